@@ -1,0 +1,151 @@
+"""Rules bound to a catalog: frozen values over feature numbers that know nothing of solvers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import Literal
+
+from fsconstraints.arrays import Pairwise
+from fsconstraints.errors import Source
+from fsconstraints.featureset import FeatureSet
+
+Exact = Fraction | int
+Members = frozenset[int]
+Relation = Literal["<", "<=", "==", "!=", ">=", ">"]
+
+
+@dataclass(frozen=True, slots=True)
+class AnyOf:
+    """At least one member is selected. One feature is `AnyOf` itself; no member is false."""
+
+    members: Members
+
+
+@dataclass(frozen=True, slots=True)
+class AllOf:
+    """Every member is selected. No member is true."""
+
+    members: Members
+
+
+@dataclass(frozen=True, slots=True)
+class Not:
+    operand: Truth
+
+
+@dataclass(frozen=True, slots=True)
+class And:
+    operands: tuple[Truth, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Or:
+    operands: tuple[Truth, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Iff:
+    left: Truth
+    right: Truth
+
+
+@dataclass(frozen=True, slots=True)
+class Needs:
+    """Any of `wanting` implies all of `needed`, and `needed` is bought first."""
+
+    wanting: Members
+    needed: Members
+
+
+@dataclass(frozen=True, slots=True)
+class Term:
+    """An amount that counts when a truth holds, such as the fee of a group in use."""
+
+    weight: Exact
+    truth: Truth
+    label: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Sum:
+    """The constant, plus the weight of each selected feature, plus each term that holds."""
+
+    weights: Mapping[int, Exact] = field(default_factory=dict)
+    terms: tuple[Term, ...] = ()
+    constant: Exact = 0
+
+    @property
+    def is_constant(self) -> bool:
+        return not self.weights and not self.terms
+
+
+@dataclass(frozen=True, slots=True)
+class Compare:
+    """Both sides stay as written, so a budget can be shown as its use and its limit."""
+
+    left: Sum
+    relation: Relation
+    right: Sum
+
+
+Truth = AnyOf | AllOf | Not | And | Or | Iff | Needs | Compare
+
+
+@dataclass(frozen=True, slots=True)
+class PairLimit:
+    """No two selected members measure more than `limit`, as in `correlation(G) <= r`."""
+
+    members: Members
+    limit: float
+    measure: Pairwise
+
+
+@dataclass(frozen=True, slots=True)
+class VifLimit:
+    """`measure`, the largest variance inflation factor of the selected members, is within `limit`.
+
+    It never falls when a feature is added, so whatever contains a rejected set is rejected too.
+    """
+
+    members: Members
+    limit: float
+    measure: Callable[[Sequence[int]], float]
+
+
+@dataclass(frozen=True, slots=True)
+class Predicate:
+    """A user's function that accepts or rejects a whole set."""
+
+    accepts: Callable[[FeatureSet], bool]
+
+
+Condition = Truth | PairLimit | VifLimit | Predicate
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Rule:
+    """One statement. A `for` has a condition for each of its groups."""
+
+    source: Source
+    conditions: tuple[Condition, ...]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Preference:
+    """`weight` is added to the objective of each set for which `truth` holds."""
+
+    source: Source
+    weight: Fraction
+    truth: Truth
+
+
+@dataclass(frozen=True, slots=True)
+class RuleSet:
+    rules: tuple[Rule, ...] = ()
+    preferences: tuple[Preference, ...] = ()
+    unfitted: Members = frozenset()
+    """Features of each top-level `forbid` that does not mention `quality`."""
+    named: Members = frozenset()
+    """Features whose names are spelled out in a statement other than `forbid`."""

@@ -1,0 +1,43 @@
+"""Time limits and progress messages."""
+
+from __future__ import annotations
+
+import logging
+import math
+import numbers
+import time
+
+from fsconstraints.errors import Error, OutOfTime
+
+progress = logging.getLogger("fsconstraints")
+"""INFO says what is being worked on. WARNING says why a step takes unusually long."""
+
+
+class Clock:
+    """A deadline. `None` seconds means no limit."""
+
+    def __init__(self, seconds: float | None = None) -> None:
+        if seconds is not None and not (isinstance(seconds, numbers.Real) and seconds > 0):
+            raise Error(f"The time limit must be a positive number of seconds, not {seconds!r}.")
+        self._start = time.perf_counter()
+        self._end = math.inf if seconds is None else self._start + seconds
+
+    @property
+    def elapsed(self) -> float:
+        return time.perf_counter() - self._start
+
+    @property
+    def remaining(self) -> float:
+        return max(0.0, self._end - time.perf_counter())
+
+    @property
+    def expired(self) -> bool:
+        return time.perf_counter() >= self._end
+
+    def share(self, fraction: float = 1.0, at_most: float = math.inf) -> Clock:
+        """A clock that ends after this fraction of the remaining time, or `at_most` seconds."""
+        return Clock(max(min(self.remaining * fraction, at_most), 1e-9))
+
+    def check(self) -> None:
+        if self.expired:
+            raise OutOfTime("The time limit passed before there was an answer. Allow more time.")

@@ -1,0 +1,43 @@
+"""A fitted white-box quality: a score for each feature and, for some, a term for each pair."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from fsconstraints.arrays import Floats, Numbers, Pairwise
+
+
+@dataclass(frozen=True, eq=False)
+class Quality:
+    """The quality of a set is `(a * its scores + b * its pairs) / d`, with `weights` (a, b, d)."""
+
+    name: str
+    scores: Floats
+    """Each feature on its own, by feature number. Rules read it as `quality`."""
+    shape: Literal["linear", "penalty", "mrmr", "jmi"] = "linear"
+    pairs: Pairwise | None = None
+    """The penalty, redundancy or joint information of each pair."""
+    clashes: Pairwise | None = None
+    """1 for the pairs that the quality itself keeps apart, else 0."""
+    notices: tuple[str, ...] = ()
+
+    def weights(self, k: int) -> tuple[int, int, int]:
+        """The weights for a search whose largest size is `k`. Each pair counts once."""
+        if self.shape == "linear":
+            return 1, 0, 1
+        if self.shape == "penalty":
+            return 1, -1, 1
+        if k == 1:
+            return 1, 0, 1
+        return (k - 1, -2, k * (k - 1)) if self.shape == "mrmr" else (0, 2, k * (k - 1))
+
+    def of(self, features: Numbers, k: int) -> float:
+        a, b, d = self.weights(k)
+        total = a * math.fsum(self.scores[np.asarray(features, np.int64)])
+        if b and self.pairs is not None:
+            total += b * math.fsum(self.pairs.among(features).ravel()) / 2
+        return total / d

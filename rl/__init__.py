@@ -1,0 +1,1 @@
+"""Learned searches. Whatever needs torch imports it on use."""
