@@ -1,0 +1,55 @@
+"""Feature selection under rules: the best few feature sets that obey them and really differ.
+
+Names are imported on first use, so that the command line starts without NumPy or pandas.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Catalog",
+    "Error",
+    "FeatureSet",
+    "Infeasible",
+    "OutOfTime",
+    "Problem",
+    "Result",
+    "Selection",
+    "__version__",
+    "read_table",
+    "rules",
+]
+
+_HOMES = {
+    "Catalog": "featureset",
+    "Error": "errors",
+    "FeatureSet": "featureset",
+    "Infeasible": "errors",
+    "OutOfTime": "errors",
+    "Problem": "problem",
+    "Result": "result",
+    "Selection": "result",
+    "read_table": "data.reader",
+}
+
+if TYPE_CHECKING:
+    from fsconstraints.data.reader import read_table
+    from fsconstraints.dsl import build as rules
+    from fsconstraints.errors import Error, Infeasible, OutOfTime
+    from fsconstraints.featureset import Catalog, FeatureSet
+    from fsconstraints.problem import Problem
+    from fsconstraints.result import Result, Selection
+else:
+    # Hidden from type checkers, which would otherwise accept any misspelt name.
+    def __getattr__(name: str) -> object:
+        if name == "rules":
+            return import_module("fsconstraints.dsl.build")
+        if name in _HOMES:
+            return getattr(import_module(f"fsconstraints.{_HOMES[name]}"), name)
+        raise AttributeError(f"module 'fsconstraints' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
