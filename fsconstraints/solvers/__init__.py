@@ -1,0 +1,1 @@
+"""The lowered rules, and the engines that read them."""

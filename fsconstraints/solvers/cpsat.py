@@ -1,0 +1,67 @@
+"""OR-Tools CP-SAT, set up to be exact, repeatable and interruptible."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor, wait
+
+from ortools.sat.python import cp_model
+
+from fsconstraints.clock import Clock
+from fsconstraints.solvers.program import Program, Report
+
+
+def maximise(program: Program, clock: Clock, report: Report) -> float:
+    """Report solutions, and return a bound on the value of any other."""
+    rules = program.model
+    model = cp_model.CpModel()
+    variables = [model.new_bool_var("") for _ in range(rules.n_variables)]
+    # Indexing with a negative literal counts from the end, where the negations are.
+    literal = [variables[0], *variables, *(~variable for variable in reversed(variables))]
+
+    def total(literals: Iterable[int], weights: Iterable[int]) -> cp_model.LinearExpr:
+        return cp_model.LinearExpr.weighted_sum([literal[v] for v in literals], list(weights))
+
+    for count, clause in enumerate(rules.clauses):
+        if count % 4096 == 0 and clock.expired:
+            return math.inf
+        model.add_bool_or([literal[v] for v in clause.literals])
+    for row in (row.in_range() for row in rules.rows):
+        model.add(total(row.literals, row.weights) <= row.bound)
+    goals = [total(goal, goal.values()) for goal in program.goals]
+    if len(goals) > 1:
+        reach = max(sum(map(abs, goal.values())) for goal in program.goals)
+        least = model.new_int_var(-reach, reach, "")
+        for goal in goals:
+            model.add(least <= goal)
+        model.maximize(least)
+    elif goals:
+        model.maximize(goals[0])
+    for v in program.hint:
+        model.add_hint(variables[abs(v) - 1], v > 0)
+
+    class Listener(cp_model.CpSolverSolutionCallback):
+        def on_solution_callback(self) -> None:
+            values = list(self.response_proto.solution)[: rules.n_variables]
+            report({v for v, value in enumerate(values, 1) if value})
+
+    solver = cp_model.CpSolver()
+    solver.parameters.num_workers = 1  # With more, ties fall differently on each run.
+    solver.parameters.absolute_gap_limit = 0
+    solver.parameters.linearization_level = 2
+    solver.parameters.catch_sigint_signal = False
+    solver.parameters.max_time_in_seconds = clock.remaining
+    with ThreadPoolExecutor(1) as thread:  # The main thread stays free to hear Ctrl-C.
+        solving = thread.submit(solver.solve, model, Listener())
+        try:
+            status = solving.result()
+        finally:
+            while not solving.done():
+                solver.stop_search()
+                wait([solving], 0.01)
+    if status == cp_model.MODEL_INVALID:
+        raise RuntimeError(f"CP-SAT refused the model: {model.validate()}")
+    if status in (cp_model.OPTIMAL, cp_model.INFEASIBLE):
+        return -math.inf
+    return solver.best_objective_bound if status == cp_model.FEASIBLE and goals else math.inf
