@@ -1,0 +1,1 @@
+"""Tables: reading them, typing their columns, measuring and splitting them."""

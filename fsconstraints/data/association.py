@@ -1,0 +1,251 @@
+"""How strongly two columns are associated, from 0 to 1.
+
+Two numbers: their absolute correlation. A number and a category: the correlation ratio. Two
+categories: Cramér's V. All three agree on columns of two values. Rows where a number is missing
+are skipped pair by pair; in a category, missing is a level.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fsconstraints.arrays import Flags, Floats, Ints
+from fsconstraints.data.blocks import by_blocks, by_tiles
+from fsconstraints.data.table import Column, Table, level_codes
+from fsconstraints.jit import kernel
+
+METHODS = ("pearson", "spearman")
+DIGITS = 9
+
+
+class _Prepared(NamedTuple):
+    values: Floats
+    """A row for each column: centred numbers, doubled and centred ranks, or level codes."""
+    levels: Ints
+    norms: Floats
+    """The length of each row of numbers that has no gaps, else NaN."""
+
+    @classmethod
+    def empty(cls, n: int, n_rows: int) -> _Prepared:
+        return cls(np.empty((n, n_rows)), np.zeros(n, np.int64), np.zeros(n))
+
+    def put(self, places: Ints, block: Floats, levels: Ints, ranked: bool) -> None:
+        numbers = levels == 0
+        for i in np.flatnonzero(levels):
+            self.values[places[i]] = codes = level_codes(block[i])
+            self.levels[places[i]], self.norms[places[i]] = codes.max() + 1, np.nan
+        values = (_centred_ranks if ranked else centred)(block[numbers])
+        self.values[places[numbers]] = values
+        self.norms[places[numbers]] = np.sqrt((values * values).sum(axis=1))
+
+
+class Association:
+    """Blocks for a `Pairwise`. A column is prepared when a block first needs it."""
+
+    def __init__(self, table: Table, method: str, n_jobs: int) -> None:
+        self._table, self._ranked, self._n_jobs = table, method == "spearman", n_jobs
+        self._prepared = _Prepared.empty(len(table.values), table.n_rows)
+        self._ready = np.zeros(len(table.values), bool)
+
+    def __call__(self, rows: Ints, columns: Ints) -> Floats:
+        wanted = np.concatenate([rows, columns])
+        new = np.unique(wanted[~self._ready[wanted]])
+        by_blocks(self._prepare, new, self._table.n_rows, self._n_jobs)
+        return by_tiles(self._fill, rows, columns, self._table.n_rows, self._n_jobs).round(DIGITS)
+
+    def __reduce__(self) -> tuple[type[Association], tuple[Table, str, int]]:
+        return Association, (self._table, METHODS[self._ranked], self._n_jobs)
+
+    def _prepare(self, features: Ints) -> None:
+        table = self._table
+        self._prepared.put(features, table.block(features), table.levels[features], self._ranked)
+        self._ready[features] = True
+
+    def _fill(self, rows: Ints, columns: Ints, upper: bool, out: Floats) -> None:
+        _measure(self._prepared, self._ranked, rows, columns, upper, out)
+
+
+def with_column(table: Table, features: Ints, column: Column, n_jobs: int) -> Floats:
+    """Pearson's association of each of the features with another column. Keeps no copy."""
+    first, other = np.zeros(1, np.int64), _Prepared.empty(1, table.n_rows)
+    other.put(first, column.values[None].astype(np.float64), np.array([column.levels]), False)
+
+    def measure(block: Ints) -> Floats:
+        places, both = np.arange(1, len(block) + 1), _Prepared.empty(len(block) + 1, table.n_rows)
+        for part, known in zip(both, other, strict=True):
+            part[0] = known[0]
+        both.put(places, table.block(block), table.levels[block], False)
+        out = np.zeros((1, len(block)))
+        _measure(both, False, first, places, False, out)
+        return out.ravel()
+
+    return np.concatenate([np.zeros(0), *by_blocks(measure, features, table.n_rows, n_jobs)])
+
+
+def centred(block: Floats) -> Floats:
+    """Each row about its mean, at a scale where squares are safe. Infinities become NaN."""
+    finite: Flags = np.isfinite(block)
+    values = np.where(finite, block, 0.0)
+    values = np.ldexp(values, -np.frexp(np.abs(values).max(axis=1, keepdims=True))[1])
+    # Taking off one of its own values first leaves a constant at exactly zero.
+    values -= np.take_along_axis(values, finite.argmax(axis=1)[:, None], axis=1)
+    values *= finite
+    values -= values.sum(axis=1, keepdims=True) / np.maximum(finite.sum(axis=1, keepdims=True), 1)
+    values[~finite] = np.nan
+    return values
+
+
+def _centred_ranks(block: Floats) -> Floats:
+    ranks = np.empty_like(block)
+    gaps = np.isnan(block)
+    _rank(block, np.argsort(block, axis=1), block.shape[1] - gaps.sum(axis=1), ranks)
+    ranks[gaps] = np.nan
+    return ranks
+
+
+def _measure(
+    prepared: _Prepared, ranked: bool, rows: Ints, columns: Ints, upper: bool, out: Floats
+) -> None:
+    values, levels, norms = prepared
+    _whole_pairs(values, norms, rows, columns, upper, out)
+    if np.isnan(out).any():
+        n_rows, most = values.shape[1], int(max(levels[rows].max(), levels[columns].max()))
+        work, cells = np.empty((3, 2 * n_rows + 1)), np.zeros(most * most)
+        _other_pairs(values, levels, ranked, rows, columns, work[0], work[1], work[2], cells, out)
+
+
+@kernel
+def _rank(block: Floats, order: Ints, present: Ints, ranks: Floats) -> None:
+    for c in range(len(block)):
+        start = 0
+        for stop in range(1, present[c] + 1):
+            if stop == present[c] or block[c, order[c, stop]] != block[c, order[c, start]]:
+                for i in range(start, stop):
+                    ranks[c, order[c, i]] = start + stop - present[c]
+                start = stop
+
+
+@kernel
+def _whole_pairs(
+    values: Floats, norms: Floats, rows: Ints, columns: Ints, upper: bool, out: Floats
+) -> None:
+    """Correlations of numbers without gaps; NaN for other pairs.
+
+    BLAS would add in an order that depends on the block, and so could round a pair two ways.
+    """
+    n = values.shape[1]
+    for r in range(len(rows)):
+        x = values[rows[r]]
+        for c in range(r if upper else 0, len(columns)):
+            scale = norms[rows[r]] * norms[columns[c]]
+            if not scale > 0:
+                out[r, c] = scale
+                continue
+            y = values[columns[c]]
+            s0 = s1 = s2 = s3 = 0.0
+            for i in range(n // 4):
+                s0 += x[4 * i] * y[4 * i]
+                s1 += x[4 * i + 1] * y[4 * i + 1]
+                s2 += x[4 * i + 2] * y[4 * i + 2]
+                s3 += x[4 * i + 3] * y[4 * i + 3]
+            for i in range(n - n % 4, n):
+                s0 += x[i] * y[i]
+            out[r, c] = abs(s0 + s1 + s2 + s3) / scale
+
+
+@kernel
+def _other_pairs(
+    values: Floats,
+    levels: Ints,
+    ranked: bool,
+    rows: Ints,
+    columns: Ints,
+    x: Floats,
+    y: Floats,
+    tally: Floats,
+    cells: Floats,
+    out: Floats,
+) -> None:
+    """Fills the NaNs of `out`: the pairs with a gap or a category."""
+    for r in range(len(rows)):
+        for c in range(len(columns)):
+            if out[r, c] == out[r, c]:
+                continue
+            a, b = rows[r], columns[c]
+            if levels[a] < levels[b] or (levels[a] == levels[b] and a > b):
+                a, b = b, a
+            n = 0
+            for i in range(values.shape[1]):
+                x[n], y[n] = values[a, i], values[b, i]
+                n += (x[n] == x[n]) & (y[n] == y[n])
+            if levels[b]:
+                out[r, c] = _cramer(x[:n], y[:n], levels[a], levels[b], tally, cells)
+            elif not _standardise(y[:n], ranked, tally):
+                out[r, c] = 0.0
+            elif levels[a]:
+                out[r, c] = _ratio(x[:n], y[:n], levels[a], tally)
+            else:
+                total = 0.0
+                if _standardise(x[:n], ranked, tally):
+                    for i in range(n):
+                        total += x[i] * y[i]
+                out[r, c] = abs(total)
+
+
+@kernel
+def _standardise(x: Floats, ranked: bool, tally: Floats) -> bool:
+    """To mean 0 and length 1, ranking afresh among these rows. False for a constant."""
+    if ranked:
+        middle, below = len(tally) // 2, 0.0
+        for k in range(len(tally)):
+            tally[k] = 0.0
+        for value in x:
+            tally[int(value) + middle] += 1
+        for k in range(len(tally)):
+            tally[k], below = below + tally[k] / 2, below + tally[k]
+        for i in range(len(x)):
+            x[i] = tally[int(x[i]) + middle]
+    first, total, squares = x[0] if len(x) else 0.0, 0.0, 0.0
+    for value in x:
+        total += value - first
+    mean = first + total / len(x)
+    for value in x:
+        squares += (value - mean) * (value - mean)
+    scale = 1 / np.sqrt(squares)
+    for i in range(len(x)):
+        x[i] = (x[i] - mean) * scale
+    return squares > 0
+
+
+@kernel
+def _ratio(codes: Floats, y: Floats, levels: int, tally: Floats) -> float:
+    for k in range(2 * levels):
+        tally[k] = 0.0
+    for i in range(len(y)):
+        tally[int(codes[i])] += 1
+        tally[levels + int(codes[i])] += y[i]
+    explained = 0.0
+    for k in range(levels):
+        if tally[k]:
+            explained += tally[levels + k] * tally[levels + k] / tally[k]
+    return float(np.sqrt(explained))
+
+
+@kernel
+def _cramer(x: Floats, y: Floats, more: int, fewer: int, tally: Floats, cells: Floats) -> float:
+    """`cells` comes and is left all zero, so that a sparse cross table costs only its rows."""
+    for k in range(more + fewer):
+        tally[k] = 0.0
+    for i in range(len(x)):
+        tally[int(x[i])] += 1
+        tally[more + int(y[i])] += 1
+        cells[int(x[i] * fewer + y[i])] += 1
+    total = -1.0
+    for i in range(len(x)):
+        k = int(x[i] * fewer + y[i])
+        if cells[k]:
+            total += cells[k] * cells[k] / (tally[int(x[i])] * tally[more + int(y[i])])
+            cells[k] = 0.0
+    return float(np.sqrt(total / (fewer - 1))) if fewer > 1 and total > 1e-14 else 0.0

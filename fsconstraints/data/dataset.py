@@ -1,0 +1,267 @@
+"""A table, its target and its split, typed once for every quality, rule and model."""
+
+from __future__ import annotations
+
+import copy
+import numbers
+from collections.abc import Hashable, Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fsconstraints.arrays import Floats, Ints, Numbers, Pairwise
+from fsconstraints.data import screen
+from fsconstraints.data.association import DIGITS, METHODS, Association, with_column
+from fsconstraints.data.blocks import by_blocks
+from fsconstraints.data.splits import Design, Split, hold_out, make_folds
+from fsconstraints.data.table import as_frame, encode, type_column, type_frame
+from fsconstraints.data.target import TASKS, type_target
+from fsconstraints.data.vif import Inflation
+from fsconstraints.errors import Error, one_of, suggest
+from fsconstraints.featureset import Catalog
+
+
+class Dataset:
+    """Features by number, a target, and the rows that may be used to learn it.
+
+    `y`, `groups` and `time` are matched to the rows by position, or name a column of `X`.
+    Rows without a target are dropped, and row numbers count the rows that remain.
+    """
+
+    def __init__(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        task: str | None = None,
+        ignore: Iterable[Hashable] | str = (),
+        groups: Any = None,
+        time: Any = None,
+        holdout: float | None = None,
+        random_state: int = 0,
+        n_jobs: int | None = -1,
+    ) -> None:
+        _check_options(holdout, random_state, n_jobs)
+        self.random_state, self.n_jobs = int(random_state), int(n_jobs or 1)
+        self.notices: list[str] = []
+        self.other_columns: dict[str, str] = {}
+        """The role of each column that is no feature, as in "it is ...": "the target"."""
+        self._frame, self._from_array = as_frame(X), isinstance(X, np.ndarray | list | tuple)
+        labels = Catalog(map(str, self._frame.columns.tolist())).columns
+        self._position = {name: position for position, name in enumerate(labels)}
+
+        for name in [ignore] if isinstance(ignore, str | int) else ignore:
+            self.other_columns[self._known(name, "ignore")] = "ignored"
+        groups = None if groups is None else self._series(groups, "the groups column")
+        time = None if time is None else self._series(time, "the time column")
+        self._y = self._series(y, "the target")
+        self.target_name = "target" if self._y.name is None else str(self._y.name)
+        if self.target_name not in self.other_columns and self._repeats_a_column(self._y):
+            self.other_columns[self.target_name] = "the target"
+        self.target = type_target(self._y, task)
+        self.task = TASKS[self.target.classes is None]
+
+        self.columns = tuple(name for name in labels if name not in self.other_columns)
+        self.names = tuple(sorted(self.columns))
+        self._type_features()
+        identifiers = screen.identifiers(self.table, self.names)
+        self._drop_rows_without_target()
+        constants = screen.constants(self.table, np.arange(len(self.names))).tolist()
+        reasons = dict.fromkeys(identifiers, "an identifier") | dict.fromkeys(constants, "constant")
+        self.left_out = dict(sorted(reasons.items()))
+
+        self._design = Design(
+            self.n_rows,
+            None if self.target.classes is None else self.target.values.astype(np.int64),
+            None if groups is None else _group_codes(self._in_view(groups)),
+            None if time is None else _time_ranks(self._in_view(time)),
+        )
+        self.train, self.test = self._split(holdout)
+        """The rows to learn from, and the held-out rows (none without a holdout)."""
+        self._forget()
+
+    @property
+    def n_rows(self) -> int:
+        return self.table.n_rows
+
+    def missing(self) -> Floats:
+        """Each feature's share of missing values."""
+
+        def shares(block: Ints) -> Floats:
+            return np.asarray(np.isnan(self.table.block(block)).mean(axis=1))
+
+        parts = by_blocks(shares, np.arange(len(self.names)), self.n_rows, self.n_jobs)
+        return np.concatenate(parts).round(DIGITS)
+
+    def corr(self, column: Hashable) -> Floats:
+        """Each feature's absolute Pearson association with a column or the target."""
+        name, table = str(column), self.table
+        if name == self.target_name and name not in self.columns:
+            table, other = table.take(self.train), self.target.take(self.train).column
+        else:
+            position = self._position[self._known(name, "correlate with")]
+            other = type_column(self._in_view(self._frame.iloc[:, position]))
+        return with_column(table, np.arange(len(self.names)), other, self.n_jobs).round(DIGITS)
+
+    def association(self, method: str = "pearson") -> Pairwise:
+        """How strongly each pair of features is associated, from 0 to 1, on all rows."""
+        if one_of("correlation method", method, METHODS) not in self._associations:
+            blocks = Association(self.table, method, self.n_jobs)
+            self._associations[method] = Pairwise(len(self.names), blocks)
+        return self._associations[method]
+
+    def vif(self, features: Numbers) -> float:
+        """The largest variance inflation factor among these features, on all rows."""
+        return self._inflation.largest(features)
+
+    def subset(self, rows: Numbers) -> Dataset:
+        """The same features on these rows. Held-out rows stay held out, and repeats together."""
+        rows = np.asarray(rows, np.int64)
+        part = copy.copy(self)
+        part.table, part.target = self.table.take(rows), self.target.take(rows)
+        part._design = self._design.take(rows)
+        if part._design.groups is None and len(np.unique(rows)) < len(rows):
+            part._design = replace(part._design, groups=rows)
+        part.train = np.flatnonzero(np.isin(rows, self.train))
+        part.test = np.flatnonzero(np.isin(rows, self.test))
+        part.notices = []
+        part._forget()
+        return part
+
+    def training(self) -> Dataset:
+        """The training rows alone: all that a quality may see."""
+        return self.subset(self.train) if len(self.train) < self.n_rows else self
+
+    def folds(self, n: int, *, quiet: bool = False) -> list[Split]:
+        """Cross-validation within the training rows. Fewer than `n` folds get a notice."""
+        if not isinstance(n, numbers.Integral) or n < 2:
+            raise Error(f"The number of folds must be a whole number from 2, not {n!r}.")
+        folds, reason = make_folds(self._design.take(self.train), n, self.random_state)
+        if not folds:
+            raise Error(f"The rows cannot be split into folds: {reason}.")
+        notice = f"Using {len(folds)} folds instead of {n}: {reason}."
+        if len(folds) < n and not quiet and notice not in self.notices:
+            self.notices.append(notice)
+        return [(self.train[train], self.train[test]) for train, test in folds]
+
+    def original(self, features: Numbers, rows: Ints) -> Any:
+        """These features, in this order, with the user's labels and types: for their estimator."""
+        positions = [self._position[self.names[j]] for j in features]
+        frame = self._frame.iloc[:, positions].take(self._source_rows(rows))
+        return frame.to_numpy() if self._from_array else frame
+
+    def original_target(self, rows: Ints) -> Any:
+        """The target of these rows with the user's labels."""
+        values = self.target.values[rows]
+        return values if self.target.classes is None else self.target.classes[values.astype(int)]
+
+    def _forget(self) -> None:
+        self._associations: dict[str, Pairwise] = {}
+        self._inflation = Inflation(self.table)
+
+    def _source_rows(self, rows: Ints) -> Ints:
+        return rows if self.table.rows is None else self.table.rows[rows]
+
+    def _in_view(self, series: pd.Series[Any]) -> pd.Series[Any]:
+        return series if self.table.rows is None else series.take(self.table.rows)
+
+    def _known(self, label: object, purpose: str) -> str:
+        if (name := str(label)) not in self._position:
+            raise Error(f"There is no column {name!r} to {purpose}.{suggest(name, self._position)}")
+        return name
+
+    def _series(self, given: Any, role: str) -> pd.Series[Any]:
+        if isinstance(given, str | numbers.Integral):
+            name = self._known(given, f"use as {role}")
+            self.other_columns[name] = role
+            return self._frame.iloc[:, self._position[name]]
+        if isinstance(given, pd.DataFrame) and given.shape[1] == 1:
+            given = given.iloc[:, 0]
+        elif isinstance(given, np.ndarray) and given.shape[1:] == (1,):
+            given = given[:, 0]
+        if not isinstance(given, pd.Series):
+            if not pd.api.types.is_list_like(given) or getattr(given, "ndim", 1) != 1:
+                raise Error(f"Give {role} as one value for each row, or as a column's name.")
+            given = pd.Series(given)
+        if len(given) != len(self._frame):
+            raise Error(
+                f"The table has {len(self._frame)} rows but {role} has {len(given)}. "
+                "Give one value for each row."
+            )
+        series: pd.Series[Any] = given
+        return series
+
+    def _repeats_a_column(self, y: pd.Series[Any]) -> bool:
+        """Whether the target is also in the table under its name, perhaps with other labels."""
+        if y.name is None or str(y.name) not in self._position:
+            return False
+        column = self._frame.iloc[:, self._position[str(y.name)]]
+        if column.dtype == y.dtype or (column.dtype.kind in "iuf" and y.dtype.kind in "iuf"):
+            return np.array_equal(type_column(column).values, type_column(y).values, equal_nan=True)
+        return y.dtype.kind != "b" and np.array_equal(encode(column)[0], encode(y)[0])
+
+    def _type_features(self) -> None:
+        if not self.columns:
+            raise Error("The table has no features. Add a column besides the target.")
+        frame = self._frame
+        if self.other_columns:
+            frame = frame.drop(
+                columns=frame.columns[[*map(self._position.get, self.other_columns)]]
+            )
+        order = sorted(range(len(self.columns)), key=self.columns.__getitem__)
+        self.table = type_frame(frame).pick(order)
+
+    def _drop_rows_without_target(self) -> None:
+        known = np.flatnonzero(~np.isnan(self.target.values))
+        if dropped := self.n_rows - len(known):
+            rows = "1 row has" if dropped == 1 else f"{dropped} rows have"
+            self.notices.append(f"{rows} no target and will not be used.")
+            self.table, self.target = self.table.take(known), self.target.take(known)
+
+    def _split(self, holdout: float | None) -> Split:
+        if holdout is None:
+            return np.arange(self.n_rows), np.zeros(0, np.int64)
+        train, test = hold_out(self._design, float(holdout), self.random_state)
+        if np.ptp(self.target.values[train]) == 0:
+            raise Error("The holdout leaves one value of the target to learn from. Hold out less.")
+        if unused := self.n_rows - len(train) - len(test):
+            self.notices.append(
+                f"{unused} rows are neither learnt from nor held out, so that the held-out rows "
+                "are both later and from other groups."
+            )
+        return train, test
+
+
+def _check_options(holdout: object, seed: object, n_jobs: object) -> None:
+    if holdout is not None and not (isinstance(holdout, numbers.Real) and 0 < float(holdout) < 1):
+        raise Error(f"The holdout must be a share between 0 and 1, such as 0.25, not {holdout!r}.")
+    if not isinstance(seed, numbers.Integral) or int(seed) < 0:
+        raise Error(f"The seed must be a whole number from 0, not {seed!r}.")
+    if n_jobs is not None and (not isinstance(n_jobs, numbers.Integral) or int(n_jobs) == 0):
+        raise Error(f"n_jobs must be a number of threads, or -1 for all cores, not {n_jobs!r}.")
+
+
+def _group_codes(groups: pd.Series[Any]) -> Ints:
+    codes = encode(groups)[0]
+    if gaps := int((codes < 0).sum()):
+        raise Error(f"The group is missing in {gaps} of the rows. Fill it in or drop those rows.")
+    return codes
+
+
+def _time_ranks(time: pd.Series[Any]) -> Ints:
+    if isinstance(time.dtype, pd.CategoricalDtype) and time.dtype.ordered:
+        time = time.cat.codes.where(time.notna())
+    column = type_column(time)
+    if column.levels:
+        try:
+            column = type_column(pd.to_datetime(time.astype(object), format="ISO8601", utc=True))
+        except (ValueError, TypeError):
+            raise Error(
+                "The time column must hold numbers, or dates written as 2024-01-31 or "
+                "2024-01-31 14:30. Convert it first."
+            ) from None
+    if gaps := int(np.isnan(column.values).sum()):
+        raise Error(f"The time is missing in {gaps} of the rows. Fill it in or drop those rows.")
+    return np.unique(column.values, return_inverse=True)[1]

@@ -1,0 +1,143 @@
+"""Training and test rows that respect classes, groups and time."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fsconstraints.arrays import Floats, Ints
+from fsconstraints.errors import Error
+
+Split = tuple[Ints, Ints]
+"""Training rows and test rows."""
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """What a split must respect: for each row a class, a group and a rank in time."""
+
+    n_rows: int
+    classes: Ints | None = None
+    groups: Ints | None = None
+    time: Ints | None = None
+
+    def take(self, rows: Ints) -> Design:
+        parts = (self.classes, self.groups, self.time)
+        return Design(len(rows), *(None if part is None else part[rows] for part in parts))
+
+
+def hold_out(design: Design, share: float, seed: int) -> Split:
+    """About `share` of the rows for testing. Every class keeps a training row where it can."""
+    rng = np.random.default_rng(seed)
+    if design.time is not None:
+        splits = _forward(design, design.time, np.array([1 - share]), rng)
+        if not splits:
+            raise Error(
+                "No later rows can be held out: the rows share one time, or one group. "
+                "Check the time and groups columns."
+            )
+        return splits[0]
+    if design.groups is not None:
+        groups = _dense(design.groups)
+        if not groups.any():
+            raise Error("All rows are in one group, so none can be held out. Check the groups.")
+        held = _cut(_shuffled_groups(groups, design.classes, rng), np.array([1 - share])) == 1
+    else:
+        strata = np.zeros(design.n_rows, np.int64) if design.classes is None else design.classes
+        sizes = np.bincount(strata)
+        quota = np.clip(np.rint(share * sizes), 1, np.maximum(sizes - 1, 0))
+        held = _places(strata, rng) < quota[strata]
+        if not held.any():
+            raise Error("Every class has one row, so none can be held out. Drop the holdout.")
+    return np.flatnonzero(~held), np.flatnonzero(held)
+
+
+def make_folds(design: Design, n: int, seed: int) -> tuple[list[Split], str]:
+    """Up to `n` folds, and the reason why there would be fewer."""
+    rng = np.random.default_rng(seed)
+    if design.time is not None:
+        splits = _forward(design, design.time, np.arange(1, n + 1) / (n + 1), rng)
+        return splits, "there are too few different times"
+    grouped = design.groups is not None
+    units = np.arange(design.n_rows) if design.groups is None else _dense(design.groups)
+    unit, n_units = "groups" if grouped else "rows", int(units.max()) + 1
+    n, reason = min(n, n_units), f"there are only {n_units} {unit}"
+    classes = np.zeros(design.n_rows, np.int64) if design.classes is None else design.classes
+    spans = np.bincount(np.unique(classes * n_units + units) // n_units)
+    rarest = int(spans[spans > 1].min(initial=n))  # No number of folds helps a class of one.
+    if rarest < n:
+        n, reason = rarest, f"a class has only {rarest} {unit}"
+    if n < 2:
+        return [], reason
+    if grouped:
+        fold = _deal_groups(units, classes, n, rng)
+    else:
+        fold = (_places(classes, rng) + (np.cumsum(spans) - spans)[classes]) % n
+    return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(n)], reason
+
+
+def _dense(values: Ints) -> Ints:
+    return np.unique(values, return_inverse=True)[1]
+
+
+def _places(strata: Ints, rng: np.random.Generator) -> Ints:
+    """A random place for each row within its stratum, from 0."""
+    shuffled = rng.permutation(len(strata))
+    order = shuffled[np.argsort(strata[shuffled], kind="stable")]
+    sizes = np.bincount(strata)
+    places = np.empty(len(strata), np.int64)
+    places[order] = np.arange(len(strata)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    return places
+
+
+def _rarest_class(groups: Ints, classes: Ints) -> Ints:
+    """For each group, the rarest class in it. Classes are renumbered from the rarest up."""
+    rarity = np.argsort(np.argsort(np.bincount(classes), kind="stable"))
+    rarest = np.full(groups.max() + 1, len(rarity))
+    np.minimum.at(rarest, groups, rarity[classes])
+    return rarest
+
+
+def _shuffled_groups(groups: Ints, classes: Ints | None, rng: np.random.Generator) -> Ints:
+    """Each row's group, renumbered in a random order along which the classes are spread evenly."""
+    strata = _rarest_class(groups, np.zeros_like(groups) if classes is None else classes)
+    position = (_places(strata, rng) + 0.5) / np.bincount(strata)[strata]
+    position[np.bincount(strata)[strata] == 1] = 0
+    return np.argsort(np.lexsort((rng.random(len(strata)), position)))[groups]
+
+
+def _deal_groups(groups: Ints, classes: Ints, n: int, rng: np.random.Generator) -> Ints:
+    """Class by class, the largest group left goes to the fold that has least of that class."""
+    sizes, strata = np.bincount(groups), _rarest_class(groups, classes)
+    order = np.lexsort((rng.random(len(sizes)), -sizes, strata))
+    loads, totals = [[0] * n for _ in range(strata.max() + 1)], [0] * n
+    fold = np.empty(len(sizes), np.int64)
+    for group, size, stratum in np.column_stack([order, sizes[order], strata[order]]).tolist():
+        fold[group] = k = min(zip(loads[stratum], totals, range(n), strict=True))[2]
+        loads[stratum][k] += size
+        totals[k] += size
+    return fold[groups]
+
+
+def _cut(ranks: Ints, shares: Floats) -> Ints:
+    """Each row's part, with the rows in order of rank and cut near the shares. Ties stay whole."""
+    ranks = _dense(ranks)
+    ends = np.cumsum(np.bincount(ranks))[:-1] / len(ranks)
+    cuts = np.unique([np.abs(ends - share).argmin() for share in shares] if len(ends) else [])
+    return np.searchsorted(cuts, ranks)
+
+
+def _forward(design: Design, time: Ints, shares: Floats, rng: np.random.Generator) -> list[Split]:
+    """Test rows are later than all training rows and, with groups, also from other groups."""
+    period = cohort = _cut(time, shares)
+    if design.groups is not None:
+        groups = _dense(design.groups)
+        start = np.full(groups.max() + 1, time.max())
+        np.minimum.at(start, groups, time)
+        cohort = _cut(np.argsort(np.lexsort((rng.random(len(start)), start)))[groups], shares)
+    splits = [
+        (np.flatnonzero((cohort < k) & (period < k)), np.flatnonzero((cohort == k) & (period >= k)))
+        for k in range(1, len(shares) + 1)
+    ]
+    return [(train, test) for train, test in splits if len(train) and len(test)]

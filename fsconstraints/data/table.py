@@ -1,0 +1,136 @@
+"""Columns of any type as plain numbers, without copying a long table."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from fsconstraints.arrays import Floats, Ints, Numbers
+from fsconstraints.errors import Error
+
+MAX_LEVELS = 1024
+"""A category's rarer levels share one code beyond this many, which bounds every cross table."""
+
+_LONG = 20_000
+"""From this many rows a copy of a column costs more than asking pandas for a view of it."""
+
+_NUMBERS = {"floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty"}
+
+Values = NDArray[Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """Numbers, or for a category its levels' codes from 0. A missing value is NaN."""
+
+    values: Values
+    levels: int = 0
+    """How many levels a category has, or 0 for numbers."""
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """A view of some rows of typed columns."""
+
+    values: Sequence[Values]
+    levels: Ints
+    """How many levels each category has in the whole column, or 0 for numbers."""
+    n_rows: int
+    rows: Ints | None = None
+    """The rows in view, or None for all."""
+
+    def take(self, rows: Ints) -> Table:
+        return replace(self, n_rows=len(rows), rows=rows if self.rows is None else self.rows[rows])
+
+    def pick(self, columns: Sequence[int]) -> Table:
+        values = [self.values[j] for j in columns]
+        return replace(self, values=values, levels=self.levels[list(columns)])
+
+    def column(self, j: int) -> Column:
+        return Column(self.block([j])[0], int(self.levels[j]))
+
+    def block(self, columns: Numbers) -> Floats:
+        """A fresh array that has each of these columns as a row."""
+        out = np.empty((len(columns), self.n_rows))
+        for i, j in enumerate(np.asarray(columns).tolist()):
+            out[i] = self.values[j] if self.rows is None else self.values[j][self.rows]
+        return out
+
+
+def as_frame(X: Any) -> pd.DataFrame:
+    """The user's table as a frame that shares its memory."""
+    if isinstance(X, pd.DataFrame):
+        return X
+    if hasattr(X, "to_pandas"):
+        return pd.DataFrame(X.to_pandas())
+    if hasattr(X, "toarray"):
+        raise Error("X is a sparse matrix. Pass X.toarray().")
+    array = X if isinstance(X, np.ndarray) else np.array(X, dtype=object)
+    if array.ndim != 2:
+        raise Error("X must be a DataFrame or a 2-d array, with one column for each feature.")
+    return pd.DataFrame(array, columns=[f"x{j}" for j in range(array.shape[1])], copy=False)
+
+
+def type_frame(frame: pd.DataFrame) -> Table:
+    """Every column of the frame, in its order."""
+    n_rows, n_columns = frame.shape
+    plain = [j for j, dtype in enumerate(frame.dtypes.tolist()) if _is_plain(dtype)]
+    values: dict[int, Values] = {}
+    if plain and n_rows < _LONG:
+        numbers = frame if len(plain) == n_columns else frame.iloc[:, plain]
+        values.update(zip(plain, numbers.to_numpy(np.float64).T, strict=True))
+    levels = np.zeros(n_columns, np.int64)
+    for j in range(n_columns):
+        if j not in values:
+            column = type_column(frame.iloc[:, j])
+            values[j], levels[j] = column.values, column.levels
+    return Table([values[j] for j in range(n_columns)], levels, n_rows)
+
+
+def type_column(series: pd.Series[Any]) -> Column:
+    """Booleans count as 0 and 1, dates and durations as seconds, and the rest as categories."""
+    if _is_plain(series.dtype):
+        return Column(series.to_numpy())
+    kind = pd.api.types.infer_dtype(series) if series.dtype == object else ""
+    if series.dtype.kind == "c" or kind == "complex":
+        raise Error(f"Column {series.name!r} holds complex numbers. Split it into real columns.")
+    if series.dtype.kind in "biuf" or kind in _NUMBERS:
+        return Column(series.to_numpy(np.float64, na_value=np.nan))
+    if isinstance(series.dtype, pd.PeriodDtype):
+        series = series.dt.to_timestamp()
+    if series.dtype.kind == "M" or kind in ("datetime", "datetime64", "date"):
+        series = pd.to_datetime(series, utc=True) - pd.Timestamp("1970-01-01", tz="UTC")
+    if series.dtype.kind == "m" or kind == "timedelta":
+        return Column(pd.to_timedelta(series).dt.total_seconds().to_numpy(np.float64))
+    codes, labels = encode(series)
+    return Column(np.where(codes < 0, np.nan, codes), len(labels))
+
+
+def encode(series: pd.Series[Any]) -> tuple[Ints, Values]:
+    """Codes, -1 where missing, and their labels. Codes go by first appearance, not by spelling."""
+    try:
+        codes, labels = pd.factorize(series.to_numpy() if _is_plain(series.dtype) else series.array)
+    except TypeError:
+        raise Error(
+            f"Column {series.name!r} holds lists or other containers. "
+            "Give each cell one number or one text, or ignore the column."
+        ) from None
+    return codes.astype(np.int64, copy=False), np.asarray(labels)
+
+
+def level_codes(values: Values, limit: int = MAX_LEVELS) -> Ints:
+    """A category as codes without gaps. Missing is a level; the rarest past `limit` are pooled."""
+    codes = np.where(np.isnan(values), 0, values + 1).astype(np.int64)
+    counts = np.bincount(codes)
+    place = np.empty(len(counts), np.int64)
+    place[np.argsort(-counts, kind="stable")] = np.minimum(np.arange(len(counts)), limit - 1)
+    return place[codes]
+
+
+def _is_plain(dtype: object) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "biuf"

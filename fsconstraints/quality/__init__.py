@@ -1,0 +1,49 @@
+"""White-box qualities: what a feature set is worth, as a formula that a solver can optimise."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fsconstraints.data.dataset import Dataset
+from fsconstraints.data.screen import constants
+from fsconstraints.errors import Error, one_of
+from fsconstraints.quality import filters
+from fsconstraints.quality.base import Quality
+from fsconstraints.quality.given import given, quality_from_scores
+
+__all__ = ["QUALITIES", "Quality", "fit_quality", "quality_from_scores"]
+
+_FITTERS = {
+    "mi": filters.mi,
+    "correlation": filters.correlation,
+    "f": filters.f,
+    "fcbf": filters.fcbf,
+    "mrmr": filters.mrmr,
+    "jmi": filters.jmi,
+}
+QUALITIES = tuple(_FITTERS)
+
+
+def fit_quality(quality: Any, dataset: Dataset, without: frozenset[int] = frozenset()) -> Quality:
+    """Fit a quality's name, an estimator or given scores to the training rows.
+
+    Features in `without`, left out, or constant in those rows take no part and score 0.
+    """
+    training = dataset.training()
+    usable = np.ones(len(dataset.names), bool)
+    usable[[*without, *dataset.left_out]] = False
+    if training.table.rows is not None:
+        usable[constants(training.table, np.flatnonzero(usable))] = False
+    used = np.flatnonzero(usable)
+    if isinstance(quality, str):
+        return _FITTERS[one_of("quality", quality, QUALITIES)](training, used)
+    if isinstance(quality, pd.Series | Mapping):
+        return given(quality, training, used)
+    raise Error(
+        f"The quality must be one of {', '.join(QUALITIES)}, a scikit-learn estimator, or scores "
+        f"by feature name (a Series or a mapping), not {type(quality).__name__}."
+    )

@@ -1,0 +1,85 @@
+"""The qualities that need no model."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fsconstraints.arrays import Floats, Ints, Pairwise
+from fsconstraints.data.association import with_column
+from fsconstraints.data.blocks import by_blocks
+from fsconstraints.data.dataset import Dataset
+from fsconstraints.data.table import level_codes
+from fsconstraints.quality.base import Quality
+from fsconstraints.quality.information import Information, JointInformation
+
+_LEAST_RESIDUAL = 1e-9
+"""Keeps the F statistic of a perfect predictor finite."""
+
+
+def mi(dataset: Dataset, used: Ints) -> Quality:
+    return Quality("mi", Information(dataset, used).relevance())
+
+
+def mrmr(dataset: Dataset, used: Ints) -> Quality:
+    information = Information(dataset, used)
+    pairs = Pairwise(len(dataset.names), information.redundancy)
+    return Quality("mrmr", information.relevance(), "mrmr", pairs)
+
+
+def jmi(dataset: Dataset, used: Ints) -> Quality:
+    information = JointInformation(dataset, used)
+    pairs = Pairwise(len(dataset.names), information.joint)
+    return Quality("jmi", information.relevance(), "jmi", pairs)
+
+
+def fcbf(dataset: Dataset, used: Ints) -> Quality:
+    information = Information(dataset, used)
+    scores = information.relevance()
+    return Quality("fcbf", scores, clashes=Pairwise(len(scores), _Clashes(information, scores)))
+
+
+def correlation(dataset: Dataset, used: Ints) -> Quality:
+    explained, terms = _explained(dataset, used)
+    spare = dataset.n_rows - 1 - terms
+    # Each term beyond the first explains some variance by chance alone.
+    adjusted = explained - (1 - explained) * (terms - 1) / np.maximum(spare, 1)
+    return Quality("correlation", np.sqrt(np.maximum(adjusted, 0)) * ((spare > 0) | (terms == 1)))
+
+
+def f(dataset: Dataset, used: Ints) -> Quality:
+    explained, terms = _explained(dataset, used)
+    spare = np.maximum(dataset.n_rows - 1 - terms, 0)
+    return Quality("f", explained / terms * spare / np.maximum(1 - explained, _LEAST_RESIDUAL))
+
+
+@dataclass(frozen=True, eq=False)
+class _Clashes:
+    information: Information
+    scores: Floats
+
+    def __call__(self, rows: Ints, columns: Ints) -> Floats:
+        shared = self.information.redundancy(rows, columns)
+        weaker = np.minimum(self.scores[rows, None], self.scores[columns])
+        return ((shared > 0) & (shared >= weaker)).astype(np.float64)
+
+
+def _explained(dataset: Dataset, used: Ints) -> tuple[Floats, Floats]:
+    """Each feature's squared association with the target, and its degrees of freedom.
+
+    A number explains nothing of the rows where it is missing, so three lucky values cannot win.
+    """
+    table, target = dataset.table, dataset.target.column
+    explained, terms = np.zeros(len(dataset.names)), np.ones(len(dataset.names))
+    explained[used] = np.minimum(with_column(table, used, target, dataset.n_jobs), 1) ** 2
+
+    def discount_gaps(block: Ints) -> None:
+        explained[block] *= np.isfinite(table.block(block)).mean(axis=1)
+
+    by_blocks(discount_gaps, used[table.levels[used] == 0], table.n_rows, dataset.n_jobs)
+    for j in used[table.levels[used] > 0].tolist():
+        terms[j] = level_codes(table.block([j])[0]).max()
+    return explained, np.maximum(
+        terms, max(level_codes(target.values).max(), 1) if target.levels else 1
+    )

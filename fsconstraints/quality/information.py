@@ -1,0 +1,238 @@
+"""Mutual information in nats, less what shuffled rows would show on average.
+
+Sums of n log n are kept in integers. They then do not depend on the order of their terms, so a
+pair gets exactly one value, whichever way round and in whichever block it is asked for.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from fsconstraints.arrays import Floats, Ints
+from fsconstraints.data.blocks import by_tiles
+from fsconstraints.data.dataset import Dataset
+from fsconstraints.data.table import Table
+from fsconstraints.jit import kernel
+from fsconstraints.quality.bins import Codes, make_bins
+
+CHANCE_SCORE = 1e-9
+"""Features that do no better than chance score up to this, in their order, instead of tying."""
+
+_MEMO = 1024
+
+
+class Information:
+    """What the `used` features share with the target and with each other. Others share nothing."""
+
+    def __init__(self, dataset: Dataset, used: Ints) -> None:
+        table, target, n = dataset.table, dataset.target.column, dataset.n_rows
+        self._n_rows, self._n_jobs = n, dataset.n_jobs
+        self._bins = make_bins(table, used, dataset.n_jobs)
+        alone = Table([target.values], np.array([target.levels]), n)
+        self._target = make_bins(alone, np.zeros(1, np.int64), 1)
+        self._unit = 2.0 ** (56 - n.bit_length())
+        logs = np.log(np.maximum(np.arange(n + 1), 1))
+        self._n_log_n = np.rint(np.arange(n + 1) * logs * self._unit).astype(np.int64)
+        self._log_factorial = np.cumsum(logs)
+
+    def relevance(self) -> Floats:
+        """Each feature's information about the target."""
+        bins, n = self._bins, self._n_rows
+        observed, chance = self._sums(
+            True, np.zeros(1, np.int64), np.arange(len(bins.codes)), False
+        )
+        independent = (
+            np.add.reduceat(self._n_log_n[bins.sizes], bins.starts[:-1])
+            + self._n_log_n[self._target.sizes].sum()
+            - self._n_log_n[n]
+        )
+        raw, bias = (observed[0] - independent), (chance[0] - independent)
+        floor = CHANCE_SCORE * np.clip(raw / np.maximum(bias, 1), 0, 1)
+        scores = np.maximum((raw - bias) / (self._unit * n), floor)
+        return np.where(raw / (self._unit * n) > 1e-13, scores, 0.0)
+
+    def redundancy(self, rows: Ints, columns: Ints) -> Floats:
+        """The information that each pair of features shares."""
+        return by_tiles(self._fill_redundancy, rows, columns, self._n_rows, self._n_jobs)
+
+    def _fill_redundancy(self, rows: Ints, columns: Ints, upper: bool, out: Floats) -> None:
+        observed, chance = self._sums(False, rows, columns, upper)
+        out[:] = np.maximum(observed - chance, 0) / (self._unit * self._n_rows)
+
+    def _sums(self, of_target: bool, rows: Ints, columns: Ints, upper: bool) -> tuple[Ints, Ints]:
+        a, b = self._target if of_target else self._bins, self._bins
+        observed, chance = np.zeros((2, len(rows), len(columns)), np.int64)
+        cells = np.zeros(_most_levels(a.starts, rows) * _most_levels(b.starts, columns), np.int64)
+        _pair_sums(
+            (a.codes, a.starts, a.sizes),
+            (b.codes, b.starts, b.sizes),
+            (self._n_log_n, self._log_factorial, self._unit),
+            rows,
+            columns,
+            upper,
+            cells,
+            np.empty((_MEMO, 2), np.int64),
+            observed,
+            chance,
+        )
+        return observed, chance
+
+
+class JointInformation(Information):
+    """Holds the rows in the order of the target's levels, which makes each level one slice."""
+
+    def __init__(self, dataset: Dataset, used: Ints) -> None:
+        super().__init__(dataset, used)
+        order = np.argsort(self._target.codes[0], kind="stable")
+        for codes in (self._target.codes[0], *(self._bins.codes[j] for j in used)):
+            codes[:] = codes[order]
+        self._used = np.isin(np.arange(len(dataset.names)), used)
+
+    def joint(self, rows: Ints, columns: Ints) -> Floats:
+        """The information that each pair of features has about the target."""
+        block = by_tiles(self._fill_joint, rows, columns, self._n_rows, self._n_jobs)
+        return block * (self._used[rows, None] & self._used[columns])
+
+    def _fill_joint(self, rows: Ints, columns: Ints, upper: bool, out: Floats) -> None:
+        bins = self._bins
+        size = _most_levels(bins.starts, rows) * _most_levels(bins.starts, columns)
+        _triple_sums(
+            (bins.codes, bins.starts, bins.sizes),
+            self._target.sizes,
+            (self._n_log_n, self._log_factorial, self._unit),
+            rows,
+            columns,
+            upper,
+            np.zeros((2, size), np.int64),
+            np.zeros((_MEMO, 2), np.int64),
+            out,
+        )
+
+
+def _most_levels(starts: Ints, columns: Ints) -> int:
+    return int((starts[columns + 1] - starts[columns]).max())
+
+
+_Binned = tuple[Codes, Ints, Ints]
+_Logs = tuple[Ints, Floats, float]
+
+
+@kernel
+def _chance(size: int, others: Ints, logs: _Logs) -> int:
+    """The mean sum of n log n over the cells where a level of this size meets the other levels.
+
+    Under shuffling a cell's count is hypergeometric. Small means are summed exactly, because
+    the usual (r - 1)(c - 1) / 2n is far too small for them and would favour rare levels.
+    """
+    n_log_n, log_factorial, unit = logs
+    n, total = len(n_log_n) - 1, 0
+    for other in others:
+        a, b = (size, other) if size < other else (other, size)
+        mean = a * b / n
+        if b == n:
+            total += n_log_n[a]
+        elif mean > 20:
+            variance = mean * (n - a) / n * (n - b) / (n - 1)
+            third = variance * (n - 2 * a) / n * (n - 2 * b) / (n - 2)
+            bias = (
+                variance / 2 - third / (6 * mean) + variance * variance / (4 * mean * mean)
+            ) / mean
+            total += int((mean * math.log(mean) + bias) * unit)
+        else:
+            k = a + b - n if a + b > n else 0
+            p = math.exp(
+                log_factorial[a] + log_factorial[b] + log_factorial[n - a] + log_factorial[n - b]
+                - log_factorial[n] - log_factorial[k] - log_factorial[a - k]
+                - log_factorial[b - k] - log_factorial[n - a - b + k]
+            )  # fmt: skip
+            expected = 0.0
+            while k <= a and (k < mean or p > 1e-10):
+                expected += p * n_log_n[k]
+                p *= (a - k) * (b - k) / ((k + 1) * (n - a - b + k + 1))
+                k += 1
+            total += int(expected)
+    return total
+
+
+@kernel
+def _pair_sums(
+    left: _Binned,
+    right: _Binned,
+    logs: _Logs,
+    rows: Ints,
+    columns: Ints,
+    upper: bool,
+    cells: Ints,
+    memo: Ints,
+    observed: Ints,
+    chance: Ints,
+) -> None:
+    """The sum of n log n over each pair's cross table, and its mean under shuffling."""
+    n_log_n = logs[0]
+    for r in range(len(rows)):
+        x, x_sizes = left[0][rows[r]], left[2][left[1][rows[r]] : left[1][rows[r] + 1]]
+        if len(x_sizes) == 1 and upper:
+            continue
+        for slot in range(_MEMO):
+            memo[slot, 0] = 0
+        for c in range(r + 1 if upper else 0, len(columns)):
+            j = columns[c]
+            y, width = right[0][j], np.uint32(right[1][j + 1] - right[1][j])
+            for i in range(len(x)):
+                cells[np.uint32(x[i] * width + y[i])] += 1
+            total, n_cells = 0, len(x_sizes) * np.int64(width)
+            sparse = n_cells > len(x)
+            for i in range(len(x) if sparse else n_cells):
+                k = np.int64(x[i] * width + y[i]) if sparse else i
+                total += n_log_n[cells[k]]
+                cells[k] = 0
+            observed[r, c] = total
+            for size in right[2][right[1][j] : right[1][j + 1]]:
+                slot = size % _MEMO
+                if memo[slot, 0] != size:
+                    memo[slot, 0], memo[slot, 1] = size, _chance(size, x_sizes, logs)
+                chance[r, c] += memo[slot, 1]
+
+
+@kernel
+def _triple_sums(
+    bins: _Binned,
+    classes: Ints,
+    logs: _Logs,
+    rows: Ints,
+    columns: Ints,
+    upper: bool,
+    tables: Ints,
+    memo: Ints,
+    out: Floats,
+) -> None:
+    """The information between the target and each pair's cross table, beyond chance."""
+    (codes, starts, _), n_log_n, n = bins, logs[0], bins[0].shape[1]
+    cells, margins = tables[0], tables[1]
+    for r in range(len(rows)):
+        for c in range(r + 1 if upper else 0, len(columns)):
+            a, b = rows[r], columns[c]
+            width = np.uint32(starts[b + 1] - starts[b])
+            n_cells, total, stop = (starts[a + 1] - starts[a]) * np.int64(width), 0, 0
+            for size in classes:
+                x, y = codes[a][stop : stop + size], codes[b][stop : stop + size]
+                stop += size
+                for i in range(size):
+                    cells[np.uint32(x[i] * width + y[i])] += 1
+                for i in range(size if n_cells > size else n_cells):
+                    k = np.int64(x[i] * width + y[i]) if n_cells > size else i
+                    total += n_log_n[cells[k]]
+                    margins[k] += cells[k]
+                    cells[k] = 0
+            for i in range(n if n_cells > n else n_cells):
+                k = np.int64(codes[a, i] * width + codes[b, i]) if n_cells > n else i
+                count = margins[k]
+                if count:
+                    margins[k] = 0
+                    slot = count % _MEMO
+                    if memo[slot, 0] != count:
+                        memo[slot, 0], memo[slot, 1] = count, _chance(count, classes, logs)
+                    total -= memo[slot, 1]
+            out[r, c] = total / (logs[2] * n) if total > 0 else 0.0
