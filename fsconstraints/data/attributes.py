@@ -5,7 +5,6 @@ from __future__ import annotations
 import numbers
 import os
 import re
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
@@ -15,6 +14,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fsconstraints.data.reader import read_attributes
+from fsconstraints.data.reader_cells import Spelling
+from fsconstraints.data.reader_layout import fold
 from fsconstraints.errors import Error, suggest
 from fsconstraints.featureset import Value
 
@@ -33,9 +35,7 @@ def attribute_values(
         return {}, []
     notices: list[str] = []
     if isinstance(attributes, str | os.PathLike):
-        from fsconstraints.data.reader import read_attributes
-
-        attributes, notices = read_attributes(attributes, names)
+        attributes, notices = read_attributes(attributes, names, Spelling())
     columns = _columns(attributes, names)
     if not columns:
         raise Error(
@@ -109,14 +109,10 @@ def _refuse_repeats(labels: Iterable[str], problem: str) -> None:
             raise Error(f"The attributes {problem} {label!r}. Keep one of them.")
 
 
-def fold(name: str) -> str:
-    """What is left of a name without its case, spaces and underscores."""
-    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", name)).casefold()
-
-
 def _match(rows: Sequence[str], names: Sequence[str]) -> dict[str, str]:
     """The feature that each row describes. Rows that describe none are left out."""
-    feature_of = {name: name for name in set(names).intersection(rows)}
+    exact = set(names)
+    feature_of = {row: row for row in rows if row in exact}
     spare_rows, spare_names = defaultdict(list), defaultdict(list)
     for spares, labels in ((spare_rows, rows), (spare_names, names)):
         for label in labels:

@@ -1,0 +1,266 @@
+"""The one table reader, for data and attributes as people save them."""
+
+from __future__ import annotations
+
+import io
+import re
+import warnings
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from itertools import chain
+from typing import Any, TextIO, cast
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from fsconstraints.clock import progress
+from fsconstraints.data.reader_cells import (
+    NO_NUMBER,
+    Column,
+    Spelling,
+    attribute_cells,
+    data_values,
+    decimal_mark,
+    is_number,
+    tidy,
+)
+from fsconstraints.data.reader_files import File, load
+from fsconstraints.data.reader_layout import Layout, Rows, find_layout, fold
+from fsconstraints.errors import Error, one_of, suggest
+from fsconstraints.featureset import Catalog
+
+_SUMMARY = re.compile(r"(grand |sub-?)?(totals?|sum|summe|gesamt|mean|average)( ?[:(].*)?", re.I)
+_COMMON_MISSING = ["", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None"]
+
+Parsed = tuple[dict[int, Any], NDArray[np.intp]]
+"""The columns by position, and the line on which each row starts."""
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the user knows about a table."""
+
+    target: str | None = None
+    spelling: Spelling = field(default_factory=Spelling)
+    categorical: Collection[str] = ()
+    unchecked: Collection[str] = ()
+    """Columns that are no features. They stay text if their cells are of mixed kinds."""
+
+
+def read_table(
+    file: File,
+    target: str | None = None,
+    *,
+    decimal: str | None = None,
+    day_first: bool | None = None,
+    missing: Collection[str] | str = (),
+    categorical: Collection[str] | str = (),
+) -> pd.DataFrame:
+    """Read CSV, TSV, gzip, xlsx or Parquet from a path, or from standard input for "-".
+
+    `target` names a column that must exist, which also marks the header row. The other options
+    settle what a file leaves unclear; an error asks for them when they are needed. Notices,
+    such as a totals row left out, are logged as warnings.
+    """
+    spelling = Spelling(decimal, day_first, _words(missing))
+    frame, notices = read_data(file, Hints(target, spelling, _words(categorical)))
+    for notice in notices:
+        progress.warning(notice)
+    return frame
+
+
+def read_data(file: File, hints: Hints) -> tuple[pd.DataFrame, list[str]]:
+    """A table of data, and notices."""
+    with _reading(file) as notices:
+        content = load(file, hints.target, notices)
+        if isinstance(content, str):
+            frame = _data_frame(find_layout(content, hints.target), hints, notices)
+        else:
+            frame = content.set_axis(
+                _checked([str(name) for name in content.columns], hints), axis=1
+            )
+        for name in hints.categorical:
+            frame[name] = frame[name].astype("category")
+    return frame, notices
+
+
+def read_attributes(
+    file: File, features: Collection[str], spelling: Spelling
+) -> tuple[pd.DataFrame, list[str]]:
+    """A table of attributes, indexed by the column that names most features, and notices."""
+    with _reading(file) as notices:
+        content = load(file, None, notices)
+        if not isinstance(content, str):
+            return content, notices
+        layout = find_layout(content, None)
+        _checked(layout.names, Hints())
+        spelling = _with_decimal(spelling, layout)
+        cells, lines = _parse(layout, text=range(len(layout.names)))
+        known = set(map(fold, features))
+        key = max(cells, key=lambda j: len(known.intersection(map(fold, cells[j].categories))))
+        columns = {}
+        for j, name in enumerate(layout.names):
+            column = Column.of(name, cells[j], lines, spelling)
+            if name and j != key:
+                columns[name] = attribute_cells(column, spelling, notices)
+            elif j > key and any(column.texts):
+                raise _unnamed(j)
+    rows = pd.Index([tidy(name) or None for name in cells[key]])
+    return pd.DataFrame(columns, index=rows), notices
+
+
+def _words(words: Collection[str] | str) -> frozenset[str]:
+    return frozenset([words] if isinstance(words, str) else map(str, words))
+
+
+@contextmanager
+def _reading(file: File) -> Iterator[list[str]]:
+    """Collect notices, and put the file's name before them and before any error."""
+    name = "standard input" if str(file) == "-" else str(file)
+    notices: list[str] = []
+    try:
+        yield notices
+    except Error as error:
+        raise Error(f"{name}: {error}") from None
+    notices[:] = [f"{name}: {notice}" for notice in notices]
+
+
+def _checked(names: Sequence[str], hints: Hints) -> list[str]:
+    """The names, with the target spelled as the user spells it."""
+    Catalog(name or f"\0{j}" for j, name in enumerate(names))  # It refuses a repeated name.
+    if hints.target is not None and hints.target not in names:
+        near = [name for name in names if fold(name) == fold(hints.target)]
+        if len(near) == 1:
+            names = [hints.target if name in near else name for name in names]
+    for wanted in (hints.target, *hints.categorical):
+        if wanted is not None and wanted not in names:
+            shown = ", ".join(repr(name[:30]) for name in names[:8])
+            listing = f" The header has {shown}{', ...' if len(names) > 8 else '.'}"
+            raise Error(f"No column is named {wanted!r}.{suggest(wanted, names) or listing}")
+    return list(names)
+
+
+def _with_decimal(spelling: Spelling, layout: Layout) -> Spelling:
+    if spelling.decimal is not None:
+        one_of("decimal mark", spelling.decimal, [".", ","])
+        return spelling
+    return replace(spelling, decimal=decimal_mark(chain.from_iterable(layout.sample)))
+
+
+def _data_frame(layout: Layout, hints: Hints, notices: list[str]) -> pd.DataFrame:
+    if layout.title_lines:
+        notices.append(f"{layout.title_lines} line(s) above the header were skipped.")
+    names = _checked(layout.names, hints)
+    spelling = _with_decimal(hints.spelling, layout)
+    categorical = {names.index(name) for name in hints.categorical}
+    cells, all_lines = _numbers_or_text(layout, spelling, categorical)
+    lines = all_lines[: _rows_before_summary(cells)]
+    columns = {}
+    for j, name in enumerate(names):
+        values = cells[j][: len(lines)]
+        if not isinstance(values, np.ndarray):
+            column = Column.of(name, values, lines, spelling)
+            values = _interpreted(column, spelling, hints, notices)
+        if name:
+            columns[name] = values
+        elif pd.isna(values).all():
+            continue
+        elif not columns and pd.Index(values).is_unique:
+            notices.append(f"Column {j + 1} has no name and was left out as the row index.")
+        else:
+            raise _unnamed(j)
+    kept = len(lines) - _ends_in_sums(list(columns.values()))
+    notices.extend(f"Line {n} sums up the table and was left out." for n in all_lines[kept:])
+    return pd.DataFrame({name: _whole(v[:kept]) for name, v in columns.items()}, copy=False)
+
+
+def _unnamed(position: int) -> Error:
+    return Error(f"Column {position + 1} has values but no name. Name it in the header.")
+
+
+def _interpreted(column: Column, spelling: Spelling, hints: Hints, notices: list[str]) -> Any:
+    if column.name in hints.categorical:
+        return column.as_text()
+    if column.name and column.name not in hints.unchecked:
+        return data_values(column, spelling, notices)
+    try:
+        return data_values(column, spelling, [])
+    except Error:
+        return column.as_text()
+
+
+def _numbers_or_text(layout: Layout, spelling: Spelling, text: set[int]) -> Parsed:
+    """Each column as a NumPy array if pandas reads it as numbers, or else as untouched text."""
+    no_word = NO_NUMBER | spelling.missing
+    for row in layout.sample[:5]:
+        text = text | {
+            j for j, cell in enumerate(row) if not (is_number(cell) or cell.lower() in no_word)
+        }
+    cells, lines = _parse(layout, text, spelling)
+    # In these, pandas has taken "NA" for missing before it met their first word.
+    late = [j for j, values in cells.items() if j not in text and values.dtype.kind not in "iuf"]
+    if late:
+        cells |= _parse(layout, late)[0]
+    return cells, lines
+
+
+def _parse(layout: Layout, text: Collection[int], numbers: Spelling | None = None) -> Parsed:
+    """The `text` columns and, given the spelling of `numbers`, all others too."""
+    positions = list(range(len(layout.names)))
+    others = [j for j in positions if j not in text] if numbers else []
+    missing = [*_COMMON_MISSING, *numbers.missing] if numbers else []
+    rows = Rows(layout)
+    with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+        try:
+            frame = pd.read_csv(
+                cast(TextIO, rows),
+                sep=layout.separator,
+                names=positions,
+                usecols=None if numbers else list(text),
+                dtype=dict.fromkeys(text, "category") or None,
+                na_values=dict.fromkeys(others, missing) if text else missing,
+                keep_default_na=False,
+                decimal=(numbers.decimal if numbers else None) or ".",
+                skipinitialspace=True,
+                index_col=False,
+                low_memory=len(positions) < 1000,
+            )
+        except pd.errors.ParserError:
+            frame = None
+    if frame is None or len(frame) != len(rows.lines):
+        raise Error("The table's quotes do not pair up. Save it again as CSV.")
+    cells = {j: v.array if j in text else v.to_numpy() for j, v in frame.items()}
+    return cast(dict[int, Any], cells), np.array(rows.lines)
+
+
+def _rows_before_summary(cells: dict[int, Any]) -> int:
+    """Last rows that start with a word like "Total", which no other row has, are no data."""
+    rows = len(cells[0])
+    while rows > 2:
+        filled = (v for v in cells.values() if pd.notna(v[rows - 1]) and v[rows - 1] != "")
+        values = next(filled, cells[0])
+        label = values[rows - 1]
+        if not _SUMMARY.fullmatch(str(label).strip()) or np.count_nonzero(values == label) > 1:
+            break
+        rows -= 1
+    return rows
+
+
+def _ends_in_sums(columns: Sequence[Any]) -> bool:
+    """Whether most numbers of the last row are the sums of the rows above."""
+    last = [v for v in columns if v.dtype.kind in "if" and np.isfinite(v[-1]) and v[-1] != 0][:50]
+    sums = sum(
+        bool(np.isclose(np.nansum(v[:-1]), v[-1], rtol=1e-4)) and np.count_nonzero(v[:-1]) > 3
+        for v in last
+    )
+    return bool(2 * sums > len(last))
+
+
+def _whole(values: Any) -> Any:
+    """Whole numbers are integers, whether the file says 12 or 12.0."""
+    if values.dtype.kind != "f" or not values[0].is_integer():
+        return values
+    exact = np.all(np.abs(values) <= 2**53) and np.all(values == np.rint(values))
+    return values.astype(np.int64) if exact else values

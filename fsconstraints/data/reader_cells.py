@@ -1,0 +1,245 @@
+"""What the cells of a text column mean: numbers, dates, yes or no, or categories."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from fsconstraints.errors import Error
+
+EMPTY = frozenset({"", "?", "n/a", "#n/a", "<na>", "nan", "null"})
+"""Missing in every column, in any letter case."""
+NO_NUMBER = EMPTY | {"na", "n.a.", "none", "nat", "-", "--", ".", "\N{EN DASH}", "\N{EM DASH}"}
+"""Missing among numbers, dates and yes or no. Among words, the extra ones are categories."""
+
+_FEW_LEVELS = 12
+_TRUTH = {"yes": True, "no": False, "true": True, "false": False}
+_NUMBER = {
+    point: re.compile(
+        rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}([{group} '])\d{{3}}(?:\1\d{{3}})*)(?:[{point}]\d*)?"
+        rf"|[{point}]\d+)(?:e[+-]?\d+)?|[+-]?inf(?:inity)?",
+        re.ASCII | re.IGNORECASE,
+    )
+    for point, group in (".,", ",.")
+}
+_CURRENCY = re.compile("[$€£¥₹]")
+_NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
+_TIME = r"(?:[ T]\d\d?:\d\d.*)?"
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_PLAIN_DATE = re.compile(
+    rf"(?:\d{{4}}([-/])\d\d?\1\d\d?|\d\d?[ -]{_MONTH}[ -]\d\d(?:\d\d)?|{_MONTH} \d\d?,? \d{{4}})"
+    + _TIME,
+    re.IGNORECASE,
+)
+_LOCAL_DATE = re.compile(rf"(\d\d?)([-/.])(\d\d?)(?:\2\d{{4}}|/\d\d){_TIME}")
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """How a file writes its values. None means that the values have to show it."""
+
+    decimal: str | None = None
+    day_first: bool | None = None
+    missing: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column as its distinct texts, so that each is interpreted once."""
+
+    name: str
+    texts: list[str]
+    codes: NDArray[np.intp]
+    lines: NDArray[np.intp]
+
+    @classmethod
+    def of(cls, name: str, cells: Any, lines: NDArray[np.intp], spelling: Spelling) -> Column:
+        codes, distinct = cells.factorize()
+        texts = [tidy(text) for text in distinct.tolist()]
+        texts = ["" if t.casefold() in EMPTY or t in spelling.missing else t for t in texts]
+        return cls(name, texts, codes, lines)
+
+    @property
+    def filled(self) -> list[str]:
+        """The texts that could not stand for a missing number, in order of appearance."""
+        return [text for text in dict.fromkeys(self.texts) if text.casefold() not in NO_NUMBER]
+
+    def counts(self) -> Counter[str]:
+        counts: Counter[str] = Counter()
+        for text, count in zip(self.texts, np.bincount(self.codes).tolist(), strict=True):
+            counts[text] += count
+        return counts
+
+    def place(self, text: str) -> str:
+        line = self.lines[np.argmax(self.codes == self.texts.index(text))]
+        return f"Line {line} has {text[:40]!r} in the column {self.name!r}"
+
+    def spread(self, values: Sequence[object], dtype: Any = None) -> Any:
+        """One value for each row, from one for each text."""
+        return pd.array(values, dtype=dtype).take(self.codes)
+
+    def as_text(self) -> Any:
+        return pd.Index([text or None for text in self.texts]).array.take(self.codes)
+
+
+def tidy(text: str) -> str:
+    return unicodedata.normalize("NFC", text).strip(" \t\n\xa0\u202f\u3000\u200b\ufeff")
+
+
+def is_number(text: str) -> bool:
+    """Whether the text is a bare number, with either decimal mark."""
+    return any(pattern.fullmatch(text.strip()) for pattern in _NUMBER.values())
+
+
+def decimal_mark(cells: Iterable[str]) -> str | None:
+    """The mark of most cells that only one mark makes a number. `1,234` shows nothing."""
+    votes = 0
+    for cell in map(str.strip, cells):
+        votes += bool(_NUMBER["."].fullmatch(cell)) - bool(_NUMBER[","].fullmatch(cell))
+    return None if votes == 0 else "." if votes > 0 else ","
+
+
+def data_values(column: Column, spelling: Spelling, notices: list[str]) -> Any:
+    """The column as numbers, dates, booleans or text. A mix of kinds is refused."""
+    filled = column.filled
+    if not filled and len(set(column.texts) - {""}) < 2:
+        return np.full(len(column.codes), np.nan)
+    if filled and all(text.casefold() in _TRUTH for text in filled):
+        truths = column.spread([_TRUTH.get(text.casefold()) for text in column.texts], "boolean")
+        return truths if truths.isna().any() else truths.to_numpy(bool)
+    numbers = _numbers(column, spelling)
+    if numbers and len(numbers) == len(filled):
+        return np.array([float(numbers.get(text, "nan")) for text in column.texts])[column.codes]
+    dates = _dates(column, spelling)
+    if dates and len(dates) == len(filled):
+        return column.spread([dates.get(text) for text in column.texts], "datetime64[us]")
+    for kind, parsed in (("numbers", numbers), ("dates", dates)):
+        if stray := _stray(column, parsed):
+            mixed = f"{column.place(stray)}, which otherwise holds {kind}."
+            if len(filled) > _FEW_LEVELS or column.counts()[stray] == 1:
+                raise Error(
+                    f"{mixed} Correct the cell, or delete the line if it holds units or totals. "
+                    "Or pass the word to --missing, or the column to --categorical."
+                )
+            notices.append(f"{mixed} The column is read as categories.")
+    notices.extend(_look_alikes(column))
+    return column.as_text()
+
+
+def attribute_cells(column: Column, spelling: Spelling, notices: list[str]) -> Any:
+    """The column with numbers as plain decimal text, which keeps them exact."""
+    filled = column.filled
+    words = {text.casefold() for text in filled}
+    meaning: dict[str, object]
+    if words and words <= {"true", "false"}:
+        meaning = {text: _TRUTH[text.casefold()] for text in filled}
+    elif words and words <= {"yes", "no"}:  # These stay words, as rules quote them.
+        usual = {text.casefold(): text for text, _ in reversed(column.counts().most_common())}
+        meaning = {text: usual[text.casefold()] for text in filled}
+    else:
+        numbers = _numbers(column, spelling)
+        stray = _stray(column, numbers)
+        if stray and ";" not in stray:
+            notices.append(f"{column.place(stray)}, which otherwise holds numbers.")
+        if not (stray or (numbers and len(numbers) == len(filled))):
+            notices.extend(_look_alikes(column))
+            return column.as_text()
+        meaning = {text: numbers.get(text, text) for text in filled}
+    return column.spread([meaning.get(text) for text in column.texts], object)
+
+
+def _numbers(column: Column, spelling: Spelling) -> dict[str, str]:
+    """The plain decimal form of each text that is a number, under the mark that fits most."""
+    texts = [text for text in column.filled if not text[0].isalpha() or is_number(text)]
+    currency = next((found[0] for found in map(_CURRENCY.search, texts) if found), "")
+    bare = {text: _bare(text, currency) for text in texts}
+    point, comma = (
+        {
+            text: re.sub(f"[{group} ']", "", number).replace(",", ".")
+            for text, number in bare.items()
+            if _NUMBER[mark].fullmatch(number)
+        }
+        for mark, group in (".,", ",.")
+    )
+    if len(point) != len(comma):
+        return max(point, comma, key=len)
+    if spelling.decimal is None and point != comma and len(point) == len(column.filled):
+        unclear = next(text for text in point if point[text] != comma.get(text))
+        if "," in unclear:
+            raise Error(
+                f"{column.place(unclear)}. The comma may mark decimals or thousands: "
+                "pass --decimal , or --decimal . to say which mark the file uses for decimals."
+            )
+    return comma if spelling.decimal == "," else point
+
+
+def _bare(text: str, currency: str) -> str:
+    """A number without the dress that spreadsheets give it: $5, (5), 5-, 5%."""
+    text = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-")
+    text = text.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'").replace(currency, "").strip()
+    if negative := _NEGATIVE.fullmatch(text):
+        text = "-" + (negative[1] or negative[2]).strip()
+    return text[:-1].strip() + "e-2" if text.endswith("%") else text
+
+
+def _dates(column: Column, spelling: Spelling) -> dict[str, pd.Timestamp]:
+    """Each text that is a date, in UTC if it has a zone."""
+    filled = column.filled
+    plain = [text for text in filled if _PLAIN_DATE.fullmatch(text)]
+    local = [found for found in map(_LOCAL_DATE.fullmatch, filled) if found]
+    if 2 * (len(plain) + len(local)) <= len(filled):
+        return {}
+    day_first = _day_first(column, local, spelling)
+    in_order = [found[0] for found in local if int(found[3 if day_first else 1]) <= 12]
+    dates: dict[str, pd.Timestamp] = {}
+    for texts, first in ((plain, False), (in_order, day_first)):
+        times = pd.to_datetime(texts, format="mixed", dayfirst=first, utc=True, errors="coerce")
+        dates.update(zip(texts, times.tz_localize(None), strict=True))
+    return {text: date for text, date in dates.items() if pd.notna(date)}
+
+
+def _day_first(column: Column, dates: Sequence[re.Match[str]], spelling: Spelling) -> bool:
+    votes = sum((int(date[1]) > 12) - (int(date[3]) > 12) for date in dates)
+    if votes:
+        return votes > 0
+    if spelling.day_first is not None:
+        return spelling.day_first
+    for date in dates:
+        if date[2] != "." and int(date[1]) != int(date[3]):
+            raise Error(
+                f"{column.place(date[0])}, and no date there shows whether the day or the month "
+                "is first. Pass --day-first or --month-first."
+            )
+    return True
+
+
+def _stray(column: Column, parsed: Iterable[str]) -> str | None:
+    """The rarest other text, if most cells or most distinct texts were parsed."""
+    good = set(parsed)
+    others = [text for text in column.filled if text not in good] if good else []
+    if not others:
+        return None
+    count = column.counts().__getitem__
+    if len(good) > len(others) or sum(map(count, good)) > sum(map(count, others)):
+        return min(others, key=count)
+    return None
+
+
+def _look_alikes(column: Column) -> list[str]:
+    """`Aa` and `AA` can be real categories, so such spellings are pointed out, not merged."""
+    first: dict[str, str] = {}
+    for text in column.texts[:1000]:
+        other = first.setdefault(unicodedata.normalize("NFKC", text).casefold().rstrip("."), text)
+        if text and other and other != text:
+            return [
+                f"{column.place(other)}, which also has {text[:40]!r}. They count as different."
+            ]
+    return []
