@@ -75,6 +75,10 @@ class Sum:
     weights: Mapping[int, Exact] = field(default_factory=dict)
     terms: tuple[Term, ...] = ()
     constant: Exact = 0
+    has_attribute: bool = field(default=False, compare=False)
+    """Whether it adds up an attribute, which makes an upper limit on it a budget."""
+    text: str = field(default="", compare=False)
+    """How it was written, if it is one side of a comparison."""
 
     @property
     def is_constant(self) -> bool:
@@ -130,6 +134,8 @@ class Rule:
 
     source: Source
     conditions: tuple[Condition, ...]
+    groups: tuple[str, ...] = ()
+    """Under `for`, the name of each condition's group."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -139,6 +145,17 @@ class Preference:
     source: Source
     weight: Fraction
     truth: Truth
+    group: str = ""
+    """Under `for`, the name of its group."""
+
+
+@dataclass(frozen=True, slots=True)
+class Expansion:
+    """What a pattern, a `where` or a family stood for. A plain group has the name ""."""
+
+    source: Source
+    text: str
+    groups: tuple[tuple[str, Members], ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -149,3 +166,4 @@ class RuleSet:
     """Features of each top-level `forbid` that does not mention `quality`."""
     named: Members = frozenset()
     """Features whose names are spelled out in a statement other than `forbid`."""
+    expansions: tuple[Expansion, ...] = ()

@@ -1,0 +1,8 @@
+"""The rule language: `load` parses rules, and `bind` turns them into logic over a catalog."""
+
+from fsconstraints.dsl.diagnostics import Diagnostic, RuleError
+from fsconstraints.dsl.facts import Facts
+from fsconstraints.dsl.program import Program, Rules, load
+from fsconstraints.dsl.statements import bind, bind_units
+
+__all__ = ["Diagnostic", "Facts", "Program", "RuleError", "Rules", "bind", "bind_units", "load"]

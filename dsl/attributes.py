@@ -1,0 +1,232 @@
+"""Attributes, arithmetic on them, and the tests inside `where`."""
+
+from __future__ import annotations
+
+import bisect
+import itertools
+import math
+import operator
+from collections.abc import Callable, Iterable
+from fractions import Fraction
+from functools import cached_property
+from typing import Any
+
+from fsconstraints.arrays import Floats
+from fsconstraints.dsl import syntax as s
+from fsconstraints.dsl.context import Context, exact, times
+from fsconstraints.dsl.diagnostics import Mistake
+from fsconstraints.dsl.facts import asking
+from fsconstraints.dsl.logic import Exact, Members
+from fsconstraints.dsl.quoting import decimal, quote, spell
+
+Cell = Exact | str | None
+BUILT_IN = ("quality", "missing")
+_COMPARE: dict[str, Callable[[Any, Any], bool]] = {
+    "<": operator.lt,
+    "<=": operator.le,
+    "==": operator.eq,
+    "!=": operator.ne,
+    ">=": operator.ge,
+    ">": operator.gt,
+}
+_MIRRORED = {"<": ">", "<=": ">=", "==": "==", "!=": "!=", ">=": "<=", ">": "<"}
+
+
+class Column:
+    """A cell for each feature, with indexes that spare each test a pass over a wide table."""
+
+    def __init__(self, cells: Iterable[Cell]) -> None:
+        self.cells = tuple(cells)
+
+    @cached_property
+    def filled(self) -> Members:
+        return frozenset(j for j, cell in enumerate(self.cells) if cell is not None)
+
+    @cached_property
+    def texts(self) -> Members:
+        return frozenset(j for j, cell in enumerate(self.cells) if isinstance(cell, str))
+
+    @cached_property
+    def groups(self) -> dict[str, Members]:
+        """The features under each value. A cell may list several, with `;` between them."""
+        found: dict[str, list[int]] = {}
+        for j, cell in enumerate(self.cells):
+            if cell is not None:
+                for label in cell.split(";") if isinstance(cell, str) else [decimal(cell)]:
+                    found.setdefault(label.strip(), []).append(j)
+        return {label: frozenset(members) for label, members in found.items() if label}
+
+    @cached_property
+    def _ranked(self) -> tuple[list[Exact], list[int]]:
+        pairs = sorted(
+            (cell, j) for j, cell in enumerate(self.cells) if isinstance(cell, int | Fraction)
+        )
+        return [cell for cell, _ in pairs], [j for _, j in pairs]
+
+    def compared(self, relation: str, literal: Exact | str) -> Members:
+        if relation == "!=":
+            return self.filled - self.compared("==", literal)
+        if isinstance(literal, str):
+            if ";" in literal:
+                return frozenset(j for j in self.texts if self.cells[j] == literal)
+            return self.groups.get(literal, frozenset())
+        values, features = self._ranked
+        low, high = bisect.bisect_left(values, literal), bisect.bisect_right(values, literal)
+        if relation == "==":
+            return frozenset(features[low:high]) | self.groups.get(decimal(literal), frozenset())
+        cut = low if relation in ("<", ">=") else high
+        return frozenset(features[:cut] if relation in ("<", "<=") else features[cut:])
+
+
+class Attributes:
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self._columns: dict[s.Expr, Column] = {}
+
+    def column(self, node: s.Expr) -> Column:
+        if node not in self._columns:
+            self.context.spend(node, len(self.context.catalog))
+            self._columns[node] = Column(self._cells(node))
+        return self._columns[node]
+
+    def numbers(self, node: s.Expr) -> tuple[Exact | None, ...]:
+        """The cells of an attribute that must hold no text."""
+        column = self.column(node)
+        if column.texts:
+            j = min(column.texts)
+            raise Mistake(
+                node.span,
+                f"{self.context.brief(node)} is {column.cells[j]!r} for "
+                f"{self.context.listed([j])}, which is not a number",
+                "Correct the attributes table, or test text with == or !=.",
+            )
+        return column.cells  # type: ignore[return-value]
+
+    def passing(self, test: s.Expr) -> Members:
+        """The features that pass a test."""
+        usable = self.context.usable
+        match test:
+            case s.Unary("not", operand):
+                return usable - self.passing(operand)
+            case s.Chain(operator="and"):
+                return frozenset.intersection(*map(self.passing, test.items))
+            case s.Chain(operator="or"):
+                return frozenset().union(*map(self.passing, test.items))
+            case s.Chain(relations, items) if test.operator in s.RELATIONS:
+                return usable.intersection(*map(self._compared, items, relations, items[1:]))
+            case s.Name():
+                self.column(test)
+        advice = 'Compare attributes, as in cost < 5 or group == "A", joined by not, and, or.'
+        raise self.context.misplaced(test, "a test", advice)
+
+    def _compared(self, left: s.Expr, relation: str, right: s.Expr) -> Members:
+        if _literal(left) is not None and _literal(right) is None:
+            left, relation, right = right, _MIRRORED[relation], left
+        literal = _literal(right)
+        if relation not in ("==", "!="):
+            if isinstance(literal, str):
+                advice = "Use == or != for text, and write a number without quotes."
+                raise Mistake(right.span, f"text cannot be compared with {relation}", advice)
+            for side in (left, right) if literal is None else (left,):
+                self.numbers(side)
+        if literal is not None:
+            return self.column(left).compared(relation, literal)
+        first, second, holds = self.column(left), self.column(right), _COMPARE[relation]
+        filled = first.filled & second.filled
+        return frozenset(j for j in filled if holds(first.cells[j], second.cells[j]))
+
+    def _cells(self, node: s.Expr) -> Iterable[Cell]:
+        match node:
+            case s.Name():
+                return self._named(node)
+            case s.Number(value):
+                return itertools.repeat(exact(value), len(self.context.catalog))
+            case s.Call("corr"):
+                return self._corr(node)
+            case s.Unary("-", operand):
+                return (None if cell is None else -cell for cell in self.numbers(operand))
+            case s.Chain(operator="+" | "-" | "*"):
+                rows = zip(*map(self.numbers, node.items), strict=True)
+                self.context.spend(node, len(node.items) * len(self.context.catalog))
+                return (_arithmetic(node, row) for row in rows)
+            case s.Text(text):
+                advice = f"Write an attribute without quotes: {spell(text)}"
+                raise self.context.misplaced(node, "an attribute", advice)
+        raise self.context.misplaced(node, "an attribute", self._choices())
+
+    def _named(self, node: s.Name) -> Iterable[Cell]:
+        context, name = self.context, node.text
+        given = context.catalog.attributes.get(name)
+        if given is not None and name in BUILT_IN:
+            message = f"{name!r} is both a built-in attribute and one of yours"
+            raise Mistake(node.span, message, "Rename that column of the attributes table.")
+        if given is not None:
+            return (exact(cell) if isinstance(cell, Fraction) else cell for cell in given)
+        if name not in BUILT_IN:
+            raise Mistake(node.span, f"no attribute is named {name!r}", self._advice(name))
+        with asking(node, name):
+            facts = context.facts
+            return _rounded(
+                facts.missing() if name == "missing" else facts.quality(context.unfitted)
+            )
+
+    def _corr(self, call: s.Call) -> Iterable[Cell]:
+        context = self.context
+        (column,) = context.arguments(call)
+        if not isinstance(column, s.Name):
+            raise context.misplaced(column, "a column's name", "Put an odd name in backticks.")
+        name = column.text
+        if name not in context.facts.other_columns:
+            j = context.feature(name)
+            if j is None:
+                known = [*context.catalog.names, *context.facts.other_columns]
+                advice = context.near(name, known) or "Name a column of the table."
+                raise Mistake(column.span, f"no column is named {name!r}", advice)
+            name = context.catalog.names[j]
+        with asking(call, "corr()"):
+            return _rounded(context.facts.corr(name))
+
+    def _advice(self, name: str) -> str:
+        context = self.context
+        given = context.catalog.attributes
+        if any(name in cells for cells in given.values()):
+            return f"If it is a value, put it in quotes: {quote(name, chr(34))}"
+        if context.feature(name) is not None:
+            return (
+                f"{spell(name)} is a feature. Rules choose columns, not rows; "
+                "to count features, use count()."
+            )
+        return context.near(name, [*given, *BUILT_IN]) or self._choices()
+
+    def _choices(self) -> str:
+        given = self.context.catalog.attributes
+        choices = ", ".join([*map(spell, itertools.islice(given, 20)), *BUILT_IN, "corr(column)"])
+        return f"There are: {choices}." + ("" if given else " For more, give an attributes table.")
+
+
+def _literal(node: s.Expr) -> Exact | str | None:
+    match node:
+        case s.Text(text):
+            return text
+        case s.Number(value):
+            return exact(value)
+        case s.Unary("-", s.Number(value)):
+            return -exact(value)
+    return None
+
+
+def _arithmetic(chain: s.Chain, row: tuple[Exact | None, ...]) -> Exact | None:
+    total, *rest = row
+    for sign, cell in zip(chain.operators, rest, strict=True):
+        if total is None or cell is None:
+            return None
+        if sign == "*":
+            total = times(total, cell, chain)
+        else:
+            total = exact(total + cell if sign == "+" else total - cell)
+    return total
+
+
+def _rounded(values: Floats) -> list[Cell]:
+    """To nine decimal places, so that noise in the last bits cannot decide a rule."""
+    return [exact(Fraction(f"{x:.9f}")) if math.isfinite(x) else None for x in values.tolist()]

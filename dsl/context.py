@@ -1,0 +1,118 @@
+"""The state that all parts of binding share: the table, the current statement and its errors."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections.abc import Collection, Iterable
+from functools import cached_property
+
+from fsconstraints.dsl import limits
+from fsconstraints.dsl import syntax as s
+from fsconstraints.dsl.diagnostics import Document, LimitPassed, Mistake, brief
+from fsconstraints.dsl.facts import Facts
+from fsconstraints.dsl.logic import Exact, Members
+from fsconstraints.dsl.quoting import spell
+from fsconstraints.errors import suggest
+
+FUNCTIONS = {
+    "all": "all(group)",
+    "any": "any(group)",
+    "by": "by(attribute) or by(/regex/)",
+    "corr": "corr(column)",
+    "correlation": "correlation(group) or correlation(group, spearman)",
+    "count": "count(group) or count(family)",
+    "none": "none(group)",
+    "sum": "sum(attribute), sum(attribute, group) or sum(attribute, family)",
+    "together": "together(group)",
+    "vif": "vif(group)",
+    "where": "where(test)",
+}
+_LARGEST_PRODUCT = 10**limits.PRODUCT_DIGITS
+_NAMES_COMPARED = 100_000
+"""The search for near names stops here, so that many errors on a wide table come quickly."""
+
+
+class Context:
+    def __init__(self, facts: Facts) -> None:
+        self.facts = facts
+        self.catalog = facts.catalog
+        self.usable: Members = frozenset(range(len(self.catalog))) - facts.left_out
+        """The features that patterns and tests range over."""
+        self.named: Members = frozenset()
+        self.unfitted: Members = frozenset()
+        self.document = Document("")
+        self.mistakes: list[Mistake] = []
+        """Those of the current statement."""
+        self._members = 0
+        self._compared = 0
+
+    def written(self, node: s.Node) -> str:
+        return " ".join(self.document.written(node.span).split("\n"))
+
+    def brief(self, node: s.Node) -> str:
+        return brief(self.document.written(node.span))
+
+    def feature(self, name: str) -> int | None:
+        """The feature with this name, or else the only one whose name looks just the same."""
+        j = self.catalog.index.get(name)
+        return self._lookalikes.get(_look(name)) if j is None else j
+
+    @cached_property
+    def _lookalikes(self) -> dict[str, int | None]:
+        found: dict[str, int | None] = {}
+        for j, look in enumerate(map(_look, self.catalog.names)):
+            found[look] = None if look in found else j
+        return found
+
+    def listed(self, features: Iterable[int]) -> str:
+        names = [spell(name) for name in self.catalog.in_table_order(features)]
+        return ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if names[5:] else "")
+
+    def near(self, name: str, known: Collection[str]) -> str:
+        """A "did you mean" hint, or nothing."""
+        if self._compared > _NAMES_COMPARED:
+            return ""
+        self._compared += len(known)
+        return suggest(spell(name), map(spell, known)).strip()
+
+    def arguments(self, call: s.Call, most: int | None = 1) -> tuple[s.Expr, ...]:
+        if not call.items or (most and len(call.items) > most):
+            message = f"too {'many' if call.items else 'few'} arguments for {call.function}()"
+            raise Mistake(call.span, message, f"Write {FUNCTIONS[call.function]}.")
+        return call.items
+
+    def misplaced(self, node: s.Expr, expected: str, advice: str) -> Mistake:
+        """The error for an expression of the wrong kind."""
+        if isinstance(node, s.Call) and node.function not in FUNCTIONS:
+            advice = self.near(node.function, FUNCTIONS) or f"There are: {', '.join(FUNCTIONS)}."
+            return Mistake(node.span, f"no function is named {node.function!r}", advice)
+        if isinstance(node, s.Call) and node.function in ("correlation", "vif"):
+            message = f"{node.function}() can only be given an upper limit, in a rule of its own"
+            limit = "0.7" if node.function == "correlation" else "5"
+            return Mistake(node.span, message, f"Write: {self.brief(node)} <= {limit}")
+        return Mistake(node.span, f"{self.brief(node)} is not {expected}", advice)
+
+    def spend(self, node: s.Node, members: int) -> None:
+        """Account for a new group or sum."""
+        self._members += members
+        if self._members > limits.MEMBERS:
+            message = f"the rules expand to more than {limits.MEMBERS:,} members of groups and sums"
+            raise LimitPassed(node.span, message, "Use fewer or smaller groups.")
+
+
+def exact(value: Exact) -> Exact:
+    """Whole numbers become `int`, which is many times faster than `Fraction`."""
+    return value.numerator if value.denominator == 1 else value
+
+
+def times(left: Exact, right: Exact, node: s.Node) -> Exact:
+    product = left * right
+    if abs(product.numerator) > _LARGEST_PRODUCT or product.denominator > _LARGEST_PRODUCT:
+        message = f"this product has more than {limits.PRODUCT_DIGITS} digits"
+        raise Mistake(node.span, message, "Use fewer or rounder factors.")
+    return exact(product)
+
+
+def _look(name: str) -> str:
+    """A name without what the eye cannot tell apart: kinds of space, and composed accents."""
+    return " ".join(unicodedata.normalize("NFC", name).split())

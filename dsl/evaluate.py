@@ -1,0 +1,126 @@
+"""The plain meaning of bound rules. It shares no code with any solver, and so can check them."""
+
+from __future__ import annotations
+
+import itertools
+import operator
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import assert_never
+
+from fsconstraints.dsl.logic import (
+    AllOf,
+    And,
+    AnyOf,
+    Compare,
+    Condition,
+    Exact,
+    Iff,
+    Needs,
+    Not,
+    Or,
+    PairLimit,
+    Predicate,
+    Preference,
+    Rule,
+    Sum,
+    VifLimit,
+)
+from fsconstraints.errors import Source
+from fsconstraints.featureset import FeatureSet
+
+_RELATIONS = {
+    "<": operator.lt,
+    "<=": operator.le,
+    "==": operator.eq,
+    "!=": operator.ne,
+    ">=": operator.ge,
+    ">": operator.gt,
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Budget:
+    """How much of an upper limit on a sum of attributes a set uses."""
+
+    source: Source
+    name: str
+    used: Fraction
+    limit: Fraction
+
+
+def holds(condition: Condition, features: FeatureSet) -> bool:
+    selected = features.numbers
+    match condition:
+        case AnyOf(members):
+            return not members.isdisjoint(selected)
+        case Not(operand):
+            return not holds(operand, features)
+        case Or(operands):
+            return any(holds(operand, features) for operand in operands)
+        case And(operands):
+            return all(holds(operand, features) for operand in operands)
+        case Compare(left, relation, right):
+            return bool(_RELATIONS[relation](_total(left, features), _total(right, features)))
+        case AllOf(members):
+            return len(members) <= len(selected) and members.issubset(selected)
+        case Iff(first, second):
+            return holds(first, features) == holds(second, features)
+        case Needs(wanting, needed):
+            return wanting.isdisjoint(selected) or holds(AllOf(needed), features)
+        case PairLimit(members, limit, measure):
+            inside = [j for j in selected if j in members]
+            return len(inside) < 2 or not (measure.among(inside) > limit).any()
+        case VifLimit(members, limit, vif):
+            inside = [j for j in selected if j in members]
+            return len(inside) < 2 or bool(vif(inside) <= limit)
+        case Predicate(accepts):
+            return bool(accepts(features))
+    assert_never(condition)
+
+
+def value(number: Sum, features: FeatureSet) -> Fraction:
+    return Fraction(_total(number, features))
+
+
+def broken(rules: Iterable[Rule], features: FeatureSet) -> list[Rule]:
+    return [rule for rule in rules if not all(holds(c, features) for c in rule.conditions)]
+
+
+def bonus(preferences: Iterable[Preference], features: FeatureSet) -> Fraction:
+    """The total weight of the preferences that hold."""
+    return sum((p.weight for p in preferences if holds(p.truth, features)), Fraction(0))
+
+
+def budgets(rules: Iterable[Rule], features: FeatureSet) -> list[Budget]:
+    """The use of each upper limit on a sum of attributes that must always hold."""
+    found = []
+    for rule in rules:
+        for condition, group in itertools.zip_longest(rule.conditions, rule.groups):
+            for used, limit in _upper_limits(condition):
+                name = (rule.source.label or used.text) + (f" ({group})" if group else "")
+                amounts = value(used, features), value(limit, features)
+                found.append(Budget(rule.source, name, *amounts))
+    return found
+
+
+def _total(number: Sum, features: FeatureSet) -> Exact:
+    total, weights = number.constant, number.weights
+    for j in features.numbers:
+        if j in weights:
+            total += weights[j]
+    for term in number.terms:
+        if holds(term.truth, features):
+            total += term.weight
+    return total
+
+
+def _upper_limits(condition: Condition) -> Iterator[tuple[Sum, Sum]]:
+    match condition:
+        case And(operands):
+            for operand in operands:
+                yield from _upper_limits(operand)
+        case Compare(used, "<" | "<=", limit) | Compare(limit, ">" | ">=", used):
+            if used.has_attribute and not limit.has_attribute:
+                yield used, limit

@@ -1,0 +1,212 @@
+"""Text to syntax trees. Each statement is parsed alone, so that one error hides no other."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from importlib import resources
+from typing import Any
+
+from lark import Lark, Token, Transformer, UnexpectedToken
+
+from fsconstraints.dsl import limits
+from fsconstraints.dsl import syntax as s
+from fsconstraints.dsl.diagnostics import Mistake
+from fsconstraints.dsl.quoting import unquote, unquote_regex
+from fsconstraints.dsl.slips import span_of, unexpected
+
+_OPENING = {"LPAR": ")", "LBRACE": "}", "LSQB": "]"}
+_CLOSING = {"RPAR", "RBRACE", "RSQB"}
+
+
+def parse(text: str) -> Iterator[s.Statement | s.Broken]:
+    """Every statement of a text whose lines end in a line feed."""
+    for tokens, unclosed in _statements(list(_parser().lex(text))):
+        try:
+            if unclosed is not None:
+                advice = f"Add the missing {_OPENING[unclosed.type]!r}."
+                _check_strays(tokens, text)
+                raise Mistake(span_of(unclosed), "this bracket is never closed", advice)
+            yield _statement(tokens, text)
+        except Mistake as mistake:
+            defines = _name(tokens[1]).text if tokens[0].type == "LET" and tokens[1:] else None
+            yield s.Broken(mistake.message, mistake.suggestion, defines, span=mistake.span)
+
+
+@functools.cache
+def _parser() -> Lark:
+    grammar = resources.files(__package__).joinpath("grammar.lark").read_text(encoding="utf-8")
+    return Lark(
+        grammar,
+        parser="lalr",
+        lexer="basic",
+        regex=True,
+        start=["statement", "slip"],
+        transformer=_Nodes(),
+    )
+
+
+def _statements(tokens: Sequence[Token]) -> Iterator[tuple[list[Token], Token | None]]:
+    """The tokens of each statement, and a bracket in it that nothing closes.
+
+    Such a bracket does not continue its line, or it would swallow the rest of the file.
+    """
+    closed_at: dict[int, int] = {}
+    opened: list[int] = []
+    for at, token in enumerate(tokens):
+        if token.type in _OPENING:
+            opened.append(at)
+        elif token.type in _CLOSING and opened:
+            closed_at[opened.pop()] = at
+    start, reach, unclosed = 0, 0, None
+    for at, token in enumerate(tokens):
+        if at in closed_at:
+            reach = max(reach, closed_at[at])
+        elif token.type in _OPENING:
+            unclosed = token
+        if at + 1 == len(tokens) or (at >= reach and tokens[at + 1].line != token.line):
+            yield list(tokens[start : at + 1]), unclosed
+            start, unclosed = at + 1, None
+
+
+def _check_strays(tokens: Sequence[Token], text: str) -> None:
+    """A stray quote is the likelier cause of a bracket that seems to be open."""
+    for at, token in enumerate(tokens):
+        if token.type == "STRAY":
+            raise unexpected(tokens, at, text)
+
+
+def _statement(tokens: Sequence[Token], text: str) -> s.Statement:
+    parser = _parser().parse_interactive(start="statement")
+    at = 0
+    try:
+        for token in tokens:
+            parser.feed_token(token)
+            at += 1
+        node: s.Statement = parser.feed_eof(tokens[-1])
+    except UnexpectedToken:
+        raise unexpected(tokens, at, text) from None
+    if len(tokens) > limits.NESTING and s.is_too_deep(node):
+        message = f"the rule is nested more than {limits.NESTING} deep"
+        raise Mistake(node.span, message, "Split it into several rules.")
+    return node
+
+
+def _name(token: Token) -> s.Name:
+    return s.Name(
+        unquote(token) if token.type == "QUOTED_NAME" else str(token), span=span_of(token)
+    )
+
+
+def _across(parts: Sequence[Token | s.Node]) -> s.Span:
+    first, last = (p.span if isinstance(p, s.Node) else span_of(p) for p in (parts[0], parts[-1]))
+    return first[0], last[1]
+
+
+def _chain(parts: Sequence[Any]) -> s.Expr:
+    """Items and operators by turns, as one node."""
+    if len(parts) == 1:
+        only: s.Expr = parts[0]
+        return only
+    return s.Chain(tuple(map(str, parts[1::2])), tuple(parts[::2]), span=_across(parts))
+
+
+def _alone(operator: str, operators: Sequence[Token], repeats: bool) -> None:
+    """Refuse a chain that readers would bracket in different ways."""
+    if operator not in operators:
+        return
+    first = operators[0]
+    for other in operators[1:]:
+        if operator in (first, other) and (other != first or not repeats):
+            advice = f"Add brackets: (a {first} b) {other} c, or a {first} (b {other} c)."
+            if first == other == "xor":
+                advice += " For exactly one, write count({a, b, c}) == 1."
+            if first == other == "<->":
+                advice += " For all or none, write together({a, b, c})."
+            message = f"{str(other)!r} after {str(first)!r} is ambiguous"
+            raise Mistake(span_of(other), message, advice)
+
+
+class _Nodes(Transformer[Token, s.Statement]):
+    """One method for each rule of the grammar."""
+
+    def assertion(self, parts: list[s.Expr]) -> s.Expr:
+        return parts[0]
+
+    def listing(self, parts: list[Any]) -> s.Listing:
+        return s.Listing(parts[0].value, tuple(parts[1:]), span=_across(parts))
+
+    def needs(self, parts: list[s.Expr]) -> s.Needs:
+        return s.Needs(parts[0], parts[1], span=_across(parts))
+
+    def let(self, parts: list[Any]) -> s.Let:
+        return s.Let(parts[1], parts[2], span=_across(parts))
+
+    def loop(self, parts: list[Any]) -> s.For:
+        return s.For(parts[1], parts[2], parts[3], span=_across(parts))
+
+    def prefer(self, parts: list[Any]) -> s.Prefer:
+        return s.Prefer(parts[1], parts[2], span=_across(parts))
+
+    def label(self, parts: list[Any]) -> s.Label:
+        return s.Label(parts[0].text, parts[1], span=_across(parts))
+
+    def expr(self, parts: list[Any]) -> s.Expr:
+        _alone("<->", parts[1::2], repeats=False)
+        return _chain(parts)
+
+    def junction(self, parts: list[Any]) -> s.Expr:
+        _alone("xor", parts[1::2], repeats=False)
+        alternatives: list[Any] = []
+        start = 0
+        for at in range(1, len(parts), 2):
+            if parts[at] == "or":
+                alternatives += [_chain(parts[start:at]), parts[at]]
+                start = at + 1
+        return _chain([*alternatives, _chain(parts[start:])])
+
+    def terms(self, parts: list[Any]) -> s.Expr:
+        for operator in "|&":
+            _alone(operator, parts[1::2], repeats=True)
+        return _chain(parts)
+
+    implication = comparison = product = staticmethod(_chain)
+
+    def unary(self, parts: list[Any]) -> s.Unary:
+        return s.Unary(str(parts[0]), parts[1], span=_across(parts))
+
+    def name(self, parts: list[Token]) -> s.Name:
+        return _name(parts[0])
+
+    def number(self, parts: list[Token]) -> s.Number:
+        (token,) = parts
+        exponent = token.lower().partition("e")[2]
+        short = len(token) <= 3 * limits.DIGITS and len(exponent) <= 4
+        if short and s.is_writable(value := Fraction(token)):
+            return s.Number(value, span=span_of(token))
+        advice = f"Use at most {limits.DIGITS} on either side of the decimal point."
+        raise Mistake(span_of(token), "this number has too many digits", advice)
+
+    def text(self, parts: list[Token]) -> s.Text:
+        return s.Text(unquote(parts[0]), span=_across(parts))
+
+    def pattern(self, parts: list[Token]) -> s.Regex:
+        return s.Regex(unquote_regex(parts[0]), span=_across(parts))
+
+    def features(self, parts: list[Token]) -> s.Features:
+        return s.Features(span=_across(parts))
+
+    def call(self, parts: list[Any]) -> s.Call:
+        return s.Call(str(parts[0]), tuple(parts[2:-1]), span=_across(parts))
+
+    def braces(self, parts: list[Any]) -> s.Braces:
+        return s.Braces(tuple(parts[1:-1]), span=_across(parts))
+
+    def brackets(self, parts: list[Any]) -> s.Brackets:
+        return s.Brackets(tuple(parts[1:-1]), span=_across(parts))
+
+    def bracketed(self, parts: list[Any]) -> s.Expr:
+        inner: s.Expr = parts[1]
+        return dataclasses.replace(inner, span=_across(parts))

@@ -1,0 +1,196 @@
+"""The syntax tree. Nodes know where they were written, and nothing of any table."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import Literal
+
+from fsconstraints.dsl import limits
+
+Span = tuple[int, int]
+"""Start and end offsets in the text."""
+
+RELATIONS = ("<", "<=", "==", "!=", ">=", ">")
+CONNECTIVES = ("and", "or", "xor", "->", "<->")
+KEYWORDS = frozenset(
+    {
+        "and",
+        "features",
+        "for",
+        "forbid",
+        "in",
+        "let",
+        "needs",
+        "not",
+        "or",
+        "prefer",
+        "require",
+        "xor",
+    }
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    span: Span = field(default=(0, 0), compare=False, repr=False, kw_only=True)
+
+
+@dataclass(frozen=True, slots=True)
+class Name(Node):
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Number(Node):
+    """A decimal that is not negative."""
+
+    value: Fraction
+
+
+@dataclass(frozen=True, slots=True)
+class Text(Node):
+    """A glob where a group is expected, and a literal in a test."""
+
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Regex(Node):
+    pattern: str
+
+
+@dataclass(frozen=True, slots=True)
+class Features(Node):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Braces(Node):
+    items: tuple[Expr, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Brackets(Node):
+    items: tuple[Expr, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Call(Node):
+    function: str
+    items: tuple[Expr, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Unary(Node):
+    operator: str
+    operand: Expr
+
+
+@dataclass(frozen=True, slots=True)
+class Chain(Node):
+    """Items joined by operators of one precedence. It is flat, so that length is not depth."""
+
+    operators: tuple[str, ...]
+    items: tuple[Expr, ...]
+
+    @property
+    def operator(self) -> str:
+        return self.operators[0]
+
+
+Expr = Name | Number | Text | Regex | Features | Braces | Brackets | Call | Unary | Chain
+
+
+@dataclass(frozen=True, slots=True)
+class Listing(Node):
+    verb: Literal["require", "forbid"]
+    items: tuple[Expr, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Needs(Node):
+    wanting: Expr
+    needed: Expr
+
+
+@dataclass(frozen=True, slots=True)
+class Let(Node):
+    name: Name
+    value: Expr
+
+
+@dataclass(frozen=True, slots=True)
+class For(Node):
+    name: Name
+    family: Expr
+    body: Statement
+
+
+@dataclass(frozen=True, slots=True)
+class Prefer(Node):
+    weight: Expr
+    truth: Expr
+
+
+@dataclass(frozen=True, slots=True)
+class Label(Node):
+    text: str
+    body: Statement
+
+
+Statement = Expr | Listing | Needs | Let | For | Prefer | Label
+
+
+@dataclass(frozen=True, slots=True)
+class Broken(Node):
+    """A statement that did not parse. Its span is that of the error."""
+
+    message: str
+    suggestion: str
+    defines: str | None
+    """The name of a `let`, so that its uses are not reported as unknown too."""
+
+
+def children(node: Statement) -> tuple[Statement, ...]:
+    """The parts of a node, without the name that a `let` or `for` introduces."""
+    match node:
+        case Braces() | Brackets() | Call() | Chain() | Listing():
+            return node.items
+        case Unary(_, part) | Let(_, part) | Label(_, part):
+            return (part,)
+        case Needs(first, second) | For(_, first, second) | Prefer(first, second):
+            return (first, second)
+    return ()
+
+
+def levels(node: Statement) -> Iterator[list[Statement]]:
+    """The nodes at each depth in turn, found without recursion."""
+    level = [node]
+    while level:
+        yield level
+        level = [child for parent in level for child in children(parent)]
+
+
+def is_writable(value: Fraction) -> bool:
+    """Whether a number is a decimal within the limit on digits."""
+    scale: int = 10**limits.DIGITS
+    return value < scale and scale % value.denominator == 0
+
+
+def is_too_deep(node: Statement) -> bool:
+    return any(depth > limits.NESTING for depth, _ in enumerate(levels(node)))
+
+
+def core(node: Statement) -> Statement:
+    """A statement without its labels and `for` heads."""
+    while isinstance(node, Label | For):
+        node = node.body
+    return node
+
+
+def label_of(node: Statement) -> str | None:
+    while isinstance(node, For):
+        node = node.body
+    return node.text if isinstance(node, Label) else None

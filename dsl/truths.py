@@ -1,0 +1,254 @@
+"""Truths and numbers: the expressions whose value depends on the selected set."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Sequence
+from typing import cast
+
+from fsconstraints.dsl import syntax as s
+from fsconstraints.dsl.context import exact, times
+from fsconstraints.dsl.diagnostics import Mistake
+from fsconstraints.dsl.groups import Family, Groups
+from fsconstraints.dsl.logic import (
+    AllOf,
+    And,
+    AnyOf,
+    Compare,
+    Exact,
+    Iff,
+    Members,
+    Not,
+    Or,
+    Relation,
+    Sum,
+    Term,
+    Truth,
+)
+from fsconstraints.dsl.quoting import decimal, spell
+
+
+class Truths:
+    def __init__(self, groups: Groups) -> None:
+        self.groups = groups
+        self.context = groups.context
+        self._totals: dict[tuple[s.Expr | None, Members | Family], Sum] = {}
+
+    def truth(self, node: s.Expr) -> Truth:
+        match node:
+            case s.Name(text) if text not in self.groups.scope:
+                return AnyOf(self.groups.feature(node))
+            case s.Unary("not", operand):
+                return Not(self.truth(operand))
+            case s.Call("any" | "all" | "none" | "together" as function):
+                members = self.groups.union(self.context.arguments(node, most=None), node)
+                return _quantified(function, members)
+            case s.Chain(operator=operator) if operator in s.CONNECTIVES:
+                return _connected(operator, tuple(map(self.truth, node.items)))
+            case s.Chain(operator=operator) if operator in s.RELATIONS:
+                return self._comparison(node)
+        raise self._no_truth(node)
+
+    def number(self, node: s.Expr) -> Sum:
+        match node:
+            case s.Number(value):
+                return Sum(constant=exact(value))
+            case s.Name(text) if text not in self.groups.scope:
+                return Sum(dict.fromkeys(self.groups.feature(node), 1))
+            case s.Call("count"):
+                return self._total(node, None, self.context.arguments(node, most=None))
+            case s.Call("sum"):
+                attribute, *over = self.context.arguments(node, most=2)
+                return self._total(node, attribute, tuple(over) or (s.Features(),))
+            case s.Unary("-", operand):
+                return self._combined([(-1, self.number(operand))], node)
+            case s.Chain(operator="+" | "-"):
+                signs = [1, *(1 if sign == "+" else -1 for sign in node.operators)]
+                parts = zip(signs, map(self.number, node.items), strict=True)
+                return self._combined(list(parts), node)
+            case s.Chain(operator="*"):
+                return self._product(node)
+        if _is_group(node):
+            self.groups.either(node)
+            advice = f"For how many are selected, write count({self.context.brief(node)})."
+            raise self.context.misplaced(node, "a number", advice)
+        return Sum(terms=(Term(1, self.truth(node)),))
+
+    def constant(self, node: s.Expr) -> Exact:
+        number = self.number(node)
+        if not number.is_constant:
+            raise self.context.misplaced(node, "a constant", "Write a plain number here.")
+        return number.constant
+
+    def _comparison(self, chain: s.Chain) -> Truth:
+        for left, right in zip(chain.items, chain.items[1:], strict=False):
+            self._refuse_row_filter(left, right, chain)
+            self._refuse_row_filter(right, left, chain)
+        sides = [
+            dataclasses.replace(self.number(item), text=self.context.written(item))
+            for item in chain.items
+        ]
+        relations = cast(tuple[Relation, ...], chain.operators)
+        comparisons = tuple(map(Compare, sides, relations, sides[1:]))
+        return comparisons[0] if len(comparisons) == 1 else And(comparisons)
+
+    def _refuse_row_filter(self, name: s.Expr, value: s.Expr, chain: s.Chain) -> None:
+        """Even `smoker == 1` is refused: it could be read, but seldom as its author meant."""
+        match name, value:
+            case s.Name(text), s.Number() | s.Text() | s.Unary("-", s.Number()):
+                if text not in self.groups.scope and self.context.feature(text) is not None:
+                    raise Mistake(
+                        chain.span,
+                        "rules choose columns, not rows",
+                        f"Filter the table's rows first. Here {spell(text)} means "
+                        f'"{spell(text)} is selected": use it alone, or after not.',
+                    )
+
+    def _product(self, chain: s.Chain) -> Sum:
+        factor: Exact = 1
+        varying: list[Sum] = []
+        for number in map(self.number, chain.items):
+            if number.is_constant and not number.has_attribute:
+                factor = times(factor, number.constant, chain)
+            else:
+                varying.append(number)
+        if len(varying) > 1:
+            advice = "Multiply by a constant only. For two features, write (a and b)."
+            raise Mistake(chain.span, "both factors depend on the selected features", advice)
+        return self._combined([(factor, varying[0] if varying else Sum(constant=1))], chain)
+
+    def _combined(self, parts: Sequence[tuple[Exact, Sum]], node: s.Expr) -> Sum:
+        """The sum of each part times its factor."""
+        weights: dict[int, Exact] = {}
+        terms: list[Term] = []
+        constant: Exact = 0
+        for factor, part in parts:
+            self.context.spend(node, len(part.weights) + len(part.terms))
+            part = part if factor == 1 else _scaled(part, factor, node)
+            shared = {j: exact(weights[j] + w) for j, w in part.weights.items() if j in weights}
+            weights.update(part.weights)
+            weights.update(shared)
+            terms += part.terms
+            constant += part.constant
+        return Sum(
+            {j: weight for j, weight in weights.items() if weight},
+            tuple(term for term in terms if term.weight),
+            exact(constant),
+            has_attribute=any(part.has_attribute for _, part in parts),
+        )
+
+    def _total(self, call: s.Call, attribute: s.Expr | None, items: tuple[s.Expr, ...]) -> Sum:
+        """A `sum`, or without an attribute a `count`."""
+        over = self.groups.either(items[0]) if len(items) == 1 else self.groups.union(items, call)
+        if (attribute, over) not in self._totals:
+            self.context.spend(call, len(over))
+            total = _count(over) if attribute is None else self._sum(attribute, over)
+            self._totals[attribute, over] = total
+        return self._totals[attribute, over]
+
+    def _sum(self, attribute: s.Expr, over: Members | Family) -> Sum:
+        if isinstance(over, frozenset):
+            weights = {j: value for j, value in self._values(attribute, over).items() if value}
+            return Sum(weights, has_attribute=True)
+        values = self._values(attribute, frozenset().union(*(members for _, members in over)))
+        fees = (
+            Term(self._fee(attribute, name, members, values), AnyOf(members), name)
+            for name, members in over
+        )
+        return Sum(terms=tuple(fee for fee in fees if fee.weight), has_attribute=True)
+
+    def _values(self, attribute: s.Expr, members: Members) -> dict[int, Exact]:
+        """Each member's number. Only a feature that can never be selected may lack one."""
+        context, cells = self.context, self.groups.attributes.numbers(attribute)
+        values = {j: cell for j in sorted(members) if (cell := cells[j]) is not None}
+        if lacking := members.difference(values) - context.unfitted:
+            raise Mistake(
+                attribute.span,
+                f"{context.brief(attribute)} has no value for {context.listed(lacking)}",
+                "Fill it in (0 if free), forbid the feature, or sum over a group without it.",
+            )
+        return values
+
+    def _fee(
+        self, attribute: s.Expr, name: str, members: Members, values: dict[int, Exact]
+    ) -> Exact:
+        payers = {values[j]: j for j in sorted(members, reverse=True) if j in values}
+        if len(payers) > 1:
+            seen = [f"{decimal(v)} for {self.context.listed([j])}" for v, j in payers.items()]
+            raise Mistake(
+                attribute.span,
+                f"{self.context.brief(attribute)} differs within the group {name!r}: "
+                f"{seen[0]}, but {seen[1]}",
+                "A sum over a family pays once for each group, so its members must agree.",
+            )
+        return next(iter(payers), 0)
+
+    def _no_truth(self, node: s.Expr) -> Mistake:
+        context, text = self.context, self.context.brief(node)
+        match node:
+            case s.Text(name) if context.feature(name) is not None:
+                advice = f"Quotes make a pattern. For the column, write {spell(name)}."
+            case s.Chain(operator="|" | "&" as sign):
+                word = "or" if sign == "|" else "and"
+                advice = f"{sign} combines groups. Write {word!r}, or any({text}) or all({text})."
+            case s.Number():
+                advice = f"If it is a column, write `{text}`."
+            case _ if _is_group(node):
+                self.groups.group(node)
+                advice = f"Write any({text}) or all({text})."
+                return Mistake(node.span, f"{text} is a group, which is not true or false", advice)
+            case s.Chain(operator="-") if context.feature(text) is not None:
+                advice = f"Put the whole name in backticks: {spell(text)}"
+            case s.Call("corr"):
+                advice = f"It is an attribute. Write, say: forbid where({text} > 0.8)"
+            case _:
+                advice = f"Compare a number, as in {text} <= 3. Put a group in any() or all()."
+        return context.misplaced(node, "true or false", advice)
+
+
+def _is_group(node: s.Expr) -> bool:
+    """Whether it is a group or a family, given that it is not a feature."""
+    match node:
+        case s.Name() | s.Text() | s.Regex() | s.Features() | s.Braces() | s.Brackets():
+            return True
+        case s.Call("where" | "by") | s.Chain(operator="|" | "&"):
+            return True
+    return False
+
+
+def _quantified(function: str, members: Members) -> Truth:
+    match function:
+        case "any":
+            return AnyOf(members)
+        case "all":
+            return AllOf(members)
+        case "none":
+            return Not(AnyOf(members))
+    return Or((Not(AnyOf(members)), AllOf(members)))
+
+
+def _connected(operator: str, operands: tuple[Truth, ...]) -> Truth:
+    match operator:
+        case "and":
+            return And(operands)
+        case "or":
+            return Or(operands)
+        case "->":
+            return Or((*map(Not, operands[:-1]), operands[-1]))
+        case "xor":
+            return Not(Iff(*operands))
+    return Iff(*operands)
+
+
+def _count(over: Members | Family) -> Sum:
+    if isinstance(over, frozenset):
+        return Sum(dict.fromkeys(sorted(over), 1))
+    return Sum(terms=tuple(Term(1, AnyOf(members), name) for name, members in over))
+
+
+def _scaled(number: Sum, factor: Exact, node: s.Expr) -> Sum:
+    return Sum(
+        {j: times(factor, weight, node) for j, weight in number.weights.items()},
+        tuple(Term(times(factor, t.weight, node), t.truth, t.label) for t in number.terms),
+        times(factor, number.constant, node),
+    )
