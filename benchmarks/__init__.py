@@ -1,0 +1,1 @@
+"""Benchmarks of fsconstraints. Run `python -m benchmarks --help`."""
