@@ -1,0 +1,248 @@
+"""The incremental engine for one question: can these decisions be completed to a valid set?"""
+
+from __future__ import annotations
+
+import math
+import signal
+import threading
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import pysolvers
+from pysat.solvers import Cadical195
+
+from fsconstraints.clock import Clock
+from fsconstraints.dsl.logic import PairLimit, Rule
+from fsconstraints.solvers.cuts import cuts_for, long_row_cuts
+from fsconstraints.solvers.model import Check, Clause, Model, is_true
+from fsconstraints.solvers.program import Program
+from fsconstraints.solvers.propagator import Limit, Rows
+
+PATIENCE = range(16, 513)
+"""How many conflicts the SAT solver may meet before CP-SAT gets the question."""
+
+# Open variables start false, and no step assigns or removes one behind the propagator's back.
+_OPTIONS = {"phase": 0, "forcephase": 1} | dict.fromkeys(
+    ("lucky", "chrono", "ilb", "inprocessing", "walk", "rephase", "compact"), 0
+)
+
+
+class Core(NamedTuple):
+    """Decisions and switchable rules that no set obeys together. Fewer of them may do."""
+
+    decisions: tuple[int, ...] = ()
+    rules: tuple[Rule, ...] = ()
+
+
+class _Answer(NamedTuple):
+    true: set[int] | None
+    """The true variables of a solution, or None if there is none."""
+    greedy: bool = False
+    """Whether it is known to grant the wishes in order."""
+
+
+class Feasibility:
+    """Answers many questions about one model, which may grow between them and is never changed.
+
+    What it learns is kept, so equal questions get equal sets only after equal histories.
+    """
+
+    def __init__(self, model: Model, switchable: Iterable[Rule] = ()) -> None:
+        self.model = model
+        self.core = Core()
+        """Why the last answer was None."""
+        # The switches take the numbers after the model's variables, and later ones move up.
+        self._base = model.n_variables
+        self._switches = {r: v for v, r in enumerate(dict.fromkeys(switchable), self._base + 2)}
+        self._shift = len(self._switches) + 1
+        self._always = self._base + 1
+        """The switch of all other rows. CaDiCaL hides what is inferred before any assumption."""
+        self._rows = Rows()
+        self._solver = Cadical195()
+        self._solver.configure(_OPTIONS)
+        self._solver.connect_propagator(self._rows)
+        self._n_variables = self._n_clauses = self._n_cuts = self._n_rows = 0
+        self._cuts: list[Clause] = []
+        self._expanded: set[tuple[int, int]] = set()
+        self._patience = PATIENCE[-1]
+
+    def complete(
+        self,
+        decisions: Sequence[int],
+        clock: Clock,
+        *,
+        without: Collection[Rule] = (),
+        prefer: Sequence[int] = (),
+    ) -> tuple[int, ...] | None:
+        """A valid set in which the decided literals hold, or None if there is proven to be none.
+
+        The rules in `without` must be switchable. The literals in `prefer` are tried first.
+        """
+        true = self._answer(decisions, clock, set(without), prefer).true
+        return None if true is None else self.model.features_in(true)
+
+    def keep(
+        self, wishes: Sequence[int], clock: Clock, decisions: Sequence[int] = ()
+    ) -> tuple[int, ...] | None:
+        """The valid set that grants each wished literal, unless those granted before forbid it."""
+        settled = list(decisions)
+        true, greedy = self._answer(settled, clock, set(), wishes)
+        if true is None:
+            return None
+        for position, wish in enumerate(wishes):
+            if greedy:
+                break
+            if not is_true(wish, true):
+                other = self._answer([*settled, wish], clock, set(), wishes[position + 1 :])
+                if other.true is not None:
+                    true, greedy = other.true, other.greedy
+            settled.append(wish if is_true(wish, true) else -wish)
+        return self.model.features_in(true)
+
+    def _answer(
+        self, decisions: Sequence[int], clock: Clock, off: set[Rule], wishes: Sequence[int]
+    ) -> _Answer:
+        if not off <= self._switches.keys():
+            raise ValueError("Only a switchable rule can be left out.")
+        checks = [check for check in self.model.checks if check.rule not in off]
+        while True:
+            with _ctrl_c_deferred(self._stop):
+                self._catch_up(clock)
+            answer = self._search(decisions, clock, off, wishes)
+            answer = answer or self._hand_over(decisions, clock, off, wishes)
+            if answer.true is None or not checks:
+                return answer
+            cuts = cuts_for(self.model, checks, self.model.features_in(answer.true))
+            if not cuts:
+                return answer
+            self._cuts.extend(cuts)
+            self._cuts.extend(self._pairs_like(cuts, checks, clock))
+
+    def _search(
+        self, decisions: Sequence[int], clock: Clock, off: set[Rule], wishes: Sequence[int]
+    ) -> _Answer | None:
+        """Ask the SAT solver. None means that it gave up."""
+        decided = self._numbered(decisions)
+        switches = [-v if rule in off else v for rule, v in self._switches.items()]
+        assumed = [self._always, *switches, *decided]
+        steps = self._patience * 100 + 8 * self._n_variables
+        self._rows.begin(self._numbered(wishes), clock, steps)
+        self._solver.conf_budget(self._patience)
+        with _ctrl_c_deferred(self._stop):
+            # PySAT's own method would answer Ctrl-C by jumping out of the running propagator.
+            status = pysolvers.cadical195_solve_lim(self._solver.cadical, assumed, 0)
+        if status < 0:
+            failed = set(pysolvers.cadical195_core(self._solver.cadical, assumed) or ())
+            self.core = Core(
+                tuple(d for d, own in zip(decisions, decided, strict=True) if own in failed),
+                tuple(rule for rule, v in self._switches.items() if v in failed),
+            )
+            return _Answer(None)
+        if status == 0 or self._rows.stopped:
+            self._rows.stopped = True
+            return None
+        if self._rows.steps_left < steps // 2:
+            self._patience = min(2 * self._patience, PATIENCE[-1])
+        values = pysolvers.cadical195_model(self._solver.cadical)
+        del values[self._base : self._base + self._shift]
+        return _Answer({v for v, value in enumerate(values, 1) if value > 0}, greedy=True)
+
+    def _stop(self) -> None:
+        self._rows.stopped = True
+
+    def _hand_over(
+        self, decisions: Sequence[int], clock: Clock, off: set[Rule], wishes: Sequence[int]
+    ) -> _Answer:
+        """Ask CP-SAT, whose linear relaxation sees counting arguments at once."""
+        clock.check()
+        from fsconstraints.solvers import cpsat
+
+        self._patience = max(self._patience // 2, PATIENCE[0])
+        model = self.model.copy(off)
+        model.clauses += [cut for cut in self._cuts if cut.rule not in off]
+        model.clauses += [Clause((literal,)) for literal in decisions]
+        hint = list({abs(wish): wish for wish in reversed(wishes)}.values())
+        while True:
+            clock.check()
+            found: list[set[int]] = []
+            bound = cpsat.maximise(Program(model, hint=hint), clock, found.append)
+            if found:
+                if not (cuts := long_row_cuts(model, found[-1])):
+                    return _Answer(found[-1])
+                model.clauses += cuts
+            elif bound == -math.inf:
+                rules = tuple(rule for rule in self._switches if rule not in off)
+                self.core = Core(tuple(decisions), rules)
+                lesson = [*self._numbered(decisions), *(self._switches[rule] for rule in rules)]
+                with _ctrl_c_deferred(self._stop):
+                    self._solver.add_clause([-literal for literal in lesson])
+                return _Answer(None)
+
+    def _pairs_like(
+        self, cuts: Sequence[Clause], checks: Sequence[Check], clock: Clock
+    ) -> Iterator[Clause]:
+        """Every other conflict of the features that a correlation limit has just rejected."""
+        rejected = {-literal - 1 for cut in cuts for literal in cut.literals}
+        for condition, rule in checks:
+            if isinstance(condition, PairLimit) and rule is cuts[0].rule:
+                members = sorted(condition.members)
+                for j in sorted(rejected & condition.members):
+                    if (id(condition), j) not in self._expanded and not clock.expired:
+                        near = condition.measure.block([j], members)[0] > condition.limit
+                        for i in near.nonzero()[0].tolist():
+                            if (
+                                members[i] != j
+                                and (id(condition), members[i]) not in self._expanded
+                            ):
+                                yield Clause((-j - 1, -members[i] - 1), rule)
+                        self._expanded.add((id(condition), j))
+
+    def _catch_up(self, clock: Clock) -> None:
+        """Read what was added to the model since the last question."""
+        model = self.model
+        while self._n_variables < model.n_variables + self._shift:
+            self._solver.observe(self._n_variables + 1)
+            self._n_variables += 1
+        self._add_clauses(model.clauses[self._n_clauses :])
+        self._add_clauses(self._cuts[self._n_cuts :])
+        self._n_clauses, self._n_cuts = len(model.clauses), len(self._cuts)
+        for row in model.rows[self._n_rows :]:
+            clock.check()
+            weights = dict(zip(self._numbered(row.literals), row.weights, strict=True))
+            switch = self._switches[row.rule] if row.rule in self._switches else self._always
+            self._rows.add(Limit(weights, row.bound, switch))
+            self._n_rows += 1
+        clock.check()
+
+    def _add_clauses(self, clauses: Iterable[Clause]) -> None:
+        for literals, rule in clauses:
+            unless = [-self._switches[rule]] if rule in self._switches else []
+            self._solver.add_clause(self._numbered(literals) + unless)
+
+    def _numbered(self, literals: Iterable[int]) -> list[int]:
+        """The model's literals as the solver numbers them."""
+        base, shift = self._base, self._shift
+        return [v + shift if v > base else v - shift if v < -base else v for v in literals]
+
+
+@contextmanager
+def _ctrl_c_deferred(stop: Callable[[], None]) -> Iterator[None]:
+    """Call `stop` on Ctrl-C and raise afterwards, as an exception cannot cross the solver."""
+    handler = signal.getsignal(signal.SIGINT)
+    if threading.current_thread() is not threading.main_thread() or not callable(handler):
+        yield
+        return
+    heard = []
+
+    def note(number: int, frame: object) -> None:
+        heard.append(number)
+        stop()
+
+    signal.signal(signal.SIGINT, note)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if heard:
+            handler(signal.SIGINT, None)
