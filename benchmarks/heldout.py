@@ -95,7 +95,7 @@ def report(records: dict[str, list[Record]]) -> list[str]:
         if method != "ours":
             lead = means["ours"] - means[method]
             row |= {
-                "Our lead": f"{lead.mean():+.4f} ± {lead.sem():.4f}",
+                "Our lead": f"{lead.mean():+.4f} ± {lead.std() / len(lead) ** 0.5:.4f}",
                 "Without the GAMETES tables": f"{lead[~gametes].mean():+.4f}",
                 "Won, lost": f"{(lead > 0).sum()}, {(lead < 0).sum()}",
                 "Our worst table": f"{lead.min():+.4f} ({lead.idxmin()!s})",
