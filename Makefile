@@ -1,0 +1,32 @@
+# `make demo`, `make test` and `make lint` each make the environment that they need, in .venv.
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+
+.PHONY: demo test lint
+
+demo: .venv/.base
+	$(BIN)/fsconstraints demo
+
+test: .venv/.test
+	$(BIN)/python -m pytest
+
+lint: .venv/.lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+.venv/.made:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed. Try: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	@touch $@
+
+.venv/.base: pyproject.toml constraints.txt | .venv/.made
+	@echo "Installing into .venv. The first time, this takes a minute or two."
+	$(INSTALL) -e .
+	@touch $@
+
+.venv/.test .venv/.lint: .venv/.%: .venv/.base
+	$(INSTALL) -e '.[$*]'
+	@touch $@

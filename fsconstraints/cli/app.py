@@ -1,0 +1,84 @@
+"""The commands, and how each way of failing is reported."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from itertools import pairwise
+from typing import Annotated
+
+import typer
+
+from fsconstraints import __version__
+from fsconstraints.cli.demo import demo
+from fsconstraints.cli.options import flattened
+from fsconstraints.cli.select import select
+from fsconstraints.cli.terminal import OutputLost, say, write
+from fsconstraints.errors import Error, Infeasible, OutOfTime
+
+# Help is plain, as rich's would more than double the time it takes to appear.
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for command in (select, demo):
+    app.command()(flattened(command))
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        write(f"fsconstraints {__version__}\n")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Find the best few feature sets that obey your rules and really differ.
+
+    Start with `fsconstraints demo`.
+    """
+
+
+def run(args: Sequence[str]) -> int:
+    """Run a command and give its exit code."""
+    try:
+        try:
+            code = app(list(args) or ["--help"], prog_name="fsconstraints", standalone_mode=False)
+        except (Error, OutOfTime, MemoryError, typer.TyperException) as error:
+            as_json = "--format=json" in args or ("--format", "json") in pairwise(args)
+            return _report(error, as_json)
+    except OutputLost as lost:
+        say(f"error: {lost}")
+        return lost.exit_code
+    return int(code or 0)
+
+
+def _report(error: Exception, as_json: bool) -> int:
+    from fsconstraints.dsl import RuleError
+    from fsconstraints.report import scripts
+
+    code, kind, message = 2, "bad_input", str(error)
+    details: dict[str, object] = {}
+    match error:
+        case Infeasible():
+            code, kind = 1, "infeasible"
+            details = {"conflict": list(map(asdict, error.conflict)), "minimal": error.minimal}
+        case RuleError():
+            details = {"diagnostics": list(map(asdict, error.diagnostics))}
+        case OutOfTime():
+            code, kind = 3, "out_of_time"
+        case MemoryError():
+            message = "There is not enough memory. Use fewer rows or columns."
+        case typer.TyperException():
+            message = " ".join(error.format_message().split())
+    say(message if isinstance(error, RuleError) else f"error: {message}")
+    if as_json:
+        write(scripts.as_json({"sets": [], "error": kind, "message": message, **details}))
+    return code

@@ -1,0 +1,55 @@
+"""From the shared options to a problem."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from fsconstraints.cli.options import Inputs, Reading, parse_names
+from fsconstraints.clock import progress
+
+if TYPE_CHECKING:
+    from fsconstraints.problem import Problem
+
+
+def load_problem(inputs: Inputs, reading: Reading) -> tuple[Problem, list[str]]:
+    """The problem, and the notices from reading its files."""
+    from fsconstraints import dsl
+
+    rules = dsl.load(inputs.rules)
+    rules.check_syntax()
+
+    progress.info("Reading the table")
+    from fsconstraints.data.reader import Hints, read_attributes, read_data
+    from fsconstraints.data.reader_cells import Spelling
+
+    spelling = Spelling(reading.decimal, reading.day_first, frozenset(reading.missing or ()))
+    given = inputs.ignore or []
+    unchecked = {*given, *(name for names in given for name in parse_names(names))}
+    if inputs.groups is not None:
+        unchecked.add(inputs.groups)
+    hints = Hints(inputs.target, spelling, reading.categorical or (), unchecked)
+    table, notices = read_data(inputs.table, hints)
+    attributes = None
+    if inputs.attributes is not None:
+        attributes, more = read_attributes(inputs.attributes, list(table.columns), spelling)
+        notices += more
+
+    from fsconstraints.problem import Problem
+
+    problem = Problem(
+        table,
+        inputs.target,
+        rules=rules,
+        attributes=attributes,
+        quality=inputs.quality,
+        task=inputs.task,
+        ignore=[
+            name for text in given for name in ([text] if text in table else parse_names(text))
+        ],
+        groups=inputs.groups,
+        time=inputs.time,
+        holdout=inputs.holdout,
+        random_state=inputs.seed,
+        n_jobs=inputs.jobs,
+    )
+    return problem, notices

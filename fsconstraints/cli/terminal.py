@@ -1,0 +1,91 @@
+"""Results go to standard output; progress, notices and errors to standard error."""
+
+from __future__ import annotations
+
+import logging
+import os
+import shutil
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import TYPE_CHECKING
+
+from fsconstraints.clock import progress
+
+if TYPE_CHECKING:
+    from fsconstraints.cli.options import Format
+    from fsconstraints.result import Result
+
+
+class OutputLost(Exception):
+    """Standard output is closed or full."""
+
+    def __init__(self, cause: OSError) -> None:
+        super().__init__(f"The output could not be written: {cause.strerror}.")
+        self.exit_code = 141 if isinstance(cause, BrokenPipeError) else 2
+
+
+def write(text: str, encoding: str | None = None) -> None:
+    """Write a result. Without an encoding, what the terminal cannot show is escaped."""
+    try:
+        sys.stdout.buffer.write(text.encode(encoding or sys.stdout.encoding, "backslashreplace"))
+        sys.stdout.buffer.flush()
+    except OSError as error:
+        # Otherwise Python tries again on exit, and reports the failure a second time.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise OutputLost(error) from None
+
+
+def say(message: str) -> None:
+    """Tell the user something that is no result."""
+    from fsconstraints.report.text import printable
+
+    with suppress(OSError):
+        print("\n".join(map(printable, message.split("\n"))), file=sys.stderr, flush=True)
+
+
+def show(result: Result, format: Format) -> None:
+    from fsconstraints.report import scripts, text
+
+    if format == "json":
+        write(scripts.as_json(result.to_dict()))
+    elif format == "csv":
+        write(scripts.as_csv(result), "utf-8")
+    elif sys.stdout.isatty():
+        write(text.render(result, shutil.get_terminal_size().columns, styled=True))
+    else:
+        write(text.render(result))
+    for notice in result.notices:
+        say(text.notice_line(notice))
+
+
+class _Relay(logging.Handler):
+    def __init__(self, spin: Callable[[str], None]) -> None:
+        super().__init__()
+        self._spin = spin
+
+    def emit(self, record: logging.LogRecord) -> None:
+        (say if record.levelno >= logging.WARNING else self._spin)(record.getMessage())
+
+
+@contextmanager
+def showing_progress() -> Iterator[None]:
+    """Show the current step beside a spinner on a terminal, and warnings anywhere."""
+    with ExitStack() as stack:
+        handler = _Relay(_spinner(stack) if sys.stderr.isatty() else lambda _: None)
+        stack.callback(progress.setLevel, progress.level)
+        stack.callback(progress.removeHandler, handler)
+        progress.setLevel(logging.INFO)
+        progress.addHandler(handler)
+        yield
+
+
+def _spinner(stack: ExitStack) -> Callable[[str], None]:
+    from rich.console import Console
+    from rich.text import Text
+
+    from fsconstraints.report.text import printable
+
+    console = Console(stderr=True, markup=False, emoji=False, highlight=False)
+    status = stack.enter_context(console.status(Text("Starting"), spinner="line"))
+    return lambda step: status.update(Text(printable(step)))

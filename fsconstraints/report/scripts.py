@@ -1,0 +1,38 @@
+"""A result as JSON or CSV, for scripts and spreadsheets."""
+
+from __future__ import annotations
+
+import csv
+import io
+import json
+from collections.abc import Iterable, Mapping
+
+from fsconstraints.report.text import printable
+from fsconstraints.result import Result
+
+
+def as_json(content: Mapping[str, object]) -> str:
+    return json.dumps(content, indent=2, allow_nan=False) + "\n"
+
+
+def as_csv(result: Result) -> str:
+    """One row for each set. Its `features` cell is a list, separated and quoted like CSV by `;`."""
+    records = [
+        {"set": number, **record, "features": _line(map(_inert, record["features"]), ";")}
+        for number, record in enumerate(result.records(), 1)
+    ]
+    columns = list(dict.fromkeys(column for record in records for column in record))
+    rows = [list(map(_inert, columns)), *([r.get(c) for c in columns] for r in records)]
+    return "".join(_line(row, ",") + "\n" for row in rows)
+
+
+def _line(cells: Iterable[object], separator: str) -> str:
+    line = io.StringIO()
+    csv.writer(line, delimiter=separator, lineterminator="").writerow(cells)
+    return line.getvalue()
+
+
+def _inert(text: str) -> str:
+    """An apostrophe keeps a spreadsheet from running a name as a formula."""
+    text = printable(text)
+    return f"'{text}" if text.lstrip(' "').startswith(("=", "+", "-", "@")) else text

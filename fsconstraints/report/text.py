@@ -1,0 +1,167 @@
+"""A result as text for a person."""
+
+from __future__ import annotations
+
+import io
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from fractions import Fraction
+
+from rich.cells import cell_len
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from fsconstraints.result import Result
+
+Grid = list[list[str]]
+"""A heading row and the rows below it. The first cell of each is its label."""
+
+_GAP = 2
+_LONG_LABEL = 32
+_STOPS = {
+    "complete": "",
+    "exhausted": " There are no more.",
+    "time_limit": " The time limit ended the search.",
+    "interrupted": " The search was interrupted.",
+}
+
+
+def printable(text: str) -> str:
+    """Control characters are spelled out, so that a name cannot drive the terminal."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def notice_line(notice: str) -> str:
+    return f"note: {printable(notice)}"
+
+
+def plain_text(result: Result) -> str:
+    """The result and its notices, for `print`."""
+    return "\n".join([render(result), *map(notice_line, result.notices)]).rstrip()
+
+
+def render(result: Result, width: int = 80, styled: bool = False) -> str:
+    """The sets, their features and their budgets. Nothing is cut off: long names wrap."""
+    page = io.StringIO()
+    console = Console(
+        file=page, width=max(width, 40), force_terminal=styled, force_jupyter=False, highlight=False
+    )
+    console.print(Text(printable(_headline(result)), style="bold"))
+    for grid in (_sets(result), *_features(result), _budgets(result)):
+        for table in _tables(grid, console.width):
+            console.print()
+            console.print(table)
+    console.print()
+    for line in _legend(result):
+        console.print(Text(printable(line), style="dim"))
+    return "".join(line.rstrip() + "\n" for line in page.getvalue().splitlines())
+
+
+def _headline(result: Result) -> str:
+    sets = "1 feature set" if len(result) == 1 else f"{len(result)} feature sets"
+    task = f" for {result.task}" if result.task else ""
+    return f"{sets}{task}, by {result.quality}.{_STOPS[result.stop]}"
+
+
+def _sets(result: Result) -> Grid:
+    score = _format([value for s in result for value in (s.quality, s.objective)], apart=True)
+    columns = {
+        "Set": [str(number) for number in range(1, len(result) + 1)],
+        "Size": [str(len(s.features)) for s in result],
+        "Search score": [score(s.quality) for s in result],
+    }
+    if any(s.objective != s.quality for s in result):
+        columns["With preferences"] = [score(s.objective) for s in result]
+    columns["Status"] = [s.status for s in result]
+    if any(s.status != "optimal" for s in result):
+        columns["Gap"] = ["" if s.status == "optimal" else score(s.gap) for s in result]
+    if result.holdout is None:
+        return [list(columns), *map(list, zip(*columns.values(), strict=True))]
+    held_out = [*(s.holdout for s in result), result.holdout.all_features]
+    columns = {heading: [*cells, ""] for heading, cells in columns.items()}
+    columns["Set"][-1] = "All features"
+    columns[f"Held-out {result.holdout.metric}"] = list(map(_format(held_out), held_out))
+    return [list(columns), *map(list, zip(*columns.values(), strict=True))]
+
+
+def _features(result: Result) -> tuple[Grid, Grid]:
+    """The features that all sets share, and which sets have each of the others."""
+    common, score = result.common, _format(result.scores.values())
+    score_heading = ["Score"] if result.scores else []
+
+    def row(name: str) -> list[str]:
+        return [name, score(result.scores.get(name))] if result.scores else [name]
+
+    def by_score(names: Iterable[str]) -> list[str]:
+        return sorted(names, key=lambda name: -result.scores.get(name, 0.0))
+
+    shared = [["Features" if len(result) == 1 else "In every set", *score_heading]]
+    shared += map(row, by_score(common))
+    differing = [["In some sets", *score_heading, *map(str, range(1, len(result) + 1))]]
+    for name in dict.fromkeys(name for s in result for name in by_score(s.features - common)):
+        differing.append([*row(name), *("x" if name in s.features else "." for s in result)])
+    return shared, differing
+
+
+def _budgets(result: Result) -> Grid:
+    rows: dict[str, list[str]] = {}
+    for i, selection in enumerate(result):
+        for name, budget in zip(selection.budget_names, selection.budgets, strict=True):
+            row = rows.setdefault(name, [name, _amount(budget.limit), *[""] * len(result)])
+            row[2 + i] = _amount(budget.used)
+    return [["Budget use", "Limit", *(f"Set {i + 1}" for i in range(len(result)))], *rows.values()]
+
+
+def _legend(result: Result) -> Iterator[str]:
+    yield "The search score only ranks the sets. It is not a model's performance."
+    if any(s.status != "optimal" for s in result):
+        yield "A feasible set obeys the rules, but another may score higher by up to its gap."
+    if result.holdout is not None:
+        yield f"Held-out scores test a model on {result.holdout.rows:,} rows the search never saw."
+
+
+def _amount(number: Fraction) -> str:
+    return f"{float(number):.12g}"
+
+
+def _format(values: Iterable[float | None], apart: bool = False) -> Callable[[float | None], str]:
+    """One format for a column: four digits of its largest value, or enough to tell them apart."""
+    finite = {value for value in values if value is not None and math.isfinite(value)}
+    magnitude = math.floor(math.log10(max(map(abs, finite), default=0) or 1))
+
+    def spec(digits: int) -> str:
+        if -4 <= magnitude < 9:
+            return f".{max(0, digits - 1 - magnitude)}f"
+        return f".{digits - 1}e"
+
+    def distinct(digits: int) -> int:
+        return len({format(value, spec(digits)) for value in finite})
+
+    chosen = spec(max(range(4, 8), key=distinct) if apart else 4)
+    return lambda value: "?" if value is None or not math.isfinite(value) else format(value, chosen)
+
+
+def _tables(grid: Grid, width: int) -> Iterator[Table]:
+    """The grid as one table, or as several with the same labels if it is too wide."""
+    if len(grid) < 2:
+        return
+    labels, *columns = ([printable(cell) for cell in column] for column in zip(*grid, strict=True))
+    room = width - min(max(map(cell_len, labels)), _LONG_LABEL, width // 2)
+    block: list[list[str]] = []
+    for column in columns:
+        if block and sum(_GAP + max(map(cell_len, c)) for c in [*block, column]) > room:
+            yield _table(labels, block)
+            block = []
+        block.append(column)
+    yield _table(labels, block)
+
+
+def _table(labels: Sequence[str], columns: Sequence[Sequence[str]]) -> Table:
+    table = Table(box=None, padding=(0, 0, 0, _GAP), pad_edge=False)
+    table.add_column(Text(labels[0]), overflow="fold")
+    for column in columns:
+        table.add_column(Text(column[0]), justify="right", no_wrap=True)
+    for row in list(zip(labels, *columns, strict=True))[1:]:
+        table.add_row(*map(Text, row))
+    return table
