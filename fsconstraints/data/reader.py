@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import re
 import warnings
 from collections.abc import Collection, Iterator, Sequence
@@ -99,7 +98,7 @@ def read_attributes(
         spelling = _with_decimal(spelling, layout)
         cells, lines = _parse(layout, text=range(len(layout.names)))
         known = set(map(fold, features))
-        key = max(cells, key=lambda j: len(known.intersection(map(fold, cells[j].categories))))
+        key = max(cells, key=lambda j: len(known.intersection(map(fold, cells[j]))))
         columns = {}
         for j, name in enumerate(layout.names):
             column = Column.of(name, cells[j], lines, spelling)
@@ -160,7 +159,7 @@ def _data_frame(layout: Layout, hints: Hints, notices: list[str]) -> pd.DataFram
     columns = {}
     for j, name in enumerate(names):
         values = cells[j][: len(lines)]
-        if not isinstance(values, np.ndarray):
+        if values.dtype == object:
             column = Column.of(name, values, lines, spelling)
             values = _interpreted(column, spelling, hints, notices)
         if name:
@@ -173,7 +172,7 @@ def _data_frame(layout: Layout, hints: Hints, notices: list[str]) -> pd.DataFram
             raise _unnamed(j)
     kept = len(lines) - _ends_in_sums(list(columns.values()))
     notices.extend(f"Line {n} sums up the table and was left out." for n in all_lines[kept:])
-    return pd.DataFrame({name: _whole(v[:kept]) for name, v in columns.items()}, copy=False)
+    return pd.DataFrame({name: _plain(v[:kept]) for name, v in columns.items()}, copy=False)
 
 
 def _unnamed(position: int) -> Error:
@@ -192,7 +191,7 @@ def _interpreted(column: Column, spelling: Spelling, hints: Hints, notices: list
 
 
 def _numbers_or_text(layout: Layout, spelling: Spelling, text: set[int]) -> Parsed:
-    """Each column as a NumPy array if pandas reads it as numbers, or else as untouched text."""
+    """Each column as numbers if pandas reads it so, or else as untouched text."""
     no_word = NO_NUMBER | spelling.missing
     for row in layout.sample[:5]:
         text = text | {
@@ -219,7 +218,7 @@ def _parse(layout: Layout, text: Collection[int], numbers: Spelling | None = Non
                 sep=layout.separator,
                 names=positions,
                 usecols=None if numbers else list(text),
-                dtype=dict.fromkeys(text, "category") or None,
+                dtype=dict.fromkeys(text, object) or None,
                 na_values=dict.fromkeys(others, missing) if text else missing,
                 keep_default_na=False,
                 decimal=(numbers.decimal if numbers else None) or ".",
@@ -231,7 +230,7 @@ def _parse(layout: Layout, text: Collection[int], numbers: Spelling | None = Non
             frame = None
     if frame is None or len(frame) != len(rows.lines):
         raise Error("The table's quotes do not pair up. Save it again as CSV.")
-    cells = {j: v.array if j in text else v.to_numpy() for j, v in frame.items()}
+    cells = {j: v.to_numpy() for j, v in frame.items()}
     return cast(dict[int, Any], cells), np.array(rows.lines)
 
 
@@ -258,8 +257,10 @@ def _ends_in_sums(columns: Sequence[Any]) -> bool:
     return bool(2 * sums > len(last))
 
 
-def _whole(values: Any) -> Any:
-    """Whole numbers are integers, whether the file says 12 or 12.0."""
+def _plain(values: Any) -> Any:
+    """Without gaps, booleans are NumPy's, and 12.0 is an integer just as 12 is."""
+    if values.dtype.kind == "b" and not values.isna().any():
+        return values.to_numpy(bool)
     if values.dtype.kind != "f" or not values[0].is_integer():
         return values
     exact = np.all(np.abs(values) <= 2**53) and np.all(values == np.rint(values))

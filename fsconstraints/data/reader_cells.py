@@ -62,7 +62,7 @@ class Column:
 
     @classmethod
     def of(cls, name: str, cells: Any, lines: NDArray[np.intp], spelling: Spelling) -> Column:
-        codes, distinct = cells.factorize()
+        codes, distinct = pd.factorize(cells)
         texts = [tidy(text) for text in distinct.tolist()]
         texts = ["" if t.casefold() in EMPTY or t in spelling.missing else t for t in texts]
         return cls(name, texts, codes, lines)
@@ -113,8 +113,7 @@ def data_values(column: Column, spelling: Spelling, notices: list[str]) -> Any:
     if not filled and len(set(column.texts) - {""}) < 2:
         return np.full(len(column.codes), np.nan)
     if filled and all(text.casefold() in _TRUTH for text in filled):
-        truths = column.spread([_TRUTH.get(text.casefold()) for text in column.texts], "boolean")
-        return truths if truths.isna().any() else truths.to_numpy(bool)
+        return column.spread([_TRUTH.get(text.casefold()) for text in column.texts], "boolean")
     numbers = _numbers(column, spelling)
     if numbers and len(numbers) == len(filled):
         return np.array([float(numbers.get(text, "nan")) for text in column.texts])[column.codes]

@@ -55,13 +55,14 @@ class Rows(io.TextIOBase):
 
     def _checked(self, layout: Layout) -> Iterator[str]:
         separator, width = layout.separator, len(layout.names)
+        quoted_cell = re.compile(f'"(?<![^{separator}]")[^"]*"')
         rest = islice(enumerate(_lines(layout.text), 1), layout.header_end, None)
         for number, line in rest:
             if not line[0].isalnum() and _is_blank(line, separator):
                 continue
             self.lines.append(number)
-            pieces = line.split('"') if '"' in line else [line]
-            if len(pieces) % 2 and "".join(pieces[::2]).count(separator) == width - 1:
+            bare = quoted_cell.sub("", line) if '"' in line else line
+            if '"' not in bare and bare.count(separator) == width - 1:
                 yield line
             else:
                 yield _quoted_row(number, chain([line], (more for _, more in rest)), layout)
@@ -76,7 +77,8 @@ def find_layout(text: str, target: str | None) -> Layout:
     """Find the table. The target's name, where there is one, marks the header."""
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
-    text = text.replace("\0", "")
+    if "\0" in text:
+        text = text.replace("\0", "")
     heads = {mark: _head(text, mark) for mark in SEPARATORS}
     separator = max(heads, key=lambda mark: _fit(list(heads[mark].values()), target))
     ends, head = list(heads[separator]), list(heads[separator].values())
@@ -132,6 +134,8 @@ def _fit(head: Sequence[Row], target: str | None) -> tuple[bool, int, int]:
 def _header_row(head: Sequence[Row], target: str | None) -> int:
     """Titles and export details fill at most half of the table's width."""
     filled = [sum(bool(cell.strip()) for cell in row) for row in head]
+    if head[-1][0].strip():  # The corner above row labels is often empty.
+        filled = [count + (not row[0].strip()) for count, row in zip(filled, head, strict=True)]
     wide = [i for i, count in enumerate(filled) if 2 * count > max(filled)]
     named = next((i for i in wide if _has(head[i], target)), None)
     if named is not None:
