@@ -146,9 +146,9 @@ class Dataset:
             self.notices.append(notice)
         return [(self.train[train], self.train[test]) for train, test in folds]
 
-    def original(self, features: Numbers, rows: Ints) -> Any:
-        """These features, in this order, with the user's labels and types: for their estimator."""
-        positions = [self._position[self.names[j]] for j in features]
+    def original(self, names: Iterable[str], rows: Ints) -> Any:
+        """These columns, in this order, with the user's labels and types: for their estimator."""
+        positions = [self._position[name] for name in names]
         frame = self._frame.iloc[:, positions].take(self._source_rows(rows))
         return frame.to_numpy() if self._from_array else frame
 
@@ -194,13 +194,16 @@ class Dataset:
         return series
 
     def _repeats_a_column(self, y: pd.Series[Any]) -> bool:
-        """Whether the target is also in the table under its name, perhaps with other labels."""
+        """Whether the target is in the table under its name, perhaps relabelled or rescaled."""
         if y.name is None or str(y.name) not in self._position:
             return False
-        column = self._frame.iloc[:, self._position[str(y.name)]]
-        if column.dtype == y.dtype or (column.dtype.kind in "iuf" and y.dtype.kind in "iuf"):
-            return np.array_equal(type_column(column).values, type_column(y).values, equal_nan=True)
-        return y.dtype.kind != "b" and np.array_equal(encode(column)[0], encode(y)[0])
+        codes, labels = encode(self._frame.iloc[:, self._position[str(y.name)]])
+        own_codes, own_labels = encode(y)
+        # `X["dose"] > 0` inherits the name, yet two doses predict it legitimately.
+        two_numbers = len(labels) == 2 and labels.dtype.kind in "iuf"
+        if two_numbers and own_labels.dtype.kind in "biuf" and set(labels) != set(own_labels):
+            return False
+        return np.array_equal(codes, own_codes)
 
     def _type_features(self) -> None:
         if not self.columns:

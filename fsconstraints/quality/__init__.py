@@ -11,16 +11,18 @@ import pandas as pd
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.screen import constants
 from fsconstraints.errors import Error, one_of
-from fsconstraints.quality import filters
+from fsconstraints.quality import filters, gain
 from fsconstraints.quality.base import Quality
 from fsconstraints.quality.given import given, quality_from_scores
 
 __all__ = ["QUALITIES", "Quality", "fit_quality", "quality_from_scores"]
 
 _FITTERS = {
+    "gain": gain.gain,
     "mi": filters.mi,
     "correlation": filters.correlation,
     "f": filters.f,
+    "importance": gain.importance,
     "fcbf": filters.fcbf,
     "mrmr": filters.mrmr,
     "jmi": filters.jmi,
@@ -43,6 +45,10 @@ def fit_quality(quality: Any, dataset: Dataset, without: frozenset[int] = frozen
         return _FITTERS[one_of("quality", quality, QUALITIES)](training, used)
     if isinstance(quality, pd.Series | Mapping):
         return given(quality, training, used)
+    if hasattr(quality, "fit") and not isinstance(quality, type):
+        from fsconstraints.quality.estimator import model_importance
+
+        return model_importance(quality, training, used, held_out=training is not dataset)
     raise Error(
         f"The quality must be one of {', '.join(QUALITIES)}, a scikit-learn estimator, or scores "
         f"by feature name (a Series or a mapping), not {type(quality).__name__}."

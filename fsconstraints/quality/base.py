@@ -24,6 +24,8 @@ class Quality:
     clashes: Pairwise | None = None
     """1 for the pairs that the quality itself keeps apart, else 0."""
     notices: tuple[str, ...] = ()
+    negligible: float = 0.0
+    """Scores up to this only order the features that have no measured value."""
 
     def weights(self, k: int) -> tuple[int, int, int]:
         """The weights for a search whose largest size is `k`. Each pair counts once."""

@@ -12,32 +12,33 @@ from fsconstraints.data.blocks import by_blocks
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.table import level_codes
 from fsconstraints.quality.base import Quality
-from fsconstraints.quality.information import Information, JointInformation
+from fsconstraints.quality.information import CHANCE_SCORE, Information, JointInformation
 
 _LEAST_RESIDUAL = 1e-9
 """Keeps the F statistic of a perfect predictor finite."""
 
 
 def mi(dataset: Dataset, used: Ints) -> Quality:
-    return Quality("mi", Information(dataset, used).relevance())
+    return Quality("mi", Information(dataset, used).relevance(), negligible=CHANCE_SCORE)
 
 
 def mrmr(dataset: Dataset, used: Ints) -> Quality:
     information = Information(dataset, used)
     pairs = Pairwise(len(dataset.names), information.redundancy)
-    return Quality("mrmr", information.relevance(), "mrmr", pairs)
+    return Quality("mrmr", information.relevance(), "mrmr", pairs, negligible=CHANCE_SCORE)
 
 
 def jmi(dataset: Dataset, used: Ints) -> Quality:
     information = JointInformation(dataset, used)
     pairs = Pairwise(len(dataset.names), information.joint)
-    return Quality("jmi", information.relevance(), "jmi", pairs)
+    return Quality("jmi", information.relevance(), "jmi", pairs, negligible=CHANCE_SCORE)
 
 
 def fcbf(dataset: Dataset, used: Ints) -> Quality:
     information = Information(dataset, used)
     scores = information.relevance()
-    return Quality("fcbf", scores, clashes=Pairwise(len(scores), _Clashes(information, scores)))
+    clashes = Pairwise(len(scores), _Clashes(information, scores))
+    return Quality("fcbf", scores, clashes=clashes, negligible=CHANCE_SCORE)
 
 
 def correlation(dataset: Dataset, used: Ints) -> Quality:

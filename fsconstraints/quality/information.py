@@ -17,7 +17,7 @@ from fsconstraints.data.table import Table
 from fsconstraints.jit import kernel
 from fsconstraints.quality.bins import Codes, make_bins
 
-CHANCE_SCORE = 1e-9
+CHANCE_SCORE = 1e-6
 """Features that do no better than chance score up to this, in their order, instead of tying."""
 
 _MEMO = 1024

@@ -1,0 +1,143 @@
+"""The default quality: what each feature earns in a small LightGBM model.
+
+A split's gain on the rows that chose it is positive even for noise, and most of all for noise
+with many values. So each split is also credited with what it gains on rows that the model has not
+seen. That alone is unbiased but unsteady, and a feature scores the geometric mean of the two.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from fsconstraints.arrays import Floats, Ints, Pairwise
+from fsconstraints.data.association import Association
+from fsconstraints.data.blocks import spread
+from fsconstraints.data.dataset import Dataset
+from fsconstraints.data.splits import Split
+from fsconstraints.errors import Error
+from fsconstraints.quality.base import Quality
+from fsconstraints.quality.boosting import THREAD_CELLS, Boosted, boost
+from fsconstraints.quality.filters import mi
+
+_FEWEST_ROWS = 50
+_ONE_FOLD_ROWS = 100_000
+_NEAR_COPY = 0.9
+_RHO_ROWS = 5_000
+
+
+def gain(dataset: Dataset, used: Ints) -> Quality:
+    quality = importance(dataset, used)
+    if quality.name == "mi":
+        return quality
+    pairs = Pairwise(len(dataset.names), _penalties(dataset, quality.scores))
+    return Quality("gain", quality.scores, "penalty", pairs)
+
+
+def importance(dataset: Dataset, used: Ints) -> Quality:
+    """Each feature's share of the gain, with no penalty for pairs."""
+    scores = np.zeros(len(dataset.names))
+    if not len(used):
+        return Quality("importance", scores)
+    if dataset.n_rows < _FEWEST_ROWS:
+        return _mi_instead(dataset, used, f"{dataset.n_rows} rows are too few to fit a model")
+    try:
+        folds = dataset.folds(3, quiet=True)
+    except Error:
+        return _mi_instead(dataset, used, "The rows cannot be split to check a model")
+    if dataset.n_rows >= _ONE_FOLD_ROWS:
+        folds = folds[-1:]
+    cells = dataset.n_rows * len(used)
+    n_jobs = dataset.n_jobs if cells < THREAD_CELLS else 1  # A larger fit has its own threads.
+    gains = spread(lambda fold: _gains(dataset, used, fold), folds, n_jobs, 500 * cells)
+    seen, unseen = np.maximum(np.sum(gains, axis=0), 0)
+    scores[used] = np.sqrt(seen * unseen)
+    if not scores.any():
+        return _mi_instead(dataset, used, "No feature helped a model on rows it had not seen")
+    return Quality("importance", scores / scores.sum())
+
+
+def _mi_instead(dataset: Dataset, used: Ints, reason: str) -> Quality:
+    notice = f"{reason}, so features are scored by mutual information (mi)."
+    return replace(mi(dataset, used), notices=(notice,))
+
+
+def _gains(dataset: Dataset, used: Ints, fold: Split) -> Floats:
+    """Each feature's gain per row, on the fold's training rows and on its test rows."""
+    train, test = fold
+    trees_a_round = 1 if dataset.target.classes is None else len(dataset.target.classes)
+    # Drawing features for a whole tree saves time on a wide table; drawing at a node does not.
+    by_tree = min(max(1000 / len(used), 0.15), 1.0)
+    model = boost(
+        dataset,
+        used,
+        train,
+        rounds=min(max(350 // trees_a_round, 10), 50),
+        num_leaves=15,
+        max_bin=min(max(len(train) // 8, 15), 63),
+        feature_fraction=by_tree,
+        feature_fraction_bynode=min(0.3 / by_tree, 1.0),
+    )
+    seen = model.booster.feature_importance("gain") / len(train)
+    return np.array([seen, _unseen_gains(model, test) / len(test)])
+
+
+def _unseen_gains(model: Boosted, rows: Ints) -> Floats:
+    """Replays the boosting on these rows, crediting each split with the loss that it removes."""
+    leaves, labels = model.leaves(rows), model.labels[rows]
+    raw = np.tile(model.start, (len(rows), 1))
+    gains = np.zeros(len(model.table.values))
+    for t, tree in enumerate(model.booster.dump_model()["tree_info"]):
+        output = t % len(model.start)
+        if output == 0:
+            residuals = labels - model.link(raw)
+        pulls = np.bincount(leaves[:, t], residuals[:, output], tree["num_leaves"])
+        values = np.zeros(tree["num_leaves"])
+        _credit(tree["tree_structure"], pulls, values, gains)
+        raw[:, output] += values[leaves[:, t]]
+    return gains
+
+
+def _credit(
+    node: dict[str, Any], pulls: Floats, values: Floats, gains: Floats
+) -> tuple[float, float, float]:
+    """A node's sum of residuals, value and weight. Fills in the leaves' `values` and `gains`."""
+    if "split_feature" not in node:
+        leaf = node.get("leaf_index", 0)
+        values[leaf] = node["leaf_value"]
+        return pulls[leaf], node["leaf_value"], node.get("leaf_weight", 0.0)
+    sides = [_credit(node[side], pulls, values, gains) for side in ("left_child", "right_child")]
+    total = sum(weight for _, _, weight in sides)
+    middle = sum(value * weight for _, value, weight in sides) / (total or 1.0)
+    gains[node["split_feature"]] += sum(pull * (value - middle) for pull, value, _ in sides)
+    return sum(pull for pull, _, _ in sides), middle, total
+
+
+@dataclass(frozen=True, eq=False)
+class _Penalties:
+    """A matrix on the features that have a near copy. All others share its last, empty row."""
+
+    places: Ints
+    matrix: Floats
+
+    def __call__(self, rows: Ints, columns: Ints) -> Floats:
+        return self.matrix[np.ix_(self.places[rows], self.places[columns])]
+
+
+def _penalties(dataset: Dataset, scores: Floats) -> _Penalties:
+    """Dividing by the number of near copies keeps a cluster's penalties below its scores."""
+    earners, table = np.flatnonzero(scores), dataset.table
+    if table.n_rows > _RHO_ROWS:
+        rng = np.random.default_rng(dataset.random_state)
+        table = table.take(np.sort(rng.choice(table.n_rows, _RHO_ROWS, replace=False)))
+    rho = Pairwise(len(scores), Association(table, "spearman", dataset.n_jobs)).among(earners)
+    rho[rho <= _NEAR_COPY] = 0
+    close = rho.any(axis=1)
+    features, rho = earners[close], rho[np.ix_(close, close)]
+    own, copies = scores[features], np.count_nonzero(rho, axis=1)
+    matrix = np.minimum.outer(own, own) * rho**2 / np.maximum.outer(copies, copies)
+    places = np.full(len(scores), len(features))
+    places[features] = np.arange(len(features))
+    return _Penalties(places, np.pad(matrix, (0, 1)))
