@@ -12,6 +12,7 @@ from functools import cached_property
 from typing import Any
 
 from fsconstraints.arrays import Floats
+from fsconstraints.dsl import limits
 from fsconstraints.dsl import syntax as s
 from fsconstraints.dsl.context import Context, exact, times
 from fsconstraints.dsl.diagnostics import Mistake
@@ -147,7 +148,8 @@ class Attributes:
                 return (None if cell is None else -cell for cell in self.numbers(operand))
             case s.Chain(operator="+" | "-" | "*"):
                 rows = zip(*map(self.numbers, node.items), strict=True)
-                self.context.spend(node, len(node.items) * len(self.context.catalog))
+                steps = len(node.operators) * len(self.context.catalog)
+                self.context.spend(node, limits.ARITHMETIC * steps)
                 return (_arithmetic(node, row) for row in rows)
             case s.Text(text):
                 advice = f"Write an attribute without quotes: {spell(text)}"
@@ -179,8 +181,8 @@ class Attributes:
         if name not in context.facts.other_columns:
             j = context.feature(name)
             if j is None:
-                known = [*context.catalog.names, *context.facts.other_columns]
-                advice = context.near(name, known) or "Name a column of the table."
+                advice = context.near(name, context.catalog.names, context.facts.other_columns)
+                advice = advice or "Name a column of the table."
                 raise Mistake(column.span, f"no column is named {name!r}", advice)
             name = context.catalog.names[j]
         with asking(call, "corr()"):
@@ -189,14 +191,16 @@ class Attributes:
     def _advice(self, name: str) -> str:
         context = self.context
         given = context.catalog.attributes
-        if any(name in cells for cells in given.values()):
+        if context.may_search(context.catalog.names) and any(
+            name in cells for cells in given.values()
+        ):
             return f"If it is a value, put it in quotes: {quote(name, chr(34))}"
         if context.feature(name) is not None:
             return (
                 f"{spell(name)} is a feature. Rules choose columns, not rows; "
                 "to count features, use count()."
             )
-        return context.near(name, [*given, *BUILT_IN]) or self._choices()
+        return context.near(name, given, BUILT_IN) or self._choices()
 
     def _choices(self) -> str:
         given = self.context.catalog.attributes

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import unicodedata
 from collections.abc import Collection, Iterable
 from functools import cached_property
@@ -28,7 +29,7 @@ FUNCTIONS = {
     "where": "where(test)",
 }
 _LARGEST_PRODUCT = 10**limits.PRODUCT_DIGITS
-_NAMES_COMPARED = 100_000
+_NAMES_COMPARED = 200_000
 """The search for near names stops here, so that many errors on a wide table come quickly."""
 
 
@@ -68,12 +69,16 @@ class Context:
         names = [spell(name) for name in self.catalog.in_table_order(features)]
         return ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if names[5:] else "")
 
-    def near(self, name: str, known: Collection[str]) -> str:
-        """A "did you mean" hint, or nothing."""
-        if self._compared > _NAMES_COMPARED:
-            return ""
+    def may_search(self, known: Collection[str]) -> bool:
+        """Whether there is still time to look through these names for a suggestion."""
         self._compared += len(known)
-        return suggest(spell(name), map(spell, known)).strip()
+        return self._compared - len(known) <= _NAMES_COMPARED
+
+    def near(self, name: str, known: Collection[str], *more: Iterable[str]) -> str:
+        """A "did you mean" hint, or nothing."""
+        if not self.may_search(known):
+            return ""
+        return suggest(spell(name), map(spell, itertools.chain(known, *more))).strip()
 
     def arguments(self, call: s.Call, most: int | None = 1) -> tuple[s.Expr, ...]:
         if not call.items or (most and len(call.items) > most):

@@ -109,7 +109,7 @@ class Groups:
             return frozenset([j])
         if node.text in self.context.facts.other_columns:
             self.outsiders.append((node, node.text))
-        elif all(mistake.span != node.span for mistake in self.context.mistakes[-100:]):
+        else:
             self.context.mistakes.append(self._unknown(node))
         return _NOTHING
 
@@ -201,15 +201,16 @@ class Groups:
             return Mistake(node.span, f"{name!r} is an attribute, not a feature", advice)
         advice = (
             self._unquoted(node)
-            or context.near(name, [*context.catalog.names, *self.scope, *self.later])
-            or f"The columns are {context.listed(self.everything)}."
+            or context.near(name, context.catalog.names, self.scope)
+            or f"The columns start with {', '.join(map(spell, context.catalog.columns[:5]))}."
         )
         return Mistake(node.span, f"no column is named {name!r}", advice)
 
     def _unquoted(self, node: s.Name) -> str:
         """Advice for a name that is a piece of a longer one, such as `capital-gain`."""
         text, (start, end) = self.context.document.text, node.span
-        for name in self.context.catalog.names:
+        names = self.context.catalog.names
+        for name in names if self.context.may_search(names) else ():
             if node.text in name and name in text[max(end - len(name), 0) : start + len(name)]:
                 return f"Put the whole name in backticks: {spell(name)}"
         return ""

@@ -11,13 +11,13 @@ from fsconstraints.dsl import syntax as s
 @dataclass(frozen=True, slots=True)
 class Mentions:
     names: frozenset[str] = frozenset()
-    """The names that stand where a feature may."""
+    """The names that stand where a feature may, `let` names among them."""
     quality: bool = False
     """Whether it uses the attribute `quality`. A column of that name is another thing."""
 
 
 def mentions(statement: s.Statement, lets: Mapping[str, Mentions]) -> Mentions:
-    """What a statement mentions, directly or through the `let` names that it uses."""
+    """What a statement mentions. A `let` name passes on its use of `quality`."""
     names: set[str] = set()
     attributes: set[str] = set()
 
@@ -41,8 +41,5 @@ def mentions(statement: s.Statement, lets: Mapping[str, Mentions]) -> Mentions:
                     visit(child, found, variables)
 
     visit(statement, names, frozenset())
-    used = [lets[name] for name in names if name in lets]
-    return Mentions(
-        frozenset(names).union(*(let.names for let in used)),
-        "quality" in attributes or any(let.quality for let in used),
-    )
+    quality = "quality" in attributes or any(lets[name].quality for name in names if name in lets)
+    return Mentions(frozenset(names), quality)

@@ -59,6 +59,8 @@ def _statements(tokens: Sequence[Token]) -> Iterator[tuple[list[Token], Token | 
         if token.type in _OPENING:
             opened.append(at)
         elif token.type in _CLOSING and opened:
+            if len(opened) > 1 and _closes(token, tokens[opened[-2]], inner=tokens[opened[-1]]):
+                opened.pop()
             closed_at[opened.pop()] = at
     start, reach, unclosed = 0, 0, None
     for at, token in enumerate(tokens):
@@ -69,6 +71,11 @@ def _statements(tokens: Sequence[Token]) -> Iterator[tuple[list[Token], Token | 
         if at + 1 == len(tokens) or (at >= reach and tokens[at + 1].line != token.line):
             yield list(tokens[start : at + 1]), unclosed
             start, unclosed = at + 1, None
+
+
+def _closes(token: Token, outer: Token, inner: Token) -> bool:
+    """Whether a bracket closes the outer of two open ones, as in `any({a, b)`."""
+    return _OPENING[inner.type] != token == _OPENING[outer.type] and outer.line == inner.line
 
 
 def _check_strays(tokens: Sequence[Token], text: str) -> None:

@@ -20,7 +20,7 @@ _INSTEAD = {
     "or": ("||", "∨", "OR", "Or"),
     "not": ("!", "~", "¬", "NOT", "Not"),
     "xor": ("^", "XOR"),
-    "->": ("==>", "→", "⇒", "implies", "then"),
+    "->": ("==>", "-->", "→", "⇒", "implies", "then"),
     "<->": ("<=>", "↔", "⇔", "iff"),
     "<=": ("=<", "≤"),
     ">=": ("≥",),
@@ -29,10 +29,9 @@ _INSTEAD = {
     "*": ("×",),
     "needs": ("requires", "need"),
 }
-_NO_DIVISION = "There is no division: multiply the other side instead. A regex is /between two/."
 _ADVICE = {slip: f"Write {right!r}." for right, slips in _INSTEAD.items() for slip in slips} | {
     "=>": "Write '->' for \"implies\", or '>=' for \"at least\".",
-    "/": _NO_DIVISION,
+    "<-": "Turn it round and write '->'. Before a negative number, write '< -'.",
     "//": "A comment starts with '#'.",
     ";": "Put each rule on a line of its own, and separate names with commas.",
     "%": "Write a share as a decimal: 0.3 for 30%.",
@@ -42,11 +41,19 @@ _ADVICE = {slip: f"Write {right!r}." for right, slips in _INSTEAD.items() for sl
 }
 _QUOTES = "`\"'“”„‘’"
 _WORDS = ("NAME", "NUMBER")
+_VERBS = {
+    "if": "Write: condition -> consequence",
+    "exclude": "Write 'forbid'.",
+    "include": "Write 'require'.",
+    "let": "Write 'let'.",
+    "for": "Write 'for'.",
+}
 _FORMS = {
     "LET": "Write: let name = group",
     "FOR": "Write: for g in family: statement",
     "PREFER": "Write: prefer weight: truth",
 }
+_PATTERN = 'A pattern goes in quotes, as in "Soil_*".'
 _BACKTICKS = "If it is part of a column's name, put the name in backticks."
 
 
@@ -61,27 +68,38 @@ def unexpected(tokens: Sequence[Token], at: int, text: str) -> Mistake:
         return _unfinished(tokens)
     token = tokens[at]
     word, span = str(token), span_of(token)
-    if token.type == "STRAY" and word in _QUOTES:
-        return Mistake(span, "this quote is never closed", f"Close it with {word} on this line.")
+    if token.type == "STRAY" and word[0] in _QUOTES:
+        return Mistake(span, "this quote is never closed", "Close it on the same line.")
+    if word[0] == "/" and token.type != "SLIP":
+        advice = f"There is no division: multiply the other side. A regex needs two. {_BACKTICKS}"
+        return Mistake((span[0], span[0] + 1), "unexpected '/'", advice)
     if word == "=" and at == 1 and tokens[0].type == "NAME":
         advice = f"Write '==' to compare, or 'let {tokens[0]} = ...' to name a group."
         return Mistake(span, "unexpected '='", advice)
-    for slip in (token, tokens[max(at - 1, 0)]):
-        if slip in _ADVICE:
-            return Mistake(span_of(slip), f"unexpected {str(slip)!r}", _ADVICE[slip])
+    if word in _ADVICE:
+        return _slip(token)
     if token.type == "STRAY":
         name = "" if word.isascii() else f" ({unicodedata.name(word, 'no name').lower()})"
         return Mistake(span, f"unexpected character {word!r}{name}", _BACKTICKS)
     return (
         _misspelled_verb(tokens, at)
+        or (_slip(tokens[at - 1]) if at and tokens[at - 1] in _ADVICE else None)
         or _unquoted_name(tokens, at, text)
         or Mistake(span, f"unexpected {brief(word)!r}", _advice(tokens, at))
     )
 
 
+def _slip(token: Token) -> Mistake:
+    return Mistake(span_of(token), f"unexpected {str(token)!r}", _ADVICE[token])
+
+
 def _unfinished(tokens: Sequence[Token]) -> Mistake:
     last = tokens[-1]
     advice = _form(tokens) or "Finish it. To continue on the next line, leave a bracket open."
+    if last == "*":
+        advice = _PATTERN
+    elif last in KEYWORDS:
+        advice += f" If {str(last)!r} is a column, write {spell(last)}."
     return Mistake(span_of(last), f"the rule stops short after {brief(last)!r}", advice)
 
 
@@ -89,13 +107,7 @@ def _misspelled_verb(tokens: Sequence[Token], at: int) -> Mistake | None:
     if at == 0 or tokens[at - 1].type != "NAME" or (at > 1 and tokens[at - 2] != ":"):
         return None
     word = str(tokens[at - 1])
-    advice = {
-        "if": "Write: condition -> consequence",
-        "exclude": "Write 'forbid'.",
-        "include": "Write 'require'.",
-    }.get(word.lower())
-    if not advice and (len(word) > 4 or word.lower() in KEYWORDS):
-        advice = suggest(word, ["require", "forbid", "prefer", "let", "for"]).strip()
+    advice = _VERBS.get(word.lower()) or suggest(word, ["require", "forbid", "prefer"]).strip()
     if not advice:
         return None
     return Mistake(span_of(tokens[at - 1]), f"no statement starts with {brief(word)!r}", advice)
@@ -104,6 +116,8 @@ def _misspelled_verb(tokens: Sequence[Token], at: int) -> Mistake | None:
 def _unquoted_name(tokens: Sequence[Token], at: int, text: str) -> Mistake | None:
     """Words side by side, as in `Lot Area` or `1stFloor`."""
     if at == 0 or tokens[at - 1].type not in _WORDS or tokens[at].type not in _WORDS:
+        return None
+    if tokens[0].type == "FOR" and "in" not in tokens[: at + 3]:
         return None
     last = at
     while last + 1 < len(tokens) and tokens[last + 1].type in _WORDS:
@@ -118,14 +132,12 @@ def _unquoted_name(tokens: Sequence[Token], at: int, text: str) -> Mistake | Non
 def _advice(tokens: Sequence[Token], at: int) -> str:
     token, before = tokens[at], [str(token) for token in tokens[max(at - 1, 0) : at]]
     after = [token.type for token in tokens[at + 1 : at + 2]]
-    if token.type == "REGEX":
-        return _NO_DIVISION
     if token == "," and at and tokens[at - 1].type == "NUMBER" and after == ["NUMBER"]:
         return "Write numbers with a decimal point and no thousands mark: 1200.5"
     if token == ":" and before in (["require"], ["forbid"]):
         return f"Leave out the colon after {before[0]!r}."
     if "*" in (token, *before):
-        return 'A pattern goes in quotes, as in "Soil_*".'
+        return _PATTERN
     for word in (str(token), *before):
         if word in KEYWORDS and not _form(tokens):
             return f"If {word!r} is a column, write {spell(word)}. If not, check what is beside it."
@@ -133,7 +145,7 @@ def _advice(tokens: Sequence[Token], at: int) -> str:
         return "Put a list of features in braces: {a, b}"
     if token in (")", "]", "}"):
         return "Check that the brackets match, and that nothing is missing before this one."
-    return _form(tokens) or "Check for a missing operator, comma or name before it."
+    return _form(tokens) or f"An operator, comma or name may be missing. {_BACKTICKS}"
 
 
 def _form(tokens: Sequence[Token]) -> str:

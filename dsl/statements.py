@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from fractions import Fraction
+from typing import TypeVar
 
 from fsconstraints.dsl import limits, logic
 from fsconstraints.dsl import syntax as s
@@ -15,9 +17,12 @@ from fsconstraints.dsl.groups import AlreadyReported, Definition, Groups
 from fsconstraints.dsl.logic import Expansion, Members, Preference, Rule, RuleSet
 from fsconstraints.dsl.mentions import Mentions, mentions
 from fsconstraints.dsl.program import Entry, Program, parsed
+from fsconstraints.dsl.quoting import spell
 from fsconstraints.dsl.truths import Truths
 from fsconstraints.dsl.whole_set import whole_set_limit
 from fsconstraints.errors import Error
+
+T = TypeVar("T")
 
 
 def bind(program: Program, facts: Facts) -> RuleSet:
@@ -59,7 +64,7 @@ class _Binder:
         self.found: dict[int, list[Rule | Preference | Expansion]] = {}
         self.errors: dict[int, list[Diagnostic]] = {}
         self.forbidden: set[int] = set()
-        self.repeats = 0
+        self.repeated = 0
 
     def rule_set(self) -> RuleSet:
         self._pass(early=True)
@@ -104,6 +109,9 @@ class _Binder:
                 names |= mentioned.names
             elif not mentioned.quality:
                 self.early.add(at)
+        for name in reversed(lets):
+            if name in names:
+                names |= lets[name].names
         numbers = map(self.context.feature, names - lets.keys())
         self.context.named = frozenset(j for j in numbers if j is not None)
 
@@ -146,47 +154,66 @@ class _Binder:
     def _statement(self, at: int, entry: Entry) -> list[Rule | Preference | Expansion]:
         if isinstance(entry.node, s.Broken):
             return []
-        source, core = entry.source, s.core(entry.node)
+        node, source, core = entry.node, entry.source, s.core(entry.node)
+        self._refuse_unquoted(node)
         found: list[Rule | Preference | Expansion] = []
         if isinstance(core, s.Let):
-            self._let(at, entry.node, core)
+            self._let(at, node, core)
         elif isinstance(core, s.Prefer):
-            for path in self._passes(entry.node, ()):
-                weight = Fraction(self.truths.constant(core.weight))
-                truth = self.truths.truth(core.truth)
-                if path is not None:
-                    found.append(Preference(source, weight, truth, ", ".join(path)))
+            for group, (weight, truth) in self._each(node, lambda: self._preference(core)):
+                found.append(Preference(source, weight, truth, group))
         else:
             assert not isinstance(core, s.For | s.Label)
-            bound = [(path, self._condition(core)) for path in self._passes(entry.node, ())]
-            conditions = tuple(condition for path, condition in bound if path is not None)
-            found.append(Rule(source, conditions, tuple(", ".join(p) for p, _ in bound if p)))
+            bound = self._each(node, lambda: self._condition(core))
+            groups = tuple(group for group, _ in bound) if s.loops(node) else ()
+            found.append(Rule(source, tuple(condition for _, condition in bound), groups))
         if not isinstance(core, s.Let) and not _forbids(core):
             self._refuse_outsiders()
         return found + [Expansion(source, *item) for item in self.groups.expansions.items()]
 
-    def _passes(
-        self, node: s.Statement, path: tuple[str, ...] | None
-    ) -> Iterator[tuple[str, ...] | None]:
-        """Put each `for` name in scope in turn, and yield the names of the groups it stands for.
+    def _each(self, statement: s.Statement, body: Callable[[], T]) -> list[tuple[str, T]]:
+        """Bind a body once for each group of its `for` heads, or just once without any."""
+        loops = s.loops(statement)
+        if not loops:
+            return [("", body())]
+        outer = self.groups.scope
+        if not self._count_passes(loops):
+            body()  # Nothing comes of an empty family, but errors in the body are still found.
+            return []
+        self.groups.scope = outer
+        bound = []
+        for names in self._passes(loops):
+            bound.append((", ".join(names), body()))
+            if self.context.mistakes:
+                break
+        return bound
 
-        An empty family gets one pass with no path, so that errors in its body are still found.
-        """
-        if isinstance(node, s.Label):
-            yield from self._passes(node.body, path)
-        elif isinstance(node, s.For):
-            family, scope = self.groups.family(node.family), self.groups.scope
-            self.repeats += len(family)
-            if self.repeats > limits.REPEATS:
-                message = f"for statements repeat more than {limits.REPEATS:,} times in all"
-                raise LimitPassed(node.family.span, message, "Nest fewer, or use smaller families.")
-            for name, members in family or [("", frozenset())]:
-                self.groups.scope = scope | {node.name.text: Definition(members)}
-                inner = (*path, name) if family and path is not None else None
-                yield from self._passes(node.body, inner)
+    def _count_passes(self, loops: Sequence[s.For]) -> int:
+        """Leaves each `for` name in scope as an empty group, on which no family's size depends."""
+        passes = 1
+        for loop in loops:
+            passes *= len(self.groups.family(loop.family))
+            self.groups.scope = self.groups.scope | {loop.name.text: Definition(frozenset())}
+        self.repeated += passes * sum(map(len, s.levels(loops[-1].body)))
+        if self.repeated > limits.REPEATED:
+            message = f"for statements expand to more than {limits.REPEATED:,} parts in all"
+            raise LimitPassed(loops[-1].family.span, message, "Nest fewer, or use fewer groups.")
+        return passes
+
+    def _passes(self, loops: Sequence[s.For]) -> Iterator[tuple[str, ...]]:
+        """Put each group in scope in turn, and yield the names of those in scope."""
+        if not loops:
+            yield ()
+            return
+        family, scope = self.groups.family(loops[0].family), dict(self.groups.scope)
+        for name, members in family:
+            scope[loops[0].name.text] = Definition(members)
             self.groups.scope = scope
-        else:
-            yield path
+            for names in self._passes(loops[1:]):
+                yield (name, *names)
+
+    def _preference(self, node: s.Prefer) -> tuple[Fraction, logic.Truth]:
+        return Fraction(self.truths.constant(node.weight)), self.truths.truth(node.truth)
 
     def _condition(self, node: s.Expr | s.Listing | s.Needs) -> logic.Condition:
         match node:
@@ -217,6 +244,18 @@ class _Binder:
         value = self.groups.either(let.value)
         outsider = next((column for _, column in self.groups.outsiders), None)
         self.definitions[name] = Definition(value, outsider)
+
+    def _refuse_unquoted(self, statement: s.Statement) -> None:
+        """`a-b` or `log(a)` must not be read as an expression if a column has just that name."""
+        context = self.context
+        if not context.document.numbered:
+            return
+        for node in itertools.chain.from_iterable(s.levels(statement)):
+            if isinstance(node, s.Chain | s.Call | s.Label):
+                text = context.document.written(node.span)
+                if text in context.catalog.index:
+                    advice = f"For the column, write {spell(text)}. If not, space it differently."
+                    raise Mistake(node.span, f"{text!r} is also the name of a column", advice)
 
     def _refuse_outsiders(self) -> None:
         for node, column in self.groups.outsiders:

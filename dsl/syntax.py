@@ -190,6 +190,16 @@ def core(node: Statement) -> Statement:
     return node
 
 
+def loops(node: Statement) -> list[For]:
+    """A statement's `for` heads, outermost first."""
+    found = []
+    while isinstance(node, Label | For):
+        if isinstance(node, For):
+            found.append(node)
+        node = node.body
+    return found
+
+
 def label_of(node: Statement) -> str | None:
     while isinstance(node, For):
         node = node.body

@@ -6,6 +6,7 @@ import dataclasses
 from collections.abc import Sequence
 from typing import cast
 
+from fsconstraints.dsl import limits
 from fsconstraints.dsl import syntax as s
 from fsconstraints.dsl.context import exact, times
 from fsconstraints.dsl.diagnostics import Mistake
@@ -33,6 +34,8 @@ class Truths:
         self.groups = groups
         self.context = groups.context
         self._totals: dict[tuple[s.Expr | None, Members | Family], Sum] = {}
+        self._multiples: dict[tuple[int, Exact], tuple[Sum, Sum]] = {}
+        """By the identity of a sum, which is kept beside its multiple so that it stays unique."""
 
     def truth(self, node: s.Expr) -> Truth:
         match node:
@@ -124,18 +127,33 @@ class Truths:
         constant: Exact = 0
         for factor, part in parts:
             self.context.spend(node, len(part.weights) + len(part.terms))
-            part = part if factor == 1 else _scaled(part, factor, node)
-            shared = {j: exact(weights[j] + w) for j, w in part.weights.items() if j in weights}
+            part = part if factor == 1 else self._scaled(part, factor, node)
+            shared = {j: weights[j] + part.weights[j] for j in weights.keys() & part.weights.keys()}
+            self.context.spend(node, limits.ARITHMETIC * len(shared))
             weights.update(part.weights)
-            weights.update(shared)
+            for j, weight in shared.items():
+                if weight:
+                    weights[j] = exact(weight)
+                else:
+                    del weights[j]
             terms += part.terms
             constant += part.constant
-        return Sum(
-            {j: weight for j, weight in weights.items() if weight},
-            tuple(term for term in terms if term.weight),
-            exact(constant),
-            has_attribute=any(part.has_attribute for _, part in parts),
-        )
+        has_attribute = any(part.has_attribute for _, part in parts)
+        return Sum(weights, tuple(terms), exact(constant), has_attribute)
+
+    def _scaled(self, number: Sum, factor: Exact, node: s.Expr) -> Sum:
+        if not factor:
+            return Sum()
+        key = id(number), factor
+        if key not in self._multiples:
+            self.context.spend(node, limits.ARITHMETIC * (len(number.weights) + len(number.terms)))
+            multiple = Sum(
+                {j: times(factor, weight, node) for j, weight in number.weights.items()},
+                tuple(Term(times(factor, t.weight, node), t.truth, t.label) for t in number.terms),
+                times(factor, number.constant, node),
+            )
+            self._multiples[key] = number, multiple
+        return self._multiples[key][1]
 
     def _total(self, call: s.Call, attribute: s.Expr | None, items: tuple[s.Expr, ...]) -> Sum:
         """A `sum`, or without an attribute a `count`."""
@@ -197,8 +215,6 @@ class Truths:
                 self.groups.group(node)
                 advice = f"Write any({text}) or all({text})."
                 return Mistake(node.span, f"{text} is a group, which is not true or false", advice)
-            case s.Chain(operator="-") if context.feature(text) is not None:
-                advice = f"Put the whole name in backticks: {spell(text)}"
             case s.Call("corr"):
                 advice = f"It is an attribute. Write, say: forbid where({text} > 0.8)"
             case _:
@@ -244,11 +260,3 @@ def _count(over: Members | Family) -> Sum:
     if isinstance(over, frozenset):
         return Sum(dict.fromkeys(sorted(over), 1))
     return Sum(terms=tuple(Term(1, AnyOf(members), name) for name, members in over))
-
-
-def _scaled(number: Sum, factor: Exact, node: s.Expr) -> Sum:
-    return Sum(
-        {j: times(factor, weight, node) for j, weight in number.weights.items()},
-        tuple(Term(times(factor, t.weight, node), t.truth, t.label) for t in number.terms),
-        times(factor, number.constant, node),
-    )
