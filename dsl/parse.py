@@ -92,7 +92,7 @@ def _statement(tokens: Sequence[Token], text: str) -> s.Statement:
         for token in tokens:
             parser.feed_token(token)
             at += 1
-        node: s.Statement = parser.feed_eof(tokens[-1])
+        node: s.Statement = parser.feed_eof(tokens[-1])  # type: ignore[no-untyped-call]
     except UnexpectedToken:
         raise unexpected(tokens, at, text) from None
     if len(tokens) > limits.NESTING and s.is_too_deep(node):
