@@ -72,6 +72,7 @@ class Twin:
         kind = self.rng.choice(("clause",) * 3 + ("row",) * 4 + ("gate", "check"))
         if kind == "clause":
             literals = self.literals(4)
+            literals = [abs(v) for v in literals] if self.rng.random() < 0.5 else literals
             self.model.add_clause(literals, rule)
             self.tables.append((rule, np.any([self.value(v) for v in literals], axis=0)))
         elif kind == "row":

@@ -1,103 +1,18 @@
 """Rows and wishes inside CaDiCaL's search, through its propagator interface.
 
-Rows stay as they are, in Python's exact integers, so no clause encoding grows with their weights.
+Rows stay as they are, so no clause encoding grows with their length or weights. Each has a switch,
+which every search assumes anew, and which wakes it.
 """
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from pysat.engines import Propagator
 
 from fsconstraints.clock import Clock
-
-Assigned = set[int]
-Inference = tuple[list[int], list[int]]
-"""Literals that must be true, and the true literals that make it so."""
-
-
-class Limit:
-    """While `guard` is true, the weights of the true literals add up to at most `bound`."""
-
-    def __init__(self, weights: dict[int, int], bound: int, guard: int) -> None:
-        self.weights, self.bound, self.guard = weights, bound, guard
-        self.heaviest_first = sorted(weights, key=weights.__getitem__, reverse=True)
-        self.heaviest = max(weights.values(), default=0)
-        self.slack = bound
-        self.used: list[int] = []
-        self.reserves: list[Reserve] = []
-
-    @property
-    def is_floor(self) -> bool:
-        """Whether it asks for at least so many of some variables."""
-        return self.heaviest == 1 and max(self.weights) < 0
-
-    def too_heavy(self, room: int, true: Assigned) -> Iterator[int]:
-        """The open literals that weigh more than `room`."""
-        for literal in self.heaviest_first:
-            if self.weights[literal] <= room:
-                return
-            if literal not in true and -literal not in true:
-                yield literal
-
-    def infer(self, true: Assigned) -> Inference | None:
-        if self.slack >= self.heaviest or self.guard not in true:
-            return None
-        if self.slack < 0:
-            return [-self.guard], list(self.used)
-        barred = [-literal for literal in self.too_heavy(self.slack, true)]
-        return (barred, [self.guard, *self.used]) if barred else None
-
-
-class Reserve:
-    """A limit must leave room for the cheapest variables that can still fill a floor.
-
-    This is the counting argument of "exactly ten within a budget", which no search finds.
-    """
-
-    def __init__(self, limit: Limit, floor: Limit) -> None:
-        self.limit, self.floor = limit, floor
-        self.cost = {-literal: limit.weights.get(-literal, 0) for literal in floor.weights}
-        self.cheapest_first = sorted(self.cost, key=self.cost.__getitem__)
-        self.restart()
-
-    def restart(self) -> None:
-        self.unseen = iter(self.cheapest_first)
-        self.held: list[int] = []
-        self.lost: list[int] = []
-        self.room = self.limit.bound + 1
-
-    def infer(self, true: Assigned) -> Inference | None:
-        limit, floor, cost = self.limit, self.floor, self.cost
-        if limit.guard not in true or floor.guard not in true:
-            return None
-        missing = len(cost) - floor.bound - sum(literal in cost for literal in limit.used)
-        if missing <= 0 or not self._hold(missing, true):
-            return None
-        cheapest = self.held[:missing]
-        spare = limit.slack - sum(cost[v] for v in cheapest)
-        room = spare + cost[cheapest[-1]]
-        if spare < 0:
-            return [-limit.guard], [floor.guard, *limit.used, *self.lost]
-        if room >= self.room:
-            return None
-        self.room = room
-        barred = [-literal for literal in limit.too_heavy(room, true)]
-        return (barred, [limit.guard, floor.guard, *limit.used, *self.lost]) if barred else None
-
-    def _hold(self, count: int, true: Assigned) -> bool:
-        """Hold the cheapest variables that are neither false nor paid for, if there are enough."""
-        candidates, self.held = self.held[::-1], []
-        while candidates or len(self.held) < count:
-            v = candidates.pop() if candidates else next(self.unseen, 0)
-            if not v:
-                return False
-            if -v in true:
-                self.lost.append(-v)
-            elif v not in true or not self.cost[v]:
-                self.held.append(v)
-        return True
+from fsconstraints.solvers.inference import Assigned, Floor, Limit, Reserve, floors_for
 
 
 class Rows(Propagator):  # type: ignore[misc]
@@ -110,10 +25,12 @@ class Rows(Propagator):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
         self._limits: list[Limit] = []
-        self._floors: list[Limit] = []
+        self._floors: list[Floor] = []
+        self._planned = (0, 0)
         self._reserves: list[Reserve] = []
         self._uses: defaultdict[int, list[tuple[Limit, int]]] = defaultdict(list)
-        self._wakes: defaultdict[int, list[Limit | Reserve]] = defaultdict(list)
+        self._switched: dict[int, dict[Limit | Reserve, None]] = {}
+        self._holders: dict[int, list[Reserve]] = {}
         self._awake: dict[Limit | Reserve, None] = {}
         self._true: Assigned = set()
         self._fixed: Assigned = set()
@@ -124,35 +41,40 @@ class Rows(Propagator):  # type: ignore[misc]
         self.stopped = False
         self.begin((), Clock(), 0)
 
-    def add(self, limit: Limit) -> None:
-        for literal, weight in limit.weights.items():
+    def add_limit(self, weights: dict[int, int], bound: int, switch: int) -> None:
+        limit = Limit(weights, bound, switch)
+        for literal, weight in weights.items():
             self._uses[literal].append((limit, weight))
-        limit.used = [literal for literal in self._trail if literal in limit.weights]
-        limit.slack -= sum(limit.weights[literal] for literal in limit.used)
-        self._wakes[limit.guard].append(limit)
-        self._awake[limit] = None
-        for floor in self._floors:
-            self._pair(limit, floor)
-        if limit.is_floor:
-            self._floors.append(limit)
-            for other in self._limits:
-                self._pair(other, limit)
+        limit.used = [literal for literal in self._trail if literal in weights]
+        limit.slack -= sum(weights[literal] for literal in limit.used)
         self._limits.append(limit)
+        if limit.heaviest == 1 and max(weights) < 0:
+            self.note_floor(Floor(frozenset(-v for v in weights), len(weights) - bound, switch))
 
-    def _pair(self, limit: Limit, floor: Limit) -> None:
-        """Reserve room in a limit that weighs most of the floor's variables."""
-        if 2 * sum(-literal in floor.weights for literal in limit.weights) > len(floor.weights):
-            reserve = Reserve(limit, floor)
-            self._reserves.append(reserve)
-            limit.reserves.append(reserve)
-            self._wakes[limit.guard].append(reserve)
-            self._wakes[floor.guard].append(reserve)
-            self._awake[reserve] = None
+    def note_floor(self, floor: Floor) -> None:
+        """Count on a floor that a row or a clause enforces."""
+        self._floors.append(floor)
+
+    def _plan(self) -> None:
+        """Give each limit its reserve, and index what each literal wakes."""
+        self._reserves, self._switched, self._holders, self._awake = [], {}, {}, {}
+        for limit in self._limits:
+            self._switched.setdefault(limit.switch, {})[limit] = None
+            floors = floors_for(limit, self._floors)
+            if not limit.reserve or limit.reserve.floors != floors:
+                limit.reserve = Reserve(limit, floors) if floors else None
+            if limit.reserve:
+                self._reserves.append(limit.reserve)
+                for switch in (limit.switch, *(floor.switch for floor in floors)):
+                    self._switched.setdefault(switch, {})[limit.reserve] = None
+                for v in frozenset().union(*(floor.variables for floor in floors)):
+                    self._holders.setdefault(-v, []).append(limit.reserve)
 
     def begin(self, wishes: Sequence[int], clock: Clock, steps: int) -> None:
         """Prepare a search that may undo this many assignments."""
-        if self.stopped:
-            self._awake.update(dict.fromkeys(self._limits))
+        if self._planned != (size := (len(self._limits), len(self._floors))):
+            self._plan()
+            self._planned = size
         self._wishes, self._next_wish = wishes, 0
         self._levels = [(start, 0) for start, _ in self._levels]
         self._clock, self.steps_left = clock, steps + len(self._trail)
@@ -170,13 +92,13 @@ class Rows(Propagator):  # type: ignore[misc]
             limit.slack -= weight
             if limit.slack < limit.heaviest:
                 self._awake[limit] = None
-            for reserve in limit.reserves:
-                self._awake[reserve] = None
-        for reserve in self._reserves:
+            if limit.reserve:
+                self._awake[limit.reserve] = None
+        for reserve in self._holders.get(literal, ()):
             if -literal in reserve.held:
                 self._awake[reserve] = None
-        if literal in self._wakes:
-            self._awake.update(dict.fromkeys(self._wakes[literal]))
+        if literal in self._switched:
+            self._awake.update(self._switched[literal])
 
     def on_new_level(self) -> None:
         self._levels.append((len(self._trail), self._next_wish))
@@ -232,6 +154,6 @@ class Rows(Propagator):  # type: ignore[misc]
         return conflict
 
     def check_model(self, model: list[int]) -> bool:
-        if any(limit.slack < 0 and limit.guard in self._true for limit in self._limits):
+        if any(limit.slack < 0 and limit.switch in self._true for limit in self._limits):
             self.stopped = True
         return True

@@ -15,9 +15,10 @@ from pysat.solvers import Cadical195
 from fsconstraints.clock import Clock
 from fsconstraints.dsl.logic import PairLimit, Rule
 from fsconstraints.solvers.cuts import cuts_for, long_row_cuts
+from fsconstraints.solvers.inference import Floor
 from fsconstraints.solvers.model import Check, Clause, Model, is_true
 from fsconstraints.solvers.program import Program
-from fsconstraints.solvers.propagator import Limit, Rows
+from fsconstraints.solvers.propagator import Rows
 
 PATIENCE = range(16, 513)
 """How many conflicts the SAT solver may meet before CP-SAT gets the question."""
@@ -110,6 +111,9 @@ class Feasibility:
             with _ctrl_c_deferred(self._stop):
                 self._catch_up(clock)
             answer = self._search(decisions, clock, off, wishes)
+            if answer is None and wishes:
+                answer = self._search(decisions, clock, off, ())
+                answer = answer and answer._replace(greedy=False)
             answer = answer or self._hand_over(decisions, clock, off, wishes)
             if answer.true is None or not checks:
                 return answer
@@ -123,6 +127,7 @@ class Feasibility:
         self, decisions: Sequence[int], clock: Clock, off: set[Rule], wishes: Sequence[int]
     ) -> _Answer | None:
         """Ask the SAT solver. None means that it gave up."""
+        clock.check()
         decided = self._numbered(decisions)
         switches = [-v if rule in off else v for rule, v in self._switches.items()]
         assumed = [self._always, *switches, *decided]
@@ -140,7 +145,6 @@ class Feasibility:
             )
             return _Answer(None)
         if status == 0 or self._rows.stopped:
-            self._rows.stopped = True
             return None
         if self._rows.steps_left < steps // 2:
             self._patience = min(2 * self._patience, PATIENCE[-1])
@@ -210,15 +214,18 @@ class Feasibility:
         for row in model.rows[self._n_rows :]:
             clock.check()
             weights = dict(zip(self._numbered(row.literals), row.weights, strict=True))
-            switch = self._switches[row.rule] if row.rule in self._switches else self._always
-            self._rows.add(Limit(weights, row.bound, switch))
+            self._rows.add_limit(weights, row.bound, self._switch(row.rule))
             self._n_rows += 1
-        clock.check()
 
     def _add_clauses(self, clauses: Iterable[Clause]) -> None:
         for literals, rule in clauses:
-            unless = [-self._switches[rule]] if rule in self._switches else []
-            self._solver.add_clause(self._numbered(literals) + unless)
+            own, switch = self._numbered(literals), self._switch(rule)
+            self._solver.add_clause(own if switch == self._always else [*own, -switch])
+            if len(own) > 1 and min(own) > 0:
+                self._rows.note_floor(Floor(frozenset(own), 1, switch))
+
+    def _switch(self, rule: Rule | None) -> int:
+        return self._switches.get(rule, self._always) if rule else self._always
 
     def _numbered(self, literals: Iterable[int]) -> list[int]:
         """The model's literals as the solver numbers them."""
