@@ -23,14 +23,16 @@ class Pairwise:
     block. Whole rows are remembered, so a wide table pays only for the rows that a search reads.
     """
 
-    def __init__(self, n: int, compute: Block) -> None:
+    def __init__(self, n: int, compute: Block, span: tuple[float, float] = (0.0, 1.0)) -> None:
         self.n = n
+        self.span = span
+        """No value lies outside this range."""
         self._compute = compute
         self._rows: dict[int, Floats] = {}
 
     @classmethod
     def of_matrix(cls, matrix: Floats) -> Pairwise:
-        return cls(len(matrix), _Lookup(matrix))
+        return cls(len(matrix), _Lookup(matrix), (float(matrix.min()), float(matrix.max())))
 
     def block(self, rows: Numbers, columns: Numbers) -> Floats:
         """The measure of each of `rows` with each of `columns`. Nothing new is remembered."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -15,10 +16,26 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 def kernel(function: F) -> F:
     """Compile on first use. Kernels release the GIL, so threads run them side by side."""
+    return _compile(function)
+
+
+def lean_kernel(function: F) -> F:
+    """A kernel that allocates nothing, and so need not count references to its many arrays."""
+    return _compile(function, _nrt=False, no_cfunc_wrapper=True)
+
+
+def lean_step(function: F) -> F:
+    """A lean kernel that only other kernels call, which halves its compile time."""
+    options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(F, numba.njit(error_model="numpy", **options)(function))
+
+
+def _compile(function: F, **options: bool) -> F:
+    compiler = functools.partial(numba.njit, nogil=True, error_model="numpy", **options)
     try:
-        return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+        return cast(F, compiler(cache=True)(function))
     except RuntimeError:  # No folder is writable, so there can be no cache.
-        return cast(F, numba.njit(nogil=True, error_model="numpy")(function))
+        return cast(F, compiler()(function))
 
 
 class _SayCompiling(event.Listener):  # type: ignore[misc]

@@ -10,7 +10,7 @@ import copy
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fsconstraints.dsl.logic import PairLimit, Predicate, Rule, VifLimit
 from fsconstraints.featureset import Catalog
@@ -70,6 +70,8 @@ class Model:
         self.checks: list[Check] = []
         self.bonuses: list[tuple[int, Fraction]] = []
         """Each preference's literal and weight."""
+        self.derived: dict[object, Any] = {}
+        """What is costly to work out from the checks. All copies share it."""
         self._gates: dict[object, int] = {}
 
     def copy(self, without: Collection[Rule] = ()) -> Model:
@@ -95,6 +97,9 @@ class Model:
         kept = self._open(literals)
         if kept is not None:
             self.clauses.append(Clause(kept, rule))
+
+    def exclude(self, features: Iterable[int]) -> None:
+        self.clauses.extend(Clause((-j - 1,)) for j in features)
 
     def add_at_most(self, terms: Mapping[int, int], bound: int, rule: Rule | None = None) -> None:
         """The coefficients of the true literals, of any sign, add up to at most `bound`."""
@@ -170,6 +175,8 @@ class Shape(NamedTuple):
     """No solution has fewer than `low` or more than `high` features."""
     rows: Sequence[Row]
     """The rows that say more than `low` and `high` do."""
+    possible: Sequence[int]
+    """The features that no unit excludes."""
 
 
 def shape_of(model: Model) -> Shape:
@@ -189,7 +196,7 @@ def shape_of(model: Model) -> Shape:
                 low = max(low, len(row.literals) - row.bound)
                 continue
         rows.append(row)
-    return Shape(units, low, high, rows)
+    return Shape(units, low, high, rows, sorted(v - 1 for v in possible))
 
 
 def _most_features(row: Row, possible: set[int]) -> int:

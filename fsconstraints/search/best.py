@@ -1,0 +1,162 @@
+"""The search for one best set, and the choice of engine for it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from fsconstraints.clock import Clock
+from fsconstraints.errors import OutOfTime
+from fsconstraints.solvers.kernel.concave import concave_diagonal
+from fsconstraints.solvers.kernel.walk import Walk, load_kernel, true_variables
+from fsconstraints.solvers.linear import Linearised, Sets, engine_named
+from fsconstraints.solvers.model import Model, shape_of
+from fsconstraints.solvers.objective import Objective
+from fsconstraints.solvers.presolve import dominated
+
+SOLVERS = ("auto", "kernel", "cpsat", "z3")
+
+# Engines take turns by the kernel's count of work, about a nanosecond each, and never by the
+# clock: a busy machine must give the same sets.
+FIRST_WORK = 30_000_000
+_SWAP_WORK = 20_000_000
+_SWAP_CANDIDATES = 100
+_SWAPS_AT_ONCE = 4
+_MOST_FOR_TANGENTS = 1000
+_LAST_SWAPS = 0.1
+"""The share of the time that is kept for improving a set that cannot be proven."""
+
+
+def load_solver(solver: str) -> None:
+    """Load what the solver always needs, before any clock starts."""
+    load_kernel()
+    if solver in ("cpsat", "z3"):
+        engine_named(solver)
+
+
+class Best:
+    """The best set found so far and a bound on all. Both stay right if Ctrl-C cuts in."""
+
+    def __init__(self, model: Model, objective: Objective) -> None:
+        self.model, self.objective = model, objective
+        self.features: tuple[int, ...] | None = None
+        self.value = -math.inf
+        self.bound = objective.most
+
+    @property
+    def proven(self) -> bool:
+        """Whether `features` is optimal or, if it is None, no set exists."""
+        return self.bound < self._need
+
+    @property
+    def _need(self) -> float:
+        return max(self.value + 1, self.objective.least)
+
+    def run(self, solver: str, clock: Clock) -> Best:
+        exact = clock.share(1 - _LAST_SWAPS)
+        if solver in ("cpsat", "z3"):
+            self._by_engine(solver, self.model.copy(), exact)
+        else:
+            self._by_kernel(solver == "auto", exact)
+        if not self.proven:
+            self.swap(clock)
+            self.tighten_bound()
+        return self
+
+    def tighten_bound(self) -> None:
+        """Bound all sets by the kernel's first node, which takes no search."""
+        if not self.proven:
+            self._walk(Clock(), 1)
+
+    def _by_kernel(self, may_hand_over: bool, clock: Clock) -> None:
+        walk, terms = self._walk(clock, FIRST_WORK), self.objective.pairs
+        if self.proven or clock.expired:
+            return
+        if may_hand_over and not (terms and terms.dense):
+            possible = walk.possible()
+            possible[list(self.features or ())] = True
+            model = self.model.copy()
+            model.exclude(np.flatnonzero(~possible).tolist())
+            self._by_engine("cpsat", model, clock)
+            return
+        if self.features is None and may_hand_over:
+            self.repair((), clock)
+        self.swap(clock)
+        n = self.model.n_features
+        if terms and terms.dense and not len(terms.diagonal) and n <= _MOST_FOR_TANGENTS:
+            if not self.proven:
+                self._walk(clock, 20 * n**3, walk)  # For about as long as the diagonal would take.
+            if not self.proven and not clock.expired:
+                terms.diagonal = concave_diagonal(terms.store.rows(range(n)), clock)
+        if not self.proven:
+            self._walk(clock, math.inf, walk)
+
+    def _walk(self, clock: Clock, work: float, walk: Walk | None = None) -> Walk:
+        walk = walk or Walk(self.model, self.objective, self._need, climb=True)
+        self._climb(walk, clock, work)
+        self._limit(walk.bound)
+        return walk
+
+    def _climb(self, walk: Walk, clock: Clock, work: float) -> None:
+        walk.need = self._need
+        for found in walk.batches(clock, work):
+            true = true_variables(found, len(found.value) - 1)
+            self._offer([self.model.features_in(true)], found.value[-1])
+            if self.proven:
+                return
+
+    def _by_engine(self, name: str, model: Model, clock: Clock) -> None:
+        model.exclude(dominated(model, self.objective))
+        linear = Linearised(model, self.objective)
+        start = [self.features] if self.features else []
+        self._limit(linear.optimise(engine_named(name), linear.goals, start, clock, self._offer))
+
+    def _offer(self, sets: Sets, value: float) -> None:
+        if value > self.value:
+            self.features, self.value = sets[0], float(value)
+
+    def _limit(self, bound_on_the_rest: float) -> None:
+        self.bound = min(self.bound, max(self.value, bound_on_the_rest))
+
+    def repair(self, wishes: Sequence[int], clock: Clock) -> None:
+        """Take the valid set that grants the most of these literals, in their order."""
+        from fsconstraints.solvers.sat import Feasibility
+
+        try:
+            features = Feasibility(self.model).keep(wishes, clock)
+        except OutOfTime:
+            return
+        if features is None:
+            self._limit(-math.inf)
+        else:
+            self._search_near(features, features, features, Clock())
+
+    def swap(self, clock: Clock, keep: Sequence[int] = (), avoid: Sequence[int] = ()) -> None:
+        """Exchange a few features at a time, within the rules, for as long as that helps."""
+        while self.features and not self.proven and not clock.expired:
+            features, before = self.features, self.value
+            # What each feature would add in place of the member that it overlaps most.
+            gain = self.objective.linear.copy()
+            if self.objective.pairs is not None:
+                rows = self.objective.pairs.store.rows(features)
+                gain += rows.sum(axis=0) - rows.min(axis=0)
+            gain[[*features, *avoid]] = -math.inf
+            possible = np.array(shape_of(self.model).possible)
+            ranked = possible[np.argsort(-gain[possible], kind="stable")][:_SWAP_CANDIDATES]
+            allowed = [*features, *ranked[gain[ranked] > -math.inf].tolist()]
+            self._search_near(features, keep, allowed, clock)
+            if self.value == before:
+                return
+
+    def _search_near(
+        self, features: Sequence[int], keep: Sequence[int], allowed: Sequence[int], clock: Clock
+    ) -> None:
+        model = self.model.copy()
+        model.exclude(sorted(set(range(model.n_features)).difference(allowed)))
+        model.add_at_most({-j - 1: 1 for j in features}, _SWAPS_AT_ONCE)
+        for j in keep:
+            model.add_clause((j + 1,))
+        work = math.inf if len(keep) == len(allowed) else _SWAP_WORK
+        self._climb(Walk(model, self.objective, self._need, climb=True), clock, work)

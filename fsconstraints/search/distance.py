@@ -1,0 +1,127 @@
+"""When two sets count as alternatives: as a plain test, and as constraints."""
+
+from __future__ import annotations
+
+import functools
+import math
+import numbers
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import NamedTuple
+
+from fsconstraints.dsl.logic import Members, Rule
+from fsconstraints.errors import Error
+from fsconstraints.solvers.model import Model
+
+DISTANCES = ("dice", "jaccard")
+
+
+def exact_tau(tau: object) -> Fraction:
+    """A float stands for the simple fraction next to it, so 0.1 + 0.2 and 2 / 3 are exact."""
+    if not isinstance(tau, numbers.Real) or not 0 <= float(tau) <= 1:
+        raise Error(f"tau must be a number from 0 to 1, not {tau!r}.")
+    if isinstance(tau, Fraction):
+        return tau
+    typed = Fraction(str(tau * 1))
+    simple = typed.limit_denominator(10_000)
+    return simple if abs(simple - typed) < Fraction(1, 10**12) else typed
+
+
+class Side(NamedTuple):
+    """One of two sets in a model: the literal of each feature that it can have."""
+
+    literals: Mapping[int, int]
+    size: int | None
+    """The number of features, if that is known."""
+
+    @classmethod
+    def known(cls, model: Model, features: Collection[int]) -> Side:
+        return cls(dict.fromkeys(features, model.true), len(features))
+
+
+@dataclass(frozen=True, eq=False)
+class Distance:
+    tau: Fraction
+    name: str = "dice"
+    groups: Sequence[Members] | None = None
+    """What is counted: the groups in use or, with None, the features."""
+    valued: Members | None = None
+    """With a size that is not fixed, the features of positive quality. Sets must then also be
+    alternatives in these alone, and neither may contain the other."""
+
+    def apart(self, a: Iterable[int], b: Iterable[int]) -> bool:
+        first, second = set(a), set(b)
+        if self.valued is None:
+            return self._far(first, second)
+        nested = first <= second or second <= first
+        valued = first & self.valued, second & self.valued
+        return not nested and self._far(first, second) and self._far(*valued)
+
+    def _far(self, first: set[int], second: set[int]) -> bool:
+        a, b = (set().union(*map(self.units_of, features)) for features in (first, second))
+        if a == b:
+            return False
+        if self.name == "dice":
+            return 1 - Fraction(2 * len(a & b), len(a) + len(b)) >= self.tau
+        return 1 - Fraction(len(a & b), len(a | b)) >= self.tau
+
+    def units_of(self, feature: int) -> Sequence[int]:
+        """The counted units that a feature puts to use."""
+        return (feature,) if self.groups is None else self._groups_of.get(feature, ())
+
+    @functools.cached_property
+    def _groups_of(self) -> dict[int, list[int]]:
+        groups_of: dict[int, list[int]] = {}
+        for unit, members in enumerate(self.groups or ()):
+            for j in members:
+                groups_of.setdefault(j, []).append(unit)
+        return groups_of
+
+    @functools.cached_property
+    def _share(self) -> Fraction:
+        """Both distances say that `shared <= share * (size of one + size of the other)`."""
+        return (1 - self.tau) / (2 if self.name == "dice" else 2 - self.tau)
+
+    def most_shared(self, total: int) -> int:
+        """The most units that two alternatives share when their sizes add up to `total`."""
+        return min(math.floor(self._share * total), (total - 1) // 2)
+
+    def separate(self, model: Model, a: Side, b: Side, rule: Rule | None = None) -> list[int]:
+        """Make the two sides alternatives. Return a literal for each unit that they can share."""
+        shared = self._keep_far(model, a, b, rule)
+        if self.valued is not None:
+            for one, other in ((a.literals, b.literals), (b.literals, a.literals)):
+                only = (model.both((v, -other[j])) if j in other else v for j, v in one.items())
+                model.add_clause(list(only), rule)
+            if not self.valued.issuperset({*a.literals, *b.literals}):
+                parts = ({j: v for j, v in s.literals.items() if j in self.valued} for s in (a, b))
+                self._keep_far(model, *(Side(part, None) for part in parts), rule=rule)
+        return shared
+
+    def _keep_far(self, model: Model, a: Side, b: Side, rule: Rule | None) -> list[int]:
+        one, other = self.unit_literals(model, a), self.unit_literals(model, b)
+        shared = [model.both((one[unit], other[unit])) for unit in other if unit in one]
+        if self.groups is None and a.size is not None and b.size is not None:
+            model.add_at_most(Counter(shared), self.most_shared(a.size + b.size), rule)
+            return shared
+        share, differ = self._share, Fraction(1, 2)
+        for ratio, bound in ((share, 0), (differ, -1)):
+            terms = Counter({v: count * ratio.denominator for v, count in Counter(shared).items()})
+            for literal in (*one.values(), *other.values()):
+                terms[literal] -= ratio.numerator
+            model.add_at_most(terms, bound, rule)
+            if share < differ and model.true in other.values():
+                break  # Being far from a set that is not empty implies differing from it.
+        return shared
+
+    def unit_literals(self, model: Model, side: Side) -> Mapping[int, int]:
+        """For each unit that the side can use, a literal that says whether it does."""
+        if self.groups is None:
+            return side.literals
+        members: dict[int, list[int]] = {}
+        for j, literal in side.literals.items():
+            for unit in self.units_of(j):
+                members.setdefault(unit, []).append(literal)
+        return {unit: model.either(literals) for unit, literals in members.items()}

@@ -1,0 +1,42 @@
+"""What a search for alternatives is asked, and what it has found."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from fsconstraints.dsl.logic import Rule
+from fsconstraints.result import Stop
+from fsconstraints.search.distance import Distance
+from fsconstraints.search.question import Question
+from fsconstraints.solvers.model import Model
+
+
+class Found(NamedTuple):
+    features: tuple[int, ...]
+    value: float
+    gap: float
+    """In the objective's units. Below 1, the set is proven optimal."""
+
+
+@dataclass
+class Outcome:
+    sets: list[Found] = field(default_factory=list)
+    stop: Stop = "complete"
+
+
+@dataclass(frozen=True)
+class Request:
+    question: Question
+    n_sets: int
+    distance: Distance
+    away_from: Sequence[Sequence[int]]
+    solver: str
+
+    def model(self, sets: Sequence[Found] = ()) -> tuple[Model, list[Rule]]:
+        """A model of the alternatives to the given sets and to these, and its distance rules."""
+        model = self.question.model.copy()
+        others = [(s, f"the given set {i}") for i, s in enumerate(self.away_from, 1)]
+        others += [(found.features, f"set {i}") for i, found in enumerate(sets, 1)]
+        return model, [self.question.keep_away(model, self.distance, *other) for other in others]

@@ -1,0 +1,68 @@
+"""From a quality and preferences to an objective in whole numbers."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections import Counter
+from fractions import Fraction
+
+import numpy as np
+
+from fsconstraints.arrays import Floats, Numbers, Pairwise
+from fsconstraints.quality.base import Quality
+from fsconstraints.solvers.model import Model, shape_of
+from fsconstraints.solvers.objective import VALUE_RANGE, WHOLE, Objective, PairTerms, RowStore
+
+
+def objective_for(model: Model, quality: Quality, k: int, fixed: bool) -> Objective:
+    """Round on the finest decimal grid that fits, so that decimal scores tie as they should.
+
+    Unless the size is `fixed`, each feature costs less than one step of that grid: ties go to the
+    smaller set.
+    """
+    shape, n = shape_of(model), model.n_features
+    low, high = min(shape.low, shape.high), shape.high
+    a, b, divisor = quality.weights(k)
+    scores = quality.scores
+    pairs = quality.pairs if b else None
+    dense = quality.shape != "penalty"
+    if pairs is not None and n <= WHOLE:
+        pairs = Pairwise.of_matrix(pairs.rows(range(n)))
+    span = (0.0, 0.0) if pairs is None else pairs.span
+    # A feature's penalties add up to no more than its own score.
+    pair_reach = math.comb(high, 2) * max(map(abs, span)) if dense else np.abs(scores).sum()
+    reach = a * np.sort(np.abs(scores))[n - high :].sum() + abs(b) * pair_reach
+    reach += divisor * float(sum(abs(weight) for _, weight in model.bonuses))
+    step = 1 if fixed else high + 1
+    digits = min(300, math.floor(math.log10(VALUE_RANGE / step) - math.log10(reach or 1)))
+    scale = 10.0**digits
+
+    linear = np.rint(scores * scale) * (a * step) - (not fixed)
+    bonuses: Counter[int] = Counter()
+    for literal, weight in model.bonuses:
+        bonuses[literal] += round(weight * Fraction(10) ** digits) * divisor * step
+    ranked = np.sort(linear)
+    least = ranked[:low].sum() + np.minimum(ranked[low:high], 0).sum()
+    most = ranked[::-1][:low].sum() + np.maximum(ranked[::-1][low:high], 0).sum()
+    least += sum(bonus for bonus in bonuses.values() if bonus < 0)
+    most += sum(bonus for bonus in bonuses.values() if bonus > 0)
+    terms = None
+    if pairs is not None:
+        lowest, highest = sorted(np.rint(np.array(span) * scale) * (b * step))
+        least += math.comb(high, 2) * min(lowest, 0)
+        most += math.comb(high, 2) * max(highest, 0)
+        block = functools.partial(_rounded_block, pairs, scale, b * step)
+        store = RowStore(n, float, functools.partial(block, columns=np.arange(n)))
+        ceiling = np.full(n, highest if dense else 0.0)
+        if dense and 1 < n <= WHOLE:
+            ceiling = store.data.max(axis=1, where=~np.eye(n, dtype=bool), initial=-np.inf)
+        paired = np.arange(n) if dense else np.flatnonzero(quality.scores > 0)
+        terms = PairTerms(store, block, ceiling, paired, dense)
+    return Objective(linear, bonuses, terms, least, most, 1 / (scale * divisor * step))
+
+
+def _rounded_block(
+    pairs: Pairwise, scale: float, weight: int, rows: Numbers, columns: Numbers
+) -> Floats:
+    return np.rint(pairs.block(rows, columns) * scale) * weight

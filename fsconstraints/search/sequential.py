@@ -1,0 +1,47 @@
+"""Alternatives one by one: the best set, then the best that is far from all before it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from fsconstraints.clock import Clock, progress
+from fsconstraints.search.best import Best
+from fsconstraints.search.request import Found, Outcome, Request
+
+Step = Callable[[Best, list[Found], Clock], object]
+"""Finds the next set, given those before it."""
+
+
+def sequential(request: Request, clock: Clock) -> Outcome:
+    outcome = one_by_one(request, clock, lambda best, _, share: best.run(request.solver, share))
+    if outcome.stop == "complete" and any(found.gap >= 1 for found in outcome.sets):
+        outcome.stop = "time_limit"
+    return outcome
+
+
+def one_by_one(request: Request, clock: Clock, step: Step) -> Outcome:
+    question, sets = request.question, list[Found]()
+    model, _ = request.model()
+    best = Best(model, question.objective)
+    try:
+        while True:
+            left = request.n_sets - len(sets)
+            progress.info("Searching for set %d of %d", len(sets) + 1, request.n_sets)
+            step(best, sets, clock.share(2 / (left + 1)))  # A hard set leaves time for the rest.
+            if best.features is None and not best.proven and not clock.expired:
+                step(best, sets, clock)
+            if best.features is None:
+                return Outcome(sets, "exhausted" if best.proven else "time_limit")
+            done, best = best, Best(model, question.objective)
+            sets.append(_found(done))
+            if left == 1 or clock.expired:
+                return Outcome(sets, "complete" if left == 1 else "time_limit")
+            question.keep_away(model, request.distance, sets[-1].features, f"set {len(sets)}")
+            best.bound = done.bound  # Each set only takes choices away from the next.
+    except KeyboardInterrupt:
+        return Outcome([*sets, _found(best)] if best.features else sets, "interrupted")
+
+
+def _found(best: Best) -> Found:
+    assert best.features is not None
+    return Found(best.features, best.value, best.bound - best.value)

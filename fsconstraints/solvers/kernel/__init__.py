@@ -1,0 +1,1 @@
+"""A branch and bound in numba that propagates the rules itself."""

@@ -1,0 +1,132 @@
+"""The depth-first search, in batches of work so that Python keeps the clock."""
+
+from __future__ import annotations
+
+import math
+
+from fsconstraints.jit import lean_kernel, lean_step
+from fsconstraints.solvers.kernel.bounds import examine
+from fsconstraints.solvers.kernel.propagation import assign, propagate, undo
+from fsconstraints.solvers.kernel.state import (
+    BOUND,
+    BOUND_WITHOUT,
+    BRANCH,
+    CLOSED,
+    COUNT,
+    DEPTH,
+    FREE,
+    HEAD,
+    HIGH,
+    LENGTH,
+    LOW,
+    N_CHOSEN,
+    N_FOUND,
+    N_FREE,
+    NEED,
+    NODES,
+    OPEN,
+    PAUSED,
+    SAVED_DEPTHS,
+    VALUE,
+    WORK,
+    Branches,
+    Found,
+    Pairs,
+    Rows,
+    Scratch,
+    Trail,
+)
+
+
+@lean_kernel
+def advance(
+    trail: Trail,
+    rows: Rows,
+    pairs: Pairs,
+    scratch: Scratch,
+    branches: Branches,
+    found: Found,
+    climb: bool,
+    until: int,
+) -> int:
+    """Search on, until the tree is closed, the work count passes `until` or `found` is full.
+
+    With `climb`, each solution raises what is needed of the next.
+    """
+    at, level = trail.at, trail.level
+    examined = False
+    while True:
+        status = propagate(trail, rows, pairs)
+        if status == OPEN and examined and trail.value[at[BRANCH]] == FREE:
+            _descend(trail, rows, branches, at[BRANCH], min(level[BOUND], level[BOUND_WITHOUT]))
+            examined = False
+            continue
+        examined = False
+        if status == OPEN:
+            if at[WORK] >= until or not _has_room(trail, found):
+                return PAUSED
+            if at[COUNT] + at[N_FREE] < at[LOW]:
+                status = CLOSED
+            elif at[N_FREE] and at[COUNT] < at[HIGH]:
+                at[NODES] += 1
+                status = examine(trail, rows, pairs, scratch)
+                examined = status == OPEN
+            elif at[N_FREE]:
+                while at[N_FREE]:
+                    assign(trail, trail.free[at[N_FREE] - 1], 0)
+            elif at[HEAD] < len(trail.value):  # Only a rounded row leaves a definition open.
+                v = len(trail.free)
+                while trail.value[v] != FREE:
+                    v += 1
+                level[BOUND] = math.inf
+                _descend(trail, rows, branches, v, math.inf)
+            else:
+                _record(trail, found, climb)
+                status = CLOSED
+        if status == CLOSED:
+            while at[DEPTH] and branches.bound[at[DEPTH] - 1] < level[NEED] - 0.5:
+                at[DEPTH] -= 1
+            if not at[DEPTH]:
+                return CLOSED
+            at[DEPTH] -= 1
+            v = trail.order[branches.mark[at[DEPTH]]]
+            undo(trail, rows, pairs, branches.mark[at[DEPTH]])
+            assign(trail, v, 0)
+            branches.inherited[at[DEPTH]] = branches.bound[at[DEPTH]]
+        elif status != OPEN:
+            return status
+
+
+@lean_step
+def _descend(trail: Trail, rows: Rows, branches: Branches, v: int, without: float) -> None:
+    depth = trail.at[DEPTH]
+    branches.mark[depth] = trail.at[LENGTH]
+    branches.bound[depth] = min(without, branches.inherited[depth])
+    branches.inherited[depth + 1] = min(trail.level[BOUND], branches.inherited[depth])
+    trail.at[DEPTH] += 1
+    if depth + 1 < SAVED_DEPTHS:
+        for row in range(len(rows.room)):
+            rows.prices[depth + 1, row] = rows.prices[depth, row]
+    assign(trail, v, 1)
+
+
+@lean_step
+def _has_room(trail: Trail, found: Found) -> bool:
+    count = trail.at[N_FOUND]
+    return bool(
+        count < len(found.value) and found.end[count] + len(trail.value) <= len(found.variables)
+    )
+
+
+@lean_step
+def _record(trail: Trail, found: Found, climb: bool) -> None:
+    at, value = trail.at, trail.level[VALUE]
+    if value >= trail.level[NEED]:
+        start = found.end[at[N_FOUND]]
+        for i in range(at[N_CHOSEN]):
+            found.variables[start + i] = trail.chosen[i]
+        found.value[at[N_FOUND]] = value
+        at[N_FOUND] += 1
+        found.end[at[N_FOUND]] = start + at[N_CHOSEN]
+        if climb:
+            trail.level[NEED] = value + 1

@@ -1,0 +1,184 @@
+"""One search tree: a model and an objective as arrays, and the kernel's batches of work."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from fsconstraints.arrays import Ints
+from fsconstraints.solvers.kernel import state
+from fsconstraints.solvers.kernel.branching import advance
+from fsconstraints.solvers.kernel.propagation import install
+from fsconstraints.solvers.model import Clause, Row
+from fsconstraints.solvers.objective import Objective, RowStore
+
+_NO_SLOTS = np.empty(0, np.int64)
+_NO_DIAGONAL = np.empty(0)
+_NO_TERMS = np.empty((0, 0))
+_NO_CLASHES = np.empty((0, 0), bool)
+_ROWS_AHEAD = 16
+
+
+class Matrix(NamedTuple):
+    """Clauses and rows, as the first three fields of `state.Rows` and their bounds."""
+
+    start: Ints
+    variable: Ints
+    coefficient: Ints
+    bounds: Ints
+
+    @classmethod
+    def of(cls, clauses: Sequence[Clause], rows: Sequence[Row]) -> Matrix:
+        rows = [row.in_range() for row in rows]
+        literals = np.fromiter(chain.from_iterable(c.literals for c in (*clauses, *rows)), np.int64)
+        lengths = [len(constraint.literals) for constraint in (*clauses, *rows)]
+        start = np.cumsum([0, *lengths])
+        in_clauses = start[len(clauses)]
+        literals[:in_clauses] *= -1  # A clause allows all but one of its literals to be false.
+        weights = np.ones(len(literals), np.int64)
+        weights[in_clauses:] = np.fromiter(chain.from_iterable(r.weights for r in rows), np.int64)
+        bounds = np.array(
+            [len(c.literals) - 1 for c in clauses] + [r.bound for r in rows], np.int64
+        )
+        owner = np.repeat(np.arange(len(lengths)), lengths)
+        np.subtract.at(bounds, owner, weights * (literals < 0))
+        order = np.lexsort((-weights, owner))
+        return cls(start, np.abs(literals)[order] - 1, (weights * np.sign(literals))[order], bounds)
+
+    def followed_by(self, other: Matrix) -> Matrix:
+        shifted = other._replace(start=other.start[1:] + self.start[-1])
+        return Matrix(*(np.concatenate(parts) for parts in zip(self, shifted, strict=True)))
+
+
+class Tree:
+    """The sets with `low` to `high` features, searched for those worth at least `need`."""
+
+    def __init__(
+        self,
+        n_variables: int,
+        matrix: Matrix,
+        units: Sequence[int],
+        size: tuple[int, int],
+        objective: Objective,
+        clashes: RowStore | None,
+        batch: int,
+    ) -> None:
+        n, (low, high) = len(objective.linear), size
+        self.closed = False
+        self._terms, self._clashes = objective.pairs, clashes
+        self._trail = trail = state.Trail(
+            np.zeros(state.N_COUNTERS, np.int64),
+            np.zeros(state.N_LEVELS),
+            np.full(n_variables, state.FREE, np.int8),
+            np.empty(n_variables, np.int64),
+            np.arange(n),
+            np.arange(n),
+            np.empty(n_variables, np.int64),
+            np.zeros(n_variables),
+        )
+        trail.gain[:n] = objective.linear
+        for literal, bonus in objective.bonuses.items():
+            trail.gain[abs(literal) - 1] += bonus if literal > 0 else -bonus
+            trail.level[state.VALUE] += 0 if literal > 0 else bonus
+        trail.at[state.N_FREE], trail.at[state.LOW], trail.at[state.HIGH] = n, low, high
+        self._ceiling = _NO_DIAGONAL
+        if terms := objective.pairs:
+            trail.at[state.DENSE] = terms.dense and low == high
+            self._ceiling = terms.ceiling if low == high else np.maximum(terms.ceiling, 0)
+        self._branches = state.Branches(
+            np.empty(n_variables, np.int64), np.empty(n_variables), np.full(n_variables + 1, np.inf)
+        )
+        self._found = state.Found(
+            np.empty(batch),
+            np.zeros(batch + 1, np.int64),
+            np.empty(n_variables + batch * min(n_variables, high + 8), np.int64),
+        )
+        self._install(matrix, units, np.empty((state.SAVED_DEPTHS, 0)))
+
+    def _install(self, matrix: Matrix, units: Sequence[int], prices: np.ndarray) -> None:
+        n_variables, n_rows = len(self._trail.value), len(matrix.bounds)
+        self._matrix = matrix
+        self._rows = state.Rows(
+            matrix.start,
+            matrix.variable,
+            matrix.coefficient,
+            np.cumsum(np.bincount(matrix.variable, minlength=n_variables + 1)),
+            *np.empty((2, len(matrix.variable)), np.int64),
+            *np.zeros((3, n_rows), np.int64),
+            np.zeros(n_rows),
+            np.zeros((state.SAVED_DEPTHS, n_rows)),
+        )
+        self._rows.prices[:, : prices.shape[1]] = prices
+        self._scratch = state.Scratch(
+            *np.zeros((4, n_variables)),
+            *np.empty((4, n_variables), np.int64),
+            *np.empty((3, n_variables)),
+            *np.empty((2, n_rows)),
+        )
+        install(self._trail, self._rows, matrix.bounds, np.array(units, np.int64))
+
+    def add(self, cuts: Matrix) -> None:
+        """Obey these from now on, without starting again."""
+        self._install(self._matrix.followed_by(cuts), (), self._rows.prices)
+
+    @property
+    def work(self) -> int:
+        return int(self._trail.at[state.WORK])
+
+    @property
+    def bound(self) -> float:
+        """No set that is still to be found is worth more."""
+        if self.closed:
+            return -math.inf
+        depth = self._trail.at[state.DEPTH]
+        return float(self._branches.bound[:depth].max(initial=self._branches.inherited[depth]))
+
+    def possible(self) -> np.ndarray:
+        """Flags for the features that a set still to be found can have."""
+        trail = self._trail
+        flags = np.full(len(trail.value), not self.closed)
+        at_root = trail.order[: self._branches.mark[0] if trail.at[state.DEPTH] else trail.at[0]]
+        flags[at_root[trail.value[at_root] == 0]] = False
+        return flags[: len(trail.free)]
+
+    def advance(self, need: float, climb: bool, work: int) -> state.Found:
+        """Search on for about this much work. What is returned is valid until the next call."""
+        trail, terms, clashes = self._trail, self._terms, self._clashes
+        trail.level[state.NEED] = need
+        trail.at[state.N_FOUND] = 0
+        self._load(None)
+        pairs = state.Pairs(
+            terms.store.slot if terms else _NO_SLOTS,
+            terms.store.data if terms else _NO_TERMS,
+            self._ceiling,
+            terms.diagonal if terms else _NO_DIAGONAL,
+            clashes.slot if clashes else _NO_SLOTS,
+            clashes.data if clashes else _NO_CLASHES,
+        )
+        status = advance(
+            trail, self._rows, pairs, self._scratch, self._branches, self._found, climb,
+            self.work + work,
+        )  # fmt: skip
+        self.closed = status == state.CLOSED
+        if status in (state.NEEDS_PAIRS, state.NEEDS_CLASHES):
+            self._load(terms.store if terms and status == state.NEEDS_PAIRS else clashes)
+        count = trail.at[state.N_FOUND]
+        found = self._found
+        return state.Found(found.value[:count], found.end[: count + 1], found.variables)
+
+    def _load(self, store: RowStore | None) -> None:
+        """Load the missing row and the likeliest next ones, and keep those of chosen features."""
+        trail = self._trail
+        if store is not None:
+            free = trail.free[: trail.at[state.N_FREE]]
+            free = free[store.slot[free] < 0]
+            ahead = free[np.argsort(-self._scratch.net[free], kind="stable")[:_ROWS_AHEAD]]
+            store.load(np.union1d(ahead, trail.at[state.MISSING]))
+            trail.at[state.WORK] += _ROWS_AHEAD * len(trail.free)
+        elif self._terms is not None and trail.at[state.N_CHOSEN]:
+            chosen = trail.chosen[: trail.at[state.N_CHOSEN]]
+            self._terms.store.load(chosen[chosen < len(trail.free)])

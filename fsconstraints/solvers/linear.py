@@ -1,0 +1,158 @@
+"""A search as a purely linear program, for the general engines and for export."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+
+from fsconstraints.clock import Clock
+from fsconstraints.errors import Error
+from fsconstraints.solvers.clashes import clash_rows, cliques
+from fsconstraints.solvers.cuts import cuts_for, long_row_cuts
+from fsconstraints.solvers.model import Clause, Model, Row, is_true, shape_of
+from fsconstraints.solvers.objective import WHOLE, Objective, PairTerms
+from fsconstraints.solvers.program import Engine, Goal, Program
+
+MOST_PAIRS = 150_000
+"""Each pair term becomes a variable."""
+
+Sets = list[tuple[int, ...]]
+
+
+def engine_named(name: str) -> Engine:
+    if name == "z3":
+        from fsconstraints.solvers import z3
+
+        return z3.maximise
+    from fsconstraints.solvers import cpsat
+
+    return cpsat.maximise
+
+
+class Linearised:
+    """One or more copies of a model side by side, each with its objective as a linear goal.
+
+    Unless `eager`, the clashes of a wide table are added only when a solution meets them.
+    """
+
+    def __init__(
+        self, model: Model, objective: Objective, copies: int = 1, eager: bool = False
+    ) -> None:
+        self._one, self.model = model, model.copy()
+        self.shape = shape_of(model)
+        self._possible = np.zeros(model.n_features, bool)
+        self._possible[list(self.shape.possible)] = True
+        goal = Counter({j + 1: int(objective.linear[j]) for j in self.shape.possible})
+        goal.update(objective.bonuses)
+        if objective.pairs is not None:
+            goal.update(self._products(objective.pairs))
+        self._width = self.model.n_variables
+        self._copies = range(copies)
+        self.goals: list[Goal] = [
+            {self.literal(copy, v): weight for v, weight in goal.items() if weight}
+            for copy in self._copies
+        ]
+        clauses, rows = self.model.clauses, self.model.rows
+        self.model.clauses, self.model.rows = [], []
+        self.model.n_variables *= copies
+        self._add_to_each_copy(clauses, rows)
+        self._covered: set[int] = set()
+        if eager or len(self.shape.possible) <= WHOLE:
+            self._add_cliques(self.shape.possible)
+
+    def literal(self, copy: int, literal: int) -> int:
+        """A literal of the original model, in one of the copies."""
+        return literal + copy * self._width if literal > 0 else literal - copy * self._width
+
+    def optimise(
+        self,
+        engine: Engine,
+        goals: Sequence[Goal],
+        start: Sequence[Sequence[int]],
+        clock: Clock,
+        accept: Callable[[Sets, int], None],
+    ) -> float:
+        """Maximise the least of the goals, cutting off solutions until one passes the checks.
+
+        `accept` gets valid sets and their value. The bound is returned as an `Engine` returns it.
+        """
+        hint = [
+            self.literal(copy, j + 1 if j in features else -j - 1)
+            for copy, features in enumerate(map(set, start))
+            for j in self.shape.possible
+        ]
+        bound = math.inf
+        while not clock.expired:
+            solutions: list[set[int]] = []
+            try:
+                above = engine(Program(self.model, goals, hint), clock, solutions.append)
+            finally:
+                valued = sorted(((_least(goals, s), s) for s in solutions), key=lambda s: -s[0])
+                rejected = self._judge(valued, accept)
+            if not rejected:
+                return min(bound, above)
+            bound = min(bound, max(above, valued[0][0]))
+        return bound
+
+    def _judge(
+        self, valued: Sequence[tuple[int, set[int]]], accept: Callable[[Sets, int], None]
+    ) -> bool:
+        """Accept the best valid solution, and say whether a better one was cut off."""
+        for position, (value, true) in enumerate(valued):
+            sets = [
+                self._one.features_in(v - start for v in true if v > start)
+                for start in (copy * self._width for copy in self._copies)
+            ]
+            if cuts := long_row_cuts(self.model, true):
+                self.model.clauses += cuts
+            elif cuts := [cut for s in sets for cut in cuts_for(self._one, self._one.checks, s)]:
+                self._add_to_each_copy(cuts, ())
+                self._add_cliques(j for features in sets for j in features)
+            else:
+                accept(sets, value)
+                return position > 0
+        return bool(valued)
+
+    def _products(self, terms: PairTerms) -> Goal:
+        paired = terms.paired[self._possible[terms.paired]]
+        if terms.dense and math.comb(len(paired), 2) > MOST_PAIRS:
+            raise Error(
+                f"This quality has a term for each pair of {len(paired):,} features, which is too "
+                "many for a general solver. Use the solver 'auto', or forbid more features."
+            )
+        block, literals = terms.block(paired, paired), (paired + 1).tolist()
+        goal: Goal = {}
+        partners: list[Goal] = [{} for _ in literals]
+        for a, b in np.argwhere(np.triu((block != 0) | terms.dense, 1)).tolist():
+            product = self.model.both((literals[a], literals[b]))
+            goal[product] = int(block[a, b])
+            partners[a][product] = partners[b][product] = 1
+        if terms.dense:  # A selected feature has as many partners as the size leaves.
+            for literal, products in zip(literals, partners, strict=True):
+                self.model.add_at_most(products | {literal: 1 - self.shape.high}, 0)
+                at_least = dict.fromkeys(products, -1) | {literal: self.shape.low - 1}
+                self.model.add_at_most(at_least, 0)
+        return goal
+
+    def _add_cliques(self, features: Iterable[int]) -> None:
+        new = sorted(set(features) - self._covered)
+        self._covered.update(new)
+        if store := clash_rows(self._one):
+            groups = (sorted(j + 1 for j in group) for group in cliques(store, new, self._possible))
+            self._add_to_each_copy((), [Row(tuple(g), (1,) * len(g), 1) for g in groups])
+
+    def _add_to_each_copy(self, clauses: Sequence[Clause], rows: Sequence[Row]) -> None:
+        for copy in self._copies:
+            self.model.clauses += [c._replace(literals=self._moved(copy, c)) for c in clauses]
+            self.model.rows += [row._replace(literals=self._moved(copy, row)) for row in rows]
+
+    def _moved(self, copy: int, constraint: Clause | Row) -> tuple[int, ...]:
+        literals = constraint.literals
+        return tuple(self.literal(copy, v) for v in literals) if copy else literals
+
+
+def _least(goals: Sequence[Goal], true: set[int]) -> int:
+    return min(sum(w for literal, w in goal.items() if is_true(literal, true)) for goal in goals)

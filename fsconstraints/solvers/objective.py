@@ -1,0 +1,98 @@
+"""What a search maximises, in whole numbers, so that every engine compares the same values."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fsconstraints.arrays import Floats, Ints, Numbers
+from fsconstraints.solvers.model import is_true
+
+VALUE_RANGE = 2**46
+"""No good set's value is larger, which leaves a float's last bits to absorb errors in bounds."""
+
+_STORE_BYTES = 256 * 2**20
+WHOLE = 400
+"""Up to this many features, one pass over all pairs is cheaper than rows on demand."""
+
+
+class RowStore:
+    """The rows of a square matrix that a search has asked for, in one array that kernels read."""
+
+    def __init__(self, n: int, dtype: type, compute: Callable[[Ints], NDArray[Any]]) -> None:
+        self.slot = np.full(n, -1, np.int64)
+        """Where each feature's row is in `data`, or -1."""
+        capacity = max(256, _STORE_BYTES // (n * np.dtype(dtype).itemsize))
+        self.data: NDArray[Any] = np.empty(
+            (min(n, capacity), n), dtype
+        )  # Untouched pages are free.
+        self._used = 0
+        self._compute = compute
+        if n <= WHOLE:
+            self.load(np.arange(n))
+
+    def load(self, features: Numbers) -> None:
+        """Make sure of these rows. Where room runs out, all others are forgotten."""
+        wanted = np.asarray(features, np.int64)
+        new = wanted[self.slot[wanted] < 0]
+        if self._used + len(new) > len(self.data):
+            new = wanted
+            self.slot[:], self._used = -1, 0
+            if 2 * len(new) > len(self.data):
+                self.data = np.empty_like(self.data, shape=(2 * len(new), len(self.slot)))
+        for start in range(0, len(new), WHOLE):
+            part = new[start : start + WHOLE]
+            self.data[self._used : self._used + len(part)] = self._compute(part)
+            self.slot[part] = np.arange(self._used, self._used + len(part))
+            self._used += len(part)
+
+    def rows(self, features: Numbers) -> NDArray[Any]:
+        self.load(features)
+        return self.data[self.slot[np.asarray(features, np.int64)]]
+
+
+@dataclass(eq=False)
+class PairTerms:
+    """What each pair of selected features adds."""
+
+    store: RowStore
+    block: Callable[[Numbers, Numbers], Floats]
+    ceiling: Floats
+    """No term in a feature's row is larger. Unless the terms are dense, none is positive."""
+    paired: Ints
+    """The features that can have a term other than zero."""
+    dense: bool
+    diagonal: Floats = field(default_factory=lambda: np.empty(0))
+    """Makes dense terms concave. It is worked out once a search turns out to be hard."""
+
+
+@dataclass(frozen=True, eq=False)
+class Objective:
+    linear: Floats
+    """What each feature adds."""
+    bonuses: Mapping[int, int]
+    """What each of some literals adds when it is true."""
+    pairs: PairTerms | None
+    least: float
+    most: float
+    """Every set's value lies between `least` and `most`."""
+    unit: float = 1.0
+    """What 1 stands for in the user's terms."""
+
+    @classmethod
+    def of_weights(cls, linear: Floats) -> Objective:
+        return cls(linear, {}, None, linear[linear < 0].sum(), linear[linear > 0].sum())
+
+    def of_features(self, features: Sequence[int]) -> int:
+        """The value of a set, before bonuses."""
+        total = float(self.linear[list(features)].sum())
+        if self.pairs is not None:
+            total += float(self.pairs.block(features, features).sum()) / 2
+        return int(total)
+
+    def of_literals(self, true: Collection[int]) -> int:
+        return sum(bonus for literal, bonus in self.bonuses.items() if is_true(literal, true))
