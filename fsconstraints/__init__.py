@@ -4,7 +4,8 @@ Names are imported on first use, so that the command line starts without NumPy o
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING
+
+TYPE_CHECKING = False  # Importing `typing` here would delay the handling of Ctrl-C.
 
 __version__ = "0.1.0"
 

@@ -65,6 +65,9 @@ def test_a_word_among_costs_is_pointed_out(tmp_path):
     values, notices = attribute_values(tmp_path / "a.csv", NAMES)
     assert values["cost"]["007"] == "free"
     assert "Line 4 has 'free'" in notices[0]
+    (tmp_path / "a.csv").write_text("feature,cost\nage,1\nNA,Inf\n")
+    with pytest.raises(Error, match="finite"):
+        attribute_values(tmp_path / "a.csv", NAMES)
 
 
 def test_integer_labels_are_names_not_positions():
@@ -73,6 +76,15 @@ def test_integer_labels_are_names_not_positions():
         "cost": {"2": 5, "0": 6, "1": 7},
         "lab": {"2": 1, "0": 0, "1": None},
     }
+
+
+def test_row_numbers_are_not_mistaken_for_names(tmp_path):
+    frame = pd.DataFrame({"feature": [1, 0, 9], "cost": [5, 6, 7]})
+    frame[:2].to_csv(tmp_path / "a.csv")
+    for given in (frame[:2], tmp_path / "a.csv"):
+        assert attribute_values(given, ["0", "1"])[0] == {"cost": {"1": 5, "0": 6}}
+    with pytest.raises(Error, match="set_index"):
+        attribute_values(frame, ["0", "1", "2"])
 
 
 def test_near_misses_are_matched_or_pointed_out():

@@ -1,14 +1,22 @@
 """The command line. Its modules import NumPy, pandas and rich only once a command runs."""
 
 import os
-import signal
 import sys
-from typing import NoReturn
 
 INTERRUPTED = 130
 
 
-def main() -> NoReturn:
+def main() -> None:
+    try:
+        code = _run_interruptibly()
+    except KeyboardInterrupt:
+        code = INTERRUPTED
+    sys.exit(code)
+
+
+def _run_interruptibly() -> int:
+    import signal  # Even this takes long enough for Ctrl-C to land in it.
+
     interrupted = False
 
     def interrupt(*_: object) -> None:
@@ -16,22 +24,22 @@ def main() -> NoReturn:
         interrupted = True
         raise KeyboardInterrupt
 
-    def swallowed(event: "sys.UnraisableHookArgs") -> None:
-        """Python cannot raise from a finaliser or a C callback, and would carry on."""
-        if event.exc_type is KeyboardInterrupt:
-            os._exit(INTERRUPTED)
-        sys.__unraisablehook__(event)
-
+    signal.signal(signal.SIGINT, interrupt)
+    sys.unraisablehook = _exit_if_interrupted
     try:
-        try:
-            signal.signal(signal.SIGINT, interrupt)
-            sys.unraisablehook = swallowed
-            from fsconstraints.cli.app import run
+        from fsconstraints.cli.app import run
 
-            code = run(sys.argv[1:])
-        finally:
-            signal.signal(signal.SIGINT, lambda *_: os._exit(INTERRUPTED))
-    except BaseException:
+        code = run(sys.argv[1:])
+    except Exception:
         if not interrupted:  # Compiled libraries turn Ctrl-C into errors of their own.
             raise
-    sys.exit(INTERRUPTED if interrupted else code)
+    finally:
+        signal.signal(signal.SIGINT, lambda *_: os._exit(INTERRUPTED))
+    return INTERRUPTED if interrupted else code
+
+
+def _exit_if_interrupted(event: "sys.UnraisableHookArgs") -> None:
+    """Python cannot raise from a finaliser or a C callback, and would carry on."""
+    if event.exc_type is KeyboardInterrupt:
+        os._exit(INTERRUPTED)
+    sys.__unraisablehook__(event)

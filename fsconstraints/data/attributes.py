@@ -83,6 +83,11 @@ def _indexed_by_name(frame: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
         for rows in (frame.index, frame.iloc[:, 0])
     )
     unlabelled = isinstance(frame.index, pd.RangeIndex)
+    if unlabelled and 0 < in_column < in_index and frame.iloc[:, 0].is_unique:
+        raise Error(
+            "Both the attributes' row numbers and their first column could be feature names. "
+            "Use frame.set_index(column) for the column, or frame.rename(index=str) for the rows."
+        )
     if in_column > in_index or (unlabelled and in_column == in_index):
         return frame.iloc[:, 1:].set_axis(pd.Index(frame.iloc[:, 0]))
     return frame
@@ -113,12 +118,8 @@ def _match(rows: Sequence[str], names: Sequence[str]) -> dict[str, str]:
     """The feature that each row describes. Rows that describe none are left out."""
     exact = set(names)
     feature_of = {row: row for row in rows if row in exact}
-    spare_rows, spare_names = defaultdict(list), defaultdict(list)
-    for spares, labels in ((spare_rows, rows), (spare_names, names)):
-        for label in labels:
-            if label not in feature_of:
-                spares[fold(label)].append(label)
-    for key, features in spare_names.items():
+    spare_rows = _by_fold(row for row in rows if row not in feature_of)
+    for key, features in _by_fold(name for name in names if name not in feature_of).items():
         near = spare_rows.get(key, [])
         if len(near) == len(features) == 1:
             feature_of[near[0]] = features[0]
@@ -133,6 +134,13 @@ def _match(rows: Sequence[str], names: Sequence[str]) -> dict[str, str]:
             f"({_some(names)}). Put the feature names in the first column, or a frame's index."
         )
     return feature_of
+
+
+def _by_fold(labels: Iterable[str]) -> dict[str, list[str]]:
+    groups = defaultdict(list)
+    for label in labels:
+        groups[fold(label)].append(label)
+    return groups
 
 
 def _match_notices(

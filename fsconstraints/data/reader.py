@@ -98,7 +98,8 @@ def read_attributes(
         spelling = _with_decimal(spelling, layout)
         cells, lines = _parse(layout, text=range(len(layout.names)))
         known = set(map(fold, features))
-        key = max(cells, key=lambda j: len(known.intersection(map(fold, cells[j]))))
+        matches = {j: len(known.intersection(map(fold, cells[j]))) for j in cells}
+        key = max(cells, key=lambda j: (matches[j], bool(layout.names[j])))
         columns = {}
         for j, name in enumerate(layout.names):
             column = Column.of(name, cells[j], lines, spelling)
@@ -219,7 +220,7 @@ def _parse(layout: Layout, text: Collection[int], numbers: Spelling | None = Non
                 names=positions,
                 usecols=None if numbers else list(text),
                 dtype=dict.fromkeys(text, object) or None,
-                na_values=dict.fromkeys(others, missing) if text else missing,
+                na_values=cast(Any, dict.fromkeys(others, missing) if text else missing),
                 keep_default_na=False,
                 decimal=(numbers.decimal if numbers else None) or ".",
                 skipinitialspace=True,

@@ -152,6 +152,7 @@ def attribute_cells(column: Column, spelling: Spelling, notices: list[str]) -> A
             notices.extend(_look_alikes(column))
             return column.as_text()
         meaning = {text: numbers.get(text, text) for text in filled}
+        meaning |= {text: float(n) for text, n in numbers.items() if "inf" in n.lower()}
     return column.spread([meaning.get(text) for text in column.texts], object)
 
 

@@ -22,8 +22,8 @@ def as_csv(result: Result) -> str:
         for number, record in enumerate(result.records(), 1)
     ]
     columns = list(dict.fromkeys(column for record in records for column in record))
-    rows = [list(map(_inert, columns)), *([r.get(c) for c in columns] for r in records)]
-    return "".join(_line(row, ",") + "\n" for row in rows)
+    rows = (_line(map(record.get, columns), ",") for record in records)
+    return "\n".join([_line(map(_inert, columns), ","), *rows, ""])
 
 
 def _line(cells: Iterable[object], separator: str) -> str:
