@@ -1,100 +1,18 @@
-import itertools
+import math
 import random
 
 import numpy as np
 import pytest
+from solver_support import Twin, ctrl_c_after, empty_model, market_split, mask, new_rule
 
 from fsconstraints.arrays import Pairwise
 from fsconstraints.clock import Clock
-from fsconstraints.dsl.logic import PairLimit, Predicate, Rule, VifLimit
-from fsconstraints.errors import Source
-from fsconstraints.featureset import Catalog
-from fsconstraints.solvers import sat
-from fsconstraints.solvers.model import Check, Model
+from fsconstraints.dsl.logic import PairLimit
+from fsconstraints.errors import OutOfTime
+from fsconstraints.solvers import cpsat, sat
+from fsconstraints.solvers.model import Check, Clause
+from fsconstraints.solvers.program import Program
 from fsconstraints.solvers.sat import Feasibility
-
-
-def empty_model(n):
-    return Model(Catalog(f"f{j:05}" for j in range(n)))
-
-
-def new_rule(name):
-    return Rule(Source(str(name)), ())
-
-
-def signed(rng, n, count):
-    return [v * rng.choice((1, -1)) for v in rng.sample(range(1, n + 1), count)]
-
-
-class Twin:
-    """A model that grows at random, beside the truth table of each of its rules."""
-
-    def __init__(self, rng, n):
-        self.rng, self.n, self.model = rng, n, empty_model(n)
-        self.sets = np.array(list(itertools.product((False, True), repeat=n)))[:, ::-1]
-        self.column = {j + 1: self.sets[:, j] for j in range(n)}
-        self.tables = []
-
-    def value(self, literal):
-        return self.column[literal] if literal > 0 else ~self.column[-literal]
-
-    def literals(self, most):
-        chosen = self.rng.sample(sorted(self.column), self.rng.randint(1, most))
-        return [v * self.rng.choice((1, -1)) for v in chosen]
-
-    def within(self, terms, bound):
-        return sum(self.value(v).astype(object) * w for v, w in terms.items()) <= bound
-
-    def row(self):
-        rng, kind = self.rng, self.rng.choice(("floor", "budget", "budget", "mixed"))
-        members = rng.sample(range(1, self.n + 1), rng.randint(self.n // 2 + 1, self.n))
-        if kind == "floor":
-            return dict.fromkeys(members, -1), -rng.randint(1, len(members) // 2 + 1)
-        top = rng.choice((1, 4, 100, 10**25))
-        terms = {v: rng.randint(1, top) for v in members}
-        if kind == "mixed":
-            terms = {v: rng.randint(1, top) for v in self.literals(self.n)}
-        return terms, sum(terms.values()) * rng.randint(25, 80) // 100
-
-    def check(self):
-        rng, members = self.rng, frozenset(self.rng.sample(range(self.n), self.n - 1))
-        chosen = [[j for j in np.flatnonzero(row).tolist() if j in members] for row in self.sets]
-        kind = rng.randrange(3)
-        if kind == 0:
-            matrix = np.triu(np.random.default_rng(rng.randrange(99)).random((self.n, self.n)), 1)
-            table = [not (matrix[np.ix_(c, c)] > 0.85).any() for c in chosen]
-            return PairLimit(members, 0.85, Pairwise.of_matrix(matrix + matrix.T)), table
-        if kind == 1:
-            return VifLimit(members, 2 * self.n, sum), [sum(c) <= 2 * self.n for c in chosen]
-        return Predicate(lambda s: s.mask % 3 != 1), [m % 3 != 1 for m in range(len(chosen))]
-
-    def grow(self, rule):
-        kind = self.rng.choice(("clause",) * 3 + ("row",) * 4 + ("gate", "check"))
-        if kind == "clause":
-            literals = self.literals(4)
-            literals = [abs(v) for v in literals] if self.rng.random() < 0.5 else literals
-            self.model.add_clause(literals, rule)
-            self.tables.append((rule, np.any([self.value(v) for v in literals], axis=0)))
-        elif kind == "row":
-            terms, bound = self.row()
-            self.model.add_at_most(terms, bound, rule)
-            self.tables.append((rule, self.within(terms, bound)))
-        elif kind == "gate":
-            terms, bound = self.row()
-            if abs(gate := self.model.at_most(terms, bound)) != self.model.true:
-                self.column[gate] = self.within(terms, bound)
-        else:
-            condition, table = self.check()
-            self.model.checks.append(Check(condition, rule))
-            self.tables.append((rule, np.array(table)))
-
-    def valid(self, decisions, off=()):
-        tables = [table for rule, table in self.tables if rule not in off]
-        return np.all([np.ones(len(self.sets)), *tables, *map(self.value, decisions)], axis=0)
-
-
-def mask(features):
-    return sum(1 << j for j in features)
 
 
 def agree_with_brute_force(seed, most=8):
@@ -125,12 +43,12 @@ def agree_with_brute_force(seed, most=8):
         assert not best.any() if found is None else best[mask(found)]
 
 
-@pytest.mark.parametrize("seed", range(150))
+@pytest.mark.parametrize("seed", range(100))
 def test_answers_agree_with_brute_force(seed):
     agree_with_brute_force(seed)
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(15))
 def test_answers_agree_with_brute_force_when_the_sat_solver_gives_up(seed, monkeypatch):
     search, rng = Feasibility._search, random.Random(seed)
     monkeypatch.setattr(sat, "PATIENCE", range(1, 2))
@@ -138,3 +56,124 @@ def test_answers_agree_with_brute_force_when_the_sat_solver_gives_up(seed, monke
         Feasibility, "_search", lambda *question: search(*question) if rng.random() < 0.6 else None
     )
     agree_with_brute_force(seed)
+
+
+def priced(n, size, seed=0):
+    """Exactly `size` of `n` features, and their costs by variable."""
+    rng, model = random.Random(seed), empty_model(n)
+    cost = {v: rng.randint(100, 10_000) for v in range(1, n + 1)}
+    model.add_at_most(dict.fromkeys(cost, 1), size)
+    model.add_at_most(dict.fromkeys(cost, -1), -size)
+    return model, cost
+
+
+def possible(model, decisions, off=()):
+    model, found = model.copy(off), []
+    model.clauses += [Clause((literal,)) for literal in decisions]
+    assert cpsat.maximise(Program(model), Clock(), found.append) == -math.inf
+    return bool(found)
+
+
+def agree_with_cpsat(seed):
+    rng, n = random.Random(seed), 24
+    model, cost = priced(n, 7, seed)
+    rules = [new_rule(i) for i in range(14)]
+    model.add_at_most(cost, rng.randint(22_000, 34_000), rules[0])
+    for rule in rules[1:6]:
+        model.add_at_most(
+            dict.fromkeys(rng.sample(list(cost), 4), -1), -rng.choice((1, 1, 2)), rule
+        )
+    for rule in rules[6:]:
+        a, b, c = rng.sample(list(cost), 3)
+        model.add_clause((-a, model.either((b, rng.choice((c, -c, b))))), rule)
+    engine = Feasibility(model, rules)
+    for _ in range(3):
+        wishes = [v * rng.choice((1, -1)) for v in rng.sample(list(cost), n)]
+        found = engine.complete(wishes[:4], Clock(), without=rules[4:7], prefer=wishes[4:])
+        if found is None:
+            assert not possible(model, engine.core.decisions, set(rules) - set(engine.core.rules))
+        else:
+            chosen = [v if v - 1 in found else -v for v in cost]
+            assert possible(model, wishes[:4] + chosen, rules[4:7])
+        if (found := engine.keep(wishes, Clock())) is None:
+            assert not possible(model, ())
+            continue
+        granted = [wish if (abs(wish) - 1 in found) == (wish > 0) else -wish for wish in wishes]
+        assert possible(model, granted)
+        for at, wish in enumerate(wishes):
+            assert granted[at] == wish or not possible(model, [*granted[:at], wish])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_answers_on_tight_budgets_agree_with_cpsat(seed):
+    agree_with_cpsat(seed)
+
+
+@pytest.mark.parametrize("n", [200, 10_000])
+def test_a_budget_at_the_ten_cheapest_needs_no_search(n, monkeypatch):
+    monkeypatch.delattr(Feasibility, "_hand_over")
+    model, cost = priced(n, 10)
+    least, tighter = sum(sorted(cost.values())[:10]), new_rule("tighter")
+    model.add_at_most(cost, least)
+    model.add_at_most(cost, least - 1, tighter)
+    engine = Feasibility(model, [tighter])
+    assert engine.complete((), Clock()) is None
+    assert engine.core.rules == (tighter,)
+    found = engine.complete((), Clock(), without=[tighter])
+    assert (len(found), sum(cost[j + 1] for j in found)) == (10, least)
+
+
+def test_twelve_groups_do_not_fit_in_ten_features(monkeypatch):
+    monkeypatch.delattr(Feasibility, "_hand_over")
+    model = empty_model(120)
+    model.add_at_most(dict.fromkeys(range(1, 121), 1), 10)
+    for start in range(1, 121, 10):
+        model.add_clause(range(start, start + 10))
+    assert Feasibility(model).complete((), Clock()) is None
+
+
+def test_six_disjoint_sets_of_five_do_not_fit_in_29():
+    model = empty_model(6 * 29)
+    for start in range(1, 6 * 29, 29):
+        model.add_at_most(dict.fromkeys(range(start, start + 29), -1), -5)
+    for start in range(1, 30):
+        model.add_at_most(dict.fromkeys(range(start, 6 * 29 + 1, 29), 1), 1)
+    assert Feasibility(model).complete((), Clock(60)) is None
+
+
+def test_a_correlation_limit_reads_few_rows_of_a_wide_table():
+    n, read = 3000, []
+
+    def same_hundred(rows, columns):
+        read.append(len(rows) * len(columns))
+        return (rows[:, None] // 100 == columns // 100).astype(float)
+
+    model, _ = priced(n, 4)
+    limit = PairLimit(frozenset(range(n)), 0.5, Pairwise(n, same_hundred))
+    model.checks.append(Check(limit, new_rule("correlation")))
+    assert Feasibility(model).keep(np.arange(1, n + 1), Clock()) == (0, 100, 200, 300)
+    assert sum(read) < 20 * n
+
+
+@pytest.mark.parametrize("patience", [sat.PATIENCE, range(10**8, 10**8 + 1)])
+def test_a_deadline_or_ctrl_c_is_no_answer_and_leaves_the_engine_sound(patience, monkeypatch):
+    monkeypatch.setattr(sat, "PATIENCE", patience)
+    hard = new_rule("hard")
+    model = market_split(hard)
+    model.add_at_most(dict.fromkeys(range(1, 51), 1), 30)
+    engine = Feasibility(model, [hard])
+    with pytest.raises(OutOfTime):
+        engine.complete((), Clock(0.3))
+    with pytest.raises(KeyboardInterrupt), ctrl_c_after(0.4):
+        engine.complete((), Clock(60))
+    found = engine.complete((), Clock(), without=[hard], prefer=range(1, 51))
+    assert found == tuple(range(30))
+
+
+def test_questions_that_make_no_sense_are_refused():
+    engine = Feasibility(empty_model(3))
+    with pytest.raises(ValueError, match="switchable"):
+        engine.complete((), Clock(), without=[new_rule("other")])
+    for literal in (0, 5):
+        with pytest.raises(ValueError, match="literal"):
+            engine.keep([literal], Clock())

@@ -3,11 +3,20 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Iterator
+import math
+import textwrap
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 
 from fsconstraints.dsl.logic import Rule
-from fsconstraints.solvers.model import Model
-from fsconstraints.solvers.program import Program
+from fsconstraints.solvers.model import Model, Row
+from fsconstraints.solvers.program import Goal, Program
+
+_DIGIT = 10_000
+"""No LP row has a larger coefficient, so a solver's tolerance of 1e-5 cannot hide a whole unit."""
+
+_WIDTH = 200
+"""Some LP readers refuse long lines, even in comments."""
 
 
 def smtlib(program: Program, header: str = "", divisor: int = 1) -> str:
@@ -16,7 +25,7 @@ def smtlib(program: Program, header: str = "", divisor: int = 1) -> str:
     Variable v is `xv`. The objective is the least goal over `divisor`. Checks are not written.
     """
     model = program.model
-    lines = [f"; {line}" for line in _legend(model, header)]
+    lines = [_comment(";", line) for line in _legend(model, header)]
     lines += [f"(declare-const x{v} Bool)" for v in range(1, model.n_variables + 1)]
     assertions = [
         (rule, _apply("or", [_smt_literal(v) for v in literals], "false"))
@@ -39,25 +48,62 @@ def smtlib(program: Program, header: str = "", divisor: int = 1) -> str:
     return "\n".join([*lines, "(check-sat)", "(get-model)", ""])
 
 
+def lp(program: Program, header: str = "", divisor: int = 1) -> str:
+    """The CPLEX LP format. The rows are exact, and the objective is as exact as floats are.
+
+    Variable v is `xv`. The objective is the least goal over `divisor`, times a stated power of ten
+    if it would be too large or small for a solver. Checks are not written.
+    """
+    model = program.model
+    notes = list(_legend(model, header))
+    power = _power_of_ten(program.goals, divisor)
+    if power:
+        notes.append(f"The objective is multiplied by 1e{power}.")
+    goals = [_lp_goal(goal, model, divisor, power) for goal in program.goals]
+    rows: list[tuple[Rule | None, str]] = []
+    for literals, rule in model.clauses:
+        terms, constant = _linear((v, 1) for v in literals or (-model.true,))
+        rows.append((rule, f"{_lp_sum(terms)} >= {1 - constant}"))
+    carries: list[str] = []
+    for row in model.rows:
+        rows += [(row.rule, text) for text in _lp_digits(row, carries)]
+    if carries:
+        notes.append("Rows with large weights are added in columns of four digits, with carries.")
+    lines = [_comment("\\", note) for note in notes]
+    objective = "least" if len(goals) > 1 else _lp_sum(goals[0] if goals else {f"x{model.true}": 0})
+    lines += ["Maximize", _wrapped(f"objective: {objective}"), "Subject To"]
+    lines += _by_rule("\\", ((rule, _wrapped(text)) for rule, text in rows))
+    if len(goals) > 1:
+        lines.append("\\ The objective is the least of these sums.")
+        lines += [_wrapped(f"{_lp_sum(goal)} - least >= 0") for goal in goals]
+        lines += ["Bounds", " least free"]
+    lines += ["Binary", _wrapped(" ".join(f"x{v}" for v in range(1, model.n_variables + 1)))]
+    if carries:
+        lines += ["General", _wrapped(" ".join(carries))]
+    return "\n".join([*lines, "End", ""])
+
+
 def _legend(model: Model, header: str) -> Iterator[str]:
-    yield from (_one_line(line) for line in header.splitlines())
+    yield from header.splitlines()
     yield from (f"x{v} is {json.dumps(name)}" for v, name in enumerate(model.catalog.names, 1))
     yield f"x{model.true} is always true. The features determine every later variable."
 
 
-def _one_line(text: str) -> str:
-    """Printable ASCII, so that no reader finds the end of a comment in it."""
-    return "".join(c if " " <= c <= "~" else json.dumps(c)[1:-1] for c in text)
+def _comment(mark: str, text: str) -> str:
+    """Short lines of printable ASCII, so that no reader finds the end of a comment in the text."""
+    plain = "".join(c if " " <= c <= "~" else json.dumps(c)[1:-1] for c in text)
+    return "\n".join(
+        f"{mark} {plain[at : at + _WIDTH]}" for at in range(0, len(plain) or 1, _WIDTH)
+    )
 
 
-def _by_rule(comment: str, statements: Iterable[tuple[Rule | None, str]]) -> Iterator[str]:
+def _by_rule(mark: str, statements: Iterable[tuple[Rule | None, str]]) -> Iterator[str]:
     """The statements, each rule's together under its text."""
     groups: dict[Rule | None, list[str]] = {}
     for rule, statement in statements:
         groups.setdefault(rule, []).append(statement)
     for rule, group in groups.items():
-        title = f"Rule: {_one_line(str(rule.source))}" if rule else "Definitions"
-        yield f"{comment} {title}"
+        yield _comment(mark, f"Rule: {rule.source}" if rule else "Definitions")
         yield from group
 
 
@@ -77,3 +123,59 @@ def _smt_number(number: int) -> str:
 
 def _smt_sum(terms: Iterable[tuple[int, int]]) -> str:
     return _apply("+", [f"(ite {_smt_literal(v)} {_smt_number(w)} 0)" for v, w in terms], "0")
+
+
+def _linear(terms: Iterable[tuple[int, int]]) -> tuple[Counter[str], int]:
+    """Weighted literals as each variable's coefficient, and a constant."""
+    coefficients: Counter[str] = Counter()
+    constant = 0
+    for literal, weight in terms:
+        coefficients[f"x{abs(literal)}"] += weight if literal > 0 else -weight
+        constant += 0 if literal > 0 else weight
+    return coefficients, constant
+
+
+def _power_of_ten(goals: Iterable[Goal], divisor: int) -> int:
+    """What brings the largest coefficient into the range that solvers' tolerances are made for."""
+    largest = max((abs(weight) for goal in goals for weight in goal.values()), default=0)
+    magnitude = math.floor(math.log10(largest) - math.log10(divisor)) if largest else 0
+    return 0 if -3 <= magnitude <= 5 else 3 - magnitude
+
+
+def _lp_goal(goal: Goal, model: Model, divisor: int, power: int) -> dict[str, float]:
+    terms, constant = _linear(goal.items())
+    terms[f"x{model.true}"] += constant
+    times, over = 10 ** max(power, 0), divisor * 10 ** max(-power, 0)
+    return {name: weight * times / over for name, weight in terms.items()}
+
+
+def _lp_digits(row: Row, carries: list[str]) -> Iterator[str]:
+    """The row as a long addition, lowest digits first. Each new carry is added to `carries`."""
+    weights, bound = row.weights, row.bound
+    carried: dict[str, int] = {}
+    while max(weights) > _DIGIT:
+        carries.append(f"carry{len(carries) + 1}")
+        digits = (weight % _DIGIT for weight in weights)
+        terms, constant = _linear(zip(row.literals, digits, strict=True))
+        total = _lp_sum({**terms, **carried, carries[-1]: -_DIGIT})
+        yield f"{total} <= {bound % _DIGIT - constant}"
+        weights, bound = tuple(weight // _DIGIT for weight in weights), bound // _DIGIT
+        carried = {carries[-1]: 1}
+    terms, constant = _linear(zip(row.literals, weights, strict=True))
+    yield f"{_lp_sum({**terms, **carried})} <= {bound - constant}"
+
+
+def _lp_sum(terms: Mapping[str, float]) -> str:
+    kept = [(name, weight) for name, weight in terms.items() if weight] or list(terms.items())
+    return " ".join(f"{'-' if weight < 0 else '+'} {abs(weight)} {name}" for name, weight in kept)
+
+
+def _wrapped(text: str) -> str:
+    return textwrap.fill(
+        text,
+        _WIDTH,
+        initial_indent=" ",
+        subsequent_indent="  ",
+        break_long_words=False,
+        break_on_hyphens=False,
+    )

@@ -150,7 +150,7 @@ class Reserve:
         return fillings
 
     def _too_heavy(self, spare: int, fillings: dict[int, int], true: Assigned) -> list[int]:
-        """Bar each open literal that does not fit even in place of the dearest one it can replace."""
+        """Bar each open literal that would not fit even in place of one that is held."""
         weights, order = self.limit.weights, self.limit.heaviest_first
         room = spare + fillings.get(len(self.floors) - 1, 0)
         start = end = self._n_weighed

@@ -71,7 +71,7 @@ class Rows(Propagator):  # type: ignore[misc]
                     self._holders.setdefault(-v, []).append(limit.reserve)
 
     def begin(self, wishes: Sequence[int], clock: Clock, steps: int) -> None:
-        """Prepare a search that may undo this many assignments."""
+        """Prepare a search. A backtrack costs 50 steps, and one for each assignment undone."""
         if self._planned != (size := (len(self._limits), len(self._floors))):
             self._plan()
             self._planned = size
@@ -119,7 +119,7 @@ class Rows(Propagator):  # type: ignore[misc]
             self._awake[reserve] = None
         for literal in sorted(self._fixed.intersection(undone)):
             self.on_assignment(literal)
-        self.steps_left -= len(undone)
+        self.steps_left -= len(undone) + 50
         if self.steps_left < 0 or self._clock.expired:
             self.stopped = True
 
@@ -154,6 +154,9 @@ class Rows(Propagator):  # type: ignore[misc]
         return conflict
 
     def check_model(self, model: list[int]) -> bool:
-        if any(limit.slack < 0 and limit.switch in self._true for limit in self._limits):
-            self.stopped = True
+        """The solver can fill its last variables without asking what the rows make of them."""
+        for limit in self._limits:
+            if limit.slack < 0 and limit.switch in self._true and not self.stopped:
+                self._conflict = [-limit.switch, *(-literal for literal in limit.used)]
+                return False
         return True

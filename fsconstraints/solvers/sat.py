@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
+import numpy as np
 import pysolvers
 from pysat.solvers import Cadical195
 
@@ -65,7 +66,7 @@ class Feasibility:
         self._solver.connect_propagator(self._rows)
         self._n_variables = self._n_clauses = self._n_cuts = self._n_rows = 0
         self._cuts: list[Clause] = []
-        self._expanded: set[tuple[int, int]] = set()
+        self._expanded: dict[int, set[int]] = {}
         self._patience = PATIENCE[-1]
 
     def complete(
@@ -106,12 +107,14 @@ class Feasibility:
     ) -> _Answer:
         if not off <= self._switches.keys():
             raise ValueError("Only a switchable rule can be left out.")
+        if not all(0 < abs(v) <= self.model.n_variables for v in (*decisions, *wishes)):
+            raise ValueError("A literal is a variable's number or its negation, counted from 1.")
         checks = [check for check in self.model.checks if check.rule not in off]
         while True:
             with _ctrl_c_deferred(self._stop):
                 self._catch_up(clock)
             answer = self._search(decisions, clock, off, wishes)
-            if answer is None and wishes:
+            if answer is None and len(wishes):  # Its own order of decisions may do better.
                 answer = self._search(decisions, clock, off, ())
                 answer = answer and answer._replace(greedy=False)
             answer = answer or self._hand_over(decisions, clock, off, wishes)
@@ -190,17 +193,15 @@ class Feasibility:
         rejected = {-literal - 1 for cut in cuts for literal in cut.literals}
         for condition, rule in checks:
             if isinstance(condition, PairLimit) and rule is cuts[0].rule:
-                members = sorted(condition.members)
-                for j in sorted(rejected & condition.members):
-                    if (id(condition), j) not in self._expanded and not clock.expired:
-                        near = condition.measure.block([j], members)[0] > condition.limit
-                        for i in near.nonzero()[0].tolist():
-                            if (
-                                members[i] != j
-                                and (id(condition), members[i]) not in self._expanded
-                            ):
-                                yield Clause((-j - 1, -members[i] - 1), rule)
-                        self._expanded.add((id(condition), j))
+                members = np.array(sorted(condition.members), np.int64)
+                done = self._expanded.setdefault(id(condition), set())
+                for j in sorted((rejected & condition.members) - done):
+                    clock.check()
+                    near = members[condition.measure.block([j], members)[0] > condition.limit]
+                    done.add(j)
+                    yield from (
+                        Clause((-j - 1, -i - 1), rule) for i in near.tolist() if i not in done
+                    )
 
     def _catch_up(self, clock: Clock) -> None:
         """Read what was added to the model since the last question."""
@@ -230,7 +231,8 @@ class Feasibility:
     def _numbered(self, literals: Iterable[int]) -> list[int]:
         """The model's literals as the solver numbers them."""
         base, shift = self._base, self._shift
-        return [v + shift if v > base else v - shift if v < -base else v for v in literals]
+        plain = map(int, literals)
+        return [v + shift if v > base else v - shift if v < -base else v for v in plain]
 
 
 @contextmanager
