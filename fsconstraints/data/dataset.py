@@ -65,7 +65,9 @@ class Dataset:
 
         self.columns = tuple(name for name in labels if name not in self.other_columns)
         self.names = tuple(sorted(self.columns))
-        self._type_features()
+        if not self.columns:
+            raise Error("The table has no features. Add a column besides the target.")
+        self.table = type_frame(self._frame, [self._position[name] for name in self.names])
         identifiers = screen.identifiers(self.table, self.names)
         self._drop_rows_without_target()
         constants = screen.constants(self.table, np.arange(len(self.names))).tolist()
@@ -204,17 +206,6 @@ class Dataset:
         if two_numbers and own_labels.dtype.kind in "biuf" and set(labels) != set(own_labels):
             return False
         return np.array_equal(codes, own_codes)
-
-    def _type_features(self) -> None:
-        if not self.columns:
-            raise Error("The table has no features. Add a column besides the target.")
-        frame = self._frame
-        if self.other_columns:
-            frame = frame.drop(
-                columns=frame.columns[[*map(self._position.get, self.other_columns)]]
-            )
-        order = sorted(range(len(self.columns)), key=self.columns.__getitem__)
-        self.table = type_frame(frame).pick(order)
 
     def _drop_rows_without_target(self) -> None:
         known = np.flatnonzero(~np.isnan(self.target.values))

@@ -65,7 +65,7 @@ class Table:
 def as_frame(X: Any) -> pd.DataFrame:
     """The user's table as a frame that shares its memory."""
     if isinstance(X, pd.DataFrame):
-        return X
+        return X.copy(deep=False)
     if hasattr(X, "to_pandas"):
         return pd.DataFrame(X.to_pandas())
     if hasattr(X, "toarray"):
@@ -76,20 +76,19 @@ def as_frame(X: Any) -> pd.DataFrame:
     return pd.DataFrame(array, columns=[f"x{j}" for j in range(array.shape[1])], copy=False)
 
 
-def type_frame(frame: pd.DataFrame) -> Table:
-    """Every column of the frame, in its order."""
-    n_rows, n_columns = frame.shape
-    plain = [j for j, dtype in enumerate(frame.dtypes.tolist()) if _is_plain(dtype)]
+def type_frame(frame: pd.DataFrame, positions: Sequence[int]) -> Table:
+    """The columns at these positions."""
     values: dict[int, Values] = {}
-    if plain and n_rows < _LONG:
-        numbers = frame if len(plain) == n_columns else frame.iloc[:, plain]
+    if len(frame) < _LONG:
+        plain = [j for j, dtype in enumerate(frame.dtypes.tolist()) if _is_plain(dtype)]
+        numbers = frame if len(plain) == frame.shape[1] else frame.iloc[:, plain]
         values.update(zip(plain, numbers.to_numpy(np.float64).T, strict=True))
-    levels = np.zeros(n_columns, np.int64)
-    for j in range(n_columns):
-        if j not in values:
-            column = type_column(frame.iloc[:, j])
-            values[j], levels[j] = column.values, column.levels
-    return Table([values[j] for j in range(n_columns)], levels, n_rows)
+    levels = np.zeros(len(positions), np.int64)
+    for j, position in enumerate(positions):
+        if position not in values:
+            column = type_column(frame.iloc[:, position])
+            values[position], levels[j] = column.values, column.levels
+    return Table([values[position] for position in positions], levels, len(frame))
 
 
 def type_column(series: pd.Series[Any]) -> Column:

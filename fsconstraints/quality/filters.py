@@ -24,13 +24,13 @@ def mi(dataset: Dataset, used: Ints) -> Quality:
 
 def mrmr(dataset: Dataset, used: Ints) -> Quality:
     information = Information(dataset, used)
-    pairs = Pairwise(len(dataset.names), information.redundancy)
+    pairs = Pairwise(len(dataset.names), information.redundancy, (0, information.most_shared))
     return Quality("mrmr", information.relevance(), "mrmr", pairs, negligible=CHANCE_SCORE)
 
 
 def jmi(dataset: Dataset, used: Ints) -> Quality:
     information = JointInformation(dataset, used)
-    pairs = Pairwise(len(dataset.names), information.joint)
+    pairs = Pairwise(len(dataset.names), information.joint, (0, information.target_entropy))
     return Quality("jmi", information.relevance(), "jmi", pairs, negligible=CHANCE_SCORE)
 
 

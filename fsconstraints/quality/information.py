@@ -37,6 +37,17 @@ class Information:
         self._n_log_n = np.rint(np.arange(n + 1) * logs * self._unit).astype(np.int64)
         self._log_factorial = np.cumsum(logs)
 
+    @property
+    def most_shared(self) -> float:
+        """No two features share more."""
+        return math.log(max(1, int(np.diff(self._bins.starts).max())))
+
+    @property
+    def target_entropy(self) -> float:
+        """No features say more about the target."""
+        shares = self._target.sizes[self._target.sizes > 0] / self._n_rows
+        return float(-shares @ np.log(shares))
+
     def relevance(self) -> Floats:
         """Each feature's information about the target."""
         bins, n = self._bins, self._n_rows
@@ -133,12 +144,13 @@ def _chance(size: int, others: Ints, logs: _Logs) -> int:
         mean = a * b / n
         if b == n:
             total += n_log_n[a]
-        elif mean > 20:
-            variance = mean * (n - a) / n * (n - b) / (n - 1)
-            third = variance * (n - 2 * a) / n * (n - 2 * b) / (n - 2)
+        elif mean > 8:
+            # A series in 1 / mean. The cumulants are given as multiples of the mean.
+            second = (n - a) * (n - b) / (n * (n - 1))
+            third = second * (n - 2 * a) * (n - 2 * b) / (n * (n - 2))
             bias = (
-                variance / 2 - third / (6 * mean) + variance * variance / (4 * mean * mean)
-            ) / mean
+                second / 2 + (second * second / 4 - third / 6 + third * third / (12 * mean)) / mean
+            )
             total += int((mean * math.log(mean) + bias) * unit)
         else:
             k = a + b - n if a + b > n else 0
