@@ -177,3 +177,15 @@ def test_questions_that_make_no_sense_are_refused():
     for literal in (0, 5):
         with pytest.raises(ValueError, match="literal"):
             engine.keep([literal], Clock())
+
+
+def test_cpsat_does_not_refute_a_model_whose_weights_pass_32_bits():
+    model = empty_model(7)
+    weights = {1: 223239423112, 2: 62501473062, 3: 180054780197, 5: 142901074598}
+    model.at_most(weights | {6: 80457897794, 7: 87328045588}, 427065481894)
+    model.at_most(dict.fromkeys((-4, -5, -6, -7), 1), 2)
+    model.add_at_most(dict.fromkeys((1, 2, 3, 5, 6), -1), -3)
+    for clause in [(-2, -7), (-5, -6), (-6, -1), (4,)]:
+        model.add_clause(clause)
+    assert possible(model, (2, 3, 6))
+    assert possible(model, ())

@@ -50,6 +50,8 @@ def maximise(program: Program, clock: Clock, report: Report) -> float:
     solver.parameters.num_workers = 1  # With more, ties fall differently on each run.
     solver.parameters.absolute_gap_limit = 0
     solver.parameters.linearization_level = 2
+    # This step adds weights in 32 bits, and then proves what is false (or-tools issue 5293).
+    solver.parameters.presolve_inclusion_work_limit = 0
     solver.parameters.catch_sigint_signal = False
     solver.parameters.max_time_in_seconds = clock.remaining
     with ThreadPoolExecutor(1) as thread:  # The main thread stays free to hear Ctrl-C.
