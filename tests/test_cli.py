@@ -160,7 +160,7 @@ def test_help_imports_nothing_heavy():
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "--away-from" in done.stdout
     assert "typer" in imported
-    assert not imported & {"numpy", "pandas", "rich.console", "lark"}
+    assert not imported & {"numpy", "pandas", "rich.console", "lark", "pydantic"}
 
 
 def test_the_demo_obeys_its_rules_and_keeps_edits(cli):

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import asdict
 from itertools import pairwise
-from typing import Annotated
 
 import typer
 
@@ -18,6 +17,8 @@ from fsconstraints.errors import Error, Infeasible, OutOfTime
 
 # Help is plain, as rich's would more than double the time it takes to appear.
 app = typer.Typer(
+    help="Find the best few feature sets that obey your rules and really differ.",
+    epilog="Start with `fsconstraints demo`. `fsconstraints --version` shows the version.",
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
@@ -27,28 +28,13 @@ for command in (select, demo):
     app.command()(flattened(command))
 
 
-def _show_version(asked: bool) -> None:
-    if asked:
-        write(f"fsconstraints {__version__}\n")
-        raise typer.Exit
-
-
-@app.callback()
-def _root(
-    version: Annotated[
-        bool,
-        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
-    ] = False,
-) -> None:
-    """Find the best few feature sets that obey your rules and really differ.
-
-    Start with `fsconstraints demo`.
-    """
-
-
 def run(args: Sequence[str]) -> int:
     """Run a command and give its exit code."""
     try:
+        # As an option of the root, this would make typer load pydantic before a command's help.
+        if list(args) == ["--version"]:
+            write(f"fsconstraints {__version__}\n")
+            return 0
         try:
             code = app(list(args) or ["--help"], prog_name="fsconstraints", standalone_mode=False)
         except (Error, OutOfTime, MemoryError, typer.TyperException) as error:
