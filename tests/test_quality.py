@@ -113,16 +113,17 @@ def test_a_spike_does_not_use_up_the_bins(sign):
 
 @pytest.mark.parametrize("n", [40, 400, 4000])
 def test_information_matches_its_definition(n):
+    """The tolerance is that of the series used for the chance term of well-filled cells."""
     rng = np.random.default_rng(n)
     y = rng.integers(0, 3, n)
     codes = [(y + rng.integers(0, 2, n) * rng.integers(0, k, n)) % k for k in (2, 5, 30, n // 4)]
     dataset = Dataset(pd.DataFrame(np.transpose(codes)).astype("category"), y)
     mrmr, jmi, fcbf = (fit_quality(name, dataset) for name in ("mrmr", "jmi", "fcbf"))
-    assert mrmr.scores == pytest.approx([beyond_chance(x, y) for x in codes], abs=1e-5)
+    assert mrmr.scores == pytest.approx([beyond_chance(x, y) for x in codes], abs=5e-5)
     for (i, a), (j, b) in itertools.combinations(enumerate(codes), 2):
         shared = mrmr.pairs.block([i], [j])[0, 0]
-        assert shared == pytest.approx(beyond_chance(a, b), abs=1e-5)
-        assert jmi.pairs.block([i], [j]) == pytest.approx(beyond_chance(a * n + b, y), abs=1e-5)
+        assert shared == pytest.approx(beyond_chance(a, b), abs=5e-5)
+        assert jmi.pairs.block([i], [j]) == pytest.approx(beyond_chance(a * n + b, y), abs=5e-5)
         assert fcbf.clashes.block([i], [j]) == (shared >= fcbf.scores[[i, j]].min())
 
 

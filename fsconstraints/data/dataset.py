@@ -179,6 +179,8 @@ class Dataset:
             name = self._known(given, f"use as {role}")
             self.other_columns[name] = role
             return self._frame.iloc[:, self._position[name]]
+        if isinstance(given, list | tuple) and given and pd.api.types.is_list_like(given[0]):
+            given = pd.DataFrame(given)
         if isinstance(given, pd.DataFrame) and given.shape[1] == 1:
             given = given.iloc[:, 0]
         elif isinstance(given, np.ndarray) and given.shape[1:] == (1,):

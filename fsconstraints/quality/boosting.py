@@ -39,7 +39,7 @@ class Boosted:
         if self.scale is not None:
             return raw
         if raw.shape[1] == 1:
-            return (1 + np.tanh(raw / 2)) / 2
+            return np.asarray((1 + np.tanh(raw / 2)) / 2)
         odds = np.exp(raw - raw.max(axis=1, keepdims=True))
         return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 

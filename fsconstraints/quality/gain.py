@@ -95,7 +95,7 @@ def _unseen_gains(model: Boosted, rows: Ints) -> Floats:
             residuals = labels - model.link(raw)
         pulls = np.bincount(leaves[:, t], residuals[:, output], tree["num_leaves"])
         values = np.zeros(tree["num_leaves"])
-        _credit(tree["tree_structure"], pulls, values, gains)
+        _credit(tree["tree_structure"], pulls.astype(np.float64), values, gains)
         raw[:, output] += values[leaves[:, t]]
     return gains
 
