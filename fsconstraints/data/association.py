@@ -87,14 +87,14 @@ def with_column(table: Table, features: Ints, column: Column, n_jobs: int) -> Fl
 def centred(block: Floats) -> Floats:
     """Each row about its mean, at a scale where squares are safe. Infinities become NaN."""
     finite: Flags = np.isfinite(block)
-    values: Floats = np.where(finite, block, 0.0)
+    values = np.where(finite, block, 0.0)
     values = np.ldexp(values, -np.frexp(np.abs(values).max(axis=1, keepdims=True))[1])
     # Taking off one of its own values first leaves a constant at exactly zero.
     values -= np.take_along_axis(values, finite.argmax(axis=1)[:, None], axis=1)
     values *= finite
     values -= values.sum(axis=1, keepdims=True) / np.maximum(finite.sum(axis=1, keepdims=True), 1)
     values[~finite] = np.nan
-    return values
+    return np.asarray(values)
 
 
 def _centred_ranks(block: Floats) -> Floats:
