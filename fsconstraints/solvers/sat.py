@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
-import pysolvers
+import pysolvers  # type: ignore[import-not-found]
 from pysat.solvers import Cadical195
 
 from fsconstraints.clock import Clock
