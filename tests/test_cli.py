@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import os
+import re
 import runpy
 import signal
 import subprocess
@@ -34,7 +35,9 @@ def cli(capsys):
         if rules is not None:
             Path("r.fsc").write_text(rules)
             args = [*args, "--rules", "r.fsc"]
-        return run(args), *capsys.readouterr()
+        code = run(args)
+        out, err = capsys.readouterr()
+        return code, out, re.sub(r"Compiling kernels.*\n", "", err)  # Only a first run says it.
 
     return cli
 

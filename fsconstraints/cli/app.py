@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import asdict
 from itertools import pairwise
+from typing import cast
 
 import typer
+from typer.core import TyperGroup
 
 from fsconstraints import __version__
 from fsconstraints.cli.demo import demo
@@ -21,8 +23,6 @@ app = typer.Typer(
     epilog="Start with `fsconstraints demo`. `fsconstraints --version` shows the version.",
     add_completion=False,
     rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 for command in (select, demo):
     app.command()(flattened(command))
@@ -31,18 +31,27 @@ for command in (select, demo):
 def run(args: Sequence[str]) -> int:
     """Run a command and give its exit code."""
     try:
-        # As an option of the root, this would make typer load pydantic before a command's help.
-        if list(args) == ["--version"]:
-            write(f"fsconstraints {__version__}\n")
-            return 0
         try:
-            code = app(list(args) or ["--help"], prog_name="fsconstraints", standalone_mode=False)
+            return _dispatch(list(args) or ["--help"])
         except (Error, OutOfTime, MemoryError, typer.TyperException) as error:
             as_json = "--format=json" in args or ("--format", "json") in pairwise(args)
             return _report(error, as_json)
     except OutputLost as lost:
         say(f"error: {lost}")
         return lost.exit_code
+
+
+def _dispatch(args: list[str]) -> int:
+    if args == ["--version"]:
+        write(f"fsconstraints {__version__}\n")
+        return 0
+    root = cast(TyperGroup, typer.main.get_command(app))
+    command, name = root.commands.get(args[0], root), "fsconstraints"
+    if command is not root:  # Going through the root would load pydantic, even for --help.
+        name += f" {args.pop(0)}"
+    code = command.main(
+        args, name, standalone_mode=False, help_option_names=["-h", "--help"], max_content_width=100
+    )
     return int(code or 0)
 
 

@@ -13,7 +13,6 @@ from fsconstraints.cli.terminal import say
 
 
 def demo(
-    context: typer.Context,
     folder: Annotated[Path, typer.Argument(help="Where the example's files go.")] = Path(
         "fsconstraints-demo"
     ),
@@ -23,6 +22,7 @@ def demo(
 
     Files that are already there are kept, so a second run shows the effect of your edits.
     """
+    from fsconstraints.cli.app import run
     from fsconstraints.demo import ATTRIBUTES, RULES, TABLE, TARGET, write_missing
 
     folder = folder.absolute() if str(folder).startswith("-") else folder
@@ -34,4 +34,4 @@ def demo(
     say(f"Wrote {', '.join(written)} in {folder}." if written else f"Using the files in {folder}.")
     say(f"The costs in {ATTRIBUTES} are made up. Edit {RULES}, then run this again:\n")
     say(f"  fsconstraints {shlex.join(args)}\n")
-    return int(context.find_root().command.main(args, standalone_mode=False))
+    return run(args)
