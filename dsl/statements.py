@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from fractions import Fraction
 from typing import TypeVar
 
-from fsconstraints.dsl import limits, logic
+from fsconstraints.dsl import build, limits, logic
 from fsconstraints.dsl import syntax as s
 from fsconstraints.dsl.context import Context
 from fsconstraints.dsl.diagnostics import Diagnostic, LimitPassed, Mistake, RuleError
@@ -30,8 +30,12 @@ def bind(program: Program, facts: Facts) -> RuleSet:
     return _Binder(program, facts).rule_set()
 
 
-def bind_units(text: str, program: Program, facts: Facts) -> tuple[Members, ...]:
-    """What distance is measured over: each feature of a group, or each group of a family."""
+def bind_units(over: build.Group, program: Program, facts: Facts) -> tuple[Members, ...]:
+    """What distance is measured over: each feature of a group, or each group of a family.
+
+    A `str` is in the rule language. Names in a list, and built groups, need no quoting.
+    """
+    text = str(over if isinstance(over, str | build.Expression) else build.group(over))
     entries = parsed(text, numbered=False)
     Program(tuple(entries)).check_syntax()
     if len(entries) != 1 or not isinstance(entries[0].node, s.Expr):

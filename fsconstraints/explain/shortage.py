@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from fsconstraints.clock import Clock
-from fsconstraints.errors import Infeasible, OutOfTime
+from fsconstraints.errors import Infeasible, OutOfTime, Source
 from fsconstraints.explain.conflict import minimal_conflict
+from fsconstraints.notices import listed
+from fsconstraints.search.distance import Distance
 from fsconstraints.search.question import Question
 from fsconstraints.search.request import Found, Request
 from fsconstraints.solvers.sat import Feasibility
@@ -16,7 +18,10 @@ from fsconstraints.solvers.sat import Feasibility
 def no_set(request: Request, clock: Clock) -> Infeasible:
     model, distances = request.model()
     conflict, minimal = minimal_conflict(model, [*request.question.rules, *distances], clock)
-    return Infeasible([rule.source for rule in conflict], minimal)
+    sources = [rule.source for rule in conflict]
+    if conflict == [request.question.size_rule]:
+        sources = [Source(f"{sources[0]}, with only {model.n_features:,} to choose from")]
+    return Infeasible(sources, minimal)
 
 
 def required_features(question: Question, clock: Clock) -> list[int]:
@@ -38,25 +43,32 @@ def optional_groups(question: Question, clock: Clock) -> list[frozenset[int]]:
 def why_no_more(request: Request, sets: Sequence[Found], clock: Clock) -> str:
     """A notice for sets that ran out: no further valid set is far enough from them all."""
     question, distance = request.question, request.distance
+    found = f"Found {len(sets)} of the {request.n_sets} sets asked for"
     others = "it" if len(sets) + len(request.away_from) == 1 else "all of them"
-    notice = (
-        f"Found {len(sets)} of the {request.n_sets} sets asked for: no other valid set is at a "
-        f"distance of {float(distance.tau):g} from {others}."
-    )
+    far = f"is at a distance of {float(distance.tau):g} from" if distance.tau else "differs from"
+    notice = f"{found}: no other valid set {far} {others}."
     advice = " Lower tau or change the size." if distance.tau else ""
     rules = [rule for rule in question.rules if rule is not question.size_rule]
-    if not rules:
-        return notice + advice
+
+    def goes_on(looser: Distance) -> bool:
+        model, _ = replace(request, distance=looser).model(sets)
+        return Feasibility(model).complete((), clock) is not None
+
     try:
-        if distance.groups is None and (required := required_features(question, clock)):
-            optional = replace(distance, groups=optional_groups(question, clock))
-            model, _ = replace(request, distance=optional).model(sets)
-            if Feasibility(model).complete((), clock):
-                names = ", ".join(question.catalog.numbered(required))
-                return (
-                    f"{notice} The required features ({names}) use up the overlap: leave them out "
-                    'of the distance with over="optional" (--over optional).'
-                )
+        required = required_features(question, clock) if rules and distance.groups is None else []
+        if required and goes_on(replace(distance, groups=optional_groups(question, clock))):
+            names = listed(question.catalog.in_table_order(required))
+            return (
+                f"{notice} The features required in every valid set ({names}) use up the "
+                'overlap: leave them out of the distance with over="optional" (--over optional).'
+            )
+        if distance.valued is not None and goes_on(replace(distance, valued=None)):
+            return (
+                f"{found}: any other only trims or extends a set, or differs in features of no "
+                "measured value. Give a fixed size to allow such sets."
+            )
+        if not rules:
+            return notice + advice
         conflict, minimal = minimal_conflict(request.model(sets)[0], rules, clock)
     except OutOfTime:
         return notice + advice
