@@ -11,6 +11,7 @@ from functools import cached_property
 
 from fsconstraints.dsl.syntax import Span
 from fsconstraints.errors import Error
+from fsconstraints.text import printable
 
 _SHOWN = 100
 """Errors that are printed. All of them stay in `RuleError.diagnostics`."""
@@ -118,8 +119,7 @@ def brief(text: str) -> str:
 
 
 def _printable(text: str) -> str:
-    """Control characters are spelled out, so that a rules file cannot drive the terminal."""
-    return "".join(c if c.isprintable() else " " if c.isspace() else ascii(c)[1:-1] for c in text)
+    return printable("".join(" " if c.isspace() else c for c in text))
 
 
 def _width(text: str) -> int:

@@ -61,6 +61,5 @@ def one_of(option: str, value: object, choices: Sequence[str]) -> str:
     """The value of an option that takes one of a few names."""
     if isinstance(value, str) and value in choices:
         return value
-    raise Error(
-        f"Unknown {option} {value!r}: use one of {', '.join(choices)}.{suggest(str(value), choices)}"
-    )
+    hint = suggest(str(value), choices)
+    raise Error(f"Unknown {option} {value!r}: use one of {', '.join(choices)}.{hint}")

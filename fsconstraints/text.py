@@ -1,17 +1,26 @@
-"""Bytes to text, for every file that a user hands over."""
+"""Users' text: from the bytes of their files, and back to a terminal."""
 
 from __future__ import annotations
 
+import math
+
 from fsconstraints.errors import Error
+
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 def decode(data: bytes) -> str:
     """The text of a file saved as UTF-8, UTF-16 or Windows-1252, without its byte order mark."""
     import charset_normalizer
 
-    match = charset_normalizer.from_bytes(
-        data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0
-    ).best()
+    # The library's own ranking can take valid UTF-8, such as "3 €", for Windows-1252.
+    matches = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf)
+    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
     if match is None:
         raise Error("The file is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
     return str(match)
+
+
+def printable(text: str) -> str:
+    """Control characters are spelled out, so that users' text cannot drive the terminal."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

@@ -13,6 +13,7 @@ from rich.table import Table
 from rich.text import Text
 
 from fsconstraints.result import Result
+from fsconstraints.text import printable
 
 Grid = list[list[str]]
 """A heading row and the rows below it. The first cell of each is its label."""
@@ -25,11 +26,6 @@ _STOPS = {
     "time_limit": " The time limit ended the search.",
     "interrupted": " The search was interrupted.",
 }
-
-
-def printable(text: str) -> str:
-    """Control characters are spelled out, so that a name cannot drive the terminal."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def notice_line(notice: str) -> str:
