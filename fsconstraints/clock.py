@@ -6,6 +6,8 @@ import logging
 import math
 import numbers
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from fsconstraints.errors import Error, OutOfTime
 
@@ -37,6 +39,13 @@ class Clock:
     def share(self, fraction: float = 1.0, at_most: float = math.inf) -> Clock:
         """A clock that ends after this fraction of the remaining time, or `at_most` seconds."""
         return Clock(max(min(self.remaining * fraction, at_most), 1e-9))
+
+    @contextmanager
+    def stopped(self) -> Iterator[None]:
+        """What happens within does not count against the limit."""
+        start = time.perf_counter()
+        yield
+        self._end += time.perf_counter() - start
 
     def check(self) -> None:
         if self.expired:

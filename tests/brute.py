@@ -93,8 +93,8 @@ class Brute:
     def apart(self, a, b):
         if self.fixed:
             return self._far(a, b)
-        nested = a <= b or b <= a
-        return not nested and self._far(a, b) and self._far(a & self.valued, b & self.valued)
+        one, other = a & self.valued, b & self.valued
+        return not (one <= other or other <= one) and self._far(a, b) and self._far(one, other)
 
     def alternatives_to(self, earlier):
         return [s for s in self.sets if all(self.apart(s, other) for other in earlier)]

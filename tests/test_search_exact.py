@@ -5,7 +5,7 @@ import pytest
 from brute import Brute, random_options, random_problem
 
 import fsconstraints as fs
-from fsconstraints.search import best
+from fsconstraints.search import best, pooled, pricing, simultaneous
 
 N_SETS = 4
 
@@ -81,3 +81,78 @@ def test_heuristics_obey_the_rules_and_give_true_bounds(search, seed):
         assert selection.bound >= brute.values[candidates[0]] - 1e-8
         earlier.append(frozenset(selection.features))
     assert len(result) == N_SETS or not brute.alternatives_to(earlier)
+
+
+@pytest.mark.parametrize(("search", "combine"), [("sum", sum), ("min", min)])
+@pytest.mark.parametrize(
+    ("solver", "seed"),
+    [
+        (s, seed)
+        for s, count in [("kernel", 150), ("cpsat", 50), ("z3", 12)]
+        for seed in range(count)
+    ],
+)
+def test_simultaneous_search_finds_the_best_team(search, combine, solver, seed):
+    problem = random_problem(seed, most_features=6 if solver == "z3" else 8, table=seed % 5 == 0)
+    assert_best_team(problem, random_options(seed, problem), 2 + seed % 3, search, combine, solver)
+
+
+def assert_best_team(problem, options, n_sets, search, combine, solver="auto"):
+    brute = Brute(problem, **options)
+    if not brute.sets:
+        with pytest.raises(fs.Infeasible):
+            problem.alternatives(n_sets, search=search, solver=solver, **options)
+        return
+    result = problem.alternatives(n_sets, search=search, solver=solver, **options)
+    sets = [frozenset(selection.features) for selection in result]
+    assert all(s in brute.alternatives_to(sets[:i]) for i, s in enumerate(sets))
+    expected = pytest.approx(brute.best_together(len(sets), combine), rel=1e-8, abs=1e-8)
+    assert combine(selection.objective for selection in result) == expected
+    assert {selection.status for selection in result} == {"optimal"}
+    assert result.stop == ("complete" if len(sets) == n_sets else "exhausted")
+    assert len(sets) == n_sets or brute.best_together(len(sets) + 1, combine) is None
+
+
+@pytest.mark.parametrize(("search", "combine"), [("sum", sum), ("min", min)])
+@pytest.mark.parametrize("seed", range(2000, 2040))
+def test_simultaneous_search_stays_exact_when_lists_are_cut_short(
+    search, combine, seed, monkeypatch
+):
+    monkeypatch.setattr(pooled, "_POOL_SIZES", (4, 8, 16, 10_000))
+    monkeypatch.setattr(pricing, "_SETS_A_TURN", 2)
+    monkeypatch.setattr(simultaneous, "SUM_WORK", 10 ** (seed % 8))
+    problem = random_problem(seed, most_features=9)
+    assert_best_team(problem, random_options(seed, problem) | {"size": 3}, 3, search, combine)
+
+
+NOT_ALIKE = [
+    "",
+    "sum(cost) <= 7",
+    "sum(cost) >= 13",
+    "sum(cost) == 9",
+    "x0 -> x13\nx1 -> x12",
+    "x0 xor x12\nnot (x1 and x2)",
+    "any({x12, x13})",
+    "count({x0, x1, x2, x3, x4, x5, x6}) <= 1",
+    "prefer 5: x13",
+    "prefer 1: not x0\nprefer -1: any({x1, x2})",
+    "count(by(site)) == 1",
+    lambda features: "x0" not in features or "x13" in features,
+]
+
+
+@pytest.mark.parametrize("solver", ["auto", "cpsat"])
+@pytest.mark.parametrize("rules", NOT_ALIKE)
+def test_presolve_keeps_the_features_that_rules_set_apart(rules, solver):
+    """Two sets of two need four features, so by quality alone ten of these would be dropped."""
+    names = [f"x{j}" for j in range(14)]
+    attributes = {
+        "cost": dict(zip(names, [6, 6, 5, 6, 5, 6, 5, 6, 6, 5, 1, 2, 8, 4], strict=True)),
+        "site": dict(zip(names, "abcdefghijjakb", strict=True)),
+    }
+    scores = dict(zip(names, [9, 8, 8, 7, 6, 6, 6, 5, 4, 3, 2, 2, 1, 0], strict=True))
+    problem = fs.Problem.from_scores(scores, None, rules, attributes)
+    for options in ({"size": 2, "tau": 1}, {"size": 2, "tau": 0.5, "away_from": [["x0", "x3"]]}):
+        assert_each_step_is_optimal(problem, options, solver)
+        assert_best_team(problem, options, 2, "sum", sum, solver)
+        assert_best_team(problem, options, 2, "min", min, solver)

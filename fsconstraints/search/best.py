@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from fsconstraints.clock import Clock
+from fsconstraints.dsl.logic import Predicate
 from fsconstraints.errors import OutOfTime
 from fsconstraints.solvers.kernel.concave import concave_diagonal
 from fsconstraints.solvers.kernel.walk import Walk, load_kernel, true_variables
@@ -21,9 +22,10 @@ SOLVERS = ("auto", "kernel", "cpsat", "z3")
 # Engines take turns by the kernel's count of work, about a nanosecond each, and never by the
 # clock: a busy machine must give the same sets.
 FIRST_WORK = 30_000_000
-_SWAP_WORK = 20_000_000
+_SWAP_WORK = 50_000_000
 _SWAP_CANDIDATES = 100
-_SWAPS_AT_ONCE = 4
+_SWAPS_AT_ONCE = (1, 4)
+_RANDOM_TRIES = 300
 _MOST_FOR_TANGENTS = 1000
 _LAST_SWAPS = 0.1
 """The share of the time that is kept for improving a set that cannot be proven."""
@@ -57,7 +59,11 @@ class Best:
     def run(self, solver: str, clock: Clock) -> Best:
         exact = clock.share(1 - _LAST_SWAPS)
         if solver in ("cpsat", "z3"):
-            self._by_engine(solver, self.model.copy(), exact)
+            try:
+                self._by_engine(solver, self.model.copy(), exact)
+            finally:
+                if self.features is None and not self.proven:  # Any set is better than none.
+                    self._walk(Clock(), FIRST_WORK)
         else:
             self._by_kernel(solver == "auto", exact)
         if not self.proven:
@@ -74,6 +80,9 @@ class Best:
         walk, terms = self._walk(clock, FIRST_WORK), self.objective.pairs
         if self.proven or clock.expired:
             return
+        if self.features is None and any(isinstance(c, Predicate) for c, _ in self.model.checks):
+            self._try_at_random(clock)
+            self.swap(clock)
         if may_hand_over and not (terms and terms.dense):
             possible = walk.possible()
             possible[list(self.features or ())] = True
@@ -93,6 +102,21 @@ class Best:
         if not self.proven:
             self._walk(clock, math.inf, walk)
 
+    def _try_at_random(self, clock: Clock) -> None:
+        """A predicate's cut removes one set, so a search can stick among those it rejects."""
+        checks = self.model.checks
+        model = self.model.copy([rule for c, rule in checks if isinstance(c, Predicate)])
+        rng, shape = np.random.default_rng(0), shape_of(model)
+        for _ in range(_RANDOM_TRIES):
+            if self.features is not None or clock.expired:
+                return
+            size = int(rng.integers(min(shape.low, shape.high), shape.high + 1))
+            weights = rng.permutation(model.n_features) - (model.n_features - size - 0.5)
+            drawn = Best(model, Objective.of_weights(2 * weights))
+            drawn._walk(clock, FIRST_WORK // 10)
+            if drawn.features is not None:
+                self.start_from(drawn.features)
+
     def _walk(self, clock: Clock, work: float, walk: Walk | None = None) -> Walk:
         walk = walk or Walk(self.model, self.objective, self._need, climb=True)
         self._climb(walk, clock, work)
@@ -103,7 +127,7 @@ class Best:
         walk.need = self._need
         for found in walk.batches(clock, work):
             true = true_variables(found, len(found.value) - 1)
-            self._offer([self.model.features_in(true)], found.value[-1])
+            self._offer([self.model.features_in(true)], [found.value[-1]])
             if self.proven:
                 return
 
@@ -113,9 +137,9 @@ class Best:
         start = [self.features] if self.features else []
         self._limit(linear.optimise(engine_named(name), linear.goals, start, clock, self._offer))
 
-    def _offer(self, sets: Sets, value: float) -> None:
-        if value > self.value:
-            self.features, self.value = sets[0], float(value)
+    def _offer(self, sets: Sets, values: Sequence[float]) -> None:
+        if values[0] > self.value:
+            self.features, self.value = sets[0], float(values[0])
 
     def _limit(self, bound_on_the_rest: float) -> None:
         self.bound = min(self.bound, max(self.value, bound_on_the_rest))
@@ -131,7 +155,11 @@ class Best:
         if features is None:
             self._limit(-math.inf)
         else:
-            self._search_near(features, features, features, Clock())
+            self.start_from(features)
+
+    def start_from(self, features: Sequence[int]) -> None:
+        """Take this set, if it is valid and the best so far."""
+        self._search_near(features, features, features, 0, Clock())
 
     def swap(self, clock: Clock, keep: Sequence[int] = (), avoid: Sequence[int] = ()) -> None:
         """Exchange a few features at a time, within the rules, for as long as that helps."""
@@ -146,16 +174,23 @@ class Best:
             possible = np.array(shape_of(self.model).possible)
             ranked = possible[np.argsort(-gain[possible], kind="stable")][:_SWAP_CANDIDATES]
             allowed = [*features, *ranked[gain[ranked] > -math.inf].tolist()]
-            self._search_near(features, keep, allowed, clock)
+            for swaps in _SWAPS_AT_ONCE:
+                if self.value == before:
+                    self._search_near(features, keep, allowed, swaps, clock)
             if self.value == before:
                 return
 
     def _search_near(
-        self, features: Sequence[int], keep: Sequence[int], allowed: Sequence[int], clock: Clock
+        self,
+        features: Sequence[int],
+        keep: Sequence[int],
+        allowed: Sequence[int],
+        swaps: int,
+        clock: Clock,
     ) -> None:
         model = self.model.copy()
         model.exclude(sorted(set(range(model.n_features)).difference(allowed)))
-        model.add_at_most({-j - 1: 1 for j in features}, _SWAPS_AT_ONCE)
+        model.add_at_most({-j - 1: 1 for j in features}, swaps)
         for j in keep:
             model.add_clause((j + 1,))
         work = math.inf if len(keep) == len(allowed) else _SWAP_WORK

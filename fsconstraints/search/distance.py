@@ -6,7 +6,7 @@ import functools
 import math
 import numbers
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import NamedTuple
@@ -49,15 +49,15 @@ class Distance:
     """What is counted: the groups in use or, with None, the features."""
     valued: Members | None = None
     """With a size that is not fixed, the features of positive quality. Sets must then also be
-    alternatives in these alone, and neither may contain the other."""
+    alternatives in these alone, where neither may contain the other."""
 
     def apart(self, a: Iterable[int], b: Iterable[int]) -> bool:
         first, second = set(a), set(b)
         if self.valued is None:
             return self._far(first, second)
-        nested = first <= second or second <= first
-        valued = first & self.valued, second & self.valued
-        return not nested and self._far(first, second) and self._far(*valued)
+        one, other = first & self.valued, second & self.valued
+        nested = one <= other or other <= one
+        return not nested and self._far(first, second) and self._far(one, other)
 
     def _far(self, first: set[int], second: set[int]) -> bool:
         a, b = (set().union(*map(self.units_of, features)) for features in (first, second))
@@ -70,6 +70,13 @@ class Distance:
     def units_of(self, feature: int) -> Sequence[int]:
         """The counted units that a feature puts to use."""
         return (feature,) if self.groups is None else self._groups_of.get(feature, ())
+
+    def kind_of(self, feature: int) -> Hashable:
+        """A feature that no set uses can take the place of another of its kind."""
+        groups = self.groups
+        units = self.units_of(feature) if groups else ()
+        kind = sorted(unit if groups and len(groups[unit]) > 1 else -1 for unit in units)
+        return tuple(kind), self.valued is not None and feature in self.valued
 
     @functools.cached_property
     def _groups_of(self) -> dict[int, list[int]]:
@@ -92,12 +99,12 @@ class Distance:
         """Make the two sides alternatives. Return a literal for each unit that they can share."""
         shared = self._keep_far(model, a, b, rule)
         if self.valued is not None:
-            for one, other in ((a.literals, b.literals), (b.literals, a.literals)):
+            parts = [{j: v for j, v in s.literals.items() if j in self.valued} for s in (a, b)]
+            for one, other in (parts, parts[::-1]):
                 only = (model.both((v, -other[j])) if j in other else v for j, v in one.items())
                 model.add_clause(list(only), rule)
             if not self.valued.issuperset({*a.literals, *b.literals}):
-                parts = ({j: v for j, v in s.literals.items() if j in self.valued} for s in (a, b))
-                self._keep_far(model, *(Side(part, None) for part in parts), rule=rule)
+                self._keep_far(model, Side(parts[0], None), Side(parts[1], None), rule)
         return shared
 
     def _keep_far(self, model: Model, a: Side, b: Side, rule: Rule | None) -> list[int]:

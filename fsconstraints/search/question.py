@@ -93,8 +93,14 @@ class Question:
         possible = shape_of(self.model).possible
         conditions = (condition for rule in self.rules for condition in rule.conditions)
         capped = (total for condition in conditions for total in _capped_sums(condition))
-        if any(s.has_attribute or all(s.weights.get(j, 0) > 0 for j in possible) for s in capped):
+        totals = list(capped)
+        if any(s.terms or all(j in s.weights for j in possible) for s in totals if s.has_attribute):
             return self
+        if any(all(s.weights.get(j, 0) > 0 for j in possible) for s in totals):
+            return self
+        if any(s.has_attribute for s in totals):
+            notice = "No size was given, and the budgets leave some features unlimited."
+            return replace(self, notices=(*self.notices, notice))
         cap, why = self.k, ""
         if self.rules:
             smallest = Best(self.model.copy(), Objective.of_weights(-np.ones(len(self.catalog))))
@@ -131,6 +137,8 @@ class Question:
     def keep_away(self, model: Model, distance: Distance, features: Sequence[int], of: str) -> Rule:
         """Demand an alternative to a known set. The rule that stands for this is returned."""
         text = f"a {distance.name} distance of at least {float(distance.tau):g} from {of}"
+        if distance.valued is not None:
+            text += ", and more than trimming or padding it"
         rule = Rule(Source(text), ())
         distance.separate(model, self.side, Side.known(model, features), rule)
         return rule

@@ -16,7 +16,7 @@ from fsconstraints.solvers.model import Model
 class Found(NamedTuple):
     features: tuple[int, ...]
     value: float
-    gap: float
+    gap: float = 0.0
     """In the objective's units. Below 1, the set is proven optimal."""
 
 

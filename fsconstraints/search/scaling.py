@@ -10,6 +10,7 @@ from fractions import Fraction
 import numpy as np
 
 from fsconstraints.arrays import Floats, Numbers, Pairwise
+from fsconstraints.errors import Error
 from fsconstraints.quality.base import Quality
 from fsconstraints.solvers.model import Model, shape_of
 from fsconstraints.solvers.objective import VALUE_RANGE, WHOLE, Objective, PairTerms, RowStore
@@ -24,16 +25,19 @@ def objective_for(model: Model, quality: Quality, k: int, fixed: bool) -> Object
     shape, n = shape_of(model), model.n_features
     low, high = min(shape.low, shape.high), shape.high
     a, b, divisor = quality.weights(k)
-    scores = quality.scores
+    scores = np.zeros(n)  # A feature that cannot be chosen must not coarsen the grid.
+    scores[list(shape.possible)] = quality.scores[list(shape.possible)]
     pairs = quality.pairs if b else None
     dense = quality.shape != "penalty"
     if pairs is not None and n <= WHOLE:
         pairs = Pairwise.of_matrix(pairs.rows(range(n)))
     span = (0.0, 0.0) if pairs is None else pairs.span
     # A feature's penalties add up to no more than its own score.
-    pair_reach = math.comb(high, 2) * max(map(abs, span)) if dense else np.abs(scores).sum()
-    reach = a * np.sort(np.abs(scores))[n - high :].sum() + abs(b) * pair_reach
+    largest = sum(np.sort(np.abs(scores))[n - high :].tolist())
+    reach = a * largest + abs(b) * (math.comb(high, 2) * max(map(abs, span)) if dense else largest)
     reach += divisor * float(sum(abs(weight) for _, weight in model.bonuses))
+    if not math.isfinite(reach):
+        raise Error("The scores are too large to add up. Divide them all by a common factor.")
     step = 1 if fixed else high + 1
     digits = min(300, math.floor(math.log10(VALUE_RANGE / step) - math.log10(reach or 1)))
     scale = 10.0**digits
@@ -57,7 +61,9 @@ def objective_for(model: Model, quality: Quality, k: int, fixed: bool) -> Object
         ceiling = np.full(n, highest if dense else 0.0)
         if dense and 1 < n <= WHOLE:
             ceiling = store.data.max(axis=1, where=~np.eye(n, dtype=bool), initial=-np.inf)
-        paired = np.arange(n) if dense else np.flatnonzero(quality.scores > 0)
+        paired = np.arange(n) if dense else np.flatnonzero(scores > 0)
+        if not dense:
+            paired = paired[block(paired, paired).any(axis=1)]
         terms = PairTerms(store, block, ceiling, paired, dense)
     return Objective(linear, bonuses, terms, least, most, 1 / (scale * divisor * step))
 

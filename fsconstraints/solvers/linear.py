@@ -20,6 +20,8 @@ MOST_PAIRS = 150_000
 """Each pair term becomes a variable."""
 
 Sets = list[tuple[int, ...]]
+Accept = Callable[[Sets, Sequence[int]], None]
+"""Takes valid sets and their values."""
 
 
 def engine_named(name: str) -> Engine:
@@ -73,11 +75,11 @@ class Linearised:
         goals: Sequence[Goal],
         start: Sequence[Sequence[int]],
         clock: Clock,
-        accept: Callable[[Sets, int], None],
+        accept: Accept,
     ) -> float:
         """Maximise the least of the goals, cutting off solutions until one passes the checks.
 
-        `accept` gets valid sets and their value. The bound is returned as an `Engine` returns it.
+        The bound is returned as an `Engine` returns it.
         """
         hint = [
             self.literal(copy, j + 1 if j in features else -j - 1)
@@ -97,11 +99,9 @@ class Linearised:
             bound = min(bound, max(above, valued[0][0]))
         return bound
 
-    def _judge(
-        self, valued: Sequence[tuple[int, set[int]]], accept: Callable[[Sets, int], None]
-    ) -> bool:
+    def _judge(self, valued: Sequence[tuple[int, set[int]]], accept: Accept) -> bool:
         """Accept the best valid solution, and say whether a better one was cut off."""
-        for position, (value, true) in enumerate(valued):
+        for position, (_, true) in enumerate(valued):
             sets = [
                 self._one.features_in(v - start for v in true if v > start)
                 for start in (copy * self._width for copy in self._copies)
@@ -112,7 +112,7 @@ class Linearised:
                 self._add_to_each_copy(cuts, ())
                 self._add_cliques(j for features in sets for j in features)
             else:
-                accept(sets, value)
+                accept(sets, [_least([goal], true) for goal in self.goals])
                 return position > 0
         return bool(valued)
 

@@ -184,14 +184,14 @@ def _pick(trail: Trail, pairs: Pairs, scratch: Scratch) -> int:
     for i in range(length):
         heap[i] = trail.free[i]
     for i in range(length // 2 - 1, -1, -1):
-        _sift(heap, net, i, length)
+        sift(heap, net, i, length)
     while length and count < most and (count < least or net[heap[0]] > 0):
         j = heap[0]
         if net[j] == -math.inf:
             break
         length -= 1
         heap[0] = heap[length]
-        _sift(heap, net, 0, length)
+        sift(heap, net, 0, length)
         clique = count
         if len(pairs.clash_slot):
             if pairs.clash_slot[j] < 0:
@@ -216,7 +216,7 @@ def _pick(trail: Trail, pairs: Pairs, scratch: Scratch) -> int:
 
 
 @lean_step
-def _sift(heap: Ints, key: Floats, position: int, length: int) -> None:
+def sift(heap: Ints, key: Floats, position: int, length: int) -> None:
     item = heap[position]
     while 2 * position + 1 < length:
         child = 2 * position + 1

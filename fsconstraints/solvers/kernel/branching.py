@@ -67,6 +67,9 @@ def advance(
                 return PAUSED
             if at[COUNT] + at[N_FREE] < at[LOW]:
                 status = CLOSED
+            elif not climb and at[COUNT] + 1 == at[LOW] == at[HIGH] and _is_settled(trail, rows):
+                if _record_last_features(trail, rows, found):
+                    status = CLOSED
             elif at[N_FREE] and at[COUNT] < at[HIGH]:
                 at[NODES] += 1
                 status = examine(trail, rows, pairs, scratch)
@@ -81,7 +84,9 @@ def advance(
                 level[BOUND] = math.inf
                 _descend(trail, rows, branches, v, math.inf)
             else:
-                _record(trail, found, climb)
+                if level[VALUE] >= level[NEED]:
+                    _record(trail, found, level[VALUE], at[N_CHOSEN])
+                    level[NEED] = level[VALUE] + 1 if climb else level[NEED]
                 status = CLOSED
         if status == CLOSED:
             while at[DEPTH] and branches.bound[at[DEPTH] - 1] < level[NEED] - 0.5:
@@ -119,14 +124,40 @@ def _has_room(trail: Trail, found: Found) -> bool:
 
 
 @lean_step
-def _record(trail: Trail, found: Found, climb: bool) -> None:
-    at, value = trail.at, trail.level[VALUE]
-    if value >= trail.level[NEED]:
-        start = found.end[at[N_FOUND]]
-        for i in range(at[N_CHOSEN]):
-            found.variables[start + i] = trail.chosen[i]
-        found.value[at[N_FOUND]] = value
-        at[N_FOUND] += 1
-        found.end[at[N_FOUND]] = start + at[N_CHOSEN]
-        if climb:
-            trail.level[NEED] = value + 1
+def _record(trail: Trail, found: Found, value: float, n_chosen: int) -> None:
+    at = trail.at
+    start = found.end[at[N_FOUND]]
+    for i in range(n_chosen):
+        found.variables[start + i] = trail.chosen[i]
+    found.value[at[N_FOUND]] = value
+    at[N_FOUND] += 1
+    found.end[at[N_FOUND]] = start + n_chosen
+
+
+@lean_step
+def _is_settled(trail: Trail, rows: Rows) -> bool:
+    """Whether only features are open, and no row asks for any of them."""
+    settled = trail.at[HEAD] + trail.at[N_FREE] == len(trail.value)
+    for row in range(len(rows.room)):
+        settled &= rows.room[row] >= 0
+    return bool(settled)
+
+
+@lean_step
+def _record_last_features(trail: Trail, rows: Rows, found: Found) -> bool:
+    """List a settled node's sets without a branch for each. Say whether all had room."""
+    at = trail.at
+    at[WORK] += 20 + 8 * at[N_FREE]
+    for i in range(at[N_FREE] - 1, -1, -1):
+        if not _has_room(trail, found):
+            while at[N_FREE] > i + 1:
+                assign(trail, trail.free[at[N_FREE] - 1], 0)
+            return False
+        j = trail.free[i]
+        fits = trail.level[VALUE] + trail.gain[j] >= trail.level[NEED]
+        for entry in range(rows.column_start[j], rows.column_start[j + 1]):
+            fits &= rows.column_coefficient[entry] <= rows.room[rows.column_row[entry]]
+        if fits:
+            trail.chosen[at[N_CHOSEN]] = j
+            _record(trail, found, trail.level[VALUE] + trail.gain[j], at[N_CHOSEN] + 1)
+    return True

@@ -28,7 +28,7 @@ def concave_diagonal(terms: Floats, clock: Clock) -> Floats:
         while not _is_positive(base + np.diag(d + 1.25 * step)):
             step /= 2
         d += step
-    return (d + 1e-9) * scale
+    return np.asarray((d + 1e-9) * scale)
 
 
 def _is_positive(matrix: Floats) -> bool:

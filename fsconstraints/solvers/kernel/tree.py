@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fsconstraints.arrays import Ints
+from fsconstraints.arrays import Flags, Floats, Ints
 from fsconstraints.solvers.kernel import state
 from fsconstraints.solvers.kernel.branching import advance
 from fsconstraints.solvers.kernel.propagation import install
@@ -34,8 +34,8 @@ class Matrix(NamedTuple):
     @classmethod
     def of(cls, clauses: Sequence[Clause], rows: Sequence[Row]) -> Matrix:
         rows = [row.in_range() for row in rows]
-        literals = np.fromiter(chain.from_iterable(c.literals for c in (*clauses, *rows)), np.int64)
-        lengths = [len(constraint.literals) for constraint in (*clauses, *rows)]
+        each = [clause.literals for clause in clauses] + [row.literals for row in rows]
+        literals, lengths = np.fromiter(chain.from_iterable(each), np.int64), list(map(len, each))
         start = np.cumsum([0, *lengths])
         in_clauses = start[len(clauses)]
         literals[:in_clauses] *= -1  # A clause allows all but one of its literals to be false.
@@ -99,7 +99,7 @@ class Tree:
         )
         self._install(matrix, units, np.empty((state.SAVED_DEPTHS, 0)))
 
-    def _install(self, matrix: Matrix, units: Sequence[int], prices: np.ndarray) -> None:
+    def _install(self, matrix: Matrix, units: Sequence[int], prices: Floats) -> None:
         n_variables, n_rows = len(self._trail.value), len(matrix.bounds)
         self._matrix = matrix
         self._rows = state.Rows(
@@ -107,10 +107,13 @@ class Tree:
             matrix.variable,
             matrix.coefficient,
             np.cumsum(np.bincount(matrix.variable, minlength=n_variables + 1)),
-            *np.empty((2, len(matrix.variable)), np.int64),
-            *np.zeros((3, n_rows), np.int64),
-            np.zeros(n_rows),
-            np.zeros((state.SAVED_DEPTHS, n_rows)),
+            column_row=np.empty(len(matrix.variable), np.int64),
+            column_coefficient=np.empty(len(matrix.variable), np.int64),
+            room=np.zeros(n_rows, np.int64),
+            slack=np.zeros(n_rows, np.int64),
+            excess=np.zeros(n_rows, np.int64),
+            unit=np.zeros(n_rows),
+            prices=np.zeros((state.SAVED_DEPTHS, n_rows)),
         )
         self._rows.prices[:, : prices.shape[1]] = prices
         self._scratch = state.Scratch(
@@ -137,11 +140,13 @@ class Tree:
         depth = self._trail.at[state.DEPTH]
         return float(self._branches.bound[:depth].max(initial=self._branches.inherited[depth]))
 
-    def possible(self) -> np.ndarray:
+    def possible(self) -> Flags:
         """Flags for the features that a set still to be found can have."""
         trail = self._trail
         flags = np.full(len(trail.value), not self.closed)
-        at_root = trail.order[: self._branches.mark[0] if trail.at[state.DEPTH] else trail.at[0]]
+        at_root = trail.order[
+            : self._branches.mark[0] if trail.at[state.DEPTH] else trail.at[state.LENGTH]
+        ]
         flags[at_root[trail.value[at_root] == 0]] = False
         return flags[: len(trail.free)]
 

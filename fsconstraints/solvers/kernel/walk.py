@@ -21,7 +21,8 @@ from fsconstraints.solvers.objective import Objective
 
 _BATCH_WORK = 3_000_000
 """A few milliseconds."""
-_BATCH_SETS = 4096
+_RECHECK_WORK = 50_000
+_BATCH_SETS = 16384
 _SEPARATE_SIZES = 64
 """Dense pair terms are bounded far better at a known size, so each size gets its own tree."""
 
@@ -34,6 +35,7 @@ class Walk:
 
     def __init__(self, model: Model, objective: Objective, need: float, climb: bool) -> None:
         self.need = need
+        self._rechecks = 0
         self._model, self._climb = model, climb
         self._checks = [check for check in model.checks if not isinstance(check[0], PairLimit)]
         self._recheck = bool(self._checks) or any(r.in_range() is not r for r in model.rows)
@@ -56,7 +58,7 @@ class Walk:
 
     @property
     def work(self) -> int:
-        return sum(tree.work for tree in self._trees)
+        return sum(tree.work for tree in self._trees) + self._rechecks * _RECHECK_WORK
 
     @property
     def bound(self) -> float:
@@ -65,7 +67,7 @@ class Walk:
 
     def possible(self) -> Flags:
         """The features that a set still to be found can have."""
-        return np.any([tree.possible() for tree in self._trees], axis=0)
+        return np.asarray(np.any([tree.possible() for tree in self._trees], axis=0))
 
     def batches(self, clock: Clock, work: float = math.inf) -> Iterator[Found]:
         """Search until the end, the clock or this much more work, and for at least one batch."""
@@ -83,6 +85,7 @@ class Walk:
                 return
 
     def _rejects(self, found: Found) -> bool:
+        self._rechecks += 1
         model, true = self._model, true_variables(found, 0)
         cuts = long_row_cuts(model, true) or cuts_for(model, self._checks, model.features_in(true))
         # A cut that excludes one set alone is of no use in a tree, which never meets it again.

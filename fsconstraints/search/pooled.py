@@ -1,0 +1,160 @@
+"""Simultaneous alternatives from a list of all the sets that could be one of them.
+
+A set can only be part of a better team if its value net of prices is close to the best. Short
+lists of such sets find good teams, which shorten the full list until it can be searched.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from fsconstraints.arrays import Floats
+from fsconstraints.clock import Clock
+from fsconstraints.featureset import Catalog
+from fsconstraints.search.distance import Distance, Side, exact_tau
+from fsconstraints.search.listing import Listing, list_sets
+from fsconstraints.search.pricing import Pricing, find_prices, has_enough_features, terms_of
+from fsconstraints.search.request import Found
+from fsconstraints.search.team import Team
+from fsconstraints.solvers.model import Model, shape_of
+from fsconstraints.solvers.objective import Objective
+from fsconstraints.solvers.packing.packing import Packing, Pool
+
+_POOL_SIZES = (2_000, 30_000, 400_000, 4_000_000)
+_MOST_MEMBERS = 25_000_000
+_WORK_PER_SET = 4_000
+_PRICING_WORK = 100_000_000
+
+
+@functools.cache
+def load_packing() -> None:
+    """Compile or load the kernels now, so that no time limit pays for it."""
+    model, objective = Model(Catalog("xy")), Objective.of_weights(np.ones(2))
+    team = Team(model, objective, Side({0: 1, 1: 2}, None), Distance(exact_tau(1)), 2, True)
+    Pooled(team, Clock()).run(math.inf)
+
+
+class Pooled:
+    def __init__(self, team: Team, clock: Clock) -> None:
+        self.team, self.clock = team, clock
+        self.terms = terms_of(team)
+        self.work = 0
+
+    @property
+    def _sum_needed(self) -> float:
+        return self.team.need * (1 if self.team.summed else self.team.n_sets)
+
+    def _from_sum(self, total: float) -> float:
+        return total if self.team.summed else total / self.team.n_sets
+
+    def run(self, work: float) -> None:
+        team = self.team
+        if not has_enough_features(team, self.terms):
+            team.limit(-math.inf)
+        if team.proven:
+            return
+        lister = functools.partial(self._listed, work=_PRICING_WORK)
+        pricing = find_prices(team, self.terms, self._sum_needed, lister)
+        team.limit(self._from_sum(pricing.bound))
+        largest = _MOST_MEMBERS // max(1, shape_of(team.model).high)
+        for size in sorted({min(size, largest) for size in _POOL_SIZES}):
+            if team.proven or self.clock.expired or self.work >= work:
+                return
+            pool, rest = self._candidates(pricing, size, min(size * _WORK_PER_SET, work))
+            last = rest < team.need or size >= min(largest, _POOL_SIZES[-1])
+            allowed = min(work - self.work, math.inf if last else 2 * size * _WORK_PER_SET)
+            team.limit(max(rest, self._search(pool, pricing.prices, allowed)))
+            if size == _POOL_SIZES[1] and team.n_sets > 1 and not (last or team.summed):
+                self._without_the_strongest(work - self.work)
+
+    def _candidates(self, pricing: Pricing, size: int, work: float) -> tuple[Pool, float]:
+        """The sets that can be in a better team, and a bound on teams with any that is missing."""
+        team, prices = self.team, pricing.prices
+        floor = -math.inf if team.summed else team.need
+        need = max(self._sum_needed - pricing.others, team.objective.least - prices.sum())
+        pool, rest, _ = self._listed(need, size, prices, work=work, floor=floor)
+        rest = self._from_sum(rest + pricing.others) if rest > -math.inf else rest
+        if rest >= team.need and not team.summed and prices.any():
+            unpriced = self._listed(floor, size, np.zeros_like(prices), work=work / 4)
+            if unpriced.rest < floor:
+                return unpriced.pool, -math.inf
+        return pool, rest
+
+    def _listed(
+        self, need: float, most: int, prices: Floats, *, work: float, floor: float = -math.inf
+    ) -> Listing:
+        team = self.team
+        listing = list_sets(team.model, team.objective, need, most, self.clock, work, prices, floor)
+        self.work += listing.work
+        return listing
+
+    def _search(self, pool: Pool, prices: Floats, work: float) -> float:
+        """Offer the pool's best team, and return a bound on any better one within it."""
+        team = self.team
+        if len(pool.value) < team.n_sets:
+            return -math.inf
+        if self.clock.expired:
+            return math.inf
+        if team.summed:
+            packing = Packing(pool, self.terms, prices)
+            for chosen in packing.best_sums(team.need, self.clock, work):
+                self._offer(chosen)
+            bound = -math.inf if packing.closed else packing.bound
+        else:
+            a_little = self.terms.priced * (prices.max() // 1000 or 1e9)
+            packing = Packing(pool, self.terms, prices + a_little)
+            bound = self._bisect(packing, work)
+        self.work += packing.work
+        return bound
+
+    def _bisect(self, packing: Packing, work: float) -> float:
+        """Halve the range of values that the worst set can have, passing over the hard tries."""
+        team, values = self.team, np.unique(packing.pool.value)
+        high = easy = int(np.searchsorted(values, team.bound, "right"))
+        while (low := int(np.searchsorted(values, team.need))) < high:
+            if packing.work >= work or self.clock.expired:
+                return float(values[high - 1])
+            easy = easy if easy > low else high
+            middle, allowed = (low + easy) // 2, work - packing.work
+            if middle > low:
+                allowed = min(allowed, max(10**7, packing.work // 2, 3000 * len(values)))
+            if (chosen := packing.any_above(values[middle], self.clock, allowed)) is not None:
+                self._offer(chosen)
+            else:
+                easy, high = middle, middle if packing.closed else high
+        return -math.inf
+
+    def _offer(self, chosen: Pool) -> None:
+        n = self.team.model.n_features
+        sets = (tuple(sorted(members[members < n].tolist())) for members in chosen.members)
+        self.team.offer(list(map(Found, sets, chosen.value.tolist())))
+
+    def _without_the_strongest(self, work: float) -> None:
+        """Bound the minimum by a team of one set fewer, and try to complete that team.
+
+        A few outstanding features make countless sets good enough, but only one set can have
+        more of them than alternatives share. The others must do without.
+        """
+        team, count = self.team, self.terms.overlap + 1
+        if team.proven:
+            return
+        first = team.beside(()).run("kernel", self.clock).features or ()
+        priced = [j for j in first if self.terms.priced[j]]
+        strongest = sorted(priced, key=lambda j: -team.objective.linear[j])[:count]
+        if len(strongest) < count:
+            return
+        fewer = replace(team, model=team.model.copy(), n_sets=team.n_sets - 1)
+        fewer.model.add_clause(-j - 1 for j in strongest)
+        others = [found for found in team.sets if not set(strongest).issubset(found.features)]
+        fewer.offer(others[: fewer.n_sets])
+        fewer.limit(team.bound)
+        pooled = Pooled(fewer, self.clock.share(0.6))
+        pooled.run(work / 2)
+        self.work += pooled.work
+        team.limit(fewer.bound)
+        if fewer.sets and (last := team.beside(fewer.sets).run("kernel", self.clock)).features:
+            team.offer([*fewer.sets, Found(last.features, last.value)])

@@ -1,0 +1,126 @@
+"""Prices on the features that a team's sets compete for, and the bound that they give."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fsconstraints.arrays import Floats
+from fsconstraints.search.listing import Listing
+from fsconstraints.search.team import Team
+from fsconstraints.solvers.model import shape_of
+from fsconstraints.solvers.packing.packing import Packing, Pool, Terms
+
+_MOST_TURNS = 30
+_ROUNDS = 200
+_SETS_A_TURN = 40
+"""For each set of the team."""
+
+Lister = Callable[[float, int, Floats], Listing]
+"""Lists so many of the sets whose value net of these prices is at least so much."""
+
+
+class Pricing(NamedTuple):
+    prices: Floats
+    bound: float = math.inf
+    """On the sum of any team's values."""
+    others: float = math.inf
+    """No team's sum exceeds the net value of any one of its sets by more."""
+
+
+def terms_of(team: Team) -> Terms:
+    distance, n, high = team.distance, team.model.n_features, shape_of(team.model).high
+    planes: list[Callable[[int], Sequence[int]]] = [distance.units_of]
+    if (valued := distance.valued) is not None:
+        planes.append(lambda j: distance.units_of(j) if j in valued else ())
+        planes.append(lambda j: (j,) if j in valued else ())
+    groups, most_units = distance.groups, high
+    if groups is not None:
+        widths = sorted(len(distance.units_of(j)) for j in range(n))
+        most_units = min(sum(widths[n - high :]), len(groups))
+    most_shared = np.array([distance.most_shared(total) for total in range(2 * most_units + 1)])
+    priced = np.arange(n + 1) < (n if groups is None else 0)
+    priced[[j for g in groups or () if len(g) == 1 or most_shared[-1] <= 0 for j in g]] = True
+    return Terms(team.n_sets, planes, most_shared, priced)
+
+
+def has_enough_features(team: Team, terms: Terms) -> bool:
+    """False if counting alone shows that the sets do not fit."""
+    shape, price = shape_of(team.model), 10**6
+    possible = np.isin(np.arange(len(terms.priced)), shape.possible)
+    priced_places = team.n_sets * (shape.low - int((possible & ~terms.priced).sum()))
+    return terms.most_paid(np.where(possible & terms.priced, price, 0.0)) >= priced_places * price
+
+
+def find_prices(team: Team, terms: Terms, need: float, listed: Lister) -> Pricing:
+    """Column generation: price the sets seen so far, and add those that beat them at that price.
+
+    It ends early once the bound is below `need`.
+    """
+    n_sets, most = team.n_sets, _SETS_A_TURN * team.n_sets
+    best = Pricing(np.zeros(len(terms.priced)))
+    prices, pool, floor = best.prices, _own_sets(team), team.objective.least
+    dense = team.objective.pairs is not None and team.objective.pairs.dense
+    for turn in range(_MOST_TURNS if dense else 2):
+        listing = listed(floor, most, prices)
+        known, pool = len(pool.value), _distinct(pool, listing.pool)
+        if len(pool.value) < n_sets:
+            break
+        nets = np.maximum(_best_nets(pool, prices, n_sets), listing.rest)
+        bound = terms.most_paid(prices) + nets.sum()
+        if bound < best.bound:
+            best = Pricing(prices, bound, bound - nets[0])
+        if best.bound < need or (turn and len(pool.value) == known):
+            break
+        if dense:
+            packing = Packing(pool, terms, prices)
+            packing.settle_prices(need, _ROUNDS)
+            if best.bound - packing.bound < 0.03 * (best.bound - need):
+                break
+            prices = packing.prices
+        elif not turn:
+            prices = _score_prices(team, terms)
+        floor = _best_nets(pool, prices, n_sets)[0] + 1
+    return best
+
+
+def _best_nets(pool: Pool, prices: Floats, count: int) -> Floats:
+    return np.sort(pool.value - prices[pool.members].sum(axis=1))[-count:]
+
+
+def _score_prices(team: Team, terms: Terms) -> Floats:
+    """Without pair terms and rules, the best prices are the scores' excess over some level."""
+    shape = shape_of(team.model)
+    scores = np.full(len(terms.priced), -math.inf)
+    scores[list(shape.possible)] = team.objective.linear[list(shape.possible)]
+    scores[~terms.priced] = -math.inf
+    places = team.n_sets * shape.high
+    ranked = np.sort(scores[terms.priced & np.isfinite(scores)])[::-1][: places + 1]
+
+    def bound(level: int) -> float:
+        return terms.most_paid(np.maximum(scores - level, 0)) + places * level
+
+    low, high = (int(ranked[-1]), int(ranked[0])) if len(ranked) else (0, 0)
+    while high - low > 2:  # The bound is convex in the level.
+        third = (high - low) * 4 // 9
+        lower = bound(low + third) <= bound(high - third)
+        low, high = (low, high - third) if lower else (low + third, high)
+    return np.asarray(np.maximum(scores - min(range(low, high + 1), key=bound), 0))
+
+
+def _own_sets(team: Team) -> Pool:
+    width = max(1, shape_of(team.model).high)
+    members = np.full((len(team.sets), width), team.model.n_features, np.int32)
+    for row, found in zip(members, team.sets, strict=True):
+        row[: len(found.features)] = found.features
+    return Pool(members, np.array([found.value for found in team.sets], float))
+
+
+def _distinct(*pools: Pool) -> Pool:
+    pool = Pool.joined(pools)
+    members = np.sort(pool.members, axis=1)
+    keys = members.view(np.dtype((np.void, members.itemsize * members.shape[1]))).ravel()
+    return pool.where(np.unique(keys, return_index=True)[1])

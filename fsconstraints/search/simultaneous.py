@@ -1,0 +1,82 @@
+"""Alternatives all at once, for the best sum or the best minimum, starting from the sequence."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from fsconstraints.clock import Clock, progress
+from fsconstraints.result import Stop
+from fsconstraints.search.request import Found, Outcome, Request
+from fsconstraints.search.sequential import sequential
+from fsconstraints.search.team import Team
+from fsconstraints.solvers.linear import MOST_PAIRS
+from fsconstraints.solvers.model import shape_of
+from fsconstraints.solvers.presolve import dominated
+
+# The work that lists get before CP-SAT, which is quick only at linear sums, where many teams tie.
+SUM_WORK = 20_000_000
+MINIMUM_WORK = 10_000_000_000
+
+
+def simultaneous(request: Request, clock: Clock, summed: bool) -> Outcome:
+    """If there are not so many alternatives, the best of as many as there are."""
+    from fsconstraints.search.pooled import load_packing
+
+    with clock.stopped():
+        load_packing()
+    start = sequential(request, clock.share(0.5))
+    if request.n_sets == 1 or (not start.sets and start.stop != "time_limit"):
+        return start
+    if start.stop == "interrupted":
+        return _unfinished(start.sets, "interrupted")
+    for n_sets in range(request.n_sets, 1, -1):
+        progress.info("Searching for %d sets at once", n_sets)
+        stop: Stop = "complete" if n_sets == request.n_sets else "exhausted"
+        team = _team(request, start.sets, n_sets, summed)
+        try:
+            _solve(team, request.solver, clock.share(0.95))
+            stop = "time_limit" if not team.proven and clock.remaining < clock.elapsed else stop
+            team.polish(clock)
+        except KeyboardInterrupt:
+            stop = "interrupted"
+        if team.sets:
+            gap = team.bound - team.value
+            return Outcome([found._replace(gap=gap) for found in team.sets], stop)
+        if not team.proven or stop == "interrupted":
+            return _unfinished(start.sets, "interrupted" if stop == "interrupted" else "time_limit")
+    return Outcome(start.sets[:1], "exhausted" if start.sets else "time_limit")
+
+
+def _team(request: Request, start: Sequence[Found], n_sets: int, summed: bool) -> Team:
+    question, distance = request.question, request.distance
+    model, _ = request.model()
+    kinds = {j: distance.kind_of(j) for j in range(model.n_features)}
+    kept = {j for found in start for j in found.features}
+    model.exclude(j for j in dominated(model, question.objective, n_sets, kinds) if j not in kept)
+    team = Team(model, question.objective, question.side, distance, n_sets, summed)
+    team.offer(start)
+    if start:
+        team.limit(team.together([start[0].value + start[0].gap] * n_sets))
+    return team
+
+
+def _solve(team: Team, solver: str, clock: Clock) -> None:
+    from fsconstraints.search.pooled import Pooled
+    from fsconstraints.search.stacked import by_engine
+
+    dense = team.objective.pairs is not None and team.objective.pairs.dense
+    if solver in ("auto", "kernel"):
+        work = SUM_WORK if team.summed else MINIMUM_WORK
+        Pooled(team, clock).run(math.inf if dense or solver == "kernel" else work)
+        pairs = team.n_sets * math.comb(len(shape_of(team.model).possible), 2)
+        if solver == "kernel" or (dense and pairs > MOST_PAIRS):
+            return
+    if not team.proven and not clock.expired:
+        by_engine(team, solver if solver == "z3" else "cpsat", clock)
+
+
+def _unfinished(sets: Sequence[Found], stop: Stop) -> Outcome:
+    """The sequence, with each set bounded only by the best single set."""
+    top = sets[0].value + sets[0].gap if sets else 0
+    return Outcome([found._replace(gap=max(1, top - found.value)) for found in sets], stop)

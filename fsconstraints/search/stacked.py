@@ -1,0 +1,67 @@
+"""Simultaneous alternatives as one linear program, with a copy of the rules for each set."""
+
+from __future__ import annotations
+
+import itertools
+from collections import Counter
+from collections.abc import Sequence
+
+from fsconstraints.clock import Clock
+from fsconstraints.search.distance import Side
+from fsconstraints.search.pricing import terms_of
+from fsconstraints.search.request import Found
+from fsconstraints.search.team import Team
+from fsconstraints.solvers.linear import Linearised, Sets, engine_named
+from fsconstraints.solvers.presolve import alike
+from fsconstraints.solvers.program import Goal
+
+
+def stacked(team: Team, eager: bool = False) -> tuple[Linearised, list[Goal]]:
+    """The program, and the goals of which the least is to be maximised."""
+    linear = Linearised(team.model, team.objective, team.n_sets, eager)
+    sides = [
+        Side({j: linear.literal(copy, j + 1) for j in linear.shape.possible}, team.side.size)
+        for copy in range(team.n_sets)
+    ]
+    for a, b in itertools.combinations(sides, 2):
+        team.distance.separate(linear.model, a, b)
+    if not team.summed:
+        return linear, linear.goals
+    return linear, [{v: weight for goal in linear.goals for v, weight in goal.items()}]
+
+
+def by_engine(team: Team, solver: str, clock: Clock) -> None:
+    linear, goals = stacked(team)
+    _count_uses(team, linear)
+
+    def accept(sets: Sets, values: Sequence[int]) -> None:
+        team.offer(list(map(Found, sets, values)))
+
+    start = [found.features for found in team.sets]
+    team.limit(linear.optimise(engine_named(solver), goals, start, clock, accept))
+
+
+def _count_uses(team: Team, linear: Linearised) -> None:
+    """Say what the distances imply for how often features are used, which a relaxation misses.
+
+    Among features that the rules treat alike, a better one is used no less for the best sum, and
+    is not left unused for the best minimum.
+    """
+    model, terms, copies = linear.model, terms_of(team), range(team.n_sets)
+    more_than: dict[int, list[int]] = {}
+    sharing: Counter[int] = Counter()
+    for j in linear.shape.possible:
+        levels = more_than[j] = [model.new_variable() for _ in copies]
+        balance = {linear.literal(copy, j + 1): 1 for copy in copies} | dict.fromkeys(levels, -1)
+        model.add_at_most(balance, 0)
+        model.add_at_most({v: -weight for v, weight in balance.items()}, 0)
+        for lower, higher in itertools.pairwise(levels):
+            model.add_clause((lower, -higher))
+        if terms.priced[j]:
+            sharing.update(dict(zip(levels, copies, strict=True)))
+    model.add_at_most(sharing, sum(copies) * terms.overlap)
+    kinds = {j: team.distance.kind_of(j) for j in more_than}
+    for group in alike(team.model, team.objective, kinds):
+        for better, worse in itertools.pairwise(group):
+            for level in copies if team.summed else (0,):
+                model.add_clause((more_than[better][level], -more_than[worse][level]))
