@@ -41,4 +41,5 @@ def on_sets(sets: Sequence[Selection], quality: Quality, stop: Stop, asked: int)
     for _, group in itertools.groupby(alike, key=valued.__getitem__):
         *others, last = (str(i + 1) for i in group)
         if others:
-            yield f"Sets {', '.join(others)} and {last} differ only in features of no measured value."
+            which = f"{', '.join(others)} and {last}"
+            yield f"Sets {which} differ only in features of no measured value."

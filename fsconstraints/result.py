@@ -49,7 +49,8 @@ class Selection:
     status: Status
     """Only a proof makes it "optimal"."""
     bound: float
-    """No valid set in this one's place has a higher objective."""
+    """No valid set in this one's place has a higher objective. After a simultaneous search, each
+    set carries the whole gap of the sum or the minimum."""
     budgets: tuple[BudgetUse, ...] = ()
     holdout: float | None = None
     """The score of a model on rows that the selection never saw."""
@@ -103,7 +104,7 @@ class Holdout:
 
 @dataclass(frozen=True)
 class Result(Sequence[Selection]):
-    """The alternatives, best first."""
+    """The alternatives: in the order found or, from a simultaneous search, best first."""
 
     sets: tuple[Selection, ...]
     stop: Stop

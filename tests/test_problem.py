@@ -197,3 +197,35 @@ def test_problems_and_results_pickle(table):
 def test_bad_arguments(options, cause):
     with pytest.raises(fs.Error, match=cause):
         problem().alternatives(**options)
+
+
+def test_trimming_and_then_padding_makes_no_alternative():
+    problem = fs.Problem.from_scores({"a": 5, "b": 4, "c": 3, "d": 2, "e": 1, "f": 0})
+    assert [s.features for s in problem.alternatives(2, (1, 6))] == [set("abcde")]
+
+
+def test_a_predicate_that_rejects_the_best_features_still_gets_a_set():
+    problem = fs.Problem.from_scores(np.arange(60.0), rules=lambda s: not s & {"x59", "x58"})
+    assert problem.best(10, time_limit=2).features == {f"x{j}" for j in range(48, 58)}
+
+
+def test_a_forbidden_score_does_not_coarsen_the_others():
+    problem = fs.Problem.from_scores({"a": 1, "b": 2, "c": 3, "d": 1e18}, rules="forbid d")
+    assert problem.best(1).features == {"c"}
+
+
+def test_scores_too_large_to_add_are_refused():
+    with pytest.raises(fs.Error, match="too large"):
+        fs.Problem.from_scores({"a": 1.5e308, "b": 1.2e308, "c": 1}).best(2)
+
+
+@pytest.mark.parametrize("away_from", [5, [None], [[]]])
+def test_what_is_no_set_cannot_be_kept_away_from(away_from):
+    with pytest.raises(fs.Error, match="name"):
+        fs.Problem.from_scores({"a": 1, "b": 2}).alternatives(away_from=away_from)
+
+
+def test_a_set_to_keep_away_from_may_name_an_ignored_column():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 4)), columns=[*"abcd"])
+    problem = fs.Problem(X, X["a"].to_numpy(), quality="correlation", ignore="d")
+    assert "a" not in problem.alternatives(1, 2, away_from=["a", "d"])[0].features

@@ -12,6 +12,7 @@ from typer.core import TyperGroup
 
 from fsconstraints import __version__
 from fsconstraints.cli.demo import demo
+from fsconstraints.cli.export import export
 from fsconstraints.cli.options import flattened
 from fsconstraints.cli.select import select
 from fsconstraints.cli.terminal import OutputLost, say, write
@@ -24,7 +25,7 @@ app = typer.Typer(
     add_completion=False,
     rich_markup_mode=None,
 )
-for command in (select, demo):
+for command in (select, export, demo):
     app.command()(flattened(command))
 
 

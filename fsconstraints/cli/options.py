@@ -79,14 +79,42 @@ class Reading:
     ] = None
 
 
+SizeOption = Annotated[
+    str | None, _option("K|LOW..HIGH", "Features in a set. Default: up to 10, or by the rules.")
+]
+TimeLimitOption = Annotated[float, _option("SECONDS", "Then the best so far is given.")]
+
+
 @dataclass(frozen=True)
 class Search:
     """Which sets to look for, and how."""
 
     sets: Annotated[int, _option("N", "How many sets to find.")] = 3
-    size: Annotated[
-        str | None, _option("K|LOW..HIGH", "Features in a set. Default: up to 10, or by the rules.")
-    ] = None
+    size: SizeOption = None
+    search: Annotated[
+        Literal["sequential", "sum", "min", "replace", "balance"],
+        Option(help="One set after another, all at once (sum, min), or by a heuristic."),
+    ] = "sequential"
+    solver: Annotated[
+        Literal["auto", "cpsat", "z3", "kernel"], Option(help="The engine that searches.")
+    ] = "auto"
+    time_limit: TimeLimitOption = 60
+
+    def arguments(self) -> dict[str, Any]:
+        """Arguments of `Problem.alternatives`."""
+        return {
+            "n_sets": self.sets,
+            "size": parse_size(self.size),
+            "search": self.search,
+            "solver": self.solver,
+            "time_limit": self.time_limit,
+        }
+
+
+@dataclass(frozen=True)
+class Apart:
+    """What makes sets alternatives."""
+
     tau: Annotated[float, _option("SHARE", "How much any two sets must differ, from 0 to 1.")] = 0.5
     distance: Annotated[
         Literal["dice", "jaccard"], Option(help="How the difference is measured.")
@@ -97,28 +125,11 @@ class Search:
     away_from: Annotated[
         list[str] | None, _option("A,B,C", "A set that all must differ from. Repeatable.")
     ] = None
-    search: Annotated[
-        Literal["sequential", "sum", "min", "replace", "balance"],
-        Option(help="One set after another, all at once (sum, min), or by a heuristic."),
-    ] = "sequential"
-    solver: Annotated[
-        Literal["auto", "cpsat", "z3", "kernel"], Option(help="The engine that searches.")
-    ] = "auto"
-    time_limit: Annotated[float, _option("SECONDS", "Then the best so far is given.")] = 60
 
     def arguments(self) -> dict[str, Any]:
-        """The arguments of `Problem.alternatives`."""
-        return {
-            "n_sets": self.sets,
-            "size": parse_size(self.size),
-            "tau": self.tau,
-            "distance": self.distance,
-            "over": self.over,
-            "away_from": [parse_names(names) for names in self.away_from or ()],
-            "search": self.search,
-            "solver": self.solver,
-            "time_limit": self.time_limit,
-        }
+        """Arguments of `Problem.alternatives`."""
+        away_from = [parse_names(names) for names in self.away_from or ()]
+        return {**dataclasses.asdict(self), "away_from": away_from}
 
 
 def parse_size(text: str | None) -> int | tuple[int, int] | None:

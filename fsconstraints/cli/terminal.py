@@ -38,7 +38,7 @@ def write(text: str, encoding: str | None = None) -> None:
 
 def say(message: str) -> None:
     """Tell the user something that is no result."""
-    from fsconstraints.report.text import printable
+    from fsconstraints.text import printable
 
     with suppress(OSError):
         print("\n".join(map(printable, message.split("\n"))), file=sys.stderr, flush=True)
@@ -84,7 +84,7 @@ def _spinner(stack: ExitStack) -> Callable[[str], None]:
     from rich.console import Console
     from rich.text import Text
 
-    from fsconstraints.report.text import printable
+    from fsconstraints.text import printable
 
     console = Console(stderr=True, markup=False, emoji=False, highlight=False)
     status = stack.enter_context(console.status(Text("Starting"), spinner="line"))

@@ -7,8 +7,8 @@ import io
 import json
 from collections.abc import Iterable, Mapping
 
-from fsconstraints.report.text import printable
 from fsconstraints.result import Result
+from fsconstraints.text import printable
 
 
 def as_json(content: Mapping[str, object]) -> str:

@@ -12,11 +12,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from fsconstraints.answer import Grid, Part
 from fsconstraints.result import Result
 from fsconstraints.text import printable
-
-Grid = list[list[str]]
-"""A heading row and the rows below it. The first cell of each is its label."""
 
 _GAP = 2
 _LONG_LABEL = 32
@@ -38,19 +36,32 @@ def plain_text(result: Result) -> str:
 
 
 def render(result: Result, width: int = 80, styled: bool = False) -> str:
-    """The sets, their features and their budgets. Nothing is cut off: long names wrap."""
+    """The sets, their features and their budgets."""
+    return render_parts(result_parts(result), width, styled)
+
+
+def result_parts(result: Result) -> list[Part]:
+    grids = _sets(result), *_features(result), _budgets(result)
+    return [_headline(result), *grids, *_legend(result)]
+
+
+def render_parts(parts: Iterable[Part], width: int = 80, styled: bool = False) -> str:
+    """Lines and tables, the first line as a headline. Nothing is cut off: long names wrap."""
     page = io.StringIO()
     console = Console(
         file=page, width=max(width, 40), force_terminal=styled, force_jupyter=False, highlight=False
     )
-    console.print(Text(printable(_headline(result)), style="bold"))
-    for grid in (_sets(result), *_features(result), _budgets(result)):
-        for table in _tables(grid, console.width):
-            console.print()
-            console.print(table)
-    console.print()
-    for line in _legend(result):
-        console.print(Text(printable(line), style="dim"))
+    after_table = False
+    for position, part in enumerate(parts):
+        if isinstance(part, str):
+            console.line(after_table)
+            console.print(Text(printable(part), style="" if position else "bold"))
+            after_table = False
+        else:
+            for table in _tables(part, console.width):
+                console.line()
+                console.print(table)
+                after_table = True
     return "".join(line.rstrip() + "\n" for line in page.getvalue().splitlines())
 
 

@@ -1,0 +1,33 @@
+"""`fsconstraints export`."""
+
+from __future__ import annotations
+
+from typing import Annotated, Literal
+
+from typer import Option
+
+from fsconstraints.cli.loading import load_problem
+from fsconstraints.cli.options import Apart, Inputs, Reading, SizeOption, parse_size
+from fsconstraints.cli.terminal import say, showing_progress, write
+
+
+def export(
+    inputs: Inputs,
+    apart: Apart,
+    reading: Reading,
+    format: Annotated[Literal["smtlib", "lp"], Option(help="SMT-LIB 2 or CPLEX LP.")] = "smtlib",
+    sets: Annotated[int, Option(metavar="N", help="How many sets to search for at once.")] = 1,
+    size: SizeOption = None,
+    search: Annotated[Literal["sum", "min"], Option(help="What several sets maximise.")] = "sum",
+) -> int:
+    """Write the compiled problem to standard output, for another solver."""
+    from fsconstraints.report.text import notice_line
+
+    sizes = parse_size(size)
+    with showing_progress():
+        problem, notices = load_problem(inputs, reading)
+        text = problem.export(format, sets, sizes, search=search, **apart.arguments())
+    write(text, "utf-8")
+    for notice in (*notices, *problem.notices):
+        say(notice_line(notice))
+    return 0

@@ -1,0 +1,13 @@
+"""A table, a target and rules, and everything that can be asked of them."""
+
+from fsconstraints.problem.searching import Searching
+from fsconstraints.problem.why import Why
+
+
+class Problem(Searching, Why):
+    """Which features of `X` best predict `y`, within the rules?
+
+    `y`, `groups` and `time` are matched to the rows by position, or name a column of `X`.
+    `rules` is text, a `Path`, rules built in Python, a function of a set, or a list of these.
+    With a `holdout` share, sets are chosen on the other rows and scored on those.
+    """

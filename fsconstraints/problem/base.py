@@ -1,0 +1,133 @@
+"""What a problem is made of: the table, the bound rules and the fitted quality."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any, Self
+
+from fsconstraints import dsl, notices
+from fsconstraints.clock import Clock
+from fsconstraints.data.attributes import attribute_values
+from fsconstraints.data.dataset import Dataset
+from fsconstraints.dsl.logic import AnyOf, Not, PairLimit, Rule
+from fsconstraints.errors import Error, Source
+from fsconstraints.facts import ProblemFacts
+from fsconstraints.featureset import Catalog, FeatureSet
+from fsconstraints.quality import quality_from_scores
+from fsconstraints.result import Selection
+from fsconstraints.search.best import load_solver
+from fsconstraints.search.question import Question, Size
+from fsconstraints.solvers.lowering import lower
+
+Names = Iterable[Hashable] | str
+
+
+class Base:
+    def __init__(
+        self,
+        X: Any,
+        y: Any,
+        rules: dsl.Rules = None,
+        attributes: Any = None,
+        quality: Any = "gain",
+        *,
+        task: str | None = None,
+        ignore: Names | None = (),
+        groups: Any = None,
+        time: Any = None,
+        holdout: float | None = None,
+        random_state: int = 0,
+        n_jobs: int | None = -1,
+    ) -> None:
+        program = dsl.load(rules)
+        dataset = Dataset(
+            X, y, task=task, ignore=() if ignore is None else ignore, groups=groups, time=time,
+            holdout=holdout, random_state=random_state, n_jobs=n_jobs,
+        )  # fmt: skip
+        self._set_up(dataset.columns, dataset, quality, program, attributes)
+
+    @classmethod
+    def from_scores(
+        cls, relevance: Any, redundancy: Any = None, rules: dsl.Rules = None, attributes: Any = None
+    ) -> Self:
+        """A set's quality is the sum of its scores or, with a redundancy matrix, its mRMR."""
+        columns, quality = quality_from_scores(relevance, redundancy)
+        problem = cls.__new__(cls)
+        problem._set_up(columns, None, quality, dsl.load(rules), attributes)
+        return problem
+
+    def _set_up(
+        self,
+        columns: Sequence[str],
+        dataset: Dataset | None,
+        quality: Any,
+        program: dsl.Program,
+        attributes: Any,
+    ) -> None:
+        values, attribute_notices = attribute_values(attributes, columns)
+        self.catalog = catalog = Catalog(columns, values)
+        self._program, self._facts = program, ProblemFacts(catalog, dataset, quality)
+        self._bound = bound = dsl.bind(program, self._facts)
+        self.quality = self._facts.fitted(bound.unfitted)
+        self.task = dataset.task if dataset else None
+        self.notices = [
+            *(dataset.notices if dataset else ()),
+            *notices.on_left_out(catalog, dataset.left_out if dataset else {}, bound.named),
+            *attribute_notices,
+            *self.quality.notices,
+        ]
+        rules = (*bound.rules, *self._implicit_rules())
+        model = lower(catalog, rules, bound.preferences)
+        model.add_at_most(dict.fromkeys(range(1, len(catalog) + 1), -1), -1)
+        default_size = min(10, max(1, (len(catalog) - len(self._facts.left_out)) // 2))
+        self._question = Question(rules, bound.preferences, self.quality, model, default_size)
+
+    def _implicit_rules(self) -> Iterable[Rule]:
+        if left_out := self._facts.left_out - self._bound.named:
+            names = notices.listed(self.catalog.in_table_order(left_out))
+            text = f"constant and identifier columns are left out ({names})"
+            yield Rule(Source(text), (Not(AnyOf(left_out)),))
+        if self.quality.clashes is not None:
+            text = f"the quality {self.quality.name} keeps redundant features apart"
+            limit = PairLimit(frozenset(range(len(self.catalog))), 0, self.quality.clashes)
+            yield Rule(Source(text), (limit,))
+
+    @property
+    def scores(self) -> dict[str, float]:
+        """Each feature's quality on its own, which rules read as `quality`."""
+        index = self.catalog.index
+        return {name: float(self.quality.scores[index[name]]) for name in self.catalog.columns}
+
+    def _at(self, size: Size, clock: Clock) -> Question:
+        """The question at this size. Loading kernels and measuring pairs take no search time."""
+        with clock.stopped():
+            load_solver("auto")
+        question = self._question.sized(size, clock)
+        with clock.stopped():
+            _ = question.objective
+        return question
+
+    def _set(self, features: Names | Selection) -> FeatureSet:
+        return self.catalog.set(_names(features))
+
+    def _sets(self, sets: Any) -> list[FeatureSet]:
+        """Several sets, or one given as its names. Columns that are no features do not count."""
+        if sets is None:
+            return []
+        given = [sets] if isinstance(sets, Selection) else _names(sets)
+        if given and all(isinstance(item, str | numbers.Integral) for item in given):
+            given = [given]
+        others = self._facts.other_columns
+        found = [self._set([n for n in _names(names) if str(n) not in others]) for names in given]
+        if not all(found):
+            raise Error("A set to keep away from must name at least one feature.")
+        return found
+
+
+def _names(features: object) -> list[Any]:
+    if isinstance(features, Selection):
+        return list(features.features)
+    if not isinstance(features, Iterable):
+        raise Error(f"Give a set as a list of feature names, not as {features!r}.")
+    return [features] if isinstance(features, str) else list(features)

@@ -1,0 +1,169 @@
+"""A problem's searches, from their options to a checked result."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import numbers
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fsconstraints import dsl, notices
+from fsconstraints.clock import Clock, progress
+from fsconstraints.errors import Error, OutOfTime, one_of
+from fsconstraints.explain import shortage
+from fsconstraints.problem.base import Base, Names
+from fsconstraints.result import Holdout, Result, Selection
+from fsconstraints.search import heuristics
+from fsconstraints.search.best import SOLVERS, load_solver
+from fsconstraints.search.distance import DISTANCES, Distance, exact_tau
+from fsconstraints.search.question import Question, Size
+from fsconstraints.search.request import Outcome, Request
+from fsconstraints.search.sequential import sequential
+from fsconstraints.search.simultaneous import simultaneous
+
+_SEARCHES: dict[str, Callable[[Request, Clock], Outcome]] = {
+    "sequential": sequential,
+    "sum": functools.partial(simultaneous, summed=True),
+    "min": functools.partial(simultaneous, summed=False),
+    "replace": heuristics.replace,
+    "balance": heuristics.balance,
+}
+_SECONDS_TO_EXPLAIN = 5
+_FEW_ROWS = 20
+
+
+class Searching(Base):
+    def alternatives(
+        self,
+        n_sets: int = 3,
+        size: Size = None,
+        tau: float = 0.5,
+        *,
+        search: str = "sequential",
+        distance: str = "dice",
+        over: Any = None,
+        away_from: Iterable[Names | Selection] | None = (),
+        solver: str = "auto",
+        time_limit: float | None = 60,
+        random_state: int = 0,
+    ) -> Result:
+        """The best `n_sets` valid sets that are each at least `tau` apart.
+
+        `size` is a number, a range (low, high) or None. `over` is what the distance counts:
+        "optional", or a group or family. Sets also keep their distance from each of `away_from`.
+        `time_limit` is for the whole search. Exact searches need no `random_state`.
+        """
+        run, clock = _SEARCHES[one_of("search", search, tuple(_SEARCHES))], Clock(time_limit)
+        request = self._request(n_sets, size, tau, distance, over, away_from, solver, clock)
+        return self._result(request, run(request, clock), clock)
+
+    def best(
+        self, size: Size = None, *, solver: str = "auto", time_limit: float | None = 60
+    ) -> Selection:
+        """The one best valid set. `alternatives(1)` gives it with notices, and after Ctrl-C."""
+        result = self.alternatives(1, size, solver=solver, time_limit=time_limit)
+        if result.stop == "interrupted":
+            raise KeyboardInterrupt
+        return result[0]
+
+    def export(
+        self,
+        format: str = "smtlib",
+        n_sets: int = 1,
+        size: Size = None,
+        tau: float = 0.5,
+        *,
+        search: str = "sum",
+        distance: str = "dice",
+        over: Any = None,
+        away_from: Iterable[Names | Selection] | None = (),
+    ) -> str:
+        """The search as "smtlib" or "lp" text. Several sets are searched for all at once."""
+        from fsconstraints.search.export import FORMATS, exported
+
+        one_of("format", format, tuple(FORMATS))
+        summed = one_of("search for an export", search, ("sum", "min")) == "sum"
+        request = self._request(n_sets, size, tau, distance, over, away_from, "auto", Clock())
+        return exported(request, summed, format)
+
+    def _request(
+        self,
+        n_sets: int,
+        size: Size,
+        tau: float,
+        distance: str,
+        over: Any,
+        away_from: Any,
+        solver: str,
+        clock: Clock,
+    ) -> Request:
+        if not isinstance(n_sets, numbers.Integral) or n_sets < 1:
+            raise Error(f"The number of sets must be a whole number from 1, not {n_sets!r}.")
+        measure = Distance(exact_tau(tau), one_of("distance", distance, DISTANCES))
+        given = [features.numbers for features in self._sets(away_from)]
+        with clock.stopped():
+            load_solver(one_of("solver", solver, SOLVERS))
+        question = self._at(size, clock)
+        measure = self._measured(measure, question, over, clock)
+        return Request(question, int(n_sets), measure, given, solver)
+
+    def _measured(self, measure: Distance, question: Question, over: Any, clock: Clock) -> Distance:
+        if isinstance(over, str) and over == "optional":
+            measure = replace(measure, groups=shortage.optional_groups(question, clock))
+        elif over is not None:
+            measure = replace(measure, groups=dsl.bind_units(over, self._program, self._facts))
+        if question.size is None:
+            floor = 0 if self.quality.shape == "jmi" else self.quality.negligible
+            valued = np.flatnonzero(self.quality.scores > floor).tolist()
+            measure = replace(measure, valued=frozenset(valued))
+        return measure
+
+    def _result(self, request: Request, outcome: Outcome, clock: Clock) -> Result:
+        question, found, stop = request.question, outcome.sets, outcome.stop
+        to_explain = clock.share(at_most=_SECONDS_TO_EXPLAIN)
+        if not found and stop == "exhausted":
+            raise shortage.no_set(request, clock)
+        if not found and stop == "interrupted":
+            raise KeyboardInterrupt
+        if not found:
+            raise OutOfTime(
+                "The time limit passed before any valid set was found. Allow more time."
+            )
+        own = [each.features for each in found]
+        pairs = [*itertools.combinations(own, 2), *itertools.product(own, request.away_from)]
+        if not all(itertools.starmap(request.distance.apart, pairs)):
+            raise RuntimeError(f"A solver's sets are not alternatives: {own}.")
+        sets = [question.selection(each.features, each.gap) for each in found]
+        told = [*self.notices, *question.notices]
+        told += notices.on_sets(sets, self.quality, stop, request.n_sets)
+        used = self.catalog.in_table_order(set().union(*own))
+        scores = {name: float(self.quality.scores[self.catalog.index[name]]) for name in used}
+        result = Result(tuple(sets), stop, told, self.quality.name, scores, self.task)
+        try:
+            if stop == "exhausted":
+                told.append(shortage.why_no_more(request, found, to_explain))
+            result = replace(result, seconds=clock.elapsed)
+            return result if stop == "interrupted" else self._scored_on_holdout(result)
+        except KeyboardInterrupt:
+            return replace(result, stop="interrupted")
+
+    def _scored_on_holdout(self, result: Result) -> Result:
+        dataset = self._facts.dataset
+        if dataset is None or not len(dataset.test):
+            return result
+        from fsconstraints.quality.model import holdout_scores
+
+        progress.info("Scoring the sets on the held-out rows")
+        everything = [j for j in range(len(self.catalog)) if j not in self._bound.unfitted]
+        chosen = [selection.features.numbers for selection in result]
+        if len(dataset.test) < _FEW_ROWS:
+            rows = len(dataset.test)
+            result.notices.append(f"Held-out scores on so few rows ({rows}) say very little.")
+        metric, (*scores, baseline) = holdout_scores(dataset, [*chosen, everything])
+        sets = (replace(s, holdout=score) for s, score in zip(result, scores, strict=True))
+        holdout = Holdout(metric, len(dataset.test), baseline)
+        return replace(result, sets=tuple(sets), holdout=holdout)
