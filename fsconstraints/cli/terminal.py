@@ -6,13 +6,14 @@ import logging
 import os
 import shutil
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from fsconstraints.clock import progress
 
 if TYPE_CHECKING:
+    from fsconstraints.answer import Answer, Part
     from fsconstraints.cli.options import Format
     from fsconstraints.result import Result
 
@@ -51,12 +52,39 @@ def show(result: Result, format: Format) -> None:
         write(scripts.as_json(result.to_dict()))
     elif format == "csv":
         write(scripts.as_csv(result), "utf-8")
-    elif sys.stdout.isatty():
-        write(text.render(result, shutil.get_terminal_size().columns, styled=True))
     else:
-        write(text.render(result))
-    for notice in result.notices:
-        say(text.notice_line(notice))
+        _show_parts(text.result_parts(result))
+    _show_notices(result.notices)
+
+
+def show_answers(answers: Mapping[str, Answer], format: str, notices: Sequence[str]) -> None:
+    """One answer after another or, as "json", one object with each under its key."""
+    from fsconstraints.report import scripts
+
+    if format == "json":
+        content = {key: answer.to_dict() for key, answer in answers.items()}
+        write(scripts.as_json({**content, "notices": list(notices)}))
+    else:
+        for position, answer in enumerate(answers.values()):
+            write("\n" if position else "")
+            _show_parts(answer.parts())
+    _show_notices(notices)
+
+
+def _show_parts(parts: Iterable[Part]) -> None:
+    from fsconstraints.report.text import render_parts
+
+    if sys.stdout.isatty():
+        write(render_parts(parts, shutil.get_terminal_size().columns, styled=True))
+    else:
+        write(render_parts(parts))
+
+
+def _show_notices(notices: Iterable[str]) -> None:
+    from fsconstraints.report.text import notice_line
+
+    for notice in notices:
+        say(notice_line(notice))
 
 
 class _Relay(logging.Handler):
