@@ -12,6 +12,8 @@ from fsconstraints.errors import Error
 Split = tuple[Ints, Ints]
 """Training rows and test rows."""
 
+_TIME_BLOCKS = 20
+
 
 @dataclass(frozen=True, eq=False)
 class Design:
@@ -25,6 +27,13 @@ class Design:
     def take(self, rows: Ints) -> Design:
         parts = (self.classes, self.groups, self.time)
         return Design(len(rows), *(None if part is None else part[rows] for part in parts))
+
+    @property
+    def unit(self) -> str:
+        """What resampling keeps whole."""
+        if self.time is not None:
+            return "blocks of time" if self.groups is None else "groups, in blocks of time"
+        return "rows" if self.groups is None else "groups"
 
 
 def hold_out(design: Design, share: float, seed: int) -> Split:
@@ -75,6 +84,23 @@ def make_folds(design: Design, n: int, seed: int) -> tuple[list[Split], str]:
     else:
         fold = (_places(classes, rng) + (np.cumsum(spans) - spans)[classes]) % n
     return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(n)], reason
+
+
+def subsample(design: Design, share: float, rng: np.random.Generator) -> Ints:
+    """About `share` of the rows, none twice, in whole units and with the classes in proportion."""
+    units = resampling_units(design, rng)
+    if not units.any():
+        raise Error("The rows share one group or one time, so they cannot be resampled.")
+    order = _shuffled_groups(units, design.classes, rng)
+    return np.flatnonzero(_cut(order, np.array([share])) == 0)
+
+
+def resampling_units(design: Design, rng: np.random.Generator) -> Ints:
+    """Each row's unit, from 0. Rows of one group, or near in time, are not independent."""
+    if design.time is None:
+        return np.arange(design.n_rows) if design.groups is None else _dense(design.groups)
+    shares = np.arange(1, _TIME_BLOCKS) / _TIME_BLOCKS
+    return _cohorts(design, design.time, shares, rng)
 
 
 def _dense(values: Ints) -> Ints:
@@ -128,14 +154,19 @@ def _cut(ranks: Ints, shares: Floats) -> Ints:
     return np.searchsorted(cuts, ranks)
 
 
+def _cohorts(design: Design, time: Ints, shares: Floats, rng: np.random.Generator) -> Ints:
+    """Each row's part in time. A group stays whole, in the part where it starts."""
+    if design.groups is None:
+        return _cut(time, shares)
+    groups = _dense(design.groups)
+    start = np.full(groups.max() + 1, time.max())
+    np.minimum.at(start, groups, time)
+    return _cut(np.argsort(np.lexsort((rng.random(len(start)), start)))[groups], shares)
+
+
 def _forward(design: Design, time: Ints, shares: Floats, rng: np.random.Generator) -> list[Split]:
     """Test rows are later than all training rows and, with groups, also from other groups."""
-    period = cohort = _cut(time, shares)
-    if design.groups is not None:
-        groups = _dense(design.groups)
-        start = np.full(groups.max() + 1, time.max())
-        np.minimum.at(start, groups, time)
-        cohort = _cut(np.argsort(np.lexsort((rng.random(len(start)), start)))[groups], shares)
+    period, cohort = _cut(time, shares), _cohorts(design, time, shares, rng)
     splits = [
         (np.flatnonzero((cohort < k) & (period < k)), np.flatnonzero((cohort == k) & (period >= k)))
         for k in range(1, len(shares) + 1)

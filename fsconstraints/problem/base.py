@@ -7,6 +7,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, Self
 
 from fsconstraints import dsl, notices
+from fsconstraints.arrays import Ints
 from fsconstraints.clock import Clock
 from fsconstraints.data.attributes import attribute_values
 from fsconstraints.data.dataset import Dataset
@@ -66,7 +67,24 @@ class Base:
         attributes: Any,
     ) -> None:
         values, attribute_notices = attribute_values(attributes, columns)
-        self.catalog = catalog = Catalog(columns, values)
+        self._bind(Catalog(columns, values), dataset, quality, program, attribute_notices)
+
+    def _refitted(self, rows: Ints) -> Self:
+        """The same problem as if the table had only these rows."""
+        dataset = self._facts.table("Resampling").subset(rows)
+        problem = type(self).__new__(type(self))
+        problem._bind(self.catalog, dataset, self._facts.asked_quality, self._program, ())
+        return problem
+
+    def _bind(
+        self,
+        catalog: Catalog,
+        dataset: Dataset | None,
+        quality: Any,
+        program: dsl.Program,
+        attribute_notices: Iterable[str],
+    ) -> None:
+        self.catalog = catalog
         self._program, self._facts = program, ProblemFacts(catalog, dataset, quality)
         self._bound = bound = dsl.bind(program, self._facts)
         self.quality = self._facts.fitted(bound.unfitted)

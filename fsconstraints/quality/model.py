@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -48,6 +48,22 @@ def evaluate(dataset: Dataset, features: Numbers, train: Ints, test: Ints) -> Ev
     return Evaluation(
         predictions, metric.name, metric.score(dataset.target.values[test], predictions)
     )
+
+
+def bootstrap(
+    dataset: Dataset, predictions: Sequence[Floats], units: Ints, rng: np.random.Generator
+) -> Iterator[list[float] | None]:
+    """Endless draws of the held-out rows' units, with every model's score on each draw.
+
+    A draw is None if the metric is undefined on it.
+    """
+    metric, truth = metric_for(dataset, dataset.test), dataset.target.values[dataset.test]
+    n = int(units.max()) + 1
+    while True:
+        copies = np.bincount(rng.integers(n, size=n), minlength=n)
+        rows = np.repeat(np.arange(len(units)), copies[units])
+        defined = metric_for(dataset, dataset.test[rows]) == metric
+        yield [metric.score(truth[rows], each[rows]) for each in predictions] if defined else None
 
 
 def metric_for(dataset: Dataset, test: Ints) -> Metric:

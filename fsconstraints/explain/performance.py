@@ -1,0 +1,87 @@
+"""How well a model predicts from the selected features, on rows that the selection never saw."""
+
+from __future__ import annotations
+
+import statistics
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fsconstraints.answer import Answer, Part
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True)
+class Score:
+    """A value and its spread. The spread is None if there was too little to measure it on."""
+
+    value: float
+    sd: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+    @classmethod
+    def of_folds(cls, scores: Sequence[float]) -> Score:
+        """The mean, between the lowest and the highest."""
+        if len(scores) < 2:
+            return cls(scores[0])
+        return cls(statistics.fmean(scores), statistics.stdev(scores), min(scores), max(scores))
+
+    @classmethod
+    def of_draws(cls, value: float, draws: Sequence[float]) -> Score:
+        """A value with the middle 95% of its bootstrap draws."""
+        if len(draws) < 2:
+            return cls(value)
+        low, high = np.quantile(draws, [0.025, 0.975]).tolist()
+        return cls(value, statistics.stdev(draws), low, high)
+
+    def cells(self, spec: str) -> list[str]:
+        spread = "unknown" if self.low is None else f"{self.low:{spec}} to {self.high:{spec}}"
+        return [f"{self.value:{spec}}", spread]
+
+
+@dataclass(frozen=True)
+class Performance(Answer):
+    title: str
+    metric: str
+    spread: str
+    """What each score's `low` and `high` span."""
+    sets: tuple[Score, ...]
+    all_features: Score
+    """The same model with every usable column."""
+    differences: tuple[Score, ...]
+    """Each set less all features, on the same rows."""
+    method: str
+    notices: tuple[str, ...] = ()
+
+    def plot(self) -> Figure:
+        """Each score with its spread."""
+        from fsconstraints.report.plots import performance_plot
+
+        return performance_plot(self)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "metric": self.metric,
+            "spread": self.spread,
+            "sets": list(map(asdict, self.sets)),
+            "all_features": asdict(self.all_features),
+            "differences": list(map(asdict, self.differences)),
+            "method": self.method,
+            "notices": list(self.notices),
+        }
+
+    def parts(self) -> Iterator[Part]:
+        yield f"{self.title} {self.metric}, beside all features."
+        pairs = enumerate(zip(self.sets, self.differences, strict=True), 1)
+        yield [
+            ["Set", self.metric, self.spread, "Difference", self.spread],
+            *([str(i), *score.cells(".3f"), *less.cells("+.3f")] for i, (score, less) in pairs),
+            ["All features", *self.all_features.cells(".3f"), "", ""],
+        ]
+        yield self.method
+        yield from self.notices

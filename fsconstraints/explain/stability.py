@@ -1,0 +1,79 @@
+"""How much a selection depends on the rows that it happened to see."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from fsconstraints.answer import Answer, Part
+from fsconstraints.featureset import FeatureSet
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+SHOWN = 20
+
+
+@dataclass(frozen=True)
+class Stability(Answer):
+    sets: tuple[FeatureSet, ...]
+    """The best set of each resample that had one."""
+    infeasible: int
+    """On how many further resamples no set obeyed the rules."""
+    candidates: int
+    """How many features there were to choose from."""
+    method: str
+    notices: tuple[str, ...] = ()
+
+    @property
+    def n_resamples(self) -> int:
+        return len(self.sets) + self.infeasible
+
+    @property
+    def frequencies(self) -> dict[str, float]:
+        """The share of all resamples that chose each feature, highest first. Others have 0."""
+        ranked = sorted(self._counts.items(), key=lambda item: (-item[1], item[0]))
+        return {name: count / self.n_resamples for name, count in ranked}
+
+    @property
+    def index(self) -> float | None:
+        """Nogueira's index of the sets: 1 if all are equal, and about 0 if they are random."""
+        n, counts = len(self.sets), self._counts.values()
+        if n < 2:
+            return None
+        variance = sum(count * (n - count) for count in counts) / (n * (n - 1))
+        size = sum(counts) / n
+        return 1 - variance / (size * (1 - size / self.candidates)) if variance else 1.0
+
+    @property
+    def _counts(self) -> Counter[str]:
+        return Counter(name for features in self.sets for name in features)
+
+    def plot(self) -> Figure:
+        """A bar for each of the most frequent features."""
+        from fsconstraints.report.plots import stability_plot
+
+        return stability_plot(self)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "index": self.index,
+            "frequencies": self.frequencies,
+            "n_resamples": self.n_resamples,
+            "infeasible": self.infeasible,
+            "method": self.method,
+            "notices": list(self.notices),
+        }
+
+    def parts(self) -> Iterator[Part]:
+        index = "unknown" if self.index is None else f"{self.index:.2f}"
+        yield f"Stability is {index} over {self.n_resamples} resamples."
+        rows = [[name, f"{share:.0%}"] for name, share in self.frequencies.items()]
+        yield [["Feature", "In the best set"], *rows[:SHOWN]]
+        if len(rows) > SHOWN:
+            yield f"{len(rows) - SHOWN:,} more features were chosen no more often."
+        yield self.method
+        yield "1 means the same set every time, and 0 a random one. Tight rules raise it."
+        yield from self.notices

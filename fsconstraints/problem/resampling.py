@@ -1,0 +1,230 @@
+"""A problem's questions that repeat the selection, or the scoring, on other rows."""
+
+from __future__ import annotations
+
+import itertools
+import numbers
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fsconstraints.arrays import Ints
+from fsconstraints.clock import Clock, progress
+from fsconstraints.data.dataset import Dataset
+from fsconstraints.data.splits import resampling_units, subsample
+from fsconstraints.errors import Error, Infeasible, OutOfTime
+from fsconstraints.explain.performance import Performance, Score
+from fsconstraints.explain.stability import Stability
+from fsconstraints.problem.base import Names
+from fsconstraints.problem.searching import Searching
+from fsconstraints.quality.model import bootstrap, evaluate, metric_for
+from fsconstraints.result import Result, Selection
+from fsconstraints.search.question import Size
+
+_DRAWS = 500
+_FEW_DRAWS = 40
+_FEW_UNITS = 5
+
+
+@dataclass
+class _Tally:
+    """What became of the repeats of a selection."""
+
+    unit: str
+    asked: int
+    found: int = 0
+    unproven: int = 0
+    constant: int = 0
+    failures: list[Infeasible] = field(default_factory=list)
+
+    def notices(self) -> Iterator[str]:
+        of = f"of {self.asked} {self.unit}"
+        if self.failures:
+            rules = "; ".join(map(str, self.failures[0].conflict))
+            yield f"No set obeyed the rules in {len(self.failures)} {of}, at first for: {rules}"
+        if self.constant:
+            yield f"{self.constant} {of} were skipped, as their target has one value."
+        if undone := self.asked - self.found - self.constant - len(self.failures):
+            yield f"Cut short by the time limit: {undone} {of} are missing."
+        if self.unproven:
+            yield f"In {self.unproven} {of} the sets are not proven to be the best."
+
+
+class Resampling(Searching):
+    def stability(
+        self,
+        size: Size = None,
+        n_resamples: int = 30,
+        *,
+        share: float = 0.5,
+        time_limit: float | None = 60,
+        **options: Any,
+    ) -> Stability:
+        """How often each feature is in the best set, on random `share`s of the training rows.
+
+        The quality and the rules that read the data are fitted anew each time.
+        `options` go to `alternatives`.
+        """
+        dataset, clock = self._refittable("Stability"), Clock(time_limit)
+        if not isinstance(n_resamples, numbers.Integral) or n_resamples < 2:
+            raise Error(f"n_resamples must be a whole number from 2, not {n_resamples!r}.")
+        if not (isinstance(share, numbers.Real) and 0 < share < 1):
+            raise Error(f"The share must be between 0 and 1, such as 0.5, not {share!r}.")
+        design, rng = dataset._design.take(dataset.train), _generator(dataset)
+        samples = (dataset.train[subsample(design, share, rng)] for _ in range(n_resamples))
+        tally = _Tally("resamples", int(n_resamples))
+        runs = self._repeat(samples, options | {"n_sets": 1, "size": size}, tally, clock)
+        sets = tuple(result[0].features for _, result in runs)
+        if not sets:
+            self._raise_cause(size, tally, clock)
+        candidates = set(self._usable()) - (self._facts.left_out - self._bound.named)
+        method = (
+            f"The whole selection was repeated on {share:.0%} of the training rows, "
+            f"drawn as {design.unit}."
+        )
+        return Stability(sets, len(tally.failures), len(candidates), method, (*tally.notices(),))
+
+    def cross_validate(
+        self,
+        size: Size = None,
+        n_sets: int = 1,
+        folds: int = 5,
+        *,
+        time_limit: float | None = 60,
+        **options: Any,
+    ) -> Performance:
+        """The score of the whole procedure: each fold selects its own sets, and tests a model.
+
+        Held-out rows take no part. `options` go to `alternatives`.
+        """
+        dataset, clock = self._refittable("Cross-validation"), Clock(time_limit)
+        splits = dataset.folds(folds, quiet=True)
+        told = [f"The rows allow only {len(splits)} folds."] if len(splits) < folds else []
+        varied = [split for split in splits if np.ptp(dataset.target.values[split[1]]) > 0]
+        tally = _Tally("folds", len(splits), constant=len(splits) - len(varied) if varied else 0)
+        splits = varied or splits
+        options |= {"n_sets": n_sets, "size": size}
+        scores = []
+        for i, result in self._repeat((train for train, _ in splits), options, tally, clock):
+            chosen = [self._usable(), *(selection.features.numbers for selection in result)]
+            scores.append([evaluate(dataset, each, *splits[i]).score for each in chosen])
+        if not scores:
+            self._raise_cause(size, tally, clock)
+            raise Error(f"No fold could be scored. {' '.join(tally.notices())}")
+        ranks = [[f for f in scores if len(f) > k] for k in range(1, max(map(len, scores)))]
+        told += [
+            f"Set {k} was found in only {len(having)} of {len(scores)} folds."
+            for k, having in enumerate(ranks, 1)
+            if len(having) < len(scores)
+        ]
+        return Performance(
+            "Cross-validated",
+            metric_for(dataset, splits[0][1]).name,
+            "Range of folds",
+            tuple(Score.of_folds([f[k] for f in having]) for k, having in enumerate(ranks, 1)),
+            Score.of_folds([fold[0] for fold in scores]),
+            tuple(Score.of_folds([f[k] - f[0] for f in have]) for k, have in enumerate(ranks, 1)),
+            f"Each of {len(scores)} folds selected its own sets and tested LightGBM on other rows. "
+            "This scores the procedure, not one list of features.",
+            (*told, *tally.notices()),
+        )
+
+    def held_out(
+        self, sets: Iterable[Names | Selection], *, time_limit: float | None = 60
+    ) -> Performance:
+        """Each set's score on the held-out rows, with an interval from resampling those rows."""
+        dataset, clock = self._facts.table("A held-out score"), Clock(time_limit)
+        if not len(dataset.test):
+            raise Error("No rows are held out. Give a holdout share, or use cross_validate.")
+        models = []
+        for features in [self._usable(), *(each.numbers for each in self._sets(sets))]:
+            clock.check()
+            models.append(evaluate(dataset, features, dataset.train, dataset.test))
+        design, rng = dataset._design.take(dataset.test), _generator(dataset)
+        units = resampling_units(design, rng)
+        drawn = bootstrap(dataset, [model.predictions for model in models], units, rng)
+        enough = units.max() + 1 >= _FEW_UNITS
+        in_time = itertools.takewhile(lambda _: not clock.expired, drawn)
+        draws = list(filter(None, itertools.islice(in_time, _DRAWS if enough else 0)))
+        told = [] if enough else [f"There are too few held-out {design.unit} to give a spread."]
+        if enough and clock.expired:
+            told.append(f"Cut short by the time limit, after {len(draws)} of {_DRAWS} draws.")
+        table = np.array(draws if len(draws) >= _FEW_DRAWS else []).reshape(-1, len(models)).T
+        pairs = [(model.score, row) for model, row in zip(models, table, strict=True)]
+        (baseline, own), *others = pairs
+        return Performance(
+            "Held-out",
+            models[0].metric,
+            "95% interval",
+            tuple(Score.of_draws(score, row.tolist()) for score, row in others),
+            Score.of_draws(baseline, own.tolist()),
+            tuple(Score.of_draws(score - baseline, (row - own).tolist()) for score, row in others),
+            f"LightGBM was fitted on {len(dataset.train):,} rows and tested on "
+            f"{len(dataset.test):,} others. The intervals resample the held-out {design.unit}.",
+            tuple(told),
+        )
+
+    def _usable(self) -> Sequence[int]:
+        return [j for j in range(len(self.catalog)) if j not in self._bound.unfitted]
+
+    def _refittable(self, purpose: str) -> Dataset:
+        """The table, unless the quality has already seen rows that resampling must hide."""
+        dataset, quality = self._facts.table(purpose), self._facts.asked_quality
+        if isinstance(quality, pd.Series | Mapping):
+            raise Error(
+                f"{purpose} must measure the features again on other rows, which given scores "
+                "do not allow. Choose a quality by name, or pass an unfitted estimator."
+            )
+        if hasattr(quality, "fit"):
+            from fsconstraints.quality.estimator import _is_fitted
+
+            if _is_fitted(quality):
+                raise Error(
+                    f"{purpose} must fit the model again on other rows, but it was fitted "
+                    "beforehand. Pass it unfitted."
+                )
+        return dataset
+
+    def _repeat(
+        self, samples: Iterable[Ints], options: dict[str, Any], tally: _Tally, clock: Clock
+    ) -> Iterator[tuple[int, Result]]:
+        """The selection on each sample that has one, with the sample's position."""
+        target = self._facts.table("Resampling").target.values
+        if "away_from" in options:
+            options = options | {"away_from": self._sets(options["away_from"])}
+        self._at(options["size"], clock)  # Refuses a bad size at once, and loads the kernels.
+        for i, rows in enumerate(samples):
+            if clock.expired:
+                return
+            if np.ptp(target[rows]) == 0:
+                tally.constant += 1
+                continue
+            progress.info("Repeating the selection: %d of %d", i + 1, tally.asked)
+            problem = self._refitted(rows)
+            seconds = clock.remaining / min(tally.asked - i, 3)
+            try:
+                result = problem.alternatives(**options, time_limit=max(seconds, 0.05))
+            except Infeasible as error:
+                tally.failures.append(error)
+                continue
+            except OutOfTime:
+                continue
+            if result.stop == "interrupted":
+                raise KeyboardInterrupt
+            tally.found += 1
+            tally.unproven += result.stop == "time_limit"
+            yield i, result
+
+    def _raise_cause(self, size: Size, tally: _Tally, clock: Clock) -> None:
+        """No repeat found a set. Raise the cause, unless it is only in the resampled rows."""
+        if tally.failures:
+            self.best(size, time_limit=max(clock.remaining, 1))
+        elif tally.constant < tally.asked:
+            raise OutOfTime("The time limit passed before one repeat was done. Allow more time.")
+
+
+def _generator(dataset: Dataset) -> np.random.Generator:
+    return np.random.default_rng(dataset.random_state)
