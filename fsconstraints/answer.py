@@ -25,3 +25,8 @@ class Answer(ABC):
         from fsconstraints.report.text import render_parts
 
         return render_parts(self.parts()).rstrip()
+
+    def _repr_html_(self) -> str:
+        from fsconstraints.report.markup import parts_html
+
+        return parts_html(self.parts())

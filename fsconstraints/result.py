@@ -14,6 +14,7 @@ from fsconstraints.featureset import FeatureSet
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
 
 Status = Literal["optimal", "feasible"]
 Stop = Literal["complete", "exhausted", "time_limit", "interrupted"]
@@ -171,6 +172,18 @@ class Result(Sequence[Selection]):
         for name, budget in zip(selection.budget_names, selection.budgets, strict=True):
             record[f"used: {name}"] = float(budget.used)
         return record
+
+    def plot(self) -> Figure:
+        """The sets as a matrix, with a row for each feature."""
+        from fsconstraints.report.plots import matrix_plot
+
+        return matrix_plot(self)
+
+    def _repr_html_(self) -> str:
+        from fsconstraints.report.markup import parts_html
+        from fsconstraints.report.text import notice_line, result_parts
+
+        return parts_html([*result_parts(self), *map(notice_line, self.notices)])
 
     def __str__(self) -> str:
         from fsconstraints.report.text import plain_text

@@ -51,7 +51,7 @@ def test_rules_are_refitted_and_failures_are_counted():
     rules = f"require x0, x1\ncorrelation(features) <= {limit:.3f}"
     found = Problem(X, y, rules, quality="f").stability(2, 20)
     assert 0 < found.infeasible < found.n_resamples == 20
-    assert found.frequencies["x0"] == 1 - found.infeasible / 20
+    assert found.frequencies["x0"] == (20 - found.infeasible) / 20
     assert f"in {found.infeasible} of 20 resamples" in str(found)
     with pytest.raises(fs.Infeasible):
         Problem(X, y, "require x0, x1", quality="f").stability(1, 3)

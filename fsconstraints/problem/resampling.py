@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import itertools
 import numbers
+import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import pandas as pd
@@ -23,6 +24,9 @@ from fsconstraints.problem.searching import Searching
 from fsconstraints.quality.model import bootstrap, evaluate, metric_for
 from fsconstraints.result import Result, Selection
 from fsconstraints.search.question import Size
+
+if TYPE_CHECKING:
+    from fsconstraints.problem import Problem
 
 _DRAWS = 500
 _FEW_DRAWS = 40
@@ -166,6 +170,18 @@ class Resampling(Searching):
             f"{len(dataset.test):,} others. The intervals resample the held-out {design.unit}.",
             tuple(told),
         )
+
+    def report(
+        self, path: str | os.PathLike[str], *, section_time_limit: float | None = 10, **options: Any
+    ) -> Result:
+        """Find `alternatives(**options)`, and write them to one HTML page with their reasons."""
+        from fsconstraints.report.html import report_path, write_report
+
+        target, result = report_path(path), self.alternatives(**options)
+        if result.stop == "interrupted":
+            raise KeyboardInterrupt
+        write_report(target, cast("Problem", self), result, options, section_time_limit)
+        return result
 
     def _usable(self) -> Sequence[int]:
         return [j for j in range(len(self.catalog)) if j not in self._bound.unfitted]

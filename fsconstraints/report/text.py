@@ -41,8 +41,8 @@ def render(result: Result, width: int = 80, styled: bool = False) -> str:
 
 
 def result_parts(result: Result) -> list[Part]:
-    grids = _sets(result), *_features(result), _budgets(result)
-    return [_headline(result), *grids, *_legend(result)]
+    grids = sets_grid(result), *_features(result), budgets_grid(result)
+    return [headline(result), *grids, *legend(result)]
 
 
 def render_parts(parts: Iterable[Part], width: int = 80, styled: bool = False) -> str:
@@ -65,14 +65,14 @@ def render_parts(parts: Iterable[Part], width: int = 80, styled: bool = False) -
     return "".join(line.rstrip() + "\n" for line in page.getvalue().splitlines())
 
 
-def _headline(result: Result) -> str:
+def headline(result: Result) -> str:
     sets = "1 feature set" if len(result) == 1 else f"{len(result)} feature sets"
     task = f" for {result.task}" if result.task else ""
     return f"{sets}{task}, by {result.quality}.{_STOPS[result.stop]}"
 
 
-def _sets(result: Result) -> Grid:
-    score = _format([value for s in result for value in (s.quality, s.objective)], apart=True)
+def sets_grid(result: Result) -> Grid:
+    score = number_format([value for s in result for value in (s.quality, s.objective)], apart=True)
     columns = {
         "Set": [str(number) for number in range(1, len(result) + 1)],
         "Size": [str(len(s.features)) for s in result],
@@ -88,30 +88,35 @@ def _sets(result: Result) -> Grid:
     held_out = [*(s.holdout for s in result), result.holdout.all_features]
     columns = {heading: [*cells, ""] for heading, cells in columns.items()}
     columns["Set"][-1] = "All features"
-    columns[f"Held-out {result.holdout.metric}"] = list(map(_format(held_out), held_out))
+    columns[f"Held-out {result.holdout.metric}"] = list(map(number_format(held_out), held_out))
     return [list(columns), *map(list, zip(*columns.values(), strict=True))]
+
+
+def features_by_use(result: Result) -> list[str]:
+    """The features of all sets, then each set's new ones, the highest score first."""
+    groups = [result.common, *(selection.features for selection in result)]
+    ranked = (sorted(group, key=lambda name: -result.scores.get(name, 0.0)) for group in groups)
+    return list(dict.fromkeys(name for group in ranked for name in group))
 
 
 def _features(result: Result) -> tuple[Grid, Grid]:
     """The features that all sets share, and which sets have each of the others."""
-    common, score = result.common, _format(result.scores.values())
+    common, score = result.common, number_format(result.scores.values())
     score_heading = ["Score"] if result.scores else []
 
     def row(name: str) -> list[str]:
         return [name, score(result.scores.get(name))] if result.scores else [name]
 
-    def by_score(names: Iterable[str]) -> list[str]:
-        return sorted(names, key=lambda name: -result.scores.get(name, 0.0))
-
+    names = features_by_use(result)
     shared = [["Features" if len(result) == 1 else "In every set", *score_heading]]
-    shared += map(row, by_score(common))
+    shared += map(row, names[: len(common)])
     differing = [["In some sets", *score_heading, *map(str, range(1, len(result) + 1))]]
-    for name in dict.fromkeys(name for s in result for name in by_score(s.features - common)):
+    for name in names[len(common) :]:
         differing.append([*row(name), *("x" if name in s.features else "." for s in result)])
     return shared, differing
 
 
-def _budgets(result: Result) -> Grid:
+def budgets_grid(result: Result) -> Grid:
     rows: dict[str, list[str]] = {}
     for i, selection in enumerate(result):
         for name, budget in zip(selection.budget_names, selection.budgets, strict=True):
@@ -120,7 +125,7 @@ def _budgets(result: Result) -> Grid:
     return [["Budget use", "Limit", *(f"Set {i + 1}" for i in range(len(result)))], *rows.values()]
 
 
-def _legend(result: Result) -> Iterator[str]:
+def legend(result: Result) -> Iterator[str]:
     yield "The search score only ranks the sets. It is not a model's performance."
     if any(s.status != "optimal" for s in result):
         yield "A feasible set obeys the rules, but another may score higher by up to its gap."
@@ -132,7 +137,9 @@ def _amount(number: Fraction) -> str:
     return f"{float(number):.12g}"
 
 
-def _format(values: Iterable[float | None], apart: bool = False) -> Callable[[float | None], str]:
+def number_format(
+    values: Iterable[float | None], apart: bool = False
+) -> Callable[[float | None], str]:
     """One format for a column: four digits of its largest value, or enough to tell them apart."""
     finite = {value for value in values if value is not None and math.isfinite(value)}
     magnitude = math.floor(math.log10(max(map(abs, finite), default=0) or 1))

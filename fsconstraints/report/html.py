@@ -1,0 +1,126 @@
+"""A result and the reasons for it, as one page that opens offline."""
+
+from __future__ import annotations
+
+import os
+import uuid
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import fsconstraints
+from fsconstraints.answer import Grid
+from fsconstraints.clock import Clock
+from fsconstraints.errors import Error
+from fsconstraints.report import text
+from fsconstraints.result import Result
+
+if TYPE_CHECKING:
+    from fsconstraints.problem import Problem
+
+SECTION_SECONDS = 10
+
+
+def write_report(
+    path: str | os.PathLike[str],
+    problem: Problem,
+    result: Result,
+    options: Mapping[str, Any],
+    section_time_limit: float | None = SECTION_SECONDS,
+) -> None:
+    """Write the page whole or not at all. `options` are those that `alternatives` was given."""
+    target = report_path(path)
+    page = _page(problem, result, options, section_time_limit)
+    partial = target.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        partial.write_text(page, encoding="utf-8")
+        partial.replace(target)
+    except OSError as error:
+        raise Error(
+            f"Cannot write the report to {target}: {error.strerror}. Name another place."
+        ) from None
+    finally:
+        with suppress(OSError):
+            partial.unlink()
+
+
+def report_path(path: str | os.PathLike[str]) -> Path:
+    """The path, once it is fit for a report. Call it before a long search."""
+    target = Path(path).expanduser()
+    if target.suffix.lower() not in (".html", ".htm"):  # A slip must not replace the table.
+        raise Error(f"The report's name must end in .html, and {str(target)!r} does not.")
+    if os.path.isdir(target):  # noqa: PTH112 (`Path.is_dir` raises on some bad paths)
+        raise Error(f"{target} is a folder. Give the report a file's name.")
+    if not os.access(target.parent, os.W_OK):
+        raise Error(f"The folder {target.parent} is missing or read-only. Name another place.")
+    return target
+
+
+def _page(
+    problem: Problem, result: Result, options: Mapping[str, Any], seconds: float | None
+) -> str:
+    from fsconstraints.report.markup import filled
+    from fsconstraints.report.sections import sections
+
+    Clock(seconds)  # Refuses a bad limit, which each section would only call not applicable.
+    dataset, bound = problem._facts.dataset, problem._bound
+    sources = dict.fromkeys(each.source for each in (*bound.rules, *bound.preferences))
+    return filled(
+        "report.html",
+        title=f"Feature sets for {dataset.target_name}" if dataset else "Feature sets",
+        headline=text.headline(result),
+        facts=_facts(problem, result, len(sources)),
+        matrix=_matrix(result),
+        summary=_summary(result),
+        legend=list(text.legend(result)),
+        notices=result.notices,
+        sections=list(sections(problem, result, options, seconds)),
+        rules=sorted(sources, key=lambda source: (source.file or "", source.line or 0)),
+        settings=_settings(problem, result, options),
+        version=fsconstraints.__version__,
+    )
+
+
+def _facts(problem: Problem, result: Result, n_rules: int) -> dict[str, str]:
+    dataset, proven = problem._facts.dataset, sum(s.status == "optimal" for s in result)
+    return ({"Rows": f"{dataset.n_rows:,}"} if dataset else {}) | {
+        "Features": f"{len(problem.catalog):,}",
+        "Rules": f"{n_rules:,}",
+        "Sets proven optimal": f"{proven} of {len(result)}",
+        "Features in every set": f"{len(result.common):,}",
+    }
+
+
+def _matrix(result: Result) -> list[dict[str, Any]]:
+    top, shown = max(result.scores.values(), default=0), text.number_format(result.scores.values())
+    return [
+        {
+            "name": name,
+            "score": shown(result.scores.get(name)),
+            "percent": round(100 * max(result.scores.get(name, 0), 0) / top) if top > 0 else 0,
+            "used": [name in selection.features for selection in result],
+        }
+        for name in text.features_by_use(result)
+    ]
+
+
+def _summary(result: Result) -> Grid:
+    """The sets' figures, turned to stand under the matrix's columns."""
+    rows = text.sets_grid(result)[: len(result) + 1]
+    budgets = text.budgets_grid(result)[1:]
+    return [
+        *map(list, zip(*rows, strict=True)),
+        *([f"{name} (limit {limit})", *used] for name, limit, *used in budgets),
+    ]
+
+
+def _settings(problem: Problem, result: Result, options: Mapping[str, Any]) -> str:
+    dataset = problem._facts.dataset
+    settings = {"quality": result.quality, **options}
+    settings["away_from"] = [list(each) for each in problem._sets(options.get("away_from"))]
+    settings["random_state"] = dataset.random_state if dataset else None
+    given = (
+        f"{name} = {value}" for name, value in settings.items() if str(value) not in ("None", "[]")
+    )
+    return f"Settings: {', '.join(given)}."

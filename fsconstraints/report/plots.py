@@ -1,0 +1,122 @@
+"""Results and answers as matplotlib figures. They use no window and no global state."""
+
+from __future__ import annotations
+
+import base64
+import functools
+import io
+import warnings
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import matplotlib
+from matplotlib import font_manager
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+from rich.cells import cell_len
+
+from fsconstraints.explain.stability import SHOWN, Stability
+from fsconstraints.report.text import features_by_use
+from fsconstraints.text import printable
+
+if TYPE_CHECKING:
+    from fsconstraints.explain.performance import Performance
+    from fsconstraints.result import Result
+
+_ACCENT, _SOFT, _LINE, _INK = "#22619b", "#5b6875", "#dde3e9", "#1c2733"
+_WIDTH, _ROW, _CHARACTER = 9.0, 0.28, 0.09
+"""In inches."""
+_LONG_NAME = 36
+_WIDE_FONTS = (
+    "Noto Sans CJK JP",
+    "Noto Sans Devanagari",
+    "Noto Sans Thai",
+    "Microsoft YaHei",
+    "Malgun Gothic",
+    "Nirmala UI",
+    "Arial Unicode MS",
+)
+
+
+def matrix_plot(result: Result) -> Figure:
+    names = features_by_use(result)
+    figure, axes = _rows(names, "Set", width=min(_WIDTH, 4 + 0.5 * len(result)))
+    for place, selection in enumerate(result, 1):
+        colours = [_ACCENT if name in selection.features else _LINE for name in names]
+        axes.scatter([place] * len(names), range(len(names)), s=70, c=colours)
+    axes.set_xticks(range(1, len(result) + 1))
+    axes.set_xlim(0.5, len(result) + 0.5)
+    axes.grid(False)
+    return figure
+
+
+def performance_plot(performance: Performance) -> Figure:
+    labels = [*(f"Set {i + 1}" for i in range(len(performance.sets))), "All features"]
+    title = f"{performance.title} {performance.metric} ({performance.spread.lower()})"
+    figure, axes = _rows(labels, title)
+    axes.axvline(performance.all_features.value, color=_SOFT, linestyle=":", linewidth=1)
+    for place, score in enumerate([*performance.sets, performance.all_features]):
+        colour = _ACCENT if place < len(performance.sets) else _SOFT
+        if score.low is not None and score.high is not None:
+            axes.plot([score.low, score.high], [place, place], color=colour, linewidth=2)
+        axes.plot(score.value, place, "o", color=colour, markersize=7)
+    return figure
+
+
+def stability_plot(stability: Stability) -> Figure:
+    shown = dict(list(stability.frequencies.items())[:SHOWN])
+    figure, axes = _rows(list(shown), "Share of resamples whose best set has the feature")
+    bars = axes.barh(range(len(shown)), list(shown.values()), height=0.6, color=_ACCENT)
+    axes.bar_label(bars, fmt="{:.0%}", padding=4, color=_SOFT, fontsize=9)
+    axes.set_xlim(0, 1.06)
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    return figure
+
+
+def as_image(figure: Figure) -> str:
+    """A data address of SVG. Its text stays text, so the browser finds a font for any script."""
+    page = io.BytesIO()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
+        with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "fsconstraints"}):
+            figure.savefig(page, format="svg", metadata={"Date": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(page.getvalue()).decode()
+
+
+def _rows(names: Sequence[str], title: str, width: float = _WIDTH) -> tuple[Figure, Axes]:
+    """Axes with a row for each name, from the top."""
+    labels, n = list(map(_shortened, names)), max(1, len(names))
+    margin = 0.2 + _CHARACTER * max(map(cell_len, labels), default=0)
+    figure, axes = _figure(max(width, margin + 1.5), _ROW * n, margin, title)
+    axes.set_yticks(range(len(labels)), labels, parse_math=False, fontfamily=_fonts(), color=_INK)
+    axes.set_ylim(n - 0.5, -0.5)
+    axes.grid(False, axis="y")
+    return figure, axes
+
+
+def _figure(width: float, height: float, margin: float, title: str) -> tuple[Figure, Axes]:
+    """Margins are fixed, as the fonts that a browser will use cannot be measured here."""
+    below, whole = 0.55, height + 0.65
+    figure = Figure(figsize=(width, whole))
+    axes = figure.add_axes(
+        (margin / width, below / whole, 1 - (margin + 0.3) / width, height / whole)
+    )
+    axes.spines[:].set_visible(False)
+    axes.tick_params(length=0, labelsize=9.5, labelcolor=_SOFT, pad=6)
+    axes.grid(color=_LINE, linewidth=0.8)
+    axes.set_axisbelow(True)
+    axes.set_xlabel(printable(title), parse_math=False, fontfamily=_fonts(), color=_SOFT)
+    return figure, axes
+
+
+def _shortened(name: str) -> str:
+    """Long names often differ only at one end, so the middle goes."""
+    name, end = printable(name), _LONG_NAME // 2
+    return name if len(name) <= _LONG_NAME + 1 else f"{name[:end]}…{name[-end:]}"
+
+
+@functools.cache
+def _fonts() -> list[str]:
+    installed = set(font_manager.get_font_names())
+    return ["sans-serif", *(name for name in _WIDE_FONTS if name in installed)]
