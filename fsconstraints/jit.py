@@ -27,7 +27,7 @@ def lean_kernel(function: F) -> F:
 def lean_step(function: F) -> F:
     """A lean kernel that only other kernels call, which halves its compile time."""
     options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(F, numba.njit(error_model="numpy", **options)(function))
+    return cast(F, numba.njit(error_model="numpy", forceinline=True, **options)(function))
 
 
 def _compile(function: F, **options: bool) -> F:

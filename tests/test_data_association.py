@@ -47,7 +47,9 @@ def test_sign_scale_offset_and_infinities_do_not_matter():
     a = np.array([1, -1, 1, -1, 3.0])
     frame = pd.DataFrame({"a": a, "b": -a * 1e300, "c": a * 1e-300, "d": a + 1e15})
     frame["e"] = [*a[:4], np.inf]
-    assert dataset_of(frame).association("pearson").rows([0]).tolist() == [[0, 1, 1, 1, 1]]
+    assert dataset_of(frame).association("pearson").block([0], range(5)).tolist() == [
+        [0, 1, 1, 1, 1]
+    ]
 
 
 @pytest.mark.parametrize("method", ["pearson", "spearman"])
@@ -58,7 +60,7 @@ def test_every_block_agrees_exactly(method, frame):
     assert (whole == whole.T).all()
     other = dataset_of(frame.iloc[:, ::-1], n_jobs=1).association(method)
     assert (other.among([9, 2, 8]) == whole[np.ix_([9, 2, 8], [9, 2, 8])]).all()
-    assert (other.rows(range(1, n)) == whole[1:]).all()
+    assert (other.block(range(1, n), range(n)) == whole[1:]).all()
 
 
 def test_corr_names_any_column_and_reads_the_target_in_training_rows():

@@ -73,7 +73,7 @@ def test_excluded_features_and_held_out_rows_take_no_part(name):
     dataset = Dataset(frame, y, holdout=0.3)
     quality = fit_quality(name, dataset, frozenset({0}))
     assert quality.scores[0] == 0
-    assert quality.pairs is None or not quality.pairs.rows([0]).any()
+    assert quality.pairs is None or not quality.pairs.block([0], range(quality.pairs.n)).any()
     y[dataset.test] = -y[dataset.test]
     changed = fit_quality(name, Dataset(frame.assign(a=y), y, holdout=0.3), frozenset({0}))
     assert everything(changed) == everything(quality)
@@ -185,7 +185,7 @@ def test_gain_penalises_near_copies_but_a_cluster_keeps_its_worth():
 def test_information_needs_no_heavy_library():
     program = (
         "import sys; from fsconstraints.quality import Dataset, fit_quality;"
-        "fit_quality('mrmr', Dataset([[0, 1], [1, 1], [1, 0]], [0, 1, 1])).pairs.rows([0]);"
+        "fit_quality('mrmr', Dataset([[0, 1], [1, 1], [1, 0]], [0, 1, 1])).pairs.whole();"
         "assert not {'sklearn', 'lightgbm', 'scipy.stats'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", program], check=True)

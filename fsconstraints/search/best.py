@@ -14,7 +14,7 @@ from fsconstraints.solvers.kernel.concave import concave_diagonal
 from fsconstraints.solvers.kernel.walk import Walk, load_kernel, true_variables
 from fsconstraints.solvers.linear import Linearised, Sets, engine_named
 from fsconstraints.solvers.model import Model, shape_of
-from fsconstraints.solvers.objective import Objective
+from fsconstraints.solvers.objective import WHOLE, Objective
 from fsconstraints.solvers.presolve import dominated
 
 SOLVERS = ("auto", "kernel", "cpsat", "z3")
@@ -73,17 +73,27 @@ class Best:
 
     def tighten_bound(self) -> None:
         """Bound all sets by the kernel's first node, which takes no search."""
-        if not self.proven:
-            self._walk(Clock(), 1)
+        self._walk(Clock(), 1)
 
     def _by_kernel(self, may_hand_over: bool, clock: Clock) -> None:
-        walk, terms = self._walk(clock, FIRST_WORK), self.objective.pairs
+        walk = Walk(self.model, self.objective, self._need, climb=True)
+        terms, n = self.objective.pairs, self.model.n_features
+        dense = terms is not None and terms.dense
+        if terms and dense and not len(terms.diagonal) and n <= _MOST_FOR_TANGENTS:
+            # For about as long as the diagonal would take.
+            self._walk(clock, min(FIRST_WORK, 3 * n**3 + FIRST_WORK // 10), walk)
+            if n > WHOLE:
+                self.swap(clock)
+                self._walk(clock, 3 * n**3, walk)
+            if not self.proven and not clock.expired:
+                terms.diagonal = concave_diagonal(terms.store.rows(range(n)), clock)
+        self._walk(clock, FIRST_WORK, walk)
         if self.proven or clock.expired:
             return
         if self.features is None and any(isinstance(c, Predicate) for c, _ in self.model.checks):
             self._try_at_random(clock)
             self.swap(clock)
-        if may_hand_over and not (terms and terms.dense):
+        if may_hand_over and not dense:
             possible = walk.possible()
             possible[list(self.features or ())] = True
             model = self.model.copy()
@@ -93,14 +103,7 @@ class Best:
         if self.features is None and may_hand_over:
             self.repair((), clock)
         self.swap(clock)
-        n = self.model.n_features
-        if terms and terms.dense and not len(terms.diagonal) and n <= _MOST_FOR_TANGENTS:
-            if not self.proven:
-                self._walk(clock, 20 * n**3, walk)  # For about as long as the diagonal would take.
-            if not self.proven and not clock.expired:
-                terms.diagonal = concave_diagonal(terms.store.rows(range(n)), clock)
-        if not self.proven:
-            self._walk(clock, math.inf, walk)
+        self._walk(clock, math.inf, walk)
 
     def _try_at_random(self, clock: Clock) -> None:
         """A predicate's cut removes one set, so a search can stick among those it rejects."""
@@ -117,11 +120,11 @@ class Best:
             if drawn.features is not None:
                 self.start_from(drawn.features)
 
-    def _walk(self, clock: Clock, work: float, walk: Walk | None = None) -> Walk:
-        walk = walk or Walk(self.model, self.objective, self._need, climb=True)
-        self._climb(walk, clock, work)
-        self._limit(walk.bound)
-        return walk
+    def _walk(self, clock: Clock, work: float, walk: Walk | None = None) -> None:
+        if not self.proven:
+            walk = walk or Walk(self.model, self.objective, self._need, climb=True)
+            self._climb(walk, clock, work)
+            self._limit(walk.bound)
 
     def _climb(self, walk: Walk, clock: Clock, work: float) -> None:
         walk.need = self._need

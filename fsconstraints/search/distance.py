@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import math
 import numbers
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
@@ -16,6 +15,7 @@ from fsconstraints.errors import Error
 from fsconstraints.solvers.model import Model
 
 DISTANCES = ("dice", "jaccard")
+_SIMPLE = 10_000
 
 
 def exact_tau(tau: object) -> Fraction:
@@ -25,7 +25,9 @@ def exact_tau(tau: object) -> Fraction:
     if isinstance(tau, Fraction):
         return tau
     typed = Fraction(str(tau * 1))
-    simple = typed.limit_denominator(10_000)
+    if typed.denominator <= _SIMPLE:
+        return typed
+    simple = typed.limit_denominator(_SIMPLE)
     return simple if abs(simple - typed) < Fraction(1, 10**12) else typed
 
 
@@ -60,12 +62,12 @@ class Distance:
         return not nested and self._far(first, second) and self._far(one, other)
 
     def _far(self, first: set[int], second: set[int]) -> bool:
-        a, b = (set().union(*map(self.units_of, features)) for features in (first, second))
-        if a == b:
-            return False
-        if self.name == "dice":
-            return 1 - Fraction(2 * len(a & b), len(a) + len(b)) >= self.tau
-        return 1 - Fraction(len(a & b), len(a | b)) >= self.tau
+        a, b = self.units_in(first), self.units_in(second)
+        whole = len(a) + len(b) if self.name == "dice" else len(a | b)
+        return a != b and len(a ^ b) * self.tau.denominator >= self.tau.numerator * whole
+
+    def units_in(self, features: Iterable[int]) -> set[int]:
+        return set(features) if self.groups is None else set().union(*map(self.units_of, features))
 
     def units_of(self, feature: int) -> Sequence[int]:
         """The counted units that a feature puts to use."""
@@ -93,7 +95,7 @@ class Distance:
 
     def most_shared(self, total: int) -> int:
         """The most units that two alternatives share when their sizes add up to `total`."""
-        return min(math.floor(self._share * total), (total - 1) // 2)
+        return min(total * self._share.numerator // self._share.denominator, (total - 1) // 2)
 
     def separate(self, model: Model, a: Side, b: Side, rule: Rule | None = None) -> list[int]:
         """Make the two sides alternatives. Return a literal for each unit that they can share."""
@@ -109,7 +111,11 @@ class Distance:
 
     def _keep_far(self, model: Model, a: Side, b: Side, rule: Rule | None) -> list[int]:
         one, other = self.unit_literals(model, a), self.unit_literals(model, b)
-        shared = [model.both((one[unit], other[unit])) for unit in other if unit in one]
+        shared = [
+            one[unit] if literal == model.true else model.both((one[unit], literal))
+            for unit, literal in other.items()
+            if unit in one
+        ]
         if self.groups is None and a.size is not None and b.size is not None:
             model.add_at_most(Counter(shared), self.most_shared(a.size + b.size), rule)
             return shared

@@ -86,8 +86,8 @@ def _core(request: Request, first: Sequence[int]) -> list[int]:
     units = set(shape_of(question.model).units)
     required = [j for j in first if j + 1 in units]
     optional = [j for j in first if j + 1 not in units]
-    allowed = distance.most_shared(2 * len(set().union(*map(distance.units_of, first))))
-    core, used = required, set().union(*map(distance.units_of, required))
+    allowed = distance.most_shared(2 * len(distance.units_in(first)))
+    core, used = required, distance.units_in(required)
     for j in _greedy_order(question.objective, required, optional, len(optional)):
         if len(used.union(distance.units_of(j))) <= allowed:
             core.append(j)

@@ -30,7 +30,7 @@ def objective_for(model: Model, quality: Quality, k: int, fixed: bool) -> Object
     pairs = quality.pairs if b else None
     dense = quality.shape != "penalty"
     if pairs is not None and n <= WHOLE:
-        pairs = Pairwise.of_matrix(pairs.rows(range(n)))
+        pairs.whole()
     span = (0.0, 0.0) if pairs is None else pairs.span
     # A feature's penalties add up to no more than its own score.
     largest = sum(np.sort(np.abs(scores))[n - high :].tolist())

@@ -57,10 +57,8 @@ class Linearised:
             {self.literal(copy, v): weight for v, weight in goal.items() if weight}
             for copy in self._copies
         ]
-        clauses, rows = self.model.clauses, self.model.rows
-        self.model.clauses, self.model.rows = [], []
         self.model.n_variables *= copies
-        self._add_to_each_copy(clauses, rows)
+        self._add_to_each_copy(list(self.model.clauses), list(self.model.rows), first=1)
         self._covered: set[int] = set()
         if eager or len(self.shape.possible) <= WHOLE:
             self._add_cliques(self.shape.possible)
@@ -144,8 +142,10 @@ class Linearised:
             groups = (sorted(j + 1 for j in group) for group in cliques(store, new, self._possible))
             self._add_to_each_copy((), [Row(tuple(g), (1,) * len(g), 1) for g in groups])
 
-    def _add_to_each_copy(self, clauses: Sequence[Clause], rows: Sequence[Row]) -> None:
-        for copy in self._copies:
+    def _add_to_each_copy(
+        self, clauses: Sequence[Clause], rows: Sequence[Row], first: int = 0
+    ) -> None:
+        for copy in self._copies[first:]:
             self.model.clauses += [c._replace(literals=self._moved(copy, c)) for c in clauses]
             self.model.rows += [row._replace(literals=self._moved(copy, row)) for row in rows]
 

@@ -73,6 +73,7 @@ class Model:
         self.derived: dict[object, Any] = {}
         """What is costly to work out from the checks. All copies share it."""
         self._gates: dict[object, int] = {}
+        self._shape = _UNSEEN
 
     def copy(self, without: Collection[Rule] = ()) -> Model:
         """An independent model, less some rules. Variables keep their numbers."""
@@ -83,6 +84,7 @@ class Model:
         other.checks = [check for check in self.checks if check.rule not in dropped]
         other.bonuses = list(self.bonuses)
         other._gates = dict(self._gates)
+        other._shape = _UNSEEN if dropped else self._shape
         return other
 
     def features_in(self, true: Iterable[int]) -> tuple[int, ...]:
@@ -107,7 +109,7 @@ class Model:
         if row.bound < 0:
             self.add_clause((), rule)
         elif sum(row.weights) > row.bound:
-            self.rows.append(row._replace(rule=rule))
+            self.rows.append(Row(*row[:3], rule))
 
     def either(self, literals: Iterable[int]) -> int:
         """A literal that is true exactly when one of these is."""
@@ -147,22 +149,20 @@ class Model:
         return tuple(sorted(kept, key=abs))
 
     def _row(self, terms: Mapping[int, int], bound: int) -> Row:
-        net: dict[int, int] = {}
-        for literal, coefficient in terms.items():
-            if literal > 0:
-                net[literal] = net.get(literal, 0) + coefficient
-            else:
-                net[-literal] = net.get(-literal, 0) - coefficient
-                bound -= coefficient
+        net = dict(terms)
+        for literal in [literal for literal in net if literal < 0]:
+            bound -= net[literal]
+            net[-literal] = net.get(-literal, 0) - net.pop(literal)
         bound -= net.pop(self.true, 0)
-        variables = sorted(v for v, coefficient in net.items() if coefficient)
-        bound -= sum(net[v] for v in variables if net[v] < 0)
-        literals = tuple(v if net[v] > 0 else -v for v in variables)
-        weights = [abs(net[v]) for v in variables]
+        literals = tuple([v if net[v] > 0 else -v for v in sorted(net) if net[v]])
+        signed = list(map(net.__getitem__, map(abs, literals)))
+        weights = list(map(abs, signed))
+        bound += (sum(weights) - sum(signed)) // 2
         if weights and max(weights) > bound >= 0:
             weights = [min(weight, bound + 1) for weight in weights]
-        divisor = math.gcd(*weights) or 1
-        return Row(literals, tuple(weight // divisor for weight in weights), bound // divisor)
+        if (divisor := math.gcd(*weights)) > 1:
+            weights, bound = [weight // divisor for weight in weights], bound // divisor
+        return Row(literals, tuple(weights), bound)
 
 
 class Shape(NamedTuple):
@@ -179,27 +179,43 @@ class Shape(NamedTuple):
     """The features that no unit excludes."""
 
 
+_UNSEEN = 0, 0, Shape((), 0, 0, (), ())
+
+
 def shape_of(model: Model) -> Shape:
-    n = model.n_features
-    units = [clause.literals[0] for clause in model.clauses if len(clause.literals) == 1]
-    units += [-literal for row in model.rows if row.bound == 0 for literal in row.literals]
-    possible = set(range(1, n + 1)).difference(-literal for literal in units)
-    low, high, rows = 0, len(possible), []
-    for row in model.rows:
-        if len(row.literals) >= len(possible) and abs(row.literals[-1]) <= n:
-            counts = max(row.weights) == 1
-            if min(row.literals) > 0:
-                high = min(high, _most_features(row, possible))
-                if counts and possible.issubset(row.literals):
-                    continue
-            elif counts and max(row.literals) < 0 and possible.issubset(map(abs, row.literals)):
-                low = max(low, len(row.literals) - row.bound)
-                continue
-        rows.append(row)
-    return Shape(units, low, high, rows, sorted(v - 1 for v in possible))
+    """Models only grow, so the last answer stands except for what was added since."""
+    n_clauses, n_rows, shape = model._shape
+    new_rows = model.rows[n_rows:]
+    units = [c.literals[0] for c in model.clauses[n_clauses:] if len(c.literals) == 1]
+    units += [-literal for row in new_rows if row.bound == 0 for literal in row.literals]
+    if units or not n_clauses:
+        units, new_rows = [*shape.units, *units], model.rows
+        off = {-literal - 1 for literal in units}
+        possible = [j for j in range(model.n_features) if j not in off]
+        shape = Shape(units, 0, len(possible), (), possible)
+    low, high, rows = shape.low, shape.high, list(shape.rows)
+    for row in new_rows:
+        fewest, most, says_more = _sizes_by(row, shape.possible, model.n_features)
+        low, high = max(low, fewest), min(high, most)
+        rows += [row] * says_more
+    shape = Shape(shape.units, low, high, rows, shape.possible)
+    model._shape = len(model.clauses), len(model.rows), shape
+    return shape
 
 
-def _most_features(row: Row, possible: set[int]) -> int:
+def _sizes_by(row: Row, possible: Sequence[int], n_features: int) -> tuple[int, int, bool]:
+    """The fewest and the most features that the row allows, and whether it says more than that."""
+    if len(row.literals) >= len(possible) and abs(row.literals[-1]) <= n_features:
+        variables = [j + 1 for j in possible]
+        counts = max(row.weights) == 1 and set(map(abs, row.literals)).issuperset(variables)
+        if min(row.literals) > 0:
+            return 0, row.bound if counts else _most_features(row, variables), not counts
+        if counts and max(row.literals) < 0:
+            return len(row.literals) - row.bound, n_features, False
+    return 0, n_features, True
+
+
+def _most_features(row: Row, possible: Sequence[int]) -> int:
     weight = dict(zip(row.literals, row.weights, strict=True))
     left = row.bound
     for count, cheapest in enumerate(sorted(weight.get(v, 0) for v in possible)):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fsconstraints.arrays import Floats, Ints, Numbers
-from fsconstraints.solvers.model import is_true
 
 VALUE_RANGE = 2**46
 """No good set's value is larger, which leaves a float's last bits to absorb errors in bounds."""
@@ -33,7 +32,8 @@ class RowStore:
         self._used = 0
         self._compute = compute
         if n <= WHOLE:
-            self.load(np.arange(n))
+            self.slot, self._used = np.arange(n), n
+            self.data[:] = compute(self.slot)
 
     def load(self, features: Numbers) -> None:
         """Make sure of these rows. Where room runs out, all others are forgotten."""
@@ -86,13 +86,3 @@ class Objective:
     @classmethod
     def of_weights(cls, linear: Floats) -> Objective:
         return cls(linear, {}, None, linear[linear < 0].sum(), linear[linear > 0].sum())
-
-    def of_features(self, features: Sequence[int]) -> int:
-        """The value of a set, before bonuses."""
-        total = float(self.linear[list(features)].sum())
-        if self.pairs is not None:
-            total += float(self.pairs.block(features, features).sum()) / 2
-        return int(total)
-
-    def of_literals(self, true: Collection[int]) -> int:
-        return sum(bonus for literal, bonus in self.bonuses.items() if is_true(literal, true))

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import math
 
-from fsconstraints.arrays import Floats, Ints
+from fsconstraints.arrays import Floats
 from fsconstraints.jit import lean_step
 from fsconstraints.solvers.kernel.keys import (
     keys_from_tangent,
@@ -40,6 +40,7 @@ from fsconstraints.solvers.kernel.state import (
     SAVED_DEPTHS,
     VALUE,
     WORK,
+    Indices,
     Pairs,
     Rows,
     Scratch,
@@ -184,14 +185,14 @@ def _pick(trail: Trail, pairs: Pairs, scratch: Scratch) -> int:
     for i in range(length):
         heap[i] = trail.free[i]
     for i in range(length // 2 - 1, -1, -1):
-        sift(heap, net, i, length)
+        _sift(heap, net, i, length)
     while length and count < most and (count < least or net[heap[0]] > 0):
         j = heap[0]
         if net[j] == -math.inf:
             break
         length -= 1
         heap[0] = heap[length]
-        sift(heap, net, 0, length)
+        _sift(heap, net, 0, length)
         clique = count
         if len(pairs.clash_slot):
             if pairs.clash_slot[j] < 0:
@@ -216,7 +217,7 @@ def _pick(trail: Trail, pairs: Pairs, scratch: Scratch) -> int:
 
 
 @lean_step
-def sift(heap: Ints, key: Floats, position: int, length: int) -> None:
+def _sift(heap: Indices, key: Floats, position: int, length: int) -> None:
     item = heap[position]
     while 2 * position + 1 < length:
         child = 2 * position + 1

@@ -26,17 +26,18 @@ def keys_with_partners(trail: Trail, pairs: Pairs, scratch: Scratch, places: int
     Half of each feature's own worth is shifted onto its pairs. A set's value stays the same, but
     a worthless feature no longer passes as an ideal partner.
     """
-    n_free, top, shift, partners = trail.at[N_FREE], scratch.top, scratch.shift, places - 1
+    n_free, values, shift, partners = trail.at[N_FREE], scratch.values, scratch.shift, places - 1
     for i in range(n_free):
         j = trail.free[i]
         shift[i] = math.floor((trail.gain[j] + scratch.net[j] - scratch.key[j]) / partners)
-    best_shifts = _sum_of_best(shift, n_free, top, partners)
+        values[i] = shift[i]
+    best_shifts = _sum_of_best(values, n_free, partners)
     for i in range(n_free):
         j = trail.free[i]
         if pairs.slot[j] < 0:
             best = best_shifts + partners * pairs.ceiling[j]
         else:
-            terms, values = pairs.terms[pairs.slot[j]], scratch.values
+            terms = pairs.terms[pairs.slot[j]]
             for other in range(n_free):
                 values[other] = terms[trail.free[other]] + shift[other]
             if len(pairs.clash_slot) and pairs.clash_slot[j] >= 0:
@@ -44,26 +45,30 @@ def keys_with_partners(trail: Trail, pairs: Pairs, scratch: Scratch, places: int
                 for other in range(n_free):
                     values[other] = -math.inf if clashes[trail.free[other]] else values[other]
             values[i] = -math.inf
-            best = _sum_of_best(values, n_free, top, partners)
-            trail.at[WORK] += n_free + 4 * partners * partners
+            best = _sum_of_best(values, n_free, partners)
+            trail.at[WORK] += n_free * (1 + partners // 3)
         scratch.key[j] = trail.gain[j] + (best - partners * shift[i]) / 2
 
 
 @lean_step
-def _sum_of_best(values: Floats, length: int, top: Floats, count: int) -> float:
-    for i in range(count):
-        top[i] = -math.inf
-    least = -math.inf
-    for position in range(length):
-        value = values[position]
-        if value > least:
-            for i in range(count):  # An insertion without branches to mispredict.
-                top[i], value = max(top[i], value), min(top[i], value)
-            least = top[count - 1]
+def _sum_of_best(values: Floats, length: int, count: int) -> float:
+    """Spoils `values`. Each pass draws out the best four, in registers and without branches."""
     total = 0.0
-    for i in range(count):
-        total += top[i]
+    for left in range(count, 0, -4):
+        first = second = third = fourth = -math.inf
+        for position in range(length):
+            first, value = _ordered(first, values[position])
+            second, value = _ordered(second, value)
+            third, value = _ordered(third, value)
+            fourth, values[position] = _ordered(fourth, value)
+        total += first + (second if left > 1 else 0) + (third if left > 2 else 0)
+        total += fourth if left > 3 else 0
     return total
+
+
+@lean_step
+def _ordered(a: float, b: float) -> tuple[float, float]:
+    return (a if a > b else b), (a if a < b else b)
 
 
 @lean_step

@@ -123,11 +123,26 @@ def undo(trail: Trail, rows: Rows, pairs: Pairs, length: int) -> None:
 
 
 @lean_kernel
+def over_variables(start: Ints, literals: Ints, weights: Ints, bounds: Ints) -> None:
+    """Turn rows of weighted literals into rows of variables and coefficients, in place."""
+    for row in range(len(bounds)):
+        for entry in range(start[row], start[row + 1]):
+            if literals[entry] < 0:
+                bounds[row] -= weights[entry]
+                weights[entry] *= -1
+            literals[entry] = abs(literals[entry]) - 1
+
+
+@lean_kernel
 def install(trail: Trail, rows: Rows, bounds: Ints, units: Ints) -> None:
     """Index the rows by column and total them as things stand, then assign the unit literals.
 
-    `column_start` comes in as each column's end, and everything to be totalled as zero.
+    Everything to be totalled comes in as zero.
     """
+    for v in rows.variable:
+        rows.column_start[v] += 1
+    for v in range(len(trail.value)):  # Each column is filled backwards from its end.
+        rows.column_start[v + 1] += rows.column_start[v]
     at = trail.at
     at[VIOLATED] = 0
     for position in range(at[HEAD], at[LENGTH]):  # Totals count only what was propagated.

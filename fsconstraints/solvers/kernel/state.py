@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 
 from fsconstraints.arrays import Floats, Ints
 
+Indices = NDArray[np.uint32]
+"""Unsigned, which spares the kernels a test for negative indices."""
+
 FREE = -1
 
 # Positions in `Trail.at`.
@@ -51,7 +54,7 @@ class Trail(NamedTuple):
     value: NDArray[np.int8]
     order: Ints
     """The assigned variables, oldest first."""
-    free: Ints
+    free: Indices
     """The undecided features come first."""
     place: Ints
     """Each feature's position in `free`."""
@@ -68,7 +71,7 @@ class Rows(NamedTuple):
     coefficient: Ints
     """Within a row, the largest in size come first."""
     column_start: Ints
-    column_row: Ints
+    column_row: Indices
     column_coefficient: Ints
     room: Ints
     """The bound, less what the true variables use."""
@@ -103,14 +106,13 @@ class Scratch(NamedTuple):
     """How much of each feature the last fractional choice had."""
     favour: Floats
     """By places left, how much more often tangents gave the tighter keys."""
-    heap: Ints
-    picked: Ints
+    heap: Indices
+    picked: Indices
     first: Ints
     following: Ints
     """The cliques of clashing features, as linked lists."""
     shift: Floats
     values: Floats
-    top: Floats
     price: Floats
     slope: Floats
 

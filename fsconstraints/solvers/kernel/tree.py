@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Sequence
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
-from fsconstraints.arrays import Flags, Floats, Ints
+from fsconstraints.arrays import Flags, Ints
 from fsconstraints.solvers.kernel import state
 from fsconstraints.solvers.kernel.branching import advance
-from fsconstraints.solvers.kernel.propagation import install
+from fsconstraints.solvers.kernel.propagation import install, over_variables
 from fsconstraints.solvers.model import Clause, Row
 from fsconstraints.solvers.objective import Objective, RowStore
 
 _NO_SLOTS = np.empty(0, np.int64)
-_NO_DIAGONAL = np.empty(0)
+_NOTHING = np.empty(0)
 _NO_TERMS = np.empty((0, 0))
 _NO_CLASHES = np.empty((0, 0), bool)
 _ROWS_AHEAD = 16
@@ -33,21 +33,23 @@ class Matrix(NamedTuple):
 
     @classmethod
     def of(cls, clauses: Sequence[Clause], rows: Sequence[Row]) -> Matrix:
-        rows = [row.in_range() for row in rows]
-        each = [clause.literals for clause in clauses] + [row.literals for row in rows]
-        literals, lengths = np.fromiter(chain.from_iterable(each), np.int64), list(map(len, each))
-        start = np.cumsum([0, *lengths])
-        in_clauses = start[len(clauses)]
-        literals[:in_clauses] *= -1  # A clause allows all but one of its literals to be false.
-        weights = np.ones(len(literals), np.int64)
-        weights[in_clauses:] = np.fromiter(chain.from_iterable(r.weights for r in rows), np.int64)
-        bounds = np.array(
-            [len(c.literals) - 1 for c in clauses] + [r.bound for r in rows], np.int64
-        )
-        owner = np.repeat(np.arange(len(lengths)), lengths)
-        np.subtract.at(bounds, owner, weights * (literals < 0))
-        order = np.lexsort((-weights, owner))
-        return cls(start, np.abs(literals)[order] - 1, (weights * np.sign(literals))[order], bounds)
+        start, literals, weights, bounds = [0], list[int](), list[int](), []
+        for clause in clauses:  # A clause allows all but one of its literals to be false.
+            literals += map(operator.neg, clause.literals)
+            weights += [1] * len(clause.literals)
+            bounds.append(len(clause.literals) - 1)
+            start.append(len(literals))
+        for row in map(Row.in_range, rows):
+            literals += row.literals
+            weights += row.weights
+            bounds.append(row.bound)
+            start.append(len(literals))
+        matrix = cls(*(np.array(part, np.int64) for part in (start, literals, weights, bounds)))
+        if max(weights, default=1) > 1:
+            order = np.lexsort((-matrix.coefficient, np.repeat(range(len(bounds)), np.diff(start))))
+            matrix.variable[:], matrix.coefficient[:] = (part[order] for part in matrix[1:3])
+        over_variables(*matrix)
+        return matrix
 
     def followed_by(self, other: Matrix) -> Matrix:
         shifted = other._replace(start=other.start[1:] + self.start[-1])
@@ -75,7 +77,7 @@ class Tree:
             np.zeros(state.N_LEVELS),
             np.full(n_variables, state.FREE, np.int8),
             np.empty(n_variables, np.int64),
-            np.arange(n),
+            np.arange(n, dtype=np.uint32),
             np.arange(n),
             np.empty(n_variables, np.int64),
             np.zeros(n_variables),
@@ -85,7 +87,7 @@ class Tree:
             trail.gain[abs(literal) - 1] += bonus if literal > 0 else -bonus
             trail.level[state.VALUE] += 0 if literal > 0 else bonus
         trail.at[state.N_FREE], trail.at[state.LOW], trail.at[state.HIGH] = n, low, high
-        self._ceiling = _NO_DIAGONAL
+        self._ceiling = _NOTHING
         if terms := objective.pairs:
             trail.at[state.DENSE] = terms.dense and low == high
             self._ceiling = terms.ceiling if low == high else np.maximum(terms.ceiling, 0)
@@ -97,17 +99,31 @@ class Tree:
             np.zeros(batch + 1, np.int64),
             np.empty(n_variables + batch * min(n_variables, high + 8), np.int64),
         )
-        self._install(matrix, units, np.empty((state.SAVED_DEPTHS, 0)))
+        self._scratch = state.Scratch(
+            key=np.zeros(n_variables),
+            net=np.zeros(n_variables),
+            share=np.zeros(n),
+            favour=np.zeros(n + 1),
+            heap=np.empty(n, np.uint32),
+            picked=np.empty(n, np.uint32),
+            first=np.empty(n, np.int64),
+            following=np.empty(n, np.int64),
+            shift=np.empty(n),
+            values=np.empty(n),
+            price=_NOTHING,
+            slope=_NOTHING,
+        )
+        self._install(matrix, units)
 
-    def _install(self, matrix: Matrix, units: Sequence[int], prices: Floats) -> None:
+    def _install(self, matrix: Matrix, units: Sequence[int]) -> None:
         n_variables, n_rows = len(self._trail.value), len(matrix.bounds)
         self._matrix = matrix
         self._rows = state.Rows(
             matrix.start,
             matrix.variable,
             matrix.coefficient,
-            np.cumsum(np.bincount(matrix.variable, minlength=n_variables + 1)),
-            column_row=np.empty(len(matrix.variable), np.int64),
+            np.zeros(n_variables + 1, np.int64),
+            column_row=np.empty(len(matrix.variable), np.uint32),
             column_coefficient=np.empty(len(matrix.variable), np.int64),
             room=np.zeros(n_rows, np.int64),
             slack=np.zeros(n_rows, np.int64),
@@ -115,18 +131,14 @@ class Tree:
             unit=np.zeros(n_rows),
             prices=np.zeros((state.SAVED_DEPTHS, n_rows)),
         )
-        self._rows.prices[:, : prices.shape[1]] = prices
-        self._scratch = state.Scratch(
-            *np.zeros((4, n_variables)),
-            *np.empty((4, n_variables), np.int64),
-            *np.empty((3, n_variables)),
-            *np.empty((2, n_rows)),
-        )
+        self._scratch = self._scratch._replace(price=np.empty(n_rows), slope=np.empty(n_rows))
         install(self._trail, self._rows, matrix.bounds, np.array(units, np.int64))
 
     def add(self, cuts: Matrix) -> None:
         """Obey these from now on, without starting again."""
-        self._install(self._matrix.followed_by(cuts), (), self._rows.prices)
+        prices = self._rows.prices
+        self._install(self._matrix.followed_by(cuts), ())
+        self._rows.prices[:, : prices.shape[1]] = prices
 
     @property
     def work(self) -> int:
@@ -160,7 +172,7 @@ class Tree:
             terms.store.slot if terms else _NO_SLOTS,
             terms.store.data if terms else _NO_TERMS,
             self._ceiling,
-            terms.diagonal if terms else _NO_DIAGONAL,
+            terms.diagonal if terms else _NOTHING,
             clashes.slot if clashes else _NO_SLOTS,
             clashes.data if clashes else _NO_CLASHES,
         )
