@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import difflib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from fractions import Fraction
+from typing import Any, Literal
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +25,38 @@ class Source:
         return f"{self.file}:{self.line}: {text}" if self.file else f"line {self.line}: {text}"
 
 
+@dataclass(frozen=True, slots=True)
+class Change:
+    """One edit to a rule or an option."""
+
+    kind: Literal["drop", "limit", "size", "tau", "n_sets", "away_from"]
+    text: str
+    rule: Source | None = None
+    old: Fraction | None = None
+    new: Fraction | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        old, new = (None if value is None else float(value) for value in (self.old, self.new))
+        return {**asdict(self), "old": old, "new": new}
+
+
+@dataclass(frozen=True, slots=True)
+class Repair:
+    """Changes that, made together, are proven to resolve every conflict."""
+
+    changes: tuple[Change, ...]
+    smallest: bool = True
+    """Whether it is also proven that less would not do."""
+
+    def to_dict(self) -> dict[str, Any]:
+        changes = [change.to_dict() for change in self.changes]
+        return {"text": str(self), "changes": changes, "smallest": self.smallest}
+
+    def __str__(self) -> str:
+        text = ", and ".join(change.text for change in self.changes)
+        return text if self.smallest else f"{text} (less may do)"
+
+
 class Error(ValueError):
     """Bad input. The message says what is wrong and what to do about it."""
 
@@ -30,20 +64,37 @@ class Error(ValueError):
 class Infeasible(Error):
     """No feature set obeys the rules. `conflict` lists rules that cannot hold together."""
 
-    def __init__(self, conflict: Sequence[Source], minimal: bool = True) -> None:
-        super().__init__(list(conflict), minimal)
+    def __init__(
+        self, conflict: Sequence[Source], minimal: bool = True, repairs: Sequence[Repair] = ()
+    ) -> None:
+        super().__init__(list(conflict), minimal, list(repairs))
         self.conflict = list(conflict)
         self.minimal = minimal
         """Whether dropping any one rule of the conflict is proven to resolve it."""
+        self.repairs = list(repairs)
+        """The smallest changes that allow a set, as far as they were found in time."""
+
+    def lines(self, subject: str = "No feature set obeys") -> list[str]:
+        if len(self.conflict) == 1:
+            head = f"{subject} this rule:"
+        elif self.minimal:
+            head = f"{subject} these rules together:"
+        else:
+            head = f"{subject} these rules together (fewer of them may clash already):"
+        lines = [head, *(f"  {source}" for source in self.conflict)]
+        if self.repairs:
+            lines.append("To repair that:" if len(self.repairs) == 1 else "Any one repair will do:")
+        return lines + [f"  {repair}" for repair in self.repairs]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "conflict": list(map(asdict, self.conflict)),
+            "minimal": self.minimal,
+            "repairs": [repair.to_dict() for repair in self.repairs],
+        }
 
     def __str__(self) -> str:
-        if len(self.conflict) == 1:
-            head = "No feature set obeys this rule:"
-        elif self.minimal:
-            head = "No feature set obeys these rules together:"
-        else:
-            head = "No feature set obeys these rules together (fewer of them may clash already):"
-        return "\n".join([head, *(f"  {source}" for source in self.conflict)])
+        return "\n".join(self.lines())
 
 
 class OutOfTime(TimeoutError):

@@ -11,7 +11,9 @@ import typer
 from typer.core import TyperGroup
 
 from fsconstraints import __version__
+from fsconstraints.cli.check import check
 from fsconstraints.cli.demo import demo
+from fsconstraints.cli.explain import explain
 from fsconstraints.cli.export import export
 from fsconstraints.cli.options import flattened
 from fsconstraints.cli.select import select
@@ -25,7 +27,7 @@ app = typer.Typer(
     add_completion=False,
     rich_markup_mode=None,
 )
-for command in (select, export, demo):
+for command in (select, check, explain, export, demo):
     app.command()(flattened(command))
 
 
@@ -65,7 +67,7 @@ def _report(error: Exception, as_json: bool) -> int:
     match error:
         case Infeasible():
             code, kind = 1, "infeasible"
-            details = {"conflict": list(map(asdict, error.conflict)), "minimal": error.minimal}
+            details = error.to_dict()
         case RuleError():
             details = {"diagnostics": list(map(asdict, error.diagnostics))}
         case OutOfTime():

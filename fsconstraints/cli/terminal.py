@@ -8,7 +8,9 @@ import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Option
 
 from fsconstraints.clock import progress
 
@@ -16,6 +18,11 @@ if TYPE_CHECKING:
     from fsconstraints.answer import Answer, Part
     from fsconstraints.cli.options import Format
     from fsconstraints.result import Result
+
+AnswerFormat = Annotated[
+    Literal["table", "json"], Option(help="Text for people, or JSON for scripts.")
+]
+QueryTimeLimit = Annotated[float, Option(metavar="SECONDS", help="For each question.")]
 
 
 class OutputLost(Exception):

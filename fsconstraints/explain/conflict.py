@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from fsconstraints.clock import Clock
 from fsconstraints.dsl.logic import Rule
@@ -17,16 +17,19 @@ def minimal_conflict(
     clock: Clock,
     decisions: Sequence[int] = (),
     engine: Feasibility | None = None,
+    off: Collection[Rule] = (),
 ) -> tuple[list[Rule], bool]:
     """Those of `rules` that clash, in their order, and whether each was proven to be needed.
 
-    The model, with the decided literals, must have no solution. Its other rules always hold.
-    An `engine` for this model, with all of `rules` switchable, can be shared between questions.
+    The model, with the decided literals, must have no solution. Its other rules always hold,
+    except those that are `off`. An `engine` for this model, with all of `rules` and `off`
+    switchable, can be shared between questions.
     """
-    feasibility = engine or Feasibility(model, rules)
+    feasibility = engine or Feasibility(model, [*rules, *off])
 
     def clash_within(kept: list[Rule]) -> list[Rule] | None:
-        if feasibility.complete(decisions, clock, without=set(rules).difference(kept)) is not None:
+        without = {*rules, *off}.difference(kept)
+        if feasibility.complete(decisions, clock, without=without) is not None:
             return None
         core = set(feasibility.core.rules)
         return [rule for rule in kept if rule in core]

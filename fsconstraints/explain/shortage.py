@@ -2,26 +2,44 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
 from fsconstraints.clock import Clock
 from fsconstraints.errors import Infeasible, OutOfTime, Source
 from fsconstraints.explain.conflict import minimal_conflict
+from fsconstraints.explain.joint import Joint, one_set
+from fsconstraints.explain.repairs import repairs
 from fsconstraints.notices import listed
 from fsconstraints.search.distance import Distance
 from fsconstraints.search.question import Question
 from fsconstraints.search.request import Found, Request
 from fsconstraints.solvers.sat import Feasibility
 
+_SECONDS_FOR_REPAIRS = 2
+
 
 def no_set(request: Request, clock: Clock) -> Infeasible:
-    model, distances = request.model()
-    conflict, minimal = minimal_conflict(model, [*request.question.rules, *distances], clock)
+    """The error for a search that is proven to have no set. Repairs may not hold it up."""
+    return diagnose(replace(request, n_sets=1), clock, _SECONDS_FOR_REPAIRS)
+
+
+def no_valid_set(question: Question, clock: Clock) -> Infeasible:
+    return no_set(one_set(question), clock)
+
+
+def diagnose(request: Request, clock: Clock, seconds_for_repairs: float = math.inf) -> Infeasible:
+    """The conflict and repairs of a request that is proven impossible."""
+    joint = Joint.of(request)
+    rules = [*request.question.rules, *joint.distances]
+    conflict, minimal = minimal_conflict(joint.model, rules, clock)
     sources = [rule.source for rule in conflict]
     if conflict == [request.question.size_rule]:
-        sources = [Source(f"{sources[0]}, with only {model.n_features:,} to choose from")]
-    return Infeasible(sources, minimal)
+        n_features = len(request.question.catalog)
+        sources = [Source(f"{sources[0]}, with only {n_features:,} to choose from")]
+    found = repairs(request, conflict, clock.share(at_most=seconds_for_repairs))
+    return Infeasible(sources, minimal, found)
 
 
 def required_features(question: Question, clock: Clock) -> list[int]:

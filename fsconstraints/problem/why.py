@@ -1,15 +1,102 @@
-"""A problem's questions about its rules and single features."""
+"""A problem's questions about its rules and single features. None of them fits anything."""
 
 from __future__ import annotations
 
+import numbers
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any
+
+from fsconstraints.clock import Clock
 from fsconstraints.dsl import evaluate
-from fsconstraints.errors import Source
+from fsconstraints.dsl.logic import Members
+from fsconstraints.errors import Error, Source
+from fsconstraints.explain import losses
+from fsconstraints.explain.audit import Audit, audit
+from fsconstraints.explain.diagnosis import Conflict, conflict_of
+from fsconstraints.explain.forced import Forced, forced
+from fsconstraints.explain.impact import Impact, impact
+from fsconstraints.explain.limits import as_written
+from fsconstraints.explain.review import Review, review
 from fsconstraints.problem.base import Base, Names
 from fsconstraints.result import Selection
+from fsconstraints.search.question import Question, Size
+from fsconstraints.search.request import Request
 
 
 class Why(Base):
+    _request: Callable[..., Request]
+    """From `Searching`."""
+
     def check(self, features: Names | Selection) -> list[Source]:
         """The rules that this set breaks."""
         broken = evaluate.broken(self._bound.rules, self._set(features))
         return [rule.source for rule in broken]
+
+    def audit(self, features: Names | Selection, size: Size = None) -> Audit:
+        """Each rule as kept or broken by this set, with its slack and the items of each sum."""
+        chosen, question = self._set(features), self._given(size, Clock())
+        if not chosen:
+            raise Error("A set has at least one feature. Name those to check.")
+        sizes = [as_written(question, question.size_rule)] if question.size_rule else []
+        return audit([*self._bound.rules, *sizes], chosen)
+
+    def review(self, size: Size = None, *, time_limit: float | None = 60) -> Review:
+        """What the rules expanded to, which of them the others imply, and any conflict."""
+        clock = Clock(time_limit)
+        return review(self._given(size, clock), self._bound, clock)
+
+    def conflict(
+        self,
+        n_sets: int = 1,
+        size: Size = None,
+        tau: float = 0.5,
+        *,
+        distance: str = "dice",
+        over: Any = None,
+        away_from: Iterable[Names | Selection] | None = (),
+        time_limit: float | None = 60,
+    ) -> Conflict:
+        """Why no `n_sets` alternatives exist, and the smallest repairs. False if they do exist."""
+        clock = Clock(time_limit)
+        request = self._request(n_sets, size, tau, distance, over, away_from, "auto", clock)
+        return conflict_of(request, clock)
+
+    def forced(self, size: Size = None, *, time_limit: float | None = 60) -> Forced:
+        """The features in every valid set and those in none, with the rules responsible."""
+        clock = Clock(time_limit)
+        return forced(self._at(size, clock), self._unfitted, clock)
+
+    def why_not(
+        self, feature: Hashable, size: Size = None, *, time_limit: float | None = 60
+    ) -> losses.WhyNot:
+        """The rules that exclude a feature, or else the best set that has it and the loss."""
+        number, clock = self._feature(feature), Clock(time_limit)
+        return losses.why_not(self._at(size, clock), number, self._unfitted, clock)
+
+    def substitutes(
+        self, feature: Hashable, size: Size = None, *, n: int = 3, time_limit: float | None = 60
+    ) -> losses.Substitutes:
+        """Up to `n` ways to do without a feature: what takes its place, and at what loss."""
+        if not isinstance(n, numbers.Integral) or n < 1:
+            raise Error(f"The number of substitutes must be a whole number from 1, not {n!r}.")
+        number, clock = self._feature(feature), Clock(time_limit)
+        return losses.substitutes(self._at(size, clock), number, int(n), self._unfitted, clock)
+
+    def impact(self, size: Size = None, *, time_limit: float | None = 60) -> Impact:
+        """For each rule, the quality that it costs and the share of sets that it prunes."""
+        clock = Clock(time_limit)
+        return impact(self._at(size, clock), self._bound.rules, self._unfitted, clock)
+
+    @property
+    def _unfitted(self) -> Members:
+        """Scores that came without a table are known for forbidden features too."""
+        return self._bound.unfitted if self._facts.dataset else frozenset()
+
+    def _given(self, size: Size, clock: Clock) -> Question:
+        """The question without a default size, which is no part of the rules."""
+        return self._question if size is None else self._question.sized(size, clock)
+
+    def _feature(self, name: Hashable) -> int:
+        if role := self._facts.other_columns.get(str(name)):
+            raise Error(f"{name!r} is {role}, not a feature.")
+        return self.catalog.number(name)

@@ -1,0 +1,112 @@
+"""`fsconstraints explain`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from fsconstraints.cli import INTERRUPTED
+from fsconstraints.cli.loading import load_problem
+from fsconstraints.cli.options import Apart, Inputs, Reading, SizeOption, parse_size
+from fsconstraints.cli.terminal import AnswerFormat, QueryTimeLimit, show_answers, showing_progress
+from fsconstraints.errors import OutOfTime
+
+if TYPE_CHECKING:
+    from fsconstraints.answer import Answer
+    from fsconstraints.problem import Problem
+
+Query = Callable[..., "Answer"]
+"""Takes `size` and `time_limit`."""
+
+
+@dataclass(frozen=True)
+class Questions:
+    """What to ask. Each answer is under the option's name in JSON."""
+
+    conflict: Annotated[
+        bool, Option("--conflict", help="Whether --sets alternatives exist, or what to repair.")
+    ] = False
+    forced: Annotated[
+        bool, Option("--forced", help="The features in every valid set, and those in none.")
+    ] = False
+    impact: Annotated[
+        bool, Option("--impact", help="What each rule costs, and the share of sets it prunes.")
+    ] = False
+    why_not: Annotated[
+        str | None, Option(metavar="FEATURE", help="What excludes it, or what having it loses.")
+    ] = None
+    substitutes: Annotated[
+        str | None, Option(metavar="FEATURE", help="What takes its place, and at what loss.")
+    ] = None
+    stability: Annotated[
+        int | None, Option(metavar="N", help="How often each feature is chosen in N resamples.")
+    ] = None
+    cross_validate: Annotated[
+        int | None, Option(metavar="FOLDS", help="The score with selection inside each fold.")
+    ] = None
+    sets: Annotated[
+        int, Option(metavar="N", help="Alternatives for --conflict and --cross-validate.")
+    ] = 1
+
+    def queries(self, problem: Problem, apart: Apart) -> Iterator[tuple[str, Query]]:
+        several = {"n_sets": self.sets, **apart.arguments()}
+        if self.conflict:
+            yield "conflict", partial(problem.conflict, **several)
+        if self.forced:
+            yield "forced", problem.forced
+        if self.impact:
+            yield "impact", problem.impact
+        if self.why_not is not None:
+            yield "why_not", partial(problem.why_not, self.why_not)
+        if self.substitutes is not None:
+            yield "substitutes", partial(problem.substitutes, self.substitutes)
+        if self.stability is not None:
+            yield "stability", partial(problem.stability, n_resamples=self.stability)
+        if self.cross_validate is not None:
+            folds = self.cross_validate
+            yield "cross_validate", partial(problem.cross_validate, folds=folds, **several)
+
+
+def explain(
+    inputs: Inputs,
+    questions: Questions,
+    apart: Apart,
+    reading: Reading,
+    size: SizeOption = None,
+    time_limit: QueryTimeLimit = 60,
+    format: AnswerFormat = "table",
+) -> int:
+    """Ask why: about conflicts, single features, or what each rule does.
+
+    Questions can be combined. Without any, it shows --forced and --impact.
+
+    Exit codes: 0 answered, 1 the rules cannot be met, 2 bad input, 3 a question ran out of time,
+    130 interrupted. After 3 or 130, the answers that were found are still printed.
+    """
+    sizes, code = parse_size(size), 0
+    answers: dict[str, Answer] = {}
+    with showing_progress():
+        problem, notices = load_problem(inputs, reading)
+        notices += problem.notices
+        queries = dict(questions.queries(problem, apart))
+        if not queries:
+            alternatives = questions.sets != 1 or bool(apart.away_from)
+            usual = Questions(alternatives, forced=True, impact=True, sets=questions.sets)
+            queries = dict(usual.queries(problem, apart))
+        for key, query in queries.items():
+            try:
+                answers[key] = query(size=sizes, time_limit=time_limit)
+            except OutOfTime as error:
+                if len(queries) == 1:
+                    raise
+                code = 3
+                notices.append(f"No answer to --{key.replace('_', '-')}. {error}")
+            except KeyboardInterrupt:
+                code = INTERRUPTED
+                break
+    show_answers(answers, format, notices)
+    return code or int(bool(answers.get("conflict")))

@@ -1,0 +1,172 @@
+"""One set against each rule: kept or broken, the slack, and what each sum is made of."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from fractions import Fraction
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from fsconstraints.answer import Answer, Part
+from fsconstraints.dsl import evaluate
+from fsconstraints.dsl.logic import Compare, Relation, Rule, Sum
+from fsconstraints.errors import Source
+from fsconstraints.explain import wording
+from fsconstraints.explain.limits import Limit, name_of, parts_of, use_of, written_limit
+from fsconstraints.featureset import FeatureSet
+from fsconstraints.notices import listed
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_COLUMNS = ["rule", "line", "kept", "name", "group", "used", "relation", "limit", "slack"]
+
+
+class Item(NamedTuple):
+    name: str
+    amount: Fraction
+    shared: bool = False
+    """Whether it is paid once for a group, or for a condition, rather than by one feature."""
+
+
+@dataclass(frozen=True)
+class LimitUse:
+    name: str
+    group: str
+    """Under `for`, the name of the group."""
+    used: Fraction | float
+    relation: Relation
+    limit: Fraction
+    items: tuple[Item, ...] = ()
+    """What a sum of attributes is made of."""
+
+    @property
+    def slack(self) -> Fraction | float | None:
+        """The room that is left. It is negative beyond the limit, and None for `!=`."""
+        room = self.limit - self.used
+        if self.relation in ("==", "!="):
+            return -abs(room) if self.relation == "==" else None
+        return room if "<" in self.relation else -room
+
+    def to_dict(self) -> dict[str, Any]:
+        numbers = {name: wording.plain(getattr(self, name)) for name in ("used", "limit", "slack")}
+        items = [item._asdict() | {"amount": float(item.amount)} for item in self.items]
+        names = {"name": self.name, "group": self.group, "relation": self.relation}
+        return {**names, **numbers, "items": items}
+
+    def cells(self) -> list[str]:
+        slack = "" if self.slack is None else wording.amount(self.slack)
+        return [wording.amount(self.used), f"{self.relation} {wording.amount(self.limit)}", slack]
+
+
+@dataclass(frozen=True)
+class RuleAudit:
+    rule: Source
+    kept: bool
+    limits: tuple[LimitUse, ...]
+    broken_groups: tuple[str, ...]
+    """Under `for`, the groups for which it fails."""
+
+    @property
+    def slack(self) -> Fraction | float | None:
+        """The least slack of its limits, if it has any."""
+        return min((use.slack for use in self.limits if use.slack is not None), default=None)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "rule": asdict(self.rule),
+            "kept": self.kept,
+            "slack": wording.plain(self.slack),
+            "limits": [use.to_dict() for use in self.limits],
+            "broken_groups": list(self.broken_groups),
+        }
+
+    def rows(self) -> Iterator[list[str]]:
+        where = f" (fails for {listed(self.broken_groups)})" if self.broken_groups else ""
+        head = [f"{self.rule}{where}", "kept" if self.kept else "BROKEN"]
+        if len(self.limits) == 1:
+            yield head + self.limits[0].cells()
+            return
+        yield [*head, "", "", ""]
+        yield from ([f"  {use.group or use.name}", "", *use.cells()] for use in self.limits)
+
+
+@dataclass(frozen=True)
+class Audit(Answer):
+    features: FeatureSet
+    rules: tuple[RuleAudit, ...]
+
+    @property
+    def broken(self) -> list[Source]:
+        return [row.rule for row in self.rules if not row.kept]
+
+    @property
+    def valid(self) -> bool:
+        return not self.broken
+
+    def to_dict(self) -> dict[str, Any]:
+        rules = [row.to_dict() for row in self.rules]
+        return {"features": list(self.features), "valid": self.valid, "rules": rules}
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each limit, and for each rule that has none."""
+        import pandas as pd
+
+        rows = [
+            {"rule": row.rule.text, "line": row.rule.line, "kept": row.kept, **use}
+            for row in self.rules
+            for use in [each.to_dict() for each in row.limits] or [{}]
+        ]
+        return pd.DataFrame(rows, columns=_COLUMNS)
+
+    def parts(self) -> Iterator[Part]:
+        broken = f"breaks {len(self.broken)} of {wording.counted(len(self.rules), 'rule')}"
+        yield f"The set {'obeys every rule' if self.valid else broken}: {', '.join(self.features)}"
+        rows = (cells for row in self.rules for cells in row.rows())
+        yield [["Rule", "Status", "Used", "Limit", "Slack"], *rows]
+        for row in self.rules:
+            sums = {(use.name, use.group): use for use in row.limits if use.items}
+            for use in sums.values():
+                title = (row.rule.label or use.name) + (f" ({use.group})" if use.group else "")
+                items = ([_label(item), wording.amount(item.amount)] for item in use.items)
+                yield [[title, "Amount"], *items, ["Total", wording.amount(use.used)]]
+
+
+def audit(rules: Sequence[Rule], features: FeatureSet) -> Audit:
+    return Audit(features, tuple(_audited(rule, features) for rule in rules))
+
+
+def _audited(rule: Rule, features: FeatureSet) -> RuleAudit:
+    limits, failed = list[LimitUse](), []
+    for condition, group in zip(rule.conditions, rule.groups or itertools.repeat(""), strict=False):
+        parts = (part for part in parts_of(condition) if isinstance(part, Limit))
+        limits += (_use(part, group, features) for part in parts)
+        if not evaluate.holds(condition, features):
+            failed.append(group)
+    return RuleAudit(rule.source, not failed, tuple(limits), tuple(filter(None, failed)))
+
+
+def _use(limit: Limit, group: str, features: FeatureSet) -> LimitUse:
+    name, used = name_of(limit), use_of(limit, features)
+    if not isinstance(limit, Compare):
+        return LimitUse(name, group, used, *written_limit(limit))
+    items = tuple(_items(limit.left, features)) if limit.left.has_attribute else ()
+    return LimitUse(name, group, used, limit.relation, evaluate.value(limit.right, features), items)
+
+
+def _items(total: Sum, features: FeatureSet) -> Iterator[Item]:
+    for name in features:
+        if weight := total.weights.get(features.catalog.index[name]):
+            yield Item(name, Fraction(weight))
+    for term in total.terms:
+        if evaluate.holds(term.truth, features):
+            yield Item(term.label, Fraction(term.weight), shared=True)
+    if total.constant:
+        yield Item("constant", Fraction(total.constant))
+
+
+def _label(item: Item) -> str:
+    if not item.shared:
+        return item.name
+    return f"shared fee of {item.name}" if item.name else "conditional amount"

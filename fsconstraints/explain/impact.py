@@ -1,0 +1,131 @@
+"""What each rule costs in quality, and the share of sets that it prunes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Any
+
+from fsconstraints.answer import Answer, Part
+from fsconstraints.clock import Clock, progress
+from fsconstraints.dsl.logic import Members, Rule
+from fsconstraints.errors import Source
+from fsconstraints.explain import wording
+from fsconstraints.explain.count import pruned_shares
+from fsconstraints.explain.losses import Exchange, best_valid, best_with
+from fsconstraints.result import Selection
+from fsconstraints.search.question import Question
+from fsconstraints.solvers.model import shape_of
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_COLUMNS = ["rule", "line", "cost", "proven", "pruned", "exact", "unfitted"]
+
+
+@dataclass(frozen=True)
+class RuleImpact:
+    """The effect of one rule, with all others in place."""
+
+    rule: Source
+    cost: float | None
+    """How much higher the best set scores without it. None if `unfitted`, or out of time."""
+    proven: bool
+    pruned: float | None
+    """Of the sets that obey all other rules, the share that breaks this one."""
+    exact: bool
+    """Whether `pruned` is counted rather than estimated."""
+    unfitted: bool
+    """Whether it alone keeps out features that were excluded before fitting."""
+    without: Selection | None
+    """The best set without the rule."""
+
+    def to_dict(self) -> dict[str, Any]:
+        plain = {name: getattr(self, name) for name in _COLUMNS[2:]}
+        without = None if self.without is None else list(self.without.features)
+        return {"rule": asdict(self.rule), **plain, "without": without}
+
+    def cells(self) -> list[str]:
+        cost, pruned = "not fitted" if self.unfitted else "?", "?"
+        if self.cost is not None:
+            cost = "~" * (not self.proven) + wording.amount(self.cost)
+        if self.pruned is not None:
+            pruned = "~" * (not self.exact) + _percent(self.pruned)
+        return [str(self.rule), cost, pruned]
+
+
+@dataclass(frozen=True)
+class Impact(Answer):
+    best: Selection
+    rules: tuple[RuleImpact, ...]
+    size: str | None
+
+    def __iter__(self) -> Iterator[RuleImpact]:
+        return iter(self.rules)
+
+    def __len__(self) -> int:
+        return len(self.rules)
+
+    def __getitem__(self, index: int) -> RuleImpact:
+        return self.rules[index]
+
+    def to_dict(self) -> dict[str, Any]:
+        rules = [row.to_dict() for row in self.rules]
+        return {"best": self.best.to_dict(), "rules": rules, "size": self.size}
+
+    def to_frame(self) -> pd.DataFrame:
+        import pandas as pd
+
+        rows = [r.to_dict() | {"rule": r.rule.text, "line": r.rule.line} for r in self.rules]
+        return pd.DataFrame(rows, columns=_COLUMNS)
+
+    def parts(self) -> Iterator[Part]:
+        score, rows = wording.amount(self.best.objective), [row.cells() for row in self.rules]
+        yield f"Impact of each rule{wording.with_size(self.size)}. The best set scores {score}."
+        yield [["Rule", "Cost", "Pruned"], *rows]
+        if not rows:
+            yield "There are no rules."
+            return
+        yield "Cost: what the best set gains without the rule."
+        yield "Pruned: of the sets that obey all other rules, the share that breaks it."
+        marks = {cell[0] for row in rows for cell in row[1:]}
+        if "~" in marks:
+            yield "~ marks an estimate, or a search that the time limit cut short."
+        if "?" in marks:
+            yield "? marks a figure that was not found in time."
+        if any(row.unfitted for row in self.rules):
+            yield f"Not fitted: its features were {wording.UNFITTED}, and have no quality."
+
+
+def impact(question: Question, rules: Sequence[Rule], unfitted: Members, clock: Clock) -> Impact:
+    best = best_valid(question, clock, 0.25)
+    searching, found = clock.share(0.6), list[tuple[Exchange | None, bool]]()
+    for at, rule in enumerate(rules):
+        progress.info("Searching without rule %d of %d", at + 1, len(rules))
+        looser = question.without([rule])
+        frees = bool(unfitted) and not unfitted.isdisjoint(shape_of(looser.model).possible)
+        share = searching.share(min(1, 3 / (len(rules) - at + 2)))
+        without = None if frees or searching.expired else best_with(looser, (), share, best)
+        found.append((None if without is None else Exchange(without, best), frees))
+    progress.info("Counting the sets that each rule prunes")
+    shares = pruned_shares(question, rules, clock) if rules else []
+    rows = (
+        RuleImpact(
+            rule.source,
+            None if exchange is None else max(0.0, exchange.loss),
+            exchange is not None and exchange.proven,
+            None if pruned is None else pruned.value,
+            pruned is not None and pruned.exact,
+            frees,
+            None if exchange is None else exchange.before,
+        )
+        for rule, (exchange, frees), pruned in zip(rules, found, shares, strict=True)
+    )
+    return Impact(best, tuple(rows), wording.size_of(question))
+
+
+def _percent(share: float) -> str:
+    """A valid set exists, so no rule prunes them all."""
+    if 0 < share < 0.001:
+        return "<0.1%"
+    return ">99.9%" if share > 0.999 else f"{share:.1%}"

@@ -1,0 +1,77 @@
+"""The numeric limits within rules: what has a slack, and what a repair can move."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from fractions import Fraction
+
+from fsconstraints.dsl import evaluate
+from fsconstraints.dsl.logic import (
+    And,
+    Compare,
+    Condition,
+    PairLimit,
+    Relation,
+    Rule,
+    Sum,
+    VifLimit,
+)
+from fsconstraints.featureset import FeatureSet
+from fsconstraints.search.question import Question
+
+Limit = Compare | PairLimit | VifLimit
+
+_MIRRORED: dict[Relation, Relation] = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
+
+
+def parts_of(condition: Condition) -> Iterator[Condition]:
+    """The conditions that must all hold. Comparisons have their limit on the right."""
+    if isinstance(condition, And):
+        for operand in condition.operands:
+            yield from parts_of(operand)
+    elif isinstance(condition, Compare) and is_number(condition.left):
+        relation = _MIRRORED.get(condition.relation, condition.relation)
+        yield Compare(condition.right, relation, condition.left)
+    else:
+        yield condition
+
+
+def is_number(side: Sum) -> bool:
+    """Whether it was written as a number. The count of an empty group is constant too."""
+    return side.is_constant and not re.search("[a-z]{2}", side.text)
+
+
+def name_of(limit: Limit) -> str:
+    if isinstance(limit, Compare):
+        return " ".join(limit.left.text.split())
+    return "correlation" if isinstance(limit, PairLimit) else "vif"
+
+
+def written_limit(limit: Limit) -> tuple[Relation, Fraction]:
+    """The relation and the number. A strict limit on a measure is kept as the float below it."""
+    if isinstance(limit, Compare):
+        return limit.relation, Fraction(limit.right.constant)
+    number = Fraction(f"{limit.limit:.12g}")
+    return "<=" if float(number) <= limit.limit else "<", number
+
+
+def use_of(limit: Limit, features: FeatureSet) -> Fraction | float:
+    """What the set measures against this limit."""
+    if isinstance(limit, Compare):
+        return evaluate.value(limit.left, features)
+    inside = [j for j in features.numbers if j in limit.members]
+    if isinstance(limit, PairLimit):
+        return float(limit.measure.among(inside).max(initial=0))
+    return float(limit.measure(inside)) if len(inside) > 1 else 1.0
+
+
+def as_written(question: Question, rule: Rule) -> Rule:
+    """The size as one comparison or chain, like a rule that a user could have written."""
+    if rule is not question.size_rule:
+        return rule
+    low, high = rule.conditions
+    assert isinstance(low, Compare) and isinstance(high, Compare)
+    size = And((low, high)) if question.size is None else replace(low, relation="==")
+    return Rule(rule.source, (size,))

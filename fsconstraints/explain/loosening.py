@@ -1,0 +1,166 @@
+"""The nearest value of one number in a rule at which a request can be met."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from fsconstraints.clock import Clock
+from fsconstraints.dsl.logic import Compare, Condition, PairLimit, Relation, Rule, Sum, VifLimit
+from fsconstraints.errors import OutOfTime
+from fsconstraints.explain.joint import witness
+from fsconstraints.explain.limits import Limit, is_number, parts_of, use_of, written_limit
+from fsconstraints.featureset import FeatureSet
+from fsconstraints.search.best import Best
+from fsconstraints.search.request import Request
+from fsconstraints.solvers.lowering import literal
+from fsconstraints.solvers.objective import VALUE_RANGE, Objective
+
+_MEASURE_STEP = Fraction(1, 1000)
+"""Correlation and VIF limits move in these steps."""
+_MOST_VIF = 10**6
+
+
+@dataclass(frozen=True)
+class Dial:
+    """One written number, and a way to turn it. Under `for`, it limits every group."""
+
+    rule: Rule
+    limits: Sequence[Limit]
+    others: Sequence[Condition]
+    sign: Literal[1, -1]
+
+    @property
+    def relation(self) -> Relation:
+        return written_limit(self.limits[0])[0]
+
+    @property
+    def written(self) -> Fraction:
+        return written_limit(self.limits[0])[1]
+
+    @property
+    def step(self) -> Fraction:
+        """Every value that matters is a multiple of this."""
+        sums = [limit.left for limit in self.limits if isinstance(limit, Compare)]
+        amounts = (
+            amount
+            for used in sums
+            for amount in (used.constant, *used.weights.values(), *(t.weight for t in used.terms))
+        )
+        return Fraction(1, math.lcm(*{a.denominator for a in amounts})) if sums else _MEASURE_STEP
+
+    def needed_by(self, sets: Sequence[FeatureSet]) -> int:
+        """The position, in steps along the way it turns, at which it admits these sets."""
+        most = max(self.sign * use_of(limit, s) for limit in self.limits for s in sets)
+        if isinstance(most, float):
+            most = Fraction(str(min(most, _MOST_VIF)))
+        return math.ceil(most / self.step)
+
+    def rule_between(self, low: int | None, high: int | None) -> Rule:
+        """The rule, admitting the positions from `low` to `high`."""
+        conditions, step = list(self.others), self.sign * self.step
+        ends: tuple[Relation, Relation] = (">=", "<=") if self.sign > 0 else ("<=", ">=")
+        for limit in self.limits:
+            if isinstance(limit, Compare):
+                conditions += [
+                    Compare(limit.left, relation, Sum(constant=end * step))
+                    for relation, end in zip(ends, (low, high), strict=True)
+                    if end is not None
+                ]
+            else:
+                value = _MOST_VIF if high is None else float(high * step)
+                conditions.append(replace(limit, limit=value))
+        return Rule(self.rule.source, tuple(conditions))
+
+
+class Turned(NamedTuple):
+    request: Request
+    value: Fraction
+    smallest: bool
+
+
+def dials(rule: Rule) -> Iterator[Dial]:
+    groups = [list(parts_of(condition)) for condition in rule.conditions]
+    for at, first in enumerate(groups[0] if groups else ()):
+        limits = [limit for parts in groups if isinstance(limit := parts[at], Limit)]
+        others = [part for parts in groups for i, part in enumerate(parts) if i != at]
+        if isinstance(first, PairLimit | VifLimit):
+            yield Dial(rule, limits, others, 1)
+        elif isinstance(first, Compare) and is_number(first.right):
+            if any(isinstance(other, Compare) and other.right is first.right for other in others):
+                continue  # In `a <= 3 <= b`, one number sets two limits.
+            if first.relation in ("<", "<=", "=="):
+                yield Dial(rule, limits, others, 1)
+            if first.relation in (">", ">=", "=="):
+                yield Dial(rule, limits, others, -1)
+
+
+def turn(request: Request, dial: Dial, clock: Clock) -> Turned | None:
+    """`request` lacks the dial's rule, and cannot be met with it. None if no value helps."""
+    start = math.ceil(dial.sign * dial.written / dial.step)
+    if dial.relation != "==":
+        found = _least(request, dial, start, None, clock)
+        return None if found is None else _turned(request, dial, None, *found)
+    while found := _least(request, dial, start, start, clock):
+        # Several sets or groups may fit below a value, and yet not all meet it exactly.
+        turned = _turned(request, dial, found[0], *found)
+        if request.n_sets == len(dial.limits) == 1 or witness(turned.request, clock):
+            return turned
+        start = found[0] + 1
+    return None
+
+
+def _turned(request: Request, dial: Dial, low: int | None, high: int, smallest: bool) -> Turned:
+    changed = _adding(request, dial.rule_between(low, high))
+    return Turned(changed, dial.sign * high * dial.step, smallest)
+
+
+def _adding(request: Request, rule: Rule) -> Request:
+    return replace(request, question=request.question.adding([rule]))
+
+
+def _least(
+    request: Request, dial: Dial, low: int, floor: int | None, clock: Clock
+) -> tuple[int, bool] | None:
+    """The first position from `low` that works, and whether it is proven to be the first."""
+    unlimited = _adding(request, dial.rule_between(floor, None))
+    if (sets := witness(unlimited, clock)) is None:
+        return None
+    high = dial.needed_by(sets)
+    if (best := _cheapest(unlimited, dial, clock.share(0.5))) and best.features:
+        alone = dial.needed_by([request.question.catalog.numbered(best.features)])
+        low = max(low, alone) if best.proven else low
+        high = min(high, alone) if request.n_sets == 1 else high
+    with suppress(OutOfTime):
+        while low < high:
+            middle = (low + high) // 2
+            if sets := witness(_adding(request, dial.rule_between(floor, middle)), clock):
+                high = min(middle, dial.needed_by(sets))
+            else:
+                low = middle + 1
+    return high, low >= high
+
+
+def _cheapest(request: Request, dial: Dial, clock: Clock) -> Best | None:
+    """For one sum and one set, a search for its minimum is much quicker than bisection."""
+    limit, *more = dial.limits
+    if more or not isinstance(limit, Compare):
+        return None
+    model, used, scale = request.model()[0], limit.left, -dial.sign / dial.step
+    weights = [int(used.weights.get(j, 0) * scale) for j in range(model.n_features)]
+    fees: dict[int, int] = {}
+    for term in used.terms:
+        paid = literal(model, term.truth)
+        fees[paid] = fees.get(paid, 0) + int(term.weight * scale)
+    amounts = [*weights, *fees.values()]
+    least, most = sum(a for a in amounts if a < 0), sum(a for a in amounts if a > 0)
+    if most - least > VALUE_RANGE:
+        return None
+    objective = Objective(np.array(weights, float), fees, None, least, most)
+    return Best(model, objective).run("auto", clock)

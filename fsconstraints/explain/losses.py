@@ -1,0 +1,259 @@
+"""What it costs to have one feature, or to do without it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Literal
+
+from fsconstraints.answer import Answer, Part
+from fsconstraints.clock import Clock
+from fsconstraints.dsl.logic import Members
+from fsconstraints.errors import OutOfTime, Repair
+from fsconstraints.explain import wording
+from fsconstraints.explain.forced import Reason, Reasons
+from fsconstraints.explain.joint import one_set
+from fsconstraints.explain.repairs import repairs
+from fsconstraints.explain.shortage import no_valid_set
+from fsconstraints.featureset import FeatureSet
+from fsconstraints.result import Selection
+from fsconstraints.search.best import Best
+from fsconstraints.search.question import Question
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_SECONDS_FOR_REPAIRS = 2
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """The step from one set to another."""
+
+    before: Selection
+    after: Selection
+
+    @property
+    def added(self) -> FeatureSet:
+        return _less(self.after.features, self.before.features)
+
+    @property
+    def removed(self) -> FeatureSet:
+        return _less(self.before.features, self.after.features)
+
+    @property
+    def loss(self) -> float:
+        """In quality, with the weights of any preferences. Ties are 0 despite rounding."""
+        loss = self.before.objective - self.after.objective
+        return 0.0 if abs(loss) <= 1e-12 * abs(self.before.objective) else loss
+
+    @property
+    def proven(self) -> bool:
+        return self.before.status == self.after.status == "optimal"
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "added": list(self.added),
+            "removed": list(self.removed),
+            "loss": self.loss,
+            "proven": self.proven,
+            "set": self.after.to_dict(),
+        }
+
+    def __str__(self) -> str:
+        moves = (("in", self.added), ("out", self.removed))
+        return "; ".join(f"{way}: {', '.join(names)}" for way, names in moves if names)
+
+
+@dataclass(frozen=True)
+class WhyNot(Answer):
+    feature: str
+    size: str | None
+    reason: Reason | None = None
+    """The rules that exclude the feature, if any do."""
+    repairs: tuple[Repair, ...] = ()
+    """The smallest changes that admit it."""
+    exchange: Exchange | None = None
+    """From the best set to the best that has the feature."""
+
+    @property
+    def verdict(self) -> Literal["excluded", "chosen", "outscored", "tied"]:
+        if self.exchange is None:
+            return "excluded"
+        if self.feature in self.exchange.before.features:
+            return "chosen"
+        return "outscored" if self.exchange.loss else "tied"
+
+    @property
+    def selection(self) -> Selection | None:
+        """The best set that has the feature."""
+        return None if self.exchange is None else self.exchange.after
+
+    @property
+    def loss(self) -> float | None:
+        return None if self.exchange is None else self.exchange.loss
+
+    def to_dict(self) -> dict[str, Any]:
+        found: dict[str, Any] = {"feature": self.feature, "verdict": self.verdict}
+        if self.reason:
+            found |= self.reason.to_dict() | {"repairs": [r.to_dict() for r in self.repairs]}
+        if self.exchange:
+            found |= self.exchange.to_dict() | {"best": self.exchange.before.to_dict()}
+        return found | {"size": self.size}
+
+    def parts(self) -> Iterator[Part]:
+        name, size, exchange = self.feature, wording.with_size(self.size), self.exchange
+        if self.reason:
+            yield from _excluded(name, self.reason)
+        if self.repairs:
+            yield "Any one of these admits it:"
+            yield from wording.indented(self.repairs)
+        if exchange is None:
+            return
+        score = wording.amount(exchange.before.objective)
+        if self.verdict == "chosen":
+            yield f"{name} is in the best set{size}, which scores {score}."
+        else:
+            loses = f"loses {wording.amount(exchange.loss)} of" if exchange.loss else "ties at"
+            yield f"{name} is allowed. The best set that has it {loses} {score}{size}."
+            yield f"Against the best set, {exchange}"
+        yield f"The set: {', '.join(exchange.after.features)}"
+        if not exchange.proven:
+            yield wording.NOT_PROVEN
+
+
+@dataclass(frozen=True)
+class Substitutes(Answer):
+    """Each option is the best set without the feature, and without what earlier options add."""
+
+    feature: str
+    size: str | None
+    selection: Selection | None
+    """The best set that has the feature, if any does."""
+    options: tuple[Exchange, ...] = ()
+    reason: Reason | None = None
+    """The rules that require the feature or, without a `selection`, exclude it."""
+    proven: bool = True
+
+    @property
+    def verdict(self) -> Literal["excluded", "required", "replaceable"]:
+        if self.selection is None:
+            return "excluded"
+        return "required" if self.reason else "replaceable"
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "feature": self.feature,
+            "verdict": self.verdict,
+            "set": None if self.selection is None else self.selection.to_dict(),
+            "options": [option.to_dict() for option in self.options],
+            "proven": self.proven,
+            "size": self.size,
+            **(self.reason.to_dict() if self.reason else {}),
+        }
+
+    def to_frame(self) -> pd.DataFrame:
+        import pandas as pd
+
+        rows = [option.to_dict() for option in self.options]
+        return pd.DataFrame(rows, columns=["added", "removed", "loss", "proven"])
+
+    def parts(self) -> Iterator[Part]:
+        name = self.feature
+        if self.reason and self.selection:
+            yield f"{name} has no substitute. It is in every valid set, because of:"
+            yield from self.reason.lines()
+        elif self.reason:
+            yield from _excluded(name, self.reason)
+        elif self.selection:
+            score = wording.amount(self.selection.objective)
+            yield f"Substitutes for {name}{wording.with_size(self.size)}."
+            yield f"The best set that has it scores {score}: {', '.join(self.selection.features)}"
+            yield [["Exchange", "Loss"], *([str(o), wording.amount(o.loss)] for o in self.options)]
+            if self.options[0].loss < 0:
+                yield f"A negative loss is a gain: the best set does not have {name}."
+            if not self.proven:
+                yield wording.NOT_PROVEN
+
+
+def best_with(
+    question: Question, literals: Sequence[int], clock: Clock, start: Selection | None = None
+) -> Selection | None:
+    """The best set found in time in which the literals hold, or None if there is none."""
+    best = Best(_deciding(question, literals).model, question.objective)
+    if start is not None:
+        best.start_from(start.features.numbers)
+    if features := best.run("auto", clock).features:
+        return question.selection(features, best.bound - best.value)
+    if not best.proven:
+        raise OutOfTime("The time limit passed before any valid set was found. Allow more time.")
+    return None
+
+
+def best_valid(question: Question, clock: Clock, share: float) -> Selection:
+    """The best set found in a share of the time. Raises `Infeasible` if there is none."""
+    if (best := best_with(question, (), clock.share(share))) is None:
+        raise no_valid_set(question, clock)
+    return best
+
+
+def why_not(question: Question, feature: int, unfitted: Members, clock: Clock) -> WhyNot:
+    answer = WhyNot(question.catalog.names[feature], wording.size_of(question))
+    best = best_valid(question, clock, 0.5)
+    if answer.feature in best.features:
+        return replace(answer, exchange=Exchange(best, best))
+    if having := best_with(question, [feature + 1], clock.share(0.9)):
+        if Exchange(best, having).loss < 0:  # Only an unproven best can be beaten.
+            best = having = replace(having, status="feasible", bound=best.bound)
+        return replace(answer, exchange=Exchange(best, having))
+    reasons = Reasons(question, unfitted)
+    clash = reasons.clash(-feature - 1, clock)
+    wanted = one_set(_deciding(question, [feature + 1]))
+    found = repairs(wanted, clash[0], clock.share(at_most=_SECONDS_FOR_REPAIRS))
+    return replace(answer, reason=reasons.reason(-feature - 1, clash), repairs=tuple(found))
+
+
+def substitutes(
+    question: Question, feature: int, most: int, unfitted: Members, clock: Clock
+) -> Substitutes:
+    def forced(literal: int) -> Reason:
+        reasons = Reasons(question, unfitted)
+        return reasons.reason(literal, reasons.clash(literal, clock))
+
+    name, size = question.catalog.names[feature], wording.size_of(question)
+    best = best_valid(question, clock, 0.3)
+    having = best if name in best.features else best_with(question, [feature + 1], clock.share(0.4))
+    if having is None:
+        return Substitutes(name, size, None, reason=forced(-feature - 1))
+    other = best if having is not best else best_with(question, [-feature - 1], clock.share(0.5))
+    if other is None:
+        return Substitutes(name, size, having, reason=forced(feature + 1))
+    options, banned, finished = [Exchange(having, other)], [-feature - 1], False
+    with suppress(OutOfTime):
+        while len(options) < most and options[-1].added:
+            banned += [-j - 1 for j in options[-1].added.numbers]
+            other = best_with(question, banned, clock.share(1 / (most - len(options))))
+            if other is None:
+                break
+            options.append(Exchange(having, other))
+        finished = True
+    proven = finished and all(option.proven for option in options)
+    return Substitutes(name, size, having, tuple(options), proven=proven)
+
+
+def _deciding(question: Question, literals: Sequence[int]) -> Question:
+    model = question.model.copy()
+    for literal in literals:
+        model.add_clause((literal,))
+    return replace(question, model=model)
+
+
+def _less(features: FeatureSet, others: FeatureSet) -> FeatureSet:
+    return FeatureSet(features.catalog, features.mask & ~others.mask)
+
+
+def _excluded(name: str, reason: Reason) -> Iterator[str]:
+    how = f"was {wording.UNFITTED}" if reason.unfitted else "is in no valid set"
+    yield f"{name} {how}, because of:"
+    yield from reason.lines()

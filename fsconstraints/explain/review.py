@@ -1,0 +1,204 @@
+"""A reading of the rules: what they expanded to, which say nothing new, and whether they clash."""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fsconstraints.answer import Answer, Part
+from fsconstraints.clock import Clock, progress
+from fsconstraints.dsl.logic import And, PairLimit, Predicate, Rule, RuleSet, VifLimit
+from fsconstraints.errors import OutOfTime, Source
+from fsconstraints.explain import wording
+from fsconstraints.explain.conflict import minimal_conflict
+from fsconstraints.explain.diagnosis import Conflict, conflict_of
+from fsconstraints.explain.joint import one_set
+from fsconstraints.featureset import Catalog
+from fsconstraints.notices import listed
+from fsconstraints.search.question import Question
+from fsconstraints.solvers.lowering import literal
+from fsconstraints.solvers.sat import Feasibility
+
+_PAIRS_KEPT = 1000
+_ROWS_SHOWN = 12
+_BLOCK = 256
+
+
+class Expanded(NamedTuple):
+    """What a pattern, a `where` or a family stood for. A plain group has the name ""."""
+
+    rule: Source
+    text: str
+    groups: Sequence[tuple[str, list[str]]]
+
+    def lines(self) -> Iterator[str]:
+        if [name for name, _ in self.groups] == [""]:
+            yield f"  {self.text} is {_members(self.groups[0][1])}"
+            return
+        yield f"  {self.text} is {wording.counted(len(self.groups), 'group')}"
+        yield from (f"    {name}: {_members(names)}" for name, names in self.groups[:_ROWS_SHOWN])
+        yield from _rest(len(self.groups))
+
+
+class Correlated(NamedTuple):
+    """The pairs that a correlation limit keeps apart."""
+
+    rule: Source
+    n_pairs: int
+    pairs: Sequence[tuple[str, str, float]]
+    """The strongest thousand, strongest first."""
+    complete: bool
+
+    def lines(self) -> Iterator[str]:
+        yield f"  keeps {wording.counted(self.n_pairs, 'pair')} apart" + (
+            "" if self.complete else " among those measured before the time limit"
+        )
+        yield from (f"    {a}, {b}: {value:.3f}" for a, b, value in self.pairs[:_ROWS_SHOWN])
+        yield from _rest(self.n_pairs)
+
+
+class Implied(NamedTuple):
+    rule: Source
+    by: tuple[Source, ...]
+    """Rules that imply it. There are none if every set obeys it."""
+
+
+@dataclass(frozen=True)
+class Review(Answer):
+    n_rules: int
+    n_features: int
+    conflict: Conflict
+    expansions: tuple[Expanded, ...]
+    correlations: tuple[Correlated, ...]
+    implied: tuple[Implied, ...]
+    """Rules that can all be dropped without admitting any set."""
+    unchecked: tuple[Source, ...]
+    """Rules that may be implied: VIF limits, predicates, and those beyond the time limit."""
+
+    @property
+    def valid(self) -> bool:
+        return not self.conflict
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "n_rules": self.n_rules,
+            "n_features": self.n_features,
+            **self.conflict.to_dict(),
+            "expansions": [
+                _plain(e) | {"groups": [{"name": n, "features": f} for n, f in e.groups]}
+                for e in self.expansions
+            ],
+            "correlations": [
+                _plain(c) | {"pairs": list(map(list, c.pairs))} for c in self.correlations
+            ],
+            "implied": [_plain(i) | {"by": wording.as_dicts(i.by)} for i in self.implied],
+            "unchecked": wording.as_dicts(self.unchecked),
+        }
+
+    def parts(self) -> Iterator[Part]:
+        rules = wording.counted(self.n_rules, "rule")
+        yield f"Read {rules} over {wording.counted(self.n_features, 'feature')}."
+        yield from self.conflict.parts()
+        lines: dict[Source, list[str]] = {}
+        for found in (*self.expansions, *self.correlations):
+            lines.setdefault(found.rule, []).extend(found.lines())
+        for rule, by in self.implied:
+            verdict = (
+                "adds nothing, as it follows from" if by else "adds nothing: every set obeys it"
+            )
+            lines.setdefault(rule, []).extend([f"  {verdict}", *(f"    {other}" for other in by)])
+        for rule in self.unchecked:
+            lines.setdefault(rule, []).append("  not checked for following from the others")
+        for rule in sorted(lines, key=lambda rule: (rule.file or "", rule.line or 0)):
+            yield from ("", str(rule), *lines[rule])
+
+
+def review(question: Question, bound: RuleSet, clock: Clock) -> Review:
+    catalog = question.catalog
+    conflict = conflict_of(one_set(question), clock.share(0.5))
+    expansions = (
+        Expanded(e.source, e.text, [(n, catalog.in_table_order(group)) for n, group in e.groups])
+        for e in bound.expansions
+    )
+    progress.info("Measuring the correlated pairs")
+    measuring = clock.share(0.5)
+    correlations = {
+        rule: _correlated(rule, catalog, measuring)
+        for rule in bound.rules
+        if any(isinstance(condition, PairLimit) for condition in rule.conditions)
+    }
+    progress.info("Looking for implied rules")
+    # From a conflict, everything follows.
+    implied, unchecked = _implied(question, () if conflict else bound.rules, correlations, clock)
+    shown = tuple(expansions), tuple(correlations.values()), implied, unchecked
+    return Review(len(bound.rules), len(catalog), conflict, *shown)
+
+
+def _correlated(rule: Rule, catalog: Catalog, clock: Clock) -> Correlated:
+    limits = [limit for limit in rule.conditions if isinstance(limit, PairLimit)]
+    count, strongest, complete = 0, list[tuple[float, int, int]](), False
+    with suppress(OutOfTime):
+        for at, limit in enumerate(limits):
+            members = np.array(sorted(limit.members), np.int64)
+            earlier = [e.members for e in limits[:at] if len(e.members & limit.members) > 1]
+            for start in range(0, len(members), _BLOCK):
+                clock.check()
+                rows, columns = members[start : start + _BLOCK], members[start:]
+                values = limit.measure.block(rows, columns)
+                new = (values > limit.limit) & (rows[:, None] < columns)
+                for seen in map(list, earlier):
+                    new &= ~np.outer(np.isin(rows, seen), np.isin(columns, seen))
+                a, b = np.nonzero(new)
+                top = np.argsort(-values[a, b], kind="stable")[:_PAIRS_KEPT]
+                found = (each[top].tolist() for each in (-values[a, b], rows[a], columns[b]))
+                strongest = heapq.nsmallest(_PAIRS_KEPT, [*strongest, *zip(*found, strict=True)])
+                count += len(a)
+        complete = True
+    pairs = [(catalog.names[i], catalog.names[j], -value) for value, i, j in strongest]
+    return Correlated(rule.source, count, pairs, complete)
+
+
+def _implied(
+    question: Question, rules: Sequence[Rule], pairs: Mapping[Rule, Correlated], clock: Clock
+) -> tuple[tuple[Implied, ...], tuple[Source, ...]]:
+    """From the last rule to the first, so that of two equal rules only the later is flagged."""
+    model, index = question.model.copy(), question.catalog.index
+    breaches: dict[Rule, int] = {}
+    for rule in rules:
+        truths = [c for c in rule.conditions if not isinstance(c, PairLimit | VifLimit | Predicate)]
+        if rule in pairs:
+            both = (model.both((index[a] + 1, index[b] + 1)) for a, b, _ in pairs[rule].pairs)
+            breaches[rule] = model.either(list(both))
+        elif len(truths) == len(rule.conditions):
+            breaches[rule] = -literal(model, And(tuple(truths)))
+    engine, implied = Feasibility(model, question.rules), dict[Rule, Implied]()
+    undecided = set(rules)
+    for rule, breach in reversed(breaches.items()):
+        off, share = [rule, *implied], clock.share(0.3)
+        with suppress(OutOfTime):
+            if engine.complete([breach], share, without=off) is None:
+                listing = pairs.get(rule)
+                if listing and (not listing.complete or listing.n_pairs > len(listing.pairs)):
+                    continue
+                others = [other for other in question.rules if other not in off]
+                by, _ = minimal_conflict(model, others, share, [breach], engine, off)
+                implied[rule] = Implied(rule.source, tuple(other.source for other in by))
+            undecided.remove(rule)
+    return tuple(reversed(implied.values())), tuple(r.source for r in rules if r in undecided)
+
+
+def _members(names: Sequence[str]) -> str:
+    return wording.counted(len(names), "feature") + (f": {listed(names)}" if names else "")
+
+
+def _rest(count: int) -> list[str]:
+    return [f"    and {count - _ROWS_SHOWN:,} more"] if count > _ROWS_SHOWN else []
+
+
+def _plain(found: Expanded | Correlated | Implied) -> dict[str, Any]:
+    return found._asdict() | {"rule": asdict(found.rule)}
