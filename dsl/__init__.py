@@ -3,6 +3,16 @@
 from fsconstraints.dsl.diagnostics import Diagnostic, RuleError
 from fsconstraints.dsl.facts import Facts
 from fsconstraints.dsl.program import Program, Rules, load
-from fsconstraints.dsl.statements import bind, bind_units
+from fsconstraints.dsl.statements import bind, bind_number, bind_units
 
-__all__ = ["Diagnostic", "Facts", "Program", "RuleError", "Rules", "bind", "bind_units", "load"]
+__all__ = [
+    "Diagnostic",
+    "Facts",
+    "Program",
+    "RuleError",
+    "Rules",
+    "bind",
+    "bind_number",
+    "bind_units",
+    "load",
+]

@@ -48,6 +48,17 @@ def bind_units(over: build.Group, program: Program, facts: Facts) -> tuple[Membe
     return units
 
 
+def bind_number(text: str, program: Program, facts: Facts) -> logic.Sum:
+    """A number in the rule language, which may use the program's `let` names."""
+    entries = parsed(text, numbered=False)
+    Program(tuple(entries)).check_syntax()
+    if len(entries) != 1 or not isinstance(entries[0].node, s.Expr):
+        raise Error(f"{text!r} is not a number. Write, say, sum(cost) or count(by(site)).")
+    binder = _Binder(program, facts)
+    binder.rule_set()
+    return binder.number(entries[0], entries[0].node)
+
+
 class _Binder:
     """Binds in two passes, because `quality` is fitted without the plainly forbidden features.
 
@@ -93,6 +104,14 @@ class _Binder:
         if isinstance(over, frozenset):
             return tuple(frozenset([j]) for j in sorted(over))
         return tuple(dict.fromkeys(members for _, members in over or () if members))
+
+    def number(self, entry: Entry, node: s.Expr) -> logic.Sum:
+        number = logic.Sum()
+        with self._binding(len(self.entries), entry):
+            number = self.truths.number(node)
+            self._refuse_outsiders()
+        self._raise_errors()
+        return number
 
     def _survey(self) -> None:
         """Find the `let` names, the statements of the first pass and the features spelled out."""

@@ -6,6 +6,7 @@ import math
 import statistics
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -14,7 +15,7 @@ import numpy as np
 
 from fsconstraints.answer import Answer, Part
 from fsconstraints.clock import Clock
-from fsconstraints.dsl.logic import Rule
+from fsconstraints.dsl.logic import Predicate, Rule
 from fsconstraints.errors import OutOfTime
 from fsconstraints.explain.count_diagram import Diagram, diagram_of
 from fsconstraints.explain.count_draws import Tests, log_passing
@@ -28,10 +29,11 @@ from fsconstraints.solvers.sat import Feasibility
 EXACT_WORK = 40_000_000
 _RUN_WORK = 100_000
 """States in all the layers of one thinned diagram."""
-_RUNS = 12
 _DRAWS = 200
 _MOST_TESTED = 20_000
+_RUNS = 12
 _FEWEST_RUNS = 4
+_WIDEST_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,9 @@ class Count(Answer):
 
     def parts(self) -> Iterator[Part]:
         value, low, high = map(_short, self._numbers)
-        if not self.exact:
+        if not self.exact and self.value == 1 and self.high > 1000:
+            yield f"Valid sets are too rare to estimate: there are from {low} to {high}."
+        elif not self.exact:
             yield f"About {value} valid sets (an estimate; 95% interval {low} to {high})."
         elif self.value >= 10**30:
             yield f"{value} valid sets (counted exactly, rounded here)."
@@ -74,7 +78,7 @@ class Share(NamedTuple):
     exact: bool
 
 
-def count_sets(question: Question, clock: Clock, seed: int = 0) -> Count:
+def count_sets(question: Question, clock: Clock, seed: int = 0, runs: int = _RUNS) -> Count:
     """Raises `OutOfTime` if the clock leaves no time for an estimate."""
     plan, rng = plan_for(question.model), np.random.default_rng(seed)
     tests = Tests(question.catalog, plan.checks, clock)
@@ -85,16 +89,22 @@ def count_sets(question: Question, clock: Clock, seed: int = 0) -> Count:
         if not tests:
             return Count.exactly(most)
         if most <= _MOST_TESTED:
-            return Count.exactly(sum(map(tests.passes, whole.sets(0))))
+            with suppress(OutOfTime):  # A slow predicate leaves time for an estimate.
+                hurried = Tests(question.catalog, plan.checks, clock.share(0.5))
+                return Count.exactly(sum(map(hurried.passes, whole.sets(0))))
     diagrams, logs = each_diagram(plan, whole, clock, rng), list[float]()
+    exists = None
     try:
-        while len(logs) < _RUNS or (len(logs) < 3 * _RUNS and _error(logs) > 0.1):
+        while len(logs) < runs or (len(logs) < 3 * runs and _error(logs) > 0.1):
             logs.append(log_passing(next(diagrams), 0, tests, _DRAWS, rng))
-            if len(logs) == _FEWEST_RUNS and _unsolvable(question.model, logs, clock):
-                return Count.exactly(0)
+            if logs == [-math.inf] * _FEWEST_RUNS:
+                if (exists := _has_a_set(question.model, clock)) is False:
+                    return Count.exactly(0)
     except OutOfTime:
-        if len(logs) < _FEWEST_RUNS or max(logs) == -math.inf:
+        if len(logs) < _FEWEST_RUNS:
             raise
+    if max(logs) == -math.inf:
+        return Count(1, False, 1 if exists else 0, most)
     return _estimate(logs, most)
 
 
@@ -112,7 +122,7 @@ def each_diagram(
 def pruned_shares(
     question: Question, rules: Sequence[Rule], clock: Clock, seed: int = 0
 ) -> list[Share | None]:
-    """A share for each rule, or None where the time or the sets ran out before there was one.
+    """A share for each rule, or None where there are no sets or no useful estimate in time.
 
     One pass serves all narrow rules: it counts the sets that break exactly one of them.
     """
@@ -123,18 +133,26 @@ def pruned_shares(
     wide = [rule for rule in rules if reach[rule] > max(20, model.n_features / 2)]
     narrow = [rule for rule in rules if rule not in wide]
     shares: dict[Rule, Share | None] = {}
-    try:
+    with suppress(OutOfTime):
         if narrow:
             shares.update(zip(narrow, _shares(model, narrow, clock, rng), strict=True))
-        valid = count_sets(question, clock, seed) if wide else Count.exactly(0)
-        for rule in wide:
-            looser = count_sets(question.without([rule]), clock, seed)
-            if looser.value:
-                pruned = max(0, looser.value - valid.value) / looser.value
-                shares[rule] = Share(pruned, valid.exact and looser.exact)
-    except OutOfTime:
-        pass
+        if wide:
+            valid = count_sets(question, clock, seed, _FEWEST_RUNS)
+            for rule in wide:
+                looser = count_sets(question.without([rule]), clock, seed, _FEWEST_RUNS)
+                shares[rule] = _share(valid, looser)
     return [shares.get(rule) for rule in rules]
+
+
+def _share(valid: Count, looser: Count) -> Share | None:
+    def pruned(kept: int, total: int) -> float:
+        return max(0, total - kept) / total
+
+    if not looser.value:
+        return None
+    if pruned(valid.low, looser.high) - pruned(valid.high, looser.low) > _WIDEST_SHARE:
+        return None
+    return Share(pruned(valid.value, looser.value), valid.exact and looser.exact)
 
 
 def _shares(
@@ -161,7 +179,7 @@ def _shares(
     runs: list[list[float]] = []
     diagrams, few = each_diagram(plan, whole, clock, rng), max(4, _DRAWS // len(rules))
     try:
-        while len(runs) < _RUNS // 2:
+        while len(runs) < _FEWEST_RUNS:
             diagram = next(diagrams)
             logs = [log_passing(diagram, 0, every, _DRAWS, rng)]
             for tag, test in enumerate(tests, 1):
@@ -178,8 +196,14 @@ def _shares(
     ]
 
 
-def _unsolvable(model: Model, logs: Sequence[float], clock: Clock) -> bool:
-    return max(logs) == -math.inf and Feasibility(model).complete((), clock) is None
+def _has_a_set(model: Model, clock: Clock) -> bool | None:
+    """None if that stays open. A solver would have to try a predicate on every set."""
+    opaque = [rule for condition, rule in model.checks if isinstance(condition, Predicate)]
+    with suppress(OutOfTime):
+        if Feasibility(model.copy(opaque)).complete((), clock.share(0.5)) is None:
+            return False
+        return None if opaque else True
+    return None
 
 
 def _error(logs: Sequence[float]) -> float:
@@ -194,8 +218,6 @@ def _estimate(logs: Sequence[float], most: int) -> Count:
     """The runs' mean, given that there are from 1 to `most` sets."""
     from scipy.special import stdtrit
 
-    if max(logs) == -math.inf:
-        return Count(1, False, 1, most)
     mean, error = float(np.logaddexp.reduce(logs)) - math.log(len(logs)), _error(logs)
     # Runs are skewed, so 99% by Student's t is taken for 95%. Runs that all agree can still
     # have missed what one draw in all of theirs would show.

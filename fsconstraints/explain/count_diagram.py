@@ -21,6 +21,8 @@ from fsconstraints.explain.count_plan import Plan, Step
 
 Features = tuple[int, ...]
 
+_STEPS_AHEAD = 20
+
 
 class States(NamedTuple):
     rows: Ints
@@ -88,7 +90,7 @@ class Diagram:
 def diagram_of(
     plan: Plan, clock: Clock, thin: Thinning | None = None, work: float = math.inf
 ) -> Diagram | None:
-    """None if it would take more `work`, which is counted in cells of slack."""
+    """None if it looks like taking more `work`, which is counted in cells of slack."""
     states = States(np.empty(0, np.int64), plan.bounds[None, :0], np.zeros(1, int), np.zeros(1))
     rest, layers, names = plan.totals.copy(), [], np.zeros(1, np.int64)
     mixers = np.random.default_rng(0).integers(2**63, size=len(rest))
@@ -96,8 +98,9 @@ def diagram_of(
         clock.check()
         states = _opened(plan, states, step)
         options = _options(plan, states, step)
-        work -= len(states.tags) * len(options) * (len(states.rows) + 8)
-        if work < 0:
+        cells = len(states.tags) * len(options) * (len(states.rows) + 8)
+        work -= cells
+        if work < cells * min(len(plan.steps) - position - 1, _STEPS_AHEAD):
             return None
         rest[step.rows] -= abs(step.weights) * len(step.variables)
         parent, taken, states = _decided(plan, states, step, options, rest)
@@ -153,7 +156,7 @@ def _decided(
         slack = np.where(lifted, rest[states.rows], slack)
     is_open = rest[states.rows] > 0
     logs = states.logs[parent] + np.log(np.array(_choices(step), float))[taken]
-    slack = slack if is_open.all() else slack[:, is_open]
+    slack = slack if is_open.all() else slack.compress(is_open, axis=1)
     return parent, taken, States(states.rows[is_open], slack, tags, logs)
 
 

@@ -53,8 +53,8 @@ def plan_for(model: Model, breakable: Sequence[Rule] = ()) -> Plan:
         if (apart := _clash_rows(model, check)) is None:
             checks.append(check)
         rows += apart or []
-    # Longer numbers than a machine's stay exact as Python's.
-    dtype = np.int64 if all(sum(row.weights) < 2**55 for row in rows) else object
+    largest = max(sum(row.weights) for row in rows)
+    dtype = np.int16 if largest < 2**14 else np.int64 if largest < 2**55 else object
     tag = {rule: place for place, rule in enumerate(breakable, 1)}
     return Plan(
         model,

@@ -1,10 +1,12 @@
 """A table, a target and rules, and everything that can be asked of them."""
 
+from fsconstraints.problem.resampling import Resampling
 from fsconstraints.problem.searching import Searching
+from fsconstraints.problem.space import Space
 from fsconstraints.problem.why import Why
 
 
-class Problem(Searching, Why):
+class Problem(Resampling, Searching, Space, Why):
     """Which features of `X` best predict `y`, within the rules?
 
     `y`, `groups` and `time` are matched to the rows by position, or name a column of `X`.

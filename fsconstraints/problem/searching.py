@@ -15,6 +15,9 @@ from fsconstraints import dsl, notices
 from fsconstraints.clock import Clock, progress
 from fsconstraints.errors import Error, OutOfTime, one_of
 from fsconstraints.explain import shortage
+from fsconstraints.explain.cheapest import Cheapest
+from fsconstraints.explain.cost import cost_named
+from fsconstraints.explain.near import exact_share
 from fsconstraints.problem.base import Base, Names
 from fsconstraints.result import Holdout, Result, Selection
 from fsconstraints.search import heuristics
@@ -50,15 +53,24 @@ class Searching(Base):
         solver: str = "auto",
         time_limit: float | None = 60,
         random_state: int = 0,
+        cheapest: object = None,
+        within: float | None = None,
     ) -> Result:
         """The best `n_sets` valid sets that are each at least `tau` apart.
 
         `size` is a number, a range (low, high) or None. `over` is what the distance counts:
         "optional", or a group or family. Sets also keep their distance from each of `away_from`.
         `time_limit` is for the whole search. Exact searches need no `random_state`.
+        With `cheapest`, a cost as `frontier` takes it, the sets are the cheapest of those `within`
+        a share (by default 0.05) of the best objective, and each has a `cost`.
         """
         run, clock = _SEARCHES[one_of("search", search, tuple(_SEARCHES))], Clock(time_limit)
         request = self._request(n_sets, size, tau, distance, over, away_from, solver, clock)
+        if cheapest is not None:
+            one_of("search for the cheapest sets", search, ("sequential",))
+            return self._cheapest(request, cheapest, 0.05 if within is None else within, clock)
+        if within is not None:
+            raise Error("within needs a cost to lower. Name one with cheapest (--cheapest).")
         return self._result(request, run(request, clock), clock)
 
     def best(
@@ -122,7 +134,21 @@ class Searching(Base):
             measure = replace(measure, valued=frozenset(valued))
         return measure
 
-    def _result(self, request: Request, outcome: Outcome, clock: Clock) -> Result:
+    def _cheapest(self, request: Request, cost: object, within: float, clock: Clock) -> Result:
+        named = cost_named(cost, self._program, self._facts, self._bound)
+        search = Cheapest(request, named, exact_share(within))
+        outcome = search.run(clock)
+        none = f"valid set {search.range} is far enough from"
+        advice = "Raise within or lower tau."
+        if outcome.stop == "exhausted" and not outcome.sets and search.top is not None:
+            raise Error(f"No {none} the given sets. {advice}")
+        found = f"Found {len(outcome.sets)} of the {request.n_sets} sets asked for"
+        why = f"{found}: no other {none} the rest. {advice}"
+        return search.priced(self._result(request, outcome, clock, why))
+
+    def _result(
+        self, request: Request, outcome: Outcome, clock: Clock, why_no_more: str = ""
+    ) -> Result:
         question, found, stop = request.question, outcome.sets, outcome.stop
         to_explain = clock.share(at_most=_SECONDS_TO_EXPLAIN)
         if not found and stop == "exhausted":
@@ -145,7 +171,7 @@ class Searching(Base):
         result = Result(tuple(sets), stop, told, self.quality.name, scores, self.task)
         try:
             if stop == "exhausted":
-                told.append(shortage.why_no_more(request, found, to_explain))
+                told.append(why_no_more or shortage.why_no_more(request, found, to_explain))
             result = replace(result, seconds=clock.elapsed)
             return result if stop == "interrupted" else self._scored_on_holdout(result)
         except KeyboardInterrupt:

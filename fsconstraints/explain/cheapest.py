@@ -1,0 +1,102 @@
+"""The cheapest alternatives among the sets that are nearly as good as the best."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+
+from fsconstraints.clock import Clock, progress
+from fsconstraints.explain.cost import Cost, Limit, Priced, amount
+from fsconstraints.explain.near import least_worth, worth
+from fsconstraints.result import Result
+from fsconstraints.search.best import Best
+from fsconstraints.search.request import Found, Outcome, Request
+from fsconstraints.search.sequential import sequential
+from fsconstraints.solvers.model import Model
+
+_TIME_FOR_ONE = 0.25
+
+
+@dataclass
+class Cheapest:
+    """One search. Sets come one after another, and of two that cost the same the better wins."""
+
+    request: Request
+    cost: Cost
+    share: Fraction
+    top: Found | None = field(init=False, default=None)
+    """The best valid set, whatever its cost and its distance from others."""
+    _proven: bool = field(init=False, default=True)
+
+    def run(self, clock: Clock) -> Outcome:
+        first = sequential(replace(self.request, n_sets=1, away_from=()), clock.share(0.5))
+        if not first.sets:
+            return first
+        self.top, self._proven = first.sets[0], first.stop == "complete"
+        # The best set is the first candidate, so that there is an answer whatever happens next.
+        sets = [] if self.request.away_from else [self._unproven(self.top)]
+        if first.stop == "interrupted":
+            return Outcome(sets, "interrupted")
+        try:
+            for place in range(self.request.n_sets):
+                progress.info("Searching for set %d of %d", place + 1, self.request.n_sets)
+                self._fill(sets, place, clock.share(2 / (self.request.n_sets - place + 1)))
+                if len(sets) == place:
+                    return Outcome(sets, "exhausted" if self._proven else "time_limit")
+        except KeyboardInterrupt:
+            return Outcome(sets, "interrupted")
+        return Outcome(sets, "complete" if self._proven else "time_limit")
+
+    def priced(self, result: Result) -> Result:
+        """The result with each set's cost, and a notice that compares them with the best set."""
+        sets = tuple(Priced.of(each, self.cost.of(each.features)) for each in result)
+        assert self.top is not None
+        top = self.request.question.selection(self.top.features, self.top.gap)
+        notice = (
+            f"Chosen for the lowest {self.cost.name} ({', '.join(amount(s.cost) for s in sets)}) "
+            f"{self.range}. The best set{' found' * (top.status != 'optimal')} scores "
+            f"{top.objective:.4g} at {amount(self.cost.of(top.features))}."
+        )
+        if any(each.status != "optimal" for each in sets):
+            notice += " Where the status is feasible, a cheaper set may exist."
+        return replace(result, sets=sets, notices=[*result.notices, notice])
+
+    @property
+    def range(self) -> str:
+        return f"within {float(self.share * 100):g}% of the best score"
+
+    def _fill(self, sets: list[Found], place: int, clock: Clock) -> None:
+        """Halve the range of costs, and after each miss ask for anything cheaper at all."""
+        model, _ = self.request.model(sets[:place])
+        if len(sets) == place:
+            if (start := self._good_enough(model, None, clock)) is None:
+                return
+            sets.append(start)
+        bottom = self.cost.least
+        while not clock.expired:
+            price = self.cost.of(model.catalog.numbered(sets[place].features))
+            middle = (bottom + price) / 2
+            if (cheaper := self._good_enough(model, ("<", middle), clock)) is None:
+                bottom, cheaper = middle, self._good_enough(model, ("<", price), clock)
+            if cheaper is None:
+                sets[place] = sets[place]._replace(gap=0.0) if self._proven else sets[place]
+                return
+            sets[place] = cheaper
+        self._proven = False
+
+    def _good_enough(self, model: Model, limit: Limit | None, clock: Clock) -> Found | None:
+        """The best set within the limit, if it is near enough to the best of all."""
+        assert self.top is not None
+        question = self.request.question
+        best = Best(self.cost.limited(model, limit), question.objective)
+        best.run(self.request.solver, clock.share(_TIME_FOR_ONE))
+        self._proven &= best.proven
+        if best.features is None:
+            return None
+        found = Found(best.features, best.value)
+        good = worth(question, found) >= least_worth(question, self.top, self.share)
+        return self._unproven(found) if good else None
+
+    def _unproven(self, found: Found) -> Found:
+        assert self.top is not None
+        return found._replace(gap=max(1.0, self.top.value + self.top.gap - found.value))

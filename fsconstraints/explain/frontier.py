@@ -1,0 +1,144 @@
+"""The trade-off between a set's objective and its cost."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import TYPE_CHECKING, Any, overload
+
+from fsconstraints.answer import Answer, Part
+from fsconstraints.clock import Clock, progress
+from fsconstraints.explain.cost import Cost, Limit, Priced, amount
+from fsconstraints.explain.near import scores_shown, worth
+from fsconstraints.result import Selection, Stop
+from fsconstraints.search.best import Best
+from fsconstraints.search.question import Question
+from fsconstraints.search.request import Found
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_STRETCHES = 12
+_TIME_FOR_ONE = 0.2
+_PARTIAL = {
+    "time_limit": "The time limit passed, so points may be missing or beaten.",
+    "interrupted": "The search was interrupted, so points may be missing or beaten.",
+}
+
+
+@dataclass(frozen=True)
+class Frontier(Answer, Sequence[Priced]):
+    """The sets that no other beats on both objective and cost, cheapest first."""
+
+    points: tuple[Priced, ...]
+    name: str
+    """What the cost is."""
+    stop: Stop = "complete"
+    notices: tuple[str, ...] = ()
+
+    @classmethod
+    def of(
+        cls,
+        pairs: Iterable[tuple[Selection, Fraction | float]],
+        name: str = "cost",
+        stop: Stop = "complete",
+        notices: Iterable[str] = (),
+    ) -> Frontier:
+        """From any sets with their costs. Those that another beats are dropped."""
+        points: list[Priced] = []
+        for selection, cost in sorted(pairs, key=lambda p: (p[1], -p[0].objective)):
+            if not points or selection.objective > points[-1].objective:
+                points.append(Priced.of(selection, Fraction(str(cost))))
+        return cls(tuple(points), name, stop, tuple(notices))
+
+    @property
+    def exact(self) -> bool:
+        """Whether every point is proven, and none is missing."""
+        return self.stop == "complete" and all(p.status == "optimal" for p in self.points)
+
+    @overload
+    def __getitem__(self, index: int) -> Priced: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[Priced]: ...
+    def __getitem__(self, index: int | slice) -> Priced | Sequence[Priced]:
+        return self.points[index]
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def to_dict(self) -> dict[str, Any]:
+        points = [point.to_dict() for point in self.points]
+        return {"cost_name": self.name, "sets": points, "exact": self.exact, "stop": self.stop}
+
+    def to_frame(self) -> pd.DataFrame:
+        import pandas as pd
+
+        columns = ["cost", "quality", "objective", "size", "status", "features"]
+        return pd.DataFrame([point.to_dict() for point in self.points], columns=columns)
+
+    def parts(self) -> Iterator[Part]:
+        sets = "1 set" if len(self) == 1 else f"{len(self):,} sets"
+        kind = "exact frontier" if self.exact else "best trade-offs found"
+        yield f"The {kind} of search score against {self.name}: {sets}."
+        grid = [["Change from the set above", "Cost", "Search score", "Size"]]
+        before: Iterable[str] = ()
+        for point, score in zip(self.points, scores_shown(self.points), strict=True):
+            change = [f"+{name}" for name in point.features if name not in before]
+            change += [f"-{name}" for name in before if name not in point.features]
+            mark = "" if point.status == "optimal" else " (unproven)"
+            grid.append(
+                [" ".join(change), amount(point.cost), score + mark, str(len(point.features))]
+            )
+            before = point.features
+        yield grid
+        if self.stop in _PARTIAL:
+            yield _PARTIAL[self.stop]
+
+
+def frontier_of(question: Question, cost: Cost, clock: Clock) -> Frontier:
+    """Without a point if no set was found."""
+    found: list[tuple[Fraction, Found]] = []
+    try:
+        stop = _sweep(question, cost, clock, found)
+    except KeyboardInterrupt:
+        stop = "interrupted"
+    # The solver's whole numbers decide what is a tie, as floats could differ in the last digit.
+    kept: list[tuple[Fraction, Found]] = []
+    for price, each in sorted(found, key=lambda p: (p[0], -p[1].value, p[1].gap)):
+        if not kept or worth(question, each) > worth(question, kept[-1][1]):
+            kept.append((price, each))
+    pairs = [(question.selection(each.features, each.gap), price) for price, each in kept]
+    return Frontier.of(pairs, cost.name, stop)
+
+
+def _sweep(
+    question: Question, cost: Cost, clock: Clock, found: list[tuple[Fraction, Found]]
+) -> Stop:
+    """Each best set lowers the limit to just below its own cost.
+
+    Stretches of the cost range take turns, so that a partial answer still spans it.
+    """
+    least, proven = cost.least, True
+    stretches: deque[tuple[Limit | None, Fraction]] = deque([(None, least)])
+    while stretches and not (found and clock.expired):
+        progress.info("Searching for point %d of the frontier", len(found) + 1)
+        limit, bottom = stretches.popleft()
+        best = Best(cost.limited(question.model, limit), question.objective)
+        best.run("auto", clock.share(_TIME_FOR_ONE))
+        if best.features is None and not best.proven and not (found and stretches):
+            best.run("auto", clock)
+        proven &= best.proven
+        if best.features is None:
+            continue
+        price = cost.of(question.catalog.numbered(best.features))
+        found.append((price, Found(best.features, best.value, best.bound - best.value)))
+        if limit is None and price > least:
+            step = (price - least) / _STRETCHES
+            stretches += [
+                (("<", price - i * step), price - (i + 1) * step) for i in range(_STRETCHES)
+            ]
+        elif price > bottom:
+            stretches.append((("<", price), bottom))
+    return "complete" if proven and not stretches else "time_limit"

@@ -1,0 +1,58 @@
+"""The sets that are nearly as good as the best."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from collections.abc import Sequence
+from fractions import Fraction
+
+import numpy as np
+
+from fsconstraints.clock import Clock
+from fsconstraints.errors import Error
+from fsconstraints.result import Selection
+from fsconstraints.search.listing import list_sets
+from fsconstraints.search.question import Question
+from fsconstraints.search.request import Found
+from fsconstraints.solvers.model import shape_of
+
+
+def exact_share(share: object) -> Fraction:
+    if isinstance(share, bool) or not isinstance(share, numbers.Real) or not 0 <= float(share) <= 1:
+        raise Error(f"A share of the best is a number from 0 to 1, such as 0.05, not {share!r}.")
+    return Fraction(str(share))
+
+
+def worth(question: Question, found: Found) -> int:
+    """A set's value without the small charge for each feature that breaks ties."""
+    return int(found.value) + (len(found.features) if question.size is None else 0)
+
+
+def least_worth(question: Question, best: Found, share: Fraction) -> int:
+    top = worth(question, best)
+    return math.ceil(top - share * abs(top))
+
+
+def near_best(
+    question: Question, best: Found, share: Fraction, limit: int, clock: Clock
+) -> tuple[list[Found], bool]:
+    """Best first, with one more than `limit` if there are more, and whether that is proven."""
+    least, n = least_worth(question, best, share), len(question.catalog)
+    need = least - (shape_of(question.model).high if question.size is None else 0)
+    pool, rest, _ = list_sets(question.model.copy(), question.objective, need, 2 * limit + 2, clock)
+    found = {best.features: best.value}
+    for i in np.argsort(-pool.value, kind="stable")[: limit + 1]:
+        found[tuple(sorted(j for j in pool.members[i].tolist() if j < n))] = float(pool.value[i])
+    ranked = sorted(found.items(), key=lambda item: -item[1])[: limit + 1]
+    sets = [Found(*item, max(0.0, rest - item[1])) for item in ranked]
+    sets = [each for each in sets if worth(question, each) >= least]
+    proven = rest < need or (len(sets) > limit and sets[-1].gap < 1)
+    return sets, proven and best.gap < 1
+
+
+def scores_shown(sets: Sequence[Selection]) -> list[str]:
+    """The objectives with the same number of decimals: five digits of the largest."""
+    largest = max((abs(each.objective) for each in sets), default=0) or 1
+    decimals = max(0, 4 - math.floor(math.log10(largest)))
+    return [f"{each.objective:.{decimals}f}" for each in sets]

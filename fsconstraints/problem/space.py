@@ -1,0 +1,134 @@
+"""A problem's questions about all its valid sets: how many, which, and at what cost."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Iterable
+from dataclasses import replace
+
+from fsconstraints.clock import Clock, progress
+from fsconstraints.dsl import evaluate
+from fsconstraints.errors import Error, OutOfTime
+from fsconstraints.explain import near, sampling, shortage
+from fsconstraints.explain.cost import cost_named
+from fsconstraints.explain.count import Count, count_sets
+from fsconstraints.explain.frontier import Frontier, frontier_of
+from fsconstraints.explain.sampling import Sets
+from fsconstraints.featureset import FeatureSet
+from fsconstraints.problem.base import Base
+from fsconstraints.result import Selection, Stop
+from fsconstraints.search.distance import Distance, exact_tau
+from fsconstraints.search.question import Question, Size
+from fsconstraints.search.request import Request
+from fsconstraints.search.sequential import sequential
+
+
+class Space(Base):
+    def count(
+        self, size: Size = None, *, time_limit: float | None = 60, random_state: int = 0
+    ) -> Count:
+        """The number of valid sets: exact where that is quick, else an estimate with an interval."""
+        clock, seed = Clock(time_limit), _whole("random_state", random_state, 0)
+        question = self._at(size, clock)
+        progress.info("Counting the valid sets")
+        return replace(count_sets(question, clock, seed), notices=question.notices)
+
+    def valid_sets(
+        self, size: Size = None, limit: int = 1000, *, time_limit: float | None = 60
+    ) -> Sets[FeatureSet]:
+        """Every valid set, or `limit` of them in no special order."""
+        clock, limit = Clock(time_limit), _whole("The limit", limit)
+        question = self._at(size, clock)
+        found, complete = sampling.first_sets(question.model, limit, clock)
+        headline = f"{_sets(len(found))}. {_rest(complete, len(found) == limit)}"
+        return Sets(_checked(question, found), headline, complete, None, question.notices)
+
+    def sample(
+        self, n: int, size: Size = None, *, random_state: int = 0, time_limit: float | None = 60
+    ) -> Sets[FeatureSet]:
+        """`n` different valid sets at random, or all if there are no more."""
+        clock, n = Clock(time_limit), _whole("The number of sets", n)
+        seed, question = _whole("random_state", random_state, 0), self._at(size, clock)
+        found, uniform, complete = sampling.sample(question.model, n, clock, seed)
+        if not found:
+            raise _no_set(question, "exhausted" if complete else "time_limit", clock)
+        how = "uniformly" if uniform else "at random, but not uniformly"
+        headline = f"{_sets(len(found))}, drawn {how}."
+        if len(found) < n:
+            headline += " There are no more." if complete else " No more were found."
+        return Sets(_checked(question, found), headline, complete, uniform, question.notices)
+
+    def near_best(
+        self, share: float, size: Size = None, limit: int = 1000, *, time_limit: float | None = 60
+    ) -> Sets[Selection]:
+        """Every set that falls short of the best objective by at most this share, best first."""
+        clock, limit = Clock(time_limit), _whole("The limit", limit)
+        exact, question = near.exact_share(share), self._at(size, clock)
+        first = sequential(_for_one(question), clock.share(0.5))
+        if not first.sets or first.stop == "interrupted":
+            raise _no_set(question, first.stop, clock)
+        found, proven = near.near_best(question, first.sets[0], exact, limit, clock)
+        sets = tuple(question.selection(each.features, each.gap) for each in found[:limit])
+        complete = proven and len(found) <= limit
+        headline = f"{_sets(len(sets))} within {float(exact * 100):g}% of the best score."
+        return Sets(sets, f"{headline} {_rest(complete, proven)}", complete, None, question.notices)
+
+    def frontier(
+        self, attribute: object = "cost", size: Size = None, *, time_limit: float | None = 60
+    ) -> Frontier:
+        """For each cost, the best set: every set that no other beats on both, cheapest first.
+
+        The cost is the label of a budget, an attribute to add up, "size", or a number in the rule
+        language. A budget named by its label is lifted. All other rules hold.
+        """
+        clock = Clock(time_limit)
+        cost = cost_named(attribute, self._program, self._facts, self._bound)
+        question = cost.lifted(self._at(size, clock))
+        frontier = frontier_of(question, cost, clock)
+        if not frontier:
+            raise _no_set(question, frontier.stop, clock)
+        told = list(question.notices)
+        if cost.budget is not None:
+            told.append(f"This limit is lifted, to show what more would buy: {cost.budget.source}")
+        elif budgets := frontier[0].budgets:
+            told.append(
+                f"The frontier stays within {budgets[0].rule}. To see beyond a budget, give its "
+                "label as the cost."
+            )
+        return replace(frontier, notices=tuple(told))
+
+
+def _whole(what: str, number: object, least: int = 1) -> int:
+    if isinstance(number, bool) or not isinstance(number, numbers.Integral) or int(number) < least:
+        raise Error(f"{what} must be a whole number from {least}, not {number!r}.")
+    return int(number)
+
+
+def _for_one(question: Question) -> Request:
+    return Request(question, 1, Distance(exact_tau(0), "dice"), (), "auto")
+
+
+def _no_set(question: Question, stop: Stop, clock: Clock) -> BaseException:
+    if stop == "interrupted":
+        return KeyboardInterrupt()
+    if stop == "time_limit":
+        return OutOfTime("The time limit passed before any valid set was found. Allow more time.")
+    return shortage.no_set(_for_one(question), clock)
+
+
+def _checked(question: Question, sets: Iterable[Iterable[int]]) -> tuple[FeatureSet, ...]:
+    found = tuple(map(question.catalog.numbered, sets))
+    for features in found:
+        if broken := evaluate.broken(question.rules, features):
+            raise RuntimeError(f"The set {features} breaks {[rule.source for rule in broken]}.")
+    return found
+
+
+def _sets(count: int) -> str:
+    return "1 valid set" if count == 1 else f"{count:,} valid sets"
+
+
+def _rest(complete: bool, at_limit: bool) -> str:
+    if complete:
+        return "There are no others."
+    return "The limit cut the list short." if at_limit else "The time limit cut the list short."
