@@ -132,6 +132,24 @@ class Apart:
         return {**dataclasses.asdict(self), "away_from": away_from}
 
 
+COST_HELP = "A budget's label, an attribute, size, or a number such as count(by(site))."
+
+
+@dataclass(frozen=True)
+class Thrift:
+    """What turns a search for the best sets into one for the cheapest good ones."""
+
+    cheapest: Annotated[str | None, _option("COST", f"Lower this instead. {COST_HELP}")] = None
+    within: Annotated[
+        float | None,
+        _option("SHARE", "How much of the best score the cheapest sets may lose. Default: 0.05."),
+    ] = None
+
+    def arguments(self) -> dict[str, Any]:
+        """Arguments of `Problem.alternatives`."""
+        return {name: value for name, value in vars(self).items() if value is not None}
+
+
 def parse_size(text: str | None) -> int | tuple[int, int] | None:
     if text is None:
         return None

@@ -1,0 +1,42 @@
+"""`fsconstraints frontier`."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+from typer import Option
+
+from fsconstraints.cli import INTERRUPTED
+from fsconstraints.cli.loading import load_problem
+from fsconstraints.cli.options import (
+    COST_HELP,
+    Inputs,
+    Reading,
+    SizeOption,
+    TimeLimitOption,
+    parse_size,
+)
+from fsconstraints.cli.terminal import AnswerFormat, show_answers, showing_progress
+
+
+def frontier(
+    inputs: Inputs,
+    reading: Reading,
+    cost: Annotated[str, Option(metavar="TEXT", help=COST_HELP)] = "cost",
+    size: SizeOption = None,
+    time_limit: TimeLimitOption = 60,
+    format: AnswerFormat = "table",
+) -> int:
+    """Show the best set at every cost.
+
+    A budget that --cost names by its label is lifted. All other rules hold.
+
+    Exit codes: 0 sets found, 1 the rules cannot be met, 2 bad input, 3 out of time with no set,
+    130 interrupted (the points so far are still printed).
+    """
+    sizes = parse_size(size)
+    with showing_progress():
+        problem, notices = load_problem(inputs, reading)
+        answer = problem.frontier(cost, sizes, time_limit=time_limit)
+    show_answers({"frontier": answer}, format, [*notices, *problem.notices, *answer.notices])
+    return INTERRUPTED if answer.stop == "interrupted" else 0
