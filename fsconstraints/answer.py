@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 Grid = list[list[str]]
 """A heading row and the rows below it. The first cell of each is its label."""
@@ -20,6 +23,12 @@ class Answer(ABC):
     @abstractmethod
     def parts(self) -> Iterable[Part]:
         """Lines and tables for a person, starting with a headline. Nothing is escaped yet."""
+
+    def plot(self) -> Figure:
+        """A frontier, a stability or a performance as a figure. Other answers have none."""
+        from fsconstraints.report.plots import plot
+
+        return plot(self)
 
     def __str__(self) -> str:
         from fsconstraints.report.text import render_parts

@@ -9,10 +9,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 import fsconstraints as fs
+from fsconstraints import Problem
 from fsconstraints.data.splits import Design, subsample
 from fsconstraints.explain.stability import Stability
 from fsconstraints.featureset import Catalog
-from fsconstraints.problem.resampling import Resampling as Problem
 from fsconstraints.quality.model import evaluate
 
 

@@ -5,14 +5,11 @@ from __future__ import annotations
 import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from fsconstraints.answer import Answer, Part
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True)
@@ -58,12 +55,6 @@ class Performance(Answer):
     method: str
     notices: tuple[str, ...] = ()
 
-    def plot(self) -> Figure:
-        """Each score with its spread."""
-        from fsconstraints.report.plots import performance_plot
-
-        return performance_plot(self)
-
     def to_dict(self) -> dict[str, Any]:
         return {
             "metric": self.metric,
@@ -80,7 +71,7 @@ class Performance(Answer):
         pairs = enumerate(zip(self.sets, self.differences, strict=True), 1)
         yield [
             ["Set", self.metric, self.spread, "Difference", self.spread],
-            *([str(i), *score.cells(".3f"), *less.cells("+.3f")] for i, (score, less) in pairs),
+            *([str(i), *score.cells(".3f"), *less.cells("+z.3f")] for i, (score, less) in pairs),
             ["All features", *self.all_features.cells(".3f"), "", ""],
         ]
         yield self.method

@@ -5,13 +5,10 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from fsconstraints.answer import Answer, Part
 from fsconstraints.featureset import FeatureSet
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 SHOWN = 20
 
@@ -50,12 +47,6 @@ class Stability(Answer):
     @property
     def _counts(self) -> Counter[str]:
         return Counter(name for features in self.sets for name in features)
-
-    def plot(self) -> Figure:
-        """A bar for each of the most frequent features."""
-        from fsconstraints.report.plots import stability_plot
-
-        return stability_plot(self)
 
     def to_dict(self) -> dict[str, Any]:
         return {

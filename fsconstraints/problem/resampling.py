@@ -19,6 +19,7 @@ from fsconstraints.data.splits import resampling_units, subsample
 from fsconstraints.errors import Error, Infeasible, OutOfTime
 from fsconstraints.explain.performance import Performance, Score
 from fsconstraints.explain.stability import Stability
+from fsconstraints.notices import listed
 from fsconstraints.problem.base import Names
 from fsconstraints.problem.searching import Searching
 from fsconstraints.quality.model import bootstrap, evaluate, metric_for
@@ -86,8 +87,7 @@ class Resampling(Searching):
             self._raise_cause(size, tally, clock)
         candidates = set(self._usable()) - (self._facts.left_out - self._bound.named)
         method = (
-            f"The whole selection was repeated on {share:.0%} of the training rows, "
-            f"drawn as {design.unit}."
+            f"A resample repeats the whole selection on {share:.0%} of the training {design.unit}."
         )
         return Stability(sets, len(tally.failures), len(candidates), method, (*tally.notices(),))
 
@@ -133,7 +133,7 @@ class Resampling(Searching):
             tuple(Score.of_folds([f[k] - f[0] for f in have]) for k, have in enumerate(ranks, 1)),
             f"Each of {len(scores)} folds selected its own sets and tested LightGBM on other rows. "
             "This scores the procedure, not one list of features.",
-            (*told, *tally.notices()),
+            (*told, *tally.notices(), *self._on_baseline()),
         )
 
     def held_out(
@@ -168,7 +168,7 @@ class Resampling(Searching):
             tuple(Score.of_draws(score - baseline, (row - own).tolist()) for score, row in others),
             f"LightGBM was fitted on {len(dataset.train):,} rows and tested on "
             f"{len(dataset.test):,} others. The intervals resample the held-out {design.unit}.",
-            tuple(told),
+            (*told, *self._on_baseline()),
         )
 
     def report(
@@ -185,6 +185,10 @@ class Resampling(Searching):
 
     def _usable(self) -> Sequence[int]:
         return [j for j in range(len(self.catalog)) if j not in self._bound.unfitted]
+
+    def _on_baseline(self) -> Iterator[str]:
+        if forbidden := self.catalog.in_table_order(self._bound.unfitted):
+            yield f"All features leaves out those that are forbidden: {listed(forbidden)}."
 
     def _refittable(self, purpose: str) -> Dataset:
         """The table, unless the quality has already seen rows that resampling must hide."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import os
 import uuid
 from collections.abc import Mapping
@@ -117,7 +118,9 @@ def _summary(result: Result) -> Grid:
 
 def _settings(problem: Problem, result: Result, options: Mapping[str, Any]) -> str:
     dataset = problem._facts.dataset
-    settings = {"quality": result.quality, **options}
+    parameters = inspect.signature(problem.alternatives).parameters
+    defaults = {name: parameter.default for name, parameter in parameters.items()}
+    settings = {"quality": result.quality, **defaults, **options}
     settings["away_from"] = [list(each) for each in problem._sets(options.get("away_from"))]
     settings["random_state"] = dataset.random_state if dataset else None
     given = (

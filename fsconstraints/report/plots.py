@@ -7,22 +7,22 @@ import functools
 import io
 import warnings
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import matplotlib
 from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 from rich.cells import cell_len
 
+from fsconstraints.answer import Answer
+from fsconstraints.errors import Error
+from fsconstraints.explain.frontier import Frontier
+from fsconstraints.explain.performance import Performance
 from fsconstraints.explain.stability import SHOWN, Stability
 from fsconstraints.report.text import features_by_use
+from fsconstraints.result import Result
 from fsconstraints.text import printable
-
-if TYPE_CHECKING:
-    from fsconstraints.explain.performance import Performance
-    from fsconstraints.result import Result
 
 _ACCENT, _SOFT, _LINE, _INK = "#22619b", "#5b6875", "#dde3e9", "#1c2733"
 _WIDTH, _ROW, _CHARACTER = 9.0, 0.28, 0.09
@@ -51,7 +51,26 @@ def matrix_plot(result: Result) -> Figure:
     return figure
 
 
-def performance_plot(performance: Performance) -> Figure:
+@functools.singledispatch
+def plot(answer: Answer) -> Figure:
+    raise Error(f"{type(answer).__name__} has no plot. Print it, or use to_dict().")
+
+
+@plot.register
+def _frontier(frontier: Frontier) -> Figure:
+    """Steps, since nothing better lies between two points. Unproven points are hollow."""
+    figure, axes = _figure(_WIDTH, 2.8, 0.9, _shortened(frontier.name, 90))
+    costs, scores = [float(p.cost) for p in frontier], [p.objective for p in frontier]
+    faces = [_ACCENT if point.status == "optimal" else "white" for point in frontier]
+    axes.step(costs, scores, where="post", color=_ACCENT, linewidth=1.2)
+    axes.scatter(costs, scores, s=24, c=faces, edgecolors=_ACCENT, zorder=3)
+    axes.set_ylabel("Search score", color=_SOFT)
+    axes.xaxis.set_major_locator(MaxNLocator("auto", integer=all(map(float.is_integer, costs))))
+    return figure
+
+
+@plot.register
+def _performance(performance: Performance) -> Figure:
     labels = [*(f"Set {i + 1}" for i in range(len(performance.sets))), "All features"]
     title = f"{performance.title} {performance.metric} ({performance.spread.lower()})"
     figure, axes = _rows(labels, title)
@@ -64,7 +83,8 @@ def performance_plot(performance: Performance) -> Figure:
     return figure
 
 
-def stability_plot(stability: Stability) -> Figure:
+@plot.register
+def _stability(stability: Stability) -> Figure:
     shown = dict(list(stability.frequencies.items())[:SHOWN])
     figure, axes = _rows(list(shown), "Share of resamples whose best set has the feature")
     bars = axes.barh(range(len(shown)), list(shown.values()), height=0.6, color=_ACCENT)
@@ -106,14 +126,14 @@ def _figure(width: float, height: float, margin: float, title: str) -> tuple[Fig
     axes.tick_params(length=0, labelsize=9.5, labelcolor=_SOFT, pad=6)
     axes.grid(color=_LINE, linewidth=0.8)
     axes.set_axisbelow(True)
-    axes.set_xlabel(printable(title), parse_math=False, fontfamily=_fonts(), color=_SOFT)
+    axes.set_xlabel(title, parse_math=False, fontfamily=_fonts(), color=_SOFT)
     return figure, axes
 
 
-def _shortened(name: str) -> str:
+def _shortened(name: str, length: int = _LONG_NAME) -> str:
     """Long names often differ only at one end, so the middle goes."""
-    name, end = printable(name), _LONG_NAME // 2
-    return name if len(name) <= _LONG_NAME + 1 else f"{name[:end]}…{name[-end:]}"
+    name, end = printable(name), length // 2
+    return name if len(name) <= length + 1 else f"{name[:end]}…{name[-end:]}"
 
 
 @functools.cache

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from fsconstraints.answer import Answer, Part
 from fsconstraints.clock import progress
 from fsconstraints.errors import Error, OutOfTime
-from fsconstraints.report.plots import as_image
+from fsconstraints.explain.audit import RuleAudit
+from fsconstraints.explain.wording import amount
+from fsconstraints.report.plots import as_image, plot
 from fsconstraints.result import Result
 
 if TYPE_CHECKING:
@@ -26,6 +29,7 @@ class Section:
     image: str = ""
     folded: bool = False
     """Whether the plot says all that the tables do."""
+    notices: Sequence[str] = ()
     missing: str = ""
     """Why there is no answer."""
 
@@ -33,7 +37,7 @@ class Section:
 def sections(
     problem: Problem, result: Result, options: Mapping[str, Any], seconds: float | None
 ) -> Iterator[Section]:
-    repeated = {**options, "time_limit": seconds}
+    repeated, size = {**options, "time_limit": seconds}, options.get("size")
 
     def performance() -> Answer:
         if result.holdout is not None:
@@ -43,7 +47,18 @@ def sections(
     def stability() -> Answer:
         return problem.stability(n_resamples=_RESAMPLES, **repeated)
 
+    def impact() -> Answer:
+        return problem.impact(size, time_limit=seconds)
+
+    def frontier() -> Answer:
+        cost = options.get("cheapest")
+        cost = _cost(result) if cost is None else cost
+        return problem.frontier(cost, size, time_limit=seconds)
+
     yield _section("performance", "Performance", performance, seconds)
+    yield Section("slack", "Rule slack", list(_slack(problem, result)))
+    yield _section("impact", "Rule impact", impact, seconds)
+    yield _section("frontier", "Frontier", frontier, seconds, folded=True)
     yield _section("stability", "Stability", stability, seconds, folded=True)
 
 
@@ -57,5 +72,42 @@ def _section(
         return Section(key, title, missing=f"Cut short: there was no answer within {seconds:g} s.")
     except Error as error:
         return Section(key, title, missing=f"Not applicable. {error}")
-    plot = getattr(answer, "plot", None)
-    return Section(key, title, list(answer.parts()), as_image(plot()) if plot else "", folded)
+    if getattr(answer, "stop", None) == "interrupted":
+        raise KeyboardInterrupt
+    notices = getattr(answer, "notices", ())
+    parts = [part for part in answer.parts() if part not in notices]
+    image = as_image(plot(answer)) if type(answer) in plot.registry else ""
+    return Section(key, title, parts, image, folded, notices)
+
+
+def _cost(result: Result) -> str:
+    """What the first plain budget limits. One under a `for` has its group in its name."""
+    limits = Counter(budget.rule for budget in result[0].budgets)
+    for budget in result[0].budgets:
+        if limits[budget.rule] == 1 and budget.name in (budget.rule.label or budget.rule.text):
+            return budget.name
+    return "size"
+
+
+def _slack(problem: Problem, result: Result) -> Iterator[Part]:
+    audits = [problem.audit(selection).rules for selection in result]
+    rows = [row for by_set in zip(*audits, strict=True) for row in _slack_rows(by_set)]
+    if not rows:
+        yield "There are no rules."
+        return
+    yield "The room that each set leaves under each rule. At 0, the set is at the limit."
+    yield [["Rule", "Limit", *(f"Set {i + 1}" for i in range(len(result)))], *rows]
+
+
+def _slack_rows(by_set: Sequence[RuleAudit]) -> Iterator[list[str]]:
+    """A row for each limit. A `for` may have thousands, so it gets one, with the least slack."""
+    first = by_set[0]
+    rule = str(first.rule)
+    if not first.limits or first.limits[0].group:
+        slacks = ("kept" if each.slack is None else amount(each.slack) for each in by_set)
+        yield [rule, "tightest" if first.limits else "", *slacks]
+        return
+    for uses in zip(*(each.limits for each in by_set), strict=True):
+        limits = {use.cells()[1] for use in uses}
+        limit = limits.pop() if len(limits) == 1 else "varies"
+        yield [rule, limit, *(use.cells()[2] or "kept" for use in uses)]
