@@ -138,6 +138,12 @@ def test_what_cannot_be_refitted_is_refused(query):
     assert getattr(Problem(X, y, quality=LogisticRegression()), query)(2).to_dict()["notices"] == []
 
 
+def test_a_change_of_quality_on_fewer_rows_is_told():
+    problem = Problem(*table(rows=60))
+    assert problem.quality.name == "gain"
+    assert "fall back to mi" in problem.stability(2, 3, share=0.3).notices[0]
+
+
 def test_bad_options_and_no_time():
     problem = Problem(*table(), quality="f")
     for options in ({"n_resamples": 1}, {"share": 1}, {"size": 0}, {"time_limit": 0}):

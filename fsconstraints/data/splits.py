@@ -32,7 +32,7 @@ class Design:
     def unit(self) -> str:
         """What resampling keeps whole."""
         if self.time is not None:
-            return "blocks of time" if self.groups is None else "groups, in blocks of time"
+            return "blocks of time" if self.groups is None else "blocks of groups"
         return "rows" if self.groups is None else "groups"
 
 

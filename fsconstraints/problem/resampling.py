@@ -43,6 +43,7 @@ class _Tally:
     found: int = 0
     unproven: int = 0
     constant: int = 0
+    other_quality: int = 0
     failures: list[Infeasible] = field(default_factory=list)
 
     def notices(self) -> Iterator[str]:
@@ -54,6 +55,8 @@ class _Tally:
             yield f"{self.constant} {of} were skipped, as their target has one value."
         if undone := self.asked - self.found - self.constant - len(self.failures):
             yield f"Cut short by the time limit: {undone} {of} are missing."
+        if self.other_quality:
+            yield f"{self.other_quality} {of} used another quality, as gain can fall back to mi."
         if self.unproven:
             yield f"In {self.unproven} {of} the sets are not proven to be the best."
 
@@ -177,6 +180,7 @@ class Resampling(Searching):
         """Find `alternatives(**options)`, and write them to one HTML page with their reasons."""
         from fsconstraints.report.html import report_path, write_report
 
+        options["away_from"] = self._sets(options.get("away_from"))  # It may be an iterator.
         target, result = report_path(path), self.alternatives(**options)
         if result.stop == "interrupted":
             raise KeyboardInterrupt
@@ -235,6 +239,7 @@ class Resampling(Searching):
             if result.stop == "interrupted":
                 raise KeyboardInterrupt
             tally.found += 1
+            tally.other_quality += result.quality != self.quality.name
             tally.unproven += result.stop == "time_limit"
             yield i, result
 

@@ -66,7 +66,7 @@ def _page(
 
     Clock(seconds)  # Refuses a bad limit, which each section would only call not applicable.
     dataset, bound = problem._facts.dataset, problem._bound
-    sources = dict.fromkeys(each.source for each in (*bound.rules, *bound.preferences))
+    sources = dict.fromkeys([r.source for r in bound.rules] + [p.source for p in bound.preferences])
     return filled(
         "report.html",
         title=f"Feature sets for {dataset.target_name}" if dataset else "Feature sets",

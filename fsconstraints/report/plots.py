@@ -65,7 +65,8 @@ def _frontier(frontier: Frontier) -> Figure:
     axes.step(costs, scores, where="post", color=_ACCENT, linewidth=1.2)
     axes.scatter(costs, scores, s=24, c=faces, edgecolors=_ACCENT, zorder=3)
     axes.set_ylabel("Search score", color=_SOFT)
-    axes.xaxis.set_major_locator(MaxNLocator("auto", integer=all(map(float.is_integer, costs))))
+    whole = all(map(float.is_integer, costs))
+    axes.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=whole))
     return figure
 
 
