@@ -15,6 +15,7 @@ from fsconstraints.cli.check import check
 from fsconstraints.cli.demo import demo
 from fsconstraints.cli.explain import explain
 from fsconstraints.cli.export import export
+from fsconstraints.cli.frontier import frontier
 from fsconstraints.cli.options import flattened
 from fsconstraints.cli.select import select
 from fsconstraints.cli.terminal import OutputLost, say, write
@@ -27,7 +28,7 @@ app = typer.Typer(
     add_completion=False,
     rich_markup_mode=None,
 )
-for command in (select, check, explain, export, demo):
+for command in (select, check, explain, frontier, export, demo):
     app.command()(flattened(command))
 
 

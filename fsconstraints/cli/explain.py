@@ -42,6 +42,15 @@ class Questions:
     substitutes: Annotated[
         str | None, Option(metavar="FEATURE", help="What takes its place, and at what loss.")
     ] = None
+    count: Annotated[bool, Option("--count", help="How many valid sets there are.")] = False
+    valid_sets: Annotated[int | None, Option(metavar="N", help="Up to N valid sets.")] = None
+    sample: Annotated[int | None, Option(metavar="N", help="N valid sets at random.")] = None
+    near_best: Annotated[
+        float | None, Option(metavar="SHARE", help="Every set within this share of the best.")
+    ] = None
+    frontier: Annotated[
+        str | None, Option(metavar="COST", help="The best set at each cost, or at each size.")
+    ] = None
     stability: Annotated[
         int | None, Option(metavar="N", help="How often each feature is chosen in N resamples.")
     ] = None
@@ -52,7 +61,7 @@ class Questions:
         int, Option(metavar="N", help="Alternatives for --conflict and --cross-validate.")
     ] = 1
 
-    def queries(self, problem: Problem, apart: Apart) -> Iterator[tuple[str, Query]]:
+    def queries(self, problem: Problem, apart: Apart, seed: int) -> Iterator[tuple[str, Query]]:
         several = {"n_sets": self.sets, **apart.arguments()}
         if self.conflict:
             yield "conflict", partial(problem.conflict, **several)
@@ -64,6 +73,16 @@ class Questions:
             yield "why_not", partial(problem.why_not, self.why_not)
         if self.substitutes is not None:
             yield "substitutes", partial(problem.substitutes, self.substitutes)
+        if self.count:
+            yield "count", partial(problem.count, random_state=seed)
+        if self.valid_sets is not None:
+            yield "valid_sets", partial(problem.valid_sets, limit=self.valid_sets)
+        if self.sample is not None:
+            yield "sample", partial(problem.sample, self.sample, random_state=seed)
+        if self.near_best is not None:
+            yield "near_best", partial(problem.near_best, self.near_best)
+        if self.frontier is not None:
+            yield "frontier", partial(problem.frontier, self.frontier)
         if self.stability is not None:
             yield "stability", partial(problem.stability, n_resamples=self.stability)
         if self.cross_validate is not None:
@@ -92,11 +111,11 @@ def explain(
     with showing_progress():
         problem, notices = load_problem(inputs, reading)
         notices += problem.notices
-        queries = dict(questions.queries(problem, apart))
+        queries = dict(questions.queries(problem, apart, inputs.seed))
         if not queries:
             alternatives = questions.sets != 1 or bool(apart.away_from)
             usual = Questions(alternatives, forced=True, impact=True, sets=questions.sets)
-            queries = dict(usual.queries(problem, apart))
+            queries = dict(usual.queries(problem, apart, inputs.seed))
         for key, query in queries.items():
             try:
                 answers[key] = query(size=sizes, time_limit=time_limit)
@@ -108,5 +127,7 @@ def explain(
             except KeyboardInterrupt:
                 code = INTERRUPTED
                 break
-    show_answers(answers, format, notices)
+    for answer in answers.values():
+        notices += (n for n in getattr(answer, "notices", ()) if n not in answer.parts())
+    show_answers(answers, format, list(dict.fromkeys(notices)))
     return code or int(bool(answers.get("conflict")))

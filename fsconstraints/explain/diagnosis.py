@@ -41,6 +41,8 @@ class Conflict(Answer):
             yield from self._error().lines(f"No {self.n_sets} feature sets obey")
         else:
             yield from self._error().lines()
+        if self and not self.repairs:
+            yield "No repair was found. Allow more time, or ask for fewer sets."
 
     def _error(self) -> Infeasible:
         return Infeasible(self.rules, self.minimal, self.repairs)

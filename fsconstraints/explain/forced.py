@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -21,6 +22,13 @@ from fsconstraints.solvers.sat import Feasibility
 
 if TYPE_CHECKING:
     import pandas as pd
+
+Clash = tuple[list[Rule], bool]
+"""Rules, and whether each is proven to be needed."""
+
+_BASES = 16
+_WIDE = 500
+"""Beyond this many features, a solver's call costs more than trying every swap."""
 
 
 @dataclass(frozen=True)
@@ -96,14 +104,14 @@ class Reasons:
         self.stated = {literals[0]: rule for literals, rule in units if rule}
         """The first rule that says a literal outright."""
 
-    def clash(self, literal: int, clock: Clock) -> tuple[list[Rule], bool]:
+    def clash(self, literal: int, clock: Clock) -> Clash:
         """The rules that force this literal."""
         if literal in self.stated:
             return [self.stated[literal]], True
         question = self.question
         return minimal_conflict(question.model, question.rules, clock, [-literal], self.engine)
 
-    def reason(self, literal: int, clash: tuple[list[Rule], bool]) -> Reason:
+    def reason(self, literal: int, clash: Clash) -> Reason:
         sources = tuple(rule.source for rule in clash[0])
         return Reason(sources, clash[1], -literal - 1 in self.unfitted)
 
@@ -113,27 +121,36 @@ def forced(question: Question, unfitted: Members, clock: Clock) -> Forced:
     if (start := reasons.engine.complete((), clock)) is None:
         raise no_valid_set(question, clock)
     required = required_features(question, clock)
-    excluded = {-literal - 1 for literal in reasons.stated if literal < 0}
-    excluded.intersection_update(range(len(catalog)))
+    stated = (-literal - 1 for literal in reasons.stated if -len(catalog) <= literal < 0)
+    excluded = {j: reasons.clash(-j - 1, clock) for j in stated}
+    clashes = {j: reasons.clash(j + 1, clock.share(0.3)) for j in required}
     unknown = set(range(len(catalog))).difference(start, excluded)
-    neighbours, searching = _Neighbours(question, start), clock.share(0.8)
+    neighbours, twins = _Neighbours(question, start), _Twins(question)
     with suppress(OutOfTime):
         for j in sorted(unknown):
-            searching.check()
-            if j in unknown and not neighbours.admit(j):
-                if found := reasons.engine.complete([j + 1], searching):
-                    unknown.difference_update(found)
-                else:
-                    excluded.add(j)
-            unknown.discard(j)
+            clock.check()
+            if j not in unknown or neighbours.admit(j):
+                unknown.discard(j)
+            elif found := reasons.engine.complete([j + 1], clock, prefer=_some(unknown)):
+                unknown.difference_update(found)
+                neighbours.learn([i for i in found if i != j])
+            else:
+                clash = reasons.clash(-j - 1, clock.share(0.3))
+                excluded |= dict.fromkeys(unknown.intersection(twins.of(j, clash[0])), clash)
+                unknown.difference_update(excluded)
 
-    def explained(features: Sequence[int], sign: int) -> dict[str, Reason]:
-        literals = {n: sign * (catalog.index[n] + 1) for n in catalog.in_table_order(features)}
-        return {n: reasons.reason(v, reasons.clash(v, clock)) for n, v in literals.items()}
+    def explained(found: Mapping[int, Clash], sign: int) -> dict[str, Reason]:
+        named = ((name, catalog.index[name]) for name in catalog.in_table_order(found))
+        return {name: reasons.reason(sign * (j + 1), found[j]) for name, j in named}
 
     undecided = tuple(catalog.in_table_order(unknown))
     size = wording.size_of(question)
-    return Forced(explained(required, 1), explained(list(excluded), -1), undecided, size)
+    return Forced(explained(clashes, 1), explained(excluded, -1), undecided, size)
+
+
+def _some(features: Iterable[int]) -> list[int]:
+    """Literals to wish for, so that one set settles several features."""
+    return [j + 1 for j in itertools.islice(features, 4)]
 
 
 class _Neighbours:
@@ -141,14 +158,56 @@ class _Neighbours:
 
     def __init__(self, question: Question, start: Sequence[int]) -> None:
         self.catalog = question.catalog
-        self.bases = [list(start), *([i for i in start if i != j] for j in start[:16])]
+        self.bases = [list(start), *([i for i in start if i != j] for j in start[:_BASES])]
         conditions = (condition for rule in question.rules for condition in rule.conditions)
         self.conditions = sorted(conditions, key=lambda c: isinstance(c, Predicate))
+        self.credit = 8
+        """Under tight rules swaps seldom work. Then only the likeliest is tried."""
 
     def admit(self, feature: int) -> bool:
-        for at, base in enumerate(self.bases):
+        self.credit -= 1
+        for at, base in enumerate(self.bases[: None if self.credit > 0 else 1]):
             features = self.catalog.numbered([*base, feature])
             if all(evaluate.holds(condition, features) for condition in self.conditions):
                 self.bases.insert(0, self.bases.pop(at))
+                self.credit = max(self.credit, 0) + 2
                 return True
         return False
+
+    def learn(self, base: list[int]) -> None:
+        """A set that had room for one feature is likely to have it for the next."""
+        self.bases = [base, *self.bases[:_BASES]]
+        self.credit = max(self.credit, 0) + (len(self.catalog) > _WIDE) * 2
+
+
+class _Twins:
+    """Features that some rules cannot tell apart are excluded by them together."""
+
+    def __init__(self, question: Question) -> None:
+        self.model = question.model
+        self.places: dict[frozenset[Rule], list[list[object]]] = {}
+
+    def of(self, feature: int, rules: Iterable[Rule]) -> Iterator[int]:
+        key = frozenset(rules)
+        if key not in self.places:
+            self.places[key] = self._places({None, *key})
+        places = self.places[key]
+        return (j for j in range(self.model.n_features) if places[j] == places[feature])
+
+    def _places(self, rules: set[Rule | None]) -> list[list[object]]:
+        """For each variable, where and how it occurs in these rules."""
+        model = self.model
+        places: list[list[object]] = [[] for _ in range(model.n_variables)]
+        for at, (literals, rule) in enumerate(model.clauses):
+            for v in literals if rule in rules else ():
+                places[abs(v) - 1].append((at, v > 0))
+        for at, row in enumerate(model.rows):
+            for v, weight in (
+                zip(row.literals, row.weights, strict=True) if row.rule in rules else ()
+            ):
+                places[abs(v) - 1].append((at, v > 0, weight))
+        for check, rule in model.checks:
+            members = range(model.n_features) if isinstance(check, Predicate) else check.members
+            for j in members if rule in rules else ():
+                places[j].append(j)
+        return places

@@ -92,7 +92,7 @@ class Impact(Answer):
         if "~" in marks:
             yield "~ marks an estimate, or a search that the time limit cut short."
         if "?" in marks:
-            yield "? marks a figure that was not found in time."
+            yield "? marks a figure that was not found in time, or whose estimate is too wide."
         if any(row.unfitted for row in self.rules):
             yield f"Not fitted: its features were {wording.UNFITTED}, and have no quality."
 

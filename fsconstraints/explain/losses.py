@@ -193,7 +193,11 @@ def best_with(
 
 def best_valid(question: Question, clock: Clock, share: float) -> Selection:
     """The best set found in a share of the time. Raises `Infeasible` if there is none."""
-    if (best := best_with(question, (), clock.share(share))) is None:
+    try:
+        best = best_with(question, (), clock.share(share))
+    except OutOfTime:  # Without a set, the rest of the time is of no use.
+        best = best_with(question, (), clock)
+    if best is None:
         raise no_valid_set(question, clock)
     return best
 

@@ -41,11 +41,15 @@ def repairs(request: Request, conflict: Sequence[Rule], clock: Clock) -> list[Re
     with suppress(OutOfTime):
         engine = Feasibility(Joint.of(request).model, question.rules)
         # A rule that is in the way on its own is in every conflict, and so in this one.
-        alone = [rule for rule in own if engine.complete((), clock, without=[rule])]
+        alone: list[Rule] = []
+        for rule in own:
+            with suppress(OutOfTime):
+                alone += [rule] if engine.complete((), clock.share(0.4), without=[rule]) else []
         found += [Repair((_drop(rule),)) for rule in alone if rule is not question.size_rule]
         for rule in alone:
-            for change, turned in _loosened(request, _without(request, [rule]), rule, clock):
-                found.append(Repair((change,), turned.smallest))
+            with suppress(OutOfTime):
+                for change, turned in _loosened(request, _without(request, [rule]), rule, clock):
+                    found.append(Repair((change,), turned.smallest))
         if len(own) < len(conflict):
             found.extend(_nearer_sets(request, clock))
         if not found and own:

@@ -9,7 +9,7 @@ from dataclasses import replace
 from fsconstraints.clock import Clock
 from fsconstraints.errors import Infeasible, OutOfTime, Source
 from fsconstraints.explain.conflict import minimal_conflict
-from fsconstraints.explain.joint import Joint, one_set
+from fsconstraints.explain.joint import Joint, one_set, witness
 from fsconstraints.explain.repairs import repairs
 from fsconstraints.notices import listed
 from fsconstraints.search.distance import Distance
@@ -31,7 +31,8 @@ def no_valid_set(question: Question, clock: Clock) -> Infeasible:
 
 def diagnose(request: Request, clock: Clock, seconds_for_repairs: float = math.inf) -> Infeasible:
     """The conflict and repairs of a request that is proven impossible."""
-    joint = Joint.of(request)
+    alone = replace(request, n_sets=1)  # Its conflict, if it has one, is quicker and plainer.
+    joint = Joint.of(request if request.n_sets > 1 and witness(alone, clock) else alone)
     rules = [*request.question.rules, *joint.distances]
     conflict, minimal = minimal_conflict(joint.model, rules, clock)
     sources = [rule.source for rule in conflict]
