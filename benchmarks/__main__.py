@@ -8,7 +8,18 @@ from pathlib import Path
 
 from benchmarks import harness, tables
 
-NAMES = ("sequential", "simultaneous", "cffs", "rules", "wide", "scale", "startup", "heldout")
+NAMES = (
+    "sequential",
+    "simultaneous",
+    "cffs",
+    "rules",
+    "wide",
+    "scale",
+    "startup",
+    "queries",
+    "heldout",
+    "findings",
+)
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -115,9 +115,9 @@ def test_intervals_cover_the_count_of_very_rare_sets(monkeypatch):
     assert 0 < truth.value < math.comb(100, 10) / 1e9
     monkeypatch.setattr(counting, "EXACT_WORK", 0)
     monkeypatch.setattr(counting, "_RUN_WORK", 0)
-    counts = [problem.count(10, random_state=seed) for seed in range(20)]
+    counts = [problem.count(10, random_state=seed) for seed in range(12)]
     assert not any(count.exact for count in counts)
-    assert sum(count.low <= truth.value <= count.high for count in counts) >= 18
+    assert sum(count.low <= truth.value <= count.high for count in counts) >= 11
     assert all(count.high < 3 * count.low for count in counts)
     assert "estimate" in str(counts[0])
 

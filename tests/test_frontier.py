@@ -47,6 +47,7 @@ def test_frontier_agrees_with_brute_force(seed):
 def test_cheapest_sets_agree_with_brute_force(seed):
     problem, options, cost = case(seed)
     brute = Brute(problem, **options)
+    options["solver"] = "cpsat" if seed % 4 == 0 else "auto"
     top = max(brute.values.values(), default=0)
     floor = top - 0.41 * abs(top) - 1e-10
 
@@ -141,3 +142,30 @@ def test_a_bad_cost_is_refused(cost, message):
 def test_bad_options_for_the_cheapest_sets_are_refused(options):
     with pytest.raises(fs.Error):
         panel(None).alternatives(**options)
+
+
+@pytest.fixture
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows = zip("000000111111", "000001011111", "000000111111", strict=True)
+    (tmp_path / "t.csv").write_text("good,weak,y\n" + "".join(",".join(r) + "\n" for r in rows))
+    (tmp_path / "a.csv").write_text("feature,cost\ngood,9.5\nweak,0.25\n")
+    return ["t.csv", "--target", "y", "--attributes", "a.csv", "--quality", "correlation"]
+
+
+def test_the_commands_show_costs(files, capsys):
+    assert run(["frontier", *files, "--size", "1..2", "--format", "json"]) == 0
+    sets = json.loads(capsys.readouterr().out)["frontier"]["sets"]
+    assert [each["cost"] for each in sets] == [0.25, 9.5, 9.75]
+    assert run(["select", *files, "--cheapest", "cost", "--within", "0.5", "--format", "json"]) == 0
+    sets = json.loads(capsys.readouterr().out)["sets"]
+    assert [(s["features"], s["cost"]) for s in sets] == [(["weak"], 0.25), (["good"], 9.5)]
+
+
+def test_a_report_never_replaces_an_input(files, tmp_path, capsys):
+    (tmp_path / "r.html").write_text("require good")
+    assert run(["select", *files, "--rules", "r.html", "--report", "./r.html"]) == 2
+    assert "would replace the input" in capsys.readouterr().err
+    assert (tmp_path / "r.html").read_text() == "require good"
+    assert run(["select", *files, "--report", "missing/out.html"]) == 2
+    assert not capsys.readouterr().out

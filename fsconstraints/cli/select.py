@@ -54,7 +54,7 @@ def _page_path(report: Path, inputs: Inputs) -> Path:
     from fsconstraints.report.html import report_path
 
     page = report_path(report)
-    for given in filter(None, (inputs.table, inputs.rules, inputs.attributes)):
+    for given in (inputs.table, str(inputs.rules or ""), inputs.attributes or ""):
         with suppress(OSError):
             if page.samefile(Path(given).expanduser()):
                 raise Error(f"The report would replace the input {given}. Give it another name.")

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field, replace
 from fractions import Fraction
 
 from fsconstraints.clock import Clock, progress
-from fsconstraints.explain.cost import Cost, Limit, Priced, amount
-from fsconstraints.explain.near import least_worth, worth
+from fsconstraints.explain.cost import Cost, Limit, Priced
+from fsconstraints.explain.near import least_value, least_worth, worth
+from fsconstraints.explain.wording import amount
 from fsconstraints.result import Result
 from fsconstraints.search.best import Best
 from fsconstraints.search.request import Found, Outcome, Request
@@ -66,36 +67,47 @@ class Cheapest:
         return f"within {float(self.share * 100):g}% of the best score"
 
     def _fill(self, sets: list[Found], place: int, clock: Clock) -> None:
-        """Halve the range of costs, and after each miss ask for anything cheaper at all."""
+        """Halve the range of costs, and after each miss ask for anything cheaper at all.
+
+        The proof rests on the last hit and the last miss alone.
+        """
         model, _ = self.request.model(sets[:place])
+        bottom, hit_proven = self.cost.least, True
         if len(sets) == place:
-            if (start := self._good_enough(model, None, clock)) is None:
+            start, hit_proven = self._good_enough(model, None, clock)
+            if start is None:
+                self._proven &= hit_proven
                 return
             sets.append(start)
-        bottom = self.cost.least
         while not clock.expired:
             price = self.cost.of(model.catalog.numbered(sets[place].features))
-            middle = (bottom + price) / 2
-            if (cheaper := self._good_enough(model, ("<", middle), clock)) is None:
-                bottom, cheaper = middle, self._good_enough(model, ("<", price), clock)
+            middle = min(price, (bottom + price) / 2)
+            cheaper, proven = self._good_enough(model, ("<", middle), clock.share(_TIME_FOR_ONE))
             if cheaper is None:
+                bottom = middle
+                cheaper, proven = self._good_enough(model, ("<", price), clock)
+            if cheaper is None:
+                self._proven &= proven and hit_proven
                 sets[place] = sets[place]._replace(gap=0.0) if self._proven else sets[place]
                 return
-            sets[place] = cheaper
+            sets[place], hit_proven = cheaper, proven
         self._proven = False
 
-    def _good_enough(self, model: Model, limit: Limit | None, clock: Clock) -> Found | None:
-        """The best set within the limit, if it is near enough to the best of all."""
+    def _good_enough(
+        self, model: Model, limit: Limit | None, clock: Clock
+    ) -> tuple[Found | None, bool]:
+        """The best set within the limit, if it is near enough, and whether that is proven."""
         assert self.top is not None
         question = self.request.question
-        best = Best(self.cost.limited(model, limit), question.objective)
-        best.run(self.request.solver, clock.share(_TIME_FOR_ONE))
-        self._proven &= best.proven
-        if best.features is None:
-            return None
-        found = Found(best.features, best.value)
-        good = worth(question, found) >= least_worth(question, self.top, self.share)
-        return self._unproven(found) if good else None
+        least = least_worth(question, self.top, self.share)
+        objective = question.objective
+        need = max(objective.least, least_value(question, least))
+        best = Best(self.cost.limited(model, limit), replace(objective, least=need))
+        best.run(self.request.solver, clock)
+        found = None if best.features is None else Found(best.features, best.value)
+        if found is None or worth(question, found) < least:
+            return None, best.proven
+        return self._unproven(found), best.proven
 
     def _unproven(self, found: Found) -> Found:
         assert self.top is not None

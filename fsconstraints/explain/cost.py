@@ -91,10 +91,6 @@ def cost_named(given: object, program: dsl.Program, facts: dsl.Facts, bound: Rul
     return Cost(text, replace(number, text=text))
 
 
-def amount(cost: Fraction | float) -> str:
-    return f"{float(cost):.12g}"
-
-
 def _budget(label: str, rules: list[Rule]) -> Cost:
     sums = [number for rule in rules for part in _parts(rule) if (number := _capped(part))]
     if len(sums) != 1 or len(rules) != 1:

@@ -21,6 +21,7 @@ from fsconstraints.explain.count_diagram import Diagram, diagram_of
 from fsconstraints.explain.count_draws import Tests, log_passing
 from fsconstraints.explain.count_plan import Plan, plan_for
 from fsconstraints.explain.count_thinning import Thinner
+from fsconstraints.explain.wording import counted
 from fsconstraints.search.question import Question
 from fsconstraints.solvers.model import Model
 from fsconstraints.solvers.sat import Feasibility
@@ -64,7 +65,7 @@ class Count(Answer):
         elif self.value >= 10**30:
             yield f"{value} valid sets (counted exactly, rounded here)."
         else:
-            yield f"Exactly {self.value:,} valid set{'s' * (self.value != 1)}."
+            yield f"Exactly {counted(self.value, 'valid set')}."
 
     @property
     def _numbers(self) -> tuple[int, int, int]:
@@ -97,9 +98,9 @@ def count_sets(question: Question, clock: Clock, seed: int = 0, runs: int = _RUN
     try:
         while len(logs) < runs or (len(logs) < 3 * runs and _error(logs) > 0.1):
             logs.append(log_passing(next(diagrams), 0, tests, _DRAWS, rng))
-            if logs == [-math.inf] * _FEWEST_RUNS:
-                if (exists := _has_a_set(question.model, clock)) is False:
-                    return Count.exactly(0)
+            none_yet = logs == [-math.inf] * _FEWEST_RUNS
+            if none_yet and (exists := _has_a_set(question.model, clock)) is False:
+                return Count.exactly(0)
     except OutOfTime:
         if len(logs) < _FEWEST_RUNS:
             raise

@@ -91,6 +91,7 @@ def _tilted(plan: Plan) -> tuple[Floats, Floats]:
     limits = plan.bounds[wide].astype(float) + np.minimum(matrix, 0) @ counts + 0.25
     tilt, odds = np.zeros(len(lengths)), np.zeros(len(counts))
     for _ in range(100):  # Damped Newton steps, one row at a time.
+        before = odds
         for r, weights, limit in zip(wide, matrix, limits, strict=True):
             p = (1 + np.tanh(odds / 2)) / 2
             spread = counts @ (weights**2 * p * (1 - p)) + 1e-9
@@ -98,4 +99,6 @@ def _tilted(plan: Plan) -> tuple[Floats, Floats]:
             move = max(np.clip((counts @ (weights * p) - limit) / spread, -reach, reach), -tilt[r])
             tilt[r] += move
             odds = np.clip(odds - move * weights, -30, 30)
+        if np.allclose(odds, before, atol=1e-3):
+            break
     return tilt, (1 + np.tanh(odds / 2)) / 2

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any, overload
 
 from fsconstraints.answer import Answer, Part
 from fsconstraints.clock import Clock, progress
-from fsconstraints.explain.cost import Cost, Limit, Priced, amount
+from fsconstraints.explain.cost import Cost, Limit, Priced
 from fsconstraints.explain.near import scores_shown, worth
+from fsconstraints.explain.wording import amount, counted
 from fsconstraints.result import Selection, Stop
 from fsconstraints.search.best import Best
 from fsconstraints.search.question import Question
@@ -79,9 +80,8 @@ class Frontier(Answer, Sequence[Priced]):
         return pd.DataFrame([point.to_dict() for point in self.points], columns=columns)
 
     def parts(self) -> Iterator[Part]:
-        sets = "1 set" if len(self) == 1 else f"{len(self):,} sets"
         kind = "exact frontier" if self.exact else "best trade-offs found"
-        yield f"The {kind} of search score against {self.name}: {sets}."
+        yield f"The {kind} of search score against {self.name}: {counted(len(self), 'set')}."
         grid = [["Change from the set above", "Cost", "Search score", "Size"]]
         before: Iterable[str] = ()
         for point, score in zip(self.points, scores_shown(self.points), strict=True):

@@ -34,12 +34,17 @@ def least_worth(question: Question, best: Found, share: Fraction) -> int:
     return math.ceil(top - share * abs(top))
 
 
+def least_value(question: Question, least: int) -> int:
+    """No set that is worth `least` has a lower value."""
+    return least - (shape_of(question.model).high if question.size is None else 0)
+
+
 def near_best(
     question: Question, best: Found, share: Fraction, limit: int, clock: Clock
 ) -> tuple[list[Found], bool]:
     """Best first, with one more than `limit` if there are more, and whether that is proven."""
     least, n = least_worth(question, best, share), len(question.catalog)
-    need = least - (shape_of(question.model).high if question.size is None else 0)
+    need = least_value(question, least)
     pool, rest, _ = list_sets(question.model.copy(), question.objective, need, 2 * limit + 2, clock)
     found = {best.features: best.value}
     for i in np.argsort(-pool.value, kind="stable")[: limit + 1]:

@@ -60,8 +60,9 @@ class Sets(Answer, Sequence[T], Generic[T]):
 
     def parts(self) -> Iterator[Part]:
         yield self.headline
-        if scored := [each for each in self.sets if isinstance(each, Selection)]:
-            rows = zip(scored, scores_shown(scored), strict=True)
+        scored: list[Selection] = [each for each in self.sets if isinstance(each, Selection)]
+        if scored:
+            rows: Iterator[tuple[Selection, str]] = zip(scored, scores_shown(scored), strict=True)
             yield [["Features", "Search score"], *([", ".join(s.features), v] for s, v in rows)]
         else:
             yield [["Features"], *([", ".join(s)] for s in self.sets if isinstance(s, FeatureSet))]

@@ -14,6 +14,7 @@ from fsconstraints.explain.cost import cost_named
 from fsconstraints.explain.count import Count, count_sets
 from fsconstraints.explain.frontier import Frontier, frontier_of
 from fsconstraints.explain.sampling import Sets
+from fsconstraints.explain.wording import counted
 from fsconstraints.featureset import FeatureSet
 from fsconstraints.problem.base import Base
 from fsconstraints.result import Selection, Stop
@@ -27,7 +28,7 @@ class Space(Base):
     def count(
         self, size: Size = None, *, time_limit: float | None = 60, random_state: int = 0
     ) -> Count:
-        """The number of valid sets: exact where that is quick, else an estimate with an interval."""
+        """The number of valid sets: exact if that is quick, else an estimate with an interval."""
         clock, seed = Clock(time_limit), _whole("random_state", random_state, 0)
         question = self._at(size, clock)
         progress.info("Counting the valid sets")
@@ -125,7 +126,7 @@ def _checked(question: Question, sets: Iterable[Iterable[int]]) -> tuple[Feature
 
 
 def _sets(count: int) -> str:
-    return "1 valid set" if count == 1 else f"{count:,} valid sets"
+    return counted(count, "valid set")
 
 
 def _rest(complete: bool, at_limit: bool) -> str:
