@@ -10,6 +10,7 @@ import numpy as np
 from fsconstraints.clock import Clock
 from fsconstraints.dsl.logic import Predicate
 from fsconstraints.errors import OutOfTime
+from fsconstraints.search.swaps import swap_candidates
 from fsconstraints.solvers.kernel.concave import concave_diagonal
 from fsconstraints.solvers.kernel.walk import Walk, load_kernel, true_variables
 from fsconstraints.solvers.linear import Linearised, Sets, engine_named
@@ -23,7 +24,6 @@ SOLVERS = ("auto", "kernel", "cpsat", "z3")
 # clock: a busy machine must give the same sets.
 FIRST_WORK = 30_000_000
 _SWAP_WORK = 50_000_000
-_SWAP_CANDIDATES = 100
 _SWAPS_AT_ONCE = (1, 4)
 _RANDOM_TRIES = 300
 _MOST_FOR_TANGENTS = 1000
@@ -67,8 +67,8 @@ class Best:
         else:
             self._by_kernel(solver == "auto", exact)
         if not self.proven:
-            self.swap(clock)
             self.tighten_bound()
+            self._wander(clock)
         return self
 
     def tighten_bound(self) -> None:
@@ -87,7 +87,7 @@ class Best:
                 self._walk(clock, 3 * n**3, walk)
             if not self.proven and not clock.expired:
                 terms.diagonal = concave_diagonal(terms.store.rows(range(n)), clock)
-        self._walk(clock, FIRST_WORK, walk)
+        self._walk(clock, FIRST_WORK * (1 if dense else max(1, n // 200)), walk)
         if self.proven or clock.expired:
             return
         if self.features is None and any(isinstance(c, Predicate) for c, _ in self.model.checks):
@@ -103,7 +103,10 @@ class Best:
         if self.features is None and may_hand_over:
             self.repair((), clock)
         self.swap(clock)
-        self._walk(clock, math.inf, walk)
+        # Among thousands of dense features a proof comes early or never, and swaps do more.
+        self._walk(clock.share(0.4) if dense and n > _MOST_FOR_TANGENTS else clock, math.inf, walk)
+        if self.features is None:
+            self._walk(clock, math.inf, walk)
 
     def _try_at_random(self, clock: Clock) -> None:
         """A predicate's cut removes one set, so a search can stick among those it rejects."""
@@ -168,20 +171,26 @@ class Best:
         """Exchange a few features at a time, within the rules, for as long as that helps."""
         while self.features and not self.proven and not clock.expired:
             features, before = self.features, self.value
-            # What each feature would add in place of the member that it overlaps most.
-            gain = self.objective.linear.copy()
-            if self.objective.pairs is not None:
-                rows = self.objective.pairs.store.rows(features)
-                gain += rows.sum(axis=0) - rows.min(axis=0)
-            gain[[*features, *avoid]] = -math.inf
-            possible = np.array(shape_of(self.model).possible)
-            ranked = possible[np.argsort(-gain[possible], kind="stable")][:_SWAP_CANDIDATES]
-            allowed = [*features, *ranked[gain[ranked] > -math.inf].tolist()]
+            allowed = [*features, *swap_candidates(self.model, self.objective, features, avoid)]
             for swaps in _SWAPS_AT_ONCE:
                 if self.value == before:
                     self._search_near(features, keep, allowed, swaps, clock)
             if self.value == before:
                 return
+
+    def _wander(self, clock: Clock) -> None:
+        """Until time is up: force a few members out, swap without them, and swap on freely."""
+        rng = np.random.default_rng(0)
+        self.swap(clock)
+        while self.features and not self.proven and not clock.expired:
+            kicked = Best(self.model.copy(), self.objective)
+            kicked.model.exclude(rng.permutation(self.features)[: rng.integers(1, 5)].tolist())
+            kicked.features = self.features
+            kicked.swap(clock)
+            if kicked.value > -math.inf:
+                kicked.model, kicked.bound = self.model, self.bound
+                kicked.swap(clock)
+                self._offer([kicked.features], [kicked.value])
 
     def _search_near(
         self,

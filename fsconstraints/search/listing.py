@@ -33,11 +33,12 @@ def list_sets(
     work: float = math.inf,
     prices: Floats | None = None,
     floor: float = -math.inf,
+    all_or_nothing: bool = False,
 ) -> Listing:
     """The sets worth at least `floor`, and at least `need` net of their features' `prices`.
 
-    Past `most` sets, those with the lowest net values give way. Prices are whole numbers, and
-    end with a 0 for the padding.
+    Past `most` sets, those with the lowest net values give way or, with `all_or_nothing`, the
+    listing ends empty. Prices are whole numbers, and end with a 0 for the padding.
     """
     n, width = model.n_features, max(1, shape_of(model).high)
     prices = np.zeros(n + 1) if prices is None else prices
@@ -51,6 +52,8 @@ def list_sets(
         parts.append(Pool(members, value).where(value >= floor))
         nets.append(found.value[value >= floor])
         count += len(nets[-1])
+        if count > most and all_or_nothing:
+            return Listing(parts[0], math.inf, walk.work)
         if count > most:
             net = np.concatenate(nets)
             kept = np.argpartition(-net, most // 2)[: most // 2]

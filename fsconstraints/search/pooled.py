@@ -27,7 +27,7 @@ from fsconstraints.solvers.packing.packing import Packing, Pool
 _POOL_SIZES = (2_000, 30_000, 400_000, 4_000_000)
 _MOST_MEMBERS = 25_000_000
 _WORK_PER_SET = 4_000
-_PRICING_WORK = 100_000_000
+_PRICING_WORK = 300_000_000
 
 
 @functools.cache
@@ -64,7 +64,8 @@ class Pooled:
         for size in sorted({min(size, largest) for size in _POOL_SIZES}):
             if team.proven or self.clock.expired or self.work >= work:
                 return
-            pool, rest = self._candidates(pricing, size, min(size * _WORK_PER_SET, work))
+            to_list = min(work, _PRICING_WORK + size * _WORK_PER_SET)
+            pool, rest = self._candidates(pricing, size, to_list)
             last = rest < team.need or size >= min(largest, _POOL_SIZES[-1])
             allowed = min(work - self.work, math.inf if last else 2 * size * _WORK_PER_SET)
             team.limit(max(rest, self._search(pool, pricing.prices, allowed)))
@@ -75,14 +76,15 @@ class Pooled:
         """The sets that can be in a better team, and a bound on teams with any that is missing."""
         team, prices = self.team, pricing.prices
         floor = -math.inf if team.summed else team.need
+        if not team.summed:
+            model, objective = team.model, team.objective
+            plain = list_sets(model, objective, floor, size, self.clock, work, all_or_nothing=True)
+            self.work += plain.work
+            if plain.rest < floor:
+                return plain.pool, -math.inf
         need = max(self._sum_needed - pricing.others, team.objective.least - prices.sum())
         pool, rest, _ = self._listed(need, size, prices, work=work, floor=floor)
-        rest = self._from_sum(rest + pricing.others) if rest > -math.inf else rest
-        if rest >= team.need and not team.summed and prices.any():
-            unpriced = self._listed(floor, size, np.zeros_like(prices), work=work / 4)
-            if unpriced.rest < floor:
-                return unpriced.pool, -math.inf
-        return pool, rest
+        return pool, self._from_sum(rest + pricing.others) if rest > -math.inf else rest
 
     def _listed(
         self, need: float, most: int, prices: Floats, *, work: float, floor: float = -math.inf

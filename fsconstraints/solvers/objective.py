@@ -15,6 +15,7 @@ VALUE_RANGE = 2**46
 """No good set's value is larger, which leaves a float's last bits to absorb errors in bounds."""
 
 _STORE_BYTES = 256 * 2**20
+_FEWEST_ROWS = 256
 WHOLE = 400
 """Up to this many features, one pass over all pairs is cheaper than rows on demand."""
 
@@ -25,10 +26,11 @@ class RowStore:
     def __init__(self, n: int, dtype: type, compute: Callable[[Ints], NDArray[Any]]) -> None:
         self.slot = np.full(n, -1, np.int64)
         """Where each feature's row is in `data`, or -1."""
-        capacity = max(256, _STORE_BYTES // (n * np.dtype(dtype).itemsize))
+        capacity = max(_FEWEST_ROWS, _STORE_BYTES // (n * np.dtype(dtype).itemsize))
         self.data: NDArray[Any] = np.empty(
             (min(n, capacity), n), dtype
         )  # Untouched pages are free.
+        self.overflowed = False
         self._used = 0
         self._compute = compute
         if n <= WHOLE:
@@ -41,7 +43,7 @@ class RowStore:
         new = wanted[self.slot[wanted] < 0]
         if self._used + len(new) > len(self.data):
             new = wanted
-            self.slot[:], self._used = -1, 0
+            self.slot[:], self._used, self.overflowed = -1, 0, True
             if 2 * len(new) > len(self.data):
                 self.data = np.empty_like(self.data, shape=(2 * len(new), len(self.slot)))
         for start in range(0, len(new), WHOLE):

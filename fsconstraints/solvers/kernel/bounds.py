@@ -26,6 +26,7 @@ from fsconstraints.solvers.kernel.state import (
     DENSE,
     DEPTH,
     FREE,
+    FRUGAL,
     HIGH,
     LOW,
     MISSING,
@@ -85,7 +86,7 @@ def examine(trail: Trail, rows: Rows, pairs: Pairs, scratch: Scratch) -> int:
         return status
     if winner == _TANGENT:
         _branch_on_largest_share(trail, scratch)
-    for i in range(at[N_PICKED] if dense else 0):
+    for i in range(at[N_PICKED] if dense and not at[FRUGAL] else 0):
         if pairs.slot[scratch.picked[i]] < 0:
             at[MISSING] = scratch.picked[i]
             return NEEDS_PAIRS
@@ -194,10 +195,10 @@ def _pick(trail: Trail, pairs: Pairs, scratch: Scratch) -> int:
         heap[0] = heap[length]
         _sift(heap, net, 0, length)
         clique = count
-        if len(pairs.clash_slot):
-            if pairs.clash_slot[j] < 0:
-                at[MISSING] = j
-                return NEEDS_CLASHES
+        if len(pairs.clash_slot) and pairs.clash_slot[j] < 0 and not at[FRUGAL]:
+            at[MISSING] = j
+            return NEEDS_CLASHES
+        if len(pairs.clash_slot) and pairs.clash_slot[j] >= 0:
             clashes = pairs.clashes[pairs.clash_slot[j]]
             for earlier in range(count):
                 member = scratch.first[earlier]

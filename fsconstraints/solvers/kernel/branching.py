@@ -58,7 +58,7 @@ def advance(
     while True:
         status = propagate(trail, rows, pairs)
         if status == OPEN and examined and trail.value[at[BRANCH]] == FREE:
-            _descend(trail, rows, branches, at[BRANCH], min(level[BOUND], level[BOUND_WITHOUT]))
+            _descend(trail, rows, branches, at[BRANCH], level[BOUND_WITHOUT])
             examined = False
             continue
         examined = False
@@ -74,6 +74,7 @@ def advance(
                 at[NODES] += 1
                 status = examine(trail, rows, pairs, scratch)
                 examined = status == OPEN
+                branches.inherited[at[DEPTH]] = min(branches.inherited[at[DEPTH]], level[BOUND])
             elif at[N_FREE]:
                 while at[N_FREE]:
                     assign(trail, trail.free[at[N_FREE] - 1], 0)
@@ -81,7 +82,6 @@ def advance(
                 v = len(trail.free)
                 while trail.value[v] != FREE:
                     v += 1
-                level[BOUND] = math.inf
                 _descend(trail, rows, branches, v, math.inf)
             else:
                 if level[VALUE] >= level[NEED]:
@@ -107,7 +107,7 @@ def _descend(trail: Trail, rows: Rows, branches: Branches, v: int, without: floa
     depth = trail.at[DEPTH]
     branches.mark[depth] = trail.at[LENGTH]
     branches.bound[depth] = min(without, branches.inherited[depth])
-    branches.inherited[depth + 1] = min(trail.level[BOUND], branches.inherited[depth])
+    branches.inherited[depth + 1] = branches.inherited[depth]
     trail.at[DEPTH] += 1
     if depth + 1 < SAVED_DEPTHS:
         for row in range(len(rows.room)):

@@ -32,7 +32,8 @@ WORK = 13  # a count of elementary steps, which unlike time is the same on every
 NODES = 14
 PRICED = 15  # whether the prices have had their long first optimisation
 MISSING = 16  # the feature whose row has to be loaded
-N_COUNTERS = 17
+FRUGAL = 17  # whether bounds must do without the rows that are not loaded
+N_COUNTERS = 18
 
 # Positions in `Trail.level`.
 VALUE = 0  # of the true variables
@@ -123,7 +124,7 @@ class Branches(NamedTuple):
     bound: Floats
     """A bound on the other side of each open decision."""
     inherited: Floats
-    """A bound on the node at each depth, from before it was examined."""
+    """The best bound known on the node at each depth."""
 
 
 class Found(NamedTuple):

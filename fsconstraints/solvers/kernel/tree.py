@@ -195,6 +195,7 @@ class Tree:
             free = free[store.slot[free] < 0]
             ahead = free[np.argsort(-self._scratch.net[free], kind="stable")[:_ROWS_AHEAD]]
             store.load(np.union1d(ahead, trail.at[state.MISSING]))
+            trail.at[state.FRUGAL] |= store.overflowed
             trail.at[state.WORK] += _ROWS_AHEAD * len(trail.free)
         elif self._terms is not None and trail.at[state.N_CHOSEN]:
             chosen = trail.chosen[: trail.at[state.N_CHOSEN]]

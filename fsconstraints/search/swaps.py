@@ -1,0 +1,47 @@
+"""Which features are worth trying in place of a set's members."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fsconstraints.arrays import Flags
+from fsconstraints.solvers.clashes import clash_rows
+from fsconstraints.solvers.model import Model, shape_of
+from fsconstraints.solvers.objective import Objective
+
+_CANDIDATES = 120
+
+
+def swap_candidates(
+    model: Model, objective: Objective, features: Sequence[int], avoid: Sequence[int]
+) -> list[int]:
+    """For each member, the features that would add most in its place, fitting there or not."""
+    outside = np.setdiff1d(shape_of(model).possible, [*features, *avoid]).astype(np.int64)
+    if len(outside) <= _CANDIDATES:
+        return list(outside.tolist())
+    gain = np.tile(objective.linear, (len(features), 1))
+    if objective.pairs is not None:
+        terms = objective.pairs.store.rows(features)
+        gain += terms.sum(axis=0) - terms
+    fitting = np.where(_fits(model, features), gain, -np.inf)
+    rankings = np.argsort(-np.vstack([fitting, gain])[:, outside], kind="stable")[:, :_CANDIDATES]
+    in_turn = dict.fromkeys(outside[rankings].T.ravel().tolist())
+    return list(in_turn)[:_CANDIDATES]
+
+
+def _fits(model: Model, features: Sequence[int]) -> Flags:
+    """By member and feature, whether that exchange keeps the limits and meets no clash."""
+    n = model.n_features
+    fits = np.ones((len(features), n), bool)
+    if store := clash_rows(model):
+        clashes = store.rows(features)
+        fits &= clashes.sum(axis=0) == clashes
+    for row in (row.in_range() for row in shape_of(model).rows):
+        if min(row.literals) > 0 and row.literals[-1] <= n:
+            weights = np.zeros(n, np.int64)
+            weights[np.array(row.literals) - 1] = row.weights
+            own = weights[list(features)]
+            fits &= weights - own[:, None] <= row.bound - own.sum()
+    return fits
