@@ -43,7 +43,9 @@ def top(values, keep):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_forced(seed):
+def test_forced(seed, monkeypatch):
+    if seed % 3 == 0:
+        monkeypatch.setattr("fsconstraints.explain.forced._WIDE", 0)
     problem, size, values = case(seed)
     if not values:
         with pytest.raises(fs.Infeasible):

@@ -46,7 +46,7 @@ class LimitUse:
         """The room that is left. It is negative beyond the limit, and None for `!=`."""
         room = self.limit - self.used
         if self.relation in ("==", "!="):
-            return -abs(room) if self.relation == "==" else None
+            return min(room, -room) if self.relation == "==" else None
         return room if "<" in self.relation else -room
 
     def to_dict(self) -> dict[str, Any]:

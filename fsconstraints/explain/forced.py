@@ -8,6 +8,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from fsconstraints.answer import Answer, Part
 from fsconstraints.clock import Clock
 from fsconstraints.dsl import evaluate
@@ -15,9 +17,11 @@ from fsconstraints.dsl.logic import Members, Predicate, Rule
 from fsconstraints.errors import OutOfTime, Source
 from fsconstraints.explain import wording
 from fsconstraints.explain.conflict import minimal_conflict
-from fsconstraints.explain.shortage import no_valid_set, required_features
+from fsconstraints.explain.shortage import no_valid_set
 from fsconstraints.notices import listed
+from fsconstraints.search.best import Best
 from fsconstraints.search.question import Question
+from fsconstraints.solvers.objective import Objective
 from fsconstraints.solvers.sat import Feasibility
 
 if TYPE_CHECKING:
@@ -28,7 +32,7 @@ Clash = tuple[list[Rule], bool]
 
 _BASES = 16
 _WIDE = 500
-"""Beyond this many features, a solver's call costs more than trying every swap."""
+"""Beyond this many features, a call to the SAT solver costs more than swaps or the kernel."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +60,7 @@ class Forced(Answer):
     required: Mapping[str, Reason]
     excluded: Mapping[str, Reason]
     undecided: tuple[str, ...]
-    """Not required, but the time ran out before a valid set with them was found or ruled out."""
+    """Features that the time limit left open."""
     size: str | None
 
     def to_dict(self) -> dict[str, Any]:
@@ -80,8 +84,8 @@ class Forced(Answer):
 
     def parts(self) -> Iterator[Part]:
         yield (
-            f"Forced features{wording.with_size(self.size)}: {len(self.required):,} in every "
-            f"valid set, {'at least ' * bool(self.undecided)}{len(self.excluded):,} in none."
+            f"Forced features{wording.with_size(self.size)}{', so far' * bool(self.undecided)}: "
+            f"{len(self.required):,} in every valid set, {len(self.excluded):,} in none."
         )
         for heading, reasons in (("In every set", self.required), ("In no set", self.excluded)):
             alike: dict[Reason, list[str]] = {}
@@ -118,34 +122,52 @@ class Reasons:
 
 def forced(question: Question, unfitted: Members, clock: Clock) -> Forced:
     catalog, reasons = question.catalog, Reasons(question, unfitted)
-    if (start := reasons.engine.complete((), clock)) is None:
+
+    def witness(literals: Sequence[int], wishes: Sequence[int] = ()) -> Sequence[int] | None:
+        if len(catalog) > _WIDE:
+            model = question.model.copy()
+            for literal in literals:
+                model.add_clause((literal,))
+            search = Best(model, Objective.of_weights(np.zeros(len(catalog)))).run("auto", clock)
+            if search.features or search.proven:
+                return search.features
+        return reasons.engine.complete(literals, clock, prefer=wishes)
+
+    if (start := witness(())) is None:
         raise no_valid_set(question, clock)
-    required = required_features(question, clock)
-    stated = (-literal - 1 for literal in reasons.stated if -len(catalog) <= literal < 0)
-    excluded = {j: reasons.clash(-j - 1, clock) for j in stated}
-    clashes = {j: reasons.clash(j + 1, clock.share(0.3)) for j in required}
-    unknown = set(range(len(catalog))).difference(start, excluded)
+    stated = {v: reasons.clash(v, clock) for v in reasons.stated if abs(v) <= len(catalog)}
+    required = {v - 1: clash for v, clash in stated.items() if v > 0}
+    excluded = {-v - 1: clash for v, clash in stated.items() if v < 0}
+    never_out = set(start).difference(required)
+    never_in = set(range(len(catalog))).difference(start, excluded)
     neighbours, twins = _Neighbours(question, start), _Twins(question)
     with suppress(OutOfTime):
-        for j in sorted(unknown):
+        while never_out:
+            if found := witness([-(j := min(never_out)) - 1]):
+                never_out.intersection_update(found)
+                never_in.difference_update(found)
+            else:
+                required[j] = reasons.clash(j + 1, clock.share(0.3))
+                never_out.remove(j)
+        for j in sorted(never_in):
             clock.check()
-            if j not in unknown or neighbours.admit(j):
-                unknown.discard(j)
-            elif found := reasons.engine.complete([j + 1], clock, prefer=_some(unknown)):
-                unknown.difference_update(found)
+            if j not in never_in or neighbours.admit(j):
+                never_in.discard(j)
+            elif found := witness([j + 1], _some(never_in)):
+                never_in.difference_update(found)
                 neighbours.learn([i for i in found if i != j])
             else:
                 clash = reasons.clash(-j - 1, clock.share(0.3))
-                excluded |= dict.fromkeys(unknown.intersection(twins.of(j, clash[0])), clash)
-                unknown.difference_update(excluded)
+                excluded |= dict.fromkeys(never_in.intersection(twins.of(j, clash[0])), clash)
+                never_in.difference_update(excluded)
 
     def explained(found: Mapping[int, Clash], sign: int) -> dict[str, Reason]:
         named = ((name, catalog.index[name]) for name in catalog.in_table_order(found))
         return {name: reasons.reason(sign * (j + 1), found[j]) for name, j in named}
 
-    undecided = tuple(catalog.in_table_order(unknown))
+    undecided = tuple(catalog.in_table_order(never_in | never_out))
     size = wording.size_of(question)
-    return Forced(explained(clashes, 1), explained(excluded, -1), undecided, size)
+    return Forced(explained(required, 1), explained(excluded, -1), undecided, size)
 
 
 def _some(features: Iterable[int]) -> list[int]:

@@ -58,9 +58,8 @@ class Dial:
     def needed_by(self, sets: Sequence[FeatureSet]) -> int:
         """The position, in steps along the way it turns, at which it admits these sets."""
         most = max(self.sign * use_of(limit, s) for limit in self.limits for s in sets)
-        if isinstance(most, float):
-            most = Fraction(str(min(most, _MOST_VIF)))
-        return math.ceil(most / self.step)
+        exact = Fraction(str(min(most, _MOST_VIF))) if isinstance(most, float) else most
+        return math.ceil(exact / self.step)
 
     def rule_between(self, low: int | None, high: int | None) -> Rule:
         """The rule, admitting the positions from `low` to `high`."""

@@ -105,7 +105,8 @@ class Review(Answer):
         yield f"Read {rules} over {wording.counted(self.n_features, 'feature')}."
         yield from self.conflict.parts()
         lines: dict[Source, list[str]] = {}
-        for found in (*self.expansions, *self.correlations):
+        shown: list[Expanded | Correlated] = [*self.expansions, *self.correlations]
+        for found in shown:
             lines.setdefault(found.rule, []).extend(found.lines())
         for rule, by in self.implied:
             verdict = (
