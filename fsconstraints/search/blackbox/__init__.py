@@ -1,0 +1,1 @@
+"""Searches for a quality that can only be evaluated, one set at a time."""
