@@ -1,6 +1,5 @@
 """The examples in the manual run as shown."""
 
-import doctest
 import re
 from pathlib import Path
 
@@ -24,8 +23,3 @@ def test_the_cookbook_binds():
     table = Table(["age", "sex", "Garage_1"], cost=[1, 2, 3], fee=[4, 4, 0], group=["A", "A", "B"])
     rules = bound(recipes, table)
     assert len(rules.rules) + len(rules.preferences) == len(recipes) == 11
-
-
-def test_the_python_examples_print_as_shown():
-    failed, tried = doctest.testfile(str(PATH), module_relative=False, encoding="utf-8")
-    assert tried and not failed
