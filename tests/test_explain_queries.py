@@ -88,7 +88,8 @@ def test_why_not_and_substitutes(seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_impact(seed):
+def test_impact(seed, monkeypatch):
+    monkeypatch.setattr("fsconstraints.explain.impact._TOGETHER", 2)
     problem, size, values = case(seed)
     if not values:
         with pytest.raises(fs.Infeasible):
@@ -131,6 +132,19 @@ def test_an_audit_agrees_with_check_and_its_items_add_up(seed):
         for row in audit.rules:
             assert row.slack is None or row.slack >= -1e-12 or not row.kept
             assert all(sum(i.amount for i in u.items) == u.used for u in row.limits if u.items)
+
+
+def test_rules_that_are_lifted_together_keep_their_own_costs():
+    rules = [f"not (x{j} and x{j + 1})" for j in range(11)]
+    scores = np.arange(12.0) ** 2
+
+    def best(kept):
+        return fs.Problem.from_scores(scores, rules=kept).best(4).quality
+
+    costs = [best(rules[:j] + rules[j + 1 :]) - best(rules) for j in range(11)]
+    assert 0 < np.count_nonzero(costs) < 11
+    impact = fs.Problem.from_scores(scores, rules=rules).impact(4)
+    assert [row.cost for row in impact] == pytest.approx(costs)
 
 
 def test_a_shared_fee_is_its_own_item():

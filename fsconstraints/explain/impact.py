@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from fsconstraints.answer import Answer, Part
 from fsconstraints.clock import Clock, progress
+from fsconstraints.dsl import evaluate
 from fsconstraints.dsl.logic import Members, Rule
 from fsconstraints.errors import Source
 from fsconstraints.explain import wording
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _COLUMNS = ["rule", "line", "cost", "proven", "pruned", "exact", "unfitted"]
+_TOGETHER = 6
 
 
 @dataclass(frozen=True)
@@ -99,14 +101,9 @@ class Impact(Answer):
 
 def impact(question: Question, rules: Sequence[Rule], unfitted: Members, clock: Clock) -> Impact:
     best = best_valid(question, clock, 0.25)
-    searching, found = clock.share(0.6), list[tuple[Exchange | None, bool]]()
-    for at, rule in enumerate(rules):
-        progress.info("Searching without rule %d of %d", at + 1, len(rules))
-        looser = question.without([rule])
-        frees = bool(unfitted) and not unfitted.isdisjoint(shape_of(looser.model).possible)
-        share = searching.share(min(1, 3 / (len(rules) - at + 2)))
-        without = None if frees or searching.expired else best_with(looser, (), share, best)
-        found.append((None if without is None else Exchange(without, best), frees))
+    frees = {rule for rule in rules if unfitted and _frees(question, rule, unfitted)}
+    gains = _gains(question, [rule for rule in rules if rule not in frees], best, clock.share(0.6))
+    found = [(gains.get(rule), rule in frees) for rule in rules]
     progress.info("Counting the sets that each rule prunes")
     shares = pruned_shares(question, rules, clock) if rules else []
     rows = (
@@ -116,12 +113,38 @@ def impact(question: Question, rules: Sequence[Rule], unfitted: Members, clock: 
             exchange is not None and exchange.proven,
             None if pruned is None else pruned.value,
             pruned is not None and pruned.exact,
-            frees,
+            lifts,
             None if exchange is None else exchange.before,
         )
-        for rule, (exchange, frees), pruned in zip(rules, found, shares, strict=True)
+        for rule, (exchange, lifts), pruned in zip(rules, found, shares, strict=True)
     )
     return Impact(best, tuple(rows), wording.size_of(question))
+
+
+def _frees(question: Question, rule: Rule, unfitted: Members) -> bool:
+    return not unfitted.isdisjoint(shape_of(question.model.copy([rule])).possible)
+
+
+def _gains(
+    question: Question, rules: Sequence[Rule], best: Selection, clock: Clock
+) -> dict[Rule, Exchange]:
+    """Most rules cost nothing, which one search without several of them shows for them all."""
+    gains: dict[Rule, Exchange] = {}
+    together = _TOGETHER if len(rules) > _TOGETHER and best.status == "optimal" else 1
+    batches = [rules[at : at + together] for at in range(0, len(rules), together)]
+    while batches and not clock.expired:
+        progress.info("Searching without rule %d of %d", len(gains) + 1, len(rules))
+        batch, share = batches.pop(), clock.share(min(1, 3 / (len(rules) - len(gains) + 2)))
+        exchange = Exchange(best_with(question.without(batch), (), share, best) or best, best)
+        if len(batch) == 1:
+            gains[batch[0]] = exchange
+        elif exchange.proven and exchange.loss <= 0:
+            gains |= dict.fromkeys(batch, Exchange(best, best))
+        else:
+            suspects = evaluate.broken(batch, exchange.before.features) or batch
+            rest = [rule for rule in batch if rule not in suspects]
+            batches += filter(None, [rest, *([rule] for rule in suspects)])
+    return gains
 
 
 def _percent(share: float) -> str:
