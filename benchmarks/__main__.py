@@ -19,6 +19,7 @@ NAMES = (
     "queries",
     "heldout",
     "findings",
+    "wrappers",
 )
 
 
