@@ -89,7 +89,8 @@ def search(folders: Folders, cell: Cell, cap: float) -> Record:
     scores, fit = stored_scores(folders, cell)
     solves: list[Record] = []
     selector = _selector(scores, cap, solves)
-    selector.create_solver()  # warm up
+    toy = _selector(Scores(pd.Series({"a": 0.5, "b": 0.25})), cap, [])
+    toy.search_sequentially(k=1, num_alternatives=1, tau_abs=1)  # warm up
     size, how = cell["size"], cell["search"]
     query = {"k": size, "num_alternatives": cell["sets"] - 1, "tau_abs": round(cell["tau"] * size)}
     with stopwatch() as times:

@@ -9,6 +9,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from benchmarks import alfese_side, tables
@@ -73,9 +74,12 @@ def solve(build: Callable[[], Problem], **query: Any) -> Record:
 
 
 def race(build: Callable[[], Problem], **query: Any) -> Record:
-    """`solve` as the peers run: warm and on one core."""
+    """`solve` as the peers run: on one core, just after an untimed toy problem."""
+    import fsconstraints as fs
+
     warm_up()
     with one_core():
+        fs.Problem.from_scores(pd.Series({"a": 0.5, "b": 0.25}), rules="a or b").best()
         return solve(build, **query)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import itertools
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from importlib import resources
@@ -19,11 +20,15 @@ from fsconstraints.dsl.slips import span_of, unexpected
 
 _OPENING = {"LPAR": ")", "LBRACE": "}", "LSQB": "]"}
 _CLOSING = {"RPAR", "RBRACE", "RSQB"}
+_LOOSEST_FIRST = ("IFF", "IMPLIES", "OR XOR", "AND", "RELATION", "PLUS MINUS SET_OPERATOR", "TIMES")
+_RANKS = {token: rank for rank, tokens in enumerate(_LOOSEST_FIRST) for token in tokens.split()}
 
 
 def parse(text: str) -> Iterator[s.Statement | s.Broken]:
     """Every statement of a text whose lines end in a line feed."""
-    for tokens, unclosed in _statements(list(_parser().lex(text))):
+    # `Lark.lex` would build a new lexer on every call.
+    lexer = _parser().parse_interactive(text, start="statement").lexer_thread
+    for tokens, unclosed in _statements(list(lexer.lex(None))):
         try:
             if unclosed is not None:
                 advice = f"Add the missing {_OPENING[unclosed.type]!r}."
@@ -112,12 +117,21 @@ def _across(parts: Sequence[Token | s.Node]) -> s.Span:
     return first[0], last[1]
 
 
-def _chain(parts: Sequence[Any]) -> s.Expr:
-    """Items and operators by turns, as one node."""
+def _ranked(parts: Sequence[Any]) -> s.Expr:
+    """Items and operators by turns, as a chain of the loosest operators with the rest nested."""
     if len(parts) == 1:
         only: s.Expr = parts[0]
         return only
-    return s.Chain(tuple(map(str, parts[1::2])), tuple(parts[::2]), span=_across(parts))
+    operators = parts[1::2]
+    loosest = min(_RANKS[operator.type] for operator in operators)
+    if loosest in (_RANKS["OR"], _RANKS["AND"]):
+        _alone("xor", operators, repeats=False)
+    cuts = [at for at in range(1, len(parts), 2) if _RANKS[parts[at].type] == loosest]
+    joining = [parts[at] for at in cuts]
+    for operator in ("<->", "|", "&"):
+        _alone(operator, joining, repeats=operator != "<->")
+    items = [_ranked(parts[a + 1 : b]) for a, b in itertools.pairwise([-1, *cuts, len(parts)])]
+    return s.Chain(tuple(map(str, joining)), tuple(items), span=_across(parts))
 
 
 def _alone(operator: str, operators: Sequence[Token], repeats: bool) -> None:
@@ -160,26 +174,7 @@ class _Nodes(Transformer[Token, s.Statement]):
     def label(self, parts: list[Any]) -> s.Label:
         return s.Label(parts[0].text, parts[1], span=_across(parts))
 
-    def expr(self, parts: list[Any]) -> s.Expr:
-        _alone("<->", parts[1::2], repeats=False)
-        return _chain(parts)
-
-    def junction(self, parts: list[Any]) -> s.Expr:
-        _alone("xor", parts[1::2], repeats=False)
-        alternatives: list[Any] = []
-        start = 0
-        for at in range(1, len(parts), 2):
-            if parts[at] == "or":
-                alternatives += [_chain(parts[start:at]), parts[at]]
-                start = at + 1
-        return _chain([*alternatives, _chain(parts[start:])])
-
-    def terms(self, parts: list[Any]) -> s.Expr:
-        for operator in "|&":
-            _alone(operator, parts[1::2], repeats=True)
-        return _chain(parts)
-
-    implication = comparison = product = staticmethod(_chain)
+    expr = staticmethod(_ranked)
 
     def unary(self, parts: list[Any]) -> s.Unary:
         return s.Unary(str(parts[0]), parts[1], span=_across(parts))
