@@ -48,8 +48,9 @@ from fsconstraints.solvers.kernel.state import (
     Trail,
 )
 
-_FIRST_ROUNDS = 150
-_ROUNDS = 5
+# Without and with dense terms, whose keys are too loose to repay many rounds.
+_FIRST_ROUNDS = 150, 40
+_ROUNDS = 5, 2
 _SURE = 8
 _CEILINGS, _TANGENT, _PARTNERS = range(3)
 
@@ -74,7 +75,8 @@ def examine(trail: Trail, rows: Rows, pairs: Pairs, scratch: Scratch) -> int:
         else:
             continue
         before = level[BOUND]
-        rounds = 1 if dense and keys == _CEILINGS else _ROUNDS if at[PRICED] else _FIRST_ROUNDS
+        rounds = (_ROUNDS if at[PRICED] else _FIRST_ROUNDS)[1 if dense else 0]
+        rounds = 1 if dense and keys == _CEILINGS else rounds
         status = _relax(trail, rows, pairs, scratch, rounds)
         if status != OPEN or level[BOUND] < before:
             winner = keys
@@ -255,12 +257,12 @@ def _rule_out(trail: Trail, scratch: Scratch, bound: float) -> float:
 
 @lean_step
 def _choose_branch(trail: Trail, scratch: Scratch, bound: float, runner_up: float) -> None:
-    at, key, net = trail.at, scratch.key, scratch.net
+    at, gain, net = trail.at, trail.gain, scratch.net
     among, length = (scratch.picked, at[N_PICKED]) if at[N_PICKED] else (trail.free, at[N_FREE])
     best = among[0]
     for i in range(1, length):
         j = among[i]
-        ahead = key[j] + net[j] - key[best] - net[best]
+        ahead = gain[j] - gain[best] + 2 * (net[j] - net[best])
         if ahead > 0 or (ahead == 0 and j < best):
             best = j
     at[BRANCH] = best
