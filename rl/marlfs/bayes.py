@@ -1,0 +1,161 @@
+"""Agents with a Bayesian last layer, which learn from a hundred evaluations.
+
+The team's value is the sum of its members' values, plus a term for its likeness to the sets
+scored so far. A member's value is a weighted sum of its white-box traits plus a part of its own,
+which correlated features partly share. All of that is linear in Gaussian weights, so the
+posterior is exact. It is worked out in the dual, as a Gaussian process, where the cost depends on
+the number of evaluations and hardly on the number of features.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fsconstraints.arrays import Floats, Ints
+from fsconstraints.quality.scorer import Features
+from fsconstraints.rl.marlfs.config import MarlfsConfig
+from fsconstraints.rl.marlfs.moves import Moves
+from fsconstraints.rl.marlfs.priors import Priors
+from fsconstraints.rl.marlfs.replay import rectified_sets
+from fsconstraints.rl.marlfs.states import Encoder
+
+P = dict(own=0.3, near=1.0, reach=8.0, noise=0.1, trait=0.5, pm=0.5, warp=1.0, scale=1.0)
+_STATE = 0.3
+_LEVEL = 100.0
+
+
+class _Sets(NamedTuple):
+    """What the layer needs to know of some sets, a row for each."""
+
+    traits: Floats
+    lengths: Floats
+    """Each set's inner product with itself."""
+    states: Floats
+
+
+class _Scored(NamedTuple):
+    features: Features
+    described: _Sets
+    overlaps: Floats
+    """The inner product of each single feature with this set."""
+
+
+class BayesianAgents:
+    def __init__(
+        self, config: MarlfsConfig, priors: Priors, encode: Encoder, rng: np.random.Generator
+    ) -> None:
+        self._config, self._priors, self._encode, self._rng = config, priors, encode, rng
+        self._n = len(priors.spread)
+        self._spread = np.zeros(len(priors.pairs))
+        self._spread[priors.places] = priors.spread
+        self._pairs = priors.pairs.copy()
+        self._pairs[:, :, 0] *= np.outer(self._spread, self._spread)
+        self._singles = np.column_stack([priors.spread**2, priors.singles])
+        self._memory: list[_Scored] = []
+        self._rewards: list[float] = []
+        self._trained = False
+
+    def observe(self, before: Features, after: Features, reward: float) -> None:
+        self._memory.append(self._scored(after))
+        self._rewards.append(reward)
+        if len(self._memory) > self._config.memory:
+            # The best sets and the latest ones say most about where the search is.
+            worst = int(np.argmin(self._rewards[: max(1, len(self._rewards) // 2)]))
+            del self._memory[worst], self._rewards[worst]
+
+    def train(self, steps: int) -> None:
+        """The posterior is exact, so one step is as good as many."""
+        memory, rewards = self._memory, np.array(self._rewards)
+        if not memory:
+            return
+        if self._config.replay == "gmm":
+            sets = [scored.features for scored in memory]
+            sets, rewards = rectified_sets(sets, rewards, self._config, self._rng)
+            memory = [self._scored(features) for features in sets]
+        parts = zip(*(scored.described for scored in memory), strict=True)
+        self._seen = seen = _Sets(*map(np.concatenate, parts))
+        self._overlaps = torch.from_numpy(np.array([s.overlaps for s in memory])).T.contiguous()
+        self._origin = seen.traits[rewards.argmax()]
+        self._state_scale = seen.states.mean(axis=0), seen.states.std(axis=0) + 1e-3
+        members = torch.from_numpy(np.concatenate([scored.features for scored in memory]))
+        starts = torch.from_numpy(np.cumsum([0, *(len(s.features) for s in memory[:-1])]))
+        inner = torch.nn.functional.embedding_bag(members, self._overlaps, starts, mode="sum")
+        covariance = self._covariance(seen, inner)
+        covariance.diagonal().add_(P["noise"])
+        self._factor = torch.linalg.cholesky(covariance)
+        targets = self._targets(rewards)
+        surprise = torch.from_numpy(targets - self._expected(seen))[:, None]
+        self._weights = torch.cholesky_solve(surprise, self._factor)[:, 0]
+        self._trained = True
+
+    def advantages(self, features: Features, agents: Ints) -> Floats:
+        moves = Moves.to(features, [features]) + Moves.each(features, agents)
+        described = self._described(moves)
+        values = self._expected(described)
+        if self._trained:
+            values += (self._with_memory(moves, described) @ self._weights).numpy()
+        return np.asarray((values[1:] - values[0]) * moves.signs[1:, 0])
+
+    def appraise(self, moves: Moves, closely: bool = False) -> tuple[Floats, Floats]:
+        described = self._described(moves, closely)
+        expected = self._expected(described)
+        if not self._trained:
+            return expected, np.zeros(len(moves))
+        cross = self._with_memory(moves, described)
+        explained = torch.linalg.solve_triangular(self._factor.T, cross, upper=True, left=False)
+        prior = self._basis(described).square().sum(dim=1) + P["near"] + P["noise"]
+        prior += P["own"] * torch.from_numpy(described.lengths)
+        variance = (prior - explained.square_().sum(dim=1)).clamp(min=0)
+        return expected + (cross @ self._weights).numpy(), variance.sqrt().numpy()
+
+    def _described(self, moves: Moves, closely: bool = False) -> _Sets:
+        singles = moves.totals(self._singles)
+        pairs = moves.pair_totals(self._priors.places, self._pairs)
+        if closely:
+            states = np.array([self._encode(moves.result(row)) for row in range(len(moves))])
+        else:
+            states = np.tile(self._encode(tuple(moves.centre.tolist())), (len(moves), 1))
+        return _Sets(np.hstack([singles[:, 1:], pairs[:, 1:]]), singles[:, 0] + pairs[:, 0], states)
+
+    def _scored(self, features: Features) -> _Scored:
+        places, inside = self._priors.places, list(features)
+        overlaps = self._pairs[places[inside], :, 0].sum(axis=0)[places]
+        overlaps[inside] += self._singles[inside, 0]
+        return _Scored(features, self._described(Moves.to(features, [features])), overlaps)
+
+    def _expected(self, sets: _Sets) -> Floats:
+        origin = self._origin if self._trained or hasattr(self, "_origin") else 0
+        return np.asarray(P["pm"] * (sets.traits - origin) @ self._priors.weights)
+
+    def _basis(self, sets: _Sets) -> Tensor:
+        mean, spread = self._state_scale
+        states = np.clip((sets.states - mean) / spread, -3, 3) * _STATE / max(len(mean), 1) ** 0.5
+        level = np.full((len(states), 1), _LEVEL**0.5)
+        traits = P["trait"] * (sets.traits - self._origin)
+        return torch.from_numpy(np.hstack([level, traits, states]))
+
+    def _with_memory(self, moves: Moves, described: _Sets) -> Tensor:
+        flips, signs = torch.from_numpy(moves.flips), torch.from_numpy(moves.signs).double()
+        inner = torch.nn.functional.embedding_bag(
+            flips, self._overlaps, per_sample_weights=signs, mode="sum"
+        )
+        inner += self._overlaps[torch.from_numpy(moves.centre)].sum(dim=0)
+        return self._covariance(described, inner)
+
+    def _covariance(self, sets: _Sets, inner: Tensor) -> Tensor:
+        """Of these sets' values with those in memory, given their inner products."""
+        lengths, seen = torch.from_numpy(sets.lengths), torch.from_numpy(self._seen.lengths)
+        near = (2 * inner).sub_(lengths[:, None]).sub_(seen).div_(P["reach"]).exp_()
+        near.mul_(P["near"]).add_(inner, alpha=P["own"])
+        return near.addmm_(self._basis(sets), self._basis(self._seen).T)
+
+    def _targets(self, rewards: Floats) -> Floats:
+        """Rewards on a standard scale, on which a disaster does not drown the fine differences."""
+        losses = rewards.max() - rewards
+        typical = np.median(losses[losses > 0]) if losses.any() else 1.0
+        targets = -np.log1p(losses / (P["warp"] * typical))
+        return np.asarray(P["scale"] * targets / (targets.std() or 1))

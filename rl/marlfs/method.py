@@ -1,0 +1,165 @@
+"""The search: the agents act within the mask, the black box scores, and the agents learn."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+
+from fsconstraints.arrays import Floats
+from fsconstraints.quality.scorer import Features
+from fsconstraints.rl.marlfs.agents import Agents
+from fsconstraints.rl.marlfs.bayes import BayesianAgents
+from fsconstraints.rl.marlfs.config import MarlfsConfig
+from fsconstraints.rl.marlfs.dqn import DqnAgents
+from fsconstraints.rl.marlfs.moves import membership
+from fsconstraints.rl.marlfs.nearby import Nearby
+from fsconstraints.rl.marlfs.priors import Priors, white_box_optima
+from fsconstraints.rl.marlfs.reward import Reward
+from fsconstraints.rl.marlfs.states import encoder
+from fsconstraints.rl.masking import Mask, exploring_turns, greedy_turns, literals
+from fsconstraints.search.blackbox.arena import Arena, Setting
+from fsconstraints.solvers.model import shape_of
+
+P = dict(batch=4, first=8, jitter=0.3, race=True)
+
+
+class Marlfs:
+    """One team of agents serves all stages, so later alternatives start from what it has learnt."""
+
+    def __init__(self, setting: Setting, config: MarlfsConfig | None = None) -> None:
+        self._setting, self._config = setting, config or MarlfsConfig()
+        self._rng = np.random.default_rng(setting.random_state)
+        self._n = len(setting.question.catalog)
+        self._informed = self._config.priors and setting.dataset is not None
+        priors = Priors.of_table(setting) if self._informed else Priors.flat(self._n)
+        self._merit, self._reward = priors.merit, Reward(setting, self._config)
+        self._rewards: dict[Features, float] = {}
+        """Of every set that the agents have seen, with -inf for a failed fit."""
+        self._agents: Agents
+        with _torch_to_ourselves():
+            encode = encoder(self._config.states, setting.dataset, self._rng)
+            if self._config.agents == "dqn":
+                self._agents = DqnAgents(self._config, self._merit, encode, self._play, self._rng)
+            else:
+                self._agents = BayesianAgents(self._config, priors, encode, self._rng)
+
+    def explore(self, arena: Arena, evaluations: int) -> None:
+        self._arena, self._mask = arena, Mask(arena.engine, arena.clock)
+        self._end = arena.ledger.spent + evaluations
+        if self._left < 1 or (anywhere := arena.unscored()) is None:
+            return
+        self._nearby = Nearby(
+            arena, self._agents, self._merit, bool(self._config.states), self._rng
+        )
+        for features, reward in self._rewards.items():
+            self._nearby.note(features, reward)
+        self._learn(None, [s for s in arena.ledger.entries if s not in self._rewards])
+        self._best = -math.inf if (best := arena.best()) is None else best[1]
+        self._score(None, self._first_sets() or [anywhere])
+        if self._config.exploration == "epsilon":
+            self._wander(best[0] if (best := arena.best()) else anywhere)
+        else:
+            self._climb()
+
+    @property
+    def _left(self) -> int:
+        return self._end - self._arena.ledger.spent
+
+    def _first_sets(self) -> list[Features]:
+        """The white-box optima, and then what the agents make of their beliefs, with some luck."""
+        sets = list(white_box_optima(self._setting, self._arena)) if self._informed else []
+        sets = [s for s in dict.fromkeys(sets) if s not in self._rewards]
+        count = min(self._left, P["first"] if self._config.exploration == "uncertainty" else 1)
+        while len(sets) < count and (features := self._fresh(sets)) is not None:
+            sets.append(features)
+        return sets[: self._left]
+
+    def _fresh(self, besides: Sequence[Features] = ()) -> Features | None:
+        """A new set of a random size, in which agents that believe in themselves are likelier."""
+        beliefs = self._merit
+        if self._rewards:
+            beliefs = self._advantages(max(self._rewards, key=self._rewards.__getitem__))
+        shape = shape_of(self._arena.model)
+        high = max(1, shape.high)
+        spread = np.sort(beliefs)[-3 * high :].std() or 1
+        beliefs = beliefs + P["jitter"] * spread * self._rng.gumbel(size=self._n)
+        ranked = np.argsort(-beliefs)
+        ranked = ranked[membership(shape.possible, self._n)[ranked]]
+        size = self._rng.integers(min(max(shape.low, 1), high), high + 1)
+        order = np.concatenate([ranked[:size], ranked[size:][::-1]])
+        return self._arena.unscored(literals(order, membership(ranked[:size], self._n)), besides)
+
+    def _climb(self) -> None:
+        while self._left > 0 and not self._arena.clock.expired:
+            # The batch depends on the evaluations alone, so that n_jobs cannot change a result.
+            count = min(self._left, P["batch"] * (1 + (self._arena.ledger.spent >= 200)))
+            with _torch_to_ourselves():
+                centre, sets = self._nearby.propose(count)
+            if sets:
+                self._score(centre, sets)
+            elif (restart := self._fresh()) is not None:
+                self._score(None, [restart])
+            else:
+                return
+
+    def _wander(self, state: Features) -> None:
+        """Epsilon-greedy play. An action that leads to a scored set gives way to the nearest."""
+        while self._left > 0 and not self._arena.clock.expired:
+            turns = exploring_turns(self._advantages(state), self._config.epsilon, self._rng)
+            if (action := self._arena.unscored(literals(*turns))) is None:
+                return
+            self._score(state, [action])
+            state = action
+
+    def _score(self, before: Features | None, sets: Sequence[Features]) -> None:
+        ledger = self._arena.ledger
+        ledger.score(sets, self._best if P["race"] else None)
+        complete = (ledger.entries[s].value for s in sets if ledger.entries[s].complete)
+        self._best = max([self._best, *complete])
+        self._learn(before, sets)
+
+    def _learn(self, before: Features | None, sets: Sequence[Features]) -> None:
+        for features in sets:
+            value = self._arena.ledger.entries[features].value
+            reward = self._reward(features, value) if math.isfinite(value) else -math.inf
+            self._rewards[features] = reward
+            self._nearby.note(features, reward)
+        if not self._config.learn or not sets:
+            return
+        with _torch_to_ourselves():
+            for features in sets:
+                if math.isfinite(reward := self._rewards[features]):
+                    self._agents.observe(before or features, features, reward)
+                elif finite := [r for r in self._rewards.values() if math.isfinite(r)]:
+                    self._agents.observe(before or features, features, min(finite))
+            self._agents.train(len(sets))
+
+    def _advantages(self, features: Features) -> Floats:
+        with _torch_to_ourselves():
+            return self._agents.advantages(features, np.arange(self._n))
+
+    def _play(self, advantages: Floats) -> Features:
+        features = self._mask.joint_action(*greedy_turns(advantages))
+        assert features is not None, "A stage with no valid set ends before the agents act."
+        return features
+
+
+@contextmanager
+def _torch_to_ourselves() -> Iterator[None]:
+    """One thread is fastest on tensors this small, and gives the same sums on every machine.
+
+    The user's settings are back in force whenever their own model runs.
+    """
+    threads, dtype = torch.get_num_threads(), torch.get_default_dtype()
+    torch.set_num_threads(1)
+    torch.set_default_dtype(torch.float32)
+    try:
+        with torch.enable_grad():
+            yield
+    finally:
+        torch.set_num_threads(threads)
+        torch.set_default_dtype(dtype)

@@ -1,0 +1,155 @@
+"""Exploration by uncertainty: the most promising one or two swaps from one of the best sets."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+import numpy as np
+
+from fsconstraints.arrays import Flags, Floats, Ints
+from fsconstraints.quality.scorer import Features
+from fsconstraints.rl.marlfs.agents import Agents
+from fsconstraints.rl.marlfs.moves import Moves, Screen, membership
+from fsconstraints.rl.masking import Mask
+from fsconstraints.search.blackbox.arena import Arena
+
+P = dict(
+    kappa=1.0, joiners=40, rand=0.25, pairs=20, patience=60, pick=0.6, leave=2, deep=1, pool=300
+)
+_LEAVERS = 16
+_CLOSE_LOOK = 24
+_REPAIRS = 8
+
+
+class Nearby:
+    """Proposes sets for one stage. It never proposes a set twice, or one that has a score."""
+
+    def __init__(
+        self, arena: Arena, agents: Agents, merit: Floats, closely: bool, rng: np.random.Generator
+    ) -> None:
+        self._arena, self._agents, self._closely, self._rng = arena, agents, closely, rng
+        self._mask, self._screen = Mask(arena.engine, arena.clock), Screen(arena.model)
+        self._n, self._merit = arena.model.n_features, merit
+        self._keys = rng.integers(0, 2**40, self._n)
+        """A set's hash is the sum of its features' keys."""
+        self._tried: set[int] = set()
+        self._rewards: dict[Features, float] = {}
+        self._visits: Counter[Features] = Counter()
+        self._used = np.zeros(self._n)
+
+    def note(self, features: Features, reward: float) -> None:
+        """A set has a score. If it is valid in this stage, moves may start from it."""
+        self._tried.add(self._hash(features))
+        self._used[list(features)] += 1
+        if self._arena.allows(features):
+            self._rewards[features] = reward
+
+    def propose(self, count: int) -> tuple[Features, list[Features]]:
+        """A good set and up to `count` near it, or none if it is time to start afresh."""
+        if not self._rewards:
+            return (), []
+        centre = self._centre()
+        sets = self._around(centre, count)
+        self._visits[centre] += len(sets)
+        if not sets or self._visits[centre] >= P["patience"]:
+            del self._rewards[centre]
+        return centre, sets
+
+    def _centre(self) -> Features:
+        # Among equals the latest comes first, so that the search drifts across a plateau.
+        ranked = sorted(reversed(self._rewards), key=self._rewards.__getitem__, reverse=True)
+        return ranked[min(self._rng.geometric(P["pick"]), len(ranked)) - 1]
+
+    def _around(self, centre: Features, count: int) -> list[Features]:
+        inside = membership(centre, self._n)
+        agents = np.concatenate([centre, self._pool(inside)])
+        advantages = np.full(self._n, -np.inf)
+        advantages[agents] = self._agents.advantages(centre, agents)
+        joiners = self._some(agents[len(centre) :], advantages, P["joiners"])
+        leavers = self._some(np.flatnonzero(inside & self._screen.free), -advantages, _LEAVERS)
+        swaps = _swaps(centre, leavers, joiners, self._screen.low < self._screen.high)
+        passing = self._screen.passes(swaps)
+        moves = swaps[passing]
+        if not passing.all():
+            moves += self._beyond_swaps(swaps, passing, advantages)
+        promise = self._promise(moves)
+        best = np.argsort(-promise, kind="stable")[: P["pairs"]]
+        first, second = np.triu_indices(len(best), 1)
+        doubles = moves.combined(best[first], best[second])
+        doubles = doubles[self._screen.passes(doubles)]
+        moves, promise = moves + doubles, np.concatenate([promise, self._promise(doubles)])
+        order = np.argsort(-promise, kind="stable")
+        moves = moves[order[self._untried(moves)[order]]]
+        if self._closely:
+            first = np.argsort(-self._promise(moves[np.arange(len(moves))[:_CLOSE_LOOK]], True))
+            moves = moves[np.concatenate([first, np.arange(len(first), len(moves))])]
+        return self._varied(moves, advantages, count)
+
+    def _pool(self, inside: Flags) -> Ints:
+        """The outsiders that are asked what they would add. Of thousands, only some are."""
+        outside = np.flatnonzero(self._screen.free & ~inside)
+        return self._some(outside, self._merit + np.log1p(self._used), P["pool"])
+
+    def _some(self, agents: Ints, values: Floats, count: int) -> Ints:
+        """The best of these agents, and a few others, above all those that were seldom tried."""
+        if len(agents) <= count:
+            return agents
+        agents = self._rng.permutation(agents)
+        agents = agents[np.argsort(-values[agents], kind="stable")]
+        best, rest = np.split(agents, [round(count * (1 - P["rand"]))])
+        luck = self._rng.random(len(rest)) / (1 + self._used[rest])
+        return np.concatenate([best, rest[np.argsort(-luck)[: count - len(best)]]])
+
+    def _beyond_swaps(self, swaps: Moves, passing: Flags, advantages: Floats) -> Moves:
+        """A swap that breaks a rule, mended by the mask. Whole groups join in this way."""
+        row = int(self._rng.choice(np.flatnonzero(~passing)))
+        return Moves.to(tuple(swaps.centre.tolist()), [self._mended(swaps, row, advantages)])
+
+    def _mended(self, moves: Moves, row: int, advantages: Floats) -> Features:
+        """The move's agents decide first, then the best members, then the worst outsiders."""
+        wanted = membership(moves.result(row), self._n)
+        turn = np.where(wanted, 2, 3)
+        turn[moves.flipped(row, -1)], turn[moves.flipped(row, 1)] = 1, 0
+        order = np.lexsort((np.where(wanted, -advantages, advantages), turn))
+        features = self._mask.joint_action(order, wanted)
+        assert features is not None, "The centre is a valid set."
+        return features
+
+    def _promise(self, moves: Moves, closely: bool = False) -> Floats:
+        if not len(moves):
+            return np.zeros(0)
+        value, doubt = self._agents.appraise(moves, closely)
+        return np.asarray(value + P["kappa"] * doubt + 1e-9 * self._rng.random(len(moves)))
+
+    def _varied(self, moves: Moves, advantages: Floats, count: int) -> list[Features]:
+        """The first few valid results that do not all test the same agents."""
+        sets: list[Features] = []
+        tested, repairs = np.zeros(self._n), 0
+        strain = np.where(moves.signs > 0, 1, -moves.signs / P["leave"])
+        waiting = np.ones(len(moves), bool)
+        while len(sets) < count and repairs < _REPAIRS and waiting.any():
+            novel = waiting & ((tested[moves.flips] * strain).max(axis=1, initial=0) < 1)
+            row = int((novel if novel.any() else waiting).argmax())
+            waiting[row], features = False, moves.result(row)
+            if not self._arena.allows(features):
+                self._tried.add(self._hash(features))
+                features, repairs = self._mended(moves, row, advantages), repairs + 1
+            if self._hash(features) not in self._tried:
+                self._tried.add(self._hash(features))
+                sets.append(features)
+                tested[moves.flips[row][moves.signs[row] != 0]] += 1
+        return sets
+
+    def _untried(self, moves: Moves) -> Flags:
+        hashes = moves.totals(self._keys).tolist()
+        return np.array([key not in self._tried for key in hashes], bool)
+
+    def _hash(self, features: Features) -> int:
+        return int(self._keys[list(features)].sum())
+
+
+def _swaps(centre: Features, leavers: Ints, joiners: Ints, any_size: bool) -> Moves:
+    alone = Moves.each(centre, np.concatenate([leavers, joiners]))
+    out, joining = np.indices((len(leavers), len(joiners))).reshape(2, -1)
+    swaps = alone.combined(out, joining + len(leavers))
+    return swaps + alone if any_size else swaps

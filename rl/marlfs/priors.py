@@ -1,0 +1,119 @@
+"""What the white-box qualities tell the agents before the first evaluation."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fsconstraints.arrays import Floats, Ints
+from fsconstraints.quality.base import Quality
+from fsconstraints.quality.scorer import Features
+from fsconstraints.search.blackbox.arena import Arena, Setting
+from fsconstraints.search.scaling import objective_for
+from fsconstraints.solvers.kernel.walk import Walk, true_variables
+from fsconstraints.solvers.model import shape_of
+
+_SHORTLIST = 200
+_WORK = 3_000_000
+_MOST_FOR_PAIRS = 60
+P = dict(
+    rho=0.6,
+    pw=4,
+    sc=0.5,
+    wg=1.0,
+    wr=0.5,
+    wf=0.0,
+    wi=0.3,
+    wc=-0.3,
+    gp=0.5,
+    starts=("gain", "jmi", "mrmr", "mi"),
+    own=0.0,
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Priors:
+    """A set's traits are sums over its features and over its pairs of features."""
+
+    singles: Floats
+    """A row of traits for each feature."""
+    places: Ints
+    """Each feature's row and column in `pairs`. Those beyond the shortlist share the last."""
+    pairs: Floats
+    """For each pair, how alike the two are, and then its traits."""
+    weights: Floats
+    """What each trait is expected to be worth."""
+    spread: Floats
+    """How far each feature's value may lie from what its traits suggest."""
+
+    @classmethod
+    def flat(cls, n: int) -> Priors:
+        singles, pairs = np.ones((n, 1)), np.zeros((1, 1, 1))
+        return cls(singles, np.zeros(n, np.int64), pairs, np.zeros(1), np.ones(n))
+
+    @classmethod
+    def of_table(cls, setting: Setting) -> Priors:
+        assert setting.dataset is not None
+        n, k = len(setting.question.catalog), _typical_size(setting)
+        jmi = setting.white_box("jmi")
+        assert jmi.pairs is not None
+        gain, relevance = setting.white_box("gain").scores, jmi.scores
+        singles = np.column_stack(
+            [_unit(gain ** P["gp"], k), _unit(np.sqrt(relevance), k), np.ones(n)]
+        )
+        merit = singles[:, :2].mean(axis=1)
+        short = np.sort(np.argsort(-merit, kind="stable")[:_SHORTLIST])
+        places = np.full(n, len(short))
+        places[short] = np.arange(len(short))
+
+        correlation = setting.dataset.association().among(short)
+        synergy = jmi.pairs.among(short) - relevance[short] - relevance[short, None]
+        np.fill_diagonal(synergy, 0)
+        top = np.argsort(-merit[short], kind="stable")[: 3 * k]
+        synergy /= 2 * k * (synergy[np.ix_(top, top)].std() or 1)
+        pairs = np.dstack([_likeness(correlation), synergy, correlation**4 / 2])
+        weights = np.array([P["wg"], P["wr"], 0, P["wi"], P["wc"]])
+        spread = 1 - P["sc"] + P["sc"] * merit
+        return cls(singles, places, np.pad(pairs, ((0, 1), (0, 1), (0, 0))), weights, spread)
+
+    @property
+    def merit(self) -> Floats:
+        """What each feature is expected to add on its own."""
+        return self.singles @ self.weights[: self.singles.shape[1]]
+
+
+def white_box_optima(setting: Setting, arena: Arena) -> Iterator[Features]:
+    """The best valid set by each of a few qualities, as far as a fixed amount of work finds it."""
+    for name in P["starts"]:
+        if name in ("jmi", "mrmr") and shape_of(arena.model).high > _MOST_FOR_PAIRS:
+            continue
+        if features := _optimum(setting, setting.white_box(name), arena):
+            yield features
+
+
+def _optimum(setting: Setting, quality: Quality, arena: Arena) -> Features | None:
+    question = replace(setting.question, quality=quality)
+    objective = objective_for(arena.model, question.formula, question.k, question.size is not None)
+    best = None
+    walk = Walk(arena.model, objective, objective.least, climb=True)
+    for found in walk.batches(arena.clock, _WORK):
+        best = arena.model.features_in(true_variables(found, len(found.value) - 1))
+    return best
+
+
+def _typical_size(setting: Setting) -> int:
+    return max(1, min(setting.question.k, shape_of(setting.question.model).high))
+
+
+def _unit(scores: Floats, k: int) -> Floats:
+    """On a scale where the k best score 1 on average."""
+    return np.asarray(scores / (np.sort(scores)[-k:].mean() or 1))
+
+
+def _likeness(correlation: Floats) -> Floats:
+    """Features are alike if the same features are close to them. This is a true covariance."""
+    profiles = correlation ** P["pw"] + np.eye(len(correlation))
+    profiles /= np.linalg.norm(profiles, axis=1, keepdims=True)
+    return np.asarray(P["rho"] * (profiles @ profiles.T - np.eye(len(correlation))))
