@@ -27,6 +27,14 @@ from fsconstraints.solvers.objective import Objective
 Size = int | tuple[int, int] | None
 
 
+@dataclass(frozen=True, slots=True, eq=False)
+class Added(Rule):
+    """A rule that nobody wrote, so that there is no line to drop and no number to edit."""
+
+    remedy: str = ""
+    """What the user can do that is sure to lift it, if anything."""
+
+
 @dataclass(frozen=True, eq=False)
 class Question:
     rules: tuple[Rule, ...]
@@ -83,10 +91,10 @@ class Question:
         text = f"size {low}" if low == high else f"size {low} to {high}"
         return replace(self._limited(low, high, text), k=high, size=low if low == high else None)
 
-    def _limited(self, low: int, high: int, text: str) -> Question:
+    def _limited(self, low: int, high: int, text: str, kind: type[Rule] = Rule) -> Question:
         count = Sum(dict.fromkeys(range(len(self.catalog)), 1), text="size")
         limits = Compare(count, ">=", Sum(constant=low)), Compare(count, "<=", Sum(constant=high))
-        rule = Rule(Source(text), limits)
+        rule = kind(Source(text), limits)
         return replace(self.adding([rule]), size_rule=rule)
 
     def _with_default_size(self, clock: Clock) -> Question:
@@ -111,7 +119,7 @@ class Question:
                 cap, why = len(smallest.features), ", the fewest that the rules allow"
         features = "1 feature" if cap == 1 else f"{cap} features"
         notice = f"No size was given, so sets have at most {features}{why}."
-        limited = self._limited(1, cap, f"at most {features} (the default size)")
+        limited = self._limited(1, cap, f"at most {features} (the default size)", Added)
         return replace(limited, notices=(*self.notices, notice))
 
     def selection(self, features: Sequence[int], gap: float) -> Selection:
