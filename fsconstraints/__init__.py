@@ -14,6 +14,8 @@ __all__ = [
     "Error",
     "FeatureSet",
     "Infeasible",
+    "MarlfsConfig",
+    "ModelScore",
     "OutOfTime",
     "Problem",
     "Result",
@@ -28,6 +30,8 @@ _HOMES = {
     "Error": "errors",
     "FeatureSet": "featureset",
     "Infeasible": "errors",
+    "MarlfsConfig": "rl.marlfs",
+    "ModelScore": "quality.spec",
     "OutOfTime": "errors",
     "Problem": "problem",
     "Result": "result",
@@ -41,7 +45,9 @@ if TYPE_CHECKING:
     from fsconstraints.errors import Error, Infeasible, OutOfTime
     from fsconstraints.featureset import Catalog, FeatureSet
     from fsconstraints.problem import Problem
+    from fsconstraints.quality.spec import ModelScore
     from fsconstraints.result import Result, Selection
+    from fsconstraints.rl.marlfs import MarlfsConfig
 else:
     # Hidden from type checkers, which would otherwise accept any misspelt name.
     def __getattr__(name: str) -> object:

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from fsconstraints.arrays import Floats, Pairwise
 from fsconstraints.clock import progress
@@ -12,30 +15,63 @@ from fsconstraints.dsl.logic import Members
 from fsconstraints.errors import Error
 from fsconstraints.featureset import Catalog
 from fsconstraints.quality import Quality, fit_quality
+from fsconstraints.quality.scorer import FunctionScorer, Scorer
+from fsconstraints.quality.spec import ModelScore
+
+if TYPE_CHECKING:
+    from fsconstraints.quality.model import Judge
 
 
 class ProblemFacts:
-    """`quality` is what to fit to the dataset or, without one, the fitted quality."""
+    """`quality` is what to fit to the dataset or, without one, the fitted quality or a function.
 
-    def __init__(self, catalog: Catalog, dataset: Dataset | None, quality: Any) -> None:
+    `weights` has one for each row of the dataset.
+    """
+
+    def __init__(
+        self, catalog: Catalog, dataset: Dataset | None, quality: Any, weights: Floats | None = None
+    ) -> None:
         self.catalog = catalog
-        self.dataset = dataset
+        self.dataset, self.weights = dataset, weights
         self.left_out: Members = frozenset(dataset.left_out if dataset else ())
         self.other_columns: Mapping[str, str] = dataset.other_columns if dataset else {}
         self.asked_quality = quality
-        self._fitted: dict[Members, Quality] = {}
+        self._fitted: dict[tuple[str | None, Members], Quality] = {}
+        self.scorer: Scorer | None = quality if isinstance(quality, FunctionScorer) else None
+        """The quality, if it is a black box."""
+        if isinstance(quality, ModelScore):
+            from fsconstraints.quality.validation import CrossValidation
+
+            self.scorer = CrossValidation(self.judge)
+
+    @functools.cached_property
+    def judge(self) -> Judge:
+        """The model that scores sets on other rows: the quality's own, if it has one."""
+        from fsconstraints.quality.model import Judge
+
+        spec = self.asked_quality if isinstance(self.asked_quality, ModelScore) else None
+        return Judge(self.table("A model"), spec, self.weights)
 
     def fitted(self, without: Members) -> Quality:
+        """What the solvers maximise. A black box has only a name to give them."""
+        if self.scorer is not None:
+            return Quality(self.scorer.name, np.zeros(len(self.catalog)))
         if self.dataset is None:
             given: Quality = self.asked_quality
             return given
-        if without not in self._fitted:
+        return self.white_box(None, without)
+
+    def white_box(self, name: str | None, without: Members) -> Quality:
+        """A quality by name or, with None, the one that was asked for."""
+        if (name, without) not in self._fitted:
+            dataset = self.table("A feature's own quality")
             progress.info("Measuring the features")
-            self._fitted[without] = fit_quality(self.asked_quality, self.dataset, without)
-        return self._fitted[without]
+            self._fitted[name, without] = fit_quality(name or self.asked_quality, dataset, without)
+        return self._fitted[name, without]
 
     def quality(self, without: Members) -> Floats:
-        return self.fitted(without).scores
+        """A black box scores no feature on its own, so `gain` stands in."""
+        return (self.white_box("gain", without) if self.scorer else self.fitted(without)).scores
 
     def missing(self) -> Floats:
         return self.table("missing").missing()
@@ -51,5 +87,6 @@ class ProblemFacts:
 
     def table(self, purpose: str) -> Dataset:
         if self.dataset is None:
-            raise Error(f"{purpose} needs the table, and this problem has only scores.")
+            has = "a function" if self.scorer else "scores"
+            raise Error(f"{purpose} needs the table, and this problem has only {has}.")
         return self.dataset

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Status = Literal["optimal", "feasible"]
-Stop = Literal["complete", "exhausted", "time_limit", "interrupted"]
+Stop = Literal["complete", "exhausted", "time_limit", "interrupted", "evaluations"]
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Selection:
     """Only a proof makes it "optimal"."""
     bound: float
     """No valid set in this one's place has a higher objective. After a simultaneous search, each
-    set carries the whole gap of the sum or the minimum."""
+    set carries the whole gap of the sum or the minimum. A black box's is infinite, or a proof."""
     budgets: tuple[BudgetUse, ...] = ()
     holdout: float | None = None
     """The score of a model on rows that the selection never saw."""
@@ -117,6 +117,12 @@ class Result(Sequence[Selection]):
     task: str | None = None
     holdout: Holdout | None = None
     seconds: float = field(default=0.0, compare=False)
+    evaluations: int | None = None
+    """How many sets a black box scored."""
+    failures: int = 0
+    """How many of them failed to get a score."""
+    curve: tuple[float, ...] = ()
+    """The best objective after each evaluation."""
 
     @property
     def common(self) -> FeatureSet:
@@ -141,6 +147,8 @@ class Result(Sequence[Selection]):
 
     def to_dict(self) -> dict[str, Any]:
         """The result as plain values, ready for JSON. A number that is not finite is None."""
+        curve = list(map(_finite, self.curve))
+        effort = {"evaluations": self.evaluations, "failures": self.failures, "curve": curve}
         return {
             "sets": [selection.to_dict() for selection in self.sets],
             "stop": self.stop,
@@ -151,6 +159,7 @@ class Result(Sequence[Selection]):
             "task": self.task,
             "holdout": None if self.holdout is None else self.holdout.to_dict(),
             "seconds": self.seconds,
+            **({} if self.evaluations is None else effort),
         }
 
     def to_frame(self) -> pd.DataFrame:

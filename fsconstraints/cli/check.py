@@ -43,7 +43,8 @@ def check(
     program: Any = dsl.load(inputs.rules)  # Read once, as it may be a pipe.
     program.check_syntax()
     needs_quality = _needs_quality(program, inputs.quality)
-    quality = inputs.quality if needs_quality else "correlation"  # The quickest stands in.
+    own = needs_quality or inputs.quality == "model"  # A model fits nothing before a search.
+    quality = inputs.quality if own else "correlation"  # The quickest stands in.
     with showing_progress():
         problem, notices = load_problem(replace(inputs, rules=program, quality=quality), reading)
         answer = (
@@ -64,6 +65,6 @@ def _needs_quality(program: Program, quality: str) -> bool:
     from fsconstraints.quality import QUALITIES
 
     nodes = (entry.node for entry in program.entries if isinstance(entry, Entry))
-    return one_of("quality", quality, QUALITIES) == "fcbf" or any(
+    return one_of("quality", quality, (*QUALITIES, "model")) == "fcbf" or any(
         mentions(node, {}).quality for node in nodes if not isinstance(node, Broken)
     )

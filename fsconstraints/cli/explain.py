@@ -11,7 +11,7 @@ from typer import Option
 
 from fsconstraints.cli import INTERRUPTED
 from fsconstraints.cli.loading import load_problem
-from fsconstraints.cli.options import Apart, Inputs, Reading, SizeOption, parse_size
+from fsconstraints.cli.options import Apart, Effort, Inputs, Reading, SizeOption, parse_size
 from fsconstraints.cli.terminal import AnswerFormat, QueryTimeLimit, show_answers, showing_progress
 from fsconstraints.errors import OutOfTime
 
@@ -61,7 +61,10 @@ class Questions:
         int, Option(metavar="N", help="Alternatives for --conflict and --cross-validate.")
     ] = 1
 
-    def queries(self, problem: Problem, apart: Apart, seed: int) -> Iterator[tuple[str, Query]]:
+    def queries(
+        self, problem: Problem, apart: Apart, effort: Effort, seed: int
+    ) -> Iterator[tuple[str, Query]]:
+        searching = effort.arguments(seed)
         several = {"n_sets": self.sets, **apart.arguments()}
         if self.conflict:
             yield "conflict", partial(problem.conflict, **several)
@@ -82,18 +85,19 @@ class Questions:
         if self.near_best is not None:
             yield "near_best", partial(problem.near_best, self.near_best)
         if self.frontier is not None:
-            yield "frontier", partial(problem.frontier, self.frontier)
+            yield "frontier", partial(problem.frontier, self.frontier, **searching)
         if self.stability is not None:
-            yield "stability", partial(problem.stability, n_resamples=self.stability)
+            yield "stability", partial(problem.stability, n_resamples=self.stability, **searching)
         if self.cross_validate is not None:
-            folds = self.cross_validate
-            yield "cross_validate", partial(problem.cross_validate, folds=folds, **several)
+            options = {"folds": self.cross_validate, **several, **searching}
+            yield "cross_validate", partial(problem.cross_validate, **options)
 
 
 def explain(
     inputs: Inputs,
     questions: Questions,
     apart: Apart,
+    effort: Effort,
     reading: Reading,
     size: SizeOption = None,
     time_limit: QueryTimeLimit = 60,
@@ -111,11 +115,12 @@ def explain(
     with showing_progress():
         problem, notices = load_problem(inputs, reading)
         notices += problem.notices
-        queries = dict(questions.queries(problem, apart, inputs.seed))
+        queries = dict(questions.queries(problem, apart, effort, inputs.seed))
         if not queries:
             alternatives = questions.sets != 1 or bool(apart.away_from)
-            usual = Questions(alternatives, forced=True, impact=True, sets=questions.sets)
-            queries = dict(usual.queries(problem, apart, inputs.seed))
+            impact = inputs.quality != "model"
+            usual = Questions(alternatives, forced=True, impact=impact, sets=questions.sets)
+            queries = dict(usual.queries(problem, apart, effort, inputs.seed))
         for key, query in queries.items():
             try:
                 answers[key] = query(size=sizes, time_limit=time_limit)

@@ -10,21 +10,24 @@ from fsconstraints.cli import INTERRUPTED
 from fsconstraints.cli.loading import load_problem
 from fsconstraints.cli.options import (
     COST_HELP,
+    Effort,
     Inputs,
     Reading,
     SizeOption,
     TimeLimitOption,
     parse_size,
+    time_limit_of,
 )
 from fsconstraints.cli.terminal import AnswerFormat, show_answers, showing_progress
 
 
 def frontier(
     inputs: Inputs,
+    effort: Effort,
     reading: Reading,
     cost: Annotated[str, Option(metavar="TEXT", help=COST_HELP)] = "cost",
     size: SizeOption = None,
-    time_limit: TimeLimitOption = 60,
+    time_limit: TimeLimitOption = None,
     format: AnswerFormat = "table",
 ) -> int:
     """Show the best set at every cost.
@@ -37,6 +40,7 @@ def frontier(
     sizes = parse_size(size)
     with showing_progress():
         problem, notices = load_problem(inputs, reading)
-        answer = problem.frontier(cost, sizes, time_limit=time_limit)
+        limit, options = time_limit_of(time_limit), effort.arguments(inputs.seed)
+        answer = problem.frontier(cost, sizes, time_limit=limit, **options)
     show_answers({"frontier": answer}, format, [*notices, *problem.notices, *answer.notices])
     return INTERRUPTED if answer.stop == "interrupted" else 0

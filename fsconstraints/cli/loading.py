@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from fsconstraints.cli.options import Inputs, Reading, parse_names
 from fsconstraints.clock import progress
+from fsconstraints.errors import Error
 
 if TYPE_CHECKING:
     from fsconstraints.problem import Problem
@@ -17,6 +18,7 @@ def load_problem(inputs: Inputs, reading: Reading) -> tuple[Problem, list[str]]:
 
     rules = dsl.load(inputs.rules)
     rules.check_syntax()
+    quality = _quality(inputs)
 
     progress.info("Reading the table")
     from fsconstraints.data.reader import Hints, read_attributes, read_data
@@ -41,15 +43,27 @@ def load_problem(inputs: Inputs, reading: Reading) -> tuple[Problem, list[str]]:
         inputs.target,
         rules=rules,
         attributes=attributes,
-        quality=inputs.quality,
+        quality=quality,
         task=inputs.task,
         ignore=[
             name for text in given for name in ([text] if text in table else parse_names(text))
         ],
         groups=inputs.groups,
         time=inputs.time,
+        sample_weight=inputs.weights,
         holdout=inputs.holdout,
         random_state=inputs.seed,
         n_jobs=inputs.jobs,
     )
     return problem, notices
+
+
+def _quality(inputs: Inputs) -> object:
+    if inputs.quality == "model":
+        from fsconstraints.quality.spec import ModelScore
+
+        return ModelScore(inputs.model, inputs.scoring)
+    for name in ("model", "scoring", "weights"):
+        if getattr(inputs, name) is not None:
+            raise Error(f"--{name} needs --quality model.")
+    return inputs.quality

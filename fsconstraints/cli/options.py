@@ -38,8 +38,15 @@ class Inputs:
         str | None, _option("FILE", "A table with a row for each feature: its cost, group, ...")
     ] = None
     quality: Annotated[
-        str, _option("NAME", "gain, mi, correlation, f, importance, fcbf, mrmr or jmi.")
+        str, _option("NAME", "gain, mi, correlation, f, importance, fcbf, mrmr, jmi or model.")
     ] = "gain"
+    model: Annotated[
+        str | None, _option("NAME", "For --quality model: lightgbm, linear, knn, tree or forest.")
+    ] = None
+    scoring: Annotated[
+        str | None, _option("NAME", "A scikit-learn scoring for it. Default: ROC AUC or R2.")
+    ] = None
+    weights: Annotated[str | None, _option("COLUMN", "Sample weights for it.")] = None
     task: Annotated[
         Literal["classification", "regression"] | None, Option(help="Overrides the guess.")
     ] = None
@@ -82,7 +89,14 @@ class Reading:
 SizeOption = Annotated[
     str | None, _option("K|LOW..HIGH", "Features in a set. Default: up to 10, or by the rules.")
 ]
-TimeLimitOption = Annotated[float, _option("SECONDS", "Then the best so far is given.")]
+TimeLimitOption = Annotated[
+    float | None,
+    _option("SECONDS", "Then the best so far is given. Default: 60, or none with --quality model."),
+]
+
+
+def time_limit_of(seconds: float | None) -> float | Literal["auto"]:
+    return "auto" if seconds is None else seconds
 
 
 @dataclass(frozen=True)
@@ -98,7 +112,7 @@ class Search:
     solver: Annotated[
         Literal["auto", "cpsat", "z3", "kernel"], Option(help="The engine that searches.")
     ] = "auto"
-    time_limit: TimeLimitOption = 60
+    time_limit: TimeLimitOption = None
 
     def arguments(self) -> dict[str, Any]:
         """Arguments of `Problem.alternatives`."""
@@ -107,7 +121,7 @@ class Search:
             "size": parse_size(self.size),
             "search": self.search,
             "solver": self.solver,
-            "time_limit": self.time_limit,
+            "time_limit": time_limit_of(self.time_limit),
         }
 
 
@@ -130,6 +144,27 @@ class Apart:
         """Arguments of `Problem.alternatives`."""
         away_from = [parse_names(names) for names in self.away_from or ()]
         return {**dataclasses.asdict(self), "away_from": away_from}
+
+
+@dataclass(frozen=True)
+class Effort:
+    """How to search with `--quality model`."""
+
+    evaluations: Annotated[
+        int | None, _option("N", "Sets that the model scores. Default: 100, and 50 a further set.")
+    ] = None
+    method: Annotated[
+        Literal["marlfs", "paper", "greedy"] | None,
+        Option(help="What picks those sets. Default: marlfs. Only greedy runs without PyTorch."),
+    ] = None
+    checkpoint: Annotated[
+        Path | None, _option("FILE", "Log every score here, and resume from it if it exists.")
+    ] = None
+
+    def arguments(self, seed: int) -> dict[str, Any]:
+        """Arguments of `Problem.alternatives` and `Problem.frontier`."""
+        given = {name: value for name, value in vars(self).items() if value is not None}
+        return {**given, "random_state": seed}
 
 
 COST_HELP = "A budget's label, an attribute, size, or a number such as count(by(site))."

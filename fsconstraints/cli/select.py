@@ -11,7 +11,7 @@ from typer import Option
 
 from fsconstraints.cli import INTERRUPTED
 from fsconstraints.cli.loading import load_problem
-from fsconstraints.cli.options import Apart, FormatOption, Inputs, Reading, Search, Thrift
+from fsconstraints.cli.options import Apart, Effort, FormatOption, Inputs, Reading, Search, Thrift
 from fsconstraints.cli.terminal import say, show, showing_progress
 from fsconstraints.errors import Error
 
@@ -21,6 +21,7 @@ def select(
     search: Search,
     apart: Apart,
     thrift: Thrift,
+    effort: Effort,
     reading: Reading,
     format: FormatOption = "table",
     report: Annotated[
@@ -33,7 +34,10 @@ def select(
     130 interrupted (the best so far is still printed).
     """
     arguments = search.arguments() | apart.arguments() | thrift.arguments()
+    arguments |= effort.arguments(inputs.seed)
     page = None if report is None else _page_path(report, inputs)
+    if page and effort.checkpoint and page.resolve() == effort.checkpoint.expanduser().resolve():
+        raise Error("The report would replace the checkpoint. Give it another name.")
     with showing_progress():
         problem, notices = load_problem(inputs, reading)
         result = problem.alternatives(**arguments)

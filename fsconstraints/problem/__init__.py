@@ -9,7 +9,8 @@ from fsconstraints.problem.why import Why
 class Problem(Resampling, Searching, Space, Why):
     """Which features of `X` best predict `y`, within the rules?
 
-    `y`, `groups` and `time` are matched to the rows by position, or name a column of `X`.
+    `y`, `groups`, `time` and `sample_weight` are matched to the rows by position, or name a column
+    of `X`. `quality` is a name, an estimator's importances, given scores, or a `ModelScore`.
     `rules` is text, a `Path`, rules built in Python, a function of a set, or a list of these.
     With a `holdout` share, sets are chosen on the other rows and scored on those.
     """

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Hashable, Iterable, Sequence
-from typing import Any, Self
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import Any, Literal, Self
 
 from fsconstraints import dsl, notices
-from fsconstraints.arrays import Ints
+from fsconstraints.arrays import Floats, Ints
 from fsconstraints.clock import Clock
 from fsconstraints.data.attributes import attribute_values
 from fsconstraints.data.dataset import Dataset
@@ -15,13 +15,19 @@ from fsconstraints.dsl.logic import AnyOf, Not, PairLimit, Rule
 from fsconstraints.errors import Error, Source
 from fsconstraints.facts import ProblemFacts
 from fsconstraints.featureset import Catalog, FeatureSet
+from fsconstraints.problem.weights import row_weights
 from fsconstraints.quality import quality_from_scores
+from fsconstraints.quality.scorer import Features, FunctionScorer, Trial
+from fsconstraints.quality.spec import ModelScore
 from fsconstraints.result import Selection
 from fsconstraints.search.best import load_solver
-from fsconstraints.search.question import Question, Size
+from fsconstraints.search.question import Added, Question, Size
 from fsconstraints.solvers.lowering import lower
 
 Names = Iterable[Hashable] | str
+TimeLimit = float | Literal["auto"] | None
+
+_SECONDS = 60
 
 
 class Base:
@@ -37,16 +43,29 @@ class Base:
         ignore: Names | None = (),
         groups: Any = None,
         time: Any = None,
+        sample_weight: Any = None,
         holdout: float | None = None,
         random_state: int = 0,
         n_jobs: int | None = -1,
     ) -> None:
         program = dsl.load(rules)
+        if isinstance(quality, str) and quality == "model":
+            quality = ModelScore()
+        if isinstance(quality, ModelScore):
+            task = task or quality.task
+        elif sample_weight is not None:
+            raise Error('Only a model uses sample_weight. Give quality="model" or a ModelScore.')
+        ignored = (
+            [ignore] if isinstance(ignore, str | int) else [*(() if ignore is None else ignore)]
+        )
+        if isinstance(sample_weight, str | numbers.Integral):
+            ignored.append(sample_weight)
         dataset = Dataset(
-            X, y, task=task, ignore=() if ignore is None else ignore, groups=groups, time=time,
-            holdout=holdout, random_state=random_state, n_jobs=n_jobs,
+            X, y, task=task, ignore=ignored, groups=groups, time=time, holdout=holdout,
+            random_state=random_state, n_jobs=n_jobs,
         )  # fmt: skip
-        self._set_up(dataset.columns, dataset, quality, program, attributes)
+        weights = None if sample_weight is None else row_weights(dataset, sample_weight)
+        self._set_up(dataset.columns, dataset, quality, program, attributes, weights)
 
     @classmethod
     def from_scores(
@@ -58,6 +77,21 @@ class Base:
         problem._set_up(columns, None, quality, dsl.load(rules), attributes)
         return problem
 
+    @classmethod
+    def from_function(
+        cls,
+        names: Iterable[Hashable],
+        function: Callable[[FeatureSet], float],
+        rules: dsl.Rules = None,
+        attributes: Any = None,
+    ) -> Self:
+        """A set's quality is what the function gives it. Higher is better."""
+        if isinstance(names, str) or not (columns := list(map(str, _names(names)))):
+            raise Error(f"Give the features as a list of their names, not as {names!r}.")
+        problem, scorer = cls.__new__(cls), FunctionScorer(Catalog(columns), function)
+        problem._set_up(columns, None, scorer, dsl.load(rules), attributes)
+        return problem
+
     def _set_up(
         self,
         columns: Sequence[str],
@@ -65,27 +99,30 @@ class Base:
         quality: Any,
         program: dsl.Program,
         attributes: Any,
+        weights: Floats | None = None,
     ) -> None:
         values, attribute_notices = attribute_values(attributes, columns)
-        self._bind(Catalog(columns, values), dataset, quality, program, attribute_notices)
+        catalog = Catalog(columns, values)
+        if isinstance(quality, FunctionScorer):  # Its sets bring their attributes along.
+            quality = FunctionScorer(catalog, quality.function)
+        self._bind(ProblemFacts(catalog, dataset, quality, weights), program, attribute_notices)
 
     def _refitted(self, rows: Ints) -> Self:
         """The same problem as if the table had only these rows."""
-        dataset = self._facts.table("Resampling").subset(rows)
-        problem = type(self).__new__(type(self))
-        problem._bind(self.catalog, dataset, self._facts.asked_quality, self._program, ())
+        facts, problem = self._facts, type(self).__new__(type(self))
+        dataset = facts.table("Resampling").subset(rows)
+        weights = None if facts.weights is None else facts.weights[rows]
+        part = ProblemFacts(self.catalog, dataset, facts.asked_quality, weights)
+        problem._bind(part, self._program, ())
         return problem
 
     def _bind(
-        self,
-        catalog: Catalog,
-        dataset: Dataset | None,
-        quality: Any,
-        program: dsl.Program,
-        attribute_notices: Iterable[str],
+        self, facts: ProblemFacts, program: dsl.Program, attribute_notices: Iterable[str]
     ) -> None:
-        self.catalog = catalog
-        self._program, self._facts = program, ProblemFacts(catalog, dataset, quality)
+        catalog, dataset = facts.catalog, facts.dataset
+        self.catalog, self._program, self._facts = catalog, program, facts
+        self._trials: dict[Features, Trial] = {}
+        """The sets that a black box has scored so far."""
         self._bound = bound = dsl.bind(program, self._facts)
         self.quality = self._facts.fitted(bound.unfitted)
         self.task = dataset.task if dataset else None
@@ -104,27 +141,42 @@ class Base:
     def _implicit_rules(self) -> Iterable[Rule]:
         if left_out := self._facts.left_out - self._bound.named:
             names = notices.listed(self.catalog.in_table_order(left_out))
-            text = f"constant and identifier columns are left out ({names})"
-            yield Rule(Source(text), (Not(AnyOf(left_out)),))
+            text = f"constant and identifier columns are left out unless a rule names them: {names}"
+            yield Added(Source(text), (Not(AnyOf(left_out)),))
         if self.quality.clashes is not None:
             text = f"the quality {self.quality.name} keeps redundant features apart"
             limit = PairLimit(frozenset(range(len(self.catalog))), 0, self.quality.clashes)
-            yield Rule(Source(text), (limit,))
+            yield Added(Source(text), (limit,), remedy="use another quality, such as mi")
 
     @property
     def scores(self) -> dict[str, float]:
         """Each feature's quality on its own, which rules read as `quality`."""
-        index = self.catalog.index
-        return {name: float(self.quality.scores[index[name]]) for name in self.catalog.columns}
+        index, scores = self.catalog.index, self._facts.quality(self._bound.unfitted)
+        return {name: float(scores[index[name]]) for name in self.catalog.columns}
 
     def _at(self, size: Size, clock: Clock) -> Question:
         """The question at this size. Loading kernels and measuring pairs take no search time."""
+        if self._facts.scorer is not None:
+            return self._question.sized(size, clock)
         with clock.stopped():
             load_solver("auto")
         question = self._question.sized(size, clock)
         with clock.stopped():
             _ = question.objective
         return question
+
+    def _needs_white_box(self, query: str) -> None:
+        if self._facts.scorer is not None:
+            raise Error(
+                f"{query} needs a quality that is a formula, and this one can only be evaluated. "
+                'Ask it of a problem with a white-box quality, such as "gain".'
+            )
+
+    def _clock(self, time_limit: TimeLimit) -> Clock:
+        """A black box is limited by its evaluations, so by default it has no time limit."""
+        if time_limit == "auto":
+            return Clock(None if self._facts.scorer else _SECONDS)
+        return Clock(time_limit)
 
     def _set(self, features: Names | Selection) -> FeatureSet:
         return self.catalog.set(_names(features))

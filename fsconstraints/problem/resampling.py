@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import numbers
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, cast
 
@@ -17,12 +17,15 @@ from fsconstraints.clock import Clock, progress
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.splits import resampling_units, subsample
 from fsconstraints.errors import Error, Infeasible, OutOfTime
+from fsconstraints.explain import shortage
+from fsconstraints.explain.joint import one_set, witness
 from fsconstraints.explain.performance import Performance, Score
 from fsconstraints.explain.stability import Stability
 from fsconstraints.notices import listed
 from fsconstraints.problem.base import Names
 from fsconstraints.problem.searching import Searching
-from fsconstraints.quality.model import bootstrap, evaluate, metric_for
+from fsconstraints.quality.model import bootstrap
+from fsconstraints.quality.spec import ModelScore
 from fsconstraints.result import Result, Selection
 from fsconstraints.search.question import Size
 
@@ -58,7 +61,7 @@ class _Tally:
         if self.other_quality:
             yield f"{self.other_quality} {of} used another quality, as gain can fall back to mi."
         if self.unproven:
-            yield f"In {self.unproven} {of} the sets are not proven to be the best."
+            yield f"In {self.unproven} {of} the sets are not proven to be the best: time ran out."
 
 
 class Resampling(Searching):
@@ -88,7 +91,10 @@ class Resampling(Searching):
         sets = tuple(result[0].features for _, result in runs)
         if not sets:
             self._raise_cause(size, tally, clock)
-        candidates = set(self._usable()) - (self._facts.left_out - self._bound.named)
+        candidates = {
+            *self._usable(),
+            *(self._facts.left_out & self._bound.named),
+        } - self._bound.unfitted
         method = (
             f"A resample repeats the whole selection on {share:.0%} of the training {design.unit}."
         )
@@ -114,10 +120,10 @@ class Resampling(Searching):
         tally = _Tally("folds", len(splits), constant=len(splits) - len(varied) if varied else 0)
         splits = varied or splits
         options |= {"n_sets": n_sets, "size": size}
-        scores = []
+        judge, scores = self._facts.judge, []
         for i, result in self._repeat((train for train, _ in splits), options, tally, clock):
             chosen = [self._usable(), *(selection.features.numbers for selection in result)]
-            scores.append([evaluate(dataset, each, *splits[i]).score for each in chosen])
+            scores.append([judge.evaluate(each, *splits[i]).score for each in chosen])
         if not scores:
             self._raise_cause(size, tally, clock)
             raise Error(f"No fold could be scored. {' '.join(tally.notices())}")
@@ -129,13 +135,13 @@ class Resampling(Searching):
         ]
         return Performance(
             "Cross-validated",
-            metric_for(dataset, splits[0][1]).name,
+            judge.metric(splits[0][1]).name,
             "Range of folds",
             tuple(Score.of_folds([f[k] for f in having]) for k, having in enumerate(ranks, 1)),
             Score.of_folds([fold[0] for fold in scores]),
             tuple(Score.of_folds([f[k] - f[0] for f in have]) for k, have in enumerate(ranks, 1)),
-            f"Each of {len(scores)} folds selected its own sets and tested LightGBM on other rows. "
-            "This scores the procedure, not one list of features.",
+            f"Each of {len(scores)} folds selected its own sets and tested {judge.name} on other "
+            "rows. This scores the procedure, not one list of features.",
             (*told, *tally.notices(), *self._on_baseline()),
         )
 
@@ -146,13 +152,13 @@ class Resampling(Searching):
         dataset, clock = self._facts.table("A held-out score"), Clock(time_limit)
         if not len(dataset.test):
             raise Error("No rows are held out. Give a holdout share, or use cross_validate.")
-        models = []
+        judge, models = self._facts.judge, []
         for features in [self._usable(), *(each.numbers for each in self._sets(sets))]:
             clock.check()
-            models.append(evaluate(dataset, features, dataset.train, dataset.test))
+            models.append(judge.evaluate(features, dataset.train, dataset.test))
         design, rng = dataset._design.take(dataset.test), _generator(dataset)
         units = resampling_units(design, rng)
-        drawn = bootstrap(dataset, [model.predictions for model in models], units, rng)
+        drawn = bootstrap(dataset, models, units, rng)
         enough = units.max() + 1 >= _FEW_UNITS
         in_time = itertools.takewhile(lambda _: not clock.expired, drawn)
         draws = list(filter(None, itertools.islice(in_time, _DRAWS if enough else 0)))
@@ -169,8 +175,9 @@ class Resampling(Searching):
             tuple(Score.of_draws(score, row.tolist()) for score, row in others),
             Score.of_draws(baseline, own.tolist()),
             tuple(Score.of_draws(score - baseline, (row - own).tolist()) for score, row in others),
-            f"LightGBM was fitted on {len(dataset.train):,} rows and tested on "
-            f"{len(dataset.test):,} others. The intervals resample the held-out {design.unit}.",
+            f"{judge.name[0].upper()}{judge.name[1:]} was fitted on {len(dataset.train):,} rows "
+            f"and tested on {len(dataset.test):,} others. The intervals resample the held-out "
+            f"{design.unit}.",
             (*told, *self._on_baseline()),
         )
 
@@ -187,9 +194,6 @@ class Resampling(Searching):
         write_report(target, cast("Problem", self), result, options, section_time_limit)
         return result
 
-    def _usable(self) -> Sequence[int]:
-        return [j for j in range(len(self.catalog)) if j not in self._bound.unfitted]
-
     def _on_baseline(self) -> Iterator[str]:
         if forbidden := self.catalog.in_table_order(self._bound.unfitted):
             yield f"All features leaves out those that are forbidden: {listed(forbidden)}."
@@ -201,6 +205,11 @@ class Resampling(Searching):
             raise Error(
                 f"{purpose} must measure the features again on other rows, which given scores "
                 "do not allow. Choose a quality by name, or pass an unfitted estimator."
+            )
+        if isinstance(quality, ModelScore) and isinstance(quality.cv, Iterable):
+            raise Error(
+                f"{purpose} must split other rows into folds, which given folds do not allow. "
+                "Give cv as a number or a splitter."
             )
         if hasattr(quality, "fit"):
             from fsconstraints.quality.estimator import _is_fitted
@@ -217,6 +226,8 @@ class Resampling(Searching):
     ) -> Iterator[tuple[int, Result]]:
         """The selection on each sample that has one, with the sample's position."""
         target = self._facts.table("Resampling").target.values
+        if options.get("checkpoint") is not None:
+            raise Error("A checkpoint serves one search, not its repeats on other rows. Drop it.")
         if "away_from" in options:
             options = options | {"away_from": self._sets(options["away_from"])}
         self._at(options["size"], clock)  # Refuses a bad size at once, and loads the kernels.
@@ -246,7 +257,9 @@ class Resampling(Searching):
     def _raise_cause(self, size: Size, tally: _Tally, clock: Clock) -> None:
         """No repeat found a set. Raise the cause, unless it is only in the resampled rows."""
         if tally.failures:
-            self.best(size, time_limit=max(clock.remaining, 1))
+            later = Clock(max(clock.remaining, 1))
+            if witness(request := one_set(self._at(size, later)), later) is None:
+                raise shortage.no_set(request, later)
         elif tally.constant < tally.asked:
             raise OutOfTime("The time limit passed before one repeat was done. Allow more time.")
 

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import functools
 import itertools
+import math
 import numbers
+import os
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -16,9 +19,10 @@ from fsconstraints.clock import Clock, progress
 from fsconstraints.errors import Error, OutOfTime, one_of
 from fsconstraints.explain import shortage
 from fsconstraints.explain.cheapest import Cheapest
-from fsconstraints.explain.cost import cost_named
+from fsconstraints.explain.cost import Cost, cost_named
 from fsconstraints.explain.near import exact_share
-from fsconstraints.problem.base import Base, Names
+from fsconstraints.problem.base import Names, TimeLimit
+from fsconstraints.problem.blackbox import BlackBox, Effort
 from fsconstraints.result import Holdout, Result, Selection
 from fsconstraints.search import heuristics
 from fsconstraints.search.best import SOLVERS, load_solver
@@ -39,7 +43,7 @@ _SECONDS_TO_EXPLAIN = 5
 _FEW_ROWS = 20
 
 
-class Searching(Base):
+class Searching(BlackBox):
     def alternatives(
         self,
         n_sets: int = 3,
@@ -51,8 +55,11 @@ class Searching(Base):
         over: Any = None,
         away_from: Iterable[Names | Selection] | None = (),
         solver: str = "auto",
-        time_limit: float | None = 60,
+        time_limit: TimeLimit = "auto",
+        method: Any = "marlfs",
+        evaluations: int | None = None,
         random_state: int = 0,
+        checkpoint: str | os.PathLike[str] | None = None,
         cheapest: object = None,
         within: float | None = None,
     ) -> Result:
@@ -60,24 +67,34 @@ class Searching(Base):
 
         `size` is a number, a range (low, high) or None. `over` is what the distance counts:
         "optional", or a group or family. Sets also keep their distance from each of `away_from`.
-        `time_limit` is for the whole search. Exact searches need no `random_state`.
+        `time_limit` is for the whole search: by default 60 seconds, and none for a black box.
+        `method`, `evaluations`, `random_state` and `checkpoint` are for black boxes.
         With `cheapest`, a cost as `frontier` takes it, the sets are the cheapest of those `within`
         a share (by default 0.05) of the best objective, and each has a `cost`.
         """
-        run, clock = _SEARCHES[one_of("search", search, tuple(_SEARCHES))], Clock(time_limit)
+        run, clock = _SEARCHES[one_of("search", search, tuple(_SEARCHES))], self._clock(time_limit)
+        effort, black_box = Effort(method, evaluations, checkpoint), self._facts.scorer is not None
+        if not black_box:
+            effort.refuse()
         request = self._request(n_sets, size, tau, distance, over, away_from, solver, clock)
         if cheapest is not None:
             one_of("search for the cheapest sets", search, ("sequential",))
-            return self._cheapest(request, cheapest, 0.05 if within is None else within, clock)
+            cost = cost_named(cheapest, self._program, self._facts, self._bound)
+            share = exact_share(0.05 if within is None else within)
+            if black_box:
+                found = self._scored_cheapest(request, cost, share, effort, random_state, clock)
+                return self._scored_on_holdout(found)
+            return self._cheapest(request, cost, share, clock)
         if within is not None:
             raise Error("within needs a cost to lower. Name one with cheapest (--cheapest).")
+        if black_box:
+            found = self._scored_alternatives(request, search, effort, random_state, clock)
+            return self._scored_on_holdout(found)
         return self._result(request, run(request, clock), clock)
 
-    def best(
-        self, size: Size = None, *, solver: str = "auto", time_limit: float | None = 60
-    ) -> Selection:
+    def best(self, size: Size = None, **options: Any) -> Selection:
         """The one best valid set. `alternatives(1)` gives it with notices, and after Ctrl-C."""
-        result = self.alternatives(1, size, solver=solver, time_limit=time_limit)
+        result = self.alternatives(1, size, **options)
         if result.stop == "interrupted":
             raise KeyboardInterrupt
         return result[0]
@@ -97,6 +114,7 @@ class Searching(Base):
         """The search as "smtlib" or "lp" text. Several sets are searched for all at once."""
         from fsconstraints.search.export import FORMATS, exported
 
+        self._needs_white_box("An export")
         one_of("format", format, tuple(FORMATS))
         summed = one_of("search for an export", search, ("sum", "min")) == "sum"
         request = self._request(n_sets, size, tau, distance, over, away_from, "auto", Clock())
@@ -117,8 +135,10 @@ class Searching(Base):
             raise Error(f"The number of sets must be a whole number from 1, not {n_sets!r}.")
         measure = Distance(exact_tau(tau), one_of("distance", distance, DISTANCES))
         given = [features.numbers for features in self._sets(away_from)]
-        with clock.stopped():
-            load_solver(one_of("solver", solver, SOLVERS))
+        if one_of("solver", solver, SOLVERS) != "auto":
+            self._needs_white_box(f"The solver {solver}")
+            with clock.stopped():
+                load_solver(solver)
         question = self._at(size, clock)
         measure = self._measured(measure, question, over, clock)
         return Request(question, int(n_sets), measure, given, solver)
@@ -128,15 +148,16 @@ class Searching(Base):
             measure = replace(measure, groups=shortage.optional_groups(question, clock))
         elif over is not None:
             measure = replace(measure, groups=dsl.bind_units(over, self._program, self._facts))
-        if question.size is None:
+        if question.size is None and self._facts.scorer is not None:
+            measure = replace(measure, valued=frozenset(range(len(self.catalog))))
+        elif question.size is None:
             floor = 0 if self.quality.shape == "jmi" else self.quality.negligible
             valued = np.flatnonzero(self.quality.scores > floor).tolist()
             measure = replace(measure, valued=frozenset(valued))
         return measure
 
-    def _cheapest(self, request: Request, cost: object, within: float, clock: Clock) -> Result:
-        named = cost_named(cost, self._program, self._facts, self._bound)
-        search = Cheapest(request, named, exact_share(within))
+    def _cheapest(self, request: Request, cost: Cost, share: Fraction, clock: Clock) -> Result:
+        search = Cheapest(request, cost, share)
         outcome = search.run(clock)
         none = f"valid set {search.range} is far enough from"
         advice = "Raise within or lower tau."
@@ -172,24 +193,32 @@ class Searching(Base):
         try:
             if stop == "exhausted":
                 told.append(why_no_more or shortage.why_no_more(request, found, to_explain))
-            result = replace(result, seconds=clock.elapsed)
-            return result if stop == "interrupted" else self._scored_on_holdout(result)
         except KeyboardInterrupt:
             return replace(result, stop="interrupted")
+        return self._scored_on_holdout(replace(result, seconds=clock.elapsed))
 
     def _scored_on_holdout(self, result: Result) -> Result:
         dataset = self._facts.dataset
-        if dataset is None or not len(dataset.test):
+        if dataset is None or not len(dataset.test) or result.stop == "interrupted":
             return result
         from fsconstraints.quality.model import holdout_scores
 
         progress.info("Scoring the sets on the held-out rows")
-        everything = [j for j in range(len(self.catalog)) if j not in self._bound.unfitted]
-        chosen = [selection.features.numbers for selection in result]
+        chosen = [*(selection.features.numbers for selection in result), self._usable()]
         if len(dataset.test) < _FEW_ROWS:
             rows = len(dataset.test)
             result.notices.append(f"Held-out scores on so few rows ({rows}) say very little.")
-        metric, (*scores, baseline) = holdout_scores(dataset, [*chosen, everything])
+        try:
+            metric, (*scores, baseline) = holdout_scores(dataset, chosen, self._facts.judge)
+        except KeyboardInterrupt:
+            return replace(result, stop="interrupted")
+        if any(map(math.isnan, [*scores, baseline])):
+            result.notices.append("Where a held-out score is missing, the model or scorer failed.")
         sets = (replace(s, holdout=score) for s, score in zip(result, scores, strict=True))
         holdout = Holdout(metric, len(dataset.test), baseline)
         return replace(result, sets=tuple(sets), holdout=holdout)
+
+    def _usable(self) -> list[int]:
+        """The baseline's features."""
+        unusable = self._bound.unfitted | self._facts.left_out
+        return [j for j in range(len(self.catalog)) if j not in unusable]

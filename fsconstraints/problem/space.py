@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import numbers
+import os
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import Any
 
 from fsconstraints.clock import Clock, progress
 from fsconstraints.dsl import evaluate
@@ -16,7 +18,8 @@ from fsconstraints.explain.frontier import Frontier, frontier_of
 from fsconstraints.explain.sampling import Sets
 from fsconstraints.explain.wording import counted
 from fsconstraints.featureset import FeatureSet
-from fsconstraints.problem.base import Base
+from fsconstraints.problem.base import TimeLimit
+from fsconstraints.problem.blackbox import BlackBox, Effort
 from fsconstraints.result import Selection, Stop
 from fsconstraints.search.distance import Distance, exact_tau
 from fsconstraints.search.question import Question, Size
@@ -24,7 +27,7 @@ from fsconstraints.search.request import Request
 from fsconstraints.search.sequential import sequential
 
 
-class Space(Base):
+class Space(BlackBox):
     def count(
         self, size: Size = None, *, time_limit: float | None = 60, random_state: int = 0
     ) -> Count:
@@ -63,6 +66,7 @@ class Space(Base):
         self, share: float, size: Size = None, limit: int = 1000, *, time_limit: float | None = 60
     ) -> Sets[Selection]:
         """Every set that falls short of the best objective by at most this share, best first."""
+        self._needs_white_box("near_best")
         clock, limit = Clock(time_limit), _whole("The limit", limit)
         exact, question = near.exact_share(share), self._at(size, clock)
         first = sequential(_for_one(question), clock.share(0.5))
@@ -75,23 +79,39 @@ class Space(Base):
         return Sets(sets, f"{headline} {_rest(complete, proven)}", complete, None, question.notices)
 
     def frontier(
-        self, attribute: object = "cost", size: Size = None, *, time_limit: float | None = 60
+        self,
+        attribute: object = "cost",
+        size: Size = None,
+        *,
+        time_limit: TimeLimit = "auto",
+        method: Any = "marlfs",
+        evaluations: int | None = None,
+        random_state: int = 0,
+        checkpoint: str | os.PathLike[str] | None = None,
     ) -> Frontier:
         """For each cost, the best set: every set that no other beats on both, cheapest first.
 
         The cost is the label of a budget, an attribute to add up, "size", or a number in the rule
         language. A budget named by its label is lifted. All other rules hold.
+        A black box's frontier has the sets that this problem scored earlier too, and with
+        `evaluations=0` only those.
         """
-        clock = Clock(time_limit)
+        clock, effort = self._clock(time_limit), Effort(method, evaluations, checkpoint)
         cost = cost_named(attribute, self._program, self._facts, self._bound)
+        if evaluations == 0:  # No set beyond the budget will be looked for.
+            cost = replace(cost, budget=None)
         question = cost.lifted(self._at(size, clock))
-        frontier = frontier_of(question, cost, clock)
+        if self._facts.scorer is None:
+            effort.refuse()
+            frontier = frontier_of(question, cost, clock)
+        else:
+            frontier = self._scored_frontier(_for_one(question), cost, effort, random_state, clock)
         if not frontier:
             raise _no_set(question, frontier.stop, clock)
-        told = list(question.notices)
+        told = [*question.notices, *frontier.notices]
         if cost.budget is not None:
             told.append(f"This limit is lifted, to show what more would buy: {cost.budget.source}")
-        elif budgets := frontier[0].budgets:
+        elif evaluations != 0 and (budgets := frontier[0].budgets):
             told.append(
                 f"The frontier stays within {budgets[0].rule}. To see beyond a budget, give its "
                 "label as the cost."

@@ -70,6 +70,7 @@ class Why(Base):
         self, feature: Hashable, size: Size = None, *, time_limit: float | None = 60
     ) -> losses.WhyNot:
         """The rules that exclude a feature, or else the best set that has it and the loss."""
+        self._needs_white_box("why_not")
         number, clock = self._feature(feature), Clock(time_limit)
         return losses.why_not(self._at(size, clock), number, self._unfitted, clock)
 
@@ -77,6 +78,7 @@ class Why(Base):
         self, feature: Hashable, size: Size = None, *, n: int = 3, time_limit: float | None = 60
     ) -> losses.Substitutes:
         """Up to `n` ways to do without a feature: what takes its place, and at what loss."""
+        self._needs_white_box("substitutes")
         if not isinstance(n, numbers.Integral) or n < 1:
             raise Error(f"The number of substitutes must be a whole number from 1, not {n!r}.")
         number, clock = self._feature(feature), Clock(time_limit)
@@ -84,6 +86,7 @@ class Why(Base):
 
     def impact(self, size: Size = None, *, time_limit: float | None = 60) -> Impact:
         """For each rule, the quality that it costs and the share of sets that it prunes."""
+        self._needs_white_box("The impact of the rules")
         clock = Clock(time_limit)
         return impact(self._at(size, clock), self._bound.rules, self._unfitted, clock)
 

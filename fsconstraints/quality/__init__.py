@@ -42,7 +42,7 @@ def fit_quality(quality: Any, dataset: Dataset, without: frozenset[int] = frozen
         usable[constants(training.table, np.flatnonzero(usable))] = False
     used = np.flatnonzero(usable)
     if isinstance(quality, str):
-        return _FITTERS[one_of("quality", quality, QUALITIES)](training, used)
+        return _FITTERS[one_of("quality", quality, (*QUALITIES, "model"))](training, used)
     if isinstance(quality, pd.Series | Mapping):
         return given(quality, training, used)
     if hasattr(quality, "fit") and not isinstance(quality, type):
@@ -50,6 +50,6 @@ def fit_quality(quality: Any, dataset: Dataset, without: frozenset[int] = frozen
 
         return model_importance(quality, training, used, held_out=training is not dataset)
     raise Error(
-        f"The quality must be one of {', '.join(QUALITIES)}, a scikit-learn estimator, or scores "
+        f"The quality must be one of {', '.join(QUALITIES)}, a ModelScore, an estimator, or scores "
         f"by feature name (a Series or a mapping), not {type(quality).__name__}."
     )

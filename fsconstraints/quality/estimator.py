@@ -107,15 +107,29 @@ def _fitted_names(estimator: Any, dataset: Dataset) -> list[str]:
     return [spelling[name] for name in names]
 
 
-def _of_clone(estimator: Any, dataset: Dataset, used: Ints) -> _Measured:
+def seeded_clone(estimator: Any, random_state: int) -> Any:
     parameters = estimator.get_params()
     unseeded = [
         key for key, value in parameters.items() if value is None and _is(key, ["random_state"])
     ]
-    model = clone(estimator).set_params(**dict.fromkeys(unseeded, dataset.random_state % 2**32))
+    return clone(estimator).set_params(**dict.fromkeys(unseeded, random_state % 2**32))
+
+
+def refers_to_columns(estimator: Any) -> bool:
+    """Whether a parameter lists columns. A transformer may pick its own with a function."""
+    for key, value in estimator.get_params().items():
+        if _is(key, ["transformers"]) and all(callable(part[-1]) for part in value):
+            continue
+        if _is(key, _BY_COLUMN) and pd.api.types.is_list_like(value):
+            return True
+    return False
+
+
+def _of_clone(estimator: Any, dataset: Dataset, used: Ints) -> _Measured:
+    model = seeded_clone(estimator, dataset.random_state)
     names = [dataset.names[j] for j in used]
-    if any(_is(key, _BY_COLUMN) and pd.api.types.is_list_like(v) for key, v in parameters.items()):
-        names, X = list(dataset.columns), _whole_table(dataset, set(names))
+    if refers_to_columns(estimator):
+        names, X = list(dataset.columns), whole_table(dataset, set(names), dataset.train)
     else:
         X = dataset.original(names, dataset.train)
     try:
@@ -139,9 +153,9 @@ def _is(key: str, parameters: Sequence[str]) -> bool:
     return key.rpartition("__")[2] in parameters
 
 
-def _whole_table(dataset: Dataset, used: set[str]) -> Any:
+def whole_table(dataset: Dataset, used: set[str], rows: Ints) -> Any:
     """Every feature in its place. Those that may take no part repeat one of their values."""
-    X = dataset.original(dataset.columns, dataset.train)
+    X = dataset.original(dataset.columns, rows)
     frame = pd.DataFrame(X)
     for place, name in enumerate(dataset.columns):
         if name not in used:

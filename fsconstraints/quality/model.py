@@ -2,106 +2,229 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
-from fsconstraints.arrays import Flags, Floats, Ints, Numbers
+from fsconstraints.arrays import Floats, Ints, Numbers
 from fsconstraints.data.dataset import Dataset
-from fsconstraints.errors import Error
-from fsconstraints.quality.boosting import boost
+from fsconstraints.data.target import Target
+from fsconstraints.errors import Error, suggest
+from fsconstraints.quality import metrics
+from fsconstraints.quality.metrics import Metric, Weights
+from fsconstraints.quality.named import Named, Predict
+from fsconstraints.quality.scorer import as_score
+from fsconstraints.quality.spec import ModelScore
+
+if TYPE_CHECKING:
+    from fsconstraints.quality.own import Own, OwnEstimator
 
 
-@dataclass(frozen=True, slots=True)
-class Metric:
-    """A score of predictions against a target's values. Higher is better."""
+@dataclass(frozen=True)
+class Scoring:
+    """A scikit-learn scorer, which needs the fitted estimator and not only its predictions."""
 
     name: str
-    score: Callable[[Floats, Floats], float]
+    scorer: Callable[..., Any]
 
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    predictions: Floats
+    predictions: Floats | None
     """For each test row the quantity, or a probability for each of the target's classes."""
     metric: str
     score: float
+    rescore: Callable[[Ints], float]
+    """The score on the test rows at these positions."""
 
 
-def holdout_scores(dataset: Dataset, sets: Sequence[Numbers]) -> tuple[str, list[float]]:
+@dataclass(frozen=True, eq=False)
+class Case:
+    """All that it takes to score one set."""
+
+    model: Named | Own
+    target: Target
+    weights: Weights
+    metric: Metric | Scoring
+
+    def evaluate(self, train: Ints, test: Ints, checked: bool = False) -> Evaluation:
+        """`checked` says that an earlier fit has accepted the estimator's parameters."""
+        metric = self.metric
+        if isinstance(metric, Scoring):
+            return self._by_scorer(metric, train, test, checked)
+        predicted = self._predictor(train, checked)(test)
+        truth = self.target.values[test]
+
+        def rescore(at: Ints | slice) -> float:
+            return metric.score(truth[at], predicted[at], self._weights(test[at]))
+
+        return Evaluation(predicted, metric.name, rescore(slice(None)), rescore)
+
+    def _predictor(self, train: Ints, checked: bool) -> Predict:
+        own, weights, classes = self.model, self._weights(train), self.target.classes
+        if isinstance(own, Named):
+            return own.fit(train, weights)
+        if own.ridge is not None and classes is None:
+            return own.solve(train, self.target.values[train], weights)
+        fitted = own.fit(train, self._labels(train), weights, checked)
+        if classes is None:
+            return lambda rows: np.asarray(fitted.predict(own.rows(rows)), float).reshape(len(rows))
+        if self.metric == metrics.ACCURACY:
+            return lambda rows: _flags(np.ravel(fitted.predict(own.rows(rows))), classes)
+        return lambda rows: fitted.predict_proba(own.rows(rows)) @ _flags(fitted.classes_, classes)
+
+    def _by_scorer(self, scoring: Scoring, train: Ints, test: Ints, checked: bool) -> Evaluation:
+        from fsconstraints.quality.own import Classes, Quantities
+
+        own, classes = self.model, self.target.classes
+        if isinstance(own, Named):
+            predict = own.fit(train, self._weights(train))
+            fitted = Quantities(predict) if classes is None else Classes(predict, classes)
+        else:
+            fitted = own.fit(train, self._labels(train), self._weights(train), checked)
+
+        def rescore(at: Ints | slice) -> float:
+            rows = test[at]
+            X = rows[:, None] if isinstance(own, Named) else own.rows(rows)
+            weighted = {} if self.weights is None else {"sample_weight": self.weights[rows]}
+            return as_score(scoring.scorer(fitted, X, self._labels(rows), **weighted))
+
+        return Evaluation(None, scoring.name, rescore(slice(None)), rescore)
+
+    def _labels(self, rows: Ints) -> Any:
+        values, classes = self.target.values[rows], self.target.classes
+        return values if classes is None else classes[values.astype(np.int64)]
+
+    def _weights(self, rows: Ints) -> Weights:
+        return None if self.weights is None else self.weights[rows]
+
+
+def _flags(labels: Any, classes: Any) -> Floats:
+    flags = np.asarray(labels)[:, None] == classes
+    if not flags.any(axis=1).all():
+        raise ValueError("the model predicts values that are not classes of the target")
+    return np.asarray(flags, np.float64)
+
+
+class Judge:
+    """A model and a scoring for one table. `weights` has one for each of the dataset's rows."""
+
+    def __init__(self, dataset: Dataset, spec: ModelScore | None = None, weights: Weights = None):
+        self.dataset, self.spec, self.weights = dataset, spec or ModelScore(), weights
+        self.own: OwnEstimator | None = None
+        classes, scoring = dataset.target.classes, self.spec.scoring
+        # Scikit-learn refuses numbers and booleans that are held as objects.
+        labels = None if classes is None else pd.Series(classes).infer_objects().to_numpy()
+        self._target = Target(dataset.target.values, labels)
+        if self.spec.named is None:
+            from fsconstraints.quality.own import OwnEstimator
+
+            weighted = weights is not None
+            self.own = OwnEstimator(self.spec.estimator, dataset, weighted, callable(scoring))
+            scoring = scoring or self.own.default_scoring
+        elif self.spec.named == "knn" and weights is not None:
+            raise Error("knn takes no sample weights. Use another model, or drop sample_weight.")
+        self._asked = self._scoring(scoring) if scoring or self.own else None
+
+    @property
+    def name(self) -> str:
+        if self.own is not None:
+            return type(self.own.final).__name__
+        return "LightGBM" if self.spec.named == "lightgbm" else f"the {self.spec.named} model"
+
+    def metric(self, *tests: Ints) -> Metric | Scoring:
+        """One metric for all these test rows."""
+        return self._asked or metric_for(self.dataset, *tests)
+
+    def case(self, features: Numbers, metric: Metric | Scoring) -> Case:
+        chosen = sorted(set(features))
+        named = self.spec.named or ""
+        model = self.own.on(chosen) if self.own else Named.on(named, self.dataset, chosen)
+        return Case(model, self._target, self.weights, metric)
+
+    def evaluate(self, features: Numbers, train: Ints, test: Ints) -> Evaluation:
+        """The model on these features of the `train` rows. If it fails, the score is NaN."""
+        metric = self.metric(test)
+        try:
+            return self.case(features, metric).evaluate(train, test)
+        except Exception:
+            if self.own is None and self.spec.scoring is None:  # None of the user's code ran.
+                raise
+            return Evaluation(None, metric.name, math.nan, lambda _: math.nan)
+
+    def _scoring(self, scoring: Any) -> Metric | Scoring:
+        if isinstance(scoring, str) and (quick := self._quick(scoring)):
+            return quick
+        from sklearn.metrics import check_scoring, get_scorer, get_scorer_names
+
+        if callable(scoring):
+            return Scoring(getattr(scoring, "__name__", "score"), scoring)
+        if scoring is None:
+            if not hasattr(self.spec.estimator, "score"):
+                raise Error(f"{self.name} has no score method. Name a scoring, such as 'r2'.")
+            return Scoring("score", check_scoring(self.spec.estimator))
+        if scoring not in get_scorer_names():
+            raise Error(
+                f"Unknown scoring {scoring!r}.{suggest(scoring, get_scorer_names())} Use one of "
+                "scikit-learn's names, such as accuracy, roc_auc, f1_macro or r2."
+            )
+        return Scoring(scoring, get_scorer(scoring))
+
+    def _quick(self, name: str) -> Metric | None:
+        classes = self._target.classes
+        if classes is None:
+            return metrics.FOR_QUANTITIES.get(name)
+        # Scikit-learn's AUC would rank by the decision function.
+        by_odds = not hasattr(self.spec.estimator, "decision_function")
+        if name == "roc_auc" and len(classes) == 2 and by_odds:
+            return metrics.AUC
+        return metrics.ACCURACY if name == "accuracy" else None
+
+
+def holdout_scores(
+    dataset: Dataset, sets: Sequence[Numbers], judge: Judge | None = None
+) -> tuple[str, list[float]]:
     """The metric's name, and each set's score on the held-out rows."""
     if not len(dataset.test):
         raise Error("No rows are held out. Give a holdout share, such as 0.25.")
-    scores = [evaluate(dataset, features, dataset.train, dataset.test).score for features in sets]
-    return metric_for(dataset, dataset.test).name, scores
+    judge = judge or Judge(dataset)
+    scores = [judge.evaluate(features, dataset.train, dataset.test).score for features in sets]
+    return judge.metric(dataset.test).name, scores
 
 
 def evaluate(dataset: Dataset, features: Numbers, train: Ints, test: Ints) -> Evaluation:
     """LightGBM on these features of the `train` rows, judged on the `test` rows."""
-    chosen = np.array(sorted(set(features) - set(dataset.left_out)), np.int64)
-    if len(chosen):
-        predictions = boost(dataset, chosen, train, 100, num_leaves=31).predict(test)
-    else:
-        predictions = _without_features(dataset, train, len(test))
-    metric = metric_for(dataset, test)
-    return Evaluation(
-        predictions, metric.name, metric.score(dataset.target.values[test], predictions)
-    )
+    return Judge(dataset).evaluate(features, train, test)
 
 
 def bootstrap(
-    dataset: Dataset, predictions: Sequence[Floats], units: Ints, rng: np.random.Generator
+    dataset: Dataset, models: Sequence[Evaluation], units: Ints, rng: np.random.Generator
 ) -> Iterator[list[float] | None]:
     """Endless draws of the held-out rows' units, with every model's score on each draw.
 
     A draw is None if the metric is undefined on it.
     """
-    metric, truth = metric_for(dataset, dataset.test), dataset.target.values[dataset.test]
-    n = int(units.max()) + 1
+    usual, n = metric_for(dataset, dataset.test), int(units.max()) + 1
     while True:
         copies = np.bincount(rng.integers(n, size=n), minlength=n)
         rows = np.repeat(np.arange(len(units)), copies[units])
-        defined = metric_for(dataset, dataset.test[rows]) == metric
-        yield [metric.score(truth[rows], each[rows]) for each in predictions] if defined else None
+        try:
+            defined = metric_for(dataset, dataset.test[rows]) == usual
+            scores = [model.rescore(rows) for model in models] if defined else None
+        except ValueError:  # A scorer that needs every class.
+            scores = None
+        yield scores
 
 
-def metric_for(dataset: Dataset, test: Ints) -> Metric:
-    """ROC AUC or R², unless the target is constant in these rows and both are undefined."""
-    varies = np.ptp(dataset.target.values[test]) > 0
+def metric_for(dataset: Dataset, *tests: Ints) -> Metric:
+    """ROC AUC or R², unless the target is constant in some test rows and both are undefined."""
+    varies = all(np.ptp(dataset.target.values[test]) > 0 for test in tests)
     if dataset.target.classes is None:
-        return Metric("R2", _r2) if varies else Metric("negative mean absolute error", _closeness)
+        return metrics.R2 if varies else metrics.CLOSENESS
     if not varies:
-        return Metric("accuracy", _accuracy)
-    return Metric("ROC AUC" if len(dataset.target.classes) == 2 else "macro ROC AUC", _macro_auc)
-
-
-def _without_features(dataset: Dataset, train: Ints, n_rows: int) -> Floats:
-    values, classes = dataset.target.values[train], dataset.target.classes
-    if classes is None:
-        return np.full(n_rows, values.mean())
-    shares = np.bincount(values.astype(np.int64), minlength=len(classes)) / len(values)
-    return np.tile(shares, (n_rows, 1))
-
-
-def _r2(truth: Floats, predicted: Floats) -> float:
-    return float(1 - np.mean((truth - predicted) ** 2) / truth.var())
-
-
-def _closeness(truth: Floats, predicted: Floats) -> float:
-    return -float(np.abs(truth - predicted).mean())
-
-
-def _accuracy(truth: Floats, probabilities: Floats) -> float:
-    return float(np.mean(probabilities.argmax(axis=1) == truth))
-
-
-def _macro_auc(truth: Floats, probabilities: Floats) -> float:
-    """The mean, over the classes that occur, of each one's AUC against the rest."""
-    return float(np.mean([_auc(truth == k, probabilities[:, int(k)]) for k in np.unique(truth)]))
-
-
-def _auc(positive: Flags, scores: Floats) -> float:
-    others, own = np.sort(scores[~positive]), scores[positive]
-    beaten = np.searchsorted(others, own, "left") + np.searchsorted(others, own, "right")
-    return float(beaten.mean() / (2 * len(others)))
+        return metrics.ACCURACY
+    return metrics.AUC if len(dataset.target.classes) == 2 else metrics.MACRO_AUC

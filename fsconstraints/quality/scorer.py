@@ -11,6 +11,7 @@ from typing import NamedTuple, Protocol
 
 from fsconstraints.errors import Error
 from fsconstraints.featureset import Catalog, FeatureSet
+from fsconstraints.quality.fingerprint import fingerprint
 
 Features = tuple[int, ...]
 """Feature numbers, ascending."""
@@ -98,7 +99,7 @@ class FunctionScorer:
             yield self._continued(job)
 
     def digest(self) -> str:
-        return getattr(self.function, "__qualname__", type(self.function).__qualname__)
+        return fingerprint(self.catalog.names, self.function)
 
     def _continued(self, job: Job) -> Trial:
         features = self.catalog.numbered(job[0].features)

@@ -122,7 +122,11 @@ def _settings(problem: Problem, result: Result, options: Mapping[str, Any]) -> s
     defaults = {name: parameter.default for name, parameter in parameters.items()}
     settings = {"quality": result.quality, **defaults, **options}
     settings["away_from"] = [list(each) for each in problem._sets(options.get("away_from"))]
-    settings["random_state"] = dataset.random_state if dataset else None
+    if result.evaluations is None:
+        settings |= {"method": None, "random_state": dataset.random_state if dataset else None}
+    else:
+        method = getattr(settings["method"], "__name__", settings["method"])
+        settings |= {"method": method, "evaluations": result.evaluations, "checkpoint": None}
     given = (
         f"{name} = {value}" for name, value in settings.items() if str(value) not in ("None", "[]")
     )

@@ -51,6 +51,15 @@ def matrix_plot(result: Result) -> Figure:
     return figure
 
 
+def curve_plot(result: Result) -> Figure:
+    figure, axes = _figure(_WIDTH, 2.8, 0.9, "Sets scored")
+    axes.step(range(1, len(result.curve) + 1), result.curve, where="post", color=_ACCENT)
+    axes.plot(len(result.curve), result.curve[-1], "o", color=_ACCENT)
+    axes.set_ylabel("Best search score", color=_SOFT)
+    axes.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
+    return figure
+
+
 @functools.singledispatch
 def plot(answer: Answer) -> Figure:
     raise Error(f"{type(answer).__name__} has no plot. Print it, or use to_dict().")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,7 +13,8 @@ from fsconstraints.clock import progress
 from fsconstraints.errors import Error, OutOfTime
 from fsconstraints.explain.audit import RuleAudit
 from fsconstraints.explain.wording import amount
-from fsconstraints.report.plots import as_image, plot
+from fsconstraints.report.plots import as_image, curve_plot, plot
+from fsconstraints.report.text import number_format
 from fsconstraints.result import Result
 
 if TYPE_CHECKING:
@@ -39,12 +41,21 @@ def sections(
 ) -> Iterator[Section]:
     repeated, size = {**options, "time_limit": seconds}, options.get("size")
 
+    black_box = result.evaluations is not None
+
     def performance() -> Answer:
         if result.holdout is not None:
             return problem.held_out(result, time_limit=seconds)
+        refuse_repeats("Give a holdout share, or call cross_validate (explain --cross-validate).")
         return problem.cross_validate(**repeated | {"n_sets": len(result)})
 
+    def refuse_repeats(advice: str) -> None:
+        if black_box:
+            problem._facts.table("Repeating the search on other rows")
+            raise Error(f"This would repeat all the model fits of the search many times. {advice}")
+
     def stability() -> Answer:
+        refuse_repeats("Call stability (explain --stability).")
         return problem.stability(n_resamples=_RESAMPLES, **repeated)
 
     def impact() -> Answer:
@@ -53,9 +64,13 @@ def sections(
     def frontier() -> Answer:
         cost = options.get("cheapest")
         cost = _cost(result) if cost is None else cost
-        return problem.frontier(cost, size, time_limit=seconds)
+        return problem.frontier(
+            cost, size, time_limit=seconds, evaluations=0 if black_box else None
+        )
 
     yield _section("performance", "Performance", performance, seconds)
+    if black_box:
+        yield _learning_curve(result)
     yield Section("slack", "Rule slack", list(_slack(problem, result)))
     yield _section("impact", "Rule impact", impact, seconds)
     yield _section("frontier", "Frontier", frontier, seconds, folded=True)
@@ -78,6 +93,14 @@ def _section(
     parts = [part for part in answer.parts() if part not in notices]
     image = as_image(plot(answer)) if type(answer) in plot.registry else ""
     return Section(key, title, parts, image, folded, notices)
+
+
+def _learning_curve(result: Result) -> Section:
+    shown, curve = number_format(result.curve, apart=True), result.curve
+    steps = [i for i, value in enumerate(curve) if value > (curve[i - 1] if i else -math.inf)]
+    grid = [["Evaluation", "Best search score"], *([str(i + 1), shown(curve[i])] for i in steps)]
+    headline = f"The best score came at evaluation {steps[-1] + 1:,} of {len(curve):,}."
+    return Section("curve", "Learning curve", [headline, grid], as_image(curve_plot(result)), True)
 
 
 def _cost(result: Result) -> str:

@@ -23,6 +23,7 @@ _STOPS = {
     "exhausted": " There are no more.",
     "time_limit": " The time limit ended the search.",
     "interrupted": " The search was interrupted.",
+    "evaluations": " The evaluations found no more.",
 }
 
 
@@ -81,7 +82,7 @@ def sets_grid(result: Result) -> Grid:
     if any(s.objective != s.quality for s in result):
         columns["With preferences"] = [score(s.objective) for s in result]
     columns["Status"] = [s.status for s in result]
-    if any(s.status != "optimal" for s in result):
+    if any(s.status != "optimal" for s in result) and result.evaluations is None:
         columns["Gap"] = ["" if s.status == "optimal" else score(s.gap) for s in result]
     if result.holdout is None:
         return [list(columns), *map(list, zip(*columns.values(), strict=True))]
@@ -126,9 +127,16 @@ def budgets_grid(result: Result) -> Grid:
 
 
 def legend(result: Result) -> Iterator[str]:
-    yield "The search score only ranks the sets. It is not a model's performance."
-    if any(s.status != "optimal" for s in result):
-        yield "A feasible set obeys the rules, but another may score higher by up to its gap."
+    unproven = any(s.status != "optimal" for s in result)
+    if result.evaluations is None:
+        yield "The search score only ranks the sets. It is not a model's performance."
+        if unproven:
+            yield "A feasible set obeys the rules, but another may score higher by up to its gap."
+    else:
+        sets = "1 set was" if result.evaluations == 1 else f"{result.evaluations:,} sets were"
+        yield f"{sets} scored." + " One that was not may score higher." * unproven
+        if result.task is not None:
+            yield "The search score is the best of many tries, so it overstates performance."
     if result.holdout is not None:
         yield f"Held-out scores test a model on {result.holdout.rows:,} rows the search never saw."
 

@@ -30,6 +30,11 @@ class Entry(NamedTuple):
     def complete(self) -> bool:
         return self.state == "complete"
 
+    @property
+    def score(self) -> float:
+        """The mean over the folds that were scored, without the preferences."""
+        return statistics.fmean(self.trial.folds)
+
 
 class Ledger:
     """`memory` holds the trials of earlier runs. They save fits, but count as evaluations like
@@ -45,7 +50,7 @@ class Ledger:
         self.question, self.scorer, self.clock = question, scorer, clock or Clock()
         self.entries: dict[Features, Entry] = {}
         """In the order of their first evaluation."""
-        self._memory = {} if memory is None else memory
+        self.memory = {} if memory is None else memory
         self._complete: list[Entry] = []
         self._top = -math.inf
 
@@ -73,23 +78,28 @@ class Ledger:
 
         A set that is far from the value `to_beat` after its first folds is dropped there, and is
         taken up again if a later call asks less of it. `OutOfTime` keeps what was scored, and is
-        not raised before one set has a score.
+        not raised before the first evaluation.
         """
         asked = [tuple(sorted(set(map(int, features)))) for features in sets]
-        race, waiting = self._race(to_beat), []
+        race = self._race(to_beat)
         jobs = [self._job(features, race) for features in dict.fromkeys(asked)]
-        jobs = [job for job in jobs if job[0].features not in self.entries or self._open(job)]
-        for job in jobs:
-            waiting.append(self._recalled(job))
-        fresh = [job for job in waiting if self._open(job)]
-        with closing(self.scorer.run(fresh)) as results:
-            for trial, its_race in waiting:
+        jobs = [self._recalled(job) for job in jobs if self._open(job)]
+        with closing(self.scorer.run([job for job in jobs if self._open(job)])) as results:
+            for trial, its_race in jobs:
                 if self._open((trial, its_race)):
-                    if self._complete:
+                    if self.entries:
                         self.clock.check()
-                    trial = self._memory[trial.features] = next(results)
+                    trial = self.memory[trial.features] = next(results)
                 self._record(trial, its_race)
         return [self.entries[features].value for features in asked]
+
+    def adopt(self, trials: Iterable[Trial]) -> None:
+        """Enter the complete trials of other runs whose sets are valid here."""
+        for trial in trials:
+            known = self.entries.get(trial.features)
+            new = known.state == "dropped" if known else self.obeys(trial.features)
+            if new and len(trial.folds) == self.scorer.n_folds:
+                self._record(trial, None)
 
     def _job(self, features: Features, race: Race | None) -> Job:
         if features in self.entries:
@@ -108,7 +118,7 @@ class Ledger:
     def _recalled(self, job: Job) -> Job:
         """The job, as far as the memory takes it."""
         trial, race = job
-        known = self._memory.get(trial.features, trial)
+        known = self.memory.get(trial.features, trial)
         while len(trial.folds) < len(known.folds) and self._open((trial, race)):
             trial = Trial(trial.features, known.folds[: len(trial.folds) + 1])
         return (known if known.failure and self._open((trial, race)) else trial), race

@@ -1,0 +1,245 @@
+"""A problem's searches when its quality is a black box, from a request to a checked result."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import numbers
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import Any
+
+from fsconstraints.clock import Clock
+from fsconstraints.dsl import evaluate
+from fsconstraints.errors import Error, OutOfTime, one_of
+from fsconstraints.explain import shortage
+from fsconstraints.explain.cost import Cost, Priced
+from fsconstraints.explain.frontier import Frontier
+from fsconstraints.explain.joint import witness
+from fsconstraints.explain.wording import amount, counted
+from fsconstraints.problem.base import Base
+from fsconstraints.problem.costs import Costed, Thrifty
+from fsconstraints.problem.methods import method_named
+from fsconstraints.quality.fingerprint import fingerprint
+from fsconstraints.quality.scorer import Features, Trial
+from fsconstraints.result import BudgetUse, Result, Selection, Stop
+from fsconstraints.search.blackbox.alternatives import SEARCHES, Alternatives
+from fsconstraints.search.blackbox.arena import Setting
+from fsconstraints.search.blackbox.campaign import Campaign
+from fsconstraints.search.blackbox.checkpoint import Checkpoint
+from fsconstraints.search.blackbox.ledger import Ledger
+from fsconstraints.search.request import Found, Request
+
+_FOR_ONE, _FOR_EACH_MORE, _FOR_A_FRONTIER = 100, 50, 300
+_SECONDS_TO_EXPLAIN = 5
+_LONG_FAILURE = 300
+
+
+@dataclass(frozen=True)
+class Effort:
+    """The options that only a black box takes."""
+
+    method: Any = "marlfs"
+    evaluations: int | None = None
+    checkpoint: str | os.PathLike[str] | None = None
+
+    def refuse(self) -> None:
+        if given := [name for name, value in vars(self).items() if value != getattr(Effort, name)]:
+            raise Error(
+                f'{given[0]} is for a black-box quality, such as quality="model" '
+                "(--quality model). This quality is searched exactly."
+            )
+
+    def allowed(self, default: int, least: int) -> int:
+        asked = default if self.evaluations is None else self.evaluations
+        if isinstance(asked, bool) or not isinstance(asked, numbers.Integral) or asked < least:
+            raise Error(f"evaluations must be a whole number from {least}, not {asked!r}.")
+        return int(asked)
+
+
+class BlackBox(Base):
+    def _scored_alternatives(
+        self, request: Request, search: str, effort: Effort, seed: int, clock: Clock
+    ) -> Result:
+        one_of("search for a black box", search, SEARCHES)
+        budget = effort.allowed(_FOR_ONE + _FOR_EACH_MORE * (request.n_sets - 1), request.n_sets)
+        campaign = self._campaign(request, effort, budget, seed, clock)
+
+        def any_team(n_sets: int) -> list[Features] | None:
+            found = witness(replace(request, n_sets=n_sets), clock)
+            return None if found is None else [features.numbers for features in found]
+
+        alternatives = Alternatives(campaign, search, any_team)
+        with campaign.running():
+            alternatives.run()
+        self._gather(campaign)
+        team, certain = alternatives.team()
+        exhausted = alternatives.exhausted and certain
+        result = self._scored_result(campaign, request, team, certain, exhausted)
+        if result.stop == "exhausted":
+            to_explain = clock.share(at_most=_SECONDS_TO_EXPLAIN)
+            found = [Found(features, 0) for features in team]
+            result.notices.append(shortage.why_no_more(request, found, to_explain))
+        return result
+
+    def _scored_cheapest(
+        self, request: Request, cost: Cost, share: Fraction, effort: Effort, seed: int, clock: Clock
+    ) -> Result:
+        budget = effort.allowed(_FOR_ONE * (request.n_sets + 1), request.n_sets)
+        campaign = self._campaign(replace(request, away_from=()), effort, budget, seed, clock)
+        search = Thrifty(campaign, cost, share, request.away_from)
+        with campaign.running():
+            search.run()
+        self._gather(campaign)
+        near, team = f"within {float(share * 100):g}% of the best score", search.team()
+        none = f"scored set {near} is far enough from"
+        advice = "Raise within or lower tau." if campaign.proven else "Raise within or evaluations."
+        if not team and campaign.stop == "complete":
+            raise Error(f"No {none} the given sets. {advice}")
+        result = self._scored_result(campaign, request, team, True, campaign.proven)
+        sets = tuple(Priced.of(each, cost.of(each.features)) for each in result)
+        top, value = campaign.scored()[0]
+        result.notices.append(
+            f"Chosen for the lowest {cost.name} ({', '.join(amount(s.cost) for s in sets)}) "
+            f"{near}. The best set scored has {value:.4g} at {amount(search.price(top))}."
+        )
+        if len(team) < request.n_sets:
+            result.notices.append(f"No other {none} the rest. {advice}")
+        return replace(result, sets=sets)
+
+    def _scored_frontier(
+        self, request: Request, cost: Cost, effort: Effort, seed: int, clock: Clock
+    ) -> Frontier:
+        budget = effort.allowed(_FOR_A_FRONTIER, 0 if self._trials else 1)
+        campaign = self._campaign(request, effort, budget, seed, clock)
+        search = Costed(campaign, cost)
+        with campaign.running():
+            if budget:
+                search.sweep()
+        campaign.ledger.adopt(self._trials.values())
+        self._gather(campaign)
+        pairs = [(_selection(campaign, s, True), search.price(s)) for s, _ in campaign.scored()]
+        told = [f"The frontier is drawn from {counted(campaign.ledger.spent, 'scored set')}."]
+        return Frontier.of(pairs, cost.name, campaign.stop, [*told, *_notices(campaign)])
+
+    def _campaign(
+        self, request: Request, effort: Effort, evaluations: int, seed: int, clock: Clock
+    ) -> Campaign:
+        scorer, dataset, question = self._facts.scorer, self._facts.dataset, request.question
+        assert scorer is not None
+        if not isinstance(seed, numbers.Integral) or seed < 0:
+            raise Error(f"random_state must be a whole number from 0, not {seed!r}.")
+        build, memory = method_named(effort.method), None
+        if effort.checkpoint is not None:
+            digests = {"scorer": scorer.digest(), "rules": self._rules_digest()}
+            memory = Checkpoint(effort.checkpoint, self.catalog, scorer.n_folds, digests)
+        setting = Setting(
+            question,
+            dataset and dataset.training(),
+            lambda name: self._facts.white_box(name, self._bound.unfitted),
+            int(seed),
+            evaluations,
+        )
+        ledger = Ledger(question, scorer, clock, memory)
+        return Campaign(request, ledger, lambda: build(setting), evaluations, clock)
+
+    def _rules_digest(self) -> str:
+        stated = [rule.source.text for rule in self._bound.rules]
+        preferred = [preference.source.text for preference in self._bound.preferences]
+        return fingerprint(sorted(stated), sorted(preferred), self.catalog.attributes)
+
+    def _gather(self, campaign: Campaign) -> None:
+        """Add what only the checkpoint knows, and keep it all. Without any set, say why."""
+        ledger = campaign.ledger
+        ledger.adopt(ledger.memory.values())
+        trials: dict[Features, Trial] = {
+            features: entry.trial for features, entry in ledger.entries.items() if entry.complete
+        }
+        self._trials |= trials
+        if campaign.scored():
+            return
+        if campaign.stop == "interrupted":
+            raise KeyboardInterrupt
+        if failures := ledger.failures:
+            raise Error(
+                f"No set could be scored: {counted(len(failures), 'evaluation')} failed, the first "
+                f"with {_shortened(failures[0])}\nCheck that the model and the scoring suit the "
+                "target and the columns, or that the function returns a number."
+            )
+        if campaign.stop == "time_limit":
+            raise OutOfTime("The time limit passed before any set was scored. Allow more time.")
+        if not campaign.evaluations:
+            raise Error("None of the sets scored so far has this size. Allow some evaluations.")
+        raise shortage.no_set(campaign.request, campaign.clock.share(at_most=60))
+
+    def _scored_result(
+        self,
+        campaign: Campaign,
+        request: Request,
+        team: Sequence[Features],
+        certain: bool,
+        exhausted: bool,
+    ) -> Result:
+        pairs = [*itertools.combinations(team, 2), *itertools.product(team, request.away_from)]
+        if not all(itertools.starmap(request.distance.apart, pairs)):
+            raise RuntimeError(f"The sets are not alternatives: {team}.")
+        if not team:
+            cut_short = OutOfTime("The time limit passed before a set was found. Allow more time.")
+            raise KeyboardInterrupt if campaign.stop == "interrupted" else cut_short
+        ledger, stop = campaign.ledger, campaign.stop
+        if stop == "complete" and len(team) < request.n_sets:
+            stop = "exhausted" if exhausted else "evaluations"
+        told = [*self.notices, *request.question.notices, *_notices(campaign)]
+        told += _on_stop(stop, len(team), request.n_sets)
+        return Result(
+            tuple(_selection(campaign, features, certain) for features in team),
+            stop,
+            told,
+            ledger.scorer.name,
+            task=self.task,
+            seconds=campaign.clock.elapsed,
+            evaluations=ledger.spent,
+            failures=len(ledger.failures),
+            curve=tuple(ledger.curve),
+        )
+
+
+def _selection(campaign: Campaign, features: Features, certain: bool) -> Selection:
+    """Nothing bounds the sets that have no score, so without a proof the gap is infinite."""
+    question, entry = campaign.request.question, campaign.ledger.entries[features]
+    chosen, proven = question.catalog.numbered(features), certain and campaign.proven
+    budgets = evaluate.budgets(question.rules, chosen)
+    return Selection(
+        chosen,
+        entry.score,
+        entry.value,
+        "optimal" if proven else "feasible",
+        entry.value if proven else math.inf,
+        tuple(BudgetUse(b.source, b.name, b.used, b.limit) for b in budgets),
+    )
+
+
+def _notices(campaign: Campaign) -> Iterator[str]:
+    if failures := campaign.ledger.failures:
+        yield (
+            f"{len(failures)} of {counted(campaign.ledger.spent, 'evaluation')} failed, and those "
+            f"sets cannot be chosen. The first failed with {_shortened(failures[0])}"
+        )
+
+
+def _on_stop(stop: Stop, found: int, asked: int) -> Iterator[str]:
+    causes = {
+        "time_limit": "The time limit passed",
+        "interrupted": "The search was interrupted",
+        "evaluations": "The evaluations ended",
+    }
+    if stop in causes:
+        count = f" with {found} of {asked} sets found" if found < asked else ""
+        yield f"{causes[stop]}{count}. Better sets may exist."
+
+
+def _shortened(failure: str) -> str:
+    line = " ".join(failure.split())
+    return line.rstrip(".") + "." if len(line) <= _LONG_FAILURE else line[:_LONG_FAILURE] + "..."

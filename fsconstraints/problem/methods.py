@@ -1,0 +1,36 @@
+"""From the `method` option to what searches a black box."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from importlib.util import find_spec
+
+from fsconstraints.errors import Error, one_of
+from fsconstraints.rl.marlfs import MarlfsConfig
+from fsconstraints.search.blackbox.arena import Method, Setting
+from fsconstraints.search.blackbox.greedy import Greedy
+
+METHODS = ("marlfs", "paper", "greedy")
+
+
+def method_named(method: object) -> Callable[[Setting], Method]:
+    if isinstance(method, MarlfsConfig):
+        return partial(_agents, config=method)
+    if callable(method):
+        return method
+    name = one_of("method", method, METHODS)
+    if name == "greedy":
+        return Greedy
+    return method_named(MarlfsConfig.paper() if name == "paper" else MarlfsConfig())
+
+
+def _agents(setting: Setting, config: MarlfsConfig) -> Method:
+    if find_spec("torch") is None:
+        raise Error(
+            "The agents need PyTorch: pip install 'fsconstraints[rl]', or use method=\"greedy\" "
+            "(--method greedy)."
+        )
+    from fsconstraints.rl.marlfs import Marlfs
+
+    return Marlfs(setting, config)

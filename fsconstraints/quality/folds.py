@@ -1,0 +1,72 @@
+"""The folds that every set is scored on. They lie within the training rows."""
+
+from __future__ import annotations
+
+import copy
+import numbers
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from fsconstraints.arrays import Ints
+from fsconstraints.data.dataset import Dataset
+from fsconstraints.data.splits import Split
+from fsconstraints.errors import Error
+
+_FORMS = "a number of folds, a scikit-learn splitter, or pairs of training and test row positions"
+
+
+def folds_for(dataset: Dataset, cv: Any) -> list[Split]:
+    if cv is None or isinstance(cv, numbers.Number):
+        return dataset.folds(5 if cv is None else cv)  # type: ignore[arg-type]
+    if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
+        raise Error(f"cv must be {_FORMS}, not {cv!r}.")
+    try:
+        folds = _by_splitter(dataset, cv) if hasattr(cv, "split") else _as_given(dataset, cv)
+    except (ValueError, TypeError, IndexError) as error:
+        raise Error(f"cv gives no folds: {error}\nIt must be {_FORMS}.") from None
+    folds = [(train, test) for train, test in folds if len(train) and len(test)]
+    if not folds:
+        raise Error("cv gives no fold with both training and test rows. Is it a used generator?")
+    for fold in folds:
+        _refuse_leaks(dataset, *fold)
+    return folds
+
+
+def _by_splitter(dataset: Dataset, splitter: Any) -> list[Split]:
+    design, rows = dataset._design, dataset.train
+    if design.time is not None:
+        rows = rows[np.argsort(design.time[rows], kind="stable")]
+    splitter = copy.deepcopy(splitter)
+    if getattr(splitter, "random_state", 0) is None:
+        splitter.random_state = dataset.random_state % 2**32
+    X, y = dataset.original(dataset.columns, rows), dataset.original_target(rows)
+    groups = None if design.groups is None else design.groups[rows]
+    return [(rows[train], rows[test]) for train, test in splitter.split(X, y, groups)]
+
+
+def _as_given(dataset: Dataset, pairs: Iterable[Any]) -> list[Split]:
+    """Positions count the rows of the user's table. Held-out and dropped rows fall away."""
+    place = np.full(len(dataset._frame), -1)
+    place[dataset._source_rows(dataset.train)] = dataset.train
+
+    def kept(positions: Any) -> Ints:
+        rows: Ints = place[np.asarray(positions)] if len(positions) else place[:0]
+        return rows[rows >= 0]
+
+    return [(kept(train), kept(test)) for train, test in pairs]
+
+
+def _refuse_leaks(dataset: Dataset, train: Ints, test: Ints) -> None:
+    groups, time = dataset._design.groups, dataset._design.time
+    if groups is not None and np.isin(groups[test], groups[train]).any():
+        raise Error(
+            "cv puts rows of one group on both sides of a fold. Give a number of folds, or a "
+            "splitter for groups, such as GroupKFold."
+        )
+    if time is not None and time[train].max() > time[test].min():
+        raise Error(
+            "cv tests on rows that are earlier than some it trains on. Give a number of folds, "
+            "or TimeSeriesSplit."
+        )

@@ -1,0 +1,178 @@
+"""One search: its evaluations and its method, spent stage by stage."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+from fsconstraints.clock import Clock
+from fsconstraints.dsl import evaluate
+from fsconstraints.dsl.logic import Rule
+from fsconstraints.errors import OutOfTime
+from fsconstraints.quality.scorer import Features
+from fsconstraints.result import Stop
+from fsconstraints.search.blackbox.arena import Arena, Method
+from fsconstraints.search.blackbox.ledger import Ledger
+from fsconstraints.search.request import Found, Request
+from fsconstraints.solvers.lowering import add_rule
+from fsconstraints.solvers.model import Model, shape_of
+
+_SECONDS_TO_LIST = 5
+_SECONDS_FOR_ANY_SET = 5
+
+
+class Campaign:
+    def __init__(
+        self,
+        request: Request,
+        ledger: Ledger,
+        method: Callable[[], Method],
+        evaluations: int,
+        clock: Clock,
+    ) -> None:
+        self.request, self.ledger, self.clock = request, ledger, clock
+        self.evaluations = evaluations
+        self.stop: Stop = "complete"
+        """Whether time or Ctrl-C has cut anything short."""
+        self.scored_all = False
+        self._build = method
+
+    @property
+    def left(self) -> int:
+        return max(0, self.evaluations - self.ledger.spent)
+
+    @property
+    def proven(self) -> bool:
+        """Whether every valid set has a score."""
+        return self.scored_all and not self.ledger.failures
+
+    @functools.cached_property
+    def whole(self) -> Arena:
+        """All sets that the request allows."""
+        return self.arena()
+
+    def arena(self, others: Sequence[Features] = (), rules: Sequence[Rule] = ()) -> Arena:
+        """The sets that are also alternatives to `others` and obey these rules."""
+        request, catalog = self.request, self.request.question.catalog
+        model, _ = request.model([Found(features, 0) for features in others])
+        for rule in rules:
+            add_rule(model, rule)
+        given = [*request.away_from, *others]
+
+        def within_stage(features: Features) -> bool:
+            far = all(request.distance.apart(features, other) for other in given)
+            return far and not (rules and evaluate.broken(rules, catalog.numbered(features)))
+
+        return Arena(model, self.ledger, self.clock, within_stage)
+
+    def scored(self) -> list[tuple[Features, float]]:
+        """The allowed sets that have a complete score, best first."""
+        return [(s, entry.value) for s, entry in self.whole.known().items() if entry.complete]
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """What has been scored outlasts the time limit and Ctrl-C."""
+        try:
+            yield
+        except KeyboardInterrupt:
+            self.stop = "interrupted"
+        except OutOfTime:
+            self.stop = "time_limit"
+
+    def score_all(self) -> bool:
+        """Score every allowed set, if the evaluations suffice."""
+        if _sure_count(self.whole.model) > self.evaluations:
+            return False
+        arena, sets = self.arena(), list[Features]()
+        arena.clock = self.clock.share(0.2, _SECONDS_TO_LIST)
+        try:
+            while (features := arena.unscored((), sets[-1:])) is not None:
+                sets.append(features)
+                if len(sets) > self.left:
+                    return False
+        except OutOfTime:
+            return False
+        self.ledger.score(sorted(sets, key=lambda features: (len(features), features)))
+        self.scored_all = True
+        return True
+
+    def stage(self, arena: Arena, share: float, reserve: int = 0) -> Features | None:
+        """Spend a share of the evaluations and time that are left, and give the best set.
+
+        `reserve` evaluations are kept for later stages, unless this one has no set without them.
+        """
+        evaluations = min(math.ceil(self.left * share), self.left - reserve)
+        if self._has_sets(arena):
+            method = self._method if evaluations > 0 and not self.clock.expired else None
+            arena.clock = self.ledger.clock = self.clock.share(share)
+            try:
+                self.settle(arena)
+                if method is not None:
+                    end = self.ledger.spent + evaluations
+                    method.explore(arena, evaluations)
+                    if self.ledger.spent < end:
+                        arena.clock.check()
+                elif evaluations > 0:
+                    self.clock.check()
+                self.settle(arena)
+            except OutOfTime:
+                self.stop = "time_limit"
+            finally:
+                arena.clock = self.ledger.clock = self.clock
+            self._find_any(arena)
+        best = arena.best()
+        return best and best[0]
+
+    def settle(self, arena: Arena, to_beat: float | None = None) -> None:
+        """Finish the dropped sets that may beat this value or, by default, the stage's best."""
+        best = arena.best()
+        bar = to_beat if to_beat is not None else best and best[1]
+        for features, entry in arena.known().items():
+            if entry.state == "dropped":
+                (value,) = self.ledger.score([features], bar)
+                if to_beat is None and self.ledger.entries[features].complete:
+                    bar = value if bar is None else max(bar, value)
+
+    @functools.cached_property
+    def _method(self) -> Method:
+        with self.clock.stopped():  # Loading torch and measuring the features take no search time.
+            return self._build()
+
+    def _has_sets(self, arena: Arena) -> bool:
+        return bool(arena.known()) or arena.engine.complete((), self._grace()) is not None
+
+    def _find_any(self, arena: Arena) -> None:
+        """After failures, or a share of time that was too short."""
+        while arena.best() is None and self.left:
+            arena.clock = self._grace()
+            arena.clock.check()
+            if self.ledger.spent and "_method" in vars(self):
+                spent = self.ledger.spent
+                with suppress(OutOfTime):
+                    self._method.explore(arena, 1)
+                if self.ledger.spent > spent:
+                    continue
+            if (features := arena.unscored()) is None:
+                return
+            self.ledger.score([features])
+
+    def _grace(self) -> Clock:
+        """One set is scored however short the time limit is."""
+        short = not self.ledger.spent and self.clock.remaining < _SECONDS_FOR_ANY_SET
+        return Clock(_SECONDS_FOR_ANY_SET) if short else self.clock
+
+
+def _sure_count(model: Model) -> int:
+    """A number of sets that the model has at least: 0 unless it only limits the size."""
+    shape = shape_of(model)
+    if model.checks or shape.rows or any(len(clause.literals) != 1 for clause in model.clauses):
+        return 0
+    required = len({v for v in shape.units if 0 < v <= model.n_features})
+    if any(-v in shape.units for v in shape.units if v > 0) or shape.high < max(
+        required, shape.low
+    ):
+        return 0
+    free = len(shape.possible) - required
+    return math.comb(free, min(max(free // 2, shape.low - required), shape.high - required))
