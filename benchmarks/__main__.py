@@ -20,6 +20,9 @@ NAMES = (
     "heldout",
     "findings",
     "wrappers",
+    "ablation",
+    "covertype",
+    "agents",
 )
 
 

@@ -27,10 +27,16 @@ class Trial:
     seed: int
 
     def validate(self, features: Iterable[str]) -> float:
-        from sklearn.model_selection import cross_val_score
+        """The accuracy that `cross_val_score` gives, in two thirds of its time."""
+        from sklearn import clone, config_context
 
-        values = columns(self.X, features)
-        return float(cross_val_score(self.model, values, self.y.to_numpy(), cv=self.cv).mean())
+        X, y, model = columns(self.X, features), self.y.to_numpy(), clone(self.model)
+        with config_context(assume_finite=True, skip_parameter_validation=True):
+            folds = [
+                np.mean(model.fit(X[train], y[train]).predict(X[test]) == y[test])
+                for train, test in self.cv.split(X, y)
+            ]
+        return float(np.mean(folds))
 
     def test(self, features: Iterable[str], held_out: tables.Table, model: Any) -> float:
         from sklearn.base import clone
@@ -97,5 +103,7 @@ def model(name: str) -> Any:
 
 def practice(model: Any) -> Trial:
     """A small trial on a table that no benchmark uses, to load imports and kernels."""
+    from sklearn.model_selection import StratifiedKFold
+
     X, y = tables.generate(120, 14, seed=99)
-    return Trial(X.sort_index(axis=1), y, model, 2, (2, 2), 40, 0)
+    return Trial(X.sort_index(axis=1), y, model, StratifiedKFold(2), (2, 2), 40, 0)

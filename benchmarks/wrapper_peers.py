@@ -55,7 +55,6 @@ def metered(search: Callable[[Trial, Meter], None]) -> Search:
 def forward(trial: Trial) -> Record:
     """It takes the evaluations it needs; the scorer counts them."""
     from sklearn.feature_selection import SequentialFeatureSelector
-    from sklearn.model_selection import check_cv
 
     fits = 0
 
@@ -68,7 +67,7 @@ def forward(trial: Trial) -> Record:
         trial.model, n_features_to_select=trial.size[1], scoring=accuracy, cv=trial.cv
     ).fit(trial.X.to_numpy(), trial.y.to_numpy())
     features = trial.X.columns[selector.get_support()].tolist()
-    return {"features": features, "evaluations": fits // check_cv(trial.cv).get_n_splits()}
+    return {"features": features, "evaluations": fits // trial.cv.get_n_splits()}
 
 
 @metered
