@@ -1,7 +1,7 @@
 """Forest cover type: at most 20 of 54 features, on five untouched stratified 20% test splits.
 
-Every selector sees the training rows only. The wrappers get 100 evaluations, each a 20-tree forest
-fitted on three quarters of those rows and scored on the rest. The chosen set is then fitted on all
+Every selector sees the training rows only. The wrappers get 100 evaluations, each a 10-tree forest
+fitted on two thirds of those rows and scored on the rest. The chosen set is then fitted on all
 training rows and scored once on the test rows. The error is the standard error over the splits.
 """
 
@@ -18,7 +18,7 @@ from benchmarks.single_agent import single_agent
 from benchmarks.trial import Trial
 from benchmarks.wrapper_peers import Search, genetic
 
-MOST, EVALUATIONS, SEARCH_TREES = 20, 100, 20
+MOST, EVALUATIONS, SEARCH_TREES = 20, 100, 10
 
 
 def all_features(given: Trial) -> Record:
@@ -77,7 +77,7 @@ def _job(side: str, cell: Cell, search: Search) -> Job:
         seed = cell["split"]
         (X, y), test = trial.split(folders, "covertype", 0.8, seed)
         forest = RandomForestClassifier(SEARCH_TREES, random_state=seed)
-        cv = StratifiedShuffleSplit(1, test_size=0.25, random_state=seed)
+        cv = StratifiedShuffleSplit(1, test_size=1 / 3, random_state=seed)
         given = Trial(X, y, forest, cv, (1, MOST), EVALUATIONS, seed)
         with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
             with stopwatch() as times:
