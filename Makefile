@@ -28,5 +28,5 @@ lint: .venv/.lint
 	@touch $@
 
 .venv/.test .venv/.lint: .venv/.%: .venv/.base
-	$(INSTALL) -e '.[$*]'
+	$(INSTALL) -e '.[$*,rl]'
 	@touch $@

@@ -34,6 +34,8 @@ from fsconstraints.search.request import Found, Request
 
 _FOR_ONE, _FOR_EACH_MORE, _FOR_A_FRONTIER = 100, 50, 300
 _SECONDS_TO_EXPLAIN = 5
+_SECONDS_TO_SOLVE = 60
+"""For a question about the rules alone, where the search has no time limit."""
 _LONG_FAILURE = 300
 
 
@@ -68,7 +70,7 @@ class BlackBox(Base):
         campaign = self._campaign(request, effort, budget, seed, clock)
 
         def any_team(n_sets: int) -> list[Features] | None:
-            found = witness(replace(request, n_sets=n_sets), clock)
+            found = witness(replace(request, n_sets=n_sets), clock.share(at_most=_SECONDS_TO_SOLVE))
             return None if found is None else [features.numbers for features in found]
 
         alternatives = Alternatives(campaign, search, any_team)
@@ -172,7 +174,7 @@ class BlackBox(Base):
             raise OutOfTime("The time limit passed before any set was scored. Allow more time.")
         if not campaign.evaluations:
             raise Error("None of the sets scored so far has this size. Allow some evaluations.")
-        raise shortage.no_set(campaign.request, campaign.clock.share(at_most=60))
+        raise shortage.no_set(campaign.request, campaign.clock.share(at_most=_SECONDS_TO_SOLVE))
 
     def _scored_result(
         self,

@@ -73,6 +73,7 @@ def _page(
         headline=text.headline(result),
         facts=_facts(problem, result, len(sources)),
         matrix=_matrix(result),
+        scored=bool(result.scores),
         summary=_summary(result),
         legend=list(text.legend(result)),
         notices=result.notices,

@@ -39,7 +39,8 @@ class Alternatives:
         """The best among the scored sets, best first, and whether no better can be among them."""
         ranked, distance = self.campaign.scored(), self.campaign.request.distance
         in_order = in_turn((features for features, _ in ranked), distance, self.n_sets)
-        if len(in_order) < len(self._sequence):  # A late, better set may be near two others.
+        # A late, better set may be near two others, or leave room where the sequence left none.
+        if len(in_order) < len(self._sequence) + (self.exhausted and bool(self._sequence)):
             in_order = [features for features, _ in ranked if features in self._sequence]
         if self._search == "sequential":
             return in_order, True

@@ -1,0 +1,111 @@
+import json
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fsconstraints as fs
+from fsconstraints.quality.model import Case
+
+OPTIONS = {"n_sets": 2, "size": 3, "method": "greedy", "evaluations": 30}
+RNG = np.random.default_rng(0)
+X = pd.DataFrame(RNG.normal(size=(80, 20))).add_prefix("f")
+Y = X.f1 + X.f2 + X.f3 + RNG.normal(size=80)
+
+CHILD = """
+import os, signal, sys
+import fsconstraints as fs
+
+def score(features):
+    with open(sys.argv[2], "a+") as calls:
+        calls.seek(0)
+        if len(calls.readlines()) == 17 and sys.argv[3] == "die":
+            os.kill(os.getpid(), signal.SIGKILL)
+        print(*features, file=calls)
+    return sum(int(name) ** 2 % 17 for name in features)
+
+problem = fs.Problem.from_function(range(30), score, "count(features) <= 4")
+print(repr(problem.alternatives(2, 4, method="greedy", evaluations=40, checkpoint=sys.argv[1])))
+"""
+
+
+def problem(X=X, y=Y, rules="not f0", model="linear", **options):
+    return fs.Problem(X, y, rules, quality=fs.ModelScore(model), n_jobs=1, **options)
+
+
+@pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs SIGKILL")
+def test_a_killed_search_resumes_without_repeating_an_evaluation(tmp_path):
+    def run(name, fate):
+        command = [sys.executable, "-c", CHILD, f"{name}.jsonl", f"{name}.calls", fate]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+
+    assert run("killed", "die").returncode == -signal.SIGKILL
+    resumed, whole = run("killed", "live"), run("whole", "live")
+    assert resumed.stdout == whole.stdout != ""
+    assert (tmp_path / "killed.calls").read_text() == (tmp_path / "whole.calls").read_text()
+
+
+@pytest.mark.parametrize("kept", [0, 20, 700, 2500, -1])
+def test_a_torn_log_resumes_to_the_same_result(tmp_path, monkeypatch, kept):
+    path = tmp_path / "log.jsonl"
+    first = problem().alternatives(**OPTIONS, checkpoint=path)
+    whole = path.read_bytes()
+    path.write_bytes(whole[:kept])
+    assert problem().alternatives(**OPTIONS, checkpoint=path) == first
+    assert path.read_bytes() == whole
+    monkeypatch.setattr(Case, "evaluate", lambda *_, **__: pytest.exit("A fit was repeated."))
+    assert problem(X.iloc[:, ::-1]).alternatives(**OPTIONS, checkpoint=path) == first
+
+
+def test_another_search_of_the_same_problem_keeps_the_best_so_far(tmp_path):
+    path = tmp_path / "log.jsonl"
+    first = problem().best(3, method="greedy", evaluations=60, checkpoint=path)
+    again = problem().best(3, method="greedy", evaluations=1, random_state=5, checkpoint=path)
+    assert again == first
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"X": X.assign(f5=X.f5 + 1e-9)}, "other data"),
+        ({"y": -Y}, "other data"),
+        ({"model": "tree"}, "another model"),
+        ({"random_state": 1}, "folds"),
+        ({"sample_weight": np.arange(80)}, "other data"),
+        ({"rules": "not f4"}, "other rules"),
+    ],
+)
+def test_a_checkpoint_for_something_else_is_refused(tmp_path, change, message):
+    path = tmp_path / "log.jsonl"
+    problem().best(3, method="greedy", evaluations=2, checkpoint=path)
+    before = path.read_bytes()
+    with pytest.raises(fs.Error, match=message):
+        problem(**change).alternatives(**OPTIONS, checkpoint=path)
+    assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize("content", [b"a,b\n1,2", b"\x80\x04pickle", b'{"sets": []}\n', b"[1]"])
+def test_a_file_that_is_no_checkpoint_is_left_alone(tmp_path, content):
+    path = tmp_path / "table.csv"
+    path.write_bytes(content)
+    with pytest.raises(fs.Error, match="is no checkpoint"):
+        problem().alternatives(**OPTIONS, checkpoint=path)
+    assert path.read_bytes() == content
+
+
+def test_damage_and_bad_places_are_named(tmp_path):
+    path = tmp_path / "log.jsonl"
+    problem().best(3, method="greedy", evaluations=2, checkpoint=path)
+    with path.open("a") as file:
+        print(json.dumps({"features": ["f1"], "folds": [float("nan")], "failure": None}), file=file)
+    places = {
+        path: "line 4",
+        tmp_path: "not a plain file",
+        tmp_path / "no/log": "cannot be written",
+    }
+    for place, message in places.items():
+        with pytest.raises(fs.Error, match=message):
+            problem().alternatives(**OPTIONS, checkpoint=place)
