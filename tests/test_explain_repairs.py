@@ -161,3 +161,65 @@ def test_tau_is_lowered_to_an_exact_fraction_and_predicates_bind_every_set():
     assert (tau.changes[0].new, str(tau)) == (Fraction(2, 3), "lower tau from 1 to 0.6666")
     assert str(fewer) == "ask for 1 set"
     assert not problem.conflict(2, 3, 0.6666)
+
+
+def twins_and_a_constant():
+    rng = np.random.default_rng(0)
+    a, c = rng.integers(2, size=(2, 200))
+    return pd.DataFrame({"a": a, "b": a, "c": c, "flat": 1}), 2 * a + c
+
+
+def test_a_left_out_column_is_explained_and_never_offered_as_a_rule_to_drop():
+    problem = fs.Problem(*twins_and_a_constant(), quality="mi", n_jobs=1)
+    assert list(map(str, problem.conflict(size=4).repairs)) == ["lower the size from 4 to 3"]
+    answer = problem.why_not("flat")
+    assert not answer.repairs
+    assert "left out unless a rule names them: flat" in str(answer.reason.rules[0])
+
+
+def test_the_pairs_of_fcbf_are_repaired_by_another_quality():
+    X, y = twins_and_a_constant()
+    problem = fs.Problem(X, y, "require a, b", quality="fcbf", n_jobs=1)
+    repairs = list(map(str, problem.conflict(size=2).repairs))
+    assert repairs == ["drop line 1", "use another quality, such as mi"]
+    assert not fs.Problem(X, y, "require a, b", quality="mi", n_jobs=1).conflict(size=2)
+
+
+def test_the_default_size_is_repaired_by_giving_one():
+    problem = fs.Problem.from_scores(dict.fromkeys(NAMES, 1), rules="a -> all(b, c, d, e)")
+    repairs = list(map(str, problem.why_not("a").repairs))
+    assert repairs == ["allow larger sets with size=(1, 5) (--size 1..5)", "drop line 1"]
+    assert problem.why_not("a", size=(1, 5)).verdict == "chosen"
+
+
+def test_more_disjoint_sets_than_features_are_refuted_by_counting():
+    problem = fs.Problem.from_scores({f"x{i}": 1 for i in range(13)})
+    conflict = problem.conflict(14, size=1, tau=1)
+    assert "ask for 13 sets" in map(str, conflict.repairs)
+
+
+def test_sets_with_room_to_spare_are_found_in_a_wide_table():
+    assert not fs.Problem.from_scores({f"x{i}": 1 for i in range(2000)}).conflict(5, size=10)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_many_sets_exist_exactly_when_trying_every_choice_finds_them(seed):
+    case = Case(seed)
+    problem, options = case.problem(case.rules[:1]), {"size": 2 + seed % 2, "tau": 0.5}
+    exist = Brute(problem, **options).best_together(4, sum) is not None
+    assert bool(problem.conflict(4, **options)) != exist
+
+
+def test_a_review_does_not_give_up_after_half_of_its_time(monkeypatch):
+    from fsconstraints.explain import review
+
+    real, late = review.conflict_of, [fs.OutOfTime()]
+
+    def slow_at_first(*arguments):
+        if late:
+            raise late.pop()
+        return real(*arguments)
+
+    monkeypatch.setattr(review, "conflict_of", slow_at_first)
+    assert fs.Problem.from_scores({"a": 1, "b": 2}, rules="require a").review().valid
+    assert not late

@@ -3,19 +3,30 @@
 from __future__ import annotations
 
 import itertools
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+
+import numpy as np
 
 from fsconstraints.arrays import Pairwise
 from fsconstraints.clock import Clock
 from fsconstraints.dsl.logic import PairLimit, Predicate, Rule, VifLimit
-from fsconstraints.errors import Source
+from fsconstraints.errors import OutOfTime, Source
 from fsconstraints.featureset import Catalog, FeatureSet
+from fsconstraints.search.best import Best
 from fsconstraints.search.distance import Distance, Side
 from fsconstraints.search.question import Question
-from fsconstraints.search.request import Request
+from fsconstraints.search.request import Found, Request
 from fsconstraints.solvers.model import Check, Clause, Model
+from fsconstraints.solvers.objective import Objective
 from fsconstraints.solvers.sat import Feasibility
+
+_FEW = 3
+"""Whether more sets than these exist is mostly a matter of counting, which CP-SAT is better at."""
+_MOST_COUNTED = 10_000
+_TANGENTS = 6
 
 
 def one_set(question: Question) -> Request:
@@ -24,9 +35,31 @@ def one_set(question: Question) -> Request:
 
 def witness(request: Request, clock: Clock) -> list[FeatureSet] | None:
     """Any sets that meet the request, or None if there are proven to be none."""
-    found = Feasibility(Joint.of(request).model).complete((), clock)
     catalog = request.question.catalog
+    if request.n_sets > 1 and (sets := _in_turn(request, clock.share(0.2))):
+        return [catalog.numbered(each.features) for each in sets]
+    if request.n_sets > _FEW:
+        search = _any_set(Joint.of(request, counting=True).model, "cpsat", clock)
+        if (found := search.features) is None and not search.proven:
+            raise OutOfTime("The time limit passed before there was an answer. Allow more time.")
+    else:
+        found = Feasibility(Joint.of(request).model).complete((), clock)
     return None if found is None else [_part(found, catalog, i) for i in range(request.n_sets)]
+
+
+def _any_set(model: Model, solver: str, clock: Clock) -> Best:
+    return Best(model, Objective.of_weights(np.zeros(model.n_features))).run(solver, clock)
+
+
+def _in_turn(request: Request, clock: Clock) -> list[Found] | None:
+    """Where there is room, one set after another is far quicker. Failing proves nothing."""
+    sets: list[Found] = []
+    while len(sets) < request.n_sets:
+        best = _any_set(request.model(sets)[0], "auto", clock)
+        if best.features is None:
+            return None
+        sets.append(Found(best.features, 0))
+    return sets
 
 
 @dataclass(frozen=True)
@@ -37,7 +70,8 @@ class Joint:
     distances: list[Rule]
 
     @classmethod
-    def of(cls, request: Request) -> Joint:
+    def of(cls, request: Request, counting: bool = False) -> Joint:
+        """`counting` adds implied rows, which help a linear relaxation but slow the SAT solver."""
         # The distances must stay right when the size is switched off.
         single, distances = replace(request, question=replace(request.question, size=None)).model()
         if request.n_sets == 1:
@@ -49,9 +83,19 @@ class Joint:
         text = f"{request.n_sets} sets at a {distance.name} distance of at least"
         rule = Rule(Source(f"{text} {float(distance.tau):g}"), ())
         sides = [Side({j: i * n + j + 1 for j in range(n)}, None) for i in copies]
-        for a, b in itertools.combinations(sides, 2):
-            distance.separate(model, a, b, rule)
+        pairs = itertools.combinations(sides, 2)
+        shared = [v for a, b in pairs for v in distance.separate(model, a, b, rule)]
+        if counting and len(shared) <= _MOST_COUNTED:
+            _count_sharing(model, [distance.unit_literals(model, side) for side in sides], shared)
         return cls(model, [*distances, rule])
+
+
+def _count_sharing(model: Model, units: Sequence[Mapping[int, int]], shared: Sequence[int]) -> None:
+    """A unit in c sets is shared by c(c-1)/2 pairs. The tangents prove when sets are too many."""
+    for slope in range(1, min(len(units), _TANGENTS + 1)):
+        terms = Counter(v for side in units for v in side.values() for _ in range(slope))
+        terms.subtract(shared)
+        model.add_at_most(terms, len(units[0]) * slope * (slope + 1) // 2)
 
 
 def _add_copy(model: Model, single: Model, i: int) -> None:

@@ -22,6 +22,7 @@ from fsconstraints.explain.loosening import Dial, Turned, dials, turn
 from fsconstraints.featureset import Catalog
 from fsconstraints.search.best import Best
 from fsconstraints.search.distance import Distance
+from fsconstraints.search.question import Added, Question
 from fsconstraints.search.request import Request
 from fsconstraints.solvers.model import Model, shape_of
 from fsconstraints.solvers.objective import Objective
@@ -37,24 +38,39 @@ def repairs(request: Request, conflict: Sequence[Rule], clock: Clock) -> list[Re
     """
     found: list[Repair] = []
     question = request.question
-    own = [rule for rule in conflict if rule in question.rules]
+    changeable = _changeable(question)
+    own = [rule for rule in conflict if rule in changeable]
     with suppress(OutOfTime):
-        engine = Feasibility(Joint.of(request).model, question.rules)
+        engine = Feasibility(Joint.of(request).model, changeable)
+
+        def met_without(rule: Rule, share: Clock) -> bool:
+            if request.n_sets > 1:
+                return bool(witness(_without(request, [rule]), share))
+            return bool(engine.complete((), share, without=[rule]))
+
         # A rule that is in the way on its own is in every conflict, and so in this one.
         alone: list[Rule] = []
         for rule in own:
             with suppress(OutOfTime):
-                alone += [rule] if engine.complete((), clock.share(0.4), without=[rule]) else []
+                alone += [rule] if met_without(rule, clock.share(0.4)) else []
         found += [Repair((_drop(rule),)) for rule in alone if rule is not question.size_rule]
         for rule in alone:
             with suppress(OutOfTime):
                 for change, turned in _loosened(request, _without(request, [rule]), rule, clock):
                     found.append(Repair((change,), turned.smallest))
-        if len(own) < len(conflict):
+        if any(rule not in question.rules for rule in conflict):
             found.extend(_nearer_sets(request, clock))
         if not found and own:
             found.extend(_several_changes(request, engine, own, clock))
     return sorted(found, key=lambda repair: sum(c.kind == "drop" for c in repair.changes))
+
+
+def _changeable(question: Question) -> list[Rule]:
+    return [
+        rule
+        for rule in question.rules
+        if not isinstance(rule, Added) or rule.remedy or rule is question.size_rule
+    ]
 
 
 def _without(request: Request, rules: Collection[Rule]) -> Request:
@@ -68,16 +84,22 @@ def _place(source: Source) -> str:
 
 
 def _drop(rule: Rule) -> Change:
-    return Change("drop", f"drop {_place(rule.source)}", rule.source)
+    text = rule.remedy if isinstance(rule, Added) else f"drop {_place(rule.source)}"
+    return Change("drop", text, rule.source)
 
 
 def _loosened(
     request: Request, rest: Request, rule: Rule, clock: Clock
 ) -> Iterator[tuple[Change, Turned]]:
     """Each way to put the rule back into `rest` with one of its numbers moved."""
-    for dial in dials(as_written(request.question, rule)):
+    is_size, is_added = rule is request.question.size_rule, isinstance(rule, Added)
+    for dial in dials(as_written(request.question, rule)) if is_size or not is_added else ():
         if turned := turn(rest, dial, clock.share(0.7)):
-            yield _moved(dial, turned.value, rule is request.question.size_rule), turned
+            change = _moved(dial, turned.value, is_size)
+            if is_added:
+                size = f"size=(1, {turned.value}) (--size 1..{turned.value})"
+                change = replace(change, text=f"allow larger sets with {size}")
+            yield change, turned
 
 
 def _moved(dial: Dial, value: Fraction, is_size: bool) -> Change:
@@ -97,7 +119,7 @@ def _several_changes(
     request: Request, engine: Feasibility, conflict: Sequence[Rule], clock: Clock
 ) -> Iterator[Repair]:
     """Drop the fewest rules, and then move the numbers of those that have one instead."""
-    rules, smallest = _fewest_to_drop(request.question.rules, engine, conflict, clock)
+    rules, smallest = _fewest_to_drop(_changeable(request.question), engine, conflict, clock)
     size_rule, rest = request.question.size_rule, _without(request, rules)
     changes = {rule: _drop(rule) for rule in rules}
     if rules and size_rule not in rules:
@@ -146,8 +168,9 @@ def _nearer_sets(request: Request, clock: Clock) -> Iterator[Repair]:
         yield repair
     for i in range(len(request.away_from)):
         others = [given for at, given in enumerate(request.away_from) if at != i]
-        if witness(replace(request, away_from=others), clock):
-            yield Repair((Change("away_from", f"do not keep away from the given set {i + 1}"),))
+        with suppress(OutOfTime):
+            if witness(replace(request, away_from=others), clock.share(0.5)):
+                yield Repair((Change("away_from", f"do not keep away from the given set {i + 1}"),))
     most, smallest = 0, False
     with suppress(OutOfTime):
         while most + 1 < request.n_sets and witness(replace(request, n_sets=most + 1), clock):

@@ -121,7 +121,10 @@ class Review(Answer):
 
 def review(question: Question, bound: RuleSet, clock: Clock) -> Review:
     catalog = question.catalog
-    conflict = conflict_of(one_set(question), clock.share(0.5))
+    try:
+        conflict = conflict_of(one_set(question), clock.share(0.5))
+    except OutOfTime:  # Without this, the rest of the time is of no use.
+        conflict = conflict_of(one_set(question), clock)
     expansions = (
         Expanded(e.source, e.text, [(n, catalog.in_table_order(group)) for n, group in e.groups])
         for e in bound.expansions

@@ -34,7 +34,8 @@ def diagnose(request: Request, clock: Clock, seconds_for_repairs: float = math.i
     alone = replace(request, n_sets=1)  # Its conflict, if it has one, is quicker and plainer.
     joint = Joint.of(request if request.n_sets > 1 and witness(alone, clock) else alone)
     rules = [*request.question.rules, *joint.distances]
-    conflict, minimal = minimal_conflict(joint.model, rules, clock)
+    leaving_time = clock.share(0.5 if request.n_sets > 1 else 1)
+    conflict, minimal = minimal_conflict(joint.model, rules, leaving_time)
     sources = [rule.source for rule in conflict]
     if conflict == [request.question.size_rule]:
         n_features = len(request.question.catalog)
