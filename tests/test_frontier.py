@@ -169,3 +169,15 @@ def test_a_report_never_replaces_an_input(files, tmp_path, capsys):
     assert (tmp_path / "r.html").read_text() == "require good"
     assert run(["select", *files, "--report", "missing/out.html"]) == 2
     assert not capsys.readouterr().out
+
+
+def test_the_cheapest_search_does_not_give_up_after_half_of_its_time(monkeypatch):
+    from fsconstraints.search import sequential
+    from fsconstraints.search.request import Outcome
+
+    real, late = sequential.sequential, [Outcome([], "time_limit")]
+    monkeypatch.setattr(sequential, "sequential", lambda *a: late.pop() if late else real(*a))
+    problem = fs.Problem.from_scores({"a": 100, "b": 1})
+    result = problem.alternatives(1, (1, 2), cheapest="size")
+    assert not late
+    assert [list(each.features) for each in result] == [["a"]]

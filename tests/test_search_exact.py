@@ -156,3 +156,12 @@ def test_presolve_keeps_the_features_that_rules_set_apart(rules, solver):
         assert_each_step_is_optimal(problem, options, solver)
         assert_best_team(problem, options, 2, "sum", sum, solver)
         assert_best_team(problem, options, 2, "min", min, solver)
+
+
+@pytest.mark.parametrize("search", ["sum", "min"])
+def test_far_too_many_sets_are_ruled_out_at_once(search, caplog):
+    problem = fs.Problem.from_scores({"a": 1, "b": 2, "c": 3})
+    with caplog.at_level("INFO", "fsconstraints"):
+        result = problem.alternatives(10_000, 1, search=search)
+    assert (result.stop, [each.quality for each in result]) == ("exhausted", [3, 2, 1])
+    assert caplog.text.count("sets at once") <= 3

@@ -12,7 +12,7 @@ from fsconstraints.explain.wording import amount
 from fsconstraints.result import Result
 from fsconstraints.search.best import Best
 from fsconstraints.search.request import Found, Outcome, Request
-from fsconstraints.search.sequential import sequential
+from fsconstraints.search.sequential import first_set
 from fsconstraints.solvers.model import Model
 
 _TIME_FOR_ONE = 0.25
@@ -30,7 +30,7 @@ class Cheapest:
     _proven: bool = field(init=False, default=True)
 
     def run(self, clock: Clock) -> Outcome:
-        first = sequential(replace(self.request, n_sets=1, away_from=()), clock.share(0.5))
+        first = first_set(replace(self.request, away_from=()), clock)
         if not first.sets:
             return first
         self.top, self._proven = first.sets[0], first.stop == "complete"

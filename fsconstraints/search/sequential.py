@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from fsconstraints.clock import Clock, progress
 from fsconstraints.search.best import Best
@@ -17,6 +18,13 @@ def sequential(request: Request, clock: Clock) -> Outcome:
     if outcome.stop == "complete" and any(found.gap >= 1 for found in outcome.sets):
         outcome.stop = "time_limit"
     return outcome
+
+
+def first_set(request: Request, clock: Clock) -> Outcome:
+    """The best set in half of the time. Without any set, the other half is of no use."""
+    request = replace(request, n_sets=1)
+    first = sequential(request, clock.share(0.5))
+    return sequential(request, clock) if not first.sets and first.stop == "time_limit" else first
 
 
 def one_by_one(request: Request, clock: Clock, step: Step) -> Outcome:

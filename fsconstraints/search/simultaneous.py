@@ -30,7 +30,11 @@ def simultaneous(request: Request, clock: Clock, summed: bool) -> Outcome:
         return start
     if start.stop == "interrupted":
         return _unfinished(start.sets, "interrupted")
-    for n_sets in range(request.n_sets, 1, -1):
+    try:
+        most = _most_sets(request, start, summed, clock.share(0.3))
+    except KeyboardInterrupt:
+        return _unfinished(start.sets, "interrupted")
+    for n_sets in range(most, 1, -1):
         progress.info("Searching for %d sets at once", n_sets)
         stop: Stop = "complete" if n_sets == request.n_sets else "exhausted"
         team = _team(request, start.sets, n_sets, summed)
@@ -46,6 +50,18 @@ def simultaneous(request: Request, clock: Clock, summed: bool) -> Outcome:
         if not team.proven or stop == "interrupted":
             return _unfinished(start.sets, "interrupted" if stop == "interrupted" else "time_limit")
     return Outcome(start.sets[:1], "exhausted" if start.sets else "time_limit")
+
+
+def _most_sets(request: Request, start: Outcome, summed: bool, clock: Clock) -> int:
+    """Where far more are asked for than the sequence has, one proof rules out most counts."""
+    n_sets = 2 * len(start.sets)
+    while start.stop == "exhausted" and n_sets < request.n_sets and not clock.expired:
+        team = _team(request, start.sets, n_sets, summed)
+        _solve(team, request.solver, clock)
+        if team.proven and not team.sets:
+            return n_sets - 1
+        n_sets *= 2
+    return request.n_sets
 
 
 def _team(request: Request, start: Sequence[Found], n_sets: int, summed: bool) -> Team:
