@@ -45,7 +45,7 @@ def test_check_tests_a_set(cli):
     code, found = cli("check", "--set a,b")
     assert (code, found["audit"]["rules"][1]["slack"]) == (0, 3)
     code, text = cli("check", "--set a,e", as_json=False)
-    assert (code, text.splitlines()[0]) == (1, "The set breaks 1 of 4 rules: a, e")
+    assert (code, text.splitlines()[0]) == (1, "The set (a, e) breaks 1 of 4 rules.")
     assert [cli("check", f"--set {names}")[0] for names in ("zz", ",")] == [2, 2]
 
 

@@ -122,7 +122,8 @@ class Audit(Answer):
 
     def parts(self) -> Iterator[Part]:
         broken = f"breaks {len(self.broken)} of {wording.counted(len(self.rules), 'rule')}"
-        yield f"The set {'obeys every rule' if self.valid else broken}: {', '.join(self.features)}"
+        verdict = "obeys every rule" if self.valid else broken
+        yield f"The set ({', '.join(self.features)}) {verdict}."
         rows = (cells for row in self.rules for cells in row.rows())
         yield [["Rule", "Status", "Used", "Limit", "Slack"], *rows]
         for row in self.rules:
