@@ -38,7 +38,9 @@ class Clock:
 
     def share(self, fraction: float = 1.0, at_most: float = math.inf) -> Clock:
         """A clock that ends after this fraction of the remaining time, or `at_most` seconds."""
-        return Clock(max(min(self.remaining * fraction, at_most), 1e-9))
+        part = Clock()
+        part._end = part._start + min(max(0.0, self._end - part._start) * fraction, at_most)
+        return part
 
     @contextmanager
     def stopped(self) -> Iterator[None]:

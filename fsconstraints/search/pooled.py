@@ -27,6 +27,7 @@ from fsconstraints.solvers.packing.packing import Packing, Pool
 _POOL_SIZES = (2_000, 30_000, 400_000, 4_000_000)
 _MOST_MEMBERS = 25_000_000
 _WORK_PER_SET = 4_000
+_PLAIN_WORK = 15_000_000
 _PRICING_WORK = 300_000_000
 
 
@@ -99,19 +100,20 @@ class Pooled:
         team = self.team
         if len(pool.value) < team.n_sets:
             return -math.inf
-        if self.clock.expired:
-            return math.inf
-        if team.summed:
-            packing = Packing(pool, self.terms, prices)
-            for chosen in packing.best_sums(team.need, self.clock, work):
-                self._offer(chosen)
-            bound = -math.inf if packing.closed else packing.bound
-        else:
-            a_little = self.terms.priced * (prices.max() // 1000 or 1e9)
-            packing = Packing(pool, self.terms, prices + a_little)
-            bound = self._bisect(packing, work)
-        self.work += packing.work
+        if not team.summed:  # Steps among equal worths scale prices, so none may start at 0.
+            prices = prices + self.terms.priced * (prices.max() // 1000 or 1e9)
+        bound = math.inf
+        for bundled, allowed in ((False, min(work, _PLAIN_WORK)), (True, work - _PLAIN_WORK)):
+            if allowed > 0 and bound >= team.need and not self.clock.expired:
+                packing = Packing(pool, self.terms, prices, bundled)
+                bound = min(bound, (self._climb if team.summed else self._bisect)(packing, allowed))
+                self.work += packing.work
         return bound
+
+    def _climb(self, packing: Packing, work: float) -> float:
+        for chosen in packing.best_sums(self.team.need, self.clock, work):
+            self._offer(chosen)
+        return -math.inf if packing.closed else packing.bound
 
     def _bisect(self, packing: Packing, work: float) -> float:
         """Halve the range of values that the worst set can have, passing over the hard tries."""

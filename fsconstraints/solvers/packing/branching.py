@@ -15,7 +15,7 @@ from fsconstraints.solvers.packing.prices import Market, Places, settle
 CLOSED, PAUSED, FOUND, SETTLED = range(4)
 UNBOUNDED = -1
 DEPTH, FIRST_ROUNDS = range(2)
-_ROUNDS = 10
+_ROUNDS = 12
 _FEW_SETS = 20
 
 

@@ -11,10 +11,12 @@ import numpy as np
 from fsconstraints.arrays import Flags, Floats, Ints
 from fsconstraints.clock import Clock
 from fsconstraints.solvers.packing import branching
+from fsconstraints.solvers.packing.bundles import bundles_in
 from fsconstraints.solvers.packing.prices import Market, Places, most_paid
 
 _BATCH_WORK = 5_000_000
-_FIRST_ROUNDS = 100
+_FIRST_ROUNDS = 100, 600
+"""Without and with bundles."""
 
 
 class Terms(NamedTuple):
@@ -54,22 +56,31 @@ class Pool(NamedTuple):
 class Packing:
     """Alternatives within one pool. `prices` are by feature, and are where each search starts."""
 
-    def __init__(self, pool: Pool, terms: Terms, prices: Floats) -> None:
+    def __init__(self, pool: Pool, terms: Terms, prices: Floats, bundled: bool = False) -> None:
         self.pool, self._terms, self.prices = pool, terms, prices.copy()
         used = np.zeros(len(prices), bool)
         used[pool.members] = True
         self._features = np.flatnonzero(used)
         members = (np.cumsum(used, dtype=np.int32) - 1)[pool.members]
-        n, n_sets = len(self._features), terms.n_sets
+        priced, n_sets = terms.priced[self._features], terms.n_sets
+        self._first_rounds = _FIRST_ROUNDS[bundled]
+        if bundled:
+            net = pool.value - prices[pool.members].sum(axis=1)
+            bundles = bundles_in(members, priced, terms.overlap + 1, net)
+            members = np.hstack([members, bundles + np.int32(len(priced))])
+            priced = np.r_[priced, False, np.ones(bundles.max(initial=0), bool)]
+        n = len(priced)
         self._market = Market(
             members,
+            len(self._features),
             pool.value,
             False,
-            terms.priced[self._features],
+            priced,
             terms.overlap,
             order=np.empty(n, np.int64),
             trial=np.zeros(n),
             slope=np.zeros(n),
+            heading=np.zeros(n),
             top=np.zeros(n_sets, np.int64),
             taken=np.zeros(n_sets, np.int64),
             work=np.zeros(1, np.int64),
@@ -90,7 +101,7 @@ class Packing:
         stack = self._stack(np.arange(len(self.pool.value)), rounds)
         branching.advance(self._market, self._shapes, stack, need, self.work + 1, False)
         self.prices[:] = 0
-        self.prices[self._features] = stack.prices[0]
+        self.prices[self._features] = stack.prices[0, : len(self._features)]
         self.bound = float(stack.total[-1])
 
     def best_sums(self, need: float, clock: Clock, work: float) -> Iterator[Pool]:
@@ -108,7 +119,7 @@ class Packing:
     ) -> Iterator[Pool]:
         if not len(self._shapes.bits):
             self._shapes = self._shaped()
-        stack, until = self._stack(sets, _FIRST_ROUNDS), self.work + work
+        stack, until = self._stack(sets, self._first_rounds), self.work + work
         self.closed = False
         while not self.closed and self.work < until and not clock.expired:
             status = branching.advance(
@@ -126,7 +137,7 @@ class Packing:
             at=np.array([0, first_rounds]),
             sets=np.empty((n_sets, size + 1), np.int32),
             net=np.empty((n_sets, size + 1)),
-            prices=np.zeros((n_sets, len(self._features))),
+            prices=np.zeros((n_sets, len(self._market.priced))),
             length=np.full(n_sets, size),
             cursor=np.full(n_sets, branching.UNBOUNDED),
             pivot=np.zeros(n_sets, np.int64),
@@ -135,7 +146,8 @@ class Packing:
             chosen=np.zeros(n_sets, np.int64),
             total=np.array([*[0.0] * n_sets, math.inf]),
         )
-        stack.sets[0, :size], stack.prices[0] = sets, self.prices[self._features]
+        stack.sets[0, :size] = sets
+        stack.prices[0, : len(self._features)] = self.prices[self._features]
         return stack
 
     def _shaped(self) -> branching.Shapes:
@@ -150,7 +162,7 @@ class Packing:
             for i, mark in plane_flags:
                 plane_masks[i, mark // 64] |= np.uint64(1 << mark % 64)
         bits = np.zeros((len(flags), len(self.pool.value), width), np.uint64)
-        for column in self._market.members.T:
+        for column in self._market.members.T[: self.pool.members.shape[1]]:
             bits |= masks.take(column, axis=1)
         counts = np.bitwise_count(bits).sum(axis=2, dtype=np.int64)
         return branching.Shapes(bits, counts, self._terms.most_shared)

@@ -17,11 +17,17 @@ from fsconstraints.arrays import Flags, Floats, Ints
 from fsconstraints.jit import lean_kernel, lean_step
 
 Places = NDArray[np.int32]
+_MOMENTUM = 0.85
+"""Without it, the steps zigzag among the many sets that are nearly best."""
+_MOST_WORK = 300_000_000
+"""For one node, which cannot be interrupted."""
 
 
 class Market(NamedTuple):
     members: Places
-    """Each set's features, padded with one that is never priced."""
+    """Each set's features and bundles, padded with some that are never priced."""
+    n_features: int
+    """Bundles are numbered from here on."""
     worth: Floats
     flat: bool
     """Whether every worth is 0, so that the only question is whether t alternatives exist."""
@@ -32,6 +38,8 @@ class Market(NamedTuple):
     """The priced features in the current list."""
     trial: Floats
     slope: Floats
+    heading: Floats
+    """The recent slopes, blended."""
     top: Ints
     taken: Ints
     work: Ints
@@ -47,13 +55,16 @@ def settle(
     Returns how many sets are left at the front of `sets`, the bound, and what `most_paid` does.
     """
     length, trial, slope = len(sets), market.trial, market.slope
-    order = market.order[: _gather(market, sets, price)]
-    best, reach, misses = math.inf, 0.0, 0
+    n_features, n_priced = _gather(market, sets, price)
+    order, features = market.order[:n_priced], market.order[:n_features]
+    best, reach, misses, until = math.inf, 0.0, 0, market.work[0] + _MOST_WORK
     for turn in range(rounds + 1):
-        last = turn == rounds or misses > 8 + rounds // 4
+        last = turn == rounds or misses > 8 + rounds // 4 or market.work[0] > until
         if last or turn == 0:
             _copy(price, trial)
-        paid, rent = most_paid(order, trial, market.taken[:t], market.overlap, slope)
+        paid, rent = most_paid(features, trial, market.taken[:t], market.overlap, slope)
+        for bundle in order[n_features:]:
+            paid, slope[bundle] = paid + trial[bundle], -1
         bound = paid + _net_values(market, sets, net, length, t)
         market.work[0] += 50 + 10 * len(order) + t**3 * market.overlap
         if bound < best:
@@ -61,7 +72,7 @@ def settle(
             _copy(trial, price)
         else:
             misses += 1
-            reach *= 0.6 if misses % 4 == 0 else 1.0
+            reach *= 0.6 if misses % max(4, rounds // 30) == 0 else 1.0
         if bound < need:
             return 0, bound, paid, rent
         for i in range(t):
@@ -72,9 +83,9 @@ def settle(
         if last:
             break
         if turn == 0:
-            reach = bound + paid / 100 if market.flat else 1.5 * (bound - need + 1)
+            reach = bound + paid / 200 if market.flat else 1.3 * (bound - need + 1)
             reach = min(reach, abs(bound) + paid) if paid else reach
-        if not _step(market, order, price, bound - best + reach):
+        if not _step(market, order, price, bound - best + reach, turn > 0):
             misses = rounds + 9
     return length, bound, paid, rent
 
@@ -95,11 +106,12 @@ def _keep_above(sets: Places, net: Floats, length: int, least: float) -> int:
 
 
 @lean_step
-def _step(market: Market, order: Ints, price: Floats, drop: float) -> bool:
+def _step(market: Market, order: Ints, price: Floats, drop: float, onward: bool) -> bool:
     """Move the trial prices by as much as would lower the bound by `drop`, if they can move."""
     trial, slope, norm = market.trial, market.slope, 0.0
     for j in order:
-        slope[j] = slope[j] if slope[j] > 0 or trial[j] > 0 else 0.0
+        slope[j] += _MOMENTUM * market.heading[j] if onward else 0.0
+        market.heading[j] = slope[j] = slope[j] if slope[j] > 0 or trial[j] > 0 else 0.0
         norm += slope[j] ** 2
     if norm < 1e-6:
         return False
@@ -113,23 +125,24 @@ def _step(market: Market, order: Ints, price: Floats, drop: float) -> bool:
 
 
 @lean_step
-def _gather(market: Market, sets: Places, price: Floats) -> int:
-    """List the priced features that these sets use. Any other has no price."""
+def _gather(market: Market, sets: Places, price: Floats) -> tuple[int, int]:
+    """List what is priced in these sets, and count the features and all. The rest has no price."""
     seen = market.slope
     for j in range(len(price)):
         seen[j] = 0
     for s in sets:
         for j in market.members[s]:
             seen[j] = 1
-    count = 0
+    count = n_features = 0
     for j in range(len(price)):
         if seen[j] and market.priced[j]:
             market.order[count] = j
             count += 1
+            n_features += j < market.n_features
         else:
             price[j] = 0
     market.work[0] += 2 * len(price) + len(sets) * market.members.shape[1]
-    return count
+    return n_features, count
 
 
 @lean_kernel
