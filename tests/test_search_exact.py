@@ -159,7 +159,6 @@ def test_presolve_keeps_the_features_that_rules_set_apart(rules, solver):
         assert_best_team(problem, options, 2, "min", min, solver)
 
 
-<<<<<<< tests/test_search_exact.py
 @pytest.mark.parametrize("search", ["sum", "min"])
 def test_far_too_many_sets_are_ruled_out_at_once(search, caplog):
     problem = fs.Problem.from_scores({"a": 1, "b": 2, "c": 3})
@@ -167,7 +166,8 @@ def test_far_too_many_sets_are_ruled_out_at_once(search, caplog):
         result = problem.alternatives(10_000, 1, search=search)
     assert (result.stop, [each.quality for each in result]) == ("exhausted", [3, 2, 1])
     assert caplog.text.count("sets at once") <= 3
-=======
+
+
 @pytest.mark.parametrize(("search", "combine"), [("sum", sum), ("min", min)])
 @pytest.mark.parametrize("seed", range(8))
 def test_prices_on_bundles_keep_the_best_team(search, combine, seed, monkeypatch):
@@ -176,4 +176,3 @@ def test_prices_on_bundles_keep_the_best_team(search, combine, seed, monkeypatch
     problem = fs.Problem.from_scores(rng.random(9) ** 3, rng.random((9, 9)) ** 3)
     options = {"size": 4, "tau": 0.75 if seed % 2 else 0.5}
     assert_best_team(problem, options, 3, search, combine, "kernel")
->>>>>>> /tmp/w/tests/test_search_exact.py
