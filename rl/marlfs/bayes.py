@@ -23,7 +23,7 @@ from fsconstraints.rl.marlfs.priors import Priors
 from fsconstraints.rl.marlfs.replay import rectified_sets
 from fsconstraints.rl.marlfs.states import Encoder
 
-P = dict(own=0.3, near=1.0, reach=8.0, noise=0.1, trait=0.5, pm=0.5, warp=1.0, scale=1.0)
+P = dict(own=0.15, near=1.2, reach=8.0, noise=0.1, trait=0.5, pm=0.4, warp=0.6, scale=1.0)
 _STATE = 0.3
 _LEVEL = 100.0
 

@@ -24,7 +24,7 @@ from fsconstraints.rl.masking import Mask, exploring_turns, greedy_turns, litera
 from fsconstraints.search.blackbox.arena import Arena, Setting
 from fsconstraints.solvers.model import shape_of
 
-P = dict(batch=4, first=8, jitter=0.3, race=True)
+P = dict(batch=2, first=6, jitter=0.3, race=8)
 
 
 class Marlfs:
@@ -58,7 +58,7 @@ class Marlfs:
         for features, reward in self._rewards.items():
             self._nearby.note(features, reward)
         self._learn(None, [s for s in arena.ledger.entries if s not in self._rewards])
-        self._best = -math.inf if (best := arena.best()) is None else best[1]
+        self._leaders = [entry.value for entry in arena.known().values() if entry.complete]
         self._score(None, self._first_sets() or [anywhere])
         if self._config.exploration == "epsilon":
             self._wander(best[0] if (best := arena.best()) else anywhere)
@@ -96,7 +96,7 @@ class Marlfs:
     def _climb(self) -> None:
         while self._left > 0 and not self._arena.clock.expired:
             # The batch depends on the evaluations alone, so that n_jobs cannot change a result.
-            count = min(self._left, P["batch"] * (1 + (self._arena.ledger.spent >= 200)))
+            count = min(self._left, min(8, P["batch"] * (1 + self._arena.ledger.spent // 100)))
             with _torch_to_ourselves():
                 centre, sets = self._nearby.propose(count)
             if sets:
@@ -117,9 +117,10 @@ class Marlfs:
 
     def _score(self, before: Features | None, sets: Sequence[Features]) -> None:
         ledger = self._arena.ledger
-        ledger.score(sets, self._best if P["race"] else None)
+        leaders = sorted(self._leaders, reverse=True)[: P["race"]]
+        ledger.score(sets, leaders[-1] if len(leaders) == P["race"] else None)
         complete = (ledger.entries[s].value for s in sets if ledger.entries[s].complete)
-        self._best = max([self._best, *complete])
+        self._leaders = [*leaders, *complete]
         self._learn(before, sets)
 
     def _learn(self, before: Features | None, sets: Sequence[Features]) -> None:

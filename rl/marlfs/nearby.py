@@ -14,7 +14,7 @@ from fsconstraints.rl.masking import Mask
 from fsconstraints.search.blackbox.arena import Arena
 
 P = dict(
-    kappa=1.0, joiners=40, rand=0.25, pairs=20, patience=60, pick=0.6, leave=2, deep=1, pool=300
+    kappa=1.3, joiners=40, rand=0.25, pairs=20, patience=100, pick=0.8, leave=4, deep=1, pool=300
 )
 _LEAVERS = 16
 _CLOSE_LOOK = 24

@@ -10,6 +10,7 @@ import numpy as np
 from fsconstraints.arrays import Floats, Ints
 from fsconstraints.quality.base import Quality
 from fsconstraints.quality.scorer import Features
+from fsconstraints.rl.marlfs.margins import margins
 from fsconstraints.search.blackbox.arena import Arena, Setting
 from fsconstraints.search.scaling import objective_for
 from fsconstraints.solvers.kernel.walk import Walk, true_variables
@@ -18,19 +19,7 @@ from fsconstraints.solvers.model import shape_of
 _SHORTLIST = 200
 _WORK = 3_000_000
 _MOST_FOR_PAIRS = 60
-P = dict(
-    rho=0.6,
-    pw=4,
-    sc=0.5,
-    wg=1.0,
-    wr=0.5,
-    wf=0.0,
-    wi=0.3,
-    wc=-0.3,
-    gp=0.5,
-    starts=("gain", "jmi", "mrmr", "mi"),
-    own=0.0,
-)
+P = dict(rho=0.5, pw=4, sc=0.25, wg=1.0, wr=0.1, wi=0.4, wc=-0.5, starts=("gain", "jmi", "mrmr", "mi"), short=200, wrel=1.0, rp=1, om=0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,22 +48,25 @@ class Priors:
         n, k = len(setting.question.catalog), _typical_size(setting)
         jmi = setting.white_box("jmi")
         assert jmi.pairs is not None
-        gain, relevance = setting.white_box("gain").scores, jmi.scores
-        singles = np.column_stack(
-            [_unit(gain ** P["gp"], k), _unit(np.sqrt(relevance), k), np.ones(n)]
-        )
-        merit = singles[:, :2].mean(axis=1)
-        short = np.sort(np.argsort(-merit, kind="stable")[:_SHORTLIST])
+        gain, relevance = np.sqrt(setting.white_box("gain").scores), jmi.scores
+        singles = np.column_stack([_unit(gain, k), _unit(np.sqrt(relevance), k)])
+        merit = singles.mean(axis=1)
+        short = np.sort(np.argsort(-merit, kind="stable")[: P["short"]])
         places = np.full(n, len(short))
         places[short] = np.arange(len(short))
+        relief = np.zeros(n)
+        relief[short], each = margins(setting.dataset, short, gain[short])
+        singles = np.column_stack([singles, _unit(relief ** P["rp"], k), np.ones(n)])
 
         correlation = setting.dataset.association().among(short)
         synergy = jmi.pairs.among(short) - relevance[short] - relevance[short, None]
-        np.fill_diagonal(synergy, 0)
+        overlap = each.T @ each
         top = np.argsort(-merit[short], kind="stable")[: 3 * k]
-        synergy /= 2 * k * (synergy[np.ix_(top, top)].std() or 1)
-        pairs = np.dstack([_likeness(correlation), synergy, correlation**4 / 2])
-        weights = np.array([P["wg"], P["wr"], 0, P["wi"], P["wc"]])
+        for m in (synergy, overlap):
+            np.fill_diagonal(m, 0)
+            m /= 2 * k * (m[np.ix_(top, top)].std() or 1)
+        pairs = np.dstack([_likeness(correlation), synergy, correlation**4 / 2, overlap * P["om"]])
+        weights = np.array([P["wg"], P["wr"], P["wrel"], 0, P["wi"], P["wc"], -0.3])
         spread = 1 - P["sc"] + P["sc"] * merit
         return cls(singles, places, np.pad(pairs, ((0, 1), (0, 1), (0, 0))), weights, spread)
 
