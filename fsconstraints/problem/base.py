@@ -59,7 +59,7 @@ class Base:
             [ignore] if isinstance(ignore, str | int) else [*(() if ignore is None else ignore)]
         )
         if isinstance(sample_weight, str | numbers.Integral):
-            ignored.append(sample_weight)
+            ignored.append(str(sample_weight))
         dataset = Dataset(
             X, y, task=task, ignore=ignored, groups=groups, time=time, holdout=holdout,
             random_state=random_state, n_jobs=n_jobs,

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from fsconstraints.arrays import Floats
 from fsconstraints.quality.scorer import Features
 from fsconstraints.search.blackbox.arena import Arena, Setting
 from fsconstraints.solvers.model import shape_of
@@ -24,11 +25,11 @@ class Greedy:
         self._rng = np.random.default_rng(setting.random_state)
         n = self._n = len(setting.question.catalog)
         order = self._rng.permutation(n)
-        self._doubt = np.ones(n)
+        self._doubt: Floats = np.ones(n)
         """How long each feature waits for a turn. It grows with each turn."""
         if setting.dataset is not None:
             order = order[np.argsort(-setting.white_box("gain").scores[order], kind="stable")]
-            self._doubt = np.argsort(order) + float(setting.question.k)
+            self._doubt = np.argsort(order).astype(np.float64) + setting.question.k
         self._order: list[int] = order.tolist()
         self._turns = np.ones(n)
 
