@@ -115,6 +115,20 @@ def test_without_a_size_ties_go_to_the_smaller_set_and_none_contains_another():
     assert [list(s.features) for s in problem.alternatives(2, tau=0.1)] == [["a"], ["b"]]
 
 
+def test_a_wish_for_an_earlier_set_is_cut_short_in_a_wide_search():
+    class Stubborn:
+        def __init__(self, setting):
+            self.wishes = [*range(1, 11), *range(-11, -601, -1)]
+
+        def explore(self, arena, evaluations):
+            arena.ledger.score([arena.unscored(self.wishes)])
+
+    problem = fs.Problem.from_function(range(600), len)
+    first, second = problem.alternatives(2, method=Stubborn)
+    assert first.features.numbers == tuple(range(10))
+    assert second.features.numbers == (*range(5), *range(595, 600))
+
+
 def test_preferences_add_to_the_objective_alone():
     scores = {"a": 1.0, "b": 0.9}
     problem = fs.Problem.from_function(scores, lambda s: sum(map(scores.get, s)), "prefer 0.2: b")

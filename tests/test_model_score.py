@@ -250,7 +250,7 @@ def test_batches_run_on_a_dask_cluster(tmp_path):
     alone = search(scoring=scorer, n_jobs=1)
     local = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_port": 0}
     local["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0", "dashboard": False}
-    with LocalCluster(n_workers=1, threads_per_worker=1, **local) as cluster, Client(cluster) as c:
+    with LocalCluster(n_workers=1, threads_per_worker=2, **local) as cluster, Client(cluster) as c:
         workers = set(map(str, c.run(os.getpid).values()))
         with joblib.parallel_config("dask"):
             assert search(scoring=scorer, n_jobs=-1) == alone

@@ -8,12 +8,16 @@ from typing import Protocol
 
 from fsconstraints.clock import Clock
 from fsconstraints.data.dataset import Dataset
+from fsconstraints.errors import OutOfTime
 from fsconstraints.quality.base import Quality
 from fsconstraints.quality.scorer import Features
 from fsconstraints.search.blackbox.ledger import Entry, Ledger
 from fsconstraints.search.question import Question
 from fsconstraints.solvers.model import Model
 from fsconstraints.solvers.sat import Feasibility
+
+_PATIENCE = 10
+"""In seconds. A search may have no time limit, and must not hang on one proposal."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +50,7 @@ class Arena:
         self._verdicts: dict[Features, bool] = {}
         self._fresh = Feasibility(model.copy())
         self._blocked: set[Features] = set()
+        self._in_order = True
 
     def allows(self, features: Iterable[int]) -> bool:
         """Whether the set is valid in this stage, by the plain evaluator."""
@@ -73,10 +78,26 @@ class Arena:
         """
         for features in besides:
             self._block(features)
-        while (found := self._fresh.keep(wishes, self.clock)) in self.ledger.entries:
+        while (found := self._granting(self._fresh, wishes)) in self.ledger.entries:
             assert found is not None
             self._block(found)
         return found
+
+    def repaired(self, wishes: Sequence[int], decisions: Sequence[int]) -> Features | None:
+        """The valid set with these decisions that grants the wishes in order, or None."""
+        return self._granting(self.engine, wishes, decisions)
+
+    def _granting(
+        self, engine: Feasibility, wishes: Sequence[int], decisions: Sequence[int] = ()
+    ) -> Features | None:
+        """Where the exact order is too hard to keep, the wishes become hints for good."""
+        if self._in_order:
+            try:
+                return engine.keep(wishes, self.clock.share(at_most=_PATIENCE), decisions)
+            except OutOfTime:
+                self.clock.check()
+                self._in_order = False
+        return engine.complete(decisions, self.clock, prefer=[w for w in wishes if w > 0])
 
     def _block(self, features: Features) -> None:
         if features not in self._blocked:

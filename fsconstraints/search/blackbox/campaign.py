@@ -60,6 +60,12 @@ class Campaign:
         for rule in rules:
             add_rule(model, rule)
         given = [*request.away_from, *others]
+        if request.distance.groups is None:
+            # The size and the distance imply this, but only by counting, which SAT does badly.
+            high = shape_of(model).high
+            for other in given:
+                shared = request.distance.most_shared(high + len(other))
+                model.add_at_most({j + 1: 1 for j in other}, shared)
 
         def within_stage(features: Features) -> bool:
             far = all(request.distance.apart(features, other) for other in given)
