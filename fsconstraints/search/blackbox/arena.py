@@ -16,7 +16,7 @@ from fsconstraints.search.question import Question
 from fsconstraints.solvers.model import Model
 from fsconstraints.solvers.sat import Feasibility
 
-_PATIENCE = 10
+_PATIENCE = 3
 """In seconds. A search may have no time limit, and must not hang on one proposal."""
 
 
@@ -33,6 +33,23 @@ class Setting:
     """For all stages together."""
 
 
+class _Impatient(Feasibility):
+    """Once the exact order of some wishes is too hard to keep, all later ones are only hints."""
+
+    _in_order = True
+
+    def keep(
+        self, wishes: Sequence[int], clock: Clock, decisions: Sequence[int] = ()
+    ) -> Features | None:
+        if self._in_order:
+            try:
+                return super().keep(wishes, clock.share(at_most=_PATIENCE), decisions)
+            except OutOfTime:
+                clock.check()
+                self._in_order = False
+        return self.complete(decisions, clock, prefer=[wish for wish in wishes if wish > 0])
+
+
 class Arena:
     """`model` has the rules, the size and what this stage adds, such as the distance from other
     sets. `within_stage` is the plain test of what the stage adds."""
@@ -45,12 +62,11 @@ class Arena:
         within_stage: Callable[[Features], bool] = lambda _: True,
     ) -> None:
         self.model, self.ledger, self.clock = model, ledger, clock
-        self.engine = Feasibility(model)
+        self.engine = _Impatient(model)
         self._within_stage = within_stage
         self._verdicts: dict[Features, bool] = {}
-        self._fresh = Feasibility(model.copy())
+        self._fresh = _Impatient(model.copy())
         self._blocked: set[Features] = set()
-        self._in_order = True
 
     def allows(self, features: Iterable[int]) -> bool:
         """Whether the set is valid in this stage, by the plain evaluator."""
@@ -78,26 +94,10 @@ class Arena:
         """
         for features in besides:
             self._block(features)
-        while (found := self._granting(self._fresh, wishes)) in self.ledger.entries:
+        while (found := self._fresh.keep(wishes, self.clock)) in self.ledger.entries:
             assert found is not None
             self._block(found)
         return found
-
-    def repaired(self, wishes: Sequence[int], decisions: Sequence[int]) -> Features | None:
-        """The valid set with these decisions that grants the wishes in order, or None."""
-        return self._granting(self.engine, wishes, decisions)
-
-    def _granting(
-        self, engine: Feasibility, wishes: Sequence[int], decisions: Sequence[int] = ()
-    ) -> Features | None:
-        """Where the exact order is too hard to keep, the wishes become hints for good."""
-        if self._in_order:
-            try:
-                return engine.keep(wishes, self.clock.share(at_most=_PATIENCE), decisions)
-            except OutOfTime:
-                self.clock.check()
-                self._in_order = False
-        return engine.complete(decisions, self.clock, prefer=[w for w in wishes if w > 0])
 
     def _block(self, features: Features) -> None:
         if features not in self._blocked:

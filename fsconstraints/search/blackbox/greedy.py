@@ -65,7 +65,7 @@ class Greedy:
                 rest = [j for j in reversed(self._order) if j not in wanted]
                 decided = [*(j + 1 for j in entering), *(-j - 1 for j in leaving)]
                 wishes = [*(j + 1 for j in wanted), *(-j - 1 for j in rest)]
-                found = arena.repaired(wishes, decided)
+                found = arena.engine.keep(wishes, arena.clock, decided)
             self._turns[entering] += 1
             if found is not None and found not in seen and found not in arena.ledger.entries:
                 seen.add(found)
