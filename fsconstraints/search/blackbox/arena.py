@@ -34,7 +34,7 @@ class Setting:
 
 
 class _Impatient(Feasibility):
-    """Once the exact order of some wishes is too hard to keep, all later ones are only hints."""
+    """Once some wishes have been too hard to keep in order, any valid set will do."""
 
     _in_order = True
 
@@ -47,7 +47,7 @@ class _Impatient(Feasibility):
             except OutOfTime:
                 clock.check()
                 self._in_order = False
-        return self.complete(decisions, clock, prefer=[wish for wish in wishes if wish > 0])
+        return self.complete(decisions, clock)
 
 
 class Arena:
