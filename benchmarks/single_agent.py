@@ -6,7 +6,6 @@ learns the standardised score of the finished set.
 
 from __future__ import annotations
 
-import itertools
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -31,10 +30,10 @@ def single_agent(trial: Trial, meter: Meter) -> None:
     network = nn.Sequential(nn.Linear(2 * len(names), 64), nn.ReLU(), nn.Linear(64, 2))
     optimiser = torch.optim.Adam(network.parameters(), lr=0.003)
     memory: list[Decision] = []
-    for episode in itertools.count():
-        exploration = max(LEAST_EXPLORATION, 1 - 2 * episode / trial.evaluations)
+    while True:
+        exploration = max(LEAST_EXPLORATION, 1 - 2 * len(meter.scores) / trial.evaluations)
         chosen, turns = _play(network, len(names), trial.size[1], exploration, rng)
-        if chosen.any():
+        if chosen.any() and frozenset(names[chosen]) not in meter.scores:
             score = meter(names[chosen])
             memory += [(state, action, score) for state, action in turns]
             _learn(network, optimiser, memory, rng)
