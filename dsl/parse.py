@@ -28,7 +28,7 @@ def parse(text: str) -> Iterator[s.Statement | s.Broken]:
     """Every statement of a text whose lines end in a line feed."""
     # `Lark.lex` would build a new lexer on every call.
     lexer = _parser().parse_interactive(text, start="statement").lexer_thread
-    for tokens, unclosed in _statements(list(lexer.lex(None))):
+    for tokens, unclosed in _statements(list(lexer.lex(None))):  # type: ignore[no-untyped-call]
         try:
             if unclosed is not None:
                 advice = f"Add the missing {_OPENING[unclosed.type]!r}."

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import numbers
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from fractions import Fraction
@@ -114,3 +115,10 @@ def one_of(option: str, value: object, choices: Sequence[str]) -> str:
         return value
     hint = suggest(str(value), choices)
     raise Error(f"Unknown {option} {value!r}: use one of {', '.join(choices)}.{hint}")
+
+
+def whole(what: str, number: object, least: int = 1) -> int:
+    """The value of an option that takes a whole number."""
+    if isinstance(number, bool) or not isinstance(number, numbers.Integral) or int(number) < least:
+        raise Error(f"{what} must be a whole number from {least}, not {number!r}.")
+    return int(number)

@@ -66,6 +66,9 @@ class Inputs:
     seed: Annotated[int, _option("N", "The same seed gives the same sets.")] = 0
     jobs: Annotated[int, _option("N", "Threads to use; -1 is all cores.")] = -1
 
+    def files(self) -> list[str | Path]:
+        return [file for file in (self.table, self.rules, self.attributes) if file]
+
 
 @dataclass(frozen=True)
 class Reading:
@@ -196,7 +199,7 @@ def parse_size(text: str | None) -> int | tuple[int, int] | None:
 
 def parse_names(text: str) -> list[str]:
     """Names between commas. One that holds a comma stands in double quotes."""
-    rows = csv.reader(text.splitlines(), skipinitialspace=True)
+    rows = csv.reader(text.splitlines(keepends=True), skipinitialspace=True)
     return [name.strip() for row in rows for name in row if name.strip()]
 
 

@@ -1,12 +1,11 @@
 """A table, a target and rules, and everything that can be asked of them."""
 
 from fsconstraints.problem.resampling import Resampling
-from fsconstraints.problem.searching import Searching
 from fsconstraints.problem.space import Space
 from fsconstraints.problem.why import Why
 
 
-class Problem(Resampling, Searching, Space, Why):
+class Problem(Resampling, Why, Space):
     """Which features of `X` best predict `y`, within the rules?
 
     `y`, `groups`, `time` and `sample_weight` are matched to the rows by position, or name a column

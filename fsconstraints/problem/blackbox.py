@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import math
-import numbers
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +12,7 @@ from typing import Any
 
 from fsconstraints.clock import Clock
 from fsconstraints.dsl import evaluate
-from fsconstraints.errors import Error, OutOfTime, one_of
+from fsconstraints.errors import Error, OutOfTime, one_of, whole
 from fsconstraints.explain import shortage
 from fsconstraints.explain.cost import Cost, Priced
 from fsconstraints.explain.frontier import Frontier
@@ -56,9 +55,7 @@ class Effort:
 
     def allowed(self, default: int, least: int) -> int:
         asked = default if self.evaluations is None else self.evaluations
-        if isinstance(asked, bool) or not isinstance(asked, numbers.Integral) or asked < least:
-            raise Error(f"evaluations must be a whole number from {least}, not {asked!r}.")
-        return int(asked)
+        return whole("evaluations", asked, least)
 
 
 class BlackBox(Base):
@@ -131,8 +128,7 @@ class BlackBox(Base):
     ) -> Campaign:
         scorer, dataset, question = self._facts.scorer, self._facts.dataset, request.question
         assert scorer is not None
-        if not isinstance(seed, numbers.Integral) or seed < 0:
-            raise Error(f"random_state must be a whole number from 0, not {seed!r}.")
+        seed = whole("random_state", seed, 0)
         build, memory = method_named(effort.method), None
         if effort.checkpoint is not None:
             digests = {"scorer": scorer.digest(), "rules": self._rules_digest()}

@@ -16,7 +16,7 @@ from fsconstraints.arrays import Ints
 from fsconstraints.clock import Clock, progress
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.splits import resampling_units, subsample
-from fsconstraints.errors import Error, Infeasible, OutOfTime
+from fsconstraints.errors import Error, Infeasible, OutOfTime, whole
 from fsconstraints.explain import shortage
 from fsconstraints.explain.joint import one_set, witness
 from fsconstraints.explain.performance import Performance, Score
@@ -80,8 +80,7 @@ class Resampling(Searching):
         `options` go to `alternatives`.
         """
         dataset, clock = self._refittable("Stability"), Clock(time_limit)
-        if not isinstance(n_resamples, numbers.Integral) or n_resamples < 2:
-            raise Error(f"n_resamples must be a whole number from 2, not {n_resamples!r}.")
+        n_resamples = whole("n_resamples", n_resamples, 2)
         if not (isinstance(share, numbers.Real) and 0 < share < 1):
             raise Error(f"The share must be between 0 and 1, such as 0.5, not {share!r}.")
         design, rng = dataset._design.take(dataset.train), _generator(dataset)

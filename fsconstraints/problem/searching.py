@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-import numbers
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -16,14 +15,15 @@ import numpy as np
 
 from fsconstraints import dsl, notices
 from fsconstraints.clock import Clock, progress
-from fsconstraints.errors import Error, OutOfTime, one_of
+from fsconstraints.errors import Error, OutOfTime, one_of, whole
 from fsconstraints.explain import shortage
 from fsconstraints.explain.cheapest import Cheapest
 from fsconstraints.explain.cost import Cost, cost_named
 from fsconstraints.explain.near import exact_share
 from fsconstraints.problem.base import Names, TimeLimit
 from fsconstraints.problem.blackbox import BlackBox, Effort
-from fsconstraints.result import Holdout, Result, Selection
+from fsconstraints.problem.origin import origin_of
+from fsconstraints.result import Deferred, Holdout, Result, Selection
 from fsconstraints.search import heuristics
 from fsconstraints.search.best import SOLVERS, load_solver
 from fsconstraints.search.distance import DISTANCES, Distance, exact_tau
@@ -72,11 +72,32 @@ class Searching(BlackBox):
         With `cheapest`, a cost as `frontier` takes it, the sets are the cheapest of those `within`
         a share (by default 0.05) of the best objective, and each has a `cost`.
         """
-        run, clock = _SEARCHES[one_of("search", search, tuple(_SEARCHES))], self._clock(time_limit)
+        search, clock = one_of("search", search, tuple(_SEARCHES)), self._clock(time_limit)
         effort, black_box = Effort(method, evaluations, checkpoint), self._facts.scorer is not None
         if not black_box:
             effort.refuse()
         request = self._request(n_sets, size, tau, distance, over, away_from, solver, clock)
+        result = self._searched(request, search, effort, random_state, cheapest, within, clock)
+        given = [self.catalog.in_table_order(features) for features in request.away_from]
+        options = {"n_sets": n_sets, "size": size, "tau": tau, "search": search}
+        options |= {"distance": distance, "over": over, "away_from": given, "solver": solver}
+        options |= {"time_limit": time_limit, "cheapest": cheapest, "within": within}
+        if black_box:
+            options |= {"method": method, "evaluations": evaluations, "random_state": random_state}
+        sources = self.catalog, self._program, self._facts.dataset, self._facts.asked_quality
+        return replace(result, origin=Deferred(functools.partial(origin_of, *sources, options)))
+
+    def _searched(
+        self,
+        request: Request,
+        search: str,
+        effort: Effort,
+        random_state: int,
+        cheapest: object,
+        within: float | None,
+        clock: Clock,
+    ) -> Result:
+        black_box = self._facts.scorer is not None
         if cheapest is not None:
             one_of("search for the cheapest sets", search, ("sequential",))
             cost = cost_named(cheapest, self._program, self._facts, self._bound)
@@ -90,7 +111,7 @@ class Searching(BlackBox):
         if black_box:
             found = self._scored_alternatives(request, search, effort, random_state, clock)
             return self._scored_on_holdout(found)
-        return self._result(request, run(request, clock), clock)
+        return self._result(request, _SEARCHES[search](request, clock), clock)
 
     def best(self, size: Size = None, **options: Any) -> Selection:
         """The one best valid set. `alternatives(1)` gives it with notices, and after Ctrl-C."""
@@ -131,8 +152,7 @@ class Searching(BlackBox):
         solver: str,
         clock: Clock,
     ) -> Request:
-        if not isinstance(n_sets, numbers.Integral) or n_sets < 1:
-            raise Error(f"The number of sets must be a whole number from 1, not {n_sets!r}.")
+        n_sets = whole("The number of sets", n_sets)
         measure = Distance(exact_tau(tau), one_of("distance", distance, DISTANCES))
         given = [features.numbers for features in self._sets(away_from)]
         if one_of("solver", solver, SOLVERS) != "auto":
@@ -141,7 +161,7 @@ class Searching(BlackBox):
                 load_solver(solver)
         question = self._at(size, clock)
         measure = self._measured(measure, question, over, clock)
-        return Request(question, int(n_sets), measure, given, solver)
+        return Request(question, n_sets, measure, given, solver)
 
     def _measured(self, measure: Distance, question: Question, over: Any, clock: Clock) -> Distance:
         if isinstance(over, str) and over == "optional":

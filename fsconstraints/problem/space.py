@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import numbers
 import os
 from collections.abc import Iterable
 from dataclasses import replace
@@ -10,21 +9,20 @@ from typing import Any
 
 from fsconstraints.clock import Clock, progress
 from fsconstraints.dsl import evaluate
-from fsconstraints.errors import Error, OutOfTime
+from fsconstraints.errors import OutOfTime, whole
 from fsconstraints.explain import near, sampling, shortage
 from fsconstraints.explain.cost import cost_named
 from fsconstraints.explain.count import Count, count_sets
 from fsconstraints.explain.frontier import Frontier, frontier_of
+from fsconstraints.explain.joint import one_set
 from fsconstraints.explain.sampling import Sets
 from fsconstraints.explain.wording import counted
 from fsconstraints.featureset import FeatureSet
 from fsconstraints.problem.base import TimeLimit
 from fsconstraints.problem.blackbox import BlackBox, Effort
 from fsconstraints.result import Selection, Stop
-from fsconstraints.search.distance import Distance, exact_tau
 from fsconstraints.search.question import Question, Size
-from fsconstraints.search.request import Request
-from fsconstraints.search.sequential import sequential
+from fsconstraints.search.sequential import first_set
 
 
 class Space(BlackBox):
@@ -32,7 +30,7 @@ class Space(BlackBox):
         self, size: Size = None, *, time_limit: float | None = 60, random_state: int = 0
     ) -> Count:
         """The number of valid sets: exact if that is quick, else an estimate with an interval."""
-        clock, seed = Clock(time_limit), _whole("random_state", random_state, 0)
+        clock, seed = Clock(time_limit), whole("random_state", random_state, 0)
         question = self._at(size, clock)
         progress.info("Counting the valid sets")
         return replace(count_sets(question, clock, seed), notices=question.notices)
@@ -41,18 +39,20 @@ class Space(BlackBox):
         self, size: Size = None, limit: int = 1000, *, time_limit: float | None = 60
     ) -> Sets[FeatureSet]:
         """Every valid set, or `limit` of them in no special order."""
-        clock, limit = Clock(time_limit), _whole("The limit", limit)
+        clock, limit = Clock(time_limit), whole("The limit", limit)
         question = self._at(size, clock)
         found, complete = sampling.first_sets(question.model, limit, clock)
         headline = f"{_sets(len(found))}. {_rest(complete, len(found) == limit)}"
+        if complete and not found:
+            headline = "No set obeys the rules."
         return Sets(_checked(question, found), headline, complete, None, question.notices)
 
     def sample(
         self, n: int, size: Size = None, *, random_state: int = 0, time_limit: float | None = 60
     ) -> Sets[FeatureSet]:
         """`n` different valid sets at random, or all if there are no more."""
-        clock, n = Clock(time_limit), _whole("The number of sets", n)
-        seed, question = _whole("random_state", random_state, 0), self._at(size, clock)
+        clock, n = Clock(time_limit), whole("The number of sets", n)
+        seed, question = whole("random_state", random_state, 0), self._at(size, clock)
         found, uniform, complete = sampling.sample(question.model, n, clock, seed)
         if not found:
             raise _no_set(question, "exhausted" if complete else "time_limit", clock)
@@ -67,9 +67,9 @@ class Space(BlackBox):
     ) -> Sets[Selection]:
         """Every set that falls short of the best objective by at most this share, best first."""
         self._needs_white_box("near_best")
-        clock, limit = Clock(time_limit), _whole("The limit", limit)
+        clock, limit = Clock(time_limit), whole("The limit", limit)
         exact, question = near.exact_share(share), self._at(size, clock)
-        first = sequential(_for_one(question), clock.share(0.5))
+        first = first_set(one_set(question), clock)
         if not first.sets or first.stop == "interrupted":
             raise _no_set(question, first.stop, clock)
         found, proven = near.near_best(question, first.sets[0], exact, limit, clock)
@@ -105,7 +105,7 @@ class Space(BlackBox):
             effort.refuse()
             frontier = frontier_of(question, cost, clock)
         else:
-            frontier = self._scored_frontier(_for_one(question), cost, effort, random_state, clock)
+            frontier = self._scored_frontier(one_set(question), cost, effort, random_state, clock)
         if not frontier:
             raise _no_set(question, frontier.stop, clock)
         told = [*question.notices, *frontier.notices]
@@ -119,22 +119,12 @@ class Space(BlackBox):
         return replace(frontier, notices=tuple(told))
 
 
-def _whole(what: str, number: object, least: int = 1) -> int:
-    if isinstance(number, bool) or not isinstance(number, numbers.Integral) or int(number) < least:
-        raise Error(f"{what} must be a whole number from {least}, not {number!r}.")
-    return int(number)
-
-
-def _for_one(question: Question) -> Request:
-    return Request(question, 1, Distance(exact_tau(0), "dice"), (), "auto")
-
-
 def _no_set(question: Question, stop: Stop, clock: Clock) -> BaseException:
     if stop == "interrupted":
         return KeyboardInterrupt()
     if stop == "time_limit":
         return OutOfTime("The time limit passed before any valid set was found. Allow more time.")
-    return shortage.no_set(_for_one(question), clock)
+    return shortage.no_set(one_set(question), clock)
 
 
 def _checked(question: Question, sets: Iterable[Iterable[int]]) -> tuple[FeatureSet, ...]:

@@ -2,31 +2,29 @@
 
 from __future__ import annotations
 
-import numbers
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 from fsconstraints.clock import Clock
 from fsconstraints.dsl import evaluate
 from fsconstraints.dsl.logic import Members
-from fsconstraints.errors import Error, Source
+from fsconstraints.errors import Error, Source, whole
 from fsconstraints.explain import losses
 from fsconstraints.explain.audit import Audit, audit
 from fsconstraints.explain.diagnosis import Conflict, conflict_of
 from fsconstraints.explain.forced import Forced, forced
 from fsconstraints.explain.impact import Impact, impact
 from fsconstraints.explain.limits import as_written
+from fsconstraints.explain.recheck import Recheck, Rechecked, changes
 from fsconstraints.explain.review import Review, review
-from fsconstraints.problem.base import Base, Names
-from fsconstraints.result import Selection
+from fsconstraints.problem.base import Names
+from fsconstraints.problem.origin import origin_of
+from fsconstraints.problem.searching import Searching
+from fsconstraints.result import Result, Selection
 from fsconstraints.search.question import Question, Size
-from fsconstraints.search.request import Request
 
 
-class Why(Base):
-    _request: Callable[..., Request]
-    """From `Searching`."""
-
+class Why(Searching):
     def check(self, features: Names | Selection) -> list[Source]:
         """The rules that this set breaks."""
         broken = evaluate.broken(self._bound.rules, self._set(features))
@@ -38,7 +36,16 @@ class Why(Base):
         if not chosen:
             raise Error("A set has at least one feature. Name those to check.")
         sizes = [as_written(question, question.size_rule)] if question.size_rule else []
-        return audit([*self._bound.rules, *sizes], chosen)
+        added = evaluate.broken(self._question.rules[len(self._bound.rules) :], chosen)
+        return audit([*self._bound.rules, *added, *sizes], chosen)
+
+    def recheck(self, result: Result, size: Size = None) -> Recheck:
+        """Which sets of an earlier result are valid here, and which inputs have changed since."""
+        if not isinstance(result, Result):
+            raise Error("recheck takes a result. Open a saved one with fsconstraints.load_result.")
+        now = origin_of(self.catalog, self._program, self._facts.dataset)
+        sets = tuple(self._rechecked(tuple(each.features), size) for each in result)
+        return Recheck(sets, changes(result.origin, now))
 
     def review(self, size: Size = None, *, time_limit: float | None = 60) -> Review:
         """What the rules expanded to, which of them the others imply, and any conflict."""
@@ -79,16 +86,24 @@ class Why(Base):
     ) -> losses.Substitutes:
         """Up to `n` ways to do without a feature: what takes its place, and at what loss."""
         self._needs_white_box("substitutes")
-        if not isinstance(n, numbers.Integral) or n < 1:
-            raise Error(f"The number of substitutes must be a whole number from 1, not {n!r}.")
+        n = whole("The number of substitutes", n)
         number, clock = self._feature(feature), Clock(time_limit)
-        return losses.substitutes(self._at(size, clock), number, int(n), self._unfitted, clock)
+        return losses.substitutes(self._at(size, clock), number, n, self._unfitted, clock)
 
     def impact(self, size: Size = None, *, time_limit: float | None = 60) -> Impact:
         """For each rule, the quality that it costs and the share of sets that it prunes."""
         self._needs_white_box("The impact of the rules")
         clock = Clock(time_limit)
         return impact(self._at(size, clock), self._bound.rules, self._unfitted, clock)
+
+    def _rechecked(self, names: tuple[str, ...], size: Size) -> Rechecked:
+        dataset, unusable = self._facts.dataset, {}
+        for name in names:
+            if (j := self.catalog.index.get(name)) is None:
+                unusable[name] = self._facts.other_columns.get(name, "missing")
+            elif dataset and j in dataset.left_out and j not in self._bound.named:
+                unusable[name] = dataset.left_out[j]
+        return Rechecked(names, unusable, None if unusable else self.audit(names, size))
 
     @property
     def _unfitted(self) -> Members:

@@ -54,6 +54,8 @@ class Feasibility:
         self.model = model
         self.core = Core()
         """Why the last answer was None."""
+        self.n_hard = 0
+        """How often the SAT solver has given up. Unlike time, it is the same on every run."""
         # The switches take the numbers after the model's variables, and later ones move up.
         self._base = model.n_variables
         self._switches = {r: v for v, r in enumerate(dict.fromkeys(switchable), self._base + 2)}
@@ -85,15 +87,22 @@ class Feasibility:
         return None if true is None else self.model.features_in(true)
 
     def keep(
-        self, wishes: Sequence[int], clock: Clock, decisions: Sequence[int] = ()
+        self,
+        wishes: Sequence[int],
+        clock: Clock,
+        decisions: Sequence[int] = (),
+        most_hard: float = math.inf,
     ) -> tuple[int, ...] | None:
-        """The valid set that grants each wished literal, unless those granted before forbid it."""
+        """The valid set that grants each wished literal, unless those granted before forbid it.
+
+        Once `n_hard` has reached `most_hard`, the remaining wishes are passed over.
+        """
         settled = list(decisions)
         true, greedy = self._answer(settled, clock, set(), wishes)
         if true is None:
             return None
         for position, wish in enumerate(wishes):
-            if greedy:
+            if greedy or self.n_hard >= most_hard:
                 break
             if not is_true(wish, true):
                 other = self._answer([*settled, wish], clock, set(), wishes[position + 1 :])
@@ -148,6 +157,7 @@ class Feasibility:
             )
             return _Answer(None)
         if status == 0 or self._rows.stopped:
+            self.n_hard += 1
             return None
         if self._rows.steps_left < steps // 2:
             self._patience = min(2 * self._patience, PATIENCE[-1])

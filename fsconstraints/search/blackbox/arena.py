@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 from fsconstraints.clock import Clock
 from fsconstraints.data.dataset import Dataset
-from fsconstraints.errors import OutOfTime
 from fsconstraints.quality.base import Quality
 from fsconstraints.quality.scorer import Features
 from fsconstraints.search.blackbox.ledger import Entry, Ledger
@@ -16,8 +16,8 @@ from fsconstraints.search.question import Question
 from fsconstraints.solvers.model import Model
 from fsconstraints.solvers.sat import Feasibility
 
-_PATIENCE = 3
-"""In seconds. A search may have no time limit, and must not hang on one proposal."""
+_PATIENCE = 20
+"""Hard questions for one proposal. A search may have no time limit, and must not hang."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,15 +39,18 @@ class _Impatient(Feasibility):
     _in_order = True
 
     def keep(
-        self, wishes: Sequence[int], clock: Clock, decisions: Sequence[int] = ()
+        self,
+        wishes: Sequence[int],
+        clock: Clock,
+        decisions: Sequence[int] = (),
+        most_hard: float = math.inf,
     ) -> Features | None:
-        if self._in_order:
-            try:
-                return super().keep(wishes, clock.share(at_most=_PATIENCE), decisions)
-            except OutOfTime:
-                clock.check()
-                self._in_order = False
-        return self.complete(decisions, clock)
+        if not self._in_order:
+            return self.complete(decisions, clock)
+        most_hard = min(most_hard, self.n_hard + _PATIENCE)
+        features = super().keep(wishes, clock, decisions, most_hard)
+        self._in_order = self.n_hard < most_hard
+        return features
 
 
 class Arena:
