@@ -153,7 +153,9 @@ def test_ten_thousand_features():
 
 def test_the_seed_alone_decides_the_result():
     def curve(n_jobs, seed):
-        return table_problem(n_jobs).alternatives(1, size=6, evaluations=24, random_state=seed).curve
+        return (
+            table_problem(n_jobs).alternatives(1, size=6, evaluations=24, random_state=seed).curve
+        )
 
     assert curve(1, 0) == curve(2, 0) != curve(1, 1)
 

@@ -23,9 +23,18 @@ from fsconstraints.rl.marlfs.priors import Priors
 from fsconstraints.rl.marlfs.replay import rectified_sets
 from fsconstraints.rl.marlfs.states import Encoder
 
-P = dict(own=0.15, near=1.2, reach=8.0, noise=0.1, trait=0.5, pm=0.4, warp=0.6, scale=1.0)
-_STATE = 0.3
+# Prior variances, on the scale of the standardised rewards.
 _LEVEL = 100.0
+_TRAIT = 0.25
+_OWN = 0.1
+_STATE = 0.1
+_LIKENESS = 1.2
+_NOISE = 0.1
+
+_REACH = 8.0
+"""The squared distance, about two for a swap, at which the likeness of sets falls to 1/e."""
+_TRUST = 0.4
+"""The weight of the priors' expectation."""
 
 
 class _Sets(NamedTuple):
@@ -57,6 +66,8 @@ class BayesianAgents:
         self._singles = np.column_stack([priors.spread**2, priors.singles])
         self._memory: list[_Scored] = []
         self._rewards: list[float] = []
+        self._origin = np.zeros(len(priors.weights))
+        """The best set's traits. Measuring from them keeps the prior's level out of the fit."""
         self._trained = False
 
     def observe(self, before: Features, after: Features, reward: float) -> None:
@@ -85,7 +96,7 @@ class BayesianAgents:
         starts = torch.from_numpy(np.cumsum([0, *(len(s.features) for s in memory[:-1])]))
         inner = torch.nn.functional.embedding_bag(members, self._overlaps, starts, mode="sum")
         covariance = self._covariance(seen, inner)
-        covariance.diagonal().add_(P["noise"])
+        covariance.diagonal().add_(_NOISE)
         self._factor = torch.linalg.cholesky(covariance)
         targets = self._targets(rewards)
         surprise = torch.from_numpy(targets - self._expected(seen))[:, None]
@@ -107,8 +118,8 @@ class BayesianAgents:
             return expected, np.zeros(len(moves))
         cross = self._with_memory(moves, described)
         explained = torch.linalg.solve_triangular(self._factor.T, cross, upper=True, left=False)
-        prior = self._basis(described).square().sum(dim=1) + P["near"] + P["noise"]
-        prior += P["own"] * torch.from_numpy(described.lengths)
+        prior = self._basis(described).square().sum(dim=1) + _LIKENESS + _NOISE
+        prior += _OWN * torch.from_numpy(described.lengths)
         variance = (prior - explained.square_().sum(dim=1)).clamp(min=0)
         return expected + (cross @ self._weights).numpy(), variance.sqrt().numpy()
 
@@ -128,14 +139,13 @@ class BayesianAgents:
         return _Scored(features, self._described(Moves.to(features, [features])), overlaps)
 
     def _expected(self, sets: _Sets) -> Floats:
-        origin = self._origin if self._trained or hasattr(self, "_origin") else 0
-        return np.asarray(P["pm"] * (sets.traits - origin) @ self._priors.weights)
+        return np.asarray(_TRUST * (sets.traits - self._origin) @ self._priors.weights)
 
     def _basis(self, sets: _Sets) -> Tensor:
         mean, spread = self._state_scale
-        states = np.clip((sets.states - mean) / spread, -3, 3) * _STATE / max(len(mean), 1) ** 0.5
+        states = np.clip((sets.states - mean) / spread, -3, 3) * (_STATE / max(len(mean), 1)) ** 0.5
         level = np.full((len(states), 1), _LEVEL**0.5)
-        traits = P["trait"] * (sets.traits - self._origin)
+        traits = _TRAIT**0.5 * (sets.traits - self._origin)
         return torch.from_numpy(np.hstack([level, traits, states]))
 
     def _with_memory(self, moves: Moves, described: _Sets) -> Tensor:
@@ -149,13 +159,13 @@ class BayesianAgents:
     def _covariance(self, sets: _Sets, inner: Tensor) -> Tensor:
         """Of these sets' values with those in memory, given their inner products."""
         lengths, seen = torch.from_numpy(sets.lengths), torch.from_numpy(self._seen.lengths)
-        near = (2 * inner).sub_(lengths[:, None]).sub_(seen).div_(P["reach"]).exp_()
-        near.mul_(P["near"]).add_(inner, alpha=P["own"])
+        near = (2 * inner).sub_(lengths[:, None]).sub_(seen).div_(_REACH).exp_()
+        near.mul_(_LIKENESS).add_(inner, alpha=_OWN)
         return near.addmm_(self._basis(sets), self._basis(self._seen).T)
 
     def _targets(self, rewards: Floats) -> Floats:
         """Rewards on a standard scale, on which a disaster does not drown the fine differences."""
         losses = rewards.max() - rewards
         typical = np.median(losses[losses > 0]) if losses.any() else 1.0
-        targets = -np.log1p(losses / (P["warp"] * typical))
-        return np.asarray(P["scale"] * targets / (targets.std() or 1))
+        targets = -np.log1p(2 * losses / typical)
+        return np.asarray(targets / (targets.std() or 1))

@@ -18,7 +18,8 @@ from fsconstraints.rl.marlfs.replay import FEWEST, Mixtures, elite, generator_fr
 from fsconstraints.rl.marlfs.states import Encoder
 
 _REFIT_EVERY = 25
-_PRIOR = 0.1
+_REPLAN_EVERY = 4
+_PRIOR = 0.05
 
 
 class Networks:
@@ -30,7 +31,7 @@ class Networks:
             weights = (2 * torch.rand((n, inputs, outputs), generator=generator) - 1) / inputs**0.5
             self.parameters += [weights, torch.zeros((n, 1, outputs))]
         self.parameters[-2] *= 0.01
-        self.target = [parameter.clone() for parameter in self.parameters]
+        self.copy_to_target()
         for parameter in self.parameters:
             parameter.requires_grad_()
 
@@ -39,7 +40,7 @@ class Networks:
         parameters = self.target if target else self.parameters
         for layer in range(0, len(parameters), 2):
             inputs = views.relu_() if layer else views
-            views = torch.baddbmm(parameters[layer + 1], inputs, parameters[layer])
+            views = torch.bmm(inputs, parameters[layer]).add_(parameters[layer + 1])
         return views
 
     def copy_to_target(self) -> None:
@@ -102,8 +103,9 @@ class DqnAgents:
         if len(self._sets) < 2:
             return
         for _ in range(steps):
-            # A solver call for every sample would be too slow, so one plan is renewed a step.
-            self._plan(self._steps * 7919 % len(self._sets))
+            # A solver call for every sample would be too slow, so plans are renewed in passing.
+            if self._steps % _REPLAN_EVERY == 0:
+                self._plan(int(torch.randint(len(self._sets), (), generator=self._generator)))
             self._optimiser.zero_grad()
             torch.autograd.backward(self._loss(self._sample()))
             self._optimiser.step()
@@ -137,7 +139,7 @@ class DqnAgents:
         return errors.square().mean(dim=1).sum()
 
     def _sample(self) -> Batch:
-        """Shared credit lets each agent draw its own sample. Values that add up need one for all."""
+        """Each agent draws its own sample, but values that add up need one for all."""
         config, size = self._config, len(self._sets)
         shared = config.credit == "shared"
         rewards = self._rewards[:size]
@@ -185,7 +187,8 @@ class DqnAgents:
         counts = best.sum(dim=1)
         replaced = fitted & ~good & (counts >= FEWEST)[groups]
         groups = groups[replaced]
-        states[replaced] = mixtures.draw(groups, self._generator)
+        rows = replaced.flatten().nonzero()[:, 0]
+        states.flatten(0, 1).index_copy_(0, rows, mixtures.draw(groups, self._generator))
         nth = (torch.rand(len(groups), generator=self._generator) * counts[groups]).long()
         slots[replaced] = best.nonzero()[:, 1][(counts.cumsum(0) - counts)[groups] + nth]
 

@@ -24,7 +24,13 @@ from fsconstraints.rl.masking import Mask, exploring_turns, greedy_turns, litera
 from fsconstraints.search.blackbox.arena import Arena, Setting
 from fsconstraints.solvers.model import shape_of
 
-P = dict(batch=2, first=6, jitter=0.3, race=8)
+_FIRST_SETS = 6
+_LUCK = 0.4
+"""The noise in the agents' beliefs when they start afresh, relative to their spread."""
+_LEADERS = 8
+"""A set is dropped after its first folds only if it cannot join this many of the best.
+The agents need true scores of the near misses."""
+_SMALL_BATCH, _LARGE_BATCH, _EVALUATIONS_A_SIZE = 2, 8, 100
 
 
 class Marlfs:
@@ -59,7 +65,7 @@ class Marlfs:
             self._nearby.note(features, reward)
         self._learn(None, [s for s in arena.ledger.entries if s not in self._rewards])
         self._leaders = [entry.value for entry in arena.known().values() if entry.complete]
-        self._score(None, self._first_sets() or [anywhere])
+        self._score(None, self._first_sets())
         if self._config.exploration == "epsilon":
             self._wander(best[0] if (best := arena.best()) else anywhere)
         else:
@@ -70,13 +76,23 @@ class Marlfs:
         return self._end - self._arena.ledger.spent
 
     def _first_sets(self) -> list[Features]:
-        """The white-box optima, and then what the agents make of their beliefs, with some luck."""
-        sets = list(white_box_optima(self._setting, self._arena)) if self._informed else []
-        sets = [s for s in dict.fromkeys(sets) if s not in self._rewards]
-        count = min(self._left, P["first"] if self._config.exploration == "uncertainty" else 1)
+        """The white-box optima, and what the agents make of their beliefs, with some luck.
+
+        Agents that have been through a stage go first, and keep more evaluations for moves.
+        """
+        count, sets = min(self._left, _FIRST_SETS), list[Features]()
+        if self._rewards:
+            count = min(count, 1 + self._left // 8)
+            sets += filter(None, [self._fresh()])
+        optima = white_box_optima(self._setting, self._arena) if self._informed else iter(())
+        while len(sets) < count and (features := next(optima, None)) is not None:
+            if features not in self._rewards and features not in sets:
+                sets.append(features)
+        if self._config.exploration == "epsilon":
+            count = 1
         while len(sets) < count and (features := self._fresh(sets)) is not None:
             sets.append(features)
-        return sets[: self._left]
+        return sets
 
     def _fresh(self, besides: Sequence[Features] = ()) -> Features | None:
         """A new set of a random size, in which agents that believe in themselves are likelier."""
@@ -86,7 +102,7 @@ class Marlfs:
         shape = shape_of(self._arena.model)
         high = max(1, shape.high)
         spread = np.sort(beliefs)[-3 * high :].std() or 1
-        beliefs = beliefs + P["jitter"] * spread * self._rng.gumbel(size=self._n)
+        beliefs = beliefs + _LUCK * spread * self._rng.gumbel(size=self._n)
         ranked = np.argsort(-beliefs)
         ranked = ranked[membership(shape.possible, self._n)[ranked]]
         size = self._rng.integers(min(max(shape.low, 1), high), high + 1)
@@ -96,7 +112,8 @@ class Marlfs:
     def _climb(self) -> None:
         while self._left > 0 and not self._arena.clock.expired:
             # The batch depends on the evaluations alone, so that n_jobs cannot change a result.
-            count = min(self._left, min(8, P["batch"] * (1 + self._arena.ledger.spent // 100)))
+            size = _SMALL_BATCH * (1 + self._arena.ledger.spent // _EVALUATIONS_A_SIZE)
+            count = min(size, _LARGE_BATCH, self._left)
             with _torch_to_ourselves():
                 centre, sets = self._nearby.propose(count)
             if sets:
@@ -117,8 +134,8 @@ class Marlfs:
 
     def _score(self, before: Features | None, sets: Sequence[Features]) -> None:
         ledger = self._arena.ledger
-        leaders = sorted(self._leaders, reverse=True)[: P["race"]]
-        ledger.score(sets, leaders[-1] if len(leaders) == P["race"] else None)
+        leaders = sorted(self._leaders, reverse=True)[:_LEADERS]
+        ledger.score(sets, leaders[-1] if len(leaders) == _LEADERS else None)
         complete = (ledger.entries[s].value for s in sets if ledger.entries[s].complete)
         self._leaders = [*leaders, *complete]
         self._learn(before, sets)

@@ -13,10 +13,16 @@ from fsconstraints.rl.marlfs.moves import Moves, Screen, membership
 from fsconstraints.rl.masking import Mask
 from fsconstraints.search.blackbox.arena import Arena
 
-P = dict(
-    kappa=1.3, joiners=40, rand=0.25, pairs=20, patience=100, pick=0.8, leave=4, deep=1, pool=300
-)
-_LEAVERS = 16
+_OPTIMISM = 1.0
+"""A move's promise is its expected value plus this many standard deviations."""
+_BEST_FIRST = 0.8
+"""The chance of starting from the best set, and failing that from the next, and so on."""
+_PATIENCE = 150
+"""The moves from one set after which its neighbourhood counts as used up."""
+_POOL, _JOINERS, _LEAVERS = 400, 30, 16
+_SELDOM_TRIED = 0.15
+_COMBINED = 20
+"""The best single swaps, which are also tried in pairs."""
 _CLOSE_LOOK = 24
 _REPAIRS = 8
 
@@ -51,21 +57,21 @@ class Nearby:
         centre = self._centre()
         sets = self._around(centre, count)
         self._visits[centre] += len(sets)
-        if not sets or self._visits[centre] >= P["patience"]:
+        if not sets or self._visits[centre] >= _PATIENCE:
             del self._rewards[centre]
         return centre, sets
 
     def _centre(self) -> Features:
         # Among equals the latest comes first, so that the search drifts across a plateau.
-        ranked = sorted(reversed(self._rewards), key=self._rewards.__getitem__, reverse=True)
-        return ranked[min(self._rng.geometric(P["pick"]), len(ranked)) - 1]
+        ranked = sorted(self._rewards, key=self._rewards.__getitem__)
+        return ranked[-min(self._rng.geometric(_BEST_FIRST), len(ranked))]
 
     def _around(self, centre: Features, count: int) -> list[Features]:
         inside = membership(centre, self._n)
         agents = np.concatenate([centre, self._pool(inside)])
         advantages = np.full(self._n, -np.inf)
         advantages[agents] = self._agents.advantages(centre, agents)
-        joiners = self._some(agents[len(centre) :], advantages, P["joiners"])
+        joiners = self._some(agents[len(centre) :], advantages, _JOINERS)
         leavers = self._some(np.flatnonzero(inside & self._screen.free), -advantages, _LEAVERS)
         swaps = _swaps(centre, leavers, joiners, self._screen.low < self._screen.high)
         passing = self._screen.passes(swaps)
@@ -73,7 +79,7 @@ class Nearby:
         if not passing.all():
             moves += self._beyond_swaps(swaps, passing, advantages)
         promise = self._promise(moves)
-        best = np.argsort(-promise, kind="stable")[: P["pairs"]]
+        best = np.argsort(-promise, kind="stable")[:_COMBINED]
         first, second = np.triu_indices(len(best), 1)
         doubles = moves.combined(best[first], best[second])
         doubles = doubles[self._screen.passes(doubles)]
@@ -88,7 +94,7 @@ class Nearby:
     def _pool(self, inside: Flags) -> Ints:
         """The outsiders that are asked what they would add. Of thousands, only some are."""
         outside = np.flatnonzero(self._screen.free & ~inside)
-        return self._some(outside, self._merit + np.log1p(self._used), P["pool"])
+        return self._some(outside, self._merit + np.log1p(self._used), _POOL)
 
     def _some(self, agents: Ints, values: Floats, count: int) -> Ints:
         """The best of these agents, and a few others, above all those that were seldom tried."""
@@ -96,7 +102,7 @@ class Nearby:
             return agents
         agents = self._rng.permutation(agents)
         agents = agents[np.argsort(-values[agents], kind="stable")]
-        best, rest = np.split(agents, [round(count * (1 - P["rand"]))])
+        best, rest = np.split(agents, [round(count * (1 - _SELDOM_TRIED))])
         luck = self._rng.random(len(rest)) / (1 + self._used[rest])
         return np.concatenate([best, rest[np.argsort(-luck)[: count - len(best)]]])
 
@@ -119,16 +125,15 @@ class Nearby:
         if not len(moves):
             return np.zeros(0)
         value, doubt = self._agents.appraise(moves, closely)
-        return np.asarray(value + P["kappa"] * doubt + 1e-9 * self._rng.random(len(moves)))
+        return np.asarray(value + _OPTIMISM * doubt + 1e-9 * self._rng.random(len(moves)))
 
     def _varied(self, moves: Moves, advantages: Floats, count: int) -> list[Features]:
-        """The first few valid results that do not all test the same agents."""
+        """The first few valid results that each bring in different features."""
         sets: list[Features] = []
-        tested, repairs = np.zeros(self._n), 0
-        strain = np.where(moves.signs > 0, 1, -moves.signs / P["leave"])
+        joined, repairs = np.zeros(self._n, bool), 0
         waiting = np.ones(len(moves), bool)
         while len(sets) < count and repairs < _REPAIRS and waiting.any():
-            novel = waiting & ((tested[moves.flips] * strain).max(axis=1, initial=0) < 1)
+            novel = waiting & ~(joined[moves.flips] & (moves.signs > 0)).any(axis=1)
             row = int((novel if novel.any() else waiting).argmax())
             waiting[row], features = False, moves.result(row)
             if not self._arena.allows(features):
@@ -137,7 +142,7 @@ class Nearby:
             if self._hash(features) not in self._tried:
                 self._tried.add(self._hash(features))
                 sets.append(features)
-                tested[moves.flips[row][moves.signs[row] != 0]] += 1
+                joined[moves.flipped(row, 1)] = True
         return sets
 
     def _untried(self, moves: Moves) -> Flags:

@@ -10,16 +10,21 @@ import numpy as np
 from fsconstraints.arrays import Floats, Ints
 from fsconstraints.quality.base import Quality
 from fsconstraints.quality.scorer import Features
-from fsconstraints.rl.marlfs.margins import margins
+from fsconstraints.rl.marlfs.relief import relief_weights
 from fsconstraints.search.blackbox.arena import Arena, Setting
 from fsconstraints.search.scaling import objective_for
 from fsconstraints.solvers.kernel.walk import Walk, true_variables
 from fsconstraints.solvers.model import shape_of
 
-_SHORTLIST = 200
+_SHORTLIST = 400
+"""Pairs and margins are measured among this many features."""
+_STARTS = ("gain", "jmi", "mrmr", "mi")
 _WORK = 3_000_000
 _MOST_FOR_PAIRS = 60
-P = dict(rho=0.5, pw=4, sc=0.25, wg=1.0, wr=0.1, wi=0.4, wc=-0.5, starts=("gain", "jmi", "mrmr", "mi"), short=200, wrel=1.0, rp=1, om=0)
+_WORTH = {"gain": 1, "mi": 0.1, "relief": 1.5, "size": 0, "synergy": 0.4, "correlation": -0.5}
+"""What each trait is expected to be worth. The evaluations soon correct it."""
+_SHARED = 0.5
+"""How much of its own value a feature shares with an exact copy."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,24 +56,20 @@ class Priors:
         gain, relevance = np.sqrt(setting.white_box("gain").scores), jmi.scores
         singles = np.column_stack([_unit(gain, k), _unit(np.sqrt(relevance), k)])
         merit = singles.mean(axis=1)
-        short = np.sort(np.argsort(-merit, kind="stable")[: P["short"]])
-        places = np.full(n, len(short))
+        short = np.sort(np.argsort(-merit, kind="stable")[:_SHORTLIST])
+        places, relief = np.full(n, len(short)), np.zeros(n)
         places[short] = np.arange(len(short))
-        relief = np.zeros(n)
-        relief[short], each = margins(setting.dataset, short, gain[short])
-        singles = np.column_stack([singles, _unit(relief ** P["rp"], k), np.ones(n)])
+        relief[short] = np.sqrt(relief_weights(setting.dataset, short, gain[short]))
+        singles = np.column_stack([singles, _unit(relief, k), np.ones(n)])
 
         correlation = setting.dataset.association().among(short)
         synergy = jmi.pairs.among(short) - relevance[short] - relevance[short, None]
-        overlap = each.T @ each
+        np.fill_diagonal(synergy, 0)
         top = np.argsort(-merit[short], kind="stable")[: 3 * k]
-        for m in (synergy, overlap):
-            np.fill_diagonal(m, 0)
-            m /= 2 * k * (m[np.ix_(top, top)].std() or 1)
-        pairs = np.dstack([_likeness(correlation), synergy, correlation**4 / 2, overlap * P["om"]])
-        weights = np.array([P["wg"], P["wr"], P["wrel"], 0, P["wi"], P["wc"], -0.3])
-        spread = 1 - P["sc"] + P["sc"] * merit
-        return cls(singles, places, np.pad(pairs, ((0, 1), (0, 1), (0, 0))), weights, spread)
+        synergy /= 2 * k * (synergy[np.ix_(top, top)].std() + 1e-4)
+        pairs = np.dstack([_likeness(correlation), synergy, correlation**4 / 2])
+        pairs = np.pad(pairs, ((0, 1), (0, 1), (0, 0)))
+        return cls(singles, places, pairs, np.array(list(_WORTH.values())), 0.75 + merit / 4)
 
     @property
     def merit(self) -> Floats:
@@ -78,7 +79,7 @@ class Priors:
 
 def white_box_optima(setting: Setting, arena: Arena) -> Iterator[Features]:
     """The best valid set by each of a few qualities, as far as a fixed amount of work finds it."""
-    for name in P["starts"]:
+    for name in _STARTS:
         if name in ("jmi", "mrmr") and shape_of(arena.model).high > _MOST_FOR_PAIRS:
             continue
         if features := _optimum(setting, setting.white_box(name), arena):
@@ -106,6 +107,6 @@ def _unit(scores: Floats, k: int) -> Floats:
 
 def _likeness(correlation: Floats) -> Floats:
     """Features are alike if the same features are close to them. This is a true covariance."""
-    profiles = correlation ** P["pw"] + np.eye(len(correlation))
+    profiles = correlation**4 + np.eye(len(correlation))
     profiles /= np.linalg.norm(profiles, axis=1, keepdims=True)
-    return np.asarray(P["rho"] * (profiles @ profiles.T - np.eye(len(correlation))))
+    return np.asarray(_SHARED * (profiles @ profiles.T - np.eye(len(correlation))))

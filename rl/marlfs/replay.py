@@ -17,6 +17,7 @@ from fsconstraints.rl.marlfs.config import MarlfsConfig
 FEWEST = 4
 """A group with fewer good transitions than this is replayed as it is."""
 _EM_STEPS = 4
+_NOISE_ROWS = 1024
 _LEAST_VARIANCE = 1e-3
 """As a share of the variance over the whole memory. There are fewer points than dimensions."""
 
@@ -29,6 +30,8 @@ class Mixtures(NamedTuple):
     means: Tensor
     spreads: Tensor
     """By group, component and dimension."""
+    noise: Tensor
+    """Standard normal rows that draws pick from, as fresh ones would cost more than learning."""
 
     @classmethod
     def fit(
@@ -47,7 +50,8 @@ class Mixtures(NamedTuple):
             offsets = (means.square() / variances + variances.log()).sum(dim=2, keepdim=True)
             fits = (means / variances) @ points.T - (1 / variances) @ squares.T / 2
             fits += counts.log() - offsets / 2
-        return cls(counts[:, :, 0], centre + scale * means, scale * variances.sqrt())
+        noise = torch.randn((_NOISE_ROWS, len(centre)), generator=generator, dtype=points.dtype)
+        return cls(counts[:, :, 0], centre + scale * means, scale * variances.sqrt(), noise)
 
     def draw(self, groups: Tensor, generator: torch.Generator) -> Tensor:
         """A point from the mixture of each of these groups."""
@@ -55,8 +59,8 @@ class Mixtures(NamedTuple):
         luck = torch.rand((len(groups), 1), generator=generator)
         rows = groups * self.shares.shape[1] + (luck > edges[groups]).sum(dim=1)
         means, spreads = (t.flatten(0, 1).index_select(0, rows) for t in (self.means, self.spreads))
-        noise = torch.randn(means.shape, generator=generator, dtype=means.dtype)
-        return means.addcmul_(spreads, noise)
+        picks = torch.randint(_NOISE_ROWS, groups.shape, generator=generator)
+        return means.addcmul_(spreads, self.noise.index_select(0, picks))
 
 
 def elite(rewards: Tensor, members: Tensor, share: float) -> Tensor:

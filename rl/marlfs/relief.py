@@ -17,8 +17,8 @@ _ROUNDS = 4
 _BINS = 4
 
 
-def margins(dataset: Dataset, features: Ints, start: Floats) -> tuple[Floats, Floats]:
-    """Each of these features' weight, and its margin in each of some rows.
+def relief_weights(dataset: Dataset, features: Ints, start: Floats) -> Floats:
+    """Each of these features' mean margin. A quantity is cut into four classes.
 
     Neighbours are found under the weights, from `start` on, and rows that are still close to
     another class count most.
@@ -42,11 +42,11 @@ def margins(dataset: Dataset, features: Ints, start: Floats) -> tuple[Floats, Fl
         scaled = values * np.sqrt(weights, dtype=np.float32)
         distances = (scaled * scaled).sum(axis=1) - 2 * scaled @ scaled.T
         np.fill_diagonal(distances, np.inf)
-        each = gaps(distances + barred[0]) - gaps(distances + barred[1])
-        total = each @ weights
+        margins = gaps(distances + barred[0]) - gaps(distances + barred[1])
+        total = margins @ weights
         difficulty = 1 - np.tanh(total / (2 * total.std() or 1))
-        weights = (_mean_one(weights) + _mean_one(np.maximum(difficulty @ each, 0))) / 2
-    return weights, each
+        weights = (_mean_one(weights) + _mean_one(np.maximum(difficulty @ margins, 0))) / 2
+    return weights
 
 
 def _classes(dataset: Dataset, rows: Ints) -> Floats:
