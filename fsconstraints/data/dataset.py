@@ -16,7 +16,7 @@ from fsconstraints.data import screen
 from fsconstraints.data.association import DIGITS, METHODS, Association, with_column
 from fsconstraints.data.blocks import by_blocks
 from fsconstraints.data.splits import Design, Split, hold_out, make_folds
-from fsconstraints.data.table import as_frame, encode, type_column, type_frame
+from fsconstraints.data.table import as_frame, as_series, encode, is_frame, type_column, type_frame
 from fsconstraints.data.target import TASKS, type_target
 from fsconstraints.data.vif import Inflation
 from fsconstraints.errors import Error, one_of, suggest
@@ -48,7 +48,7 @@ class Dataset:
         self.notices: list[str] = []
         self.other_columns: dict[str, str] = {}
         """The role of each column that is no feature, as in "it is ...": "the target"."""
-        self._frame, self._from_array = as_frame(X), isinstance(X, np.ndarray | list | tuple)
+        self._frame, self._from_array = as_frame(X), not is_frame(X)
         labels = Catalog(map(str, self._frame.columns.tolist())).columns
         self._position = {name: position for position, name in enumerate(labels)}
 
@@ -179,22 +179,13 @@ class Dataset:
             name = self._known(given, f"use as {role}")
             self.other_columns[name] = role
             return self._frame.iloc[:, self._position[name]]
-        if isinstance(given, list | tuple) and given and pd.api.types.is_list_like(given[0]):
-            given = pd.DataFrame(given)
-        if isinstance(given, pd.DataFrame) and given.shape[1] == 1:
-            given = given.iloc[:, 0]
-        elif isinstance(given, np.ndarray) and given.shape[1:] == (1,):
-            given = given[:, 0]
-        if not isinstance(given, pd.Series):
-            if not pd.api.types.is_list_like(given) or getattr(given, "ndim", 1) != 1:
-                raise Error(f"Give {role} as one value for each row, or as a column's name.")
-            given = pd.Series(given)
-        if len(given) != len(self._frame):
+        if (series := as_series(given)) is None:
+            raise Error(f"Give {role} as one value for each row, or as a column's name.")
+        if len(series) != len(self._frame):
             raise Error(
-                f"The table has {len(self._frame)} rows but {role} has {len(given)}. "
+                f"The table has {len(self._frame)} rows but {role} has {len(series)}. "
                 "Give one value for each row."
             )
-        series: pd.Series[Any] = given
         return series
 
     def _repeats_a_column(self, y: pd.Series[Any]) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,12 +17,18 @@ from fsconstraints.errors import Error
 MAX_LEVELS = 1024
 """A category's rarer levels share one code beyond this many, which bounds every cross table."""
 
+MAX_SPARSE_CELLS = 500_000_000
+
 _LONG = 20_000
 """From this many rows a copy of a column costs more than asking pandas for a view of it."""
 
 _NUMBERS = {"floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty"}
 
 Values = NDArray[Any]
+
+
+class CellError(Error, TypeError):
+    """A cell that holds a container. Scikit-learn's users expect a TypeError for it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,18 +69,67 @@ class Table:
         return out
 
 
+def is_frame(X: Any) -> bool:
+    """Whether the table names its columns. Those of an array are called x0, x1..."""
+    return isinstance(X, pd.DataFrame) or (hasattr(X, "to_pandas") and hasattr(X, "columns"))
+
+
 def as_frame(X: Any) -> pd.DataFrame:
-    """The user's table as a frame that shares its memory."""
+    """The user's table as a frame, which shares the memory of a frame or an array."""
     if isinstance(X, pd.DataFrame):
         return X.copy(deep=False)
-    if hasattr(X, "to_pandas"):
+    if is_frame(X) and _is_polars(X):
+        return pd.DataFrame({column.name: _from_polars(column) for column in X}, copy=False)
+    if is_frame(X):
         return pd.DataFrame(X.to_pandas())
     if hasattr(X, "toarray"):
-        raise Error("X is a sparse matrix. Pass X.toarray().")
+        X = _dense(X)
     array = X if isinstance(X, np.ndarray) else np.array(X, dtype=object)
     if array.ndim != 2:
         raise Error("X must be a DataFrame or a 2-d array, with one column for each feature.")
     return pd.DataFrame(array, columns=[f"x{j}" for j in range(array.shape[1])], copy=False)
+
+
+def as_series(given: Any) -> pd.Series[Any] | None:
+    """One column in any container, with its name if it has one. None if it is something else."""
+    if isinstance(given, list | tuple) and given and pd.api.types.is_list_like(given[0]):
+        given = pd.DataFrame(given)
+    if is_frame(given):
+        return as_frame(given).iloc[:, 0] if given.shape[1] == 1 else None
+    if isinstance(given, pd.Series):
+        return given
+    if _is_polars(given):
+        return _from_polars(given) if hasattr(given, "to_numpy") else None
+    if hasattr(given, "__array__") and not hasattr(given, "ndim"):
+        given = np.asarray(given)
+    if isinstance(given, np.ndarray) and given.shape[1:] == (1,):
+        given = given[:, 0]
+    in_order = pd.api.types.is_list_like(given, allow_sets=False) and not hasattr(given, "toarray")
+    return pd.Series(given) if in_order and getattr(given, "ndim", 1) == 1 else None
+
+
+def _is_polars(given: object) -> bool:
+    return type(given).__module__.startswith("polars.")
+
+
+def _from_polars(column: Any) -> pd.Series[Any]:
+    """By way of NumPy, as its own `to_pandas` needs pyarrow."""
+    values = column.to_list() if column.dtype.is_nested() else column.to_numpy()
+    if hasattr(column.dtype, "categories"):
+        ordered = type(column.dtype).__name__ == "Enum"
+        levels = column.dtype.categories.to_list() if ordered else None
+        values = pd.Categorical(values, levels, ordered=ordered)
+    return pd.Series(values, name=column.name or None, copy=False)
+
+
+def _dense(matrix: Any) -> Any:
+    """Every quality works on dense columns, so there is nothing to gain by putting this off."""
+    if (cells := math.prod(matrix.shape)) > MAX_SPARSE_CELLS:
+        raise Error(
+            f"The sparse matrix has {cells:,} cells, and at most {MAX_SPARSE_CELLS:,} can be made "
+            "dense. Sample its rows, or drop its rarest columns first."
+        )
+    return matrix.toarray(order="F")
 
 
 def type_frame(frame: pd.DataFrame, positions: Sequence[int]) -> Table:
@@ -115,9 +171,9 @@ def encode(series: pd.Series[Any]) -> tuple[Ints, Values]:
     try:
         codes, labels = pd.factorize(series.to_numpy() if _is_plain(series.dtype) else series.array)
     except TypeError:
-        raise Error(
-            f"Column {series.name!r} holds lists or other containers. "
-            "Give each cell one number or one text, or ignore the column."
+        raise CellError(
+            f"Column {series.name!r} holds lists or other containers, but each cell of the "
+            "argument must be a string or a number. Convert the column, or leave it out."
         ) from None
     return codes.astype(np.int64, copy=False), np.asarray(labels)
 
