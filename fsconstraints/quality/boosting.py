@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -103,8 +104,11 @@ def _labels(dataset: Dataset, rows: Ints) -> tuple[Any, Floats, tuple[float, flo
     values, classes = dataset.target.values, dataset.target.classes
     if classes is None:
         # LightGBM holds labels in single precision, and its least gain is absolute.
+        # Squares of the target could overflow or vanish. Dividing by a power of two is exact.
+        unit = math.ldexp(0.5, math.frexp(np.abs(values[rows]).max())[1])
+        values = values / unit
         mean, spread = float(values[rows].mean()), float(values[rows].std()) or 1.0
-        return ((values - mean) / spread)[:, None], np.zeros(1), (mean, spread)
+        return ((values - mean) / spread)[:, None], np.zeros(1), (mean * unit, spread * unit)
     flags = values[:, None] == np.arange(len(classes))
     start = np.log(np.maximum(flags[rows].mean(axis=0), 1e-9))
     return (flags[:, 1:], np.diff(start), None) if len(classes) == 2 else (flags, start, None)
