@@ -16,6 +16,7 @@ NAMES = (
     "wide",
     "scale",
     "startup",
+    "selector",
     "queries",
     "heldout",
     "findings",

@@ -90,3 +90,11 @@ def test_materials_science():
     assert set(map(len, kinds["one aggregate for each quantity"].values())) == {1}
     assert not (groups["aggregates or raw values"] and kinds["aggregates or raw values"])
     assert groups["no further rule"] and kinds["no further rule"]
+
+
+def test_pipeline():
+    example = run("pipeline")
+    plans = {f"cat__plan_{plan}" for plan in ("basic", "family", "premium")}
+    assert set(example["kept"]) == plans | {"num__tenure", "num__calls"}
+    best, *others = example["grid"].cv_results_["mean_test_score"]
+    assert all(0.5 < other < best for other in others)

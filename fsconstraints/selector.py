@@ -1,0 +1,265 @@
+"""`Problem` as a scikit-learn selector."""
+
+from __future__ import annotations
+
+import copy
+import numbers
+import warnings
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn import get_config
+from sklearn.base import BaseEstimator
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from fsconstraints import dsl
+from fsconstraints.arrays import Flags
+from fsconstraints.data.table import as_frame, is_frame
+from fsconstraints.errors import Error
+from fsconstraints.explain.wording import counted
+from fsconstraints.featureset import Catalog
+from fsconstraints.problem import Problem
+from fsconstraints.problem.base import TimeLimit
+from fsconstraints.quality.spec import ModelScore
+from fsconstraints.result import Result
+from fsconstraints.search.question import Size
+
+_METADATA = ("groups", "sample_weight")
+_SPLIT_ROWS = ("gain", "importance", "model")
+_JOINT_SEARCHES = ("sum", "min", "balance")
+_NESTED = "quality__"
+_SEARCH_OPTIONS = (
+    "size", "tau", "search", "distance", "over", "solver", "time_limit", "method", "evaluations",
+    "cheapest", "within",
+)  # fmt: skip
+
+
+class ConstrainedSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
+    """Keeps the best feature set that obeys the rules, or one of its alternatives.
+
+    `alternative` is the position of the set to keep, from 0. `n_sets` is how many to search for:
+    by default just enough to reach that one. The other parameters are those of `Problem` and
+    `Problem.alternatives`.
+
+    After `fit`, `alternatives_` holds every set found, `support_` flags the columns kept, and
+    `notices_` says what else there is to know.
+    """
+
+    # Not in the signature of `fit`, where they would promise that every quality takes them.
+    __metadata_request__fit: ClassVar[dict[str, None]] = dict.fromkeys(_METADATA)
+
+    def __init__(
+        self,
+        rules: dsl.Rules = None,
+        *,
+        attributes: Any = None,
+        size: Size = None,
+        quality: Any = "gain",
+        alternative: int = 0,
+        n_sets: int | None = None,
+        tau: float = 0.5,
+        search: str = "sequential",
+        distance: str = "dice",
+        over: Any = None,
+        solver: str = "auto",
+        time_limit: TimeLimit = "auto",
+        method: Any = "marlfs",
+        evaluations: int | None = None,
+        cheapest: object = None,
+        within: float | None = None,
+        task: str | None = None,
+        random_state: Any = 0,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.rules = rules
+        self.attributes = attributes
+        self.size = size
+        self.quality = quality
+        self.alternative = alternative
+        self.n_sets = n_sets
+        self.tau = tau
+        self.search = search
+        self.distance = distance
+        self.over = over
+        self.solver = solver
+        self.time_limit = time_limit
+        self.method = method
+        self.evaluations = evaluations
+        self.cheapest = cheapest
+        self.within = within
+        self.task = task
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any = None, **metadata: Any) -> Self:
+        """Search for the sets. `groups` and `sample_weight` are used or refused, never ignored."""
+        if hasattr(self, "support_"):
+            delattr(self, "support_")  # A failed fit must not leave old flags on new columns.
+        n_sets, seed = self._sets_to_find(), self._seed()
+        self._check_metadata(metadata)
+        if y is None:
+            raise Error("The selector requires y to be passed, but the target y is None.")
+        X = self._validated(X, reset=True, ensure_min_samples=2)
+        self._labels = _labels(X)
+        problem = self._problem(X, y, seed, metadata)
+        options = {name: getattr(self, name) for name in _SEARCH_OPTIONS}
+        result = problem.alternatives(n_sets, random_state=seed, **options)
+        self._check_found(result)
+        troubled = result.stop != "complete" or result.failures
+        for notice in result.notices if troubled else problem.notices:
+            warnings.warn(notice, stacklevel=2)
+        self.alternatives_ = copy.deepcopy(result)  # A copy has let go of the table.
+        self.notices_ = self.alternatives_.notices
+        kept = result[self.alternative].features
+        self.support_: Flags = np.array([name in kept for name in self._names()])
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """The columns kept, in the kind of table that came in, with their types and index."""
+        kept = self.get_support(indices=True)
+        X = self._validated(X, reset=False)
+        self._check_labels(X)
+        reduced = X.iloc[:, kept] if hasattr(X, "iloc") else X[:, kept]
+        if is_frame(X) and self._output() == "pandas":
+            return as_frame(reduced)  # Scikit-learn would make objects of mixed polars columns.
+        # After a fit on an array, a frame's labels are not the names of the output.
+        return np.asarray(reduced) if self._labels is None and is_frame(X) else reduced
+
+    def get_feature_names_out(self, input_features: Any = None) -> Any:
+        """The names of the columns kept. Labels that are not text are named as in the rules."""
+        check_is_fitted(self)
+        names = self._names() if input_features is None else input_features
+        return super().get_feature_names_out(names)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The parameters, and with `deep` those of a `ModelScore`, as `quality__cv` and so on."""
+        params: dict[str, Any] = super().get_params(deep)
+        if deep and isinstance(self.quality, ModelScore):
+            nested = _ModelParameters(**vars(self.quality)).get_params()
+            params |= {_NESTED + name: value for name, value in nested.items()}
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. A `ModelScore` is frozen, so one with new parameters replaces it."""
+        quality = params.get("quality", self.quality)
+        nested = [name for name in params if name.startswith(_NESTED)]
+        if nested and isinstance(quality, ModelScore):
+            changes = {name.removeprefix(_NESTED): params.pop(name) for name in nested}
+            changed = _ModelParameters(**vars(quality)).set_params(**changes)
+            params["quality"] = ModelScore(**changed.get_params(deep=False))
+        super().set_params(**params)
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.target_tags.required = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "support_")
+
+    def _get_support_mask(self) -> Flags:
+        check_is_fitted(self)
+        return self.support_
+
+    def _sets_to_find(self) -> int:
+        place, n_sets = self.alternative, self.n_sets
+        if isinstance(place, bool) or not isinstance(place, numbers.Integral) or place < 0:
+            raise Error(f"alternative must be a whole number from 0, not {place!r}.")
+        if n_sets is None and self.search in _JOINT_SEARCHES:
+            raise Error(f"The search {self.search!r} chooses its sets together. Give n_sets.")
+        if isinstance(n_sets, numbers.Integral) and 0 < n_sets <= place:
+            raise Error(
+                f"alternative counts from 0, so {place} needs n_sets of at least {place + 1}, "
+                f"not {n_sets}. Raise n_sets, or leave it out."
+            )
+        return place + 1 if n_sets is None else n_sets
+
+    def _seed(self) -> Any:
+        if self.random_state is None or isinstance(self.random_state, np.random.RandomState):
+            return check_random_state(self.random_state).randint(2**31 - 1)
+        return self.random_state
+
+    def _check_metadata(self, metadata: dict[str, Any]) -> None:
+        """`Problem` itself refuses the weights that it cannot use."""
+        if unknown := sorted(set(metadata) - set(_METADATA)):
+            raise Error(f"fit takes groups and sample_weight, not {unknown[0]}.")
+        named = isinstance(self.quality, str) and self.quality in _SPLIT_ROWS
+        if metadata.get("groups") is not None and not (
+            named or isinstance(self.quality, ModelScore)
+        ):
+            raise Error(
+                'Only the qualities "gain", "importance", "model" and ModelScore split the rows '
+                "by groups. Use one of them, or give the selector no groups."
+            )
+
+    def _validated(self, X: Any, **options: Any) -> Any:
+        """A frame as it is, and anything else as an array or a matrix of its own type."""
+        if hasattr(X, "column_names"):  # An Arrow table, whose `columns` are not its labels.
+            X = as_frame(X)
+        if is_frame(X):
+            Catalog(_labels(X) or ())  # Refuses a repeated name, with both its positions.
+            return validate_data(self, X, skip_check_array=True, reset=options["reset"])
+        if isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U":
+            X = np.array(X, dtype=object)  # Or its numbers would become text too.
+        return validate_data(
+            self, X, dtype=None, accept_sparse=("csr", "csc"), ensure_all_finite=False, **options
+        )
+
+    def _problem(self, X: Any, y: Any, seed: int, metadata: dict[str, Any]) -> Problem:
+        try:
+            return Problem(
+                X, y, self.rules, self.attributes, self.quality,
+                task=self.task, random_state=seed, n_jobs=self.n_jobs, **metadata,
+            )  # fmt: skip
+        except Error as error:
+            if self._labels is None and (self.rules is not None or self.attributes is not None):
+                error.add_note(
+                    "X is an array, so its columns are named x0, x1... To use the names from an "
+                    'earlier step, call set_output(transform="pandas") on the pipeline.'
+                )
+            raise
+
+    def _check_found(self, result: Result) -> None:
+        if result.stop == "interrupted":
+            raise KeyboardInterrupt
+        if self.alternative >= len(result):
+            raise Error(
+                f"There is no alternative {self.alternative}: it counts from 0, and the search "
+                f"found {counted(len(result), 'set')}. {result.notices[-1]}"
+            )
+
+    def _check_labels(self, X: Any) -> None:
+        """Scikit-learn compares the labels only where both tables have text for them."""
+        labels = _labels(X)
+        if labels is not None and self._labels is not None and labels != self._labels:
+            raise Error("The columns differ from those at fit. Give the same, in the same order.")
+        positions = list(map(str, range(self.n_features_in_)))
+        unchecked = labels is None and not hasattr(self, "feature_names_in_")
+        if unchecked and self._labels not in (None, positions):
+            message = "X has no column labels, so its columns are taken in the order of the fit."
+            warnings.warn(message, stacklevel=2)
+
+    def _output(self) -> str:
+        chosen = getattr(self, "_sklearn_output_config", {})
+        return str(chosen.get("transform", get_config()["transform_output"]))
+
+    def _names(self) -> list[str]:
+        return self._labels or [f"x{j}" for j in range(self.n_features_in_)]
+
+
+@dataclass
+class _ModelParameters(BaseEstimator):  # type: ignore[misc]
+    """Lends a `ModelScore` scikit-learn's handling of nested parameters."""
+
+    estimator: Any
+    scoring: Any
+    cv: Any
+
+
+def _labels(X: Any) -> list[str] | None:
+    return list(map(str, X.columns)) if is_frame(X) else None
