@@ -229,3 +229,12 @@ def test_a_set_to_keep_away_from_may_name_an_ignored_column():
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 4)), columns=[*"abcd"])
     problem = fs.Problem(X, X["a"].to_numpy(), quality="correlation", ignore="d")
     assert "a" not in problem.alternatives(1, 2, away_from=["a", "d"])[0].features
+
+
+@pytest.mark.parametrize("scale", [1e200, 1e-200])
+def test_held_out_scores_do_not_depend_on_the_scale_of_the_target(scale):
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 3)), columns=[*"abc"])
+    y = (X["b"] + X["c"] / 2).to_numpy()
+    plain, scaled = (fs.Problem(X, y * s, holdout=0.3).best(2).holdout for s in (1, scale))
+    assert plain > 0.8
+    assert scaled == pytest.approx(plain, abs=1e-3)

@@ -27,6 +27,8 @@ def _mean(values: Floats | Flags, weights: Weights) -> float:
 
 
 def _r2(truth: Floats, predicted: Floats, weights: Weights) -> float:
+    scale = 2.0 ** math.frexp(np.abs(truth).max())[1]  # Squares of extreme values would overflow.
+    truth, predicted = truth / scale, predicted / scale
     error = _mean((truth - predicted) ** 2, weights)
     if np.ptp(truth) == 0:
         return float(error == 0) if len(truth) > 1 else math.nan
