@@ -10,7 +10,9 @@ from random_rules import random_case
 
 from fsconstraints.clock import Clock
 from fsconstraints.dsl.evaluate import broken
-from fsconstraints.rl.marlfs.moves import Moves, Screen, membership
+from fsconstraints.dsl.logic import VifLimit
+from fsconstraints.rl.marlfs.moves import Moves, membership
+from fsconstraints.rl.marlfs.screen import Screen
 from fsconstraints.rl.masking import Mask, exploring_turns, greedy_turns
 from fsconstraints.solvers.lowering import lower
 from fsconstraints.solvers.sat import Feasibility
@@ -67,12 +69,16 @@ def test_no_valid_set_is_masked_away(seed):
     assert [mask.joint_action(order, membership(s, n)) for s in valid] == valid
 
 
-@pytest.mark.parametrize("seed", range(60))
-def test_the_screen_keeps_every_valid_move(seed):
+@pytest.mark.parametrize("seed", range(100))
+def test_the_screen_passes_the_valid_moves_and_only_vif_escapes_it(seed):
     model, valid = case(seed)
     if valid := [s for s in valid if s]:
         screen = Screen(model)
-        assert screen.passes(Moves.to(valid[seed % len(valid)], valid)).all()
+        sets = every_set(model.n_features)
+        passed = screen.passes(Moves.to(valid[seed % len(valid)], sets))
+        passed = set(itertools.compress(sets, passed))
+        assert passed >= set(valid)
+        assert passed == set(valid) or any(isinstance(c, VifLimit) for c, _ in model.checks)
         assert all(screen.free[j] for j in set().union(*valid) - set(valid[0]).intersection(*valid))
 
 

@@ -9,9 +9,6 @@ import numpy as np
 
 from fsconstraints.arrays import Flags, Floats, Ints
 from fsconstraints.quality.scorer import Features
-from fsconstraints.solvers.model import Model, Row, shape_of
-
-_MOST_CELLS = 2_000_000
 
 
 def membership(features: Collection[int], n: int) -> Flags:
@@ -90,30 +87,3 @@ class Moves:
             signs = self.signs * self.signs[:, column, None]
             totals += np.einsum("mf,mfk->mk", signs, matrices[flipped[:, column, None], flipped])
         return np.asarray(totals)
-
-
-class Screen:
-    """Discards in bulk the moves that plainly break a rule. It never discards a valid one."""
-
-    def __init__(self, model: Model) -> None:
-        n, shape = model.n_features, shape_of(model)
-        self.low, self.high = shape.low, shape.high
-        self.free = membership(shape.possible, n)
-        """The features that the rules do not simply forbid or require."""
-        self.free[[v - 1 for v in shape.units if 0 < v <= n]] = False
-        clauses = [c.literals for c in model.clauses if len(c.literals) > 1]
-        rows = [Row(tuple(-v for v in c), (1,) * len(c), len(c) - 1) for c in clauses]
-        rows = [row.in_range() for row in (*shape.rows, *rows)][: _MOST_CELLS // n]
-        self._weights, self._bounds = np.zeros((n, len(rows))), np.zeros(len(rows))
-        for r, row in enumerate(rows):
-            # A literal that is no feature's counts as false, which only weakens the row.
-            literals, weights = np.array(row.literals), np.array(row.weights)
-            own = np.abs(literals) <= n
-            literals, weights = literals[own], weights[own]
-            self._weights[np.abs(literals) - 1, r] = np.sign(literals) * weights
-            self._bounds[r] = row.bound - weights[literals < 0].sum()
-
-    def passes(self, moves: Moves) -> Flags:
-        sizes = len(moves.centre) + moves.signs.sum(axis=1)
-        within = (moves.totals(self._weights) <= self._bounds).all(axis=1)
-        return np.asarray(within & (max(self.low, 1) <= sizes) & (sizes <= self.high))

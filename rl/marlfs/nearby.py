@@ -9,7 +9,8 @@ import numpy as np
 from fsconstraints.arrays import Flags, Floats, Ints
 from fsconstraints.quality.scorer import Features
 from fsconstraints.rl.marlfs.agents import Agents
-from fsconstraints.rl.marlfs.moves import Moves, Screen, membership
+from fsconstraints.rl.marlfs.moves import Moves, membership
+from fsconstraints.rl.marlfs.screen import Screen
 from fsconstraints.rl.masking import Mask
 from fsconstraints.search.blackbox.arena import Arena
 
@@ -24,7 +25,9 @@ _SELDOM_TRIED = 0.15
 _COMBINED = 20
 """The best single swaps, which are also tried in pairs."""
 _CLOSE_LOOK = 24
-_REPAIRS = 8
+_REJECTIONS = 50
+_MENDING = 0.25
+"""The share of steps that ask the solver to mend a swap, though others need no mending."""
 
 
 class Nearby:
@@ -76,7 +79,7 @@ class Nearby:
         swaps = _swaps(centre, leavers, joiners, self._screen.low < self._screen.high)
         passing = self._screen.passes(swaps)
         moves = swaps[passing]
-        if not passing.all():
+        if not passing.all() and (len(moves) < _COMBINED or self._rng.random() < _MENDING):
             moves += self._beyond_swaps(swaps, passing, advantages)
         promise = self._promise(moves)
         best = np.argsort(-promise, kind="stable")[:_COMBINED]
@@ -130,15 +133,18 @@ class Nearby:
     def _varied(self, moves: Moves, advantages: Floats, count: int) -> list[Features]:
         """The first few valid results that each bring in different features."""
         sets: list[Features] = []
-        joined, repairs = np.zeros(self._n, bool), 0
+        joined, rejections = np.zeros(self._n, bool), 0
         waiting = np.ones(len(moves), bool)
-        while len(sets) < count and repairs < _REPAIRS and waiting.any():
+        while len(sets) < count and rejections < _REJECTIONS and waiting.any():
             novel = waiting & ~(joined[moves.flips] & (moves.signs > 0)).any(axis=1)
             row = int((novel if novel.any() else waiting).argmax())
             waiting[row], features = False, moves.result(row)
             if not self._arena.allows(features):
                 self._tried.add(self._hash(features))
-                features, repairs = self._mended(moves, row, advantages), repairs + 1
+                rejections += 1
+                if rejections.bit_count() > 1:  # Mending is slow, so it grows ever rarer.
+                    continue
+                features = self._mended(moves, row, advantages)
             if self._hash(features) not in self._tried:
                 self._tried.add(self._hash(features))
                 sets.append(features)
