@@ -11,6 +11,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Catalog",
+    "ConstrainedSelector",
     "Error",
     "FeatureSet",
     "Infeasible",
@@ -21,12 +22,14 @@ __all__ = [
     "Result",
     "Selection",
     "__version__",
+    "load_result",
     "read_table",
     "rules",
 ]
 
 _HOMES = {
     "Catalog": "featureset",
+    "ConstrainedSelector": "selector",
     "Error": "errors",
     "FeatureSet": "featureset",
     "Infeasible": "errors",
@@ -36,6 +39,7 @@ _HOMES = {
     "Problem": "problem",
     "Result": "result",
     "Selection": "result",
+    "load_result": "report.stored",
     "read_table": "data.reader",
 }
 
@@ -46,8 +50,10 @@ if TYPE_CHECKING:
     from fsconstraints.featureset import Catalog, FeatureSet
     from fsconstraints.problem import Problem
     from fsconstraints.quality.spec import ModelScore
+    from fsconstraints.report.stored import load_result
     from fsconstraints.result import Result, Selection
     from fsconstraints.rl.marlfs import MarlfsConfig
+    from fsconstraints.selector import ConstrainedSelector
 else:
     # Hidden from type checkers, which would otherwise accept any misspelt name.
     def __getattr__(name: str) -> object:

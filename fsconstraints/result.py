@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any, Literal, overload
@@ -15,6 +15,10 @@ from fsconstraints.featureset import FeatureSet
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
+
+    from fsconstraints.files import File
+
+FORMAT, FORMAT_VERSION = "fsconstraints result", 1
 
 Status = Literal["optimal", "feasible"]
 Stop = Literal["complete", "exhausted", "time_limit", "interrupted", "evaluations"]
@@ -103,6 +107,33 @@ class Holdout:
         }
 
 
+class Deferred(Mapping[str, Any]):
+    """Values that are worked out on first use. Then, as in a pickle, their sources are let go."""
+
+    def __init__(self, make: Callable[[], dict[str, Any]]) -> None:
+        self._content: dict[str, Any] | Callable[[], dict[str, Any]] = make
+
+    def _values(self) -> dict[str, Any]:
+        if not isinstance(self._content, dict):
+            self._content = self._content()
+        return self._content
+
+    def __getitem__(self, key: str) -> Any:
+        return self._values()[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values())
+
+    def __len__(self) -> int:
+        return len(self._values())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (self._values(),)
+
+    def __repr__(self) -> str:
+        return repr(self._values())
+
+
 @dataclass(frozen=True)
 class Result(Sequence[Selection]):
     """The alternatives: in the order found or, from a simultaneous search, best first."""
@@ -123,6 +154,8 @@ class Result(Sequence[Selection]):
     """How many of them failed to get a score."""
     curve: tuple[float, ...] = ()
     """The best objective after each evaluation."""
+    origin: Mapping[str, Any] = field(default_factory=dict, compare=False)
+    """What the sets were chosen from: the rules, options, seed, and digests of the tables."""
 
     @property
     def common(self) -> FeatureSet:
@@ -150,6 +183,8 @@ class Result(Sequence[Selection]):
         curve = list(map(_finite, self.curve))
         effort = {"evaluations": self.evaluations, "failures": self.failures, "curve": curve}
         return {
+            "format": FORMAT,
+            "format_version": FORMAT_VERSION,
             "sets": [selection.to_dict() for selection in self.sets],
             "stop": self.stop,
             "notices": list(self.notices),
@@ -160,7 +195,15 @@ class Result(Sequence[Selection]):
             "holdout": None if self.holdout is None else self.holdout.to_dict(),
             "seconds": self.seconds,
             **({} if self.evaluations is None else effort),
+            **self.origin,
+            "columns": list(self.sets[0].features.catalog.columns),
         }
+
+    def save(self, path: File) -> None:
+        """Write `to_dict()` to a .json file, which `fsconstraints.load_result` opens."""
+        from fsconstraints.report.stored import save_result
+
+        save_result(self, path)
 
     def to_frame(self) -> pd.DataFrame:
         """One row for each set, indexed like the result. `features` holds lists of names."""

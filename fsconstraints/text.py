@@ -1,4 +1,4 @@
-"""Users' text: from the bytes of their files, and back to a terminal."""
+"""Users' text: from the bytes of their files, and back to a terminal or a spreadsheet."""
 
 from __future__ import annotations
 
@@ -19,6 +19,11 @@ def decode(data: bytes) -> str:
     if match is None:
         raise Error("The file is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
     return str(match)
+
+
+def inert(text: str) -> str:
+    """An apostrophe keeps a spreadsheet from running a text as a formula."""
+    return f"'{text}" if text.lstrip(' "\t\r\n').startswith(("=", "+", "-", "@")) else text
 
 
 def printable(text: str) -> str:

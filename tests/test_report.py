@@ -5,7 +5,6 @@ import csv
 import io
 import os
 import shutil
-from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -116,13 +115,12 @@ def test_sections_say_why_they_are_missing(problem, written, tmp_path):
 
 
 def test_a_failed_write_leaves_the_old_page(tmp_path, monkeypatch):
-    def fill_the_disk(path, text, encoding):
-        path.write_bytes(b"half")
+    def fill_the_disk(descriptor):
         raise OSError(28, "No space left on device")
 
     path = tmp_path / "r.html"
     path.write_text("old")
-    monkeypatch.setattr(Path, "write_text", fill_the_disk)
+    monkeypatch.setattr("os.fsync", fill_the_disk)
     with pytest.raises(fs.Error, match="No space left"):
         fs.Problem.from_scores({"a": 1, "b": 2}).report(path)
     assert (list(tmp_path.iterdir()), path.read_text()) == ([path], "old")

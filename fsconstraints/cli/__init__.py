@@ -7,6 +7,8 @@ INTERRUPTED = 130
 
 
 def main() -> None:
+    if sys.stderr is None:  # Closed by the caller. `print` would use standard output instead.
+        sys.stderr = open(os.devnull, "w")  # noqa: SIM115, PTH123
     try:
         code = _run_interruptibly()
     except KeyboardInterrupt:

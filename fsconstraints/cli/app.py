@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
 from dataclasses import asdict
 from itertools import pairwise
@@ -34,10 +35,13 @@ for command in (select, check, explain, frontier, export, demo):
 
 def run(args: Sequence[str]) -> int:
     """Run a command and give its exit code."""
+    if sys.stdout is None:
+        say("error: Standard output is closed.")
+        return 2
     try:
         try:
             return _dispatch(list(args) or ["--help"])
-        except (Error, OutOfTime, MemoryError, typer.TyperException) as error:
+        except (Error, OSError, MemoryError, typer.TyperException) as error:
             as_json = "--format=json" in args or ("--format", "json") in pairwise(args)
             return _report(error, as_json)
     except OutputLost as lost:
@@ -73,6 +77,8 @@ def _report(error: Exception, as_json: bool) -> int:
             details = {"diagnostics": list(map(asdict, error.diagnostics))}
         case OutOfTime():
             code, kind = 3, "out_of_time"
+        case OSError():  # From a library, such as a full disk under the kernels' cache.
+            message = f"{error.filename or 'A file'} could not be used: {error.strerror or error}."
         case MemoryError():
             message = "There is not enough memory. Use fewer rows or columns."
         case typer.TyperException():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
@@ -10,10 +11,11 @@ from typer import Option
 from fsconstraints.cli.loading import load_problem
 from fsconstraints.cli.options import Inputs, Reading, parse_names, parse_size
 from fsconstraints.cli.terminal import AnswerFormat, QueryTimeLimit, show_answers, showing_progress
-from fsconstraints.errors import one_of
+from fsconstraints.errors import Error, one_of
 
 if TYPE_CHECKING:
     from fsconstraints.dsl import Program
+    from fsconstraints.result import Result
 
 
 def check(
@@ -22,39 +24,62 @@ def check(
     set: Annotated[
         str | None, Option(metavar="A,B,C", help="Test this set against each rule instead.")
     ] = None,
+    result: Annotated[
+        Path | None,
+        Option(metavar="FILE.json", help="Test the sets of a saved result instead."),
+    ] = None,
     size: Annotated[
         str | None, Option(metavar="K|LOW..HIGH", help="Count this size as a rule.")
     ] = None,
     time_limit: QueryTimeLimit = 60,
     format: AnswerFormat = "table",
 ) -> int:
-    """Validate the rules, or test a set against them.
+    """Validate the rules, or test a set or a saved result against them.
 
     Shows what patterns, families and correlation limits expand to, which rules the others imply,
     and any conflict with its repairs. With --set, shows each rule as kept or broken, with its
-    slack and an itemised cost.
+    slack and an itemised cost. With --result, shows which of its sets are still valid under
+    --rules, or else under its own rules, and whether the data has changed.
 
-    Exit codes: 0 all is well, 1 the rules cannot be met or the set breaks one, 2 bad input,
+    Exit codes: 0 all is well, 1 the rules cannot be met or a set is not valid, 2 bad input,
     3 out of time.
     """
     from fsconstraints import dsl
 
     sizes = parse_size(size)
-    program: Any = dsl.load(inputs.rules)  # Read once, as it may be a pipe.
+    if set is not None and result is not None:
+        raise Error("Give either --set or --result.")
+    stored = None if result is None else _stored(result)
+    rules = _own_rules(stored) if stored and inputs.rules is None else inputs.rules
+    program: Any = dsl.load(rules)  # Read once, as it may be a pipe.
     program.check_syntax()
     needs_quality = _needs_quality(program, inputs.quality)
     own = needs_quality or inputs.quality == "model"  # A model fits nothing before a search.
     quality = inputs.quality if own else "correlation"  # The quickest stands in.
     with showing_progress():
         problem, notices = load_problem(replace(inputs, rules=program, quality=quality), reading)
-        answer = (
-            problem.review(sizes, time_limit=time_limit)
-            if set is None
-            else problem.audit(parse_names(set), sizes)
-        )
+        answer: Any
+        if stored is not None:
+            key, answer = "recheck", problem.recheck(stored, sizes)
+        elif set is not None:
+            key, answer = "audit", problem.audit(parse_names(set), sizes)
+        else:
+            key, answer = "review", problem.review(sizes, time_limit=time_limit)
     notices += (n for n in problem.notices if needs_quality or n not in problem.quality.notices)
-    show_answers({"review" if set is None else "audit": answer}, format, notices)
+    show_answers({key: answer}, format, notices)
     return 0 if answer.valid else 1
+
+
+def _stored(path: Path) -> Result:
+    from fsconstraints.report.stored import load_result
+
+    return load_result(path)
+
+
+def _own_rules(stored: Result) -> str:
+    if not stored.origin or stored.origin["predicates"]:
+        raise Error("The result does not hold all of its rules as text. Give them with --rules.")
+    return str(stored.origin["rules"])
 
 
 def _needs_quality(program: Program, quality: str) -> bool:

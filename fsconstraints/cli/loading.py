@@ -9,11 +9,16 @@ from fsconstraints.clock import progress
 from fsconstraints.errors import Error
 
 if TYPE_CHECKING:
+    from fsconstraints.data.reader import Saved
     from fsconstraints.problem import Problem
 
 
 def load_problem(inputs: Inputs, reading: Reading) -> tuple[Problem, list[str]]:
     """The problem, and the notices from reading its files."""
+    return load_with_table(inputs, reading)[:2]
+
+
+def load_with_table(inputs: Inputs, reading: Reading) -> tuple[Problem, list[str], Saved]:
     from fsconstraints import dsl
 
     rules = dsl.load(inputs.rules)
@@ -30,7 +35,8 @@ def load_problem(inputs: Inputs, reading: Reading) -> tuple[Problem, list[str]]:
     if inputs.groups is not None:
         unchecked.add(inputs.groups)
     hints = Hints(inputs.target, spelling, reading.categorical or (), unchecked)
-    table, notices = read_data(inputs.table, hints)
+    saved, notices = read_data(inputs.table, hints)
+    table = saved.frame
     attributes = None
     if inputs.attributes is not None:
         attributes, more = read_attributes(inputs.attributes, list(table.columns), spelling)
@@ -55,7 +61,7 @@ def load_problem(inputs: Inputs, reading: Reading) -> tuple[Problem, list[str]]:
         random_state=inputs.seed,
         n_jobs=inputs.jobs,
     )
-    return problem, notices
+    return problem, notices, saved
 
 
 def _quality(inputs: Inputs) -> object:

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
-from dataclasses import replace
-from pathlib import Path
-from typing import Annotated
-
-from typer import Option
+from dataclasses import asdict, replace
+from typing import TYPE_CHECKING, Any
 
 from fsconstraints.cli import INTERRUPTED
-from fsconstraints.cli.loading import load_problem
+from fsconstraints.cli.loading import load_with_table
 from fsconstraints.cli.options import Apart, Effort, FormatOption, Inputs, Reading, Search, Thrift
+from fsconstraints.cli.outputs import Outputs
 from fsconstraints.cli.terminal import say, show, showing_progress
 from fsconstraints.errors import Error
+
+if TYPE_CHECKING:
+    from fsconstraints.result import Result
 
 
 def select(
@@ -23,10 +23,8 @@ def select(
     thrift: Thrift,
     effort: Effort,
     reading: Reading,
+    outputs: Outputs,
     format: FormatOption = "table",
-    report: Annotated[
-        Path | None, Option(metavar="FILE.html", help="Also write a page to hand to a colleague.")
-    ] = None,
 ) -> int:
     """Find the best feature sets that obey the rules and differ.
 
@@ -35,31 +33,31 @@ def select(
     """
     arguments = search.arguments() | apart.arguments() | thrift.arguments()
     arguments |= effort.arguments(inputs.seed)
-    page = None if report is None else _page_path(report, inputs)
-    if page and effort.checkpoint and page.resolve() == effort.checkpoint.expanduser().resolve():
-        raise Error("The report would replace the checkpoint. Give it another name.")
+    outputs.check(inputs, search.sets, effort.checkpoint)
     with showing_progress():
-        problem, notices = load_problem(inputs, reading)
+        problem, notices, saved = load_with_table(inputs, reading)
+        table = saved if outputs.write_table else None
+        del saved  # It holds the file's whole text.
         result = problem.alternatives(**arguments)
-    result = replace(result, notices=[*notices, *result.notices])
-    show(result, format)
-    if result.stop == "interrupted":
-        return INTERRUPTED
-    if page is not None:
-        from fsconstraints.report.html import write_report
+    result = _completed(result, notices, {"holdout": inputs.holdout, **asdict(reading)})
+    finished, code = result.stop != "interrupted", 0
+    try:
+        show(result, format)
+    finally:  # A closed pipe does not lose the files.
+        try:
+            outputs.write_result(result, format, inputs)
+            if finished:
+                outputs.write_columns(result, table, inputs)
+                outputs.write_page(result, problem, arguments)
+        except Error as error:  # Raising it would print a second JSON object.
+            say(f"error: {error}")
+            code = 2
+    return code if finished else INTERRUPTED
 
-        with showing_progress():
-            write_report(page, problem, result, arguments)
-        say(f"Wrote {page}.")
-    return 0
 
+def _completed(result: Result, notices: list[str], options: dict[str, Any]) -> Result:
+    """With what only the command knows."""
+    from fsconstraints.result import Deferred
 
-def _page_path(report: Path, inputs: Inputs) -> Path:
-    from fsconstraints.report.html import report_path
-
-    page = report_path(report)
-    for given in (inputs.table, str(inputs.rules or ""), inputs.attributes or ""):
-        with suppress(OSError):
-            if page.samefile(Path(given).expanduser()):
-                raise Error(f"The report would replace the input {given}. Give it another name.")
-    return page
+    origin = Deferred(lambda: {**result.origin, "options": result.origin["options"] | options})
+    return replace(result, notices=[*notices, *result.notices], origin=origin)

@@ -25,10 +25,11 @@ from fsconstraints.data.reader_cells import (
     is_number,
     tidy,
 )
-from fsconstraints.data.reader_files import File, load
+from fsconstraints.data.reader_files import load
 from fsconstraints.data.reader_layout import Layout, Rows, find_layout, fold
 from fsconstraints.errors import Error, one_of, suggest
 from fsconstraints.featureset import Catalog
+from fsconstraints.files import File
 
 _SUMMARY = re.compile(r"(grand |sub-?)?(totals?|sum|summe|gesamt|mean|average)( ?[:(].*)?", re.I)
 _COMMON_MISSING = ["", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None"]
@@ -48,6 +49,23 @@ class Hints:
     """Columns that are no features. They stay text if their cells are of mixed kinds."""
 
 
+@dataclass(frozen=True, eq=False)
+class Saved:
+    """A table's values and, unless it was Parquet, the text that they were read from."""
+
+    frame: pd.DataFrame
+    layout: Layout | None
+
+    def cells(self, names: Sequence[str]) -> pd.DataFrame:
+        """These columns as the file spells them."""
+        if self.layout is None:
+            return self.frame[list(names)]
+        position = {name: j for j, name in enumerate(self.layout.names)}
+        cells, _ = _parse(self.layout, {position[name] for name in names})
+        rows = len(self.frame)
+        return pd.DataFrame({name: cells[position[name]][:rows] for name in names}, dtype=object)
+
+
 def read_table(
     file: File,
     target: str | None = None,
@@ -64,25 +82,26 @@ def read_table(
     such as a totals row left out, are logged as warnings.
     """
     spelling = Spelling(decimal, day_first, _words(missing))
-    frame, notices = read_data(file, Hints(target, spelling, _words(categorical)))
+    table, notices = read_data(file, Hints(target, spelling, _words(categorical)))
     for notice in notices:
         progress.warning(notice)
-    return frame
+    return table.frame
 
 
-def read_data(file: File, hints: Hints) -> tuple[pd.DataFrame, list[str]]:
+def read_data(file: File, hints: Hints) -> tuple[Saved, list[str]]:
     """A table of data, and notices."""
     with _reading(file) as notices:
         content = load(file, hints.target, notices)
         if isinstance(content, str):
-            frame = _data_frame(find_layout(content, hints.target), hints, notices)
+            layout = find_layout(content, hints.target)
+            layout = replace(layout, names=_checked(layout.names, hints))
+            frame = _data_frame(layout, hints, notices)
         else:
-            frame = content.set_axis(
-                _checked([str(name) for name in content.columns], hints), axis=1
-            )
+            names = _checked([str(name) for name in content.columns], hints)
+            frame, layout = content.set_axis(names, axis=1), None
         for name in hints.categorical:
             frame[name] = frame[name].astype("category")
-    return frame, notices
+    return Saved(frame, layout), notices
 
 
 def read_attributes(
@@ -152,8 +171,7 @@ def _with_decimal(spelling: Spelling, layout: Layout) -> Spelling:
 def _data_frame(layout: Layout, hints: Hints, notices: list[str]) -> pd.DataFrame:
     if layout.title_lines:
         notices.append(f"{layout.title_lines} line(s) above the header were skipped.")
-    names = _checked(layout.names, hints)
-    spelling = _with_decimal(hints.spelling, layout)
+    names, spelling = layout.names, _with_decimal(hints.spelling, layout)
     categorical = {names.index(name) for name in hints.categorical}
     cells, all_lines = _numbers_or_text(layout, spelling, categorical)
     lines = all_lines[: _rows_before_summary(cells)]

@@ -13,12 +13,17 @@ from dataclasses import dataclass
 from itertools import chain, islice, tee
 from statistics import mode
 
+import numpy as np
+
 from fsconstraints.data.reader_cells import is_number, tidy
 from fsconstraints.errors import Error
 
 SEPARATORS = "\t;|,"
 """In order of preference: a comma is the likeliest to be part of a value."""
 MAX_COLUMNS = 200_000
+
+_BLOCK = 2**17
+_ALNUM = np.array([bytes([code]).isalnum() for code in range(256)])
 
 Row = list[str]
 
@@ -47,25 +52,57 @@ class Rows(io.TextIOBase):
     def __init__(self, layout: Layout) -> None:
         self.lines: list[int] = []
         """The line on which each row that was read starts."""
-        self._rows = self._checked(layout)
-        self._per_read = 1 + 20_000 // len(layout.names)
+        self._layout = layout
+        self._at = sum(map(len, islice(_lines(layout.text), layout.header_end)))
+        self._line = layout.header_end + 1
 
     def read(self, size: int | None = -1) -> str:
-        return "".join(islice(self._rows, self._per_read))
-
-    def _checked(self, layout: Layout) -> Iterator[str]:
-        separator, width = layout.separator, len(layout.names)
-        quoted_cell = re.compile(f'"(?<![^{separator}]")[^"]*"')
-        rest = islice(enumerate(_lines(layout.text), 1), layout.header_end, None)
-        for number, line in rest:
-            if not line[0].isalnum() and _is_blank(line, separator):
-                continue
-            self.lines.append(number)
-            bare = quoted_cell.sub("", line) if '"' in line else line
-            if '"' not in bare and bare.count(separator) == width - 1:
-                yield line
+        text, block = self._layout.text, ""
+        while not block and self._at < len(text):
+            end = text.find("\n", self._at + _BLOCK) + 1 or len(text)
+            block = text[self._at : end]
+            if count := _regular_rows(block, self._layout):
+                self.lines += range(self._line, self._line + count)
+                self._at, self._line = end, self._line + count
             else:
-                yield _quoted_row(number, chain([line], (more for _, more in rest)), layout)
+                block = "".join(self._row_by_row(end))
+        return block
+
+    def _row_by_row(self, end: int) -> Iterator[str]:
+        separator, width = self._layout.separator, len(self._layout.names)
+        quoted_cell = re.compile(f'"(?<![^{separator}]")[^"]*"')
+        lines = _lines(self._layout.text, self._at)
+        while self._at < end:
+            row = next(lines)
+            if not _is_blank(row, separator):
+                self.lines.append(self._line)
+                bare = quoted_cell.sub("", row) if '"' in row else row
+                if '"' in bare or bare.count(separator) != width - 1:
+                    row = _quoted_row(self._line, chain([row], lines), self._layout)
+                    self._line += row.count("\n") - 1
+                yield row
+            self._at, self._line = self._at + len(row), self._line + 1
+
+
+def _regular_rows(block: str, layout: Layout) -> int:
+    """The number of lines, if each is a full row and no quotes hide a separator. Otherwise 0."""
+    data, width = b"\n" + block.encode(), len(layout.names)
+    if width < 2 or not block.endswith("\n"):
+        return 0
+    codes, separator = np.frombuffer(data, np.uint8), ord(layout.separator)
+    is_end = codes == ord("\n")
+    is_edge, ends = is_end | (codes == separator), np.flatnonzero(is_end)
+    if '"' in block:
+        marks = np.flatnonzero(is_edge | (codes == ord('"')))
+        quotes = np.flatnonzero(~is_edge[marks])
+        opening, closing = quotes[::2], quotes[1::2]
+        if not (np.array_equal(opening + 1, closing) and is_edge[marks[opening] - 1].all()):
+            return 0
+    if not np.array_equal(np.flatnonzero(is_edge)[::width], ends):
+        return 0
+    doubtful = np.flatnonzero(~(_ALNUM[codes[ends[:-1] + 1]] | _ALNUM[codes[ends[:-1] + 2]]))
+    lines = (data[ends[i] + 1 : ends[i + 1]].decode() for i in doubtful)
+    return 0 if any(_is_blank(line, layout.separator) for line in lines) else len(ends) - 1
 
 
 def fold(name: str) -> str:
@@ -96,8 +133,14 @@ def find_layout(text: str, target: str | None) -> Layout:
     return Layout(text, separator, ends[top], names, sample, top)
 
 
-def _lines(text: str) -> Iterator[str]:
-    start = 0
+def check_width(columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise Error(
+            f"The table has {columns:,} columns; the limit is {MAX_COLUMNS:,}. Leave some out."
+        )
+
+
+def _lines(text: str, start: int = 0) -> Iterator[str]:
     while start < len(text):
         end = text.find("\n", start) + 1 or len(text)
         yield text[start:end]
@@ -114,6 +157,7 @@ def _head(text: str, separator: str) -> dict[int, Row]:
     head: dict[int, Row] = {}
     with suppress(csv.Error):  # An overlong cell: the wrong separator, or an open quote.
         for cells in reader:
+            check_width(len(cells))
             if not _is_blank(separator.join(cells), separator):
                 head[reader.line_num] = cells
                 if len(head) >= (50 if len(cells) < 500 else 6):
@@ -148,8 +192,6 @@ def _header_row(head: Sequence[Row], target: str | None) -> int:
 
 
 def _names(header: Row, width: int) -> Row:
-    if len(header) > MAX_COLUMNS:
-        raise Error(f"The table has {len(header):,} columns; the limit is {MAX_COLUMNS:,}.")
     names = ["" if re.fullmatch(r"Unnamed: \d+", name) else tidy(name) for name in header]
     while len(names) > width and not names[-1]:
         names.pop()

@@ -6,6 +6,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from fsconstraints.errors import Error
+from fsconstraints.files import write_whole
 
 TABLE, ATTRIBUTES, RULES = "breast_cancer.csv", "attributes.csv", "rules.fsc"
 TARGET = "diagnosis"
@@ -18,9 +19,7 @@ def write_missing(folder: Path) -> list[str]:
         missing = [name for name in (TABLE, ATTRIBUTES, RULES) if not (folder / name).exists()]
         for name in missing:
             content = _table() if name == TABLE else files(__name__).joinpath(name).read_bytes()
-            partial = folder / f".{name}.partial"  # A half-written file would pass for an edit.
-            partial.write_bytes(content)
-            partial.replace(folder / name)
+            write_whole(folder / name, content)  # A half-written file would pass for an edit.
     except OSError as error:
         raise Error(
             f"Cannot write the demo to {folder}: {error.strerror}. Name another folder."

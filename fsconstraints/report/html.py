@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 import inspect
-import os
-import uuid
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +11,7 @@ import fsconstraints
 from fsconstraints.answer import Grid
 from fsconstraints.clock import Clock
 from fsconstraints.errors import Error
+from fsconstraints.files import File, as_path, writable, write_whole
 from fsconstraints.report import text
 from fsconstraints.result import Result
 
@@ -24,37 +22,23 @@ SECTION_SECONDS = 10
 
 
 def write_report(
-    path: str | os.PathLike[str],
+    path: File,
     problem: Problem,
     result: Result,
     options: Mapping[str, Any],
     section_time_limit: float | None = SECTION_SECONDS,
 ) -> None:
     """Write the page whole or not at all. `options` are those that `alternatives` was given."""
-    target = report_path(path)
-    page = _page(problem, result, options, section_time_limit)
-    partial = target.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        partial.write_text(page, encoding="utf-8")
-        partial.replace(target)
-    except OSError as error:
-        raise Error(
-            f"Cannot write the report to {target}: {error.strerror}. Name another place."
-        ) from None
-    finally:
-        with suppress(OSError):
-            partial.unlink()
+    target, inputs = report_path(path), result.origin.get("rule_files", ())
+    write_whole(target, _page(problem, result, options, section_time_limit).encode(), inputs)
 
 
-def report_path(path: str | os.PathLike[str]) -> Path:
+def report_path(path: File) -> Path:
     """The path, once it is fit for a report. Call it before a long search."""
-    target = Path(path).expanduser()
+    target = as_path(path)
     if target.suffix.lower() not in (".html", ".htm"):  # A slip must not replace the table.
         raise Error(f"The report's name must end in .html, and {str(target)!r} does not.")
-    if os.path.isdir(target):  # noqa: PTH112 (`Path.is_dir` raises on some bad paths)
-        raise Error(f"{target} is a folder. Give the report a file's name.")
-    if not os.access(target.parent, os.W_OK):
-        raise Error(f"The folder {target.parent} is missing or read-only. Name another place.")
+    writable(target)
     return target
 
 

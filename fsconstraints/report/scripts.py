@@ -8,7 +8,7 @@ import json
 from collections.abc import Iterable, Mapping
 
 from fsconstraints.result import Result
-from fsconstraints.text import printable
+from fsconstraints.text import inert, printable
 
 
 def as_json(content: Mapping[str, object]) -> str:
@@ -33,6 +33,4 @@ def _line(cells: Iterable[object], separator: str) -> str:
 
 
 def _inert(text: str) -> str:
-    """An apostrophe keeps a spreadsheet from running a name as a formula."""
-    text = printable(text)
-    return f"'{text}" if text.lstrip(' "').startswith(("=", "+", "-", "@")) else text
+    return inert(printable(text))

@@ -81,6 +81,8 @@ def sets_grid(result: Result) -> Grid:
     }
     if any(s.objective != s.quality for s in result):
         columns["With preferences"] = [score(s.objective) for s in result]
+    if costs := [record["cost"] for record in result.records() if "cost" in record]:
+        columns["Cost"] = list(map(_amount, costs))
     columns["Status"] = [s.status for s in result]
     if any(s.status != "optimal" for s in result) and result.evaluations is None:
         columns["Gap"] = ["" if s.status == "optimal" else score(s.gap) for s in result]
@@ -141,7 +143,7 @@ def legend(result: Result) -> Iterator[str]:
         yield f"Held-out scores test a model on {result.holdout.rows:,} rows the search never saw."
 
 
-def _amount(number: Fraction) -> str:
+def _amount(number: Fraction | float) -> str:
     return f"{float(number):.12g}"
 
 

@@ -1,0 +1,102 @@
+"""The files that `select` writes beside what it prints."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from fsconstraints.cli.options import Format, Inputs
+from fsconstraints.cli.terminal import say, showing_progress
+from fsconstraints.errors import Error
+from fsconstraints.files import as_path, writable, write_whole
+
+if TYPE_CHECKING:
+    from fsconstraints.data.reader import Saved
+    from fsconstraints.problem import Problem
+    from fsconstraints.result import Result
+
+
+@dataclass(frozen=True)
+class Outputs:
+    output: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Also save the result: as .json, .csv, or else in --format."),
+    ] = None
+    write_table: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Write one set's columns and the target, as .csv or .parquet."),
+    ] = None
+    use: Annotated[
+        int | None, Option(metavar="N", min=1, help="The set for --write-table. Default: 1.")
+    ] = None
+    report: Annotated[
+        Path | None, Option(metavar="FILE.html", help="Also write a page to hand to a colleague.")
+    ] = None
+
+    def check(self, inputs: Inputs, n_sets: int, checkpoint: Path | None) -> None:
+        """Refuse before the search what would fail after it."""
+        if self.use is not None and self.write_table is None:
+            raise Error("--use needs --write-table.")
+        if self.use is not None and self.use > n_sets:
+            raise Error(f"--use {self.use} needs --sets {self.use} or more.")
+        taken = {os.path.realpath(as_path(checkpoint)): "the checkpoint"} if checkpoint else {}
+        files = {
+            "--output": self.output,
+            "--write-table": self.write_table,
+            "--report": self.report,
+        }
+        for option, file in files.items():
+            if file is None:
+                continue
+            other = taken.setdefault(str(writable(file, inputs.files())), option)
+            if other != option:
+                raise Error(f"{option} would replace {other}. Give it another name.")
+        if self.write_table is not None:
+            from fsconstraints.data.writer import check_format
+
+            check_format(self.write_table)
+        if self.report is not None:
+            from fsconstraints.report.html import report_path
+
+            report_path(self.report)
+
+    def write_result(self, result: Result, format: Format, inputs: Inputs) -> None:
+        if self.output is None:
+            return
+        from fsconstraints.report import scripts
+
+        kind = {".json": "json", ".csv": "csv"}.get(self.output.suffix.lower(), format)
+        if kind == "json":
+            text = scripts.as_json(result.to_dict())
+        else:
+            text = scripts.as_csv(result) if kind == "csv" else f"{result}\n"
+        write_whole(self.output, text.encode(), inputs.files())
+        say(f"Wrote {self.output}.")
+
+    def write_columns(self, result: Result, table: Saved | None, inputs: Inputs) -> None:
+        if self.write_table is None or table is None:
+            return
+        from fsconstraints.data.writer import table_file
+
+        number = self.use or 1
+        if number > len(result):
+            raise Error(f"Set {number} was not found, so {self.write_table} was not written.")
+        kept = {*result[number - 1].features, inputs.target}
+        names = [name for name in table.frame.columns if name in kept]
+        content, notices = table_file(table, names, self.write_table)
+        write_whole(self.write_table, content, inputs.files())
+        say(" ".join([f"Wrote set {number} and the target to {self.write_table}.", *notices]))
+
+    def write_page(self, result: Result, problem: Problem, options: Mapping[str, Any]) -> None:
+        if self.report is None:
+            return
+        from fsconstraints.report.html import write_report
+
+        with showing_progress():
+            write_report(self.report, problem, result, options)
+        say(f"Wrote {self.report}.")

@@ -1,0 +1,80 @@
+"""An earlier result against today's rules and data."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from fsconstraints.answer import Answer, Part
+from fsconstraints.errors import Source
+from fsconstraints.explain import wording
+from fsconstraints.explain.audit import Audit
+
+_STATES = {True: "changed", False: "the same", None: "not known"}
+
+
+@dataclass(frozen=True)
+class Rechecked:
+    """One of the result's sets."""
+
+    features: tuple[str, ...]
+    unusable: Mapping[str, str]
+    """What each feature that can no longer be chosen is now, such as "missing" or "constant"."""
+    audit: Audit | None
+    """None if a feature is unusable."""
+
+    @property
+    def broken(self) -> list[Source]:
+        return [] if self.audit is None else self.audit.broken
+
+    @property
+    def valid(self) -> bool:
+        return self.audit is not None and self.audit.valid
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "features": list(self.features),
+            "valid": self.valid,
+            "unusable": dict(self.unusable),
+            "rules": [] if self.audit is None else self.audit.to_dict()["rules"],
+        }
+
+
+@dataclass(frozen=True)
+class Recheck(Answer):
+    sets: tuple[Rechecked, ...]
+    changed: Mapping[str, bool | None]
+    """Whether the "data", "attributes" and "rules" differ. None where there is no digest."""
+
+    @property
+    def valid(self) -> bool:
+        return all(each.valid for each in self.sets)
+
+    def to_dict(self) -> dict[str, Any]:
+        sets = [each.to_dict() for each in self.sets]
+        return {"valid": self.valid, "changed": dict(self.changed), "sets": sets}
+
+    def parts(self) -> Iterator[Part]:
+        valid = sum(each.valid for each in self.sets)
+        yield f"Still valid: {valid} of {wording.counted(len(self.sets), 'set')}."
+        yield " ".join(f"{name.title()}: {_STATES[state]}." for name, state in self.changed.items())
+        for number, each in enumerate(self.sets, 1):
+            verdict = "is valid." if each.valid else "is not valid:"
+            yield f"Set {number} ({', '.join(each.features)}) {verdict}"
+            yield from (f"  {name} is now {state}" for name, state in each.unusable.items())
+            yield from (f"  it breaks {rule}" for rule in each.broken)
+        if any(self.changed.values()) and valid:
+            yield "A valid set may no longer be the best, and its scores are those of its search."
+
+
+def changes(then: Mapping[str, Any], now: Mapping[str, Any]) -> dict[str, bool | None]:
+    """What differs between two origins."""
+    if not then:
+        return dict.fromkeys(["data", "attributes", "rules"])
+    tables = then["data"] and now["data"]
+    return {
+        "data": then["data"]["digest"] != now["data"]["digest"] if tables else None,
+        "attributes": then["attributes_digest"] != now["attributes_digest"],
+        "rules": any(then[key] != now[key] for key in ("rules", "predicates")),
+    }

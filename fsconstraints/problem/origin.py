@@ -1,0 +1,108 @@
+"""What a result was chosen from, as plain values: rules, options and digests of the tables."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import math
+import numbers
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import fsconstraints
+from fsconstraints.arrays import Floats
+from fsconstraints.data.dataset import Dataset
+from fsconstraints.data.table import encode, type_column
+from fsconstraints.dsl.program import Entry, Program
+from fsconstraints.errors import Error
+from fsconstraints.featureset import Catalog
+from fsconstraints.quality.spec import ModelScore
+
+
+def origin_of(
+    catalog: Catalog,
+    program: Program,
+    dataset: Dataset | None,
+    quality: object = None,
+    options: Mapping[str, object] | None = None,
+) -> dict[str, Any]:
+    documents = {id(e.document): e.document for e in program.entries if isinstance(e, Entry)}
+    if isinstance(quality, ModelScore):
+        model = {"model": quality.named or quality.estimator, "scoring": quality.scoring}
+        folds = "given" if isinstance(quality.cv, list | tuple) else quality.cv
+        options = {**(options or {}), **model, "cv": folds}
+    elif hasattr(quality, "fit"):
+        options = {**(options or {}), "model": quality}
+    return {
+        "library_version": fsconstraints.__version__,
+        "rules": "\n".join(document.text.rstrip("\n") for document in documents.values()),
+        "rule_files": [document.file for document in documents.values() if document.file],
+        "predicates": [e.source.text for e in program.entries if not isinstance(e, Entry)],
+        "options": {name: _plain(value) for name, value in (options or {}).items()},
+        "seed": None if dataset is None else dataset.random_state,
+        "data": None if dataset is None else _data(dataset),
+        "attributes_digest": _attributes_digest(catalog),
+    }
+
+
+def _plain(value: Any) -> Any:
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, numbers.Integral):
+        return int(value)
+    if isinstance(value, numbers.Real):
+        return float(value) if math.isfinite(value) else None
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    return value.__name__ if callable(value) and hasattr(value, "__name__") else str(value)
+
+
+def _data(dataset: Dataset) -> dict[str, Any]:
+    rows, others = np.arange(dataset.n_rows), dataset.other_columns
+    numeric = {name: j for j, name in enumerate(dataset.names) if not dataset.table.levels[j]}
+    names = sorted({*dataset.names, *(name for name in others if others[name] != "the target")})
+    columns = [
+        _values_digest(dataset.table.column(numeric[name]).values)
+        if name in numeric
+        else _column_digest(pd.DataFrame(dataset.original([name], rows)).iloc[:, 0])
+        for name in names
+    ]
+    target = pd.Series(dataset.original_target(rows))
+    return {
+        "digest": _digest([names, columns, _column_digest(target)]),
+        "rows": dataset.n_rows,
+        "target": dataset.target_name,
+        "other_columns": dict(sorted(others.items())),
+    }
+
+
+def _column_digest(series: pd.Series[Any]) -> str:
+    """Of the values, whatever their dtype. Stored records depend on every step of this."""
+    try:
+        column = type_column(series)
+    except Error:  # An ignored column may hold anything.
+        column = type_column(series := series.map(str))
+    labels = list(map(str, encode(series)[1])) if column.levels else []
+    return _values_digest(column.values) + "".join(map(json.dumps, labels))
+
+
+def _values_digest(values: Floats) -> str:
+    canonical = np.where(np.isnan(values), np.nan, values + 0.0)  # One NaN, and no -0.
+    return hashlib.sha256(canonical.astype("<f8").tobytes()).hexdigest()
+
+
+def _attributes_digest(catalog: Catalog) -> str | None:
+    cells = [
+        (attribute, name, str(value))
+        for attribute, values in sorted(catalog.attributes.items())
+        for name, value in zip(catalog.names, values, strict=True)
+        if value is not None
+    ]
+    return _digest(cells) if catalog.attributes else None
+
+
+def _digest(content: object) -> str:
+    return "sha256:" + hashlib.sha256(json.dumps(content).encode()).hexdigest()

@@ -1,0 +1,171 @@
+"""A result as a JSON file, and back. Loading builds plain values and runs nothing."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Mapping
+from fractions import Fraction
+from types import NoneType
+from typing import Any, get_args
+
+from fsconstraints.errors import Error, Source
+from fsconstraints.featureset import Catalog
+from fsconstraints.files import File, as_path, write_whole
+from fsconstraints.report.scripts import as_json
+from fsconstraints.result import (
+    FORMAT,
+    FORMAT_VERSION,
+    BudgetUse,
+    Holdout,
+    Result,
+    Selection,
+    Status,
+    Stop,
+)
+from fsconstraints.text import decode
+
+MAX_BYTES = 2**27
+
+Record = Mapping[str, Any]
+
+_NUMBER = int, float, NoneType
+_ORIGIN: dict[str, tuple[type, ...]] = {
+    "library_version": (str,),
+    "rules": (str,),
+    "options": (dict,),
+    "seed": (int, NoneType),
+    "data": (dict, NoneType),
+    "attributes_digest": (str, NoneType),
+}
+
+
+def save_result(result: Result, file: File) -> None:
+    if as_path(file).suffix.lower() != ".json":  # A slip must not replace the table.
+        raise Error(f"A saved result's name must end in .json, and {str(file)!r} does not.")
+    write_whole(file, as_json(result.to_dict()).encode(), result.origin.get("rule_files", ()))
+
+
+def load_result(file: File) -> Result:
+    """The result that `Result.save` or `fsconstraints select` wrote as JSON."""
+    record = _record(file)
+    try:
+        return _result(record)
+    except (ValueError, OverflowError) as error:
+        raise Error(f"{file} is damaged. {error} Use an unedited copy.") from None
+
+
+def _record(file: File) -> Record:
+    try:
+        with as_path(file).open("rb") as stream:
+            data = stream.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise Error(f"Cannot read the result {file}: {error.strerror}.") from None
+    if len(data) > MAX_BYTES:
+        raise Error(f"{file} is over {MAX_BYTES >> 20} MiB. Is it the table, by mistake?")
+    try:
+        record = json.loads(decode(data))
+    except (ValueError, RecursionError):
+        record = None
+    if not isinstance(record, dict) or record.get("format") != FORMAT:
+        raise Error(
+            f"{file} is not a saved result, or is cut short. "
+            "Write one with result.save() or with select --output FILE.json."
+        )
+    if (version := record.get("format_version")) != FORMAT_VERSION:
+        raise Error(
+            f"{file} has format {version!r:.20}, and this version of fsconstraints reads format "
+            f"{FORMAT_VERSION}. Upgrade fsconstraints."
+        )
+    return record
+
+
+def _result(record: Record) -> Result:
+    catalog = Catalog(_list(record, "columns", str))
+    scores, holdout = _get(record, "scores", dict), _get(record, "holdout", dict, NoneType)
+    sets = [_selection(each, catalog, bool(holdout)) for each in _list(record, "sets", dict)]
+    if not sets or not all(each.features for each in sets):
+        raise _unsound("sets")
+    effort = {}
+    if "evaluations" in record:
+        effort = {key: _get(record, key, int) for key in ("evaluations", "failures")}
+        curve = _list(record, "curve", *_NUMBER)
+        effort["curve"] = tuple(-math.inf if best is None else float(best) for best in curve)
+    return Result(
+        tuple(sets),
+        _choice(record, "stop", Stop),
+        _list(record, "notices", str),
+        _get(record, "quality_name", str),
+        {name: _number(scores, name) for name in scores},
+        _get(record, "task", str, NoneType),
+        _holdout(holdout) if holdout else None,
+        _number(record, "seconds", 0.0),
+        origin=_origin(record),
+        **effort,
+    )
+
+
+def _origin(record: Record) -> dict[str, Any]:
+    if "library_version" not in record:  # The result was put together by hand.
+        return {}
+    origin = {key: _get(record, key, *kinds) for key, kinds in _ORIGIN.items()}
+    if origin["data"] is not None:
+        _get(origin["data"], "digest", str)
+    return origin | {key: _list(record, key, str) for key in ("rule_files", "predicates")}
+
+
+def _holdout(record: Record) -> Holdout:
+    metric, rows = _get(record, "metric", str), _get(record, "rows", int)
+    return Holdout(metric, rows, _number(record, "all_features"))
+
+
+def _selection(record: Record, catalog: Catalog, held_out: bool) -> Selection:
+    selection = Selection(
+        catalog.set(_list(record, "features", str)),
+        _number(record, "quality"),
+        _number(record, "objective"),
+        _choice(record, "status", Status),
+        _number(record, "bound", math.inf),
+        tuple(map(_budget, _list(record, "budgets", dict))),
+        _number(record, "holdout") if held_out else None,
+    )
+    if "cost" not in record:
+        return selection
+    from fsconstraints.explain.cost import Priced
+
+    return Priced.of(selection, _amount(record, "cost"))
+
+
+def _budget(record: Record) -> BudgetUse:
+    name = _get(record, "name", str)
+    rule = Source(name, _get(record, "line", int, NoneType))
+    return BudgetUse(rule, name, _amount(record, "used"), _amount(record, "limit"))
+
+
+def _get(record: Record, key: str, *kinds: type) -> Any:
+    if key not in record or type(record[key]) not in kinds:
+        raise _unsound(key)
+    return record[key]
+
+
+def _list(record: Record, key: str, *kinds: type) -> list[Any]:
+    return [_get({key: item}, key, *kinds) for item in _get(record, key, list)]
+
+
+def _choice(record: Record, key: str, literal: object) -> Any:
+    if record.get(key) not in get_args(literal):
+        raise _unsound(key)
+    return record[key]
+
+
+def _number(record: Record, key: str, unknown: float = math.nan) -> float:
+    number = _get(record, key, *_NUMBER)
+    return unknown if number is None else float(number)
+
+
+def _amount(record: Record, key: str) -> Fraction:
+    return Fraction(str(_number(record, key)))
+
+
+def _unsound(key: str) -> Error:
+    return Error(f"Its {key!r} is missing or of the wrong kind.")
