@@ -80,7 +80,8 @@ class Marlfs:
 
         Agents that have been through a stage go first, and keep more evaluations for moves.
         """
-        count, sets = min(self._left, _FIRST_SETS), list[Features]()
+        low, high = self._sizes()
+        count, sets = min(self._left, _FIRST_SETS + int(math.log2(high / low))), list[Features]()
         if self._rewards:
             count = min(count, 1 + self._left // 8)
             sets += filter(None, [self._fresh()])
@@ -99,15 +100,17 @@ class Marlfs:
         beliefs = self._merit
         if self._rewards:
             beliefs = self._advantages(max(self._rewards, key=self._rewards.__getitem__))
-        shape = shape_of(self._arena.model)
-        high = max(1, shape.high)
-        spread = np.sort(beliefs)[-3 * high :].std() or 1
-        beliefs = beliefs + _LUCK * spread * self._rng.gumbel(size=self._n)
-        ranked = np.argsort(-beliefs)
-        ranked = ranked[membership(shape.possible, self._n)[ranked]]
-        size = self._rng.integers(min(max(shape.low, 1), high), high + 1)
+        low, high = self._sizes()
+        size = int(low * ((high + 1) / low) ** self._rng.random())
+        spread = np.sort(beliefs)[-3 * size :].std() or 1
+        ranked = np.argsort(-beliefs - _LUCK * spread * self._rng.gumbel(size=self._n))
+        ranked = ranked[membership(shape_of(self._arena.model).possible, self._n)[ranked]]
         order = np.concatenate([ranked[:size], ranked[size:][::-1]])
         return self._arena.unscored(literals(order, membership(ranked[:size], self._n)), besides)
+
+    def _sizes(self) -> tuple[int, int]:
+        shape = shape_of(self._arena.model)
+        return max(1, shape.low), max(1, shape.low, shape.high)
 
     def _climb(self) -> None:
         while self._left > 0 and not self._arena.clock.expired:

@@ -79,9 +79,10 @@ class Nearby:
         swaps = _swaps(centre, leavers, joiners, self._screen.low < self._screen.high)
         passing = self._screen.passes(swaps)
         moves = swaps[passing]
-        if not passing.all() and (len(moves) < _COMBINED or self._rng.random() < _MENDING):
-            moves += self._beyond_swaps(swaps, passing, advantages)
         promise = self._promise(moves)
+        if not passing.all() and (len(moves) < _COMBINED or self._rng.random() < _MENDING):
+            mended, worth = self._beyond_swaps(swaps, passing, advantages)
+            moves, promise = moves + mended, np.append(promise, worth)
         best = np.argsort(-promise, kind="stable")[:_COMBINED]
         first, second = np.triu_indices(len(best), 1)
         doubles = moves.combined(best[first], best[second])
@@ -109,10 +110,19 @@ class Nearby:
         luck = self._rng.random(len(rest)) / (1 + self._used[rest])
         return np.concatenate([best, rest[np.argsort(-luck)[: count - len(best)]]])
 
-    def _beyond_swaps(self, swaps: Moves, passing: Flags, advantages: Floats) -> Moves:
-        """A swap that breaks a rule, mended by the mask. Whole groups join in this way."""
-        row = int(self._rng.choice(np.flatnonzero(~passing)))
-        return Moves.to(tuple(swaps.centre.tolist()), [self._mended(swaps, row, advantages)])
+    def _beyond_swaps(
+        self, swaps: Moves, passing: Flags, advantages: Floats
+    ) -> tuple[Moves, Floats]:
+        """A swap that breaks a rule, mended by the mask, and its promise. So whole groups join.
+
+        An agent that was never tried and that no plain swap lets in gets its turn regardless.
+        """
+        shut_out = self._used == 0
+        shut_out[swaps.flips[passing]] = False
+        due = (shut_out[swaps.flips] & (swaps.signs > 0)).any(axis=1)
+        row = int(self._rng.choice(np.flatnonzero(due if due.any() else ~passing)))
+        mended = Moves.to(tuple(swaps.centre.tolist()), [self._mended(swaps, row, advantages)])
+        return mended, np.array([np.inf]) if due.any() else self._promise(mended)
 
     def _mended(self, moves: Moves, row: int, advantages: Floats) -> Features:
         """The move's agents decide first, then the best members, then the worst outsiders."""
