@@ -130,10 +130,10 @@ class DqnAgents:
         self._flags[2, :, slot] = self._own(self._play(advantages))
 
     def _loss(self, batch: Batch) -> Tensor:
-        before, rewards, after = batch.states.split([self._width, 1, self._width], dim=2)
+        before, rewards, after = torch.split(batch.states, [self._width, 1, self._width], dim=2)
         values = _of(self._networks(_views(before, batch.before)), batch.after)
         future = _of(self._networks(_views(after, batch.after), target=True), batch.next_action)
-        errors = rewards[:, :, 0] + self._config.discount * future - values
+        errors: Tensor = rewards[:, :, 0] + self._config.discount * future - values
         if self._config.credit == "additive":
             return errors.sum(dim=0).square().mean()
         return errors.square().mean(dim=1).sum()

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fsconstraints.arrays import Flags, Floats, Ints
 from fsconstraints.quality.scorer import Features
@@ -70,7 +72,7 @@ class Moves:
         kept = set(self.centre.tolist()).difference(self.flipped(row, -1))
         return tuple(sorted(kept.union(self.flipped(row, 1))))
 
-    def totals(self, weights: Floats) -> Floats:
+    def totals(self, weights: NDArray[Any]) -> NDArray[Any]:
         """For each resulting set, the sum of its features' rows of `weights`."""
         totals = np.repeat(weights[self.centre].sum(axis=0, keepdims=True), len(self), axis=0)
         totals += np.einsum("mf,mf...->m...", self.signs.astype(weights.dtype), weights[self.flips])

@@ -100,4 +100,4 @@ def _too_close(moves: Moves, limit: PairLimit, members: Flags) -> Flags:
     places = np.full(len(members), len(involved))
     places[involved] = np.arange(len(involved))
     beyond = np.pad(np.triu(limit.measure.among(involved) > limit.limit, 1), (0, 1))
-    return moves.pair_totals(places, (beyond | beyond.T)[:, :, None] * 1.0)[:, 0] > 0
+    return moves.pair_totals(places, (beyond | beyond.T)[:, :, None].astype(np.float64))[:, 0] > 0

@@ -78,7 +78,7 @@ def _trained_encoder(
     generator, inputs = generator_from(rng), torch.from_numpy(examples).float()
 
     def weights(rows: int, columns: int) -> Tensor:
-        return (torch.randn((rows, columns), generator=generator) / rows**0.5).requires_grad_()
+        return torch.randn((rows, columns), generator=generator).div_(rows**0.5).requires_grad_()
 
     down, up = weights(inputs.shape[1], width), weights(width, inputs.shape[1])
     optimiser = torch.optim.Adam([down, up], lr=0.01)
