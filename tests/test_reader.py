@@ -157,7 +157,7 @@ def test_options_settle_what_is_unclear(read):
     assert read(dates, day_first=True).a.dt.month.tolist() == [2, 4]
     assert read(dates, day_first=False).a.dt.month.tolist() == [1, 3]
     stray = "a,y\n007,0\n8,1\nlost,1\n-999,0\n"
-    assert read(stray, missing=["lost", "-999"]).a.fillna(0).tolist() == [7, 8, 0, 0]
+    assert read(stray, missing=["lost", "-999", "\udcff"]).a.fillna(0).tolist() == [7, 8, 0, 0]
     assert read(stray, categorical="a").a.tolist() == ["007", "8", "lost", "-999"]
 
 
@@ -170,6 +170,11 @@ def test_na_is_a_category_even_where_the_first_word_comes_late(read):
     assert table.pool.value_counts().to_dict() == {"NA": 80, "Gd": 1}
     assert table.pool.isna().sum() == 1
     assert table.area.dropna().tolist() == [12.5, 3]
+
+
+def test_a_category_of_few_levels_keeps_its_gaps_and_ends_before_the_total(read):
+    table = read("kind,y\n" + "b,0\n,1\na,1\n" * 30 + "Total,60\n")
+    assert table.kind.fillna("gap").tolist() == ["b", "gap", "a"] * 30
 
 
 def test_a_last_row_that_only_resembles_a_summary_is_kept(read):

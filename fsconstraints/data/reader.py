@@ -228,7 +228,7 @@ def _parse(layout: Layout, text: Collection[int], numbers: Spelling | None = Non
     """The `text` columns and, given the spelling of `numbers`, all others too."""
     positions = list(range(len(layout.names)))
     others = [j for j in positions if j not in text] if numbers else []
-    missing = [*_COMMON_MISSING, *numbers.missing] if numbers else []
+    missing = [*_COMMON_MISSING, *filter(str.isprintable, numbers.missing)] if numbers else []
     rows = Rows(layout)
     with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
         try:

@@ -92,13 +92,14 @@ def _regular_rows(block: str, layout: Layout) -> int:
     codes, separator = np.frombuffer(data, np.uint8), ord(layout.separator)
     is_end = codes == ord("\n")
     is_edge, ends = is_end | (codes == separator), np.flatnonzero(is_end)
+    marks = np.flatnonzero(is_edge | (codes == ord('"')) if '"' in block else is_edge)
     if '"' in block:
-        marks = np.flatnonzero(is_edge | (codes == ord('"')))
-        quotes = np.flatnonzero(~is_edge[marks])
-        opening, closing = quotes[::2], quotes[1::2]
+        is_quote = codes.take(marks) == ord('"')
+        opening, closing = (np.flatnonzero(is_quote)[side::2] for side in (0, 1))
         if not (np.array_equal(opening + 1, closing) and is_edge[marks[opening] - 1].all()):
             return 0
-    if not np.array_equal(np.flatnonzero(is_edge)[::width], ends):
+        marks = marks[~is_quote]
+    if not np.array_equal(marks[::width], ends):
         return 0
     doubtful = np.flatnonzero(~(_ALNUM[codes[ends[:-1] + 1]] | _ALNUM[codes[ends[:-1] + 2]]))
     lines = (data[ends[i] + 1 : ends[i + 1]].decode() for i in doubtful)

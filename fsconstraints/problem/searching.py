@@ -79,7 +79,7 @@ class Searching(BlackBox):
         request = self._request(n_sets, size, tau, distance, over, away_from, solver, clock)
         result = self._searched(request, search, effort, random_state, cheapest, within, clock)
         given = [self.catalog.in_table_order(features) for features in request.away_from]
-        options = {"n_sets": n_sets, "size": size, "tau": tau, "search": search}
+        options: dict[str, object] = {"n_sets": n_sets, "size": size, "tau": tau, "search": search}
         options |= {"distance": distance, "over": over, "away_from": given, "solver": solver}
         options |= {"time_limit": time_limit, "cheapest": cheapest, "within": within}
         if black_box:

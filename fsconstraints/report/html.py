@@ -30,7 +30,8 @@ def write_report(
 ) -> None:
     """Write the page whole or not at all. `options` are those that `alternatives` was given."""
     target, inputs = report_path(path), result.origin.get("rule_files", ())
-    write_whole(target, _page(problem, result, options, section_time_limit).encode(), inputs)
+    page = _page(problem, result, options, section_time_limit)
+    write_whole(target, page.encode(errors="backslashreplace"), inputs)
 
 
 def report_path(path: File) -> Path:
