@@ -66,21 +66,22 @@ def find_prices(team: Team, terms: Terms, need: float, listed: Lister) -> Pricin
     dense = team.objective.pairs is not None and team.objective.pairs.dense
     for turn in range(_MOST_TURNS if dense else 2):
         listing = listed(floor, most, prices)
-        known, pool = len(pool.value), _distinct(pool, listing.pool)
+        pool = _distinct(pool, listing.pool)
         if len(pool.value) < n_sets:
             break
         nets = np.maximum(_best_nets(pool, prices, n_sets), listing.rest)
         bound = terms.most_paid(prices) + nets.sum()
         if bound < best.bound:
             best = Pricing(prices, bound, bound - nets[0])
-        if best.bound < need or (turn and len(pool.value) == known):
+        if best.bound < need:
             break
         if dense:
-            packing = Packing(pool, terms, prices)
+            packing = Packing(pool, terms, best.prices)
             packing.settle_prices(need, _ROUNDS)
-            if best.bound - packing.bound < 0.03 * (best.bound - need):
+            if best.bound - packing.bound < 0.05 * (best.bound - need) + 1:
                 break
-            prices = packing.prices
+            # Few sets allow wild prices, which the sets not yet seen would refute.
+            prices = (best.prices + packing.prices) // 2
         elif not turn:
             prices = _score_prices(team, terms)
         floor = _best_nets(pool, prices, n_sets)[0] + 1
