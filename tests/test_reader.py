@@ -177,6 +177,11 @@ def test_a_category_of_few_levels_keeps_its_gaps_and_ends_before_the_total(read)
     assert table.kind.fillna("gap").tolist() == ["b", "gap", "a"] * 30
 
 
+def test_text_stays_as_typed_where_pandas_finds_none_in_a_long_stretch(read):
+    table = read("code,y\nA1,0\n" + "007,1\n" * 300_000, categorical="code")
+    assert table.code.value_counts().to_dict() == {"007": 300_000, "A1": 1}
+
+
 def test_a_last_row_that_only_resembles_a_summary_is_kept(read):
     assert len(read("grade,y\ngood,1\naverage,0\npoor,0\naverage,1\n")) == 4
     assert len(read("a,y\n0,0\n1,0\n0,1\n0,0\n1,1\n")) == 5

@@ -13,6 +13,7 @@ from typing import Any, TextIO, cast
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from pandas.api.types import infer_dtype
 
 from fsconstraints.clock import progress
 from fsconstraints.data.reader_cells import (
@@ -178,7 +179,7 @@ def _data_frame(layout: Layout, hints: Hints, notices: list[str]) -> pd.DataFram
     columns = {}
     for j, name in enumerate(names):
         values = cells[j][: len(lines)]
-        if values.dtype == object:
+        if values.dtype.kind == "O":
             column = Column.of(name, values, lines, spelling)
             values = _interpreted(column, spelling, hints, notices)
         if name:
@@ -219,6 +220,7 @@ def _numbers_or_text(layout: Layout, spelling: Spelling, text: set[int]) -> Pars
     cells, lines = _parse(layout, text, spelling)
     # In these, pandas has taken "NA" for missing before it met their first word.
     late = [j for j, values in cells.items() if j not in text and values.dtype.kind not in "iuf"]
+    late += (j for j in text if j in cells and infer_dtype(cells[j], skipna=False) != "string")
     if late:
         cells |= _parse(layout, late)[0]
     return cells, lines
@@ -237,7 +239,7 @@ def _parse(layout: Layout, text: Collection[int], numbers: Spelling | None = Non
                 sep=layout.separator,
                 names=positions,
                 usecols=None if numbers else list(text),
-                dtype=dict.fromkeys(text, object) or None,
+                dtype={j: object for j in text if not (numbers and _wordy(layout, j))} or None,
                 na_values=cast(Any, dict.fromkeys(others, missing) if text else missing),
                 keep_default_na=False,
                 decimal=(numbers.decimal if numbers else None) or ".",
@@ -249,8 +251,14 @@ def _parse(layout: Layout, text: Collection[int], numbers: Spelling | None = Non
             frame = None
     if frame is None or len(frame) != len(rows.lines):
         raise Error("The table's quotes do not pair up. Save it again as CSV.")
-    cells = {j: v.to_numpy() for j, v in frame.items()}
+    cells = {j: v.array if v.dtype == "str" else v.to_numpy() for j, v in frame.items()}
     return cast(dict[int, Any], cells), np.array(rows.lines)
+
+
+def _wordy(layout: Layout, position: int) -> bool:
+    """Whether pandas will likely find text there itself, which is quicker than being told."""
+    cells = (row[position].lower() for row in layout.sample if position < len(row))
+    return any(cell[:1].isalpha() and cell not in ("true", "false") for cell in cells)
 
 
 def _rows_before_summary(cells: dict[int, Any]) -> int:
