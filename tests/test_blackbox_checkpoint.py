@@ -6,6 +6,11 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.feature_selection import SelectKBest, f_regression, r_regression
+from sklearn.linear_model import Ridge
+from sklearn.metrics import make_scorer
+from sklearn.pipeline import make_pipeline
 
 import fsconstraints as fs
 from fsconstraints.quality.model import Case
@@ -109,3 +114,71 @@ def test_damage_and_bad_places_are_named(tmp_path):
     for place, message in places.items():
         with pytest.raises(fs.Error, match=message):
             problem().alternatives(**OPTIONS, checkpoint=place)
+
+
+def correlated(table, sign=1):
+    return lambda features, y=Y: sign * sum(table[name].corr(y) for name in features)
+
+
+class Counting:
+    def __init__(self, table):
+        self.table, self.calls, self.log = table, 0, []
+
+    def __call__(self, features):
+        self.calls += 1
+        self.log.append(features)
+        return self.table[list(features)].sum().sum()
+
+
+@pytest.mark.parametrize(
+    ("function", "other"),
+    [
+        (correlated(X), correlated(-X)),
+        (correlated(X), correlated(X, -1)),
+        (lambda features, y=Y: y.sum(), lambda features, y=-Y: y.sum()),
+        (Counting(X), Counting(-X)),
+    ],
+)
+def test_a_function_is_known_by_the_data_that_it_reads(tmp_path, function, other):
+    def best(function):
+        problem = fs.Problem.from_function(X.columns, function)
+        return problem.best(3, method="greedy", evaluations=2, checkpoint=tmp_path / "log")
+
+    assert best(function) == best(function)
+    with pytest.raises(fs.Error, match="another model or function"):
+        best(other)
+
+
+def picking(pattern):
+    return make_column_transformer(("passthrough", make_column_selector(pattern)))
+
+
+@pytest.mark.parametrize(
+    "models",
+    [
+        [(Ridge(), make_scorer(lambda y, p, k=k: k * (y @ p))) for k in (1, 1, -1)],
+        [(make_pipeline(picking(text), Ridge()),) for text in ("f", "f", "1")],
+        [
+            (make_pipeline(SelectKBest(f, k=1), Ridge()),)
+            for f in (f_regression, f_regression, r_regression)
+        ],
+    ],
+)
+def test_a_model_is_known_by_all_its_parts(tmp_path, models):
+    def best(model):
+        problem = fs.Problem(X, Y, quality=fs.ModelScore(*model))
+        return problem.best(3, method="greedy", evaluations=2, checkpoint=tmp_path / "log")
+
+    assert best(models[0]) == best(models[1])
+    with pytest.raises(fs.Error, match="another model"):
+        best(models[2])
+
+
+def test_a_changed_definition_makes_other_rules(tmp_path):
+    def best(rules):
+        options = {"method": "greedy", "evaluations": 2, "checkpoint": tmp_path / "log"}
+        return problem(rules=f"{rules}\ncount(g) <= 1").best(3, **options)
+
+    assert best("let g = {f1, f2}") == best("# A comment.\nlet g = {f1, f2}")
+    with pytest.raises(fs.Error, match="other rules"):
+        best("let g = {f1, f3}")

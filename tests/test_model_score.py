@@ -6,10 +6,11 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
-from sklearn.metrics import check_scoring
+from sklearn.metrics import check_scoring, f1_score
 from sklearn.model_selection import KFold, LeaveOneGroupOut, TimeSeriesSplit
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -255,3 +256,30 @@ def test_batches_run_on_a_dask_cluster(tmp_path):
         with joblib.parallel_config("dask"):
             assert search(scoring=scorer, n_jobs=-1) == alone
     assert workers & {path.name for path in tmp_path.iterdir()}
+
+
+def test_a_pipeline_gets_its_weights_under_metadata_routing():
+    model = make_pipeline(StandardScaler(), Ridge())
+    expected = best(X, AMOUNT, model, sample_weight=WEIGHTS)[0].quality
+    with config_context(enable_metadata_routing=True):
+        assert best(X, AMOUNT, model, sample_weight=WEIGHTS)[0].quality == expected
+    assert best(X, AMOUNT, model)[0].quality != expected
+
+
+def test_folds_that_test_on_their_training_rows_are_refused():
+    with pytest.raises(fs.Error, match="also trains on"):
+        best(X, AMOUNT, "tree", cv=[(range(80), range(79, 120))])
+
+
+@pytest.mark.parametrize(
+    ("y", "scoring", "advice"),
+    [
+        (WORDS, "f1", "f1_macro"),
+        (THREE, "recall", "recall_macro"),
+        (WORDS, f1_score, "make_scorer"),
+    ],
+)
+def test_a_scoring_that_cannot_work_names_one_that_can(y, scoring, advice):
+    with pytest.raises(fs.Error, match=advice):
+        best(X, y, "tree", scoring)
+    assert best(X, AMOUNT > 0, "linear", "f1", size=2)[0].features == {"a", "b"}

@@ -144,9 +144,8 @@ class BlackBox(Base):
         return Campaign(request, ledger, lambda: build(setting), evaluations, clock)
 
     def _rules_digest(self) -> str:
-        stated = [rule.source.text for rule in self._bound.rules]
-        preferred = [preference.source.text for preference in self._bound.preferences]
-        return fingerprint(sorted(stated), sorted(preferred), self.catalog.attributes)
+        statements = sorted(entry.source.text for entry in self._program.entries)
+        return fingerprint(statements, self.catalog.attributes)
 
     def _gather(self, campaign: Campaign) -> None:
         """Add what only the checkpoint knows, and keep it all. Without any set, say why."""

@@ -60,6 +60,8 @@ def _as_given(dataset: Dataset, pairs: Iterable[Any]) -> list[Split]:
 
 def _refuse_leaks(dataset: Dataset, train: Ints, test: Ints) -> None:
     groups, time = dataset._design.groups, dataset._design.time
+    if np.isin(test, train).any():
+        raise Error("cv tests on rows that it also trains on. Keep the two parts of a fold apart.")
     if groups is not None and np.isin(groups[test], groups[train]).any():
         raise Error(
             "cv puts rows of one group on both sides of a fold. Give a number of folds, or a "

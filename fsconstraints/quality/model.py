@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -22,6 +23,8 @@ from fsconstraints.quality.spec import ModelScore
 
 if TYPE_CHECKING:
     from fsconstraints.quality.own import Own, OwnEstimator
+
+_OF_ONE_CLASS = ("f1", "precision", "recall", "jaccard")
 
 
 @dataclass(frozen=True)
@@ -110,6 +113,10 @@ def _flags(labels: Any, classes: Any) -> Floats:
     return np.asarray(flags, np.float64)
 
 
+def _has_positive(classes: Any) -> bool:
+    return len(classes) == 2 and 1 in classes.tolist()
+
+
 class Judge:
     """A model and a scoring for one table. `weights` has one for each of the dataset's rows."""
 
@@ -161,6 +168,8 @@ class Judge:
             return quick
         from sklearn.metrics import check_scoring, get_scorer, get_scorer_names
 
+        if isinstance(scoring, FunctionType) and scoring.__module__.startswith("sklearn.metrics"):
+            raise Error(f"{scoring.__name__} is a metric. Give make_scorer({scoring.__name__}).")
         if callable(scoring):
             return Scoring(getattr(scoring, "__name__", "score"), scoring)
         if scoring is None:
@@ -171,6 +180,12 @@ class Judge:
             raise Error(
                 f"Unknown scoring {scoring!r}.{suggest(scoring, get_scorer_names())} Use one of "
                 "scikit-learn's names, such as accuracy, roc_auc, f1_macro or r2."
+            )
+        classes = self._target.classes
+        if scoring in _OF_ONE_CLASS and classes is not None and not _has_positive(classes):
+            raise Error(
+                f"The scoring {scoring} needs two classes, one of them 1 or true. Use "
+                f"{scoring}_macro or {scoring}_weighted, or recode the target."
             )
         return Scoring(scoring, get_scorer(scoring))
 

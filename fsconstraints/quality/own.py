@@ -42,7 +42,8 @@ class Own:
         """`checked` says that an earlier fit has accepted the parameters."""
         weighted = {} if weights is None else {self.weight_key: weights}
         model = copy.deepcopy(self.prototype)
-        with config_context(skip_parameter_validation=checked):
+        routing = {} if weights is None else {"enable_metadata_routing": False}  # For the key.
+        with config_context(skip_parameter_validation=checked, **routing):
             model.fit(self.rows(train), y, **weighted)
         return model
 
