@@ -35,17 +35,19 @@ def _compile(function: F, **options: bool) -> F:
     try:
         return cast(F, compiler(cache=True)(function))
     except RuntimeError:  # No folder is writable, so there can be no cache.
+        _SayCompiling.outlook = "No folder is writable, so every run has to. Set NUMBA_CACHE_DIR."
         return cast(F, compiler()(function))
 
 
 class _SayCompiling(event.Listener):  # type: ignore[misc]
     said = False
+    outlook = "Later runs skip this step."
 
     def on_start(self, compilation: Any) -> None:
         module = compilation.data["dispatcher"].py_func.__module__ or ""
         if module.startswith("fsconstraints") and not self.said:
             self.said = True
-            progress.warning("Compiling kernels for this machine. Later runs skip this step.")
+            progress.warning("Compiling kernels for this machine. %s", self.outlook)
 
     def on_end(self, compilation: Any) -> None:
         pass

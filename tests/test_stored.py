@@ -188,3 +188,7 @@ def test_select_saves_and_check_rechecks(capsys):
     answer = json.loads(capsys.readouterr().out)["recheck"]
     assert answer["changed"] == {"data": True, "attributes": False, "rules": True}
     assert not answer["sets"][0]["rules"][0]["kept"]
+
+
+def test_the_record_has_the_share_held_out():
+    assert problem(holdout=0.25).alternatives(1, 1).origin["options"]["holdout"] == 0.25

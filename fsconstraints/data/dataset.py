@@ -80,6 +80,7 @@ class Dataset:
             None if groups is None else _group_codes(self._in_view(groups)),
             None if time is None else _time_ranks(self._in_view(time)),
         )
+        self.holdout = holdout
         self.train, self.test = self._split(holdout)
         """The rows to learn from, and the held-out rows (none without a holdout)."""
         self._forget()

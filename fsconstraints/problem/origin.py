@@ -36,6 +36,8 @@ def origin_of(
         options = {**(options or {}), **model, "cv": folds}
     elif hasattr(quality, "fit"):
         options = {**(options or {}), "model": quality}
+    if options is not None and dataset is not None and dataset.holdout:
+        options = {**options, "holdout": dataset.holdout}
     return {
         "library_version": fsconstraints.__version__,
         "rules": "\n".join(document.text.rstrip("\n") for document in documents.values()),

@@ -7,11 +7,11 @@ import math
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 from fsconstraints.errors import Error
 from fsconstraints.featureset import Catalog
+from fsconstraints.files import as_path
 from fsconstraints.quality.scorer import Features, Trial
 
 _FORMAT, _VERSION = "fsconstraints checkpoint", 1
@@ -27,7 +27,7 @@ class Checkpoint(dict[Features, Trial]):
     ) -> None:
         if not isinstance(path, str | os.PathLike):
             raise Error(f"The checkpoint must be a file's path, not {path!r}.")
-        self._path, self._catalog, self._n_folds = Path(path).expanduser(), catalog, n_folds
+        self._path, self._catalog, self._n_folds = as_path(path), catalog, n_folds
         with self._errors():
             self._open({"format": _FORMAT, "version": _VERSION, **digests})
 
