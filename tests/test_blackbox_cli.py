@@ -53,3 +53,18 @@ def test_a_function_has_a_report(tmp_path):
     problem = fs.Problem.from_function(["a", "b", "c"], lambda features: float("b" in features))
     problem.report(tmp_path / "r.html", size=1)
     assert "The best score came at evaluation 2 of 3." in (tmp_path / "r.html").read_text()
+
+
+def test_an_empty_input_does_not_become_the_checkpoint(run, tmp_path):
+    (tmp_path / "r.fsc").touch()
+    done = run("frontier", "--quality model --rules r.fsc --checkpoint r.fsc")
+    assert (done.returncode, (tmp_path / "r.fsc").read_text()) == (2, "")
+    assert "would replace the input" in done.stderr
+
+
+def test_the_record_names_the_weights(run, tmp_path):
+    table = pd.read_csv(tmp_path / "t.csv")
+    table.assign(w=table.f0.abs()).to_csv(tmp_path / "t.csv", index=False)
+    model = "--quality model --model linear --method greedy --evaluations 2 --sets 1"
+    done = run("select", f"{model} --weights w --format json")
+    assert json.loads(done.stdout)["options"]["weights"] == "w"

@@ -62,9 +62,9 @@ class Questions:
     ] = 1
 
     def queries(
-        self, problem: Problem, apart: Apart, effort: Effort, seed: int
+        self, problem: Problem, apart: Apart, effort: Effort, inputs: Inputs
     ) -> Iterator[tuple[str, Query]]:
-        searching = effort.arguments(seed)
+        searching, seed = effort.arguments(inputs), inputs.seed
         several = {"n_sets": self.sets, **apart.arguments()}
         if self.conflict:
             yield "conflict", partial(problem.conflict, **several)
@@ -115,12 +115,12 @@ def explain(
     with showing_progress():
         problem, notices = load_problem(inputs, reading)
         notices += problem.notices
-        queries = dict(questions.queries(problem, apart, effort, inputs.seed))
+        queries = dict(questions.queries(problem, apart, effort, inputs))
         if not queries:
             alternatives = questions.sets != 1 or bool(apart.away_from)
             impact = inputs.quality != "model"
             usual = Questions(alternatives, forced=True, impact=impact, sets=questions.sets)
-            queries = dict(usual.queries(problem, apart, effort, inputs.seed))
+            queries = dict(usual.queries(problem, apart, effort, inputs))
         for key, query in queries.items():
             try:
                 answers[key] = query(size=sizes, time_limit=time_limit)

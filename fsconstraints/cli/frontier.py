@@ -40,7 +40,7 @@ def frontier(
     sizes = parse_size(size)
     with showing_progress():
         problem, notices = load_problem(inputs, reading)
-        limit, options = time_limit_of(time_limit), effort.arguments(inputs.seed)
+        limit, options = time_limit_of(time_limit), effort.arguments(inputs)
         answer = problem.frontier(cost, sizes, time_limit=limit, **options)
     show_answers({"frontier": answer}, format, [*notices, *problem.notices, *answer.notices])
     return INTERRUPTED if answer.stop == "interrupted" else 0

@@ -15,6 +15,7 @@ from typing import Annotated, Any, Literal, get_type_hints
 from typer import Argument, Option
 
 from fsconstraints.errors import Error
+from fsconstraints.files import writable
 
 Format = Literal["table", "json", "csv"]
 FormatOption = Annotated[Format, Option(help="A table for people, or JSON or CSV for scripts.")]
@@ -164,10 +165,12 @@ class Effort:
         Path | None, _option("FILE", "Log every score here, and resume from it if it exists.")
     ] = None
 
-    def arguments(self, seed: int) -> dict[str, Any]:
+    def arguments(self, inputs: Inputs) -> dict[str, Any]:
         """Arguments of `Problem.alternatives` and `Problem.frontier`."""
+        if self.checkpoint is not None:
+            writable(self.checkpoint, inputs.files())
         given = {name: value for name, value in vars(self).items() if value is not None}
-        return {**given, "random_state": seed}
+        return {**given, "random_state": inputs.seed}
 
 
 COST_HELP = "A budget's label, an attribute, size, or a number such as count(by(site))."

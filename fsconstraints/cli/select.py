@@ -32,14 +32,15 @@ def select(
     130 interrupted (the best so far is still printed).
     """
     arguments = search.arguments() | apart.arguments() | thrift.arguments()
-    arguments |= effort.arguments(inputs.seed)
+    arguments |= effort.arguments(inputs)
     outputs.check(inputs, search.sets, effort.checkpoint)
     with showing_progress():
         problem, notices, saved = load_with_table(inputs, reading)
         table = saved if outputs.write_table else None
         del saved  # It holds the file's whole text.
         result = problem.alternatives(**arguments)
-    result = _completed(result, notices, {"holdout": inputs.holdout, **asdict(reading)})
+    weighted = {} if inputs.weights is None else {"weights": inputs.weights}
+    result = _completed(result, notices, weighted | asdict(reading))
     finished, code = result.stop != "interrupted", 0
     try:
         show(result, format)
