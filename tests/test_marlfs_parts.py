@@ -144,3 +144,9 @@ def test_bayesian_values_follow_the_rewards_and_doubt_what_was_never_tried(rng):
     value, doubt = agents.appraise(Moves.to((6, 7, 8), [(j, 7, 8) for j in (0, 3, 6, 9)]))
     assert value[0] < value[1] < value[2]
     assert doubt[3] > 1.3 * doubt[:3].max()
+
+
+def test_a_move_may_lead_back_to_its_centre():
+    moves = Moves.to((1, 2), [(1, 2)])
+    assert moves.flips.shape == (1, 1)
+    assert not moves.signs.any()

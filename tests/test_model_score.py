@@ -283,3 +283,9 @@ def test_a_scoring_that_cannot_work_names_one_that_can(y, scoring, advice):
     with pytest.raises(fs.Error, match=advice):
         best(X, y, "tree", scoring)
     assert best(X, AMOUNT > 0, "linear", "f1", size=2)[0].features == {"a", "b"}
+
+
+def test_an_unknown_weights_column_is_named_as_such():
+    X = pd.DataFrame({"a": [0.0, 1.0] * 6, "y": [0, 1] * 6})
+    with pytest.raises(fs.Error, match="no column 'nope' to use as the weights column"):
+        fs.Problem(X, "y", quality="model", sample_weight="nope")

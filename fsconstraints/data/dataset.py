@@ -39,6 +39,7 @@ class Dataset:
         ignore: Iterable[Hashable] | str = (),
         groups: Any = None,
         time: Any = None,
+        weights_column: Hashable | None = None,
         holdout: float | None = None,
         random_state: int = 0,
         n_jobs: int | None = -1,
@@ -54,6 +55,8 @@ class Dataset:
 
         for name in [ignore] if isinstance(ignore, str | int) else ignore:
             self.other_columns[self._known(name, "ignore")] = "ignored"
+        if weights_column is not None:
+            self._series(weights_column, "the weights column")
         groups = None if groups is None else self._series(groups, "the groups column")
         time = None if time is None else self._series(time, "the time column")
         self._y = self._series(y, "the target")

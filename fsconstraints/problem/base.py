@@ -55,14 +55,10 @@ class Base:
             task = task or quality.task
         elif sample_weight is not None:
             raise Error('Only a model uses sample_weight. Give quality="model" or a ModelScore.')
-        ignored = (
-            [ignore] if isinstance(ignore, str | int) else [*(() if ignore is None else ignore)]
-        )
-        if isinstance(sample_weight, str | numbers.Integral):
-            ignored.append(str(sample_weight))
+        named = sample_weight if isinstance(sample_weight, str | numbers.Integral) else None
         dataset = Dataset(
-            X, y, task=task, ignore=ignored, groups=groups, time=time, holdout=holdout,
-            random_state=random_state, n_jobs=n_jobs,
+            X, y, task=task, ignore=() if ignore is None else ignore, groups=groups, time=time,
+            weights_column=named, holdout=holdout, random_state=random_state, n_jobs=n_jobs,
         )  # fmt: skip
         weights = None if sample_weight is None else row_weights(dataset, sample_weight)
         self._set_up(dataset.columns, dataset, quality, program, attributes, weights)

@@ -31,7 +31,7 @@ class Moves:
     def to(cls, centre: Features, sets: Sequence[Features]) -> Moves:
         inside = set(centre)
         changes = [sorted(inside.symmetric_difference(features)) for features in sets]
-        flips, signs = np.zeros((2, len(sets), max(map(len, changes), default=0)), np.int64)
+        flips, signs = np.zeros((2, len(sets), max([1, *map(len, changes)])), np.int64)
         for row, changed in enumerate(changes):
             flips[row, : len(changed)] = changed
             signs[row, : len(changed)] = [-1 if j in inside else 1 for j in changed]
