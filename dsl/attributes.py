@@ -5,11 +5,9 @@ from __future__ import annotations
 import bisect
 import itertools
 import math
-import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from fractions import Fraction
 from functools import cached_property
-from typing import Any
 
 from fsconstraints.arrays import Floats
 from fsconstraints.dsl import limits
@@ -17,19 +15,11 @@ from fsconstraints.dsl import syntax as s
 from fsconstraints.dsl.context import Context, exact, times
 from fsconstraints.dsl.diagnostics import Mistake
 from fsconstraints.dsl.facts import asking
-from fsconstraints.dsl.logic import Exact, Members
+from fsconstraints.dsl.logic import RELATIONS, Exact, Members
 from fsconstraints.dsl.quoting import decimal, quote, spell
 
 Cell = Exact | str | None
 BUILT_IN = ("quality", "missing")
-_COMPARE: dict[str, Callable[[Any, Any], bool]] = {
-    "<": operator.lt,
-    "<=": operator.le,
-    "==": operator.eq,
-    "!=": operator.ne,
-    ">=": operator.ge,
-    ">": operator.gt,
-}
 _MIRRORED = {"<": ">", "<=": ">=", "==": "==", "!=": "!=", ">=": "<=", ">": "<"}
 
 
@@ -132,7 +122,7 @@ class Attributes:
                 self.numbers(side)
         if literal is not None:
             return self.column(left).compared(relation, literal)
-        first, second, holds = self.column(left), self.column(right), _COMPARE[relation]
+        first, second, holds = self.column(left), self.column(right), RELATIONS[relation]
         filled = first.filled & second.filled
         return frozenset(j for j in filled if holds(first.cells[j], second.cells[j]))
 

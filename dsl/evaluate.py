@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import itertools
-import operator
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import assert_never
 
 from fsconstraints.dsl.logic import (
+    RELATIONS,
     AllOf,
     And,
     AnyOf,
@@ -29,15 +29,6 @@ from fsconstraints.dsl.logic import (
 )
 from fsconstraints.errors import Source
 from fsconstraints.featureset import FeatureSet
-
-_RELATIONS = {
-    "<": operator.lt,
-    "<=": operator.le,
-    "==": operator.eq,
-    "!=": operator.ne,
-    ">=": operator.ge,
-    ">": operator.gt,
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +53,7 @@ def holds(condition: Condition, features: FeatureSet) -> bool:
         case And(operands):
             return all(holds(operand, features) for operand in operands)
         case Compare(left, relation, right):
-            return bool(_RELATIONS[relation](_total(left, features), _total(right, features)))
+            return RELATIONS[relation](_total(left, features), _total(right, features))
         case AllOf(members):
             return len(members) <= len(selected) and members.issubset(selected)
         case Iff(first, second):

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import Literal
+from typing import Any, Literal
 
 from fsconstraints.arrays import Pairwise
 from fsconstraints.errors import Source
@@ -14,6 +15,14 @@ from fsconstraints.featureset import FeatureSet
 Exact = Fraction | int
 Members = frozenset[int]
 Relation = Literal["<", "<=", "==", "!=", ">=", ">"]
+RELATIONS: dict[str, Callable[[Any, Any], bool]] = {
+    "<": operator.lt,
+    "<=": operator.le,
+    "==": operator.eq,
+    "!=": operator.ne,
+    ">=": operator.ge,
+    ">": operator.gt,
+}
 
 
 @dataclass(frozen=True, slots=True)
