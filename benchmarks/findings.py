@@ -15,7 +15,6 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-import fsconstraints as fs
 from benchmarks import constraints, harness, summary, tables
 from benchmarks.harness import Cell, Folders, Job, Record
 
@@ -40,11 +39,15 @@ def jobs(folders: Folders) -> list[Job]:
 
 @cache
 def _scores(folders: Folders, table: str) -> pd.Series:
+    import fsconstraints as fs
+
     X, y = tables.read_clean(folders, f"pmlb/{table}")
     return pd.Series(fs.Problem(X, y, quality="mi", n_jobs=1).scores)
 
 
 def pruning(folders: Folders, cell: Cell) -> Record:
+    import fsconstraints as fs
+
     scores = _scores(folders, cell["table"])
     drawn = constraints.of_type(cell["type"], list(scores.index), random.Random(harness.key(cell)))
     problem = fs.Problem.from_scores(scores, rules="\n".join(each.text() for each in drawn))
@@ -62,6 +65,8 @@ def pruning(folders: Folders, cell: Cell) -> Record:
 
 
 def alternatives(folders: Folders, cell: Cell) -> Record:
+    import fsconstraints as fs
+
     problem = fs.Problem.from_scores(_scores(folders, cell["table"]))
     with harness.stopwatch() as times:
         result = problem.alternatives(SETS, SIZE, cell["tau"])

@@ -10,6 +10,7 @@ from brute import Brute, random_problem
 
 import fsconstraints as fs
 from fsconstraints.dsl.evaluate import broken
+from fsconstraints.errors import Source
 
 SEEDS = range(40)
 
@@ -128,7 +129,10 @@ def test_an_audit_agrees_with_check_and_its_items_add_up(seed):
     problem = random_problem(seed, 6, table=seed % 4 == 3)
     for names in itertools.combinations(problem.catalog.names, 3):
         audit = problem.audit(names)
-        assert audit.broken == problem.check(names)
+        clashes, numbers = problem.quality.clashes, problem.catalog.set(names).numbers
+        clash = clashes is not None and clashes.among(numbers).any()
+        added = [Source("the quality fcbf keeps redundant features apart")] * int(clash)
+        assert audit.broken == [*problem.check(names), *added]
         for row in audit.rules:
             assert row.slack is None or row.slack >= -1e-12 or not row.kept
             assert all(sum(i.amount for i in u.items) == u.used for u in row.limits if u.items)
