@@ -27,6 +27,8 @@ from fsconstraints.solvers.packing.packing import Packing, Pool
 _POOL_SIZES = (2_000, 30_000, 400_000, 4_000_000)
 _MOST_MEMBERS = 25_000_000
 _WORK_PER_SET = 4_000
+_SECONDS_PER_SET = 1e-6
+"""To set up a search of a list, which cannot be interrupted."""
 _PLAIN_WORK = 15_000_000
 _PRICING_WORK = 300_000_000
 
@@ -104,7 +106,8 @@ class Pooled:
             prices = prices + self.terms.priced * (prices.max() // 1000 or 1e9)
         bound = math.inf
         for bundled, allowed in ((False, min(work, _PLAIN_WORK)), (True, work - _PLAIN_WORK)):
-            if allowed > 0 and bound >= team.need and not self.clock.expired:
+            in_time = self.clock.remaining > _SECONDS_PER_SET * len(pool.value)
+            if allowed > 0 and bound >= team.need and in_time:
                 packing = Packing(pool, self.terms, prices, bundled)
                 bound = min(bound, (self._climb if team.summed else self._bisect)(packing, allowed))
                 self.work += packing.work
