@@ -39,7 +39,7 @@ class Dataset:
         ignore: Iterable[Hashable] | str = (),
         groups: Any = None,
         time: Any = None,
-        weights_column: Hashable | None = None,
+        weights_column: object = None,
         holdout: float | None = None,
         random_state: int = 0,
         n_jobs: int | None = -1,
