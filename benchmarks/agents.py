@@ -35,7 +35,7 @@ def _problem(features: int, seed: int) -> Any:
     ]
     rules = "\n".join([f"sum(cost) <= {8 * SIZE}", "correlation(features) <= 0.8", *logic])
     costs = tables.costs(X.columns, np.random.default_rng(seed))
-    return fs.Problem(X, y, rules=rules, attributes=costs, quality=fs.ModelScore("knn", cv=3))
+    return fs.Problem(X, y, rules, costs, fs.ModelScore("knn", cv=3), n_jobs=1)
 
 
 def _steps(features: int, evaluations: int, method: str, seed: int) -> Record:

@@ -16,7 +16,7 @@ def _search(trial: Trial, method: Any) -> Record:
     import fsconstraints as fs
 
     quality = fs.ModelScore(trial.model, "accuracy", trial.cv)
-    result = fs.Problem(trial.X, trial.y, quality=quality).alternatives(
+    result = fs.Problem(trial.X, trial.y, quality=quality, n_jobs=1).alternatives(
         1,
         trial.size,
         method=method,
