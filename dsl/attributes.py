@@ -15,12 +15,11 @@ from fsconstraints.dsl import syntax as s
 from fsconstraints.dsl.context import Context, exact, times
 from fsconstraints.dsl.diagnostics import Mistake
 from fsconstraints.dsl.facts import asking
-from fsconstraints.dsl.logic import RELATIONS, Exact, Members
+from fsconstraints.dsl.logic import MIRRORED, RELATIONS, Exact, Members
 from fsconstraints.dsl.quoting import decimal, quote, spell
 
 Cell = Exact | str | None
 BUILT_IN = ("quality", "missing")
-_MIRRORED = {"<": ">", "<=": ">=", "==": "==", "!=": "!=", ">=": "<=", ">": "<"}
 
 
 class Column:
@@ -112,7 +111,7 @@ class Attributes:
 
     def _compared(self, left: s.Expr, relation: str, right: s.Expr) -> Members:
         if _literal(left) is not None and _literal(right) is None:
-            left, relation, right = right, _MIRRORED[relation], left
+            left, relation, right = right, MIRRORED[relation], left
         literal = _literal(right)
         if relation not in ("==", "!="):
             if isinstance(literal, str):

@@ -23,6 +23,8 @@ RELATIONS: dict[str, Callable[[Any, Any], bool]] = {
     ">=": operator.ge,
     ">": operator.gt,
 }
+MIRRORED: dict[str, Relation] = {"<": ">", "<=": ">=", "==": "==", "!=": "!=", ">=": "<=", ">": "<"}
+"""Each relation with its sides exchanged."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -36,13 +36,8 @@ def bind_units(over: build.Group, program: Program, facts: Facts) -> tuple[Membe
     A `str` is in the rule language. Names in a list, and built groups, need no quoting.
     """
     text = str(over if isinstance(over, str | build.Expression) else build.group(over))
-    entries = parsed(text, numbered=False)
-    Program(tuple(entries)).check_syntax()
-    if len(entries) != 1 or not isinstance(entries[0].node, s.Expr):
-        raise Error(f"{text!r} is not a group or a family. Write, say, {{a, b}} or by(group).")
-    binder = _Binder(program, facts)
-    binder.rule_set()
-    units = binder.units(entries[0], entries[0].node)
+    entry, node = _expression(text, "a group or a family", "{a, b} or by(group)")
+    units = _Binder.with_names(program, facts).units(entry, node)
     if not units:
         raise Error(f"{text!r} holds no features, so no distance can be measured over it.")
     return units
@@ -50,13 +45,16 @@ def bind_units(over: build.Group, program: Program, facts: Facts) -> tuple[Membe
 
 def bind_number(text: str, program: Program, facts: Facts) -> logic.Sum:
     """A number in the rule language, which may use the program's `let` names."""
+    entry, node = _expression(text, "a number", "sum(cost) or count(by(site))")
+    return _Binder.with_names(program, facts).number(entry, node)
+
+
+def _expression(text: str, wanted: str, examples: str) -> tuple[Entry, s.Expr]:
     entries = parsed(text, numbered=False)
     Program(tuple(entries)).check_syntax()
     if len(entries) != 1 or not isinstance(entries[0].node, s.Expr):
-        raise Error(f"{text!r} is not a number. Write, say, sum(cost) or count(by(site)).")
-    binder = _Binder(program, facts)
-    binder.rule_set()
-    return binder.number(entries[0], entries[0].node)
+        raise Error(f"{text!r} is not {wanted}. Write, say, {examples}.")
+    return entries[0], entries[0].node
 
 
 class _Binder:
@@ -80,6 +78,13 @@ class _Binder:
         self.errors: dict[int, list[Diagnostic]] = {}
         self.forbidden: set[int] = set()
         self.repeated = 0
+
+    @classmethod
+    def with_names(cls, program: Program, facts: Facts) -> _Binder:
+        """A binder that knows the program's `let` names."""
+        binder = cls(program, facts)
+        binder.rule_set()
+        return binder
 
     def rule_set(self) -> RuleSet:
         self._pass(early=True)

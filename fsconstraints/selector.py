@@ -18,7 +18,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from fsconstraints import dsl
 from fsconstraints.arrays import Flags
 from fsconstraints.data.table import as_frame, is_frame
-from fsconstraints.errors import Error
+from fsconstraints.errors import Error, whole
 from fsconstraints.explain.wording import counted
 from fsconstraints.featureset import Catalog
 from fsconstraints.problem import Problem
@@ -167,9 +167,7 @@ class ConstrainedSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         return self.support_
 
     def _sets_to_find(self) -> int:
-        place, n_sets = self.alternative, self.n_sets
-        if isinstance(place, bool) or not isinstance(place, numbers.Integral) or place < 0:
-            raise Error(f"alternative must be a whole number from 0, not {place!r}.")
+        place, n_sets = whole("alternative", self.alternative, 0), self.n_sets
         if n_sets is None and self.search in _JOINT_SEARCHES:
             raise Error(f"The search {self.search!r} chooses its sets together. Give n_sets.")
         if isinstance(n_sets, numbers.Integral) and 0 < n_sets <= place:

@@ -9,6 +9,7 @@ from fractions import Fraction
 
 from fsconstraints.dsl import evaluate
 from fsconstraints.dsl.logic import (
+    MIRRORED,
     And,
     Compare,
     Condition,
@@ -23,8 +24,6 @@ from fsconstraints.search.question import Question
 
 Limit = Compare | PairLimit | VifLimit
 
-_MIRRORED: dict[Relation, Relation] = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
-
 
 def parts_of(condition: Condition) -> Iterator[Condition]:
     """The conditions that must all hold. Comparisons have their limit on the right."""
@@ -32,8 +31,7 @@ def parts_of(condition: Condition) -> Iterator[Condition]:
         for operand in condition.operands:
             yield from parts_of(operand)
     elif isinstance(condition, Compare) and is_number(condition.left):
-        relation = _MIRRORED.get(condition.relation, condition.relation)
-        yield Compare(condition.right, relation, condition.left)
+        yield Compare(condition.right, MIRRORED[condition.relation], condition.left)
     else:
         yield condition
 

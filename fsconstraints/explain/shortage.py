@@ -12,6 +12,7 @@ from fsconstraints.explain.conflict import minimal_conflict
 from fsconstraints.explain.joint import Joint, one_set, witness
 from fsconstraints.explain.repairs import repairs
 from fsconstraints.notices import listed
+from fsconstraints.result import Stop
 from fsconstraints.search.distance import Distance
 from fsconstraints.search.question import Question
 from fsconstraints.search.request import Found, Request
@@ -23,6 +24,15 @@ _SECONDS_FOR_REPAIRS = 2
 def no_set(request: Request, clock: Clock) -> Infeasible:
     """The error for a search that is proven to have no set. Repairs may not hold it up."""
     return diagnose(replace(request, n_sets=1), clock, _SECONDS_FOR_REPAIRS)
+
+
+def empty_handed(request: Request, stop: Stop, clock: Clock) -> BaseException:
+    """What to raise for a search that stopped without any set."""
+    if stop == "interrupted":
+        return KeyboardInterrupt()
+    if stop == "time_limit":
+        return OutOfTime("The time limit passed before any valid set was found. Allow more time.")
+    return no_set(request, clock)
 
 
 def no_valid_set(question: Question, clock: Clock) -> Infeasible:

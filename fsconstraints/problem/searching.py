@@ -15,7 +15,7 @@ import numpy as np
 
 from fsconstraints import dsl, notices
 from fsconstraints.clock import Clock, progress
-from fsconstraints.errors import Error, OutOfTime, one_of, whole
+from fsconstraints.errors import Error, one_of, whole
 from fsconstraints.explain import shortage
 from fsconstraints.explain.cheapest import Cheapest
 from fsconstraints.explain.cost import Cost, cost_named
@@ -192,14 +192,8 @@ class Searching(BlackBox):
     ) -> Result:
         question, found, stop = request.question, outcome.sets, outcome.stop
         to_explain = clock.share(at_most=_SECONDS_TO_EXPLAIN)
-        if not found and stop == "exhausted":
-            raise shortage.no_set(request, clock)
-        if not found and stop == "interrupted":
-            raise KeyboardInterrupt
         if not found:
-            raise OutOfTime(
-                "The time limit passed before any valid set was found. Allow more time."
-            )
+            raise shortage.empty_handed(request, stop, clock)
         own = [each.features for each in found]
         pairs = [*itertools.combinations(own, 2), *itertools.product(own, request.away_from)]
         if not all(itertools.starmap(request.distance.apart, pairs)):

@@ -9,7 +9,7 @@ from typing import Any
 
 from fsconstraints.clock import Clock, progress
 from fsconstraints.dsl import evaluate
-from fsconstraints.errors import OutOfTime, whole
+from fsconstraints.errors import whole
 from fsconstraints.explain import near, sampling, shortage
 from fsconstraints.explain.cost import cost_named
 from fsconstraints.explain.count import Count, count_sets
@@ -20,7 +20,7 @@ from fsconstraints.explain.wording import counted
 from fsconstraints.featureset import FeatureSet
 from fsconstraints.problem.base import TimeLimit
 from fsconstraints.problem.blackbox import BlackBox, Effort
-from fsconstraints.result import Selection, Stop
+from fsconstraints.result import Selection
 from fsconstraints.search.question import Question, Size
 from fsconstraints.search.sequential import first_set
 
@@ -55,7 +55,9 @@ class Space(BlackBox):
         seed, question = whole("random_state", random_state, 0), self._at(size, clock)
         found, uniform, complete = sampling.sample(question.model, n, clock, seed)
         if not found:
-            raise _no_set(question, "exhausted" if complete else "time_limit", clock)
+            raise shortage.empty_handed(
+                one_set(question), "exhausted" if complete else "time_limit", clock
+            )
         how = "uniformly" if uniform else "at random, but not uniformly"
         headline = f"{_sets(len(found))}, drawn {how}."
         if len(found) < n:
@@ -71,7 +73,7 @@ class Space(BlackBox):
         exact, question = near.exact_share(share), self._at(size, clock)
         first = first_set(one_set(question), clock)
         if not first.sets or first.stop == "interrupted":
-            raise _no_set(question, first.stop, clock)
+            raise shortage.empty_handed(one_set(question), first.stop, clock)
         found, proven = near.near_best(question, first.sets[0], exact, limit, clock)
         sets = tuple(question.selection(each.features, each.gap) for each in found[:limit])
         complete = proven and len(found) <= limit
@@ -107,7 +109,7 @@ class Space(BlackBox):
         else:
             frontier = self._scored_frontier(one_set(question), cost, effort, random_state, clock)
         if not frontier:
-            raise _no_set(question, frontier.stop, clock)
+            raise shortage.empty_handed(one_set(question), frontier.stop, clock)
         told = [*question.notices, *frontier.notices]
         if cost.budget is not None:
             told.append(f"This limit is lifted, to show what more would buy: {cost.budget.source}")
@@ -117,14 +119,6 @@ class Space(BlackBox):
                 "label as the cost."
             )
         return replace(frontier, notices=tuple(told))
-
-
-def _no_set(question: Question, stop: Stop, clock: Clock) -> BaseException:
-    if stop == "interrupted":
-        return KeyboardInterrupt()
-    if stop == "time_limit":
-        return OutOfTime("The time limit passed before any valid set was found. Allow more time.")
-    return shortage.no_set(one_set(question), clock)
 
 
 def _checked(question: Question, sets: Iterable[Iterable[int]]) -> tuple[FeatureSet, ...]:

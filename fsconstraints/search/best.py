@@ -78,7 +78,7 @@ class Best:
     def _by_kernel(self, may_hand_over: bool, clock: Clock) -> None:
         walk = Walk(self.model, self.objective, self._need, climb=True)
         terms, n = self.objective.pairs, self.model.n_features
-        dense = terms is not None and terms.dense
+        dense = self.objective.dense
         if terms and dense and not len(terms.diagonal) and n <= _MOST_FOR_TANGENTS:
             # For about as long as the diagonal would take.
             self._walk(clock, min(FIRST_WORK, 3 * n**3 + FIRST_WORK // 10), walk)

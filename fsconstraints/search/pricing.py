@@ -63,7 +63,7 @@ def find_prices(team: Team, terms: Terms, need: float, listed: Lister) -> Pricin
     n_sets, most = team.n_sets, _SETS_A_TURN * team.n_sets
     best = Pricing(np.zeros(len(terms.priced)))
     prices, pool, floor = best.prices, _own_sets(team), team.objective.least
-    dense = team.objective.pairs is not None and team.objective.pairs.dense
+    dense = team.objective.dense
     for turn in range(_MOST_TURNS if dense else 2):
         listing = listed(floor, most, prices)
         pool = _distinct(pool, listing.pool)

@@ -81,7 +81,7 @@ def _solve(team: Team, solver: str, clock: Clock) -> None:
     from fsconstraints.search.pooled import Pooled
     from fsconstraints.search.stacked import by_engine
 
-    dense = team.objective.pairs is not None and team.objective.pairs.dense
+    dense = team.objective.dense
     if solver in ("auto", "kernel"):
         work = SUM_WORK if team.summed else MINIMUM_WORK
         Pooled(team, clock).run(math.inf if dense or solver == "kernel" else work)

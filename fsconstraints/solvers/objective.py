@@ -85,6 +85,10 @@ class Objective:
     unit: float = 1.0
     """What 1 stands for in the user's terms."""
 
+    @property
+    def dense(self) -> bool:
+        return self.pairs is not None and self.pairs.dense
+
     @classmethod
     def of_weights(cls, linear: Floats) -> Objective:
         return cls(linear, {}, None, linear[linear < 0].sum(), linear[linear > 0].sum())

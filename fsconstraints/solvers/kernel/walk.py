@@ -42,7 +42,7 @@ class Walk:
         shape = shape_of(model)
         matrix = Matrix.of([c for c in model.clauses if len(c.literals) != 1], shape.rows)
         sizes = [(shape.low, shape.high)]
-        if objective.pairs is not None and objective.pairs.dense and shape.low < shape.high:
+        if objective.dense and shape.low < shape.high:
             last = min(shape.high, shape.low + _SEPARATE_SIZES)
             sizes = [(last, shape.high), *((k, k) for k in range(last - 1, shape.low - 1, -1))]
         clashes, batch = clash_rows(model), 1 if self._recheck else _BATCH_SETS
