@@ -12,15 +12,14 @@ import numpy as np
 from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
-from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from fsconstraints import dsl
 from fsconstraints.arrays import Flags
 from fsconstraints.data.table import as_frame, is_frame
 from fsconstraints.errors import Error, whole
+from fsconstraints.estimators import explaining_names, labels_of, seed_of, validated
 from fsconstraints.explain.wording import counted
-from fsconstraints.featureset import Catalog
 from fsconstraints.problem import Problem
 from fsconstraints.problem.base import TimeLimit
 from fsconstraints.quality.spec import ModelScore
@@ -98,13 +97,17 @@ class ConstrainedSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         """Search for the sets. `groups` and `sample_weight` are used or refused, never ignored."""
         if hasattr(self, "support_"):
             delattr(self, "support_")  # A failed fit must not leave old flags on new columns.
-        n_sets, seed = self._sets_to_find(), self._seed()
+        n_sets, seed = self._sets_to_find(), seed_of(self.random_state)
         self._check_metadata(metadata)
         if y is None:
             raise Error("The selector requires y to be passed, but the target y is None.")
-        X = self._validated(X, reset=True, ensure_min_samples=2)
-        self._labels = _labels(X)
-        problem = self._problem(X, y, seed, metadata)
+        X = validated(self, X, reset=True, ensure_min_samples=2)
+        self._labels = labels_of(X)
+        with explaining_names(self, X):
+            problem = Problem(
+                X, y, self.rules, self.attributes, self.quality,
+                task=self.task, random_state=seed, n_jobs=self.n_jobs, **metadata,
+            )  # fmt: skip
         options = {name: getattr(self, name) for name in _SEARCH_OPTIONS}
         result = problem.alternatives(n_sets, random_state=seed, **options)
         self._check_found(result)
@@ -120,7 +123,7 @@ class ConstrainedSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
     def transform(self, X: Any) -> Any:
         """The columns kept, in the kind of table that came in, with their types and index."""
         kept = self.get_support(indices=True)
-        X = self._validated(X, reset=False)
+        X = validated(self, X, reset=False)
         self._check_labels(X)
         reduced = X.iloc[:, kept] if hasattr(X, "iloc") else X[:, kept]
         if is_frame(X) and self._output() == "pandas":
@@ -177,11 +180,6 @@ class ConstrainedSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
             )
         return place + 1 if n_sets is None else n_sets
 
-    def _seed(self) -> Any:
-        if self.random_state is None or isinstance(self.random_state, np.random.RandomState):
-            return check_random_state(self.random_state).randint(2**31 - 1)
-        return self.random_state
-
     def _check_metadata(self, metadata: dict[str, Any]) -> None:
         """`Problem` itself refuses the weights that it cannot use."""
         if unknown := sorted(set(metadata) - set(_METADATA)):
@@ -195,33 +193,6 @@ class ConstrainedSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
                 "by groups. Use one of them, or give the selector no groups."
             )
 
-    def _validated(self, X: Any, **options: Any) -> Any:
-        """A frame as it is, and anything else as an array or a matrix of its own type."""
-        if hasattr(X, "column_names"):  # An Arrow table, whose `columns` are not its labels.
-            X = as_frame(X)
-        if is_frame(X):
-            Catalog(_labels(X) or ())  # Refuses a repeated name, with both its positions.
-            return validate_data(self, X, skip_check_array=True, reset=options["reset"])
-        if isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U":
-            X = np.array(X, dtype=object)  # Or its numbers would become text too.
-        return validate_data(
-            self, X, dtype=None, accept_sparse=("csr", "csc"), ensure_all_finite=False, **options
-        )
-
-    def _problem(self, X: Any, y: Any, seed: int, metadata: dict[str, Any]) -> Problem:
-        try:
-            return Problem(
-                X, y, self.rules, self.attributes, self.quality,
-                task=self.task, random_state=seed, n_jobs=self.n_jobs, **metadata,
-            )  # fmt: skip
-        except Error as error:
-            if self._labels is None and (self.rules is not None or self.attributes is not None):
-                error.add_note(
-                    "X is an array, so its columns are named x0, x1... To use the names from an "
-                    'earlier step, call set_output(transform="pandas") on the pipeline.'
-                )
-            raise
-
     def _check_found(self, result: Result) -> None:
         if result.stop == "interrupted":
             raise KeyboardInterrupt
@@ -233,7 +204,7 @@ class ConstrainedSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
 
     def _check_labels(self, X: Any) -> None:
         """Scikit-learn compares the labels only where both tables have text for them."""
-        labels = _labels(X)
+        labels = labels_of(X)
         if labels is not None and self._labels is not None and labels != self._labels:
             raise Error("The columns differ from those at fit. Give the same, in the same order.")
         positions = list(map(str, range(self.n_features_in_)))
@@ -257,7 +228,3 @@ class _ModelParameters(BaseEstimator):  # type: ignore[misc]
     estimator: Any
     scoring: Any
     cv: Any
-
-
-def _labels(X: Any) -> list[str] | None:
-    return list(map(str, X.columns)) if is_frame(X) else None
