@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
 import numpy as np
-import torch
 
 from fsconstraints.arrays import Floats
 from fsconstraints.quality.scorer import Features
@@ -23,6 +21,7 @@ from fsconstraints.rl.marlfs.states import encoder
 from fsconstraints.rl.masking import Mask, exploring_turns, greedy_turns, literals
 from fsconstraints.search.blackbox.arena import Arena, Setting
 from fsconstraints.solvers.model import shape_of
+from fsconstraints.torching import torch_to_ourselves
 
 _FIRST_SETS = 6
 _LUCK = 0.4
@@ -46,7 +45,7 @@ class Marlfs:
         self._rewards: dict[Features, float] = {}
         """Of every set that the agents have seen, with -inf for a failed fit."""
         self._agents: Agents
-        with _torch_to_ourselves():
+        with torch_to_ourselves():
             encode = encoder(self._config.states, setting.dataset, self._rng)
             if self._config.agents == "dqn":
                 self._agents = DqnAgents(self._config, self._merit, encode, self._play, self._rng)
@@ -117,7 +116,7 @@ class Marlfs:
             # The batch depends on the evaluations alone, so that n_jobs cannot change a result.
             size = _SMALL_BATCH * (1 + self._arena.ledger.spent // _EVALUATIONS_A_SIZE)
             count = min(size, _LARGE_BATCH, self._left)
-            with _torch_to_ourselves():
+            with torch_to_ourselves():
                 centre, sets = self._nearby.propose(count)
             if sets:
                 self._score(centre, sets)
@@ -151,7 +150,7 @@ class Marlfs:
             self._nearby.note(features, reward)
         if not self._config.learn or not sets:
             return
-        with _torch_to_ourselves():
+        with torch_to_ourselves():
             for features in sets:
                 if math.isfinite(reward := self._rewards[features]):
                     self._agents.observe(before or features, features, reward)
@@ -160,27 +159,10 @@ class Marlfs:
             self._agents.train(len(sets))
 
     def _advantages(self, features: Features) -> Floats:
-        with _torch_to_ourselves():
+        with torch_to_ourselves():
             return self._agents.advantages(features, np.arange(self._n))
 
     def _play(self, advantages: Floats) -> Features:
         features = self._mask.joint_action(*greedy_turns(advantages))
         assert features is not None, "A stage with no valid set ends before the agents act."
         return features
-
-
-@contextmanager
-def _torch_to_ourselves() -> Iterator[None]:
-    """One thread is fastest on tensors this small, and gives the same sums on every machine.
-
-    The user's settings are back in force whenever their own model runs.
-    """
-    threads, dtype = torch.get_num_threads(), torch.get_default_dtype()
-    torch.set_num_threads(1)
-    torch.set_default_dtype(torch.float32)
-    try:
-        with torch.enable_grad():
-            yield
-    finally:
-        torch.set_num_threads(threads)
-        torch.set_default_dtype(dtype)
