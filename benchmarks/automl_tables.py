@@ -34,7 +34,9 @@ class Source:
         """Text comes as categories and classes as numbers, which every peer can take."""
         frame = pd.read_csv(folders.data / f"{self.name}.csv.gz", na_values="?")
         frame = frame.dropna(subset=self.target)
-        X = frame.drop(columns=[self.target, *self.dropped, *tables.NOT_FEATURES.get(self.name, [])])
+        X = frame.drop(
+            columns=[self.target, *self.dropped, *tables.NOT_FEATURES.get(self.name, [])]
+        )
         X = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
         y = frame[self.target]
         return X, y if self.regression else y.astype("category").cat.codes.astype(int)
@@ -81,6 +83,14 @@ class Split:
     def only(self, columns: list[str]) -> Split:
         return replace(self, X=self.X[columns], test_X=self.test_X[columns])
 
+    def head(self, rows: int) -> Split:
+        """With at most this many training rows, which are in random order."""
+        return replace(self, X=self.X[:rows], y=self.y[:rows])
+
+    @property
+    def task(self) -> str:
+        return "regression" if self.regression else "classification"
+
     def loss(self, model: object) -> float:
         """On the test rows: 1 - AUC for two classes, log loss for more, RMSE for amounts."""
         if self.regression:
@@ -93,12 +103,16 @@ class Split:
 
 def split(folders: Folders, source: Source, seed: int) -> Split:
     X, y = source.read(folders)
-    strata = None if source.regression else y
+    return divided(X, y, source.regression, _costs(folders, source, X.columns, seed), seed)
+
+
+def divided(X: pd.DataFrame, y: pd.Series, regression: bool, costs: pd.Series, seed: int) -> Split:
+    strata = None if regression or y.value_counts().min() < 2 else y
     train, test, y_train, y_test = train_test_split(
         X, y, test_size=1 / 3, random_state=seed, stratify=strata
     )
-    metric = "rmse" if source.regression else "roc_auc" if y.nunique() == 2 else "log_loss"
-    return Split(train, y_train, test, y_test, metric, _costs(folders, source, X.columns, seed))
+    metric = "rmse" if regression else "roc_auc" if y.nunique() == 2 else "log_loss"
+    return Split(train, y_train, test, y_test, metric, costs)
 
 
 def _costs(folders: Folders, source: Source, names: pd.Index, seed: int) -> pd.Series:

@@ -5,13 +5,14 @@ from __future__ import annotations
 import copy
 import numbers
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from fsconstraints.arrays import Ints
 from fsconstraints.data.dataset import Dataset
-from fsconstraints.data.splits import Split
+from fsconstraints.data.splits import Split, make_folds
 from fsconstraints.errors import Error
 
 _FORMS = "a number of folds, a scikit-learn splitter, or pairs of training and test row positions"
@@ -32,6 +33,22 @@ def folds_for(dataset: Dataset, cv: Any) -> list[Split]:
     for fold in folds:
         _refuse_leaks(dataset, *fold)
     return folds
+
+
+def full_folds(dataset: Dataset, n: int) -> list[Split]:
+    """`n` folds even if a class is too rare to be in each: a pooled loss does not need it there."""
+    design, rows = dataset._design.take(dataset.train), dataset.train
+    if (classes := design.classes) is not None and design.groups is None:
+        rare = np.flatnonzero(np.bincount(classes)[classes] < n)
+        apart = classes.copy()  # Each such row as a class of its own, which is dealt in turn.
+        apart[rare[np.argsort(classes[rare], kind="stable")]] = (
+            classes.max() + 1 + np.arange(len(rare))
+        )
+        design = replace(design, classes=apart)
+    folds, reason = make_folds(design, n, dataset.random_state)
+    if not folds:
+        raise Error(f"The rows cannot be split into folds: {reason}.")
+    return [(rows[train], rows[test]) for train, test in folds]
 
 
 def _by_splitter(dataset: Dataset, splitter: Any) -> list[Split]:

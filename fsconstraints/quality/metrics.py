@@ -51,6 +51,12 @@ def _accuracy(truth: Floats, probabilities: Floats, weights: Weights) -> float:
     return _mean(probabilities.argmax(axis=1) == truth, weights)
 
 
+def surprises(truth: Floats, probabilities: Floats) -> Floats:
+    """Each row's log loss."""
+    own = probabilities[np.arange(len(truth)), truth.astype(np.int64)]
+    return np.asarray(-np.log(np.maximum(own, 1e-15)))
+
+
 def _macro_auc(truth: Floats, probabilities: Floats, weights: Weights) -> float:
     """The mean, over the classes that occur, of each one's AUC against the rest."""
     classes = np.unique(truth)

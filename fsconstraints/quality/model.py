@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from types import FunctionType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 import numpy as np
 import pandas as pd
@@ -25,6 +25,13 @@ if TYPE_CHECKING:
     from fsconstraints.quality.own import Own, OwnEstimator
 
 _OF_ONE_CLASS = ("f1", "precision", "recall", "jaccard")
+
+
+@runtime_checkable
+class RowModel(Protocol):
+    """A model that holds its table and target, so that it needs only row numbers."""
+
+    def predictor(self, train: Ints, weights: Weights) -> Predict: ...
 
 
 @dataclass(frozen=True)
@@ -49,7 +56,7 @@ class Evaluation:
 class Case:
     """All that it takes to score one set."""
 
-    model: Named | Own
+    model: RowModel | Own
     target: Target
     weights: Weights
     metric: Metric | Scoring
@@ -69,8 +76,8 @@ class Case:
 
     def _predictor(self, train: Ints, checked: bool) -> Predict:
         own, weights, classes = self.model, self._weights(train), self.target.classes
-        if isinstance(own, Named):
-            return own.fit(train, weights)
+        if isinstance(own, RowModel):
+            return own.predictor(train, weights)
         if own.ridge is not None and classes is None:
             return own.solve(train, self.target.values[train], weights)
         fitted = own.fit(train, self._labels(train), weights, checked)
@@ -84,15 +91,15 @@ class Case:
         from fsconstraints.quality.own import Classes, Quantities
 
         own, classes = self.model, self.target.classes
-        if isinstance(own, Named):
-            predict = own.fit(train, self._weights(train))
+        if isinstance(own, RowModel):
+            predict = own.predictor(train, self._weights(train))
             fitted = Quantities(predict) if classes is None else Classes(predict, classes)
         else:
             fitted = own.fit(train, self._labels(train), self._weights(train), checked)
 
         def rescore(at: Ints | slice) -> float:
             rows = test[at]
-            X = rows[:, None] if isinstance(own, Named) else own.rows(rows)
+            X = rows[:, None] if isinstance(own, RowModel) else own.rows(rows)
             weighted = {} if self.weights is None else {"sample_weight": self.weights[rows]}
             return as_score(scoring.scorer(fitted, X, self._labels(rows), **weighted))
 

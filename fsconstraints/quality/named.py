@@ -40,7 +40,7 @@ class Named:
         table = dataset.table.pick(sorted(set(features) - set(dataset.left_out)))
         return cls(name, table, dataset.target, dataset.random_state, dataset.n_jobs)
 
-    def fit(self, train: Ints, weights: Weights) -> Predict:
+    def predictor(self, train: Ints, weights: Weights) -> Predict:
         y, n_features = self.target.values[train], len(self.table.values)
         if not n_features or np.ptp(y) == 0:
             return self._without_features(y, weights)

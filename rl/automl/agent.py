@@ -1,0 +1,131 @@
+"""Tabular Q-learning over a pipeline's steps, after Xu, with local search on their settings.
+
+A state is the steps chosen so far. The only reward comes at the end: the least loss so far over
+the pipeline's own. It runs from 0 to 1 on every table, so values carry over to another.
+"""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from fsconstraints.rl.automl.space import Pipeline, Space, Steps
+
+DEFAULTS = (
+    ("standard", "all", "ridge"),
+    ("plain", "all", "lightgbm"),
+    ("plain", "all", "extra_trees"),
+    ("standard", "all", "kernel"),
+    ("standard", "all", "logistic"),
+    ("standard", "all", "network"),
+)
+Tip = tuple[Steps, Mapping[str, float]]
+"""Steps, and settings that did well with them on another table."""
+
+_COLD, _WARM, _LEAST_EPSILON = 1.0, 0.3, 0.1
+_FALLING = 0.7
+"""The share of the budget over which exploration falls."""
+_LEAST_RATE = 0.2
+_TRIES = 30
+_WARM_OPENING = 8
+
+
+class QTable:
+    """`values[steps]` is the worth of the last of the steps after the others."""
+
+    def __init__(self, paths: Sequence[Steps], start: Mapping[Steps, float]) -> None:
+        self.paths = list(paths)
+        """Those that are still open. All other actions are masked."""
+        self._start = start
+        self.reset()
+
+    def reset(self) -> None:
+        """A cold table is hopeful about everything. A stored value counts as one visit."""
+        unknown = float(np.median(list(self._start.values()))) if self._start else 1.0
+        self.values: dict[Steps, float] = defaultdict(lambda: unknown, self._start)
+        self.visits = Counter(self._start.keys())
+
+    def actions(self, state: Steps) -> list[Steps]:
+        """The states that the legal actions lead to."""
+        n = len(state)
+        return list(dict.fromkeys(p[: n + 1] for p in self.paths if p[:n] == state and p[n:]))
+
+    def walk(self, epsilon: float, rng: np.random.Generator) -> Steps:
+        state: Steps = ()
+        while actions := self.actions(state):
+            shuffled = [actions[i] for i in rng.permutation(len(actions))]
+            explores = rng.random() < epsilon
+            state = shuffled[0] if explores else max(shuffled, key=self.values.__getitem__)
+        return state
+
+    def learn(self, steps: Steps, reward: float) -> None:
+        """From the last step to the first, so that one episode reaches the start."""
+        for state in (steps[:n] for n in range(len(steps), 0, -1)):
+            following = (self.values[action] for action in self.actions(state))
+            self.visits[state] += 1
+            rate = max(_LEAST_RATE, 1 / self.visits[state])
+            self.values[state] += rate * (max(following, default=reward) - self.values[state])
+
+
+class Agent:
+    """`start` and `tips` come from stored runs, and are empty for a cold start."""
+
+    def __init__(
+        self, space: Space, seed: int, start: Mapping[Steps, float], tips: Sequence[Tip]
+    ) -> None:
+        self.space, self.rng = space, np.random.default_rng(seed)
+        self.table = QTable(space.paths(), start)
+        self.losses: dict[Pipeline, float] = {}
+        self.proposed: set[Pipeline] = set()
+        self._tips = [space.pipeline(*tip) for tip in tips if tip[0] in self.table.paths]
+        self._first_epsilon = _WARM if start else _COLD
+        defaults = [space.pipeline(steps) for steps in DEFAULTS if steps in self.table.paths]
+        self._opening = [*defaults[:2], *self._tips[:_WARM_OPENING]] if self._tips else defaults
+
+    def epsilon(self, used: float) -> float:
+        """`used` is the share of the time or the evaluations that has gone."""
+        left = max(0.0, 1 - used / _FALLING)
+        return _LEAST_EPSILON + (self._first_epsilon - _LEAST_EPSILON) * left
+
+    def propose(self, used: float) -> Pipeline | None:
+        """A pipeline that has not been tried, or None once every branch is exhausted."""
+        pipeline = next((p for p in self._opening if p not in self.proposed), None)
+        while pipeline is None and self.table.paths:
+            steps = self.table.walk(self.epsilon(used), self.rng)
+            pipeline = next((p for p in self._settings(steps) if p not in self.proposed), None)
+            if pipeline is None:
+                self.table.paths.remove(steps)
+        if pipeline is not None:
+            self.proposed.add(pipeline)
+        return pipeline
+
+    def observe(self, pipeline: Pipeline, loss: float) -> None:
+        """A new least loss changes every reward, so the episodes are then replayed."""
+        is_best = loss < min(self.losses.values(), default=np.inf)
+        self.losses[pipeline] = loss
+        if is_best:
+            self.table.reset()
+        for seen, reward in list(self.rewards().items())[0 if is_best else -1 :]:
+            self.table.learn(seen.steps, reward)
+
+    def rewards(self) -> dict[Pipeline, float]:
+        least = min(self.losses.values(), default=0) + 1e-300
+        return {
+            p: 0.0 if loss == np.inf else least / (loss + 1e-300) for p, loss in self.losses.items()
+        }
+
+    def _settings(self, steps: Steps) -> Iterator[Pipeline]:
+        """What to try on this branch, in order of promise."""
+        ranked = sorted(self.losses, key=self.losses.__getitem__)
+        own = [pipeline for pipeline in ranked if pipeline.steps == steps]
+        tips = [tip for tip in self._tips if tip.steps == steps]
+        yield from tips[:2]
+        if not own:
+            alike = (dict(pipeline.settings) for pipeline in ranked if pipeline.model == steps[-1])
+            yield self.space.pipeline(steps, next(alike, None))
+        if self.rng.random() < 0.3:
+            yield from tips
+        centre = own[0] if own else self.space.pipeline(steps)
+        yield from (self.space.near(centre, self.rng) for _ in range(_TRIES))

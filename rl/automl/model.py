@@ -1,0 +1,44 @@
+"""The finished model: the columns that it reads, its ensemble, and how it came about."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from fsconstraints.arrays import Floats
+from fsconstraints.rl.automl.ensemble import Ensemble
+from fsconstraints.rl.automl.schema import Input, matrix
+
+if TYPE_CHECKING:
+    from fsconstraints.rl.automl.leaderboard import Leaderboard
+    from fsconstraints.rl.automl.store import Run
+
+_CHUNK_CELLS = 2_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    inputs: tuple[Input | None, ...]
+    """By the position that the encoders use. No other column of a table is ever read."""
+    target: str
+    classes: Any
+    """The labels in order, or None for a quantity."""
+    unit: float
+    ensemble: Ensemble
+    leaderboard: Leaderboard
+    run: Run | None
+
+    def scores(self, frame: pd.DataFrame) -> Floats:
+        """For each row the probability of each class, or one column for the quantity."""
+        step = max(2000, _CHUNK_CELLS // (len(self.inputs) + 20))
+        chunks = (frame.iloc[start : start + step] for start in range(0, len(frame), step))
+        with np.errstate(over="ignore"):
+            parts = [self.ensemble(matrix(self.inputs, chunk)) for chunk in chunks]
+        width = 1 if self.classes is None else len(self.classes)
+        return np.vstack([np.empty((0, width)), *parts]) * self.unit
+
+    def decided(self, scores: Floats) -> Any:
+        return scores[:, 0] if self.classes is None else self.classes[scores.argmax(axis=1)]

@@ -1,0 +1,92 @@
+"""How the columns of a new table become the numbers that the models were fitted on."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fsconstraints.arrays import Floats
+from fsconstraints.data.table import encode, type_column
+from fsconstraints.errors import Error, suggest
+from fsconstraints.notices import listed
+
+_LARGEST = 1e200
+
+
+@dataclass(frozen=True, eq=False)
+class Input:
+    """One column as it was at fit. A category has the text of each level, in order of code."""
+
+    name: str
+    kind: str
+    levels: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, name: str, series: pd.Series[Any], is_category: bool) -> Input:
+        if is_category:
+            return cls(name, "categories", tuple(map(_text, encode(series)[1])))
+        return cls(name, _kind(series))
+
+    def read(self, series: pd.Series[Any]) -> Floats:
+        """A level that is new counts as a gap."""
+        if series.isna().all():
+            return np.full(len(series), np.nan)
+        if self.kind == "categories":
+            codes, labels = encode(series)
+            known = dict(zip(self.levels[::-1], range(len(self.levels))[::-1], strict=True))
+            return np.array([*(known.get(_text(label), np.nan) for label in labels), np.nan])[codes]
+        if isinstance(series.dtype, pd.CategoricalDtype):
+            series = series.astype(object)
+        column = type_column(series)
+        if (kind := "text" if column.levels else _kind(series)) != self.kind:
+            raise Error(
+                f"The column {self.name!r} held {self.kind} when the model was fitted, but now "
+                f"holds {kind}, such as {_odd_one(series)!r:.40}. Convert it."
+            )
+        return cleaned(column.values.astype(np.float64))
+
+
+def matrix(inputs: Sequence[Input | None], frame: pd.DataFrame) -> Floats:
+    """The named columns, wherever they stand. The place of a None is filled with gaps."""
+    labels = list(map(str, frame.columns))
+    position = {name: j for j, name in enumerate(labels)}
+    if absent := [each.name for each in inputs if each and each.name not in position]:
+        others = set(labels) - {each.name for each in inputs if each}
+        hint = suggest(absent[0], others)
+        raise Error(f"The model needs columns that the table lacks: {listed(absent)}.{hint}")
+    X = np.full((len(frame), len(inputs)), np.nan)
+    for j, each in enumerate(inputs):
+        if each is not None:
+            X[:, j] = each.read(frame.iloc[:, position[each.name]])
+    return X
+
+
+def cleaned(values: Floats) -> Floats:
+    """In place. An infinity becomes a gap, and sums of the rest cannot overflow."""
+    values[np.isinf(values)] = np.nan
+    return np.clip(values, -_LARGEST, _LARGEST, out=values)
+
+
+def _text(label: object) -> str:
+    """The same for 7, 7.0 and "7", as a gap in a column turns its integers into floats."""
+    if isinstance(label, numbers.Real) and not isinstance(label, numbers.Integral):
+        return str(int(float(label))) if float(label).is_integer() else str(label)
+    return str(label)
+
+
+def _kind(series: pd.Series[Any]) -> str:
+    inferred = pd.api.types.infer_dtype(series)
+    if inferred.startswith(("date", "period")):
+        return "dates"
+    return "durations" if inferred.startswith("timedelta") else "numbers"
+
+
+def _odd_one(series: pd.Series[Any]) -> object:
+    known = series.dropna().astype(object)
+    odd = known[pd.to_numeric(known.astype(str), errors="coerce").isna()]
+    return (odd if len(odd) else known).iloc[0]

@@ -1,0 +1,114 @@
+"""The search for pipelines on one set of columns: the agent proposes, and workers evaluate."""
+
+from __future__ import annotations
+
+import math
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import replace
+from typing import Any
+
+from fsconstraints.arrays import Floats
+from fsconstraints.clock import Clock, progress
+from fsconstraints.rl.automl.agent import Agent
+from fsconstraints.rl.automl.combining import row_losses
+from fsconstraints.rl.automl.fitting import Data
+from fsconstraints.rl.automl.trials import Columns, Evaluate, Trial
+from fsconstraints.rl.automl.workers import Pool, timeout
+
+GENERATION = 4
+"""Without a time limit, pipelines are proposed this many at once, however many workers there are."""
+
+_KEPT_A_MODEL = 5
+_SHARE_A_TRIAL = 0.18
+_HOPELESS = 2
+"""A pipeline with this many times the least loss is of no use even to the ensemble."""
+
+
+class Search:
+    def __init__(self, data: Data, columns: Columns, agent: Agent, earlier: list[Trial]) -> None:
+        self.data, self.columns, self.agent = data, columns, agent
+        self.trials: list[Trial] = []
+        """In the order of their results. Only the best few of each model keep their models."""
+        for trial in earlier:
+            agent.proposed.add(trial.pipeline)
+            self._record(trial)
+
+    @property
+    def library(self) -> list[Trial]:
+        """The candidates for the ensemble, best first."""
+        return sorted((t for t in self.trials if t.member is not None), key=lambda t: t.loss)
+
+    def by_count(self, pool: Pool, evaluations: int) -> None:
+        """Nothing here depends on the clock or on the order in which results come."""
+        spent = 0
+        while spent < evaluations:
+            wanted = range(min(GENERATION, evaluations - spent))
+            pipelines = (self._next(spent / evaluations, math.inf) for _ in wanted)
+            if not (entries := [entry for entry in pipelines if entry is not None]):
+                return
+            futures = map(pool.submit, entries)  # Lazy, so that Ctrl-C keeps each result.
+            for entry, future in zip(
+                entries, list(futures) if pool.size > 1 else futures, strict=True
+            ):
+                self._record(entry.outcome(future.result()))
+            spent += len(entries)
+
+    def by_time(self, pool: Pool, clock: Clock, evaluations: float, growth: float) -> None:
+        """Leaves time to refit on `growth` times the rows of a fold."""
+        running: dict[Future[Any], Evaluate] = {}
+        whole, spent = clock.remaining, 0
+        while not clock.expired:
+            reserve = min(
+                self._refitting(growth) / pool.size, whole * (0.45 if growth > 2 else 0.25)
+            )
+            left = clock.remaining - reserve
+            while len(running) < pool.size and spent < evaluations and left > whole / 50:
+                used = max(1 - left / (whole - reserve), spent / evaluations)
+                seconds = min(_SHARE_A_TRIAL * whole, left)
+                if (entry := self._next(used, seconds)) is None:
+                    break
+                running[pool.submit(entry, 2 * _SHARE_A_TRIAL * whole + 1)] = entry
+                spent += 1
+            if not running:
+                return
+            patience = clock.share(at_most=max(left + reserve / 3, 0) if self.library else math.inf)
+            done = wait(running, timeout(patience), FIRST_COMPLETED).done
+            for future in done:
+                self._record(running.pop(future).outcome(future.result()))
+            if not done:
+                return
+
+    def _refitting(self, growth: float) -> float:
+        """Seconds for the likeliest members: the best of each of the three best models."""
+        best = {trial.pipeline.model: trial for trial in reversed(self.library)}
+        likely = sorted(best.values(), key=lambda trial: trial.loss)[:3]
+        return 1.5 * growth * sum(trial.seconds for trial in likely) / len(self.data.folds)
+
+    def _next(self, used: float, seconds: float) -> Evaluate | None:
+        if (pipeline := self.agent.propose(used)) is None:
+            return None
+        return Evaluate(pipeline, self.columns, seconds, self._bar(pipeline.model))
+
+    def _bar(self, model: str) -> Floats | None:
+        """A pipeline races the best of its own model, as the ensemble needs variety."""
+        if not (library := self.library):
+            return None
+        rival = next((trial for trial in library if trial.pipeline.model == model), None)
+        close = rival is not None and rival.loss < _HOPELESS * library[0].loss
+        predictions = (rival if rival and close else library[0]).predictions
+        assert predictions is not None
+        losses = row_losses(self.data.truth, predictions)
+        return losses if close else losses * _HOPELESS
+
+    def _record(self, trial: Trial) -> None:
+        self.trials.append(trial)
+        self.agent.observe(trial.pipeline, trial.loss)
+        library = self.library
+        for worse in [t for t in library if t.pipeline.model == trial.pipeline.model][
+            _KEPT_A_MODEL:
+        ]:
+            self.trials[self.trials.index(worse)] = replace(worse, member=None)
+        if library:
+            progress.info(
+                "Tried %d pipelines. The best is %s", len(self.trials), library[0].pipeline
+            )

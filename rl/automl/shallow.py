@@ -1,0 +1,78 @@
+"""The models that take one step to fit: linear ones, kernel ridge and nearest neighbours."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.linalg import LinAlgError, cho_factor, cho_solve
+
+from fsconstraints.arrays import Floats
+from fsconstraints.rl.automl.lesson import Lesson
+from fsconstraints.rl.automl.predictors import Array, Kernel, Neighbours, Network, likeness
+from fsconstraints.rl.automl.trees import importances
+
+_EXACT_ROWS, _CENTRES = 3500, 1000
+_MOST_NEIGHBOURS = 15_000
+_CHUNK = 4000
+
+
+def ridge(lesson: Lesson) -> Network:
+    """Classes are fitted as flags. With more columns than rows, it solves the smaller dual."""
+    centre, level = lesson.X.mean(axis=0), lesson.targets.mean(axis=0)
+    X, targets = lesson.X - centre, lesson.targets - level
+    if X.shape[1] > len(X):
+        weights = X.T @ solved(X @ X.T, targets, lesson.pipeline["penalty"])
+    else:
+        weights = solved(X.T @ X, X.T @ targets, lesson.pipeline["penalty"])
+    return Network((weights,), (level - centre @ weights,))
+
+
+def logistic(lesson: Lesson) -> Network:
+    from sklearn.linear_model import LogisticRegression
+
+    model = LogisticRegression(C=1 / lesson.pipeline["penalty"], max_iter=150, tol=3e-4)
+    model.fit(lesson.X, lesson.y)
+    return Network((model.coef_.T,), (model.intercept_,))
+
+
+def kernel_ridge(lesson: Lesson) -> Kernel:
+    """Exact for a few thousand rows. For more, only a sample of them are centres."""
+    knobs, level = lesson.pipeline, lesson.targets.mean(axis=0)
+    stretch, smooth = _stretch(lesson) / knobs["reach"], bool(knobs["smooth"])
+    X, targets = (lesson.X * stretch).astype(np.float32), lesson.targets - level
+    if len(X) <= _EXACT_ROWS:
+        rows = X.astype(np.float64)
+        weights = solved(likeness(rows, rows, smooth), targets, knobs["penalty"])
+        return Kernel(stretch, X, smooth, weights, level)
+    centres = X[np.random.default_rng(lesson.seed).permutation(len(X))[:_CENTRES]]
+    exact = centres.astype(np.float64)
+    gram, pulls = knobs["penalty"] * likeness(exact, exact, smooth), 0 * targets[:_CENTRES]
+    for start in range(0, len(X), _CHUNK):
+        alike = likeness(X[start : start + _CHUNK].astype(np.float64), exact, smooth)
+        gram += alike.T @ alike
+        pulls += alike.T @ targets[start : start + _CHUNK]
+    return Kernel(stretch, centres, smooth, solved(gram, pulls, 1e-6), level)
+
+
+def neighbours(lesson: Lesson) -> Neighbours:
+    rows = np.random.default_rng(lesson.seed).permutation(len(lesson.X))[:_MOST_NEIGHBOURS]
+    stretch, count = _stretch(lesson), min(int(lesson.pipeline["count"]), len(rows))
+    X, targets = (lesson.X[rows] * stretch).astype(np.float32), lesson.targets[rows]
+    return Neighbours(stretch, X, targets.astype(np.float32), count)
+
+
+def _stretch(lesson: Lesson) -> Floats:
+    """Scales that favour the columns that matter, and put two rows about 1 apart."""
+    stretch = np.ones(lesson.X.shape[1])
+    if focus := lesson.pipeline["focus"]:
+        shares = importances(lesson.X, lesson.y, lesson.n_classes)
+        stretch = (shares + 0.02 / len(shares)) ** focus
+    return stretch / (np.sqrt(2 * lesson.X.var(axis=0) @ stretch**2) or 1)
+
+
+def solved(gram: Array, pulls: Floats, penalty: float) -> Floats:
+    gram.flat[:: len(gram) + 1] += penalty
+    try:
+        factor = cho_factor(gram.T, check_finite=False)
+    except LinAlgError:  # Rounding errors outweigh the penalty.
+        return np.asarray(np.linalg.lstsq(gram, pulls)[0])
+    return np.asarray(cho_solve(factor, pulls, check_finite=False))

@@ -1,0 +1,159 @@
+"""Earlier runs, one JSON file each, and the warm start that the nearest of them give.
+
+A run holds meta-features, a Q-table and settings by operator name. It holds no rows, and no
+names of columns or classes.
+"""
+
+from __future__ import annotations
+
+import json
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fsconstraints.errors import Error
+from fsconstraints.files import File, as_path, writable, write_whole
+from fsconstraints.rl.automl.agent import Agent, Tip
+from fsconstraints.rl.automl.space import Steps
+
+PACKAGED = Path(__file__).with_name("runs")
+
+_FORMAT, _VERSION = "fsconstraints-automl-run", 1
+_JOIN = " > "
+_NEAREST = 5
+
+
+@dataclass(frozen=True)
+class Run:
+    meta: dict[str, float]
+    values: dict[Steps, float]
+    tips: list[tuple[Tip, float]]
+    """The best settings on each branch, with their rewards."""
+
+    @classmethod
+    def of(cls, meta: dict[str, float], agent: Agent) -> Run:
+        tips: dict[Steps, tuple[Tip, float]] = {}
+        for pipeline, reward in sorted(agent.rewards().items(), key=lambda pair: -pair[1]):
+            tips.setdefault(pipeline.steps, ((pipeline.steps, dict(pipeline.settings)), reward))
+        tried = {steps[:n] for steps in tips for n in range(1, len(steps) + 1)}
+        values = {state: agent.table.values[state] for state in sorted(tried)}
+        return cls(meta, values, list(tips.values()))
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "meta": {name: round(value, 4) for name, value in self.meta.items()},
+            "q": {_JOIN.join(steps): round(value, 4) for steps, value in self.values.items()},
+            "best": {
+                _JOIN.join(steps): {"reward": round(reward, 4), **settings}
+                for (steps, settings), reward in self.tips
+            },
+        }
+
+    @classmethod
+    def from_dict(cls, content: Mapping[str, Any]) -> Run:
+        values = {tuple(key.split(_JOIN)): value for key, value in _numbers(content["q"]).items()}
+        best = {tuple(key.split(_JOIN)): _numbers(tip) for key, tip in content["best"].items()}
+        tips: list[tuple[Tip, float]] = [(tip, tip[1]["reward"]) for tip in best.items()]
+        return cls(_numbers(content["meta"]), values, tips)
+
+    def save(self, file: File) -> None:
+        check_target(file)
+        content = {"format": _FORMAT, "format_version": _VERSION, **self.to_dict()}
+        write_whole(file, (json.dumps(content, indent=1) + "\n").encode())
+
+
+@dataclass(frozen=True)
+class Start:
+    """With no fields given, a cold start."""
+
+    neighbours: list[str] = field(default_factory=list)
+    values: dict[Steps, float] = field(default_factory=dict)
+    tips: list[Tip] = field(default_factory=list)
+
+
+def read_store(store: File | None) -> dict[str, Run]:
+    """The runs by name: none, the packaged ones, or those and a folder's."""
+    if store is None:
+        return {}
+    runs = {path.stem: _read(path) for path in sorted(PACKAGED.glob("*.json"))}
+    if store == "packaged":
+        return runs
+    if not (folder := as_path(store)).is_dir():
+        raise Error(f"The store {store} is not a folder. Name one that holds saved runs.")
+    return runs | {str(path): _read(path) for path in sorted(folder.glob("*.json"))}
+
+
+def check_target(file: File) -> None:
+    """A slip must not replace some other file."""
+    if as_path(file).suffix != ".json":
+        raise Error(f"A run's name must end in .json, and {str(file)!r} does not.")
+    if (target := writable(file)).exists():
+        _read(target)
+
+
+def warm_start(runs: Mapping[str, Run], meta: Mapping[str, float]) -> Start:
+    """The nearest run's Q-table, steadied by the next few, which count less the farther they are."""
+    names = [name for name in meta if all(name in run.meta for run in runs.values())]
+    if not runs or not names:
+        return Start()
+    stored = np.array([[run.meta[name] for name in names] for run in runs.values()])
+    gaps = np.abs(stored - [meta[name] for name in names]) / (stored.std(axis=0) + 0.01)
+    distances = np.minimum(gaps, 3).mean(axis=1)
+    order = np.argsort(distances, kind="stable")[:_NEAREST]
+    neighbours = [list(runs)[i] for i in order]
+    near = [runs[name] for name in neighbours]
+    weights = (distances[order] + 0.02) ** -2
+    weights /= weights.sum()
+    totals: dict[Steps, Any] = defaultdict(float)
+    for run, weight in zip(near, weights, strict=True):
+        for state, value in run.values.items():
+            totals[state] += weight * np.array([value, 1])
+    values = {state: float(total / weight) for state, (total, weight) in totals.items()}
+    return Start(neighbours, values, _portfolio(near, weights.tolist()))
+
+
+def _portfolio(runs: Sequence[Run], weights: Sequence[float]) -> list[Tip]:
+    """The runs take turns by weight to give their best, which counts less if its like is in."""
+    left = [(i, tip, reward) for i, run in enumerate(runs) for tip, reward in run.tips]
+    turns, used = [0] * len(runs), defaultdict[object, int](int)
+
+    def promise(entry: tuple[int, Tip, float]) -> float:
+        i, (steps, _), reward = entry
+        repeats = turns[i] + 2 * used[steps[-1]] + 2 * used[steps]
+        return weights[i] * min(max(reward, 0), 1) ** 8 / (1 + repeats)
+
+    tips = []
+    while left:
+        left.remove(chosen := max(left, key=promise))
+        i, tip, _ = chosen
+        turns[i] += 1
+        used[tip[0]] += 1
+        used[tip[0][-1]] += 1
+        tips.append(tip)
+    return tips
+
+
+def _numbers(content: Mapping[str, Any]) -> dict[str, float]:
+    numbers = {name: float(value) for name, value in content.items()}
+    if not all(map(math.isfinite, numbers.values())):
+        raise ValueError("a number is not finite")
+    return numbers
+
+
+def _read(path: Path) -> Run:
+    try:
+        content = json.loads(path.read_bytes())
+        if content["format"] != _FORMAT:
+            raise ValueError("another format")
+        if content["format_version"] <= _VERSION:
+            return Run.from_dict(content)
+    except OSError as error:
+        raise Error(f"Cannot read the run {path}: {error.strerror}.") from None
+    except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
+        raise Error(f"{path} is not a saved run. Move it away, or name another file.") from None
+    raise Error(f"The run {path} was saved by a later release. Upgrade fsconstraints.")

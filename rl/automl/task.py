@@ -1,0 +1,153 @@
+"""A table and its rules, as the search needs them: rows to learn from, and valid sets of columns."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fsconstraints import dsl
+from fsconstraints.arrays import Floats, Ints
+from fsconstraints.clock import Clock
+from fsconstraints.data.dataset import Dataset
+from fsconstraints.data.splits import Split
+from fsconstraints.dsl import evaluate
+from fsconstraints.errors import OutOfTime
+from fsconstraints.explain.shortage import no_valid_set
+from fsconstraints.featureset import FeatureSet
+from fsconstraints.problem.base import Base
+from fsconstraints.quality.base import Quality
+from fsconstraints.quality.folds import full_folds
+from fsconstraints.quality.spec import ModelScore
+from fsconstraints.rl.automl.fitting import Data
+from fsconstraints.rl.automl.schema import Input, cleaned
+from fsconstraints.rl.automl.trials import Columns
+from fsconstraints.search.scaling import objective_for
+from fsconstraints.solvers.linear import Linearised, engine_named
+from fsconstraints.solvers.model import shape_of
+from fsconstraints.solvers.sat import Feasibility
+
+# For each second of the time limit:
+_ROWS_FOR_TEN_FOLDS, _ROWS_FOR_FIVE_FOLDS = 20, 200
+_ROWS, _CELLS = 1500, 100_000
+_MOST_CELLS = 20_000_000
+_MOST_VALIDATION_ROWS = 30_000
+_FEWEST_ROWS = 500
+_SECONDS_UNTIMED = 100
+
+
+class Task(Base):
+    """Columns are positions among the features that no rule excludes outright."""
+
+    def __init__(self, X: Any, y: Any, rules: dsl.Rules, attributes: Any, **options: Any) -> None:
+        # With a black box for a quality, nothing is fitted here.
+        super().__init__(X, y, rules, attributes, ModelScore(cv=2), **options)
+        self.dataset: Dataset = self._facts.table("A model")
+        self.features = np.array(shape_of(self._question.model).possible, np.int64)
+        """Each column's feature number."""
+        values, labels = self.dataset.target.values, self.dataset.target.classes
+        self.classes = None if labels is None else _in_order(labels)
+        self.unit = math.ldexp(0.5, math.frexp(np.abs(values).max())[1]) if labels is None else 1.0
+        """A quantity is divided by this, so that its squares neither overflow nor vanish."""
+        self.y = values / self.unit
+        if labels is not None:
+            self.y = pd.Index(self.classes).get_indexer(labels)[values.astype(int)].astype(float)
+
+    def sample(self, time_limit: float | None) -> Data:
+        """As many rows and folds as can be searched in this time."""
+        seconds = time_limit or _SECONDS_UNTIMED
+        n, rng = len(self.dataset.train), np.random.default_rng(self.dataset.random_state)
+        cells = min(_CELLS * seconds, _MOST_CELLS)
+        most = int(max(_FEWEST_ROWS, min(_ROWS * seconds, cells / len(self.features))))
+        tiny = n <= _ROWS_FOR_TEN_FOLDS * seconds and 20 * n * len(self.features) < cells
+        folds = full_folds(self.dataset, 10 if tiny and time_limit else 5)
+        if n > min(most, max(_FEWEST_ROWS, _ROWS_FOR_FIVE_FOLDS * seconds)):
+            (train, test), tested = folds[-1], min(most // 2, _MOST_VALIDATION_ROWS)
+            folds = [(np.sort(rng.permutation(train)[:most]), rng.permutation(test)[:tested])]
+        rows = np.unique(np.concatenate([part for fold in folds for part in fold]))
+        return self.data(rows, [(rows.searchsorted(a), rows.searchsorted(b)) for a, b in folds])
+
+    def data(self, rows: Ints, folds: list[Split]) -> Data:
+        table = self.dataset.table.take(rows).pick(self.features.tolist())
+        X = np.ascontiguousarray(cleaned(table.block(np.arange(len(self.features)))).T)
+        n_classes = 0 if self.classes is None else len(self.classes)
+        return Data(X, table.levels, self.y[rows], n_classes, folds, self.dataset.random_state)
+
+    def inputs(self, columns: Columns) -> list[Input]:
+        names = [self.catalog.names[j] for j in self.features[list(columns)]]
+        table, frame, position = self.dataset.table, self.dataset._frame, self.dataset._position
+        return [
+            Input.of(
+                name, frame.iloc[:, position[name]], table.levels[self.catalog.index[name]] > 0
+            )
+            for name in names
+        ]
+
+    def set_of(self, columns: Iterable[int]) -> FeatureSet:
+        return self.catalog.numbered(self.features[list(columns)])
+
+    def obeys(self, columns: Columns) -> bool:
+        """By the plain evaluator, which shares no code with the solvers."""
+        return bool(columns) and not evaluate.broken(self._question.rules, self.set_of(columns))
+
+    def bonus(self, columns: Columns) -> float:
+        return float(evaluate.bonus(self._question.preferences, self.set_of(columns)))
+
+    def budgets(self, columns: Columns) -> list[evaluate.Budget]:
+        return evaluate.budgets(self._question.rules, self.set_of(columns))
+
+    @functools.cached_property
+    def is_free(self) -> bool:
+        """Whether there is nothing to choose, as all the columns together are valid."""
+        return not self._question.preferences and self.obeys(tuple(range(len(self.features))))
+
+    def check_feasible(self, clock: Clock) -> Columns:
+        """Any valid set, or the error that says why there is none."""
+        if self.is_free:
+            return tuple(range(len(self.features)))
+        if (found := self._engine.complete((), clock)) is None:
+            raise no_valid_set(self._question, clock)
+        return self._columns(found)
+
+    def greedy_set(self, weights: Floats, clock: Clock) -> Columns | None:
+        """Takes the columns from the weightiest down, each if a valid set is still in reach."""
+        wishes = (self.features[np.argsort(-weights, kind="stable")] + 1).tolist()
+        with suppress(OutOfTime):
+            return self._columns(
+                self._engine.keep(wishes, clock, (), self._engine.n_hard + 5) or ()
+            )
+        return None
+
+    def best_set(self, weights: Floats, clock: Clock) -> Columns | None:
+        """The valid set of most weight. By CP-SAT, as the kernel may first have to be compiled."""
+        scores, found = np.zeros(len(self.catalog)), list[tuple[int, ...]]()
+        scores[self.features] = np.round(weights / (weights.sum() or 1), 7)
+        model = self._question.model
+        linear = Linearised(model, objective_for(model, Quality("", scores), 1, False))
+        engine, part = engine_named("cpsat"), clock.share(0.7)
+        linear.optimise(engine, linear.goals, (), part, lambda sets, _: found.extend(sets))
+        return self._columns(found[-1]) if found else self.greedy_set(weights, clock)
+
+    @functools.cached_property
+    def _engine(self) -> Feasibility:
+        return Feasibility(self._question.model)
+
+    def _columns(self, features: Iterable[int]) -> Columns:
+        columns = tuple(self.features.searchsorted(sorted(features)).tolist())
+        if not self.obeys(columns):
+            raise RuntimeError(f"A solver's set {self.set_of(columns)} breaks the rules.")
+        return columns
+
+
+def _in_order(labels: Any) -> Any:
+    """Sorted as scikit-learn sorts them, or by their text if they are of mixed types."""
+    labels = pd.Series(labels).infer_objects().to_numpy()
+    try:
+        return np.sort(labels)
+    except TypeError:
+        return labels[np.argsort(labels.astype(str), kind="stable")]

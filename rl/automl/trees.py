@@ -1,0 +1,154 @@
+"""LightGBM and forests, taken apart into `Trees`."""
+
+from __future__ import annotations
+
+import importlib
+import re
+from typing import Any
+
+import numpy as np
+
+from fsconstraints.arrays import Floats
+from fsconstraints.rl.automl.lesson import Lesson
+from fsconstraints.rl.automl.predictors import Array, Trees
+
+_MOST_ROUNDS = 1200
+_TREES = 100
+_ROWS_FOR_LEAVES_OF_ONE = 20_000
+_DEFAULT_LEFT, _GAPS_SEEN = 2, 8
+"""Bits of LightGBM's decision type."""
+
+
+def load_libraries() -> None:
+    """So that the first pipelines are not charged for it."""
+    for library in ("lightgbm", "sklearn.linear_model", "sklearn.tree"):
+        importlib.import_module(library)
+    of_lightgbm("\nnum_leaves=1\nleaf_value=0", 1)(np.zeros((2, 2)))
+
+
+def boosted(lesson: Lesson) -> Trees:
+    import lightgbm
+
+    parameters, stopping = _parameters(lesson), lesson.stopping
+    data = lightgbm.Dataset(lesson.X.astype(np.float32), lesson.y, params=parameters)
+    booster = lightgbm.Booster(parameters, data)
+    if lesson.check is not None:
+        X, y = lesson.check
+        booster.add_valid(data.create_valid(X.astype(np.float32), y), "check")
+    patience = round(8 + 1.5 / lesson.pipeline["rate"])
+    for _ in range(_MOST_ROUNDS):
+        booster.update()
+        loss = 0.0 if lesson.check is None else booster.eval_valid()[0][2]
+        if stopping.is_over(loss, patience, lesson.clock):
+            break
+    return of_lightgbm(booster.model_to_string(stopping.best), parameters["num_class"])
+
+
+def _parameters(lesson: Lesson) -> dict[str, Any]:
+    knobs, (n_rows, width), classes = lesson.pipeline, lesson.X.shape, lesson.n_classes
+    return {
+        "objective": "multiclass" if classes > 2 else "binary" if classes else "regression",
+        "num_class": classes if classes > 2 else 1,
+        "learning_rate": knobs["rate"],
+        "num_leaves": int(knobs["leaves"]),
+        "min_data_in_leaf": min(int(knobs["leaf_rows"]), max(1, n_rows // 10)),
+        "feature_fraction": max(knobs["columns"], min(1, 3 / width)),
+        "bagging_fraction": knobs["rows"] if n_rows > 20 else 1,
+        "bagging_freq": 1,
+        "lambda_l2": knobs["penalty"],
+        "extra_trees": knobs.model == "random_lightgbm",
+        "max_bin": min(max(n_rows // 12, 31), 255),
+        "min_data_in_bin": 1,
+        "feature_pre_filter": False,
+        "deterministic": True,
+        "force_col_wise": True,
+        "num_threads": 1,
+        "seed": lesson.seed,
+        "verbosity": -1,
+    }
+
+
+def of_lightgbm(text: str, n_outputs: int) -> Trees:
+    """From its text format, which reads many times faster than its JSON."""
+
+    def joined(name: str, dtype: Any) -> Array:
+        return np.array(" ".join(re.findall(f"\n{name}=(.*)", text)).split(), dtype)
+
+    n_leaves = joined("num_leaves", np.int32)
+    n_splits = n_leaves - 1
+    first_leaf, first_split = np.cumsum(n_leaves) - n_leaves, np.cumsum(n_splits) - n_splits
+    children = np.column_stack([joined(f"{side}_child", np.int32) for side in ("left", "right")])
+    starts = np.repeat(np.column_stack([first_split, -first_leaf]), n_splits, axis=0)
+    thresholds, kinds = joined("threshold", np.float64), joined("decision_type", np.int32)
+    return Trees(
+        np.where(n_splits > 0, first_split, ~first_leaf).astype(np.int32),
+        np.arange(len(n_leaves), dtype=np.int32) % n_outputs,
+        n_outputs,
+        joined("split_feature", np.int32),
+        thresholds,
+        np.where(kinds & _GAPS_SEEN, kinds & _DEFAULT_LEFT > 0, thresholds >= 0),
+        (children + np.where(children >= 0, starts[:, :1], starts[:, 1:])).astype(np.int32),
+        joined("leaf_value", np.float32)[:, None],
+    )
+
+
+def forest(lesson: Lesson) -> Trees:
+    """Out of time, it has fewer trees."""
+    X, knobs = _filled(lesson.X), lesson.pipeline
+    extra, rng = knobs.model == "extra_trees", np.random.default_rng(lesson.seed)
+    leaf = max(int(knobs["leaf_rows"]), len(X) // _ROWS_FOR_LEAVES_OF_ONE)
+    tried = max(round(knobs["columns"] * min(X.shape[1], 16 * X.shape[1] ** 0.5)), 1)
+    grown: list[Any] = []
+    while len(grown) < _TREES and not (grown and lesson.clock.expired):
+        weights = None if extra else np.bincount(rng.integers(len(X), size=len(X)), None, len(X))
+        grown.append(_tree(X, lesson.y, weights, lesson.n_classes, extra, tried, leaf, rng))
+    return of_sklearn(grown, lesson.n_classes == 2)
+
+
+def importances(X: Floats, y: Floats, n_classes: int) -> Floats:
+    """Each column's share of the work in a small forest of extra trees."""
+    rng = np.random.default_rng(0)
+    rows, width = rng.permutation(len(X))[:2000], X.shape[1]
+    X, y, tried = _filled(X[rows]), y[rows], round(min(max(width / 2, 1), 3 * width**0.5))
+    leaf = 1 + len(rows) // 200
+    grown = [_tree(X, y, None, n_classes, True, tried, leaf, rng) for _ in range(30)]
+    return np.asarray(np.mean([tree.compute_feature_importances() for tree in grown], axis=0))
+
+
+def _filled(X: Floats) -> Array:
+    """A gap becomes lower than any value, which keeps to scikit-learn's faster splitters."""
+    X = X.astype(np.float32, order="F")
+    known = np.nan_to_num(X)
+    return np.where(np.isnan(X), known.min(axis=0) - np.maximum(np.ptp(known, axis=0) / 4, 1), X)
+
+
+def _tree(
+    X: Array, y: Floats, weights: Any, n_classes: int, extra: bool, tried: int, leaf: int, rng: Any
+) -> Any:
+    from sklearn import config_context, tree
+
+    name = f"{'Extra' if extra else 'Decision'}Tree{'Classifier' if n_classes else 'Regressor'}"
+    seed = rng.integers(2**31)
+    model = getattr(tree, name)(max_features=tried, min_samples_leaf=leaf, random_state=seed)
+    with config_context(skip_parameter_validation=True, assume_finite=True):
+        return model.fit(X, y, weights, check_input=False).tree_
+
+
+def of_sklearn(grown: list[Any], binary: bool) -> Trees:
+    """The mean of trees in which gaps go left."""
+    sizes = [tree.node_count for tree in grown]
+    firsts = np.cumsum(sizes) - sizes
+    children = np.vstack([np.column_stack([t.children_left, t.children_right]) for t in grown])
+    splits = children[:, 0] >= 0
+    places = np.where(splits, np.cumsum(splits) - 1, -np.cumsum(~splits)).astype(np.int32)
+    leaves = np.vstack([tree.value[tree.children_left < 0, 0, int(binary) :] for tree in grown])
+    return Trees(
+        places[firsts],
+        np.zeros(len(grown), np.int32),
+        leaves.shape[1],
+        np.concatenate([tree.feature for tree in grown])[splits].astype(np.int32),
+        np.concatenate([tree.threshold for tree in grown])[splits],
+        np.ones(splits.sum(), bool),
+        places[(children + np.repeat(firsts, sizes)[:, None])[splits]],
+        (leaves / len(grown)).astype(np.float32),
+    )
