@@ -91,25 +91,28 @@ def read_table(
 
 def read_data(file: File, hints: Hints) -> tuple[Saved, list[str]]:
     """A table of data, and notices."""
-    with _reading(file) as notices:
-        content = load(file, hints.target, notices)
-        if isinstance(content, str):
-            layout = find_layout(content, hints.target)
-            layout = replace(layout, names=_checked(layout.names, hints))
-            frame = _data_frame(layout, hints, notices)
-        else:
-            names = _checked([str(name) for name in content.columns], hints)
-            frame, layout = content.set_axis(names, axis=1), None
-        for name in hints.categorical:
-            frame[name] = frame[name].astype("category")
-    return Saved(frame, layout), notices
+    with reading(file) as notices:
+        return table_in(load(file, hints.target, notices), hints, notices), notices
+
+
+def table_in(content: str | pd.DataFrame, hints: Hints, notices: list[str]) -> Saved:
+    if isinstance(content, str):
+        layout = find_layout(content, hints.target)
+        layout = replace(layout, names=_checked(layout.names, hints))
+        saved = Saved(_data_frame(layout, hints, notices), layout)
+    else:
+        names = _checked([str(name) for name in content.columns], hints)
+        saved = Saved(content.set_axis(names, axis=1), None)
+    for name in hints.categorical:
+        saved.frame[name] = saved.frame[name].astype("category")
+    return saved
 
 
 def read_attributes(
     file: File, features: Collection[str], spelling: Spelling
 ) -> tuple[pd.DataFrame, list[str]]:
     """A table of attributes, indexed by the column that names most features, and notices."""
-    with _reading(file) as notices:
+    with reading(file) as notices:
         content = load(file, None, notices)
         if not isinstance(content, str):
             return content, notices
@@ -136,7 +139,7 @@ def _words(words: Collection[str] | str) -> frozenset[str]:
 
 
 @contextmanager
-def _reading(file: File) -> Iterator[list[str]]:
+def reading(file: File) -> Iterator[list[str]]:
     """Collect notices, and put the file's name before them and before any error."""
     name = "standard input" if str(file) == "-" else str(file)
     notices: list[str] = []

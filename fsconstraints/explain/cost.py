@@ -92,13 +92,18 @@ def cost_named(given: object, program: dsl.Program, facts: dsl.Facts, bound: Rul
 
 
 def _budget(label: str, rules: list[Rule]) -> Cost:
-    sums = [number for rule in rules for part in _parts(rule) if (number := _capped(part))]
+    sums = [number for rule in rules for number, _ in upper_limits(rule)]
     if len(sums) != 1 or len(rules) != 1:
         raise Error(
             f"The label {label!r} must stand for one rule with one upper limit, such as "
             f"{label}: sum(cost) <= 100. Otherwise write out the sum to use as the cost."
         )
     return Cost(label, sums[0], rules[0])
+
+
+def upper_limits(rule: Rule) -> list[tuple[Sum, Limit]]:
+    """Each number that the rule always keeps below a constant."""
+    return [found for part in _parts(rule) if (found := _capped(part))]
 
 
 def _parts(rule: Rule) -> Iterator[Condition]:
@@ -110,8 +115,9 @@ def _parts(rule: Rule) -> Iterator[Condition]:
             yield condition
 
 
-def _capped(condition: Condition) -> Sum | None:
+def _capped(condition: Condition) -> tuple[Sum, Limit] | None:
     match condition:
         case Compare(used, "<" | "<=", limit) | Compare(limit, ">" | ">=", used):
-            return used if limit.is_constant and not used.is_constant else None
+            if limit.is_constant and not used.is_constant:
+                return used, ("<=" if "=" in condition.relation else "<", Fraction(limit.constant))
     return None

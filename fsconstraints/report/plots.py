@@ -22,6 +22,7 @@ from fsconstraints.explain.performance import Performance
 from fsconstraints.explain.stability import SHOWN, Stability
 from fsconstraints.report.text import features_by_use
 from fsconstraints.result import Result
+from fsconstraints.rl.acquire.curve import Curve
 from fsconstraints.text import printable
 
 _ACCENT, _SOFT, _LINE, _INK = "#22619b", "#5b6875", "#dde3e9", "#1c2733"
@@ -101,6 +102,21 @@ def _stability(stability: Stability) -> Figure:
     axes.bar_label(bars, fmt="{:.0%}", padding=4, color=_SOFT, fontsize=9)
     axes.set_xlim(0, 1.06)
     axes.xaxis.set_major_formatter(PercentFormatter(1))
+    return figure
+
+
+@plot.register
+def _costly(curve: Curve) -> Figure:
+    """Beaten models are hollow. Test figures, if any, are those of the unbeaten ones."""
+    figure, axes = _figure(_WIDTH, 2.8, 0.9, "Mean cost of a case")
+    costs, accuracies = [p.cost for p in curve], [p.accuracy for p in curve]
+    axes.plot(costs, accuracies, "o-", color=_ACCENT, linewidth=1.2, label="Validation")
+    for point in curve.beaten:
+        axes.plot(point.cost, point.accuracy, "o", color=_ACCENT, markerfacecolor="white")
+    if tests := [(p.test.mean_cost, p.test.weighted_accuracy) for p in curve if p.test]:
+        axes.plot(*zip(*tests, strict=True), "s:", color=_SOFT, label="Test")
+    axes.set_ylabel("Accuracy", color=_SOFT)
+    axes.legend(frameon=False, loc="lower right")
     return figure
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from fsconstraints.result import Result
 from fsconstraints.text import inert, printable
@@ -18,9 +18,17 @@ def as_json(content: Mapping[str, object]) -> str:
 def as_csv(result: Result) -> str:
     """One row for each set. Its `features` cell is a list, separated and quoted like CSV by `;`."""
     records = [
-        {"set": number, **record, "features": _line(map(_inert, record["features"]), ";")}
+        {"set": number, **record, "features": names_cell(record["features"])}
         for number, record in enumerate(result.records(), 1)
     ]
+    return records_as_csv(records)
+
+
+def names_cell(names: Iterable[str]) -> str:
+    return _line(map(_inert, names), ";")
+
+
+def records_as_csv(records: Sequence[Mapping[str, object]]) -> str:
     columns = list(dict.fromkeys(column for record in records for column in record))
     rows = (_line(map(record.get, columns), ",") for record in records)
     return "\n".join([_line(map(_inert, columns), ","), *rows, ""])

@@ -1,0 +1,239 @@
+"""`fsconstraints acquire`: training a model, and applying a saved one."""
+
+from __future__ import annotations
+
+import io
+import json
+import warnings
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fsconstraints import dsl
+from fsconstraints.answer import Answer, Part
+from fsconstraints.cli.options import Reading
+from fsconstraints.cli.terminal import say, show_answers, showing_progress
+from fsconstraints.data.dataset import Dataset
+from fsconstraints.data.reader import Hints, read_attributes
+from fsconstraints.data.reader_cells import Spelling
+from fsconstraints.data.reader_json import read_cases
+from fsconstraints.data.writer import _inert as inert_cell
+from fsconstraints.errors import Error, whole
+from fsconstraints.files import writable, write_whole
+from fsconstraints.report.scripts import names_cell, records_as_csv
+from fsconstraints.rl.acquire.classifier import CostlyClassifier
+from fsconstraints.rl.acquire.curve import Curve
+from fsconstraints.rl.acquire.preparation import (
+    Labelled,
+    Prepared,
+    has_values,
+    labelled,
+    read_schema,
+)
+from fsconstraints.rl.acquire.records import Given, rows_of
+from fsconstraints.rl.acquire.schema import infer
+from fsconstraints.rl.acquire.trace import Acquisition
+from fsconstraints.torching import require_torch
+
+if TYPE_CHECKING:
+    from fsconstraints.arrays import Ints
+    from fsconstraints.cli.acquire import Training, Use
+
+
+@dataclass(frozen=True)
+class _Trace(Answer):
+    case: int
+    acquisition: Acquisition
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"case": self.case, **self.acquisition.to_dict()}
+
+    def parts(self) -> Iterator[Part]:
+        head, *rest = self.acquisition.parts()
+        yield from (f"Case {self.case}: {head}", *rest)
+
+
+class _Storable(CostlyClassifier):
+    """It refuses a rule that cannot be saved before the training, not after."""
+
+    def _prepare(self, *given: Any) -> tuple[Prepared, str | None, list[str]]:
+        from fsconstraints.rl.acquire.stored import check_storable
+
+        prepared = super()._prepare(*given)
+        check_storable(prepared[0].lessons.shop)
+        return prepared
+
+
+def train(use: Use, options: Training, reading: Reading, format: str) -> None:
+    inputs = _inputs(use, options.rules, options.attributes, options.schema)
+    _check(use, options, inputs)
+    rules, described = dsl.load(options.rules), read_schema(options.schema)
+    rules.check_syntax()
+    if (target := use.target or (described and described.label)) is None:
+        raise Error("Name the field to predict with --target.")
+    skip = [*(options.ignore or ()), *filter(None, [options.groups])]
+    with showing_progress(), warnings.catch_warnings(action="ignore", category=UserWarning):
+        fields = described.schema.levels[0].fields if described else ()
+        worded = [field.name for field in fields if field.kind == "text"]
+        cases, notices = _read(use, target, reading, skip, worded)
+        _check_case(use, cases)
+        attributes = None
+        if options.attributes is not None:
+            names = (described.schema if described else infer(cases, [target, *skip])).catalog.names
+            attributes, more = read_attributes(options.attributes, names, spelling_of(reading))
+            notices += more
+        given = labelled(cases, target, options.groups)
+        held = _held_out(given, options)
+        model = (_Storable if options.save else CostlyClassifier)(
+            rules, attributes=attributes, budget=options.budget, schema=options.schema,
+            cost_weight=options.cost_weight[0] if options.cost_weight else None, cost=options.cost,
+            class_weight="balanced" if options.balanced else None, ignore=options.ignore or (),
+            updates=options.updates, time_limit=options.time_limit, device=options.device,
+            random_state=options.seed,
+        )  # fmt: skip
+        learnt = rows_of(cases, np.setdiff1d(np.arange(len(cases)), held))
+        answers: dict[str, Answer] = {}
+        if _is_curve(options):
+            curve = model.curve(learnt, target, options.cost_weight, groups=options.groups)
+            model = _chosen(curve, options.within, notices)
+            answers["curve"] = curve.tested(rows_of(cases, held), target) if len(held) else curve
+        else:
+            model.fit(learnt, target, groups=options.groups)
+        if len(held):
+            answers["test"] = model.evaluate(rows_of(cases, held))
+        answers["trace"] = _trace(model, cases, use.trace or 1 + int(held[0] if len(held) else 0))
+    try:
+        show_answers(answers, format, [*notices, *model.notices_])
+    finally:  # A closed pipe does not lose the files.
+        if options.save is not None:
+            model.save(options.save)
+            say(f"Wrote {options.save}.")
+        if options.plot is not None:
+            picture = io.BytesIO()
+            answers["curve"].plot().savefig(picture, format=options.plot.suffix[1:], dpi=150)
+            _write(options.plot, picture.getvalue(), inputs)
+
+
+def apply(use: Use, file: Path, options: Training, reading: Reading, format: str) -> None:
+    for name, default in vars(type(options)()).items():
+        if getattr(options, name) != default:
+            raise Error(
+                f"--{name.replace('_', '-')} is for training, so it cannot go with --model."
+            )
+    inputs = _inputs(use, file)
+    _check_output("--output", use.output, (".csv", ".jsonl"), inputs)
+    with showing_progress():
+        model = CostlyClassifier.load(file)
+        cases, notices = _read(
+            use, use.target, reading, model.buyer_.shop.unread, model.buyer_.worded()
+        )
+        _check_case(use, cases)
+        answers: dict[str, Answer] = {}
+        target = use.target or model.target_
+        if use.target or (target and has_values(cases, target)):
+            answers["test"] = model.evaluate(cases, target)
+        answers["trace"] = _trace(model, cases, use.trace or 1)
+        if use.output is not None:
+            _write(use.output, _outcomes(model.acquire(cases), use.output).encode(), inputs)
+    show_answers(answers, format, notices)
+
+
+def spelling_of(reading: Reading) -> Spelling:
+    return Spelling(reading.decimal, reading.day_first, frozenset(reading.missing or ()))
+
+
+def _inputs(use: Use, *files: str | Path | None) -> list[str | Path]:
+    return [use.data, *filter(None, files)]
+
+
+def _is_curve(options: Training) -> bool:
+    return options.curve or len(options.cost_weight or ()) > 1
+
+
+def _check(use: Use, options: Training, inputs: Collection[str | Path]) -> None:
+    """Refuse before the training what would fail after it."""
+    require_torch("acquire needs")
+    if use.output is not None:
+        raise Error("--output needs --model. Train with --save first.")
+    if not _is_curve(options) and (options.plot or options.within is not None):
+        raise Error("--plot and --within need --curve, or several --cost-weight.")
+    _check_output("--plot", options.plot, (".png", ".svg", ".pdf"), inputs)
+    if options.save is not None:
+        from fsconstraints.rl.acquire.stored import FORMAT
+
+        FORMAT.check_target(options.save, inputs)
+        if options.plot and writable(options.plot) == writable(options.save):
+            raise Error("--plot would replace the model. Give it another name.")
+
+
+def _check_output(
+    option: str, file: Path | None, endings: Sequence[str], inputs: Collection[str | Path]
+) -> None:
+    if file is not None:
+        if file.suffix.lower() not in endings:
+            raise Error(f"The name for {option} must end in {' or '.join(endings)}.")
+        writable(file, inputs)
+
+
+def _check_case(use: Use, cases: Given) -> None:
+    if use.trace is not None and whole("--trace", use.trace) > len(cases):
+        raise Error(f"--trace {use.trace} is past the last case, {len(cases):,}.")
+
+
+def _read(
+    use: Use, target: str | None, reading: Reading, unchecked: Collection[str], words: list[str]
+) -> tuple[Given, list[str]]:
+    hints = Hints(target, spelling_of(reading), reading.categorical or (), unchecked)
+    return read_cases(use.data, hints, words)
+
+
+def _held_out(given: Labelled, options: Training) -> Ints:
+    """Positions among all cases, with or without a label."""
+    if options.holdout == 0:
+        return np.zeros(0, np.int64)
+    split = Dataset(
+        np.zeros((len(given.y), 1)), given.y.rename(None), task="classification",
+        groups=given.groups, holdout=options.holdout, random_state=options.seed,
+    )  # fmt: skip
+    return given.kept[split.test]
+
+
+def _chosen(curve: Curve, within: float | None, notices: list[str]) -> CostlyClassifier:
+    """A mean cost that no model reaches does not lose the training."""
+    try:
+        model = curve.within(np.inf if within is None else within)
+    except Error as error:
+        notices.append(str(error))
+        model = curve[0].model
+    notices.append(f"The model at cost weight {model.cost_weight_:.3g} is used.")
+    return model
+
+
+def _trace(model: CostlyClassifier, cases: Given, number: int) -> _Trace:
+    return _Trace(number, model.acquire(rows_of(cases, np.array([number - 1])))[0])
+
+
+def _outcomes(acquisitions: Sequence[Acquisition], file: Path) -> str:
+    records = [_Trace(*pair).to_dict() for pair in enumerate(acquisitions, 1)]
+    if file.suffix.lower() == ".jsonl":
+        return "".join(json.dumps(record) + "\n" for record in records)
+    return records_as_csv(
+        [
+            {
+                "case": number,
+                "prediction": inert_cell(str(one.prediction)),
+                "probability": one.probabilities[one.prediction],
+                "cost": one.cost,
+                "purchases": names_cell(map(str, one.purchases)),
+            }
+            for number, one in enumerate(acquisitions, 1)
+        ]
+    )
+
+
+def _write(file: Path, content: bytes, inputs: Collection[str | Path]) -> None:
+    write_whole(file, content, inputs)
+    say(f"Wrote {file}.")

@@ -1,0 +1,149 @@
+"""Advantage actor-critic for the policy.
+
+The reward for stopping is known in every state, so that choice needs no sampling: its gradient is
+exact, and episodes may go on where the policy would stop, which keeps it from stopping at once.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from fsconstraints.arrays import Ints
+from fsconstraints.rl.acquire.agent import Agent
+from fsconstraints.rl.acquire.lessons import Lessons
+from fsconstraints.rl.acquire.policy import Choice, State, observe
+
+_EPISODES = 192
+_POOL = 8192
+_STEPS = 2
+_TRACE = 0.7
+_RATE = 2e-3
+_SHARPNESS = 2
+_CONFIDENCE = 0.5
+_WARMTH = 0.1
+"""The weight of entropy at the start, against advantages of size 1."""
+
+
+def reward_of(probabilities: Tensor, labels: Tensor) -> Tensor:
+    """A smooth stand-in for accuracy. Half is confidence, which no label's noise disturbs."""
+    sharp = probabilities**_SHARPNESS
+    sharp = sharp / sharp.sum(dim=1, keepdim=True)
+    return (sharp * torch.lerp(labels, probabilities, _CONFIDENCE)).sum(dim=1)
+
+
+@dataclass(frozen=True, eq=False)
+class _Appraisal:
+    """What the networks make of a state."""
+
+    actor: Tensor
+    stop: Tensor
+    """The chance of stopping, where it is a choice and where it is not."""
+    stop_entropy: Tensor
+    reward: Tensor
+    gain: Tensor
+
+
+@dataclass(frozen=True, eq=False)
+class _Step:
+    appraisal: _Appraisal
+    buyers: Tensor
+    """They come first in the next state, in this order."""
+    choice: Choice
+    cost: Tensor
+
+
+class A2c:
+    def __init__(self, agent: Agent, lessons: Lessons, cost_weight: float) -> None:
+        self.agent, self.lessons, self.cost_weight = agent, lessons, cost_weight
+        self.optimiser = torch.optim.AdamW(
+            agent.policy.parameters(), _RATE, betas=(0.9, 0.99), weight_decay=0.05, fused=True
+        )
+        self.spread = 0.0
+        """The running size of the advantages, which sets the scale of the actor's loss."""
+        self.restart()
+
+    def restart(self) -> None:
+        self.pool = self.lessons.draw(_POOL)
+        self.started = min(_EPISODES, len(self.pool) // 4)
+        self.state = self._observe(np.arange(self.started))
+
+    def update(self, share: float) -> None:
+        """A few steps of every episode, and one step of the optimiser. `share` runs from 0 to 1."""
+        if self.started + _STEPS * len(self.state.episodes) > len(self.pool):
+            self.restart()
+        steps = [self._step(share) for _ in range(_STEPS)]
+        with torch.no_grad():
+            last = self._appraise(self.state)
+        self.optimiser.param_groups[0]["lr"] = _RATE * min(1, 0.1 + 2 * (1 - share))
+        self.optimiser.zero_grad()
+        self._loss(steps, last, share).backward()  # type: ignore[no-untyped-call]
+        torch.nn.utils.clip_grad_norm_(self.agent.policy.parameters(), 1.0, foreach=True)
+        self.optimiser.step()
+
+    def _observe(self, episodes: Ints) -> State:
+        self.pool.reveal(episodes)
+        return observe(self.agent.classifier, self.pool, episodes)
+
+    def _labels(self, episodes: Ints) -> Ints:
+        return self.lessons.labels[self.pool.source[0][episodes]]
+
+    def _appraise(self, state: State) -> _Appraisal:
+        policy, options = self.agent.policy, state.options
+        actor, critic, logit = policy(state)
+        classes = np.arange(len(self.lessons.weights))
+        labels = policy.tensor(self._labels(state.episodes)[:, None] == classes)
+        reward = reward_of(state.probabilities, labels)
+        free, chance = policy.tensor(options.may_stop & state.may_buy), logit.sigmoid()
+        return _Appraisal(
+            actor,
+            free * chance + policy.tensor(~state.may_buy),
+            free * (functional.softplus(logit) - chance * logit),
+            reward + policy.tensor(options.bonus),
+            policy.gain(critic, labels, reward),
+        )
+
+    def _step(self, share: float) -> _Step:
+        state, policy, rng = self.state, self.agent.policy, self.lessons.rng
+        appraisal, n = self._appraise(state), len(state.episodes)
+        chance = np.minimum(appraisal.stop.detach().cpu().numpy(), min(0.6, 0.15 + share))
+        buyers = np.flatnonzero(state.may_buy & (rng.random(n) >= chance))
+        choice = policy.choose(state, appraisal.actor, buyers, rng)
+        going = state.episodes[buyers]
+        paid = self.pool.shop.amounts(self.pool.buy(going, choice.cells)[1])
+        # Weighty classes are drawn more often, but their costs count no more than others'.
+        paid *= (
+            self.cost_weight * min(1, 0.2 + 4 * share) / self.lessons.weights[self._labels(going)]
+        )
+        fresh = self.started + np.arange(n - len(going))
+        self.started += len(fresh)
+        self.state = self._observe(np.concatenate([going, fresh]))
+        return _Step(appraisal, policy.tensor(buyers), choice, policy.tensor(paid))
+
+    def _loss(self, steps: list[_Step], after: _Appraisal, share: float) -> Tensor:
+        advantages: list[Tensor] = []
+        ahead = after.gain
+        for step in reversed(steps):
+            here = step.appraisal
+            with torch.no_grad():
+                value = (after.reward + (1 - after.stop) * ahead)[: len(step.buyers)]
+                advantage = value - step.cost - (here.reward + here.gain)[step.buyers]
+                ahead = here.gain.index_add(0, step.buyers, _TRACE * advantage)
+            advantages.insert(0, advantage)
+            after = here
+        advantage = torch.cat(advantages)
+        size = float(advantage.square().sum() / (len(advantage) + 1)) ** 0.5 + 1e-6
+        self.spread = 0.95 * self.spread + 0.05 * size if self.spread else size
+        warmth = _WARMTH * max(0.05, 1 - 1.25 * share) ** 2
+        total = advantage.new_zeros(())
+        for step, advantage in zip(steps, advantages, strict=True):
+            here, choice = step.appraisal, step.choice
+            gain, scaled = here.gain[step.buyers], advantage / self.spread
+            buying = -scaled * (choice.log_probability + gain) - warmth * choice.entropy
+            stopping = here.stop * here.gain.detach() / self.spread - warmth * here.stop_entropy
+            total = total + buying.sum() + stopping.sum()
+        return total / (_STEPS * _EPISODES)

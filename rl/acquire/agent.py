@@ -1,0 +1,70 @@
+"""A classifier and a policy, playing episodes to their end."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from fsconstraints.arrays import Floats, Ints
+from fsconstraints.clock import Clock
+from fsconstraints.rl.acquire.episodes import Cells, Episodes
+from fsconstraints.rl.acquire.network import Classifier
+from fsconstraints.rl.acquire.policy import Policy, observe
+
+BATCH = 2048
+
+Record = Callable[[Cells, Ints], None]
+"""Takes cells as they become known, and their prices."""
+
+
+@dataclass(frozen=True, eq=False)
+class Agent:
+    classifier: Classifier
+    policy: Policy
+
+    def for_use(self) -> Agent:
+        classifier, policy = copy.deepcopy((self.classifier, self.policy))
+        return Agent(classifier.cpu().double().eval(), policy.cpu().double())
+
+    @torch.no_grad()
+    def decide(
+        self, pool: Episodes, episodes: Ints, rng: np.random.Generator | None = None
+    ) -> tuple[Ints, Cells]:
+        """The episodes that go on, and the cell that each asks for."""
+        state = observe(self.classifier, pool, episodes)
+        actor, _, stop = self.policy(state)
+        threshold = 0 if rng is None else rng.logistic(size=len(episodes))
+        stops = state.options.may_stop & (stop.cpu().numpy() > threshold)
+        buyers = np.flatnonzero(state.may_buy & ~stops)
+        return episodes[buyers], self.policy.choose(state, actor, buyers, rng).cells
+
+    def play(
+        self,
+        pool: Episodes,
+        clock: Clock,
+        rng: np.random.Generator | None = None,
+        record: Record = lambda cells, prices: None,
+    ) -> None:
+        for episodes in batches(len(pool)):
+            while len(episodes):
+                clock.check()
+                for shown in pool.reveal(episodes):
+                    record(shown, np.zeros_like(shown.row))
+                episodes, cells = self.decide(pool, episodes, rng)
+                legal, prices = pool.buy(episodes, cells)
+                record(cells.take(legal), prices[legal])
+
+
+@torch.no_grad()
+def probabilities(classifier: Classifier, pool: Episodes) -> Floats:
+    """Each episode's class probabilities, from what it knows by now."""
+    parts = [classifier(pool.see(episodes)).logits for episodes in batches(len(pool))]
+    return torch.cat(parts).double().softmax(dim=1).cpu().numpy()
+
+
+def batches(n: int) -> Iterator[Ints]:
+    return (np.arange(start, min(n, start + BATCH)) for start in range(0, n, BATCH))

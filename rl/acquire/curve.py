@@ -1,0 +1,115 @@
+"""Accuracy against cost, for one model or for a model at each cost weight."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+from fsconstraints.answer import Answer, Part
+from fsconstraints.errors import Error
+from fsconstraints.explain.wording import amount
+
+if TYPE_CHECKING:
+    from fsconstraints.rl.acquire.classifier import CostlyClassifier
+
+
+@dataclass(frozen=True)
+class Evaluation(Answer):
+    """How a model does on some labelled cases."""
+
+    n_cases: int
+    accuracy: float
+    balanced_accuracy: float
+    weighted_accuracy: float
+    """With each class counting by its weight in training."""
+    mean_cost: float
+    highest_cost: float
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def parts(self) -> Iterator[Part]:
+        yield (
+            f"On {self.n_cases:,} cases: accuracy {self.accuracy:.3f}, balanced "
+            f"{self.balanced_accuracy:.3f}, at a mean cost of {amount(self.mean_cost)} and at "
+            f"most {amount(self.highest_cost)}."
+        )
+
+
+@dataclass(frozen=True)
+class Point:
+    cost_weight: float
+    cost: float
+    accuracy: float
+    """On the validation cases, as is the mean cost. Classes count by their weights."""
+    model: CostlyClassifier
+    test: Evaluation | None = None
+
+
+@dataclass(frozen=True)
+class Curve(Answer, Sequence[Point]):
+    """The models that no other beats on the validation cases, from the cheapest."""
+
+    points: tuple[Point, ...]
+    beaten: tuple[Point, ...]
+    full_cost: float
+    """The mean cost of buying everything that is not forbidden."""
+
+    @classmethod
+    def of(cls, points: Sequence[Point], full_cost: float) -> Curve:
+        front: list[Point] = []
+        beaten: list[Point] = []
+        for point in sorted(points, key=lambda point: (point.cost, -point.accuracy)):
+            (beaten if front and point.accuracy <= front[-1].accuracy else front).append(point)
+        return cls(tuple(front), tuple(beaten), full_cost)
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def __getitem__(self, position: Any) -> Any:
+        return self.points[position]
+
+    def within(self, mean_cost: float) -> CostlyClassifier:
+        """The most accurate model whose mean cost on the validation cases is at most this."""
+        if affordable := [point for point in self if point.cost <= mean_cost]:
+            return affordable[-1].model
+        raise Error(
+            f"The cheapest model has a mean cost of {amount(self[0].cost)}. "
+            "Add a higher cost weight, or set a budget."
+        )
+
+    def tested(self, X: Any, y: Any) -> Curve:
+        """The same models, each with its `test` on these cases. They change no choice."""
+        points, beaten = (
+            tuple(replace(point, test=point.model.evaluate(X, y)) for point in part)
+            for part in (self.points, self.beaten)
+        )
+        return replace(self, points=points, beaten=beaten)
+
+    def to_dict(self) -> dict[str, Any]:
+        points, beaten = (list(map(_record, part)) for part in (self.points, self.beaten))
+        return {"points": points, "beaten": beaten, "full_cost": self.full_cost}
+
+    def parts(self) -> Iterator[Part]:
+        yield (
+            f"{len(self)} of {len(self) + len(self.beaten)} cost weights are unbeaten on the "
+            f"validation cases. Buying everything costs {amount(self.full_cost)}."
+        )
+        rows = [["Cost weight", "Mean cost", "Accuracy"]]
+        rows[0] += ["Test cost", "Test accuracy"] * (self[0].test is not None)
+        for point in self:
+            rows.append([f"{point.cost_weight:.3g}", amount(point.cost), f"{point.accuracy:.3f}"])
+            if test := point.test:
+                rows[-1] += [amount(test.mean_cost), f"{test.weighted_accuracy:.3f}"]
+        yield rows
+
+
+def _record(point: Point) -> dict[str, Any]:
+    test = point.test and point.test.to_dict()
+    return {
+        "cost_weight": point.cost_weight,
+        "cost": point.cost,
+        "accuracy": point.accuracy,
+        "test": test,
+    }

@@ -1,0 +1,201 @@
+"""Many cases being bought at once. Every step works on whole levels of the schema."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fsconstraints.arrays import Flags, Floats, Ints
+from fsconstraints.rl.acquire.shop import Shop
+from fsconstraints.rl.acquire.tokens import Tokens
+
+
+class Cells(NamedTuple):
+    """Fields of single objects."""
+
+    level: Ints
+    row: Ints
+    column: Ints
+
+    def take(self, which: Flags | Ints) -> Cells:
+        return Cells(*(part[which] for part in self))
+
+
+@dataclass(frozen=True, eq=False)
+class Seen:
+    """The objects of one level that some episodes can see: all that the networks are given."""
+
+    rows: Ints
+    owner: Ints
+    """Each object's episode, by its position among those in view."""
+    opened: Ints
+    """The parents whose list is open, by their position in their own level."""
+    starts: Ints
+    """Where the items of each of those start, and where the last end."""
+    known: Flags
+    tokens: NDArray[np.int32]
+    weights: NDArray[np.float32]
+    token_starts: NDArray[np.int32]
+
+
+@dataclass(frozen=True, eq=False)
+class Options:
+    """What the episodes in view may do."""
+
+    cells: list[Flags]
+    """For each object seen, the fields to buy, and the open lists that hold one."""
+    may_stop: Flags
+    bonus: Floats
+    """The weight of the preferences that hold."""
+
+
+@dataclass(eq=False)
+class Account:
+    """Each episode's state, apart from which cells it knows."""
+
+    bought: Flags
+    refused: Flags
+    """Fields that the solver has turned down. Buying more never makes one legal again."""
+    spent: Ints
+    repeats: Ints
+
+
+def ranges(starts: Ints, counts: Ints) -> tuple[Ints, Ints]:
+    """These ranges one after another, and where each starts there and the last ends."""
+    ends = np.zeros(len(counts) + 1, np.int64)
+    np.cumsum(counts, out=ends[1:])
+    return np.arange(ends[-1]) + np.repeat(starts - ends[:-1], counts), ends
+
+
+class Episodes:
+    """An episode for each of `cases`, which may repeat. Call `reveal` before each decision."""
+
+    def __init__(self, shop: Shop, tokens: Sequence[Tokens], cases: Ints) -> None:
+        self.shop, self.tokens, self.levels = shop, tokens, shop.schema.levels
+        n, n_fields = len(cases), len(shop.prices)
+        self.source, self.owner, self.starts = [cases], [np.arange(n)], [np.arange(n + 1)]
+        """For each level: its objects in `tokens`, their episodes, and where each list starts."""
+        for level, own in zip(self.levels[1:], tokens[1:], strict=True):
+            parents = self.source[level.parent]
+            counts = own.starts[parents + 1] - own.starts[parents]
+            source, starts = ranges(own.starts[parents], counts)
+            self.source.append(source)
+            self.starts.append(starts)
+            self.owner.append(np.repeat(self.owner[level.parent], counts))
+        self.blank = [own.blank[rows] for own, rows in zip(tokens, self.source, strict=True)]
+        pairs = zip(self.source, self.levels, strict=True)
+        self.known = [np.zeros((len(rows), len(level.fields)), bool) for rows, level in pairs]
+        spent = np.full(n, shop.units(shop.cost.constant))
+        self.account = Account(*np.zeros((2, n, n_fields), bool), spent, np.zeros(n, np.int64))
+
+    def __len__(self) -> int:
+        return len(self.source[0])
+
+    def see(self, episodes: Ints) -> list[Seen]:
+        view: list[Seen] = []
+        for position, (level, own) in enumerate(zip(self.levels, self.tokens, strict=True)):
+            rows, owner = episodes, np.arange(len(episodes))
+            opened, starts = owner, np.arange(len(episodes) + 1)
+            if position:
+                above = view[level.parent]
+                opened = np.flatnonzero(above.known[:, level.column])
+                rows, starts = self._items(position, above.rows[opened])
+                owner = np.repeat(above.owner[opened], np.diff(starts))
+            known = self.known[position][rows]
+            objects, columns = np.nonzero(known)
+            cells = self.source[position][rows[objects]] * known.shape[1] + columns
+            entries, ends = ranges(own.cells[cells], own.cells[cells + 1] - own.cells[cells])
+            firsts = ends[np.searchsorted(objects, np.arange(len(rows)))].astype(np.int32)
+            inputs = own.tokens[entries], own.weights[entries], firsts
+            view.append(Seen(rows, owner, opened, starts, known, *inputs))
+        return view
+
+    def options(self, episodes: Ints, view: Sequence[Seen]) -> Options:
+        shop, account = self.shop, self.account
+        bought = account.bought[episodes]
+        fields = ~(account.refused[episodes] | shop.banned)
+        may_stop, bonus = np.ones(len(episodes), bool), np.zeros(len(episodes))
+        if shop.limit is not None:
+            left = shop.limit - account.spent[episodes]
+            fields &= shop.prices + shop.fees_due(bought) <= left[:, None]
+        if not shop.is_plain:
+            outlook = shop.mask.outlook(shop.joined(bought, account.repeats[episodes]))
+            fields &= ~(outlook.excluded | shop.waiting(bought))
+            may_stop, bonus = outlook.valid, outlook.bonus
+        cells = [self._open(k, seen, fields, bought, may_stop) for k, seen in enumerate(view)]
+        for level, seen, own in zip(self.levels[:0:-1], view[:0:-1], cells[:0:-1], strict=True):
+            inside = np.logical_or.reduceat(own.any(axis=1), seen.starts[:-1])
+            cells[level.parent][seen.opened, level.column] = inside
+        return Options(cells, may_stop, bonus)
+
+    def buy(self, episodes: Ints, cells: Cells) -> tuple[Flags, Ints]:
+        """Which purchases went through, and their prices. The rest are masked from now on."""
+        shop, account, each = self.shop, self.account, np.arange(len(episodes))
+        fields, blank = np.zeros_like(episodes), np.zeros(len(episodes), bool)
+        here = [cells.level == position for position in range(len(self.levels))]
+        for level, blanks, at in zip(self.levels, self.blank, here, strict=True):
+            fields[at], blank[at] = level.numbers[cells.column[at]], blanks[cells.row[at]]
+        bought = account.bought[episodes]
+        prices = shop.prices[fields] * ~blank
+        repeats = account.repeats[episodes] + prices * bought[each, fields]
+        prices += shop.fees_due(bought)[each, fields]
+        bought[each, fields] = True
+        legal = np.ones(len(episodes), bool)
+        if not shop.is_plain:
+            legal = shop.mask.extendable(shop.joined(bought, repeats))
+            account.refused[episodes[~legal], fields[~legal]] = True
+        done, prices = episodes[legal], prices * legal
+        account.bought[done], account.repeats[done] = bought[legal], repeats[legal]
+        account.spent[episodes] += prices
+        for known, at in zip(self.known, here, strict=True):
+            known[cells.row[at & legal], cells.column[at & legal]] = True
+        return legal, prices
+
+    def reveal(self, episodes: Ints) -> list[Cells]:
+        """Show the free fields that need no decision, and say which cells those were."""
+        shop, bought = self.shop, self.account.bought
+        shown, visible = [], [episodes]
+        for position, level in enumerate(self.levels if (shop.prices == 0).any() else ()):
+            if position:
+                above = visible[level.parent]
+                opened = above[self.known[level.parent][above, level.column]]
+                visible.append(self._items(position, opened)[0])
+            if not (free := (shop.prices == 0)[level.numbers] & ~shop.banned[level.numbers]).any():
+                continue
+            rows = visible[position][~self.blank[position][visible[position]]]
+            known, owner = self.known[position][rows], self.owner[position][rows]
+            new = free & ~known & (shop.automatic[level.numbers] | bought[owner][:, level.numbers])
+            if shop.linked[position].any():
+                new &= ~shop.waiting(known, level.numbers)
+            objects, columns = np.nonzero(new)
+            self.known[position][rows[objects], columns] = True
+            bought[owner[objects], level.numbers[columns]] = True
+            shown.append(Cells(np.full(len(objects), position), rows[objects], columns))
+        return shown
+
+    def _items(self, position: int, parents: Ints) -> tuple[Ints, Ints]:
+        starts = self.starts[position]
+        return ranges(starts[parents], starts[parents + 1] - starts[parents])
+
+    def _open(self, position: int, seen: Seen, fields: Flags, bought: Flags, stop: Flags) -> Flags:
+        """The cells of one level that can be bought."""
+        numbers, linked = self.levels[position].numbers, self.shop.linked[position]
+        cells = fields[:, numbers][seen.owner] & ~seen.known
+        blank = self.blank[position][seen.rows]
+        if linked.any():
+            cells &= ~self.shop.waiting(seen.known, numbers)
+        if linked.any() and self.shop.limit is not None:
+            # The budget sets aside one price a field, so one item must gather all linked ones.
+            had = bought[:, numbers][seen.owner]
+            behind = (had & linked & ~seen.known).any(axis=1)
+            cells &= ~(behind[:, None] & linked & ~had)
+        if blank.any():  # Only an obligation that no real item can meet is met on a blank one.
+            spared = bought[:, numbers] | stop[:, None]
+            if not stop.all():
+                np.logical_or.at(spared, seen.owner[~blank], cells[~blank])
+            cells[blank] &= ~spared[seen.owner[blank]]
+        return cells

@@ -1,0 +1,89 @@
+"""The hierarchical multiple-instance embedding, and the classifier on top of it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from fsconstraints.rl.acquire.episodes import Seen
+from fsconstraints.rl.acquire.schema import Schema
+from fsconstraints.rl.acquire.tokens import Coder
+
+ROOT_WIDTH = 128
+ITEM_WIDTH = 48
+
+_DROPOUT = 0.15
+
+
+class Module(nn.Module):
+    def tensor(self, array: Any) -> Tensor:
+        """On this module's device and, unless it holds indices, in its precision."""
+        like = next(iter(self._parameters.values()))
+        assert like is not None
+        values = torch.from_numpy(np.ascontiguousarray(array))
+        return values.to(like.device, None if array.dtype.kind == "i" else like.dtype)
+
+
+class Embedded(NamedTuple):
+    objects: list[Tensor]
+    """For each level, every object's sum of its values and lists, before the activation."""
+    case: Tensor
+    logits: Tensor
+
+
+class Classifier(Module):
+    """A layer for each level, shared by all its objects. Lists are pooled from the bottom up."""
+
+    def __init__(self, schema: Schema, coders: Sequence[Sequence[Coder]], n_classes: int) -> None:
+        super().__init__()
+        self.levels = schema.levels
+        widths = [ROOT_WIDTH] + [ITEM_WIDTH] * (len(self.levels) - 1)
+        self.prior = nn.Parameter(torch.zeros(n_classes))
+        self.values = nn.ParameterList(
+            torch.randn(sum(coder.width for coder in own), width) * 0.5 / (len(own) + 2) ** 0.5
+            for own, width in zip(coders, widths, strict=True)
+        )
+        self.biases = nn.ParameterList(torch.randn(width) * 0.1 for width in widths)
+        self.lists = nn.ModuleList(
+            nn.Linear(2 * ITEM_WIDTH, widths[level.parent]) for level in self.levels[1:]
+        )
+        self.hidden = nn.Linear(ROOT_WIDTH, ROOT_WIDTH)
+        self.classes = nn.Linear(ROOT_WIDTH, n_classes, bias=False)
+
+    def forward(self, view: Sequence[Seen]) -> Embedded:
+        sums = [self._own_values(position, seen) for position, seen in enumerate(view)]
+        for position in range(len(view) - 1, 0, -1):
+            seen, parent = view[position], self.levels[position].parent
+            if len(seen.rows):
+                pooled = self.lists[position - 1](self._pooled(seen, sums[position]))
+                sums[parent] = sums[parent].index_add(0, self.tensor(seen.opened), pooled)
+        root = self._dropped(functional.leaky_relu(sums[0]))
+        case = root + functional.leaky_relu(self.hidden(root))
+        return Embedded(sums, case, self.classes(self._dropped(case)) + self.prior)
+
+    def _own_values(self, position: int, seen: Seen) -> Tensor:
+        sums = functional.embedding_bag(
+            self.tensor(seen.tokens), self.values[position], self.tensor(seen.token_starts),
+            mode="sum", per_sample_weights=self.tensor(seen.weights),
+        )  # fmt: skip
+        total: Tensor = sums + self.biases[position]
+        return total
+
+    def _pooled(self, seen: Seen, sums: Tensor) -> Tensor:
+        """Each list's maximum and mean, in which an item counts by how much of it is known."""
+        weights = seen.known.sum(axis=1) + 0.05
+        weights /= np.repeat(np.add.reduceat(weights, seen.starts[:-1]), np.diff(seen.starts))
+        items = self.tensor(np.arange(len(weights))), functional.leaky_relu(sums)
+        starts, shares = self.tensor(seen.starts[:-1]), self.tensor(weights)
+        mean = functional.embedding_bag(*items, starts, mode="sum", per_sample_weights=shares)
+        return torch.cat([mean, functional.embedding_bag(*items, starts, mode="max")], dim=1)
+
+    def _dropped(self, units: Tensor) -> Tensor:
+        if not self.training:
+            return units
+        return units * (torch.rand_like(units) > _DROPOUT) / (1 - _DROPOUT)

@@ -1,0 +1,153 @@
+"""Records taken apart into one table for each level of their schema."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fsconstraints.arrays import Flags, Ints
+from fsconstraints.data.table import as_frame
+from fsconstraints.errors import Error, suggest
+from fsconstraints.featureset import Catalog
+from fsconstraints.rl.acquire.cells import LISTS, as_column, is_missing, labels_in, numbers_in
+from fsconstraints.rl.acquire.schema import Field, Schema
+
+Given = pd.DataFrame | Sequence[Mapping[str, Any]]
+Path = tuple[str | int, ...]
+"""Keys and list positions, from a record down to one value."""
+
+
+@dataclass(frozen=True, eq=False)
+class Items:
+    """All objects of one level, in the order of their parents.
+
+    An empty list holds one `blank` item, so that every case can meet the same rules.
+    """
+
+    columns: list[pd.Series[Any]]
+    """Each field's values, or a list's lengths."""
+    starts: Ints
+    """Where the items of each parent start, and where the last end."""
+    blank: Flags
+    case: Ints
+
+
+def as_given(X: Any) -> Given:
+    """Records as they are, and any table as a frame with text labels."""
+    if isinstance(X, Mapping | str):
+        raise Error("X must be a table or a list of records. Put a single record in a list.")
+    if isinstance(X, pd.Series) or not hasattr(X, "__len__"):
+        X = list(X) if hasattr(X, "__iter__") else []
+    if isinstance(X, list | tuple) and (not X or any(isinstance(row, Mapping) for row in X)):
+        for position, record in enumerate(X):
+            if not isinstance(record, Mapping):
+                raise Error(f"Record {position} is {record!r:.40}, not an object with fields.")
+        return X
+    frame = as_frame(X)
+    return frame.set_axis(Catalog(map(str, frame.columns)).columns, axis=1)
+
+
+def rows_of(given: Given, rows: Ints) -> Given:
+    return given.iloc[rows] if isinstance(given, pd.DataFrame) else [given[i] for i in rows]
+
+
+def check_present(schema: Schema, given: Given, unread: Collection[str]) -> None:
+    """A gap in a record is a missing value, but an absent column is taken for a mistake."""
+    wanted = {field.keys[0] for field in schema.levels[0].fields if field.name not in unread}
+    if isinstance(given, pd.DataFrame):
+        if absent := sorted(wanted.difference(given.columns)):
+            hint = suggest(absent[0], set(given.columns) - wanted)
+            raise Error(f"The table has no column {absent[0]!r}, which the model may buy.{hint}")
+    elif wanted and any(given) and all(map(wanted.isdisjoint, given)):
+        raise Error(f"No record has any field that the model may buy, such as {min(wanted)!r}.")
+
+
+def take_apart(schema: Schema, given: Given, unread: Collection[str] = ()) -> list[Items]:
+    """The fields in `unread` are left missing, whatever the records hold."""
+    levels: list[Items] = []
+    lists: dict[tuple[int, int], list[Any]] = {}
+    for position, level in enumerate(schema.levels):
+        objects: Any = given
+        starts, blank, case = _one_each(len(given))
+        if position:
+            inner = lists.pop((level.parent, level.column))
+            lengths = np.fromiter(map(len, inner), np.int64, len(inner))
+            slots = np.maximum(lengths, 1)
+            objects = list(itertools.chain.from_iterable(x if len(x) else [None] for x in inner))
+            starts, blank = np.append(0, np.cumsum(slots)), np.repeat(lengths == 0, slots)
+            case = np.repeat(levels[level.parent].case, slots)
+        columns = []
+        for column, field in enumerate(level.fields):
+            values = [None] * len(case) if field.name in unread else _values(objects, field)
+            if field.kind == "list":
+                lists[position, column] = [_as_list(value, field) for value in values]
+                values = pd.Series(map(len, lists[position, column]), dtype=np.int64)
+            columns.append(as_column(values, field.name))
+        levels.append(Items(columns, starts, blank, case))
+    return levels
+
+
+def paths_to(schema: Schema, levels: Sequence[Items], level: int, objects: Ints) -> list[Path]:
+    """The way from its record to each of these objects."""
+    if not level:
+        return [()] * len(objects)
+    starts, where = levels[level].starts, schema.levels[level]
+    parents = np.searchsorted(starts, objects, "right") - 1
+    keys = schema.levels[where.parent].fields[where.column].keys
+    above = paths_to(schema, levels, where.parent, parents)
+    places = (objects - starts[parents]).tolist()
+    return [(*path, *keys, place) for path, place in zip(above, places, strict=True)]
+
+
+def summary(schema: Schema, levels: Sequence[Items]) -> pd.DataFrame:
+    """A row a case, for rules to measure: of several values, the mean or the first by name."""
+    columns: dict[str, Any] = {}
+    cases = pd.RangeIndex(len(levels[0].case))
+    for level, items in zip(schema.levels, levels, strict=True):
+        for field, column in zip(level.fields, items.columns, strict=True):
+            if field.kind in ("category", "text"):
+                codes, labels = labels_in(column)
+                ordered, ranks = np.unique(np.array(labels, object), return_inverse=True)
+                first = pd.Series(np.append(ranks, np.nan)[codes]).groupby(items.case).min()
+                found = first.fillna(-1).to_numpy(np.int64)
+                columns[field.name] = np.append(ordered, [None])[found]
+            else:
+                values = pd.Series(numbers_in(column, field.kind))
+                columns[field.name] = values.groupby(items.case).mean() if field.within else values
+    return pd.DataFrame({name: columns[name] for name in schema.catalog.columns}, cases)
+
+
+def _one_each(n: int) -> tuple[Ints, Flags, Ints]:
+    return np.arange(n + 1), np.zeros(n, bool), np.arange(n)
+
+
+def _values(objects: Any, field: Field) -> Any:
+    keys = field.keys
+    if isinstance(objects, pd.DataFrame):
+        objects, keys = objects[keys[0]], keys[1:]
+    for key in keys:
+        objects = [
+            item.get(key) if type(item) is dict else _get(item, key, field) for item in objects
+        ]
+    return objects
+
+
+def _get(item: Any, key: str, field: Field) -> Any:
+    if isinstance(item, Mapping):
+        return item.get(key)
+    if is_missing(item):
+        return None
+    raise Error(f"The field {field.name!r} stands in an object, but {item!r:.40} is in its place.")
+
+
+def _as_list(value: Any, field: Field) -> Any:
+    if isinstance(value, LISTS):
+        return value
+    if is_missing(value):
+        return ()
+    raise Error(f"The field {field.name!r} must be a list, not {value!r:.40}.")

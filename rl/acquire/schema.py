@@ -1,0 +1,206 @@
+"""The fields of a table or of nested records, and the levels that lists make of them."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from fsconstraints.arrays import Ints
+from fsconstraints.errors import Error, one_of
+from fsconstraints.featureset import Catalog, Value
+from fsconstraints.rl.acquire.cells import LISTS, is_missing, kind_of
+
+Kind = Literal["number", "date", "category", "text", "list"]
+Keys = tuple[str, ...]
+
+MAX_DEPTH = 100
+MAX_FIELDS = 5000
+
+_ITEM = "item"
+_TYPES: dict[str, Kind | None] = {
+    "float": "number",
+    "binary": "category",
+    "category": "category",
+    "date": "date",
+    "str2trigram": "text",
+    "bag": "list",
+    "label": None,
+    "skip": None,
+}
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    """Its path, as rules spell it: `atoms.bonds.charge`."""
+    keys: Keys
+    """The way to it in a record or an item. It is empty for an item that is a plain value."""
+    kind: Kind
+    within: str | None = None
+    """The list whose items have it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Level:
+    """The records, or the items of one list. They share a layer of the network."""
+
+    fields: tuple[Field, ...]
+    numbers: Ints
+    """The feature number of each field."""
+    parent: int = 0
+    column: int = 0
+    """Where in the parent level the list stands."""
+
+
+@dataclass(frozen=True)
+class Schema:
+    fields: tuple[Field, ...]
+    attributes: Mapping[str, tuple[Value, ...]] = dataclasses.field(default_factory=dict)
+    """Each attribute's values by feature number."""
+
+    @functools.cached_property
+    def catalog(self) -> Catalog:
+        names = [field.name for field in self.fields]
+        by_name = (dict(zip(sorted(names), v, strict=True)) for v in self.attributes.values())
+        return Catalog(names, dict(zip(self.attributes, by_name, strict=True)))
+
+    @functools.cached_property
+    def levels(self) -> list[Level]:
+        """Parents come first. Fields are in name order, so nothing depends on that of the keys."""
+        members: dict[str | None, list[Field]] = {None: []}
+        for field in sorted(self.fields, key=lambda field: field.name):
+            members.setdefault(field.within, []).append(field)
+        levels: list[Level] = []
+        waiting = [(members[None], 0, 0)]
+        for position, (fields, parent, column) in enumerate(waiting):
+            numbers = np.array([self.catalog.index[field.name] for field in fields], np.int64)
+            levels.append(Level(tuple(fields), numbers, parent, column))
+            lists = [(j, field.name) for j, field in enumerate(fields) if field.name in members]
+            waiting += [(members[name], position, j) for j, name in lists]
+        return levels
+
+    @property
+    def is_flat(self) -> bool:
+        return len(self.levels) == 1
+
+    def without(self, names: Sequence[str]) -> Schema:
+        """Less these fields, and all that their lists hold."""
+        gone = set(names)
+        for field in self.fields:
+            gone |= {field.name} if field.within in gone else set()
+        return Schema(tuple(field for field in self.fields if field.name not in gone))
+
+
+def infer(cases: pd.DataFrame | Sequence[Mapping[str, Any]], skip: Sequence[str] = ()) -> Schema:
+    """The schema that the values suggest. The fields named in `skip` are not looked at."""
+    fields: list[Field] = []
+    for key, values in _by_key(cases).items():
+        for field in _fields(values, key, (key,), None, skip, 0):
+            fields.append(field)
+            if len(fields) > MAX_FIELDS:
+                raise Error(
+                    f"There are over {MAX_FIELDS:,} fields, such as {field.name!r}. If keys hold "
+                    "data, such as dates or names, make a list of objects of them."
+                )
+    return Schema(tuple(fields))
+
+
+def _by_key(objects: Any) -> dict[str, Any]:
+    if isinstance(objects, pd.DataFrame):
+        return {str(key): column for key, column in objects.items()}
+    columns: dict[str, list[Any]] = {}
+    for item in objects:
+        for key, value in item.items():
+            columns.setdefault(key, []).append(value)
+    if odd := [key for key in columns if not isinstance(key, str)]:
+        raise Error(f"The keys of a record must be text, and {odd[0]!r} is not.")
+    return columns
+
+
+def _fields(
+    values: Any, name: str, keys: Keys, within: str | None, skip: Sequence[str], depth: int
+) -> Iterator[Field]:
+    if name in skip:
+        return
+    if depth > MAX_DEPTH:
+        raise Error(f"The field {name!r:.60} is nested over {MAX_DEPTH} deep. Flatten it.")
+    nested = _nested(values, name)
+    if not nested:
+        yield Field(name, keys, kind_of(values, name), within)
+    elif isinstance(nested[0], Mapping):
+        for key, inner in _by_key(nested).items():
+            yield from _fields(inner, f"{name}.{key}", (*keys, key), within, skip, depth + 1)
+    else:
+        yield Field(name, keys, "list", within)
+        items = [item for value in nested for item in value if not is_missing(item)]
+        inner = name if items and isinstance(items[0], Mapping) else f"{name}.{_ITEM}"
+        if items:
+            yield from _fields(items, inner, (), name, skip, depth + 1)
+
+
+def _nested(values: Any, name: str) -> list[Any]:
+    """The values if they are objects or lists, and nothing if they are plain."""
+    if isinstance(values, pd.Series) and values.dtype != object:
+        return []
+    if not any(issubclass(kind, (Mapping, *LISTS)) for kind in set(map(type, values))):
+        return []
+    present = [value for value in values if not is_missing(value)]
+    shapes = {_shape(value): value for value in present}
+    if len(shapes) > 1:
+        (first, one), (second, other), *_ = shapes.items()
+        raise Error(
+            f"The field {name!r} is {first} in one place ({one!r:.40}) and {second} in another "
+            f"({other!r:.40}). Give it one shape."
+        )
+    return present
+
+
+def _shape(value: object) -> str:
+    if isinstance(value, Mapping):
+        return "an object"
+    return "a list" if isinstance(value, LISTS) else "a plain value"
+
+
+@dataclass(frozen=True)
+class Described:
+    """What a schema file says."""
+
+    schema: Schema
+    costs: dict[str, Any]
+    label: str | None
+
+
+def described(content: object) -> Described:
+    """From the format of Janisch et al.: a `description` with each field's `type` and `cost`."""
+    description = content.get("description") if isinstance(content, Mapping) else None
+    if not isinstance(description, Mapping):
+        raise Error(
+            'A schema is an object with a "description" of its fields, such as '
+            '{"description": {"age": {"type": "float", "cost": 1}}}.'
+        )
+    entries = list(_entries(description, None, 0))
+    labels = [key for key, entry in description.items() if entry["type"] == "label"]
+    costs = {field.name: cost for field, cost in entries if cost is not None}
+    return Described(Schema(tuple(field for field, _ in entries)), costs, next(iter(labels), None))
+
+
+def _entries(
+    description: Mapping[str, Any], within: str | None, depth: int
+) -> Iterator[tuple[Field, Any]]:
+    for key, entry in description.items():
+        name = key if within is None else f"{within}.{key}"
+        if within is not None and not isinstance(entry, Mapping):
+            continue  # The list's own type and cost.
+        if not isinstance(entry, Mapping) or depth > MAX_DEPTH:
+            raise Error(f'Describe {name!r:.60} in the schema as {{"type": "float", "cost": 1}}.')
+        kind = _TYPES[one_of(f"type of {name!r} in the schema:", entry.get("type"), list(_TYPES))]
+        if kind is not None:
+            yield Field(name, (key,), kind, within), entry.get("cost")
+        if kind == "list":
+            yield from _entries(entry, name, depth + 1)

@@ -1,0 +1,172 @@
+"""From the user's rules, attributes and budget to a shop."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from fsconstraints import dsl, notices
+from fsconstraints.clock import Clock
+from fsconstraints.data.attributes import attribute_values
+from fsconstraints.data.dataset import Dataset
+from fsconstraints.dsl.logic import (
+    AllOf,
+    AnyOf,
+    Compare,
+    Condition,
+    Not,
+    PairLimit,
+    Rule,
+    RuleSet,
+    Sum,
+)
+from fsconstraints.errors import Error, Source, suggest
+from fsconstraints.explain.cost import cost_named, upper_limits
+from fsconstraints.explain.shortage import no_valid_set
+from fsconstraints.explain.wording import amount
+from fsconstraints.facts import ProblemFacts
+from fsconstraints.featureset import Catalog, Value
+from fsconstraints.quality import Quality
+from fsconstraints.rl.acquire.schema import Schema
+from fsconstraints.rl.acquire.shop import Shop
+from fsconstraints.search.question import Added, Question
+from fsconstraints.solvers.lowering import lower
+from fsconstraints.solvers.sat import Feasibility
+
+_COST = "cost"
+_SECONDS_TO_EXPLAIN = 30
+
+
+@dataclass
+class Terms:
+    """What the user has said about buying. `notices` grows as it is made sense of."""
+
+    program: dsl.Program
+    attributes: Any
+    cost: object
+    budget: object
+    schema_costs: Mapping[str, Any]
+    notices: list[str] = field(default_factory=list)
+
+    def shop(self, schema: Schema, dataset: Dataset, left_out: Mapping[str, str]) -> Shop:
+        """`dataset` has a row for each case, and `left_out` the reason for each field to avoid."""
+        catalog = Catalog(schema.catalog.columns, self._attribute_values(schema))
+        facts = ProblemFacts(catalog, dataset, "gain")
+        reasons = {catalog.index[name]: reason for name, reason in left_out.items()}
+        facts.left_out = frozenset(reasons)
+        bound = dsl.bind(self.program, facts)
+        rules = [_in_pairs(rule) for rule in bound.rules]
+        if out := facts.left_out - bound.named:
+            self.notices += notices.on_left_out(catalog, {j: reasons[j] for j in out}, frozenset())
+            text = (
+                f"left out unless a rule names them: {notices.listed(catalog.in_table_order(out))}"
+            )
+            rules.append(Added(Source(text), (Not(AnyOf(out)),)))
+        schema = replace(schema, attributes=catalog.attributes)
+        banned = Shop(schema, tuple(rules), (), Sum(), None).banned
+        cost = self._cost(facts, bound, frozenset(np.flatnonzero(banned).tolist()))
+        shop = Shop(schema, tuple(rules), bound.preferences, cost, _budget(self.budget))
+        shop.check_order()
+        self._check_feasible(shop)
+        return self._with_limits_of_rules(shop)
+
+    def _attribute_values(self, schema: Schema) -> dict[str, dict[str, Value]]:
+        names = schema.catalog.columns
+        values, found = attribute_values(self.attributes, names)
+        self.notices += found
+        if self.schema_costs:
+            given = {name: cost for name, cost in values.get(_COST, {}).items() if cost is not None}
+            values[_COST] = attribute_values({_COST: self.schema_costs}, names)[0][_COST] | given
+        if _COST not in values and self.cost is None:
+            if hint := suggest(_COST, values):
+                raise Error(
+                    f"No attribute is named 'cost'.{hint} Rename it, or give it as the cost."
+                )
+            self.notices.append("No costs were given, so every purchase costs 1.")
+            values[_COST] = dict.fromkeys(names, Fraction(1))
+        return values
+
+    def _cost(self, facts: ProblemFacts, bound: RuleSet, banned: frozenset[int]) -> Sum:
+        catalog = facts.catalog
+        if self.cost is not None:
+            cost = cost_named(self.cost, self.program, facts, bound).number
+        else:
+            prices = {j: p for j, p in enumerate(catalog.attributes[_COST]) if j not in banned}
+            weights = {j: price for j, price in prices.items() if isinstance(price, Fraction)}
+            if blank := catalog.in_table_order(prices.keys() - weights.keys()):
+                raise Error(
+                    f"The cost is blank or no number for {notices.listed(blank)}. "
+                    "Give each a cost, which may be 0, or forbid it in the rules."
+                )
+            cost = Sum(weights, has_attribute=True)
+        if negative := catalog.in_table_order(j for j, w in cost.weights.items() if w < 0):
+            raise Error(f"The cost is negative for {notices.listed(negative)}. Make it 0 or more.")
+        if cost.constant < 0 or any(t.weight < 0 or type(t.truth) is not AnyOf for t in cost.terms):
+            raise Error(
+                "A purchase cannot lower the cost. Write it as prices and fees of 0 or more, such "
+                "as sum(cost) + sum(fee, by(group))."
+            )
+        return _on(cost, banned)
+
+    def _with_limits_of_rules(self, shop: Shop) -> Shop:
+        """A rule that limits the cost is a budget, and so counts every item."""
+        banned, budget = frozenset(np.flatnonzero(shop.banned).tolist()), shop.budget
+        for rule in shop.rules:
+            for used, (relation, limit) in upper_limits(rule):
+                if _on(used, banned) == shop.cost:
+                    limit -= (relation == "<") / shop.scale / 1000
+                    budget = limit if budget is None else min(budget, limit)
+                elif used.has_attribute and used.terms and self.cost is None:
+                    self.notices.append(
+                        f"Purchases are priced by the attribute cost, without the fees in "
+                        f"{rule.source}. To price them by that rule, give its label as the cost."
+                    )
+        return replace(shop, budget=budget)
+
+    def _check_feasible(self, shop: Shop) -> None:
+        rules, catalog = (
+            [*shop.rules, *(Added(r.source, r.conditions) for r in shop.nesting())],
+            shop.schema.catalog,
+        )
+        if shop.budget is not None:
+            within = Compare(shop.cost, "<=", Sum(constant=shop.budget))
+            rules.append(Rule(Source(f"budget {amount(shop.budget)}"), (within,)))
+        model = lower(catalog, rules)
+        if Feasibility(model).complete([], Clock()) is None:
+            question = Question(tuple(rules), (), Quality("", np.zeros(len(catalog))), model, 1)
+            raise no_valid_set(question, Clock(_SECONDS_TO_EXPLAIN))
+        if shop.banned.all():
+            raise Error("No field is left to buy. Check the rules and the fields left out.")
+
+
+def _budget(budget: object) -> Fraction | None:
+    if budget is None or budget == np.inf:
+        return None
+    if isinstance(budget, bool) or not isinstance(budget, numbers.Real) or not float(budget) >= 0:
+        raise Error(f"The budget must be a number from 0, not {budget!r}.")
+    return Fraction(f"{budget:.15g}" if isinstance(budget, float) else str(budget))
+
+
+def _on(cost: Sum, banned: frozenset[int]) -> Sum:
+    """Without what is never paid, so that equal costs compare equal."""
+    return replace(cost, weights={j: w for j, w in cost.weights.items() if w and j not in banned})
+
+
+def _in_pairs(rule: Rule) -> Rule:
+    """A correlation limit as the pairs that it keeps apart, which then need no table."""
+
+    def conditions() -> Iterator[Condition]:
+        for condition in rule.conditions:
+            if not isinstance(condition, PairLimit):
+                yield condition
+                continue
+            members = np.array(sorted(condition.members), np.int64)
+            pairs = np.argwhere(np.triu(condition.measure.among(members) > condition.limit, 1))
+            yield from (Not(AllOf(frozenset(pair))) for pair in members[pairs].tolist())
+
+    return Rule(rule.source, tuple(conditions()))

@@ -1,0 +1,165 @@
+"""Values as weighted tokens: the sparse input of a level's first layer.
+
+A missing value or a category that training never met has no token, and so counts as unknown.
+"""
+
+from __future__ import annotations
+
+import re
+import zlib
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.special import ndtri
+
+from fsconstraints.arrays import Floats, Ints
+from fsconstraints.rl.acquire.cells import labels_in, numbers_in
+from fsconstraints.rl.acquire.records import Items
+from fsconstraints.rl.acquire.schema import Kind, Schema
+
+_KNOTS = 33
+_STEPS = 8
+_STEP_ROWS = 20_000
+_TEXT_BINS = 4096
+_TEXT_LENGTH = 2000
+_LABELS = 2000
+
+
+@dataclass(frozen=True)
+class Coder:
+    """How one field's values become tokens. Token 0 stands for a missing value."""
+
+    kind: Kind
+    has_gaps: bool
+    labels: Sequence[str] = ()
+    knots: Sequence[float] = ()
+    scores: Sequence[float] = ()
+    """The normal score of each knot's rank, which tames skew and outliers."""
+    steps: Sequence[float] = ()
+    """Thresholds at which the classes change, as a network alone finds sharp ones slowly."""
+    bins: int = 0
+
+    @property
+    def width(self) -> int:
+        return 1 + len(self.labels) + self.bins + 2 * bool(self.knots) + len(self.steps)
+
+    def tokens(self, column: pd.Series[Any]) -> Any:
+        """A sparse row for each value."""
+        if self.kind in ("category", "text"):
+            codes, labels = labels_in(column)
+            return self._of_labels(labels)[codes]
+        values = numbers_in(column, self.kind)
+        rows, missing = np.zeros((len(values), self.width), np.float32), np.isnan(values)
+        if self.knots:
+            rows[:, 1], rows[:, 2] = 0.5, np.interp(values, self.knots, self.scores)
+            rows[:, 3:] = np.where(values[:, None] > np.array(self.steps), 0.5, -0.5)
+        rows[missing] = 0
+        rows[missing, 0] = self.has_gaps
+        return sparse.csr_array(rows)
+
+    def _of_labels(self, labels: Sequence[str]) -> Any:
+        """A row for each label, and a last one for a missing value."""
+        known = {label: [j] for j, label in enumerate(self.labels, 1)}
+        found = [_hashed(x, self.bins) if self.bins else known.get(x, []) for x in labels]
+        found.append([0] if self.has_gaps else [])
+        counts = np.fromiter(map(len, found), np.int64)
+        weights = np.repeat(np.maximum(counts, 1) ** -0.5, counts).astype(np.float32)
+        tokens = np.fromiter((token for row in found for token in row), np.int64)
+        starts = np.append(0, np.cumsum(counts))
+        return sparse.csr_array((weights, tokens, starts), shape=(len(found), self.width))
+
+
+def _hashed(text: str, bins: int) -> list[int]:
+    """The whole text, its words, and their trigrams."""
+    words = re.findall(r"\w+", text[:_TEXT_LENGTH].lower())
+    parts = {f"={text}", *(f":{word}" for word in words)}
+    if len(words) <= 8:
+        parts.update(f" {word} "[i : i + 3] for word in words for i in range(len(word)))
+    return sorted(1 + zlib.crc32(part.encode(errors="replace")) % bins for part in parts)
+
+
+def fit_coders(
+    schema: Schema, levels: Sequence[Items], labels: Ints, weights: Floats, unread: Collection[str]
+) -> list[list[Coder]]:
+    """`weights` has one for each case, and 0 for those that are not learnt from."""
+    coders = []
+    for level, items in zip(schema.levels, levels, strict=True):
+        used = np.flatnonzero((weights[items.case] > 0) & ~items.blank)
+        case = items.case[used]
+        shares = weights[case] / np.bincount(case, minlength=1)[case]
+        pairs = zip(level.fields, items.columns, strict=True)
+        coders.append(
+            [
+                Coder(field.kind, has_gaps=False)
+                if field.name in unread
+                else _fit(field.kind, column.iloc[used], labels[case], shares)
+                for field, column in pairs
+            ]
+        )
+    return coders
+
+
+def _fit(kind: Kind, column: pd.Series[Any], labels: Ints, weights: Floats) -> Coder:
+    if kind in ("category", "text"):
+        codes, names = labels_in(column)
+        has_gaps = bool((codes < 0).any())
+        if kind == "text":
+            return Coder(kind, has_gaps, bins=min(_TEXT_BINS, 64 + 8 * len(names)))
+        counts = pd.Series(np.bincount(codes[codes >= 0], minlength=len(names)), names)
+        commonest = counts.groupby(level=0).sum().nlargest(_LABELS)
+        return Coder(kind, has_gaps, labels=sorted(commonest.index))
+    values = numbers_in(column, kind)
+    finite, has_gaps = np.isfinite(values), bool(np.isnan(values).any())
+    if not finite.any():
+        return Coder(kind, has_gaps)
+    ordered = np.sort(values[finite])
+    knots = np.unique(np.quantile(ordered, np.linspace(0, 1, _KNOTS), method="nearest"))
+    ranks = np.searchsorted(ordered, knots) + np.searchsorted(ordered, knots, "right")
+    scores = ndtri(ranks / (2 * len(ordered))).clip(-2.5, 2.5)
+    steps = _steps(values[finite], labels[finite], weights[finite]) if len(knots) > 2 else []
+    return Coder(kind, has_gaps, knots=knots.tolist(), scores=scores.tolist(), steps=steps)
+
+
+def _steps(values: Floats, labels: Ints, weights: Floats) -> list[float]:
+    """The splits of a small tree that save more bits than it takes to describe them."""
+    from sklearn.tree import DecisionTreeClassifier
+
+    rows = np.lexsort((weights, labels, values))[:: 1 + len(values) // _STEP_ROWS]
+    distinct, ranks = np.unique(values[rows], return_inverse=True)
+    n_cases = min(len(rows), weights.sum() ** 2 / (weights**2).sum(), weights.sum())
+    least = (np.log2(n_cases + 1) + 2 * len(np.unique(labels))) / n_cases
+    tree = DecisionTreeClassifier(
+        criterion="entropy", max_leaf_nodes=_STEPS + 1, min_impurity_decrease=least, random_state=0
+    ).fit(ranks[:, None], labels[rows], weights[rows])
+    below = np.sort(tree.tree_.threshold[tree.tree_.feature >= 0]).astype(np.int64)
+    steps: list[float] = (distinct[below] / 2 + distinct[below + 1] / 2).tolist()
+    return steps
+
+
+@dataclass(frozen=True, eq=False)
+class Tokens:
+    """One level's tokens, by cell: an object's fields, one object after another."""
+
+    cells: Ints
+    """Where each cell's tokens start."""
+    tokens: NDArray[np.int32]
+    weights: NDArray[np.float32]
+    starts: Ints
+    blank: NDArray[np.bool_]
+
+
+def tokenise(coders: Sequence[Sequence[Coder]], levels: Sequence[Items]) -> list[Tokens]:
+    found = []
+    for own, items in zip(coders, levels, strict=True):
+        parts = [coder.tokens(column) for coder, column in zip(own, items.columns, strict=True)]
+        counts = np.column_stack([np.diff(part.indptr) for part in parts])
+        whole = sparse.hstack(parts, format="csr")
+        cells = np.append(0, np.cumsum(counts, dtype=np.int64))
+        tokens = whole.indices.astype(np.int32)
+        found.append(Tokens(cells, tokens, whole.data, items.starts, items.blank))
+    return found
