@@ -109,7 +109,7 @@ def _moments(X: Floats) -> tuple[Floats, Floats]:
     ranges = np.ptp(centred, axis=0)
     ranges[ranges == 0] = np.inf
     deviations = np.sqrt(((centred / ranges) ** 2).sum(axis=0) / counts)
-    two_valued = ((X == np.fmin.reduce(X)) | (X == np.fmax.reduce(X)) | ~known).all(axis=0)
+    two_valued = ~((np.fmin.reduce(X) < X) & (np.fmax.reduce(X) > X)).any(axis=0)
     return means, ranges * np.where(two_valued, 0.5, deviations)
 
 

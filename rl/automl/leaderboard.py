@@ -42,6 +42,7 @@ class Leaderboard(Answer):
     """Validation scores flatter, as the same rows chose the columns, pipelines and weights."""
 
     features: list[str]
+    rules: list[str]
     budgets: list[dict[str, Any]]
     validation: Scores
     entries: list[Entry]
@@ -125,6 +126,7 @@ def leaderboard(training: Training, columns: Columns, interrupted: bool) -> Lead
     counted_out = evaluations >= (budget.evaluations or math.inf)
     return Leaderboard(
         list(task.set_of(columns)),
+        task.rules,
         [
             {"name": b.name, "used": float(b.used), "limit": float(b.limit)}
             for b in task.budgets(columns)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from fsconstraints.arrays import Floats
+from fsconstraints.errors import Error
 from fsconstraints.rl.automl.ensemble import Ensemble
 from fsconstraints.rl.automl.schema import Input, matrix
 
@@ -21,6 +22,10 @@ _CHUNK_CELLS = 2_000_000
 
 @dataclass(frozen=True, eq=False)
 class Model:
+    columns: tuple[str, ...]
+    """All those of the table at fit, in order."""
+    named: bool
+    """Whether that table was a frame."""
     inputs: tuple[Input | None, ...]
     """By the position that the encoders use. No other column of a table is ever read."""
     target: str
@@ -30,6 +35,8 @@ class Model:
     ensemble: Ensemble
     leaderboard: Leaderboard
     run: Run | None
+    spelling: dict[str, Any] = field(default_factory=dict)
+    """How the file that it was trained on was read, and how that file writes the classes."""
 
     def scores(self, frame: pd.DataFrame) -> Floats:
         """For each row the probability of each class, or one column for the quantity."""
@@ -39,6 +46,11 @@ class Model:
             parts = [self.ensemble(matrix(self.inputs, chunk)) for chunk in chunks]
         width = 1 if self.classes is None else len(self.classes)
         return np.vstack([np.empty((0, width)), *parts]) * self.unit
+
+    def finished_run(self) -> Run:
+        if self.run is None or not self.run.tips:
+            raise Error("No pipeline was tried, so there is no run to save. Allow more time.")
+        return self.run
 
     def decided(self, scores: Floats) -> Any:
         return scores[:, 0] if self.classes is None else self.classes[scores.argmax(axis=1)]

@@ -44,7 +44,8 @@ class Trees:
         n, links = len(self.features), np.concatenate([self.roots, self.children.ravel()])
         last_output = self.n_outputs - self.leaves.shape[1]
         return bool(
-            self.children.shape == (n, 2)
+            all(a.dtype == np.int32 for a in (links, self.features, self.outputs))
+            and self.children.shape == (n, 2)
             and self.thresholds.shape == self.gap_goes_left.shape == (n,)
             and self.outputs.shape == self.roots.shape
             and ((self.features >= 0) & (self.features < width)).all()

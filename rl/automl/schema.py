@@ -13,6 +13,7 @@ import pandas as pd
 from fsconstraints.arrays import Floats
 from fsconstraints.data.table import encode, type_column
 from fsconstraints.errors import Error, suggest
+from fsconstraints.featureset import Catalog
 from fsconstraints.notices import listed
 
 _LARGEST = 1e200
@@ -54,7 +55,7 @@ class Input:
 def matrix(inputs: Sequence[Input | None], frame: pd.DataFrame) -> Floats:
     """The named columns, wherever they stand. The place of a None is filled with gaps."""
     labels = list(map(str, frame.columns))
-    position = {name: j for j, name in enumerate(labels)}
+    position = {name: j for j, name in enumerate(Catalog(labels).columns)}
     if absent := [each.name for each in inputs if each and each.name not in position]:
         others = set(labels) - {each.name for each in inputs if each}
         hint = suggest(absent[0], others)

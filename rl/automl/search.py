@@ -16,7 +16,7 @@ from fsconstraints.rl.automl.trials import Columns, Evaluate, Trial
 from fsconstraints.rl.automl.workers import Pool, timeout
 
 GENERATION = 4
-"""Without a time limit, pipelines are proposed this many at once, however many workers there are."""
+"""Without a time limit, this many pipelines are proposed at once, for any number of workers."""
 
 _KEPT_A_MODEL = 5
 _SHARE_A_TRIAL = 0.18

@@ -97,7 +97,7 @@ def check_target(file: File) -> None:
 
 
 def warm_start(runs: Mapping[str, Run], meta: Mapping[str, float]) -> Start:
-    """The nearest run's Q-table, steadied by the next few, which count less the farther they are."""
+    """The nearest run's Q-table, steadied by the next few, which count less with distance."""
     names = [name for name in meta if all(name in run.meta for run in runs.values())]
     if not runs or not names:
         return Start()

@@ -1,4 +1,4 @@
-"""A table and its rules, as the search needs them: rows to learn from, and valid sets of columns."""
+"""A table and its rules, as the search needs them: rows to learn from, and valid column sets."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from fsconstraints.arrays import Floats, Ints
 from fsconstraints.clock import Clock
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.splits import Split
+from fsconstraints.data.table import as_frame
 from fsconstraints.dsl import evaluate
 from fsconstraints.errors import OutOfTime
 from fsconstraints.explain.shortage import no_valid_set
@@ -48,6 +49,7 @@ class Task(Base):
         # With a black box for a quality, nothing is fitted here.
         super().__init__(X, y, rules, attributes, ModelScore(cv=2), **options)
         self.dataset: Dataset = self._facts.table("A model")
+        self.columns, self.named = tuple(self.dataset._position), not self.dataset._from_array
         self.features = np.array(shape_of(self._question.model).possible, np.int64)
         """Each column's feature number."""
         values, labels = self.dataset.target.values, self.dataset.target.classes
@@ -87,6 +89,14 @@ class Task(Base):
             )
             for name in names
         ]
+
+    @property
+    def rules(self) -> list[str]:
+        return list(dict.fromkeys(rule.source.text for rule in self._bound.rules))
+
+    def held_out(self) -> tuple[pd.DataFrame, Floats]:
+        rows = self.dataset.test
+        return as_frame(self.dataset.original(self.dataset.columns, rows)), self.y[rows]
 
     def set_of(self, columns: Iterable[int]) -> FeatureSet:
         return self.catalog.numbered(self.features[list(columns)])

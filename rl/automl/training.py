@@ -195,6 +195,8 @@ class Training:
         inputs = dict(zip(columns, task.inputs(columns), strict=True))
         run = Run.of(self._meta, self.search.agent) if self.search and self._meta else None
         return Model(
+            task.columns,
+            task.named,
             tuple(inputs.get(j) for j in range(len(task.features))),
             task.dataset.target_name,
             task.classes,

@@ -1,0 +1,171 @@
+"""The pipeline search as scikit-learn estimators."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils.validation import check_is_fitted, column_or_1d
+
+from fsconstraints import dsl
+from fsconstraints.arrays import Floats
+from fsconstraints.data.table import as_frame, as_series, encode, is_frame
+from fsconstraints.errors import Error
+from fsconstraints.estimators import explaining_names, labels_of, seed_of, validated
+from fsconstraints.featureset import Catalog, FeatureSet
+from fsconstraints.files import File
+from fsconstraints.problem.base import TimeLimit
+from fsconstraints.rl.automl import saving
+from fsconstraints.rl.automl.model import Model
+from fsconstraints.rl.automl.showing import showing
+from fsconstraints.rl.automl.store import read_store
+from fsconstraints.rl.automl.task import Task
+from fsconstraints.rl.automl.training import Budget, Training
+
+_METADATA = ("groups", "time")
+
+
+class _NotSaved:
+    """Stands for a loaded model's rules, so that a new fit cannot go ahead without them."""
+
+    def __repr__(self) -> str:
+        return "<not saved>"
+
+
+class _Auto(BaseEstimator):  # type: ignore[misc]
+    _task: ClassVar[str]
+    __metadata_request__fit: ClassVar[dict[str, None]] = dict.fromkeys(_METADATA)
+
+    def __init__(
+        self,
+        rules: dsl.Rules = None,
+        *,
+        attributes: Any = None,
+        time_limit: TimeLimit = "auto",
+        evaluations: int | None = None,
+        store: File | None = "packaged",
+        random_state: Any = 0,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.rules = rules
+        self.attributes = attributes
+        self.time_limit = time_limit
+        self.evaluations = evaluations
+        self.store = store
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any = None, **metadata: Any) -> Self:
+        """Search, and keep the ensemble. `groups` and `time` shape the folds, as in `Problem`."""
+        budget = Budget.starting_now(self.time_limit, self.evaluations)
+        vars(self).pop("model_", None)  # A failed fit must not leave the old model in use.
+        if isinstance(self.rules, _NotSaved):
+            raise Error("A saved model does not hold its rules. Set rules and attributes again.")
+        if unknown := sorted(set(metadata) - set(_METADATA)):
+            raise Error(f"fit takes groups and time, not {unknown[0]}.")
+        if y is None:
+            raise Error("The model requires y to be passed, but the target y is None.")
+        if not is_frame(y) and getattr(y, "shape", ())[1:] == (1,):
+            y = column_or_1d(y, warn=True)
+        X, runs = validated(self, X, reset=True, ensure_min_samples=2), read_store(self.store)
+        if self._task == "classification" and (labels := as_series(y)) is not None:
+            _check_classes(labels)
+        with explaining_names(self, X):
+            task = Task(
+                X, y, self.rules, self.attributes, task=self._task,
+                random_state=seed_of(self.random_state), n_jobs=self.n_jobs, **metadata,
+            )  # fmt: skip
+        with showing(budget.clock):
+            self._hold(Training(task, budget, runs).run())
+        for notice in self.notices_:
+            warnings.warn(notice, stacklevel=2)
+        return self
+
+    def predict(self, X: Any) -> Any:
+        """A frame needs only the columns in `features_`, in any order. An array needs them all."""
+        scores = self._scores(X)
+        return self.model_.decided(scores)
+
+    def save(self, file: File) -> None:
+        check_is_fitted(self)
+        saving.save(self.model_, file)
+
+    @classmethod
+    def load(cls, file: File) -> Self:
+        """A saved model, ready to predict. Loading runs no code from the file."""
+        model = saving.load(file)
+        if (model.classes is None) != (cls._task == "regression"):
+            other = "AutoRegressor" if model.classes is None else "AutoClassifier"
+            raise Error(f"{file} holds an {other}. Load it with {other}.load.")
+        estimator = cls().set_params(rules=_NotSaved() if model.leaderboard.rules else None)
+        estimator.n_features_in_ = len(model.columns)
+        if model.named:
+            estimator.feature_names_in_ = np.array(model.columns, object)
+        estimator._hold(model)
+        return estimator  # type: ignore[no-any-return]
+
+    def save_run(self, file: File) -> None:
+        """Add what the search learnt to a store: a folder of such .json files."""
+        check_is_fitted(self)
+        self.model_.finished_run().save(file)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        tags.non_deterministic = self.evaluations is None or self.time_limit not in (None, "auto")
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    def _hold(self, model: Model) -> None:
+        self.leaderboard_, self.notices_ = model.leaderboard, model.leaderboard.notices
+        self.features_: FeatureSet = Catalog(model.columns).set(model.leaderboard.features)
+        if model.classes is not None:
+            self.classes_ = model.classes
+        self.model_ = model
+
+    def _scores(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        model = self.model_
+        if is_frame(X) and (model.named or self.features_ <= set(labels_of(as_frame(X)) or ())):
+            return model.scores(as_frame(X))
+        X = as_frame(validated(self, X, reset=False))
+        return model.scores(X.set_axis(pd.Index(model.columns), axis=1))
+
+
+def _check_classes(labels: pd.Series[Any]) -> None:
+    distinct = encode(labels)[1]
+    if len(distinct) == 1:
+        raise Error("The target has only one class, so there is nothing to predict.")
+    fractions = distinct.dtype.kind == "f" and (distinct != np.floor(distinct)).any()
+    if fractions and len(distinct) > max(10, len(labels) / 20):
+        raise Error("The target is continuous. Use AutoRegressor, or turn it into classes.")
+
+
+_DOC = """Searches for pipelines, and joins the best in an ensemble whose columns obey the rules.
+
+    `time_limit` is in seconds, for the whole of `fit`: by default 60, or none if `evaluations`
+    is given, which alone makes the model reproducible. `store` is a folder of saved runs to start
+    from besides the packaged ones, or None for a cold start. Ctrl-C keeps the best so far.
+
+    After `fit`, `features_` has the only columns that are read, `leaderboard_` what was tried,
+    and `notices_` what else there is to know.
+    """
+
+
+class AutoClassifier(ClassifierMixin, _Auto):  # type: ignore[misc]
+    __doc__ = _DOC
+    _task = "classification"
+
+    def predict_proba(self, X: Any) -> Floats:
+        """A column for each of `classes_`."""
+        return self._scores(X)
+
+
+class AutoRegressor(RegressorMixin, _Auto):  # type: ignore[misc]
+    __doc__ = _DOC
+    _task = "regression"

@@ -1,0 +1,86 @@
+"""A table file with a model's predictions beside its rows, which stay as the user wrote them."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fsconstraints.data.reader import Hints, Saved, read_data
+from fsconstraints.data.reader_cells import Spelling, decimal_mark, tidy
+from fsconstraints.data.writer import table_file
+from fsconstraints.files import File
+from fsconstraints.rl.automl.model import Model
+
+
+class _AllBut(frozenset[str]):
+    def __contains__(self, name: object) -> bool:
+        return not super().__contains__(name)
+
+
+@dataclass(frozen=True, eq=False)
+class _Extended(Saved):
+    """`frame` ends with the columns of `added`, which holds them as text."""
+
+    added: pd.DataFrame
+
+    def cells(self, names: Sequence[str]) -> pd.DataFrame:
+        if self.layout is None:
+            return self.frame
+        return pd.concat([super().cells(names[: -self.added.shape[1]]), self.added], axis=1)
+
+
+def labels_in(table: Saved, model: Model) -> list[str] | None:
+    """Each class as the file most often writes it. The reader has made "yes" true, and "01" 1."""
+    if model.classes is None or table.layout is None:
+        return None
+    texts = table.cells([model.target])[model.target].to_numpy()
+    places = pd.Index(model.classes).get_indexer(pd.Index(table.frame[model.target].astype(object)))
+    return [tidy(pd.Series(texts[places == k]).mode()[0]) for k in range(len(model.classes))]
+
+
+def predicted_file(
+    model: Model, file: File, spelling: Spelling, output: Path
+) -> tuple[bytes, list[str]]:
+    """The content for `output`, and notices. Columns that are not read may hold anything."""
+    inputs = [each for each in model.inputs if each is not None]
+    categories = [each.name for each in inputs if each.kind == "categories"]
+    others = _AllBut(each.name for each in inputs)
+    table, notices = read_data(file, Hints(inputs[0].name, spelling, categories, others))
+    frame = table.frame.reset_index(drop=True)
+    added = _columns(model, frame)
+    while frame.columns.isin(added.columns).any():
+        added = added.add_prefix("new ")
+    whole = _Extended(
+        pd.concat([frame, added], axis=1), table.layout, _as_text(added, table, spelling)
+    )
+    content, more = table_file(whole, list(whole.frame.columns), output)
+    return content, notices + more
+
+
+def _columns(model: Model, frame: pd.DataFrame) -> pd.DataFrame:
+    scores, name = model.scores(frame), f"predicted {model.target}"
+    if model.classes is None:
+        return pd.DataFrame({name: scores[:, 0]})
+    labels = np.array(model.spelling.get("labels") or model.classes)
+    chances = pd.DataFrame(scores, columns=[f"probability of {label}" for label in labels])
+    chances.insert(0, name, labels[scores.argmax(axis=1)])
+    return chances
+
+
+def _as_text(added: pd.DataFrame, table: Saved, spelling: Spelling) -> pd.DataFrame:
+    """With the table's own decimal mark."""
+    cells = itertools.chain.from_iterable(table.layout.sample if table.layout else ())
+    mark = spelling.decimal or decimal_mark(cells) or "."
+
+    def written(column: pd.Series[Any]) -> pd.Series[Any]:
+        if column.dtype.kind != "f":
+            return column
+        return column.map(lambda number: f"{number:.12g}".replace(".", mark))
+
+    return added.apply(written)
