@@ -1,6 +1,6 @@
 """Makes the packaged store: `python -m benchmarks.automl_store DATA rl/automl/runs`.
 
-Each table is searched twice on at most 2,000 rows: from cold, and then from all the first runs.
+Each table is searched twice on at most 2,000 rows: from cold, and then from the others' runs.
 None of them is a reported table of the AutoML benchmark, or a relative of one.
 """
 
@@ -22,7 +22,7 @@ from fsconstraints.rl.automl.store import Run
 from fsconstraints.rl.automl.task import Task
 from fsconstraints.rl.automl.training import Budget, Training
 
-ROWS, EVALUATIONS = 2000, 48
+ROWS, COLD, WARM = 2000, 48, 28
 SOURCES = (
     Source("pmlb/sonar"),
     Source("pmlb/ionosphere"),
@@ -73,9 +73,9 @@ def _others(rng: np.random.Generator) -> Iterator[tuple[str, object, np.ndarray,
         yield name, X, pd.qcut(y, classes, labels=False), False
 
 
-def searched(given: Split, runs: Mapping[str, Run], seed: int) -> Training:
-    task = Task(given.X, given.y, None, None, task=given.task, random_state=seed, n_jobs=1)
-    return Training(task, Budget.starting_now(None, EVALUATIONS), runs)
+def searched(given: Split, runs: Mapping[str, Run]) -> Training:
+    task = Task(given.X, given.y, None, None, task=given.task, n_jobs=1)
+    return Training(task, Budget.starting_now(None, WARM if runs else COLD), runs)
 
 
 def main() -> None:
@@ -83,11 +83,16 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("store", type=Path)
     options = parser.parse_args()
-    splits, runs = dict(development_tables(Folders(options.data, options.store))), {}
-    for seed in range(2):
-        runs = {name: searched(given, runs, seed).run().run for name, given in splits.items()}
-    for name, run in runs.items():
-        run.save(options.store / f"{name}.json")
+    splits, runs, losses = dict(development_tables(Folders(options.data, options.store))), {}, {}
+    for name, given in splits.items():
+        training = searched(given, {})
+        runs[name], losses[name] = training.run().run, training.search.agent.losses
+    for name, given in splits.items():
+        training = searched(given, {other: run for other, run in runs.items() if other != name})
+        training.run()
+        for pipeline, loss in losses[name].items():  # The folds are the same.
+            training.search.agent.observe(pipeline, loss)
+        Run.of(runs[name].meta, training.search.agent).save(options.store / f"{name}.json")
 
 
 if __name__ == "__main__":

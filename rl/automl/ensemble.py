@@ -26,6 +26,10 @@ class Blend:
     stack: Floats
     """The stack's weight on each member's quantity or log probabilities."""
 
+    @classmethod
+    def of_one(cls) -> Blend:
+        return cls(np.array([1.0, 0]), np.ones(1))
+
     def __call__(self, predictions: Floats) -> Floats:
         stacked = combined(_scores(predictions), self.stack)
         mean = np.tensordot(self.weights[:-1], predictions, 1)
@@ -65,7 +69,7 @@ def select(library: Sequence[Floats], truth: Floats, clock: Clock) -> tuple[Ints
         predicted = (1 - share) * mean + share * stacked[1]
     if row_losses(truth, predicted).mean() > losses.min():
         best = losses.argmin()
-        return np.array([best]), Blend(np.array([1.0, 0]), np.ones(1)), library[best]
+        return np.array([best]), Blend.of_one(), library[best]
     return members, Blend(np.append(weights * (1 - share), share), stack), predicted
 
 

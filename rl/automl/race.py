@@ -24,8 +24,8 @@ from fsconstraints.rl.automl.trials import Columns, Evaluate, Trial
 from fsconstraints.rl.automl.workers import Pool
 
 _JUDGES = (
-    (("standard", "all", "ridge"), {"penalty": 10}),
     (("plain", "all", "lightgbm"), {"rate": 0.2, "leaf_rows": 5}),
+    (("standard", "all", "ridge"), {"penalty": 10}),
     (("plain", "all", "extra_trees"), {}),
 )
 _SAMPLE_ROWS, _GAIN_WORK = 10_000, 4_000_000
@@ -116,7 +116,7 @@ class Race:
         """One cheap pipeline scores all sets: whichever does best on the first."""
         self.winner, space = columns, Space(bool(self._data.n_classes), len(columns))
         judges = [Evaluate(space.pipeline(*judge), columns, self._seconds) for judge in _JUDGES]
-        trials = self._tried(judges[: self._most])
+        trials = self._tried(judges[: math.ceil(self._most / 3)])
         self._leader = min(trials, key=lambda trial: trial.loss, default=None)
 
     def _enter(self, sets: Sequence[Columns]) -> bool:

@@ -117,25 +117,21 @@ class Space:
     def pipeline(self, steps: Steps, wanted: Mapping[str, float] | None = None) -> Pipeline:
         """The defaults, or the nearest values to those wanted. Unknown knobs are passed over."""
         settings = {}
-        for name, knob in self._knobs(steps).items():
+        for name, knob in self.knobs(steps).items():
             distances = np.abs(np.array(knob.values) - (wanted or {}).get(name, knob.default))
             settings[name] = knob.values[distances.argmin()]
         return Pipeline(steps, tuple(settings.items()))
 
-    def drawn(self, steps: Steps, rng: np.random.Generator) -> Pipeline:
-        knobs = self._knobs(steps).items()
-        return self.pipeline(steps, {name: rng.choice(knob.values) for name, knob in knobs})
-
     def near(self, pipeline: Pipeline, rng: np.random.Generator) -> Pipeline:
         """With about two knobs moved by a place or two."""
-        knobs, settings = self._knobs(pipeline.steps), dict(pipeline.settings)
+        knobs, settings = self.knobs(pipeline.steps), dict(pipeline.settings)
         for name, (_, values) in knobs.items():
             if rng.random() < 2 / (len(knobs) + 1):
                 place = values.index(settings[name]) + rng.choice([-2, -1, -1, 1, 1, 2])
                 settings[name] = values[min(max(place, 0), len(values) - 1)]
         return self.pipeline(pipeline.steps, settings)
 
-    def _knobs(self, steps: Steps) -> dict[str, Knob]:
+    def knobs(self, steps: Steps) -> dict[str, Knob]:
         own = (stage[step].items() for stage, step in zip(_STAGES, steps, strict=True))
         return dict(itertools.chain(*own)) | (_LOG_TARGET if self.skewed_target else {})
 

@@ -120,6 +120,7 @@ class Task(Base):
         """Any valid set, or the error that says why there is none."""
         if self.is_free:
             return tuple(range(len(self.features)))
+        clock = Clock(max(clock.remaining, 1))  # Without a set there is no model at all.
         if (found := self._engine.complete((), clock)) is None:
             raise no_valid_set(self._question, clock)
         return self._columns(found)

@@ -34,7 +34,7 @@ def boosted(lesson: Lesson) -> Trees:
     booster = lightgbm.Booster(parameters, data)
     if lesson.check is not None:
         X, y = lesson.check
-        booster.add_valid(data.create_valid(X.astype(np.float32), y), "check")
+        booster.add_valid(data.create_valid(X.astype(np.float32), y, params=parameters), "check")
     patience = round(8 + 1.5 / lesson.pipeline["rate"])
     for _ in range(_MOST_ROUNDS):
         booster.update()

@@ -89,7 +89,7 @@ class Evaluate:
                 if self._is_beaten(losses):
                     return trial
                 if clock.elapsed * len(data.folds) / done > _PATIENCE * self.seconds:
-                    return replace(trial, status="too slow")
+                    return replace(trial, status="too slow", loss=math.inf)
         rounds = learner.stopping.best
         return replace(
             trial, status="scored", predictions=predictions, member=member, rounds=rounds
@@ -102,9 +102,9 @@ class Evaluate:
         return replace(trial, status="too slow") if result.timed_out else trial
 
     def _mean(self, losses: Floats) -> float:
-        if self.bar is None or not (so_far := self.bar[: len(losses)].mean()):
-            return float(losses.mean())
-        return float(losses.mean() * self.bar.mean() / so_far)
+        """Over all rows, supposing that it stays as far from the bar as it is."""
+        harder = 0 if self.bar is None else self.bar.mean() - self.bar[: len(losses)].mean()
+        return float(losses.mean() + harder)
 
     def _is_beaten(self, losses: Floats) -> bool:
         if self.bar is None or len(losses) < _FEWEST_TO_RACE:
@@ -159,6 +159,7 @@ def _member(data: Data, models: list[Fitted], scores: Floats, truth: Floats) -> 
     shares = np.full(len(models), 1 / len(models))
     if not data.n_classes:
         return Member(tuple(models), shares)
-    prior = data.log_prior
-    weights = fit_weights(with_prior(scores, prior), truth[: len(scores)], np.array([1.0, 0]), 1)
+    # A penalty in step with the rows seen so far keeps the first folds comparable with the bar.
+    prior, start, penalty = data.log_prior, np.array([1.0, 0]), len(scores) / len(truth)
+    weights = fit_weights(with_prior(scores, prior), truth[: len(scores)], start, penalty)
     return Member(tuple(models), shares, weights, prior)

@@ -7,6 +7,7 @@ script without a main guard, a notebook or another pool's worker. It ends when i
 from __future__ import annotations
 
 import faulthandler
+import functools
 import math
 import os
 import pickle
@@ -20,6 +21,8 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
+
+from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
 
 from fsconstraints.clock import Clock
 from fsconstraints.rl.automl.trees import load_libraries
@@ -52,10 +55,8 @@ class Pool:
         """The result is a `Failure` if the task raises, crashes or runs over `limit` seconds."""
         if self._workers:
             return self._threads.submit(self._run, task, limit)
-        from threadpoolctl import threadpool_limits
-
         done: Future[Any] = Future()
-        with threadpool_limits(1):
+        with _thread_pools().limit(limits=1):  # As in a worker, for the same results.
             done.set_result(_guarded(task, self._data))
         return done
 
@@ -77,6 +78,9 @@ class Pool:
             return worker.run(task, limit)
         finally:
             self._idle.put(worker)
+
+
+_thread_pools = functools.cache(ThreadpoolController)
 
 
 def timeout(clock: Clock) -> float:
