@@ -66,11 +66,11 @@ def _others(rng: np.random.Generator) -> Iterator[tuple[str, object, np.ndarray,
     X = factors @ rng.standard_normal((10, 50)) + 2 * rng.standard_normal((2400, 50))
     y = np.exp(factors[:, :4].sum(axis=1) / 6 + 0.2 * rng.standard_normal(2400))
     yield "factors", np.exp(X / 8), y, True
-    for name, classes in (("two_rules", 2), ("five_rules", 5)):
+    for name, classes in (("two_rules", 2), ("more_rules", 5)):
         X = np.hstack([rng.integers(2, size=(3000, 12)), rng.lognormal(size=(3000, 8))])
         teacher = ExtraTreeRegressor(max_leaf_nodes=40, max_features=4, random_state=0)
         y = teacher.fit(X, X[:, 8:16].clip(0, 2) @ rng.standard_normal(8)).predict(X)
-        yield name, X, pd.qcut(y, classes, labels=False), False
+        yield name, X, pd.qcut(y, classes, labels=False, duplicates="drop"), False
 
 
 def searched(given: Split, runs: Mapping[str, Run]) -> Training:

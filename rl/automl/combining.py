@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import softmax
 
 from fsconstraints.arrays import Floats
+from fsconstraints.clock import Clock
 from fsconstraints.quality import metrics
 
 _NEWTON_STEPS, _HALVINGS = 12, 8
@@ -29,7 +30,9 @@ def with_prior(scores: Floats, log_prior: Floats) -> Floats:
     return np.stack([scores, np.broadcast_to(log_prior, scores.shape)])
 
 
-def fit_weights(scores: Floats, truth: Floats, start: Floats, penalty: float) -> Floats:
+def fit_weights(
+    scores: Floats, truth: Floats, start: Floats, penalty: float, clock: Clock | None = None
+) -> Floats:
     """The weights of least loss, held towards `start` as firmly as by `penalty` rows."""
     if scores.shape[2] == 1:
         errors, spread = (
@@ -47,6 +50,8 @@ def fit_weights(scores: Floats, truth: Floats, start: Floats, penalty: float) ->
     actual = scores[:, np.arange(len(truth)), truth.astype(np.int64)].sum(axis=1)
     weights, (loss, chances) = start, judged(start)
     for _ in range(_NEWTON_STEPS):
+        if clock and clock.expired:
+            break
         weighted = scores * chances
         expected = weighted.sum(axis=2)
         slope = expected.sum(axis=1) - actual + penalty * (weights - start)

@@ -12,9 +12,12 @@ from fsconstraints.clock import Clock
 from fsconstraints.rl.automl.combining import combined, fit_weights, row_losses
 from fsconstraints.rl.automl.trials import Member
 
+HOPELESS = 2
+"""A pipeline with this many times the least loss is of no use even to the ensemble."""
+
 _ROUNDS, _BAGS = 25, 12
-_MOST_MEMBERS = 12
-_STACK_PENALTY, _STACK_FOLDS = 20, 4
+_MOST_SELECTED, _LEAST_WEIGHT = 10, 0.025
+_STACK_PENALTY, _STACK_FOLDS = 40, 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,33 +53,61 @@ class Ensemble:
         return self.blend(np.stack([member(X) for member in self.members]))
 
 
-def select(library: Sequence[Floats], truth: Floats, clock: Clock) -> tuple[Ints, Blend, Floats]:
+def select(
+    library: Sequence[Floats], kinds: Sequence[str], truth: Floats, clock: Clock
+) -> tuple[Ints, Blend, Floats]:
     """The members among these validation predictions, their blend, and its own predictions.
 
     Its validation loss is never above that of the best single one.
     """
     predictions, rng = np.stack(library), np.random.default_rng(0)
     losses = np.array([row_losses(truth, each).mean() for each in library])
-    weights = _bagged(predictions, truth, rng, clock.share(0.5))
-    members = np.argsort(-weights, kind="stable")[:_MOST_MEMBERS]
-    members = members[weights[members] > weights.max() / 20]
-    weights, predictions = weights[members] / weights[members].sum(), predictions[members]
-    stack, mean = weights, np.tensordot(weights, predictions, 1)
-    share, predicted = 0.0, mean
-    if len(members) > 1 and (stacked := _stacked(predictions, truth, weights, rng, clock)):
-        stack, both = stacked[0], np.stack([mean, stacked[1]])
-        share = _greedy(_own(both, truth), None if mean.shape[1] > 1 else truth)[1]
-        predicted = (1 - share) * mean + share * stacked[1]
-    if row_losses(truth, predicted).mean() > losses.min():
-        best = losses.argmin()
-        return np.array([best]), Blend.of_one(), library[best]
-    return members, Blend(np.append(weights * (1 - share), share), stack), predicted
+    weights = _bagged(predictions, truth, rng, clock.share(0.3))
+    weights[weights < weights.max() / 20] = 0
+    weights[np.argsort(-weights, kind="stable")[_MOST_SELECTED:]] = 0
+    weights /= weights.sum()
+    members = _with_correctors(predictions, truth, weights, kinds, losses, clock)
+    weights, predictions = weights[members], predictions[members]
+    mean = np.tensordot(weights, predictions, 1)
+    stack, stacked = _stacked(predictions, truth, weights, rng, clock) or (weights, mean)
+    earned = _greedy(_own(np.stack([mean, stacked]), truth), _wanted(predictions, truth))[1]
+    # The stack is cross-validated and the mean is not, so it deserves more than it earns.
+    for share in (0.0,) if stacked is mean else (0.75 + earned / 4, earned):
+        predicted = (1 - share) * mean + share * stacked
+        if row_losses(truth, predicted).mean() <= losses.min():
+            kept = (weights > 0) | (share > 0)
+            blend = Blend(np.append(weights[kept] * (1 - share), share), stack[kept])
+            return members[kept], blend, predicted
+    return losses.argmin(keepdims=True), Blend.of_one(), library[losses.argmin()]
+
+
+def _with_correctors(
+    predictions: Floats,
+    truth: Floats,
+    weights: Floats,
+    kinds: Sequence[str],
+    losses: Floats,
+    clock: Clock,
+) -> Ints:
+    """The selected, and the best of any kind that a stack can use, if only to subtract it."""
+    best = {kinds[i]: i for i in np.argsort(-losses) if losses[i] < HOPELESS * losses.min()}
+    offered = np.union1d(np.flatnonzero(weights), np.array(list(best.values()), np.int64))
+    if clock.expired:
+        return np.flatnonzero(weights)
+    stack = fit_weights(
+        _scores(predictions[offered]), truth, weights[offered], _STACK_PENALTY, clock
+    )
+    return offered[(weights[offered] > 0) | (np.abs(stack) > _LEAST_WEIGHT)]
+
+
+def _wanted(predictions: Floats, truth: Floats) -> Floats | None:
+    return None if predictions.shape[2] > 1 else truth
 
 
 def _bagged(predictions: Floats, truth: Floats, rng: np.random.Generator, clock: Clock) -> Floats:
-    """The mean of selections from random halves of the library, which overfits less than one."""
+    """The mean of selections on resamples of the rows, which overfits less than one."""
     own, weights = _own(predictions, truth), np.zeros(len(predictions))
-    wanted = None if predictions.shape[2] > 1 else truth
+    wanted = _wanted(predictions, truth)
     weights += _greedy(own, wanted)
     for _ in range(_BAGS):
         if clock.expired:
@@ -118,7 +149,7 @@ def _stacked(
     for part in (parts == k for k in np.unique(parts)):
         if clock.expired:
             return None
-        weights.append(fit_weights(scores[:, ~part], truth[~part], start, _STACK_PENALTY))
+        weights.append(fit_weights(scores[:, ~part], truth[~part], start, _STACK_PENALTY, clock))
         stacked[part] = combined(scores[:, part], weights[-1])
     return np.mean(weights, axis=0), stacked
 

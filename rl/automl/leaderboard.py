@@ -123,7 +123,9 @@ def leaderboard(training: Training, columns: Columns, interrupted: bool) -> Lead
         for trial in dict.fromkeys([*searched, *training.chosen])
     ]
     evaluations = len(searched) + sum(trial.columns != race.winner for trial in race.trials)
-    counted_out = evaluations >= (budget.evaluations or math.inf)
+    stop = "evaluations" if evaluations >= (budget.evaluations or math.inf) else "time_limit"
+    if training.search and not training.search.agent.table.paths:
+        stop = "exhausted"
     return Leaderboard(
         list(task.set_of(columns)),
         task.rules,
@@ -136,7 +138,7 @@ def leaderboard(training: Training, columns: Columns, interrupted: bool) -> Lead
         len({trial.columns for trial in race.trials}),
         evaluations,
         training.start.neighbours,
-        "interrupted" if interrupted else "evaluations" if counted_out else "time_limit",
+        "interrupted" if interrupted else stop,
         budget.clock.elapsed,
         [*task.notices, *_notices(training, interrupted)],
     )

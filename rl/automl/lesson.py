@@ -21,6 +21,8 @@ class Stopping:
 
     fixed: int | None = None
     """The number of rounds, where there are no validation rows."""
+    haste: float | None = None
+    """What the learning rate is multiplied by, once the time for a round is known."""
     best: int = 1
     _earlier: list[float] = field(default_factory=list)
     _totals: list[float] = field(default_factory=list)

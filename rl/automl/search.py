@@ -11,6 +11,7 @@ from fsconstraints.arrays import Floats
 from fsconstraints.clock import Clock, progress
 from fsconstraints.rl.automl.agent import Agent
 from fsconstraints.rl.automl.combining import row_losses
+from fsconstraints.rl.automl.ensemble import HOPELESS
 from fsconstraints.rl.automl.fitting import Data
 from fsconstraints.rl.automl.trials import Columns, Evaluate, Trial
 from fsconstraints.rl.automl.workers import Pool, timeout
@@ -20,8 +21,6 @@ GENERATION = 4
 
 _KEPT_A_MODEL = 5
 _SHARE_A_TRIAL = 0.18
-_HOPELESS = 2
-"""A pipeline with this many times the least loss is of no use even to the ensemble."""
 
 
 class Search:
@@ -94,11 +93,11 @@ class Search:
         if not (library := self.library):
             return None
         rival = next((trial for trial in library if trial.pipeline.model == model), None)
-        close = rival is not None and rival.loss < _HOPELESS * library[0].loss
+        close = rival is not None and rival.loss < HOPELESS * library[0].loss
         predictions = (rival if rival and close else library[0]).predictions
         assert predictions is not None
         losses = row_losses(self.data.truth, predictions)
-        return losses if close else losses * _HOPELESS
+        return losses if close else losses * HOPELESS
 
     def _record(self, trial: Trial) -> None:
         self.trials.append(trial)
@@ -110,5 +109,5 @@ class Search:
             self.trials[self.trials.index(worse)] = replace(worse, member=None)
         if library:
             progress.info(
-                "Tried %d pipelines. The best is %s", len(self.trials), library[0].pipeline
+                "Pipelines tried: %d. The best is %s", len(self.trials), library[0].pipeline
             )

@@ -13,26 +13,27 @@ import numpy as np
 from fsconstraints.arrays import Floats
 from fsconstraints.clock import Clock, progress
 from fsconstraints.errors import Error, whole
+from fsconstraints.quality.filters import correlation
 from fsconstraints.rl.automl.agent import DEFAULTS, Agent
 from fsconstraints.rl.automl.ensemble import Ensemble, select
-from fsconstraints.rl.automl.fitting import Data, Fitted
+from fsconstraints.rl.automl.fitting import Data
 from fsconstraints.rl.automl.leaderboard import leaderboard
 from fsconstraints.rl.automl.meta import Describe
 from fsconstraints.rl.automl.model import Model
 from fsconstraints.rl.automl.race import Race
+from fsconstraints.rl.automl.refit import refitted
 from fsconstraints.rl.automl.search import Search
 from fsconstraints.rl.automl.space import Space
 from fsconstraints.rl.automl.store import Run, Start, warm_start
 from fsconstraints.rl.automl.task import Task
-from fsconstraints.rl.automl.trials import Columns, Evaluate, Member, Refit, Trial
+from fsconstraints.rl.automl.trials import Columns, Evaluate, Trial
 from fsconstraints.rl.automl.workers import Pool
 
 _SECONDS = 60
 _MOST_WORKERS = 8
 _CELLS_FOR_WORKERS = 5000
-_RACE_SHARE, _MOST_SETS = 0.3, 60
+_RACE_SHARE, _MOST_SETS = 0.35, 60
 _FALLBACK_CELLS, _FALLBACK_COLUMNS = 100_000, 200
-_REFIT_CELLS = 100_000_000
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,10 @@ class Training:
             self._first_set()
             self.fallback, self._fallback_truth = _fallback(self.data, self.race.winner)
             try:
-                self._explore(pool)
+                progress.info("Starting the search")
+                if not self.task.is_free:
+                    self._race(pool)
+                self._search(pool)
                 self._blend(clock.share(0.5, at_most=(self.budget.seconds or math.inf) / 25))
                 self._refit(pool)
             except KeyboardInterrupt:
@@ -102,40 +106,32 @@ class Training:
     def _first_set(self) -> None:
         """A fair set by correlation, in case the race never ends a round."""
         if not self.task.is_free:
-            from fsconstraints.quality.filters import correlation
-
             dataset, features = self.task.dataset, self.task.features
             rows = dataset.train[:: 1 + len(dataset.train) * len(features) // 1_000_000]
             weights = correlation(dataset.subset(rows), features).scores[features]
             found = self.task.greedy_set(weights, self.budget.clock.share(0.1))
             self.race.winner = found or self.race.winner
 
-    def _explore(self, pool: Pool) -> None:
-        clock, (seconds, evaluations) = (
-            self._working(),
-            (self.budget.seconds, self.budget.evaluations),
-        )
-        progress.info("Starting the search")
-        if not self.task.is_free:
-            pool.gather([Describe(self.race.winner[:1])], clock)  # The race starts with a worker.
-            most = (
-                _MOST_SETS if evaluations is None else min(_MOST_SETS, math.ceil(evaluations / 3))
-            )
-            self.race.run(pool, clock.share(_RACE_SHARE), most, pool.size if seconds else 1)
-        columns = self.race.winner
-        if isinstance(
-            meta := pool.gather([Describe(columns)], clock, (seconds or math.inf) / 5 + 1)[0], dict
-        ):
+    def _race(self, pool: Pool) -> None:
+        clock, budget = self._working(), self.budget
+        pool.gather([Describe(self.race.winner[:1])], clock)  # Its share starts with a worker.
+        most = min(_MOST_SETS, math.ceil((budget.evaluations or 3 * _MOST_SETS) / 3))
+        self.race.run(pool, clock.share(_RACE_SHARE), most, pool.size if budget.seconds else 1)
+
+    def _search(self, pool: Pool) -> None:
+        clock, budget, columns = self._working(), self.budget, self.race.winner
+        (meta,) = pool.gather([Describe(columns)], clock, clock.remaining / 5 + 1)
+        if isinstance(meta, dict):
             self._meta, self.start = meta, warm_start(self._runs, meta)
         space = Space(bool(self.data.n_classes), len(columns), _is_skewed(self.data))
         agent = self._agent(space, self.data.seed, self.start.values, self.start.tips)
-        self.search = search = Search(self.data, columns, agent, self._raced())
-        left = (evaluations or math.inf) - len(self.race.trials)
-        if seconds is None:
-            search.by_count(pool, int(left))
+        self.search = Search(self.data, columns, agent, self._raced())
+        left = (budget.evaluations or math.inf) - len(self.race.trials)
+        if budget.seconds is None:
+            self.search.by_count(pool, int(left))
         else:
             growth = len(self.task.dataset.train) / len(self.data.folds[0][0])
-            search.by_time(pool, clock.share(0.98), left, growth)
+            self.search.by_time(pool, clock.share(0.98), left, growth)
 
     def _working(self) -> Clock:
         """Leaves a moment to stop the workers and put the model together."""
@@ -151,43 +147,22 @@ class Training:
         self.truth = self.data.truth if library else self._fallback_truth
         library = library or [self.fallback]
         predictions = [trial.predictions for trial in library if trial.predictions is not None]
-        members, blend, self.predictions = select(predictions, self.truth, clock)
+        kinds = [trial.pipeline.model for trial in library]
+        members, blend, self.predictions = select(predictions, kinds, self.truth, clock)
         self.chosen = [library[i] for i in members]
         self.ensemble = Ensemble(tuple(t.member for t in self.chosen if t.member), blend)
 
     def _refit(self, pool: Pool) -> None:
-        """The weightiest members first, on all rows, or as many as there is time for."""
-        assert self.ensemble is not None
-        progress.info("Fitting the ensemble's members on all rows")
-        clock, refits = self._working(), dict[int, Refit]()
-        spare, train = 0.9 * clock.remaining * pool.size, self.task.dataset.train
-        in_a_fold, shares = len(self.data.folds[0][0]), self.ensemble.blend.shares
-        larger: dict[int, Data] = {}
-        for i, trial in enumerate(self.chosen):
-            a_row = 1.2 * trial.seconds / len(self.data.folds) / in_a_fold
-            seconds = min(spare * min(1, 2 * shares[i] / shares[i:].sum()), 0.8 * clock.remaining)
-            rows = int(min(len(train), seconds / a_row, _REFIT_CELLS / len(self.task.features)))
-            if rows >= len(self.data.y) and trial is not self.fallback:
-                if rows > len(self.data.y) and rows not in larger:
-                    drawn = np.random.default_rng(self.data.seed).permutation(train)[:rows]
-                    larger[rows] = self.task.data(np.sort(drawn), [])
-                refits[i] = Refit(trial.pipeline, trial.columns, trial.rounds, larger.get(rows))
-                spare -= rows * a_row
-        members = list(self.ensemble.members)
-        for i, fitted in zip(refits, pool.gather(refits.values(), clock), strict=True):
-            if isinstance(fitted, Fitted):
-                members[i] = _with_refit(
-                    members[i], fitted, len((refits[i].data or self.data).y) / in_a_fold
-                )
-        self.ensemble = replace(self.ensemble, members=tuple(members))
+        if self.ensemble is not None and self.chosen[0] is not self.fallback:
+            progress.info("Fitting the ensemble's members on all rows")
+            given = self.chosen, self.task, self.data, pool, self._working()
+            self.ensemble = refitted(self.ensemble, *given)
 
     def _model(self, interrupted: bool) -> Model:
         assert self.ensemble is not None
         task, offered = self.task, self.chosen[0].columns
         models = (model for member in self.ensemble.members for model in member.models)
-        read = tuple(
-            np.unique(np.concatenate([model.encoder.columns for model in models])).tolist()
-        )
+        read = tuple(sorted({j for model in models for j in model.encoder.columns.tolist()}))
         kept = task.obeys(read) and task.bonus(read) >= task.bonus(offered)
         columns = read if kept else offered
         if not (task.obeys(columns) and set(read) <= set(columns)):
@@ -205,13 +180,6 @@ class Training:
             leaderboard(self, columns, interrupted),
             run,
         )
-
-
-def _with_refit(member: Member, fitted: Fitted, growth: float) -> Member:
-    n = len(member.models)
-    share = 0.5 if n > 1 else 1 - 0.4 / growth**2
-    shares = np.append(np.full(n, (1 - share) / n), share)
-    return replace(member, models=(*member.models, fitted), shares=shares)
 
 
 def _is_skewed(data: Data) -> bool:

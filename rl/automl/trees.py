@@ -9,10 +9,15 @@ from typing import Any
 import numpy as np
 
 from fsconstraints.arrays import Floats
+from fsconstraints.clock import Clock
 from fsconstraints.rl.automl.lesson import Lesson
 from fsconstraints.rl.automl.predictors import Array, Trees
 
 _MOST_ROUNDS = 1200
+_TIMED_ROUNDS, _RATE_TIMES_ROUNDS, _TOP_RATE = 4, 12, 0.25
+"""Where time allows too few rounds for a fit to settle, its rate is raised."""
+_USUAL_ROWS = 2000
+"""Trees grow with longer tables, so that settings carry over to them from short ones."""
 _TREES = 100
 _ROWS_FOR_LEAVES_OF_ONE = 20_000
 _DEFAULT_LEFT, _GAPS_SEEN = 2, 8
@@ -35,22 +40,27 @@ def boosted(lesson: Lesson) -> Trees:
     if lesson.check is not None:
         X, y = lesson.check
         booster.add_valid(data.create_valid(X.astype(np.float32), y, params=parameters), "check")
-    patience = round(8 + 1.5 / lesson.pipeline["rate"])
-    for _ in range(_MOST_ROUNDS):
+    rate, watch = parameters["learning_rate"], Clock()
+    for done in range(1, _MOST_ROUNDS + 1):
         booster.update()
+        if stopping.haste is None and done == _TIMED_ROUNDS:
+            affordable = 1 + lesson.clock.remaining / watch.elapsed * done
+            stopping.haste = min(max(_RATE_TIMES_ROUNDS / affordable / rate, 1), _TOP_RATE / rate)
+            booster.reset_parameter({"learning_rate": (rate := rate * stopping.haste)})
         loss = 0.0 if lesson.check is None else booster.eval_valid()[0][2]
-        if stopping.is_over(loss, patience, lesson.clock):
+        if stopping.is_over(loss, round(8 + 1.5 / rate), lesson.clock):
             break
     return of_lightgbm(booster.model_to_string(stopping.best), parameters["num_class"])
 
 
 def _parameters(lesson: Lesson) -> dict[str, Any]:
     knobs, (n_rows, width), classes = lesson.pipeline, lesson.X.shape, lesson.n_classes
+    growth = min(max(n_rows / _USUAL_ROWS, 1) ** 0.5, 6)
     return {
         "objective": "multiclass" if classes > 2 else "binary" if classes else "regression",
         "num_class": classes if classes > 2 else 1,
-        "learning_rate": knobs["rate"],
-        "num_leaves": int(knobs["leaves"]),
+        "learning_rate": knobs["rate"] * (lesson.stopping.haste or 1),
+        "num_leaves": 1 + round((knobs["leaves"] - 1) * growth),
         "min_data_in_leaf": min(int(knobs["leaf_rows"]), max(1, n_rows // 10)),
         "feature_fraction": max(knobs["columns"], min(1, 3 / width)),
         "bagging_fraction": knobs["rows"] if n_rows > 20 else 1,

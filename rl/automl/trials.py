@@ -60,7 +60,8 @@ class Trial:
     predictions: Floats | None = None
     """For the validation rows, each by the model that did not learn from it."""
     member: Member | None = None
-    rounds: int = 1
+    course: tuple[int, float] = (1, 1.0)
+    """The rounds and the haste that a refit is to repeat."""
     failure: str = ""
 
 
@@ -90,9 +91,9 @@ class Evaluate:
                     return trial
                 if clock.elapsed * len(data.folds) / done > _PATIENCE * self.seconds:
                     return replace(trial, status="too slow", loss=math.inf)
-        rounds = learner.stopping.best
+        course = learner.stopping.best, learner.stopping.haste or 1.0
         return replace(
-            trial, status="scored", predictions=predictions, member=member, rounds=rounds
+            trial, status="scored", predictions=predictions, member=member, course=course
         )
 
     def outcome(self, result: Trial | Failure) -> Trial:
@@ -119,11 +120,11 @@ class Refit:
 
     pipeline: Pipeline
     columns: Columns
-    rounds: int
+    course: tuple[int, float]
     data: Data | None = None
 
     def __call__(self, data: Data) -> Fitted:
-        data, stopping = self.data or data, Stopping(fixed=self.rounds)
+        data, stopping = self.data or data, Stopping(*self.course)
         rows, clock = np.arange(len(data.y)), Clock()
         fitted = fit(data, self.pipeline, np.array(self.columns), (rows, rows[:0]), stopping, clock)
         _finite(fitted(data.X[:100]))
