@@ -11,6 +11,7 @@ from typing import TypeVar
 from fsconstraints.dsl import build, limits, logic
 from fsconstraints.dsl import syntax as s
 from fsconstraints.dsl.context import Context
+from fsconstraints.dsl.derived import SourceFacts, lifted_number, lifted_rules
 from fsconstraints.dsl.diagnostics import Diagnostic, LimitPassed, Mistake, RuleError
 from fsconstraints.dsl.facts import Facts
 from fsconstraints.dsl.groups import AlreadyReported, Definition, Groups
@@ -27,6 +28,8 @@ T = TypeVar("T")
 
 def bind(program: Program, facts: Facts) -> RuleSet:
     """Resolve every name, pattern and attribute. Raises `RuleError` with all that is wrong."""
+    if facts.catalog.sources:
+        return lifted_rules(bind(program, sources := SourceFacts(facts)), sources)
     return _Binder(program, facts).rule_set()
 
 
@@ -37,7 +40,9 @@ def bind_units(over: build.Group, program: Program, facts: Facts) -> tuple[Membe
     """
     text = str(over if isinstance(over, str | build.Expression) else build.group(over))
     entry, node = _expression(text, "a group or a family", "{a, b} or by(group)")
-    units = _Binder.with_names(program, facts).units(entry, node)
+    sources = SourceFacts(facts) if facts.catalog.sources else None
+    users = sources.users if sources else frozenset
+    units = _Binder.with_names(program, sources or facts).units(entry, node, users)
     if not units:
         raise Error(f"{text!r} holds no features, so no distance can be measured over it.")
     return units
@@ -45,6 +50,8 @@ def bind_units(over: build.Group, program: Program, facts: Facts) -> tuple[Membe
 
 def bind_number(text: str, program: Program, facts: Facts) -> logic.Sum:
     """A number in the rule language, which may use the program's `let` names."""
+    if facts.catalog.sources:
+        return lifted_number(bind_number(text, program, sources := SourceFacts(facts)), sources)
     entry, node = _expression(text, "a number", "sum(cost) or count(by(site))")
     return _Binder.with_names(program, facts).number(entry, node)
 
@@ -100,15 +107,17 @@ class _Binder:
             tuple(item for item in found if isinstance(item, Expansion)),
         )
 
-    def units(self, entry: Entry, node: s.Expr) -> tuple[Members, ...]:
+    def units(
+        self, entry: Entry, node: s.Expr, users: Callable[[Members], Members]
+    ) -> tuple[Members, ...]:
         over = None
         with self._binding(len(self.entries), entry):
             over = self.groups.either(node)
             self._refuse_outsiders()
         self._raise_errors()
         if isinstance(over, frozenset):
-            return tuple(frozenset([j]) for j in sorted(over))
-        return tuple(dict.fromkeys(members for _, members in over or () if members))
+            return tuple(frozenset([j]) for j in sorted(users(over)))
+        return tuple(dict.fromkeys(users(members) for _, members in over or () if members))
 
     def number(self, entry: Entry, node: s.Expr) -> logic.Sum:
         number = logic.Sum()

@@ -22,9 +22,16 @@ class Catalog:
     rule and solver variable uses these numbers, so no result can depend on the column order.
     """
 
+    sources: Mapping[str, tuple[str, ...]] = {}  # Catalogs in older pickles have none.
+    """For each derived feature, the columns that it is computed from."""
+
     def __init__(
-        self, columns: Iterable[str], attributes: Mapping[str, Mapping[str, Value]] | None = None
+        self,
+        columns: Iterable[str],
+        attributes: Mapping[str, Mapping[str, Value]] | None = None,
+        sources: Mapping[str, tuple[str, ...]] | None = None,
     ) -> None:
+        self.sources = dict(sources or {})
         self.columns = tuple(columns)
         """The names in the table's order, which is how sets are shown."""
         self._position = _positions(self.columns)
@@ -51,6 +58,12 @@ class Catalog:
     def numbered(self, numbers: Iterable[int]) -> FeatureSet:
         """The set of the features with these numbers."""
         return FeatureSet(self, sum(1 << j for j in set(map(int, numbers))))
+
+    def users(self, numbers: Iterable[int]) -> frozenset[int]:
+        """These columns, and the derived features that use any of them."""
+        own, index = frozenset(numbers), self.index
+        using = (name for name, its in self.sources.items() if any(index[s] in own for s in its))
+        return own.union(index[name] for name in using)
 
     def in_table_order(self, numbers: Iterable[int]) -> list[str]:
         return sorted((self.names[j] for j in numbers), key=self._position.__getitem__)
@@ -96,6 +109,12 @@ class FeatureSet(Set[str]):
         object.__setattr__(self, "catalog", catalog)
         object.__setattr__(self, "mask", mask)
         object.__setattr__(self, "numbers", tuple(numbers))
+
+    @property
+    def sources(self) -> FeatureSet:
+        """The columns that the rules see: each derived feature stands for its sources."""
+        derived = self.catalog.sources
+        return self.catalog.set(source for name in self for source in derived.get(name, (name,)))
 
     def support(self) -> NDArray[np.bool_]:
         """One flag for each of the table's columns, as scikit-learn's selectors give."""

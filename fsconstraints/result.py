@@ -79,6 +79,7 @@ class Selection:
     def to_dict(self) -> dict[str, Any]:
         return {
             "features": list(self.features),
+            **({"sources": list(self.features.sources)} if self.features.catalog.sources else {}),
             "size": len(self.features),
             "quality": _finite(self.quality),
             "objective": _finite(self.objective),
@@ -180,7 +181,8 @@ class Result(Sequence[Selection]):
 
     def to_dict(self) -> dict[str, Any]:
         """The result as plain values, ready for JSON. A number that is not finite is None."""
-        curve = list(map(_finite, self.curve))
+        curve, catalog = list(map(_finite, self.curve)), self.sets[0].features.catalog
+        derived = {name: list(sources) for name, sources in catalog.sources.items()}
         effort = {"evaluations": self.evaluations, "failures": self.failures, "curve": curve}
         return {
             "format": FORMAT,
@@ -196,7 +198,8 @@ class Result(Sequence[Selection]):
             "seconds": self.seconds,
             **({} if self.evaluations is None else effort),
             **self.origin,
-            "columns": list(self.sets[0].features.catalog.columns),
+            "columns": list(catalog.columns),
+            **({"derived": derived} if derived else {}),
         }
 
     def save(self, path: File) -> None:

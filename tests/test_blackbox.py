@@ -11,7 +11,6 @@ import pytest
 
 import fsconstraints as fs
 from fsconstraints.clock import Clock
-from fsconstraints.problem import methods
 from fsconstraints.quality.scorer import continued
 from fsconstraints.search.blackbox.campaign import _sure_count
 from fsconstraints.search.blackbox.ledger import Ledger
@@ -255,7 +254,7 @@ def test_questions_about_the_rules_score_nothing():
 
 
 def test_without_torch_the_default_method_says_what_to_do(monkeypatch):
-    monkeypatch.setattr(methods, "find_spec", lambda name: None)
+    monkeypatch.setattr("fsconstraints.torching.find_spec", lambda name: None)
     with pytest.raises(fs.Error, match=r"fsconstraints\[rl\].*greedy"):
         Function(30).problem().alternatives()
 

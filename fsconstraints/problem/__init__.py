@@ -11,5 +11,6 @@ class Problem(Resampling, Why, Space):
     `y`, `groups`, `time` and `sample_weight` are matched to the rows by position, or name a column
     of `X`. `quality` is a name, an estimator's importances, given scores, or a `ModelScore`.
     `rules` is text, a `Path`, rules built in Python, a function of a set, or a list of these.
+    `derived` adds a `FeatureEngineer`'s formulas as features, whose sources the rules see.
     With a `holdout` share, sets are chosen on the other rows and scored on those.
     """

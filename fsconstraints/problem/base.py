@@ -15,6 +15,7 @@ from fsconstraints.dsl.logic import AnyOf, Not, PairLimit, Rule
 from fsconstraints.errors import Error, Source
 from fsconstraints.facts import ProblemFacts
 from fsconstraints.featureset import Catalog, FeatureSet
+from fsconstraints.problem.derived import Sources, checked_sources, widened
 from fsconstraints.problem.weights import row_weights
 from fsconstraints.quality import quality_from_scores
 from fsconstraints.quality.scorer import Features, FunctionScorer, Trial
@@ -39,6 +40,7 @@ class Base:
         attributes: Any = None,
         quality: Any = "gain",
         *,
+        derived: Any = None,
         task: str | None = None,
         ignore: Names | None = (),
         groups: Any = None,
@@ -56,12 +58,14 @@ class Base:
         elif sample_weight is not None:
             raise Error('Only a model uses sample_weight. Give quality="model" or a ModelScore.')
         named = sample_weight if isinstance(sample_weight, str | numbers.Integral) else None
+        table, sources = widened(X, derived)
         dataset = Dataset(
-            X, y, task=task, ignore=() if ignore is None else ignore, groups=groups, time=time,
+            table, y, task=task, ignore=() if ignore is None else ignore, groups=groups, time=time,
             weights_column=named, holdout=holdout, random_state=random_state, n_jobs=n_jobs,
         )  # fmt: skip
+        sources = checked_sources(sources, dataset)
         weights = None if sample_weight is None else row_weights(dataset, sample_weight)
-        self._set_up(dataset.columns, dataset, quality, program, attributes, weights)
+        self._set_up(dataset.columns, dataset, quality, program, attributes, weights, sources)
 
     @classmethod
     def from_scores(
@@ -96,9 +100,11 @@ class Base:
         program: dsl.Program,
         attributes: Any,
         weights: Floats | None = None,
+        sources: Sources | None = None,
     ) -> None:
-        values, attribute_notices = attribute_values(attributes, columns)
-        catalog = Catalog(columns, values)
+        own = [name for name in columns if name not in (sources or ())]
+        values, attribute_notices = attribute_values(attributes, own)
+        catalog = Catalog(columns, values, sources)
         if isinstance(quality, FunctionScorer):  # Its sets bring their attributes along.
             quality = FunctionScorer(catalog, quality.function)
         self._bind(ProblemFacts(catalog, dataset, quality, weights), program, attribute_notices)
@@ -135,7 +141,7 @@ class Base:
         self._question = Question(rules, bound.preferences, self.quality, model, default_size)
 
     def _implicit_rules(self) -> Iterable[Rule]:
-        if left_out := self._facts.left_out - self._bound.named:
+        if left_out := self.catalog.users(self._facts.left_out - self._bound.named):
             names = notices.listed(self.catalog.in_table_order(left_out))
             text = f"constant and identifier columns are left out unless a rule names them: {names}"
             yield Added(Source(text), (Not(AnyOf(left_out)),))

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from importlib.util import find_spec
 
-from fsconstraints.errors import Error, one_of
+from fsconstraints.errors import one_of
 from fsconstraints.rl.marlfs import MarlfsConfig
 from fsconstraints.search.blackbox.arena import Method, Setting
 from fsconstraints.search.blackbox.greedy import Greedy
+from fsconstraints.torching import require_torch
 
 METHODS = ("marlfs", "paper", "greedy")
 
@@ -26,11 +26,7 @@ def method_named(method: object) -> Callable[[Setting], Method]:
 
 
 def _agents(setting: Setting, config: MarlfsConfig) -> Method:
-    if find_spec("torch") is None:
-        raise Error(
-            "The agents need PyTorch: pip install 'fsconstraints[rl]', or use method=\"greedy\" "
-            "(--method greedy)."
-        )
+    require_torch("The agents need", ', or use method="greedy" (--method greedy)')
     from fsconstraints.rl.marlfs import Marlfs
 
     return Marlfs(setting, config)

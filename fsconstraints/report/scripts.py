@@ -18,7 +18,8 @@ def as_json(content: Mapping[str, object]) -> str:
 def as_csv(result: Result) -> str:
     """One row for each set. Its `features` cell is a list, separated and quoted like CSV by `;`."""
     records = [
-        {"set": number, **record, "features": names_cell(record["features"])}
+        {"set": number, **record}
+        | {key: names_cell(record[key]) for key in ("features", "sources") if key in record}
         for number, record in enumerate(result.records(), 1)
     ]
     return records_as_csv(records)

@@ -81,7 +81,7 @@ def _record(file: File) -> Record:
 
 
 def _result(record: Record) -> Result:
-    catalog = Catalog(_list(record, "columns", str))
+    catalog = _catalog(record)
     scores, holdout = _get(record, "scores", dict), _get(record, "holdout", dict, NoneType)
     sets = [_selection(each, catalog, bool(holdout)) for each in _list(record, "sets", dict)]
     if not sets or not all(each.features for each in sets):
@@ -103,6 +103,15 @@ def _result(record: Record) -> Result:
         origin=_origin(record),
         **effort,
     )
+
+
+def _catalog(record: Record) -> Catalog:
+    columns = _list(record, "columns", str)
+    derived = _get(record, "derived", dict) if "derived" in record else {}
+    sources = {name: tuple(_list(derived, name, str)) for name in derived}
+    if not set(sources).union(*sources.values()) <= set(columns):
+        raise _unsound("derived")
+    return Catalog(columns, sources=sources)
 
 
 def _origin(record: Record) -> dict[str, Any]:

@@ -139,6 +139,9 @@ def legend(result: Result) -> Iterator[str]:
         yield f"{sets} scored." + " One that was not may score higher." * unproven
         if result.task is not None:
             yield "The search score is the best of many tries, so it overstates performance."
+    for number, selection in enumerate(result, 1):
+        if (sources := selection.features.sources) != selection.features:
+            yield f"Set {number} is computed from {', '.join(sources)}."
     if result.holdout is not None:
         yield f"Held-out scores test a model on {result.holdout.rows:,} rows the search never saw."
 
