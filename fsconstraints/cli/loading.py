@@ -9,6 +9,9 @@ from fsconstraints.clock import progress
 from fsconstraints.errors import Error
 
 if TYPE_CHECKING:
+    import pandas as pd
+
+    from fsconstraints.cli.engineer import Material
     from fsconstraints.data.reader import Saved
     from fsconstraints.problem import Problem
 
@@ -23,8 +26,43 @@ def load_with_table(inputs: Inputs, reading: Reading) -> tuple[Problem, list[str
 
     rules = dsl.load(inputs.rules)
     rules.check_syntax()
-    quality = _quality(inputs)
+    quality, formulas = _quality(inputs), None
+    if inputs.formulas is not None:
+        from fsconstraints.engineer.formulas import load_formulas
 
+        formulas = load_formulas(inputs.formulas)
+    saved, attributes, ignored, notices = read_tables(inputs, reading)
+
+    from fsconstraints.problem import Problem
+
+    problem = Problem(
+        saved.frame,
+        inputs.target,
+        rules=rules,
+        attributes=attributes,
+        quality=quality,
+        derived=formulas,
+        task=inputs.task,
+        ignore=ignored,
+        groups=inputs.groups,
+        time=inputs.time,
+        sample_weight=inputs.weights,
+        holdout=inputs.holdout,
+        random_state=inputs.seed,
+        n_jobs=inputs.jobs,
+    )
+    if formulas is not None:
+        from fsconstraints.data.writer import with_columns
+
+        made = formulas.compute(saved.frame)
+        saved = with_columns(saved, made.drop(columns=saved.frame.columns, errors="ignore"))
+    return problem, notices, saved
+
+
+def read_tables(
+    inputs: Inputs | Material, reading: Reading
+) -> tuple[Saved, pd.DataFrame | None, list[str], list[str]]:
+    """The table, the attributes, the ignored columns and the notices."""
     progress.info("Reading the table")
     from fsconstraints.data.reader import Hints, read_attributes, read_data
     from fsconstraints.data.reader_cells import Spelling
@@ -36,32 +74,12 @@ def load_with_table(inputs: Inputs, reading: Reading) -> tuple[Problem, list[str
         unchecked.add(inputs.groups)
     hints = Hints(inputs.target, spelling, reading.categorical or (), unchecked)
     saved, notices = read_data(inputs.table, hints)
-    table = saved.frame
-    attributes = None
+    table, attributes = saved.frame, None
     if inputs.attributes is not None:
         attributes, more = read_attributes(inputs.attributes, list(table.columns), spelling)
         notices += more
-
-    from fsconstraints.problem import Problem
-
-    problem = Problem(
-        table,
-        inputs.target,
-        rules=rules,
-        attributes=attributes,
-        quality=quality,
-        task=inputs.task,
-        ignore=[
-            name for text in given for name in ([text] if text in table else parse_names(text))
-        ],
-        groups=inputs.groups,
-        time=inputs.time,
-        sample_weight=inputs.weights,
-        holdout=inputs.holdout,
-        random_state=inputs.seed,
-        n_jobs=inputs.jobs,
-    )
-    return problem, notices, saved
+    ignored = [name for text in given for name in ([text] if text in table else parse_names(text))]
+    return saved, attributes, ignored, notices
 
 
 def _quality(inputs: Inputs) -> object:

@@ -25,19 +25,31 @@ def _option(metavar: str, help: str) -> Any:
     return Option(metavar=metavar, help=help)
 
 
+TableArgument = Annotated[
+    str, Argument(metavar="TABLE", help="CSV, TSV, gzip, xlsx or Parquet; - for standard input.")
+]
+AttributesOption = Annotated[
+    str | None, _option("FILE", "A table with a row for each feature: its cost, group, ...")
+]
+TaskOption = Annotated[
+    Literal["classification", "regression"] | None, Option(help="Overrides the guess.")
+]
+IgnoreOption = Annotated[
+    list[str] | None, _option("COLUMN", "A column that is no feature. Repeatable.")
+]
+GroupsOption = Annotated[
+    str | None, _option("COLUMN", "Rows with the same value here are never split up.")
+]
+
+
 @dataclass(frozen=True)
 class Inputs:
     """What makes a problem: the table, the rules and the quality."""
 
-    table: Annotated[
-        str,
-        Argument(metavar="TABLE", help="CSV, TSV, gzip, xlsx or Parquet; - for standard input."),
-    ]
+    table: TableArgument
     target: Annotated[str, _option("COLUMN", "The column to predict.")]
     rules: Annotated[Path | None, _option("FILE", "The rules that every set must obey.")] = None
-    attributes: Annotated[
-        str | None, _option("FILE", "A table with a row for each feature: its cost, group, ...")
-    ] = None
+    attributes: AttributesOption = None
     quality: Annotated[
         str, _option("NAME", "gain, mi, correlation, f, importance, fcbf, mrmr, jmi or model.")
     ] = "gain"
@@ -48,27 +60,24 @@ class Inputs:
         str | None, _option("NAME", "A scikit-learn scoring for it. Default: ROC AUC or R2.")
     ] = None
     weights: Annotated[str | None, _option("COLUMN", "Sample weights for it.")] = None
-    task: Annotated[
-        Literal["classification", "regression"] | None, Option(help="Overrides the guess.")
-    ] = None
-    ignore: Annotated[
-        list[str] | None, _option("COLUMN", "A column that is no feature. Repeatable.")
-    ] = None
+    task: TaskOption = None
+    ignore: IgnoreOption = None
     holdout: Annotated[
         float | None,
         _option("SHARE", "Score the sets on this share of rows, kept from the search."),
     ] = None
-    groups: Annotated[
-        str | None, _option("COLUMN", "Rows with the same value here are never split up.")
-    ] = None
+    groups: GroupsOption = None
     time: Annotated[str | None, _option("COLUMN", "Hold out the latest rows by this column.")] = (
         None
     )
     seed: Annotated[int, _option("N", "The same seed gives the same sets.")] = 0
     jobs: Annotated[int, _option("N", "Threads to use; -1 is all cores.")] = -1
+    formulas: Annotated[
+        Path | None, _option("FILE", "Also choose among the features that engineer saved here.")
+    ] = None
 
     def files(self) -> list[str | Path]:
-        return [file for file in (self.table, self.rules, self.attributes) if file]
+        return [file for file in (self.table, self.rules, self.attributes, self.formulas) if file]
 
 
 @dataclass(frozen=True)

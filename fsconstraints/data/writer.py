@@ -5,7 +5,9 @@ from __future__ import annotations
 import csv
 import io
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -14,6 +16,35 @@ from fsconstraints.data.reader_cells import is_number
 from fsconstraints.data.reader_files import arrow
 from fsconstraints.errors import Error
 from fsconstraints.text import inert
+
+
+@dataclass(frozen=True, eq=False)
+class _Wider(Saved):
+    """The columns that the file lacks are spelled with the decimal mark of its own numbers."""
+
+    def cells(self, names: Sequence[str]) -> pd.DataFrame:
+        if self.layout is None:
+            return super().cells(names)
+        own = [name for name in self.frame.columns if name in self.layout.names]
+        cells = super().cells(own)
+        mark = "," if any(_has_decimal_comma(cells[n], self.frame[n]) for n in own) else "."
+        for name in set(names).difference(own):
+            cells[name] = [repr(value).replace(".", mark) for value in self.frame[name].tolist()]
+        return cells[list(names)]
+
+
+def with_columns(table: Saved, made: pd.DataFrame) -> Saved:
+    """The table with these columns of finite numbers after its own."""
+    if taken := [name for name in made.columns if name in table.frame.columns]:
+        raise Error(f"The table already has a column {taken[0]!r}. Drop or rename it.")
+    return _Wider(pd.concat([table.frame, made], axis=1), table.layout)
+
+
+def _has_decimal_comma(cells: pd.Series[Any], values: pd.Series[Any]) -> bool:
+    if values.dtype.kind != "f":
+        return False
+    fractions = cells[(values % 1 > 0).to_numpy()]
+    return len(fractions) > 0 and fractions.iloc[0].rfind(",") > fractions.iloc[0].rfind(".")
 
 
 def check_format(path: Path) -> None:

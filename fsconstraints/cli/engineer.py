@@ -1,0 +1,146 @@
+"""`fsconstraints engineer`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from fsconstraints.cli.loading import read_tables
+from fsconstraints.cli.options import (
+    AttributesOption,
+    GroupsOption,
+    IgnoreOption,
+    Reading,
+    TableArgument,
+    TaskOption,
+)
+from fsconstraints.cli.options import _option as option
+from fsconstraints.cli.terminal import AnswerFormat, say, show_answers, showing_progress
+from fsconstraints.clock import Clock
+from fsconstraints.errors import Error
+from fsconstraints.files import File, writable, write_whole
+
+if TYPE_CHECKING:
+    from fsconstraints.data.reader import Saved
+    from fsconstraints.engineer.fitting import Engineered
+    from fsconstraints.engineer.formulas import Formulas
+
+
+@dataclass(frozen=True)
+class Material:
+    """The table, and what to make of it."""
+
+    table: TableArgument
+    target: Annotated[str | None, option("COLUMN", "The column to predict.")] = None
+    rules: Annotated[Path | None, option("FILE", "The rules that the sources must obey.")] = None
+    attributes: AttributesOption = None
+    features: Annotated[int, option("N", "The most new features to keep.")] = 10
+    model: Annotated[
+        str | None,
+        option("NAME", "They must help lightgbm, linear, knn, tree or forest. Default: a network."),
+    ] = None
+    scoring: Annotated[
+        str | None, option("NAME", "A scikit-learn scoring for --model. Default: ROC AUC or R2.")
+    ] = None
+    task: TaskOption = None
+    ignore: IgnoreOption = None
+    holdout: Annotated[
+        float | None, option("SHARE", "Test the features on this share of rows, kept from them.")
+    ] = None
+    groups: GroupsOption = None
+    time: Annotated[str | None, option("COLUMN", "Validate on later rows by this column.")] = None
+    time_limit: Annotated[float, option("SECONDS", "Then what is validated so far is kept.")] = 60
+    seed: Annotated[int, option("N", "The same seed gives the same formulas.")] = 0
+
+
+@dataclass(frozen=True)
+class Files:
+    output: Annotated[
+        Path | None, option("FILE", "Write the table with the new columns, as .csv or .parquet.")
+    ] = None
+    save: Annotated[Path | None, option("FILE.json", "Save the formulas.")] = None
+    formulas: Annotated[
+        Path | None, option("FILE", "Do not search: apply these saved formulas. Needs --output.")
+    ] = None
+
+
+def engineer(
+    material: Material, files: Files, reading: Reading, format: AnswerFormat = "table"
+) -> int:
+    """Find formulas of the columns that help a model, or apply saved ones to a table.
+
+    Exit codes: 0 done, even if no feature helps, 1 the rules cannot be met, 2 bad input.
+    """
+    from fsconstraints.engineer.formulas import load_formulas
+
+    inputs = _checked(material, files)
+    found: Engineered | Formulas
+    with showing_progress():
+        if files.formulas is None:
+            table, found, notices = _search(material, reading)
+            formulas = found.formulas
+        else:
+            found = formulas = load_formulas(files.formulas)
+            table, _, _, notices = read_tables(material, reading)
+    if files.save is not None:  # The files come first, so that a closed pipe does not lose them.
+        formulas.save(files.save)
+        say(f"Wrote {files.save}.")
+    if files.output is not None:
+        _write_table(table, formulas, files.output, inputs)
+    show_answers({"engineered": found}, format, notices)
+    return 0
+
+
+def _checked(material: Material, files: Files) -> list[File]:
+    """Refuses before the search what would fail after it. Returns the input files."""
+    from fsconstraints.data.writer import check_format
+    from fsconstraints.engineer.formulas import check_target
+
+    if files.formulas is None and material.target is None:
+        raise Error("Give --target to search for formulas, or --formulas to apply saved ones.")
+    if files.formulas is not None:
+        harmless = Material(material.table, material.target, ignore=material.ignore)
+        searching = [
+            name for name in vars(material) if vars(material)[name] != vars(harmless)[name]
+        ]
+        if unused := searching + ["save"] * bool(files.save):
+            name = unused[0].replace("_", "-")
+            raise Error(f"--formulas applies saved formulas as they are. Leave out --{name}.")
+        if files.output is None:
+            raise Error("--formulas needs --output, the file for the wider table.")
+    given = material.table, material.rules, material.attributes, files.formulas
+    inputs: list[File] = [file for file in given if file]
+    if files.output is not None:
+        writable(files.output, inputs)
+        check_format(files.output)
+    if files.save is not None:
+        check_target(files.save, inputs)
+    return inputs
+
+
+def _search(material: Material, reading: Reading) -> tuple[Saved, Engineered, list[str]]:
+    from fsconstraints import dsl
+    from fsconstraints.data.dataset import Dataset
+    from fsconstraints.engineer.fitting import engineered, model_score
+
+    rules, spec = dsl.load(material.rules), model_score(material.model, material.scoring)
+    rules.check_syntax()
+    clock = Clock(material.time_limit)
+    with clock.stopped():
+        table, attributes, ignored, notices = read_tables(material, reading)
+    dataset = Dataset(
+        table.frame, material.target, task=material.task, ignore=ignored, groups=material.groups,
+        time=material.time, holdout=material.holdout, random_state=material.seed,
+    )  # fmt: skip
+    found = engineered(dataset, rules, attributes, spec, material.features, clock)
+    return table, found, [*notices, *found.notices]
+
+
+def _write_table(table: Saved, formulas: Formulas, path: Path, inputs: list[File]) -> None:
+    from fsconstraints.data.writer import table_file, with_columns
+
+    wider = with_columns(table, formulas.compute(table.frame))
+    content, notices = table_file(wider, list(wider.frame.columns), path)
+    write_whole(path, content, inputs)
+    say(" ".join([f"Wrote {path}.", *notices]))

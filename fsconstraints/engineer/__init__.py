@@ -1,0 +1,1 @@
+"""New features as short formulas of a table's columns, by genetic programming."""

@@ -1,0 +1,60 @@
+"""From trees to finished features: their names, their limits and their stand-ins for gaps."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import re
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from fsconstraints.arrays import Floats, Ints
+from fsconstraints.data.dataset import Dataset
+from fsconstraints.engineer.formulas import Feature, Formulas
+from fsconstraints.engineer.notation import show
+from fsconstraints.engineer.sample import gapless, middle
+from fsconstraints.engineer.scaling import LARGEST, fences, z_scores
+from fsconstraints.engineer.trees import Evaluator, Tree, columns
+
+_NAME = re.compile(r"[\w(][\w .()+*/^-]{,39}")
+"""Such a formula is its own name. LightGBM refuses some other signs, and spreadsheets run some."""
+
+
+def finished(trees: Sequence[Tree], dataset: Dataset, rows: Ints) -> Formulas:
+    """Every stored number comes from these rows."""
+    sources = sorted(frozenset().union(*map(columns, trees)))
+    block = dataset.table.take(rows).block([dataset.names.index(name) for name in sources])
+    fills = dict(zip(sources, map(middle, block), strict=True))
+    evaluate = Evaluator(dict(zip(sources, gapless(block, len(rows)), strict=True)))
+    quantity = dataset.target.values[rows] if dataset.target.classes is None else None
+    taken, features = {*dataset.columns, *dataset.other_columns}, []
+    for tree in trees:
+        taken.add(name := _name(tree, taken))
+        low, high = _limits(values := evaluate(tree), quantity)
+        features.append(Feature(name, tree, low, high, min(max(middle(values), low), high)))
+    return Formulas(tuple(features), fills)
+
+
+def _name(tree: Tree, taken: Collection[str]) -> str:
+    own = [text] if _NAME.fullmatch(text := show(tree).replace("`", "")) else []
+    numbered = (f"formula_{number}" for number in itertools.count(1))
+    return next(name for name in itertools.chain(own, numbered) if name not in taken)
+
+
+def _limits(values: Floats, quantity: Floats | None) -> tuple[float, float]:
+    """The fences or, if the target follows the formula beyond them, three times its range."""
+    finite = np.abs(values) < LARGEST
+    least, most = (values[finite].min(), values[finite].max()) if finite.any() else (0.0, 0.0)
+    low, high = (fence.item() for fence in fences(values))
+    if math.isnan(low) or (
+        quantity is not None and _follows(quantity[finite], values[finite], low, high)
+    ):
+        low, high = 2 * least - most, 2 * most - least
+    places = 2 - math.floor(math.log10(high - low or 1))
+    return round(float(low), places), round(float(high), places)
+
+
+def _follows(quantity: Floats, values: Floats, low: float, high: float) -> bool:
+    target, free, held = z_scores(np.array([quantity, values, values.clip(low, high)]), len(values))
+    return bool(np.mean(target * free) ** 2 >= max(np.mean(target * held) ** 2, 0.5))

@@ -1,0 +1,181 @@
+"""Finished features: applied to any table, saved as text, and loaded without running code."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fsconstraints.answer import Answer, Part
+from fsconstraints.arrays import Floats
+from fsconstraints.data.table import as_frame, type_column
+from fsconstraints.engineer.notation import parse, show
+from fsconstraints.engineer.trees import Evaluator, Tree, leaves
+from fsconstraints.errors import Error, suggest
+from fsconstraints.featureset import Catalog
+from fsconstraints.files import File, as_path, writable, write_whole
+from fsconstraints.text import decode
+
+FORMAT, FORMAT_VERSION = "fsconstraints formulas", 1
+_MAX_BYTES = 2**22
+
+
+@dataclass(frozen=True)
+class Feature:
+    """The formula's value held between `low` and `high`, or `undefined` where it has none."""
+
+    name: str
+    tree: Tree = field(repr=False)
+    low: float
+    high: float
+    undefined: float
+
+    @property
+    def formula(self) -> str:
+        return show(self.tree)
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(leaf for leaf in leaves(self.tree) if isinstance(leaf, str)))
+
+    def to_sympy(self) -> Any:
+        """The formula as a SymPy expression, say for `sympy.latex`."""
+        from fsconstraints.engineer.algebra import to_sympy
+
+        return to_sympy(self.tree)
+
+    def to_dict(self) -> dict[str, Any]:
+        numbers = {"low": self.low, "high": self.high, "undefined": self.undefined}
+        return {"name": self.name, "formula": self.formula, **numbers}
+
+    def values(self, evaluate: Evaluator) -> Floats:
+        return np.nan_to_num(evaluate(self.tree).clip(self.low, self.high), nan=self.undefined)
+
+
+@dataclass(frozen=True)
+class Formulas(Answer):
+    """New features. A source's missing or infinite cell counts as its entry in `fills`."""
+
+    features: tuple[Feature, ...] = ()
+    fills: Mapping[str, float] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.features)
+
+    def __iter__(self) -> Iterator[Feature]:
+        return iter(self.features)
+
+    def __getitem__(self, index: int) -> Feature:
+        return self.features[index]
+
+    def __repr__(self) -> str:
+        return f"Formulas({[feature.formula for feature in self]})"
+
+    @property
+    def sources(self) -> dict[str, tuple[str, ...]]:
+        """For each new column, those that it is computed from."""
+        return {feature.name: feature.sources for feature in self}
+
+    def compute(self, X: Any) -> pd.DataFrame:
+        """The new columns alone. `X` needs only their sources, in any order."""
+        frame = as_frame(X)
+        labels = Catalog(map(str, frame.columns.tolist())).columns
+        evaluate = Evaluator({name: self._source(frame, labels, name) for name in self.fills})
+        columns = {feature.name: feature.values(evaluate) for feature in self}
+        return pd.DataFrame(columns, frame.index, list(columns), dtype=float)
+
+    def _source(self, frame: pd.DataFrame, labels: tuple[str, ...], name: str) -> Floats:
+        if name not in labels:
+            hint = suggest(name, labels)
+            raise Error(f"The formulas need a column {name!r}, which the table lacks.{hint}")
+        series = frame.iloc[:, labels.index(name)]
+        if (column := type_column(series)).levels:
+            raise Error(
+                f"The formulas need numbers in column {name!r}, but it holds text or categories. "
+                "Convert it to numbers."
+            )
+        values = column.values.astype(np.float64)
+        return np.where(np.isfinite(values), values, self.fills[name])
+
+    def to_dict(self) -> dict[str, Any]:
+        head = {"format": FORMAT, "format_version": FORMAT_VERSION}
+        return head | {"features": [each.to_dict() for each in self], "fills": dict(self.fills)}
+
+    def parts(self) -> Iterator[Part]:
+        yield f"{len(self) or 'No'} new feature{'s' * (len(self) != 1)}{':' if self else '.'}"
+        for each in self:
+            name = "" if each.name == each.formula else f"{each.name} = "
+            yield f"  {name}{each.formula}   in [{each.low:.15g}, {each.high:.15g}]"
+
+    def save(self, path: File) -> None:
+        """Write a .json file, which `fsconstraints.load_formulas` opens."""
+        check_target(path)
+        write_whole(path, f"{json.dumps(self.to_dict(), indent=2, ensure_ascii=False)}\n".encode())
+
+
+def check_target(file: File, inputs: Collection[File] = ()) -> None:
+    """Call it before a long search. A slip must not replace a table."""
+    if as_path(file).suffix.lower() != ".json":
+        raise Error(f"The name of saved formulas must end in .json, and {str(file)!r} does not.")
+    writable(file, inputs)
+
+
+def load_formulas(file: File) -> Formulas:
+    """The formulas that `Formulas.save` or `fsconstraints engineer` wrote."""
+    record = _record(file)
+    try:
+        features = tuple(map(_feature, record["features"]))
+        Catalog(feature.name for feature in features)
+        sources = [name for feature in features for name in feature.sources]
+        if clash := {feature.name for feature in features}.intersection(sources):
+            raise Error(f"A new feature has the name of a source: {min(clash)!r}.")
+        return Formulas(features, {name: _number(record["fills"], name) for name in sources})
+    except Error as error:
+        raise Error(f"{file} is damaged. {error}") from None
+    except (LookupError, TypeError, OverflowError) as error:
+        raise Error(f"{file} is damaged ({error!r:.200}). Use an unedited copy.") from None
+
+
+def _record(file: File) -> dict[str, Any]:
+    try:
+        with as_path(file).open("rb") as stream:
+            data = stream.read(_MAX_BYTES)
+    except OSError as error:
+        raise Error(f"Cannot read the formulas {file}: {error.strerror}.") from None
+    try:
+        record = json.loads(decode(data))
+    except (ValueError, RecursionError):
+        record = None
+    if not isinstance(record, dict) or record.get("format") != FORMAT:
+        raise Error(
+            f"{file} holds no saved formulas, or is cut short. Write them with formulas_.save() "
+            "or with engineer --save FILE.json."
+        )
+    if (version := record.get("format_version")) != FORMAT_VERSION:
+        raise Error(
+            f"{file} has format version {version!r:.20}, and this release reads up to "
+            f"{FORMAT_VERSION}. Upgrade fsconstraints."
+        )
+    return record
+
+
+def _feature(record: Mapping[str, Any]) -> Feature:
+    name, formula = record["name"], record["formula"]
+    if not (isinstance(name, str) and isinstance(formula, str) and name):
+        raise Error("Each feature needs a name and a formula, as text.")
+    limits = (_number(record, key) for key in ("low", "high", "undefined"))
+    feature = Feature(name, parse(formula), *limits)
+    if not feature.sources or feature.low > feature.high:
+        raise Error(f"The feature {name!r} needs a column in its formula, and low below high.")
+    return feature
+
+
+def _number(record: Mapping[str, Any], key: str) -> float:
+    if type(number := record[key]) not in (int, float) or not math.isfinite(number):
+        raise Error(f"{key!r} must be a finite number, not {number!r:.40}.")
+    return float(number)

@@ -1,0 +1,54 @@
+"""A formula's merit: the evidence for it, less the price of having picked it from so many."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fsconstraints.arrays import Floats
+from fsconstraints.engineer.head import Head
+from fsconstraints.engineer.sample import Sample
+from fsconstraints.engineer.scaling import standard
+from fsconstraints.engineer.trees import UNARY, Call, Tree, walk
+
+MOST_NODES, _MOST_BENDS = 13, 2
+"""A formula with more parts, or more functions, is no longer read."""
+
+
+@dataclass(frozen=True, eq=False)
+class Scales:
+    """Weighs formulas by what they add to the table's columns and to those chosen so far."""
+
+    sample: Sample
+    head: Head
+
+    @classmethod
+    def beside(cls, sample: Sample, chosen: Sequence[Tree]) -> Scales:
+        return cls(sample, Head(sample.design(chosen), sample.Y))
+
+    def evidence(self, block: Floats) -> Floats:
+        return self.head.evidence(standard(block))
+
+    def merits(self, trees: Sequence[Tree]) -> Floats:
+        return self.evidence(self.sample.block(trees)) - price_list(trees, self.sample)
+
+
+def price_list(trees: Sequence[Tree], sample: Sample) -> Floats:
+    """For each, about the logarithm of the number of formulas that are as simple."""
+    return np.array([_price(tree, math.log(max(sample.n_choices, 4))) for tree in trees])
+
+
+def _price(tree: Tree, of_column: float) -> float:
+    parts = [part for _, part in walk(tree)]
+    named = len({part for part in parts if isinstance(part, str)})
+    bends = sum(isinstance(part, Call) and part.op in UNARY for part in parts)
+    if len(parts) > MOST_NODES or bends > _MOST_BENDS:
+        return math.inf
+    return named * (of_column - 1) + len(parts) + bends**2 / 2
+
+
+def rounded(number: float, digits: int) -> float:
+    return float(f"{number:.{digits}g}")

@@ -1,0 +1,94 @@
+"""Formulas as text. What is printed parses to the same tree, and nothing is ever run as code."""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import Any
+
+from fsconstraints.dsl.quoting import spell, unquote
+from fsconstraints.engineer.trees import UNARY, Call, Tree, call
+from fsconstraints.errors import Error
+
+_LONGEST, _MOST_NODES = 20_000, 200
+_SUM, _PRODUCT, _POWER, _ATOM = range(4)
+_GRAMMAR = r"""
+?sum: product | sum (PLUS | MINUS) product -> binary
+?product: signed | product (TIMES | OVER) signed -> binary
+?signed: power | MINUS NUMBER -> negative
+?power: atom | atom "^" "2" -> square
+?atom: NUMBER -> number | NAME -> name | QUOTED -> quoted | NAME "(" sum ")" -> function
+    | "(" sum ")"
+PLUS: "+"
+MINUS: "-"
+TIMES: "*"
+OVER: "/"
+NAME: /[^\W\d][\w.]*/
+QUOTED: /`(\\.|[^`\\])*`/s
+%import common.NUMBER
+%ignore " "
+"""
+
+
+def show(tree: Tree) -> str:
+    return _shown(tree, _SUM)
+
+
+def _shown(tree: Tree, place: int) -> str:
+    """In brackets if it binds less tightly than its place needs."""
+    if isinstance(tree, str):
+        return spell(tree)
+    if not isinstance(tree, Call):
+        level, text = _PRODUCT if tree < 0 else _ATOM, repr(tree + 0.0).removesuffix(".0")
+    elif tree.op == "square":
+        level, text = _POWER, f"{_shown(tree.args[0], _ATOM)}^2"
+    elif tree.op in UNARY:
+        level, text = _ATOM, f"{tree.op}({show(tree.args[0])})"
+    else:
+        level = _SUM if tree.op in "+-" else _PRODUCT
+        text = f"{_shown(tree.args[0], level)} {tree.op} {_shown(tree.args[1], level + 1)}"
+    return text if level >= place else f"({text})"
+
+
+def parse(text: str) -> Tree:
+    from lark import LarkError
+
+    if len(text) > _LONGEST:
+        raise Error(f"A formula is over {_LONGEST:,} characters long. Split it.")
+    try:
+        parsed = _parser().parse(text)
+    except LarkError:
+        raise Error(
+            f"Cannot read the formula {text!r:.200}. Use columns, numbers, + - * /, ^2 and "
+            f"{', '.join(UNARY)}, with odd names in backticks."
+        ) from None
+    if sum(1 for _ in parsed.iter_subtrees()) > _MOST_NODES:
+        raise Error(f"A formula has over {_MOST_NODES} parts. Split it.")
+    return _built(parsed)
+
+
+@functools.cache
+def _parser() -> Any:
+    from lark import Lark
+
+    return Lark(_GRAMMAR, start="sum", parser="lalr")
+
+
+def _built(node: Any) -> Tree:
+    match str(node.data), node.children:
+        case "binary", [left, op, right]:
+            return call(str(op), _built(left), _built(right))
+        case "square", [operand]:
+            return call("square", _built(operand))
+        case "function", [name, operand] if name in UNARY:
+            return call(str(name), _built(operand))
+        case "name", [name]:
+            return str(name)
+        case "quoted", [name]:
+            return unquote(str(name))
+        case "number" | "negative", digits if math.isfinite(number := float("".join(digits))):
+            return number
+    raise Error(
+        f"A formula cannot use {''.join(node.children[0])!r:.60}. Its numbers are finite, and its "
+        f"functions are {', '.join(UNARY)}."
+    )

@@ -1,0 +1,138 @@
+"""What one search sees: some rows, the columns to build from, and those to improve on."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fsconstraints.arrays import Floats, Ints
+from fsconstraints.data.dataset import Dataset
+from fsconstraints.data.table import level_codes
+from fsconstraints.engineer.scaling import fences, standard, z_scores
+from fsconstraints.engineer.trees import Evaluator, Tree
+
+_SOURCES, _CONTEXT, _PAIRED = 32, 64, 1000
+_LEVELS = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Arrays have the `n_train` rows to learn from first, and then any rows to validate on."""
+
+    values: dict[str, Floats]
+    """The columns that formulas may use, with their gaps filled."""
+    context: Floats
+    """The table's most telling columns as numbers, one in each row."""
+    Y: Floats
+    """One standardised quantity, held within its fences, or a flag for each class."""
+    n_train: int
+    n_choices: int
+    """How many columns those in `values` were picked from."""
+
+    def training(self) -> Sample:
+        n, values = self.n_train, self.values
+        part = {name: column[:n] for name, column in values.items()}
+        return Sample(part, self.context[:, :n], self.Y[:n], n, self.n_choices)
+
+    def bare(self) -> Sample:
+        """Without the context."""
+        return replace(self, context=self.context[:0])
+
+    def block(self, trees: Sequence[Tree]) -> Floats:
+        evaluate, block = Evaluator(self.values), np.empty((len(trees), len(self.Y)))
+        for row, tree in zip(block, trees, strict=True):
+            row[:] = evaluate(tree)
+        return block
+
+    def design(self, trees: Sequence[Tree]) -> Floats:
+        """The context and these formulas, held and scaled by the training rows."""
+        return self._scaled(_held(self.context, self.n_train), trees)
+
+    def as_given(self, trees: Sequence[Tree]) -> Floats:
+        """The same, with the table's own outliers left in, as a user's model meets them."""
+        return self._scaled(self.context, trees)
+
+    def _scaled(self, context: Floats, trees: Sequence[Tree]) -> Floats:
+        return z_scores(np.vstack([context, _held(self.block(trees), self.n_train)]), self.n_train)
+
+
+def gapless(block: Floats, n_train: int) -> Floats:
+    """Whatever is not finite becomes the median of the training rows."""
+    for row in np.flatnonzero(~np.isfinite(block).all(axis=1)):
+        block[row, ~np.isfinite(block[row])] = middle(block[row, :n_train])
+    return block
+
+
+def middle(values: Floats) -> float:
+    finite = values[np.isfinite(values)]
+    return float(np.quantile(finite, 0.5, method="lower")) if len(finite) else 0.0
+
+
+def _held(block: Floats, n_train: int) -> Floats:
+    low, high = fences(block[:, :n_train])
+    return gapless(np.where(np.isnan(low), block, block.clip(low, high)), n_train)
+
+
+def draw(
+    dataset: Dataset, usable: Ints, allowed: Callable[[str], bool], train: Ints, test: Ints
+) -> Sample:
+    """Columns are picked by the `train` rows alone. Formulas may use the `allowed` ones."""
+    rows, n = np.r_[train, test], len(train)
+    table, Y = dataset.table.take(rows), _target(dataset, rows, n)
+    numeric = usable[table.levels[usable] == 0]
+    numbers = gapless(table.block(numeric), n)
+    flags = (_flags(table.column(j).values) for j in usable[table.levels[usable] > 0])
+    context = np.vstack([numbers, *flags])
+    scaled = z_scores(_held(context[:, :n], n), n)
+    strength = np.abs(scaled @ (Y[:n] - Y[:n].mean(axis=0))).max(axis=1)
+    varied = np.flatnonzero(scaled[: len(numeric)].any(axis=1))
+    ranked = varied[_promising(scaled[varied], strength[varied], Y[:n])]
+    wanted = (at for at in ranked.tolist() if allowed(dataset.names[numeric[at]]))
+    sources = sorted(itertools.islice(wanted, _SOURCES))
+    strength[sources] = np.inf
+    kept = np.sort(np.argsort(-strength, kind="stable")[:_CONTEXT])
+    values = {dataset.names[numeric[at]]: numbers[at] for at in sources}
+    return Sample(values, context[kept], Y, n, len(varied))
+
+
+def _target(dataset: Dataset, rows: Ints, n_train: int) -> Floats:
+    values, classes = dataset.target.values[rows], dataset.target.classes
+    if classes is not None:
+        return np.asarray(values[:, None] == np.arange(len(classes)), np.float64)
+    values = values / (np.abs(values).max() or 1)
+    return z_scores(_held(values[None], n_train), n_train).T
+
+
+def _flags(codes: Floats) -> Floats:
+    pooled = level_codes(codes, _LEVELS)
+    return np.asarray(np.arange(pooled.max() == 1, pooled.max() + 1)[:, None] == pooled, np.float64)
+
+
+def _promising(scaled: Floats, strength: Floats, Y: Floats) -> Ints:
+    """Positions, best first. A column may tell nothing alone and much in a product or a ratio."""
+    alone = np.argsort(-strength, kind="stable")
+    if len(alone) <= _SOURCES:
+        return alone
+    signal = leading_directions(Y - Y.mean(axis=0))[:, 0]
+    some = scaled[alone[:_PAIRED]].astype(np.float32)
+    with np.errstate(divide="ignore"):
+        partners = np.vstack([some, standard(1 / some)])
+    pairs = np.abs((some * signal.astype(np.float32)) @ partners.T)
+    pairs /= np.sqrt((some**2) @ (partners**2).T + 1e-9)
+    pairs = np.maximum(*np.hsplit(pairs, 2))
+    paired = alone[np.argsort(-np.maximum(pairs, pairs.T).max(axis=1), kind="stable")]
+    return np.array(list(dict.fromkeys(_in_turns(alone, paired))))
+
+
+def _in_turns(*orders: Ints) -> Iterable[int]:
+    places = itertools.zip_longest(*(order.tolist() for order in orders))
+    return (at for place in places for at in place if at is not None)
+
+
+def leading_directions(residuals: Floats) -> Floats:
+    """One or two columns that hold most of the residuals of all classes."""
+    left, _, _ = np.linalg.svd(residuals, full_matrices=False)
+    return np.asarray(left[:, : 1 + (residuals.shape[1] > 2)])

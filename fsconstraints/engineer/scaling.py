@@ -1,0 +1,45 @@
+"""The range that a formula's values are held to, and their standard form. Each row is a column."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from fsconstraints.arrays import Floats
+
+LARGEST = 1e30
+"""Its square root of headroom keeps a value finite in single precision."""
+
+_TAIL, _ROWS = 0.02, 500
+
+
+def fences(block: Floats) -> tuple[Floats, Floats]:
+    """The middle 96% of the values, widened by half on each side. NaN if too many are undefined."""
+    ordered = np.sort(block[..., :: -(-block.shape[-1] // _ROWS)], axis=-1)
+    tail = int(_TAIL * ordered.shape[-1] + 0.5)
+    low, high = ordered[..., tail, None], ordered[..., -1 - tail, None]
+    with np.errstate(all="ignore"):
+        size = np.maximum(-low, high)
+        margin = np.where((high - low > 1e-9 * size) & (size < LARGEST), (high - low) / 2, np.nan)
+    return low - margin, high + margin
+
+
+def standard(block: Floats) -> Floats:
+    """Held within the fences, with mean 0 and variance 1. All zeros if there are no fences."""
+    low, high = fences(block)
+    with np.errstate(all="ignore"):
+        held = np.clip(block, low, high)
+        held -= (low + high) / 2
+        held[np.isnan(held)] = 0
+        held -= held.mean(axis=-1, keepdims=True)
+        spread = np.sqrt(np.vecdot(held, held) / held.shape[-1])[..., None]
+        held *= np.where(spread > 0, 1 / spread, 0)
+    scaled: Floats = held
+    return scaled
+
+
+def z_scores(block: Floats, n_known: int) -> Floats:
+    """As a user would scale them, by the first `n_known` values."""
+    block = block.clip(-LARGEST, LARGEST)
+    mean, spread = (f(block[..., :n_known], axis=-1, keepdims=True) for f in (np.mean, np.std))
+    scores: Floats = ((block - mean) / np.where(spread > 0, spread, np.inf)).clip(-30, 30)
+    return scores

@@ -1,0 +1,118 @@
+"""Feature engineering as a scikit-learn transformer."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from fsconstraints import dsl
+from fsconstraints.clock import Clock
+from fsconstraints.data.dataset import Dataset
+from fsconstraints.data.table import as_frame, is_frame
+from fsconstraints.engineer.fitting import engineered, model_score
+from fsconstraints.errors import Error
+from fsconstraints.estimators import explaining_names, labels_of, seed_of, validated
+
+
+class FeatureEngineer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """Appends up to `n_features` formulas of the columns, if they help on validation rows.
+
+    They must help `estimator` (an estimator, a pipeline or a model's name) by `scoring`, or by
+    default a small network. The rules hold on the union of their source columns.
+
+    After `fit`, `formulas_` holds the features, which may be none, `sources_` the columns that
+    they need, `validation_` the scores without and with them, and `notices_` what else to know.
+    """
+
+    def __init__(
+        self,
+        rules: dsl.Rules = None,
+        *,
+        attributes: Any = None,
+        n_features: int = 10,
+        estimator: Any = None,
+        scoring: Any = None,
+        task: str | None = None,
+        time_limit: float | None = 60,
+        random_state: Any = 0,
+    ) -> None:
+        self.rules = rules
+        self.attributes = attributes
+        self.n_features = n_features
+        self.estimator = estimator
+        self.scoring = scoring
+        self.task = task
+        self.time_limit = time_limit
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
+        """Search and validate. Rows of one of the `groups` are never on both sides of a fold."""
+        if hasattr(self, "formulas_"):
+            delattr(self, "formulas_")  # A failed fit must not leave old formulas on new columns.
+        clock, spec = Clock(self.time_limit), model_score(self.estimator, self.scoring)
+        if y is None:
+            raise Error("FeatureEngineer requires y to be passed, but the target y is None.")
+        X = validated(self, X, reset=True, ensure_min_samples=2)
+        self._labels = labels_of(X)
+        task, seed = self.task or (spec.task if spec else None), seed_of(self.random_state)
+        dataset = Dataset(X, y, task=task, groups=groups, random_state=seed, n_jobs=1)
+        with explaining_names(self, X):
+            program = dsl.load(self.rules)
+            found = engineered(dataset, program, self.attributes, spec, self.n_features, clock)
+        if found.hurried:
+            warnings.warn(found.notices[-1], stacklevel=2)
+        self.sources_, self.validation_ = found.sources, found.validation
+        self.notices_, self.formulas_ = found.notices, found.formulas
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """The table as it came, with the new columns after its own."""
+        check_is_fitted(self)
+        X = validated(self, X, reset=False)
+        if self._labels is not None and labels_of(X) not in (None, self._labels):
+            raise Error("The columns differ from those at fit. Give the same, in the same order.")
+        names = self._names()
+        read = [at for at, name in enumerate(names) if name in self.formulas_.fills]
+        sources = as_frame(X).iloc[:, read] if is_frame(X) else as_frame(X[:, read])
+        made = self.formulas_.compute(sources.set_axis([names[at] for at in read], axis=1))
+        # After a fit on an array, a frame's labels are not the names of the output.
+        return _appended(np.asarray(X) if self._labels is None and is_frame(X) else X, made)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Any:
+        """The table's names, then those of the new columns."""
+        check_is_fitted(self)
+        given = self._names() if input_features is None else input_features
+        own = OneToOneFeatureMixin.get_feature_names_out(self, given)
+        return np.array([*own, *self.formulas_.sources], dtype=object)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.target_tags.required = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "formulas_")
+
+    def _names(self) -> list[str]:
+        return self._labels or [f"x{j}" for j in range(self.n_features_in_)]
+
+
+def _appended(X: Any, made: pd.DataFrame) -> Any:
+    """In the kind of table that came in."""
+    columns = {str(name): column.to_numpy() for name, column in made.items()}
+    if isinstance(X, pd.DataFrame):
+        # Scikit-learn refuses a mix of text and other labels.
+        return pd.concat([X.rename(columns=str), pd.DataFrame(columns, X.index)], axis=1)
+    if is_frame(X):
+        return X.with_columns(**columns)
+    values = made.to_numpy(X.dtype if X.dtype == np.float32 else np.float64)
+    if sparse.issparse(X):
+        return sparse.hstack([X, type(X)(values)], X.format)
+    return np.hstack([X.astype(object) if X.dtype.kind in "USMm" else X, values])

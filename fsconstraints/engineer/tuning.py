@@ -1,0 +1,116 @@
+"""Gives a formula coefficients, tunes them by gradient descent, and keeps those that pay."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.optimize import minimize
+
+from fsconstraints.arrays import Floats
+from fsconstraints.engineer.merit import Scales, rounded
+from fsconstraints.engineer.trees import Call, Evaluator, Tree, call, filled, tidy
+
+_NUDGE = 1e-5
+_PROBES = np.array([-2, -1, -0.5, -0.2, 0.2, 0.5, 1, 2])
+_STEPS = 25
+
+
+class Template:
+    """A tree with a slot for each constant, for each column's offset and for each addend's weight.
+
+    So `a / b` becomes `(a + c0) / (b + c1)`. A slot moves in units of its own natural size.
+    """
+
+    def __init__(self, tree: Tree, scales: Scales) -> None:
+        self._scales, self._evaluate = scales, Evaluator(scales.sample.values)
+        self._slots: list[tuple[float, float, float]] = []
+        """The start, the unit, and the value at which the slot vanishes."""
+        self._tree = self._slotted(tree)
+        self.start, self._units, self.idle = np.array(self._slots).reshape(-1, 3).T
+        self._names = [f"\0{at}" for at in range(len(self._slots))]
+
+    def at(self, constants: Floats) -> Tree:
+        return tidy(filled(self._tree, dict(zip(self._names, constants.tolist(), strict=True))))
+
+    def descend(self, start: Floats, free: Floats) -> Floats:
+        """L-BFGS on the `free` slots. One block of nudged copies gives the whole gradient."""
+        axes = np.diag(self._units)[free > 0]
+        if not len(axes):
+            return start
+        nudges = _NUDGE * np.vstack([np.zeros_like(start), axes])
+
+        def loss(move: Floats) -> tuple[float, Floats]:
+            losses = -np.log1p(self._evidence(start + move @ axes + nudges))
+            return losses[0], (losses[1:] - losses[0]) / _NUDGE
+
+        options = {"maxfun": _STEPS, "maxls": 8, "ftol": 1e-4}
+        found = minimize(loss, np.zeros(len(axes)), jac=True, method="L-BFGS-B", options=options)
+        moved: Floats = start + found.x @ axes
+        return moved
+
+    def probed(self) -> Floats:
+        """The best start that one long step reaches. A gradient cannot carry a pole across rows."""
+        moves = (_PROBES[:, None, None] * np.diag(self._units)).reshape(-1, len(self.start))
+        tries = np.vstack([self.start, self.start + moves])
+        best: Floats = tries[self._evidence(tries).argmax()]
+        return best
+
+    def _evidence(self, constants: Floats) -> Floats:
+        slots = dict(zip(self._names, constants.T[:, :, None], strict=True))
+        return self._scales.evidence(Evaluator(self._scales.sample.values | slots)(self._tree))
+
+    def _slotted(self, tree: Tree, shifted: bool = False) -> Tree:
+        match tree:
+            case float():
+                return self._slot(tree, abs(tree) / 2 or 1, 1.0)
+            case Call("/", (1.0, divisor)):
+                return call("/", 1.0, self._slotted(divisor))
+            case Call("+" | "-" as op, (left, float(number))):
+                shift = self._slot(number if op == "+" else -number, self._spread(left), 0.0)
+                return call("+", self._slotted(left, True), shift)
+            case Call("+" | "-" as op, (left, right)):
+                weighted = right[1][0] if isinstance(right, Call) and right.op == "*" else None
+                addend = self._slotted(right, True)
+                if not isinstance(weighted, float):
+                    unit = (self._spread(left) or 1) / (self._spread(right) or 1) / 2
+                    addend = call("*", self._slot(1.0, unit, 1.0), addend)
+                total: Tree = call(op, self._slotted(left, True), addend)
+            case Call("*", (float() as weight, right)):
+                return call("*", self._slotted(weight), self._slotted(right, shifted))
+            case Call(op, operands):
+                return Call(op, tuple(map(self._slotted, operands)))
+            case _:
+                total = tree
+        return total if shifted else call("+", total, self._slot(0.0, self._spread(tree), 0.0))
+
+    def _slot(self, start: float, unit: float, idle: float) -> str:
+        self._slots.append((start, unit, idle))
+        return f"\0{len(self._slots) - 1}"
+
+    def _spread(self, tree: Tree) -> float:
+        ordered = np.sort(np.ravel(self._evaluate(tree)))
+        tail = len(ordered) // 20
+        with np.errstate(all="ignore"):
+            spread = float(ordered[-1 - tail] - ordered[tail]) / 3
+        return spread if np.isfinite(spread) else 0.0
+
+
+def tuned(tree: Tree, scales: Scales) -> Tree:
+    """The form of highest merit, which is `tree` itself unless coefficients earn their place."""
+    template = Template(tree, scales)
+    if not len(template.start):
+        return tree
+    constants = template.descend(template.probed(), np.ones_like(template.start))
+    found = [constants]
+    while len(free := np.flatnonzero(constants != template.idle)) > 1:
+        fewer = np.where(np.eye(len(constants), dtype=bool)[free], template.idle, constants)
+        constants = fewer[scales.merits([template.at(each) for each in fewer]).argmax()]
+        constants = template.descend(constants, constants != template.idle)
+        found.append(constants)
+    forms = [(tree, 0.0)] + [
+        (template.at(np.array([rounded(value, digits) for value in constants])), digits / 4)
+        for constants in found
+        for digits in (1, 2, 3, 4, 6)
+    ]
+    trees, extra = zip(*forms, strict=True)
+    best: Tree = trees[np.argmax(scales.merits(trees) - np.array(extra))]
+    return best
