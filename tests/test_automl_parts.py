@@ -74,7 +74,7 @@ def test_lightgbm_is_taken_apart_exactly(classes):
 def test_a_forest_is_taken_apart_exactly():
     X, y = np.nan_to_num(data(3).X), np.random.default_rng(0).integers(3, size=120)
     grown = [DecisionTreeClassifier(min_samples_leaf=n).fit(X, y) for n in (1, 5, 100)]
-    ours = trees.of_sklearn([tree.tree_ for tree in grown], False)
+    ours = trees.of_sklearn([tree.tree_ for tree in grown])
     theirs = np.mean([tree.predict_proba(X + 0.1) for tree in grown], axis=0)
     np.testing.assert_allclose(ours(X + 0.1), theirs, atol=1e-6)
 

@@ -29,7 +29,9 @@ _JUDGES = (
     (("plain", "all", "extra_trees"), {}),
 )
 _SAMPLE_ROWS, _GAIN_WORK = 10_000, 4_000_000
-_FRUITLESS = 12
+_FRUITLESS = 20
+_SLOW_JUDGE = 1.06
+"""A forest must be this much better than the others to be worth its time."""
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,7 @@ class Race:
         if not qualities:
             return
         prior = np.mean(qualities, axis=0)
-        sets = self._sets([0.7 * qualities[0] + 0.3 * prior, *qualities, np.sqrt(prior)])
+        sets = self._sets([0.7 * qualities[0] + 0.3 * prior, prior**0.4, *qualities[::-1]])
         self._choose_judge(next(sets, self.winner))
         for columns in sets:
             self._enter([columns])
@@ -117,7 +119,8 @@ class Race:
         self.winner, space = columns, Space(bool(self._data.n_classes), len(columns))
         judges = [Evaluate(space.pipeline(*judge), columns, self._seconds) for judge in _JUDGES]
         trials = self._tried(judges[: math.ceil(self._most / 3)])
-        self._leader = min(trials, key=lambda trial: trial.loss, default=None)
+        losses = {t: t.loss * _SLOW_JUDGE ** (t.pipeline.model == "extra_trees") for t in trials}
+        self._leader = min(losses, key=losses.__getitem__, default=None)
 
     def _enter(self, sets: Sequence[Columns]) -> bool:
         """Whether one of these sets takes the lead."""

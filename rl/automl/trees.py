@@ -105,19 +105,19 @@ def of_lightgbm(text: str, n_outputs: int) -> Trees:
 def forest(lesson: Lesson) -> Trees:
     """Out of time, it has fewer trees."""
     X, knobs = _filled(lesson.X), lesson.pipeline
-    extra, rng = knobs.model == "extra_trees", np.random.default_rng(lesson.seed)
+    extra, rng = knobs.model == "extra_trees", np.random.RandomState(lesson.seed)
     leaf = max(int(knobs["leaf_rows"]), len(X) // _ROWS_FOR_LEAVES_OF_ONE)
     tried = max(round(knobs["columns"] * min(X.shape[1], 16 * X.shape[1] ** 0.5)), 1)
     grown: list[Any] = []
     while len(grown) < _TREES and not (grown and lesson.clock.expired):
-        weights = None if extra else np.bincount(rng.integers(len(X), size=len(X)), None, len(X))
+        weights = None if extra else np.bincount(rng.randint(len(X), size=len(X)), None, len(X))
         grown.append(_tree(X, lesson.y, weights, lesson.n_classes, extra, tried, leaf, rng))
-    return of_sklearn(grown, lesson.n_classes == 2)
+    return of_sklearn(grown)
 
 
 def importances(X: Floats, y: Floats, n_classes: int) -> Floats:
     """Each column's share of the work in a small forest of extra trees."""
-    rng = np.random.default_rng(0)
+    rng = np.random.RandomState(0)
     rows, width = rng.permutation(len(X))[:2000], X.shape[1]
     X, y, tried = _filled(X[rows]), y[rows], round(min(max(width / 2, 1), 3 * width**0.5))
     leaf = 1 + len(rows) // 200
@@ -137,21 +137,21 @@ def _tree(
 ) -> Any:
     from sklearn import config_context, tree
 
-    name = f"{'Extra' if extra else 'Decision'}Tree{'Classifier' if n_classes else 'Regressor'}"
-    seed = rng.integers(2**31)
-    model = getattr(tree, name)(max_features=tried, min_samples_leaf=leaf, random_state=seed)
+    # Two classes split alike as a quantity, which takes fewer checks.
+    name = f"{'Extra' if extra else 'Decision'}Tree{'Classifier' if n_classes > 2 else 'Regressor'}"
+    model = getattr(tree, name)(max_features=tried, min_samples_leaf=leaf, random_state=rng)
     with config_context(skip_parameter_validation=True, assume_finite=True):
         return model.fit(X, y, weights, check_input=False).tree_
 
 
-def of_sklearn(grown: list[Any], binary: bool) -> Trees:
+def of_sklearn(grown: list[Any]) -> Trees:
     """The mean of trees in which gaps go left."""
     sizes = [tree.node_count for tree in grown]
     firsts = np.cumsum(sizes) - sizes
     children = np.vstack([np.column_stack([t.children_left, t.children_right]) for t in grown])
     splits = children[:, 0] >= 0
     places = np.where(splits, np.cumsum(splits) - 1, -np.cumsum(~splits)).astype(np.int32)
-    leaves = np.vstack([tree.value[tree.children_left < 0, 0, int(binary) :] for tree in grown])
+    leaves = np.vstack([tree.value[tree.children_left < 0, 0] for tree in grown])
     return Trees(
         places[firsts],
         np.zeros(len(grown), np.int32),
