@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -226,3 +227,19 @@ def test_damaged_files_are_refused(old, new, message, tmp_path):
     (tmp_path / "f.json").write_text(STORED.read_text().replace(old, new))
     with pytest.raises(fs.Error, match=message):
         load_formulas(tmp_path / "f.json")
+
+
+def test_the_example():
+    example = runpy.run_path(str(Path(__file__).parent.parent / "examples/engineered_ratios.py"))
+    assert {"debt / income", "balance / card_limit"} <= set(texts(example["engineer"]))
+    assert "age" not in example["engineer"].sources_
+    assert example["scores"]["engineered"] > example["scores"]["plain"] + 0.1
+    assert [selection.budgets[0].used for selection in example["result"]] == [7, 3]
+
+
+def test_a_telling_gap_becomes_a_feature(tmp_path):
+    frame = X.assign(c=X.c.mask(X.n0 * 100 % 1 < 0.3))
+    engineer = fitted(noisy(X.a + 3 * frame.c.isna()), frame, estimator="linear", n_features=1)
+    engineer.formulas_.save(tmp_path / "f.json")
+    made = load_formulas(tmp_path / "f.json").compute(frame)
+    assert made["missing(c)"].tolist() == frame.c.isna().tolist()

@@ -8,7 +8,7 @@ from typing import Any
 
 import sympy
 
-from fsconstraints.engineer.trees import Call, Tree, call, tidy, walk
+from fsconstraints.engineer.trees import MISSING, Call, Tree, call, tidy, times, walk
 
 _TO_SYMPY: dict[str, Any] = {
     "+": operator.add,
@@ -20,6 +20,7 @@ _TO_SYMPY: dict[str, Any] = {
     "log": sympy.log,
     "abs": sympy.Abs,
     "tanh": sympy.tanh,
+    MISSING: sympy.Function(MISSING),
 }
 _FUNCTIONS = {sympy.log: "log", sympy.Abs: "abs", sympy.tanh: "tanh"}
 
@@ -58,7 +59,7 @@ def _from_sympy(expression: Any) -> Tree:
         return call("/", _from_sympy(above), _from_sympy(below))
     if expression.is_Mul:
         factors = map(_from_sympy, expression.as_ordered_factors())
-        return functools.reduce(functools.partial(call, "*"), factors)
+        return functools.reduce(times, factors)
     if expression.is_Pow:
         return call(
             {2: "square", sympy.S.Half: "sqrt"}[expression.exp], _from_sympy(expression.base)

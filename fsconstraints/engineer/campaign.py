@@ -33,6 +33,8 @@ _SIGNAL = 2.0
 """The lead over a constant, in standard errors, that shows the target to be more than noise."""
 _LEADS = (0.0, 1.0, 0.5)
 """The lead that terms, sums and shortcuts need. Terms have passed a test of their own."""
+_MORE_LEAD, _MORE_GAIN = 0.5, 0.1
+"""Beside formulas that help already, more need a larger lead, and to add this share to the gain."""
 
 
 @dataclass(frozen=True)
@@ -91,10 +93,8 @@ class Campaign:
         constant, *linear = _pooled([trial.linear for trial in trials])
         if not any(lead(scores, constant) > _SIGNAL for scores in linear):
             return Outcome(why_none="nothing found predicts the validation rows")
-        scores, best = _pooled([trial.by_choice for trial in trials]), 0
-        for at, needed in enumerate(_LEADS, 1):
-            if choices[at] != choices[best] and lead(scores[at], scores[best]) > needed:
-                best = at
+        scores = _pooled([trial.by_choice for trial in trials])
+        best = _best_choice(choices, scores)
         trees = choices[best]
         if isinstance(self._gate, ModelGate):
             trees = self._pruned(trees, [trial.fold for trial in trials], clock)
@@ -170,6 +170,15 @@ class Campaign:
                     trees, best = fewer, without
         self.hurried |= clock.expired
         return trees
+
+
+def _best_choice(choices: Sequence[Sequence[Tree]], scores: Floats) -> int:
+    best, gains = 0, scores[:, 0] - scores[0, 0]
+    for at, needed in enumerate(_LEADS, 1):
+        sure = lead(scores[at], scores[best]) > needed + _MORE_LEAD * bool(best)
+        if sure and choices[at] != choices[best] and gains[at] > gains[best] * (1 + _MORE_GAIN):
+            best = at
+    return best
 
 
 def _pooled(by_fold: Sequence[Floats]) -> Floats:

@@ -11,14 +11,17 @@ import numpy as np
 
 from fsconstraints.arrays import Floats, Ints
 from fsconstraints.data.dataset import Dataset
-from fsconstraints.engineer.formulas import Feature, Formulas
+from fsconstraints.engineer.formulas import Feature, Formulas, evaluator
 from fsconstraints.engineer.notation import show
-from fsconstraints.engineer.sample import gapless, middle
+from fsconstraints.engineer.sample import middle
 from fsconstraints.engineer.scaling import LARGEST, fences, z_scores
-from fsconstraints.engineer.trees import Evaluator, Tree, columns
+from fsconstraints.engineer.trees import Evaluator, Tree, call, columns
 
 _NAME = re.compile(r"[\w(][\w .()+*/^-]{,39}")
 """Such a formula is its own name. LightGBM refuses some other signs, and spreadsheets run some."""
+_HUGE = 1e5
+_FOLLOWED = 0.2
+"""With a lower R2, the few rows beyond the fences cannot show that the target follows them."""
 
 
 def finished(trees: Sequence[Tree], dataset: Dataset, rows: Ints) -> Formulas:
@@ -26,14 +29,23 @@ def finished(trees: Sequence[Tree], dataset: Dataset, rows: Ints) -> Formulas:
     sources = sorted(frozenset().union(*map(columns, trees)))
     block = dataset.table.take(rows).block([dataset.names.index(name) for name in sources])
     fills = dict(zip(sources, map(middle, block), strict=True))
-    evaluate = Evaluator(dict(zip(sources, gapless(block, len(rows)), strict=True)))
+    evaluate = evaluator(dict(zip(sources, block, strict=True)), fills)
     quantity = dataset.target.values[rows] if dataset.target.classes is None else None
     taken, features = {*dataset.columns, *dataset.other_columns}, []
     for tree in trees:
+        tree = _moderate(tree, evaluate)
         taken.add(name := _name(tree, taken))
         low, high = _limits(values := evaluate(tree), quantity)
         features.append(Feature(name, tree, low, high, min(max(middle(values), low), high)))
     return Formulas(tuple(features), fills)
+
+
+def _moderate(tree: Tree, evaluate: Evaluator) -> Tree:
+    """A column far larger than its sources would swamp them in a model that does not scale."""
+    own, *sources = (np.ptp(fences(evaluate(part))) for part in (tree, *columns(tree)))
+    if own > _HUGE and own > 10 * max(np.nan_to_num(sources)):
+        return call("/", tree, 10.0 ** math.floor(math.log10(own)))
+    return tree
 
 
 def _name(tree: Tree, taken: Collection[str]) -> str:
@@ -57,4 +69,4 @@ def _limits(values: Floats, quantity: Floats | None) -> tuple[float, float]:
 
 def _follows(quantity: Floats, values: Floats, low: float, high: float) -> bool:
     target, free, held = z_scores(np.array([quantity, values, values.clip(low, high)]), len(values))
-    return bool(np.mean(target * free) ** 2 >= max(np.mean(target * held) ** 2, 0.5))
+    return bool(np.mean(target * free) ** 2 >= max(np.mean(target * held) ** 2, _FOLLOWED))

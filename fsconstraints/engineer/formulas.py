@@ -85,7 +85,8 @@ class Formulas(Answer):
         """The new columns alone. `X` needs only their sources, in any order."""
         frame = as_frame(X)
         labels = Catalog(map(str, frame.columns.tolist())).columns
-        evaluate = Evaluator({name: self._source(frame, labels, name) for name in self.fills})
+        sources = {name: self._source(frame, labels, name) for name in self.fills}
+        evaluate = evaluator(sources, self.fills)
         columns = {feature.name: feature.values(evaluate) for feature in self}
         return pd.DataFrame(columns, frame.index, list(columns), dtype=float)
 
@@ -99,8 +100,7 @@ class Formulas(Answer):
                 f"The formulas need numbers in column {name!r}, but it holds text or categories. "
                 "Convert it to numbers."
             )
-        values = column.values.astype(np.float64)
-        return np.where(np.isfinite(values), values, self.fills[name])
+        return column.values.astype(np.float64)
 
     def to_dict(self) -> dict[str, Any]:
         head = {"format": FORMAT, "format_version": FORMAT_VERSION}
@@ -116,6 +116,13 @@ class Formulas(Answer):
         """Write a .json file, which `fsconstraints.load_formulas` opens."""
         check_target(path)
         write_whole(path, f"{json.dumps(self.to_dict(), indent=2, ensure_ascii=False)}\n".encode())
+
+
+def evaluator(sources: Mapping[str, Floats], fills: Mapping[str, float]) -> Evaluator:
+    gaps = {name: ~np.isfinite(values) for name, values in sources.items()}
+    return Evaluator(
+        {name: np.where(gaps[name], fills[name], sources[name]) for name in gaps}, gaps
+    )
 
 
 def check_target(file: File, inputs: Collection[File] = ()) -> None:

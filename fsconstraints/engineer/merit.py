@@ -16,6 +16,7 @@ from fsconstraints.engineer.trees import UNARY, Call, Tree, walk
 
 MOST_NODES, _MOST_BENDS = 13, 2
 """A formula with more parts, or more functions, is no longer read."""
+_SHARE = 0.006
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +34,9 @@ class Scales:
         return self.head.evidence(standard(block))
 
     def merits(self, trees: Sequence[Tree]) -> Floats:
-        return self.evidence(self.sample.block(trees)) - price_list(trees, self.sample)
+        """A longer formula must also gain a share, or it would be fitted to the fences."""
+        prices = price_list(trees, self.sample)
+        return self.evidence(self.sample.block(trees)) / (1 + _SHARE * prices) - prices
 
 
 def price_list(trees: Sequence[Tree], sample: Sample) -> Floats:

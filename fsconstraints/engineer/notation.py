@@ -7,7 +7,7 @@ import math
 from typing import Any
 
 from fsconstraints.dsl.quoting import spell, unquote
-from fsconstraints.engineer.trees import UNARY, Call, Tree, call
+from fsconstraints.engineer.trees import BINARY, MISSING, UNARY, Call, Tree, call
 from fsconstraints.errors import Error
 
 _LONGEST, _MOST_NODES = 20_000, 200
@@ -42,7 +42,7 @@ def _shown(tree: Tree, place: int) -> str:
         level, text = _PRODUCT if tree < 0 else _ATOM, repr(tree + 0.0).removesuffix(".0")
     elif tree.op == "square":
         level, text = _POWER, f"{_shown(tree.args[0], _ATOM)}^2"
-    elif tree.op in UNARY:
+    elif tree.op not in BINARY:
         level, text = _ATOM, f"{tree.op}({show(tree.args[0])})"
     else:
         level = _SUM if tree.op in "+-" else _PRODUCT
@@ -82,6 +82,8 @@ def _built(node: Any) -> Tree:
             return call("square", _built(operand))
         case "function", [name, operand] if name in UNARY:
             return call(str(name), _built(operand))
+        case "function", [name, operand] if name == MISSING and operand.data in ("name", "quoted"):
+            return call(MISSING, _built(operand))
         case "name", [name]:
             return str(name)
         case "quoted", [name]:
@@ -90,5 +92,5 @@ def _built(node: Any) -> Tree:
             return number
     raise Error(
         f"A formula cannot use {''.join(node.children[0])!r:.60}. Its numbers are finite, and its "
-        f"functions are {', '.join(UNARY)}."
+        f"functions are {', '.join(UNARY)} and {MISSING}(column)."
     )

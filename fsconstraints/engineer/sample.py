@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fsconstraints.arrays import Floats, Ints
+from fsconstraints.arrays import Flags, Floats, Ints
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.table import level_codes
 from fsconstraints.engineer.scaling import fences, standard, z_scores
@@ -24,6 +24,7 @@ class Sample:
 
     values: dict[str, Floats]
     """The columns that formulas may use, with their gaps filled."""
+    gaps: dict[str, Flags]
     context: Floats
     """The table's most telling columns as numbers, one in each row."""
     Y: Floats
@@ -33,16 +34,17 @@ class Sample:
     """How many columns those in `values` were picked from."""
 
     def training(self) -> Sample:
-        n, values = self.n_train, self.values
-        part = {name: column[:n] for name, column in values.items()}
-        return Sample(part, self.context[:, :n], self.Y[:n], n, self.n_choices)
+        n = self.n_train
+        values = {name: column[:n] for name, column in self.values.items()}
+        gaps = {name: column[:n] for name, column in self.gaps.items()}
+        return Sample(values, gaps, self.context[:, :n], self.Y[:n], n, self.n_choices)
 
     def bare(self) -> Sample:
         """Without the context."""
         return replace(self, context=self.context[:0])
 
     def block(self, trees: Sequence[Tree]) -> Floats:
-        evaluate, block = Evaluator(self.values), np.empty((len(trees), len(self.Y)))
+        evaluate, block = Evaluator(self.values, self.gaps), np.empty((len(trees), len(self.Y)))
         for row, tree in zip(block, trees, strict=True):
             row[:] = evaluate(tree)
         return block
@@ -95,7 +97,8 @@ def draw(
     strength[sources] = np.inf
     kept = np.sort(np.argsort(-strength, kind="stable")[:_CONTEXT])
     values = {dataset.names[numeric[at]]: numbers[at] for at in sources}
-    return Sample(values, context[kept], Y, n, len(varied))
+    gaps = {dataset.names[j]: ~np.isfinite(table.column(j).values) for j in numeric[sources]}
+    return Sample(values, gaps, context[kept], Y, n, len(varied))
 
 
 def _target(dataset: Dataset, rows: Ints, n_train: int) -> Floats:

@@ -11,13 +11,14 @@ from functools import cached_property
 import numpy as np
 
 from fsconstraints.arrays import Floats
+from fsconstraints.engineer.merit import rounded
 from fsconstraints.engineer.network import Singles
 from fsconstraints.engineer.sample import Sample, leading_directions
 from fsconstraints.engineer.scaling import standard
 from fsconstraints.engineer.trees import Call, Tree, call, tidy
 
 _SIMPLE, _COMPOUND, _STRONG = 30, 6, 16
-_ROWS = 1000
+_ROWS, _LEVELS = 1000, 7
 _ALIKE = 4
 """Columns are subtracted only if their spreads are within this factor."""
 
@@ -32,7 +33,7 @@ def landmarks(values: Floats, shares: tuple[float, ...]) -> list[float]:
 
 def bends(sample: Sample) -> Iterator[Tree]:
     for name, values in sample.values.items():
-        if len(np.unique(values)) < 3:
+        if len(levels := np.unique(values)) < 3:
             continue
         yield from (
             call("log", name),
@@ -44,7 +45,10 @@ def bends(sample: Sample) -> Iterator[Tree]:
             step = landmarks(values[values > 0], (0.25,))[0]
             yield from (call("log", call("+", name, shift)) for shift in (1.0, step))
         width = float(f"{np.clip(values, -1e100, 1e100).std() / 2:.1g}")
-        for mark in landmarks(values, (0.2, 0.5, 0.8)):
+        few = len(levels) <= _LEVELS
+        for mark in (
+            [rounded(level, 6) for level in levels] if few else landmarks(values, (0.2, 0.5, 0.8))
+        ):
             shifted = tidy(call("-", name, mark))
             yield from (call("abs", shifted), call("square", shifted))
             yield call("tanh", call("/", shifted, width))

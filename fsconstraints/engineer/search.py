@@ -18,16 +18,14 @@ from fsconstraints.engineer.merit import Scales, price_list
 from fsconstraints.engineer.sample import Sample
 from fsconstraints.engineer.scaling import standard
 from fsconstraints.engineer.sums import weighted_sums
-from fsconstraints.engineer.trees import Tree, columns
+from fsconstraints.engineer.trees import MISSING, Call, Tree, call, columns
 
 Allowed = Callable[[Sequence[Tree]], bool]
 """Whether the rules allow these formulas together."""
 
 _PATTERNS, _REFINED = 20, 3
 _ENOUGH, _PROMISING = -0.5, -4.0
-"""The merit that a new term needs, and that from which a candidate is refined."""
-_SHORT = -1.5
-"""The merit that a shortcut needs. It is lenient, as the gate judges them all together."""
+"""The least merit that a term ever needs, and that from which a candidate is refined."""
 _COPY = 0.995
 
 
@@ -52,12 +50,15 @@ class Search:
     def __init__(self, sample: Sample, most: int, allowed: Allowed, clock: Clock) -> None:
         self._sample, self._most, self._allowed, self._clock = sample, most, allowed, clock
         self._pairs = screen.Pairs(sample)
+        self._bar = math.log(sample.n_train / 1000) / 2
+        """The merit needed. Few rows prove little, and the gate has the last word."""
 
     def run(self, rng: np.random.Generator, with_sums: bool) -> Found:
         scales = Scales.beside(self._sample, [])
         seeds = [*screen.bends(self._sample), *self._pairs.best(scales.head.residuals)]
         importance = Evolution(scales, rng).run(seeds, self._clock.share(0.3))
         offered = [*seeds, *importance, *patterns.mined(importance, _PATTERNS)]
+        offered += (call(MISSING, name) for name, gaps in self._sample.gaps.items() if gaps.any())
         pool = list(dict.fromkeys(filter(is_feature, map(essence, offered))))
         terms = self._revised(self._terms(pool, scales))
         sums = weighted_sums(self._sample, terms, self._allowed) if with_sums else []
@@ -91,10 +92,14 @@ class Search:
                 break
         found = [self._improved(tree, scales, chosen) for tree in starts.values()]
         merits = scales.merits(found)
-        return found[int(merits.argmax())] if found and merits.max() > _ENOUGH else None
+        return (
+            found[int(merits.argmax())]
+            if found and merits.max() > max(self._bar, _ENOUGH)
+            else None
+        )
 
     def _improved(self, tree: Tree, scales: Scales, others: Sequence[Tree]) -> Tree:
-        if self._clock.expired:
+        if self._clock.expired or (isinstance(tree, Call) and tree.op == MISSING):
             return tree
         return improved(tree, scales, lambda new: self._fits(new, others))
 
@@ -130,7 +135,7 @@ class Search:
         chosen: list[Tree] = []
         while len(terms) + len(chosen) < self._most and not self._clock.expired:
             merits = Head(known, Y).evidence(block) - prices
-            order = np.argsort(-merits, kind="stable")[: (merits > _SHORT).sum()]
+            order = np.argsort(-merits, kind="stable")[: (merits > self._bar).sum()]
             others = [*terms, *chosen]
             fitting = (i for i in order if i < len(sample.values) or self._fits(trees[i], others))
             if (at := next(fitting, None)) is None:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from fsconstraints.arrays import Floats
+from fsconstraints.arrays import Flags, Floats
 
 BINARY: dict[str, Any] = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
 UNARY: dict[str, Any] = {
@@ -18,6 +19,8 @@ UNARY: dict[str, Any] = {
     "tanh": np.tanh,
 }
 OPERATORS = BINARY | UNARY
+MISSING = "missing"
+"""Of a column alone: 1 where its cell is missing or infinite, and else 0."""
 
 
 class Call(NamedTuple):
@@ -88,12 +91,25 @@ def tidy(tree: Tree) -> Tree:
             return 0.0
         case "*", (left, right) if left == right:
             return call("square", left)
+        case "*", (str() | Call(), _):
+            return functools.reduce(times, sorted(_factors(Call(op, args)), key=_order))
         case "+" | "-", (Call("+" | "-" as inner, (left, float(first))), float(second)):
             total = float(f"{OPERATORS[op](OPERATORS[inner](0.0, first), second):.15g}")
             return tidy(call("+", left, total))
         case "+" | "-", (left, float(number)) if number < 0:
             return call("-" if op == "+" else "+", left, -number)
     return Call(op, args)
+
+
+def _factors(tree: Tree) -> list[Tree]:
+    """A weight stays with what it weighs."""
+    if isinstance(tree, Call) and tree.op == "*" and not isinstance(tree.args[0], float):
+        return [factor for operand in tree.args for factor in _factors(operand)]
+    return [tree]
+
+
+def times(left: Tree, right: Tree) -> Tree:
+    return call("*", left, right)
 
 
 def _order(tree: Tree) -> tuple[int, str]:
@@ -103,12 +119,13 @@ def _order(tree: Tree) -> tuple[int, str]:
 class Evaluator:
     """Works out trees on whole columns, and each shared subexpression once.
 
-    A name may stand for a matrix with a row for each of its values. The result is then one too.
+    `values` have their `gaps` filled. A name may stand for a matrix with a row for each of its
+    values, and the result is then one too.
     """
 
-    def __init__(self, values: Mapping[str, Floats]) -> None:
+    def __init__(self, values: Mapping[str, Floats], gaps: Mapping[str, Flags] | None = None):
+        self._values, self._gaps = values, gaps or {}
         self._known: dict[Tree, Floats] = {}
-        self._values = values
 
     def __call__(self, tree: Tree) -> Floats:
         with np.errstate(all="ignore"):
@@ -117,6 +134,8 @@ class Evaluator:
     def _value(self, tree: Tree) -> Any:
         if not isinstance(tree, Call):
             return self._values[tree] if isinstance(tree, str) else tree
+        if tree.op == MISSING:
+            return self._gaps[str(tree.args[0])].astype(np.float64)
         if tree not in self._known:
             self._known[tree] = OPERATORS[tree.op](*map(self._value, tree.args))
         return self._known[tree]

@@ -100,7 +100,7 @@ def tuned(tree: Tree, scales: Scales) -> Tree:
     if not len(template.start):
         return tree
     constants = template.descend(template.probed(), np.ones_like(template.start))
-    found = [constants]
+    found = [template.idle, constants]
     while len(free := np.flatnonzero(constants != template.idle)) > 1:
         fewer = np.where(np.eye(len(constants), dtype=bool)[free], template.idle, constants)
         constants = fewer[scales.merits([template.at(each) for each in fewer]).argmax()]
