@@ -98,3 +98,10 @@ def test_pipeline():
     assert set(example["kept"]) == plans | {"num__tenure", "num__calls"}
     best, *others = example["grid"].cv_results_["mean_test_score"]
     assert all(0.5 < other < best for other in others)
+
+
+def test_stepwise_diagnosis():
+    example = run("stepwise_diagnosis")
+    outcome, result = example["outcome"], example["session"].result
+    assert outcome.accuracy >= 0.97 and outcome.mean_cost < 65 and outcome.highest_cost <= 165
+    assert [p.field for p in result.purchases if p.cost][:2] == ["screen", "scan"]

@@ -39,7 +39,7 @@ class Training:
         str | None, option("FIELD", "Cases with the same value here are never split up.")
     ] = None
     holdout: Annotated[float, option("SHARE", "Test on this share of the cases. 0 for none.")] = 0.2
-    updates: Annotated[int, option("N", "The length of training.")] = 1000
+    updates: Annotated[int, option("N", "The length of training.")] = 600
     time_limit: Annotated[float, option("SECONDS", "For each cost weight.")] = 180
     device: Annotated[str, option("NAME", "Where to train: cpu, cuda or auto.")] = "cpu"
     seed: Annotated[int, option("N", "The same seed gives the same model.")] = 0

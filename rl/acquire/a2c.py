@@ -11,7 +11,6 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from fsconstraints.arrays import Ints
 from fsconstraints.rl.acquire.agent import Agent
@@ -21,6 +20,8 @@ from fsconstraints.rl.acquire.policy import Choice, State, observe
 _EPISODES = 192
 _POOL = 8192
 _STEPS = 2
+_PULL = 0.1
+_CRITIC = 3
 _TRACE = 0.7
 _RATE = 2e-3
 _SHARPNESS = 2
@@ -41,9 +42,10 @@ class _Appraisal:
     """What the networks make of a state."""
 
     actor: Tensor
+    logit: Tensor
+    """Of stopping. It is 0 where there is no choice."""
     stop: Tensor
-    """The chance of stopping, where it is a choice and where it is not."""
-    stop_entropy: Tensor
+    """The chance of stopping."""
     reward: Tensor
     gain: Tensor
 
@@ -63,6 +65,7 @@ class A2c:
         self.optimiser = torch.optim.AdamW(
             agent.policy.parameters(), _RATE, betas=(0.9, 0.99), weight_decay=0.05, fused=True
         )
+        self.n_updates = 0
         self.spread = 0.0
         """The running size of the advantages, which sets the scale of the actor's loss."""
         self.restart()
@@ -76,6 +79,10 @@ class A2c:
         """A few steps of every episode, and one step of the optimiser. `share` runs from 0 to 1."""
         if self.started + _STEPS * len(self.state.episodes) > len(self.pool):
             self.restart()
+        self.n_updates += 1
+        self.agent.policy.centre.lerp_(
+            self.state.summary.mean(dim=0), max(0.02, 1 / self.n_updates)
+        )
         steps = [self._step(share) for _ in range(_STEPS)]
         with torch.no_grad():
             last = self._appraise(self.state)
@@ -98,11 +105,11 @@ class A2c:
         classes = np.arange(len(self.lessons.weights))
         labels = policy.tensor(self._labels(state.episodes)[:, None] == classes)
         reward = reward_of(state.probabilities, labels)
-        free, chance = policy.tensor(options.may_stop & state.may_buy), logit.sigmoid()
+        free = policy.tensor(options.may_stop & state.may_buy)
         return _Appraisal(
             actor,
-            free * chance + policy.tensor(~state.may_buy),
-            free * (functional.softplus(logit) - chance * logit),
+            free * logit,
+            free * logit.detach().sigmoid() + policy.tensor(~state.may_buy),
             reward + policy.tensor(options.bonus),
             policy.gain(critic, labels, reward),
         )
@@ -110,7 +117,7 @@ class A2c:
     def _step(self, share: float) -> _Step:
         state, policy, rng = self.state, self.agent.policy, self.lessons.rng
         appraisal, n = self._appraise(state), len(state.episodes)
-        chance = np.minimum(appraisal.stop.detach().cpu().numpy(), min(0.6, 0.15 + share))
+        chance = np.minimum(appraisal.stop.cpu().numpy(), min(0.6, 0.15 + share))
         buyers = np.flatnonzero(state.may_buy & (rng.random(n) >= chance))
         choice = policy.choose(state, appraisal.actor, buyers, rng)
         going = state.episodes[buyers]
@@ -143,7 +150,15 @@ class A2c:
         for step, advantage in zip(steps, advantages, strict=True):
             here, choice = step.appraisal, step.choice
             gain, scaled = here.gain[step.buyers], advantage / self.spread
-            buying = -scaled * (choice.log_probability + gain) - warmth * choice.entropy
-            stopping = here.stop * here.gain.detach() / self.spread - warmth * here.stop_entropy
-            total = total + buying.sum() + stopping.sum()
+            buying = -scaled * (choice.log_probability + _CRITIC * gain) - warmth * choice.entropy
+            total = total + buying.sum() + _stopping(here, self.spread, warmth).sum()
         return total / (_STEPS * _EPISODES)
+
+
+def _stopping(here: _Appraisal, spread: float, warmth: float) -> Tensor:
+    """The policy gradient of stopping, and a logistic pull that lets a sure policy turn."""
+    with torch.no_grad():
+        gain, chance = here.gain / spread, here.stop
+        gradient = chance * (1 - chance) * (gain + warmth * here.logit)
+        gradient += _PULL * gain.abs() * (chance - (gain < 0).to(chance.dtype))
+    return gradient * here.logit

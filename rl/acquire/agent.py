@@ -34,12 +34,17 @@ class Agent:
     def decide(
         self, pool: Episodes, episodes: Ints, rng: np.random.Generator | None = None
     ) -> tuple[Ints, Cells]:
-        """The episodes that go on, and the cell that each asks for."""
+        """The episodes that go on, and the cell that each asks for.
+
+        Without `rng`, an episode stops once the policy would more likely than not have stopped.
+        """
         state = observe(self.classifier, pool, episodes)
         actor, _, stop = self.policy(state)
-        threshold = 0 if rng is None else rng.logistic(size=len(episodes))
-        stops = state.options.may_stop & (stop.cpu().numpy() > threshold)
-        buyers = np.flatnonzero(state.may_buy & ~stops)
+        may_stop, patience = state.options.may_stop, pool.account.patience
+        chance = may_stop * stop.sigmoid().cpu().numpy()
+        patience[episodes] *= 1 - chance
+        stops = patience[episodes] < 0.5 if rng is None else rng.random(len(episodes)) < chance
+        buyers = np.flatnonzero(state.may_buy & ~(stops & may_stop))
         return episodes[buyers], self.policy.choose(state, actor, buyers, rng).cells
 
     def play(

@@ -65,7 +65,7 @@ class CostlyClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         cost: Any = None,
         class_weight: Any = None,
         ignore: Iterable[str] | str = (),
-        updates: int = 1000,
+        updates: int = 600,
         time_limit: float | None = 180,
         device: str = "cpu",
         random_state: Any = 0,

@@ -62,6 +62,8 @@ class Account:
     """Fields that the solver has turned down. Buying more never makes one legal again."""
     spent: Ints
     repeats: Ints
+    patience: Floats
+    """The policy's chance of having come this far without stopping."""
 
 
 def ranges(starts: Ints, counts: Ints) -> tuple[Ints, Ints]:
@@ -90,7 +92,8 @@ class Episodes:
         pairs = zip(self.source, self.levels, strict=True)
         self.known = [np.zeros((len(rows), len(level.fields)), bool) for rows, level in pairs]
         spent = np.full(n, shop.units(shop.cost.constant))
-        self.account = Account(*np.zeros((2, n, n_fields), bool), spent, np.zeros(n, np.int64))
+        bought, refused = np.zeros((2, n, n_fields), bool)
+        self.account = Account(bought, refused, spent, np.zeros(n, np.int64), np.ones(n))
 
     def __len__(self) -> int:
         return len(self.source[0])

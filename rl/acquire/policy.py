@@ -16,6 +16,9 @@ from fsconstraints.rl.acquire.network import ITEM_WIDTH, ROOT_WIDTH, Classifier,
 from fsconstraints.rl.acquire.schema import Schema
 
 _WIDTH = 64
+_STOP_SCALE = 3
+_GAIN_SCALE = 0.2
+_EMBEDDING_SCALE = 0.4
 _TIE = {torch.float32: 1e-5, torch.float64: 1e-9}
 """Items that look alike score alike up to rounding, which must not choose between them."""
 
@@ -53,8 +56,8 @@ def observe(classifier: Classifier, pool: Episodes, episodes: Ints) -> State:
     facts = [account.bought[episodes], options.may_stop, 2 * used, np.log1p(n_known) / 2]
     doubt = torch.stack([4 * (1 - best), 2 * (best - second), (1.001 - best).log() / 2], dim=1)
     parts = [
-        _normal(embedded.objects[0]),
-        _normal(embedded.case),
+        _EMBEDDING_SCALE * _normal(embedded.objects[0]),
+        _EMBEDDING_SCALE * _normal(embedded.case),
         probabilities,
         doubt,
         classifier.tensor(np.column_stack(facts)),
@@ -66,10 +69,11 @@ class Policy(Module):
     def __init__(self, schema: Schema, n_classes: int) -> None:
         super().__init__()
         self.levels = schema.levels
-        self.reluctance = nn.Parameter(torch.zeros(()))
         inputs = 2 * ROOT_WIDTH + n_classes + len(schema.catalog) + 6
-        self.context = nn.Linear(inputs, 2 * _WIDTH)
-        self.stop = _head(_WIDTH, 1)
+        self.centre = nn.Parameter(torch.zeros(inputs), requires_grad=False)
+        """The running mean of the summaries. Left in, it would make every estimate swing."""
+        self.context = nn.Linear(inputs, 2 * _WIDTH + _WIDTH // 2)
+        self.stop = _head(_WIDTH // 2, 1)
         self.items = nn.ModuleList(
             nn.Linear(ITEM_WIDTH + len(level.fields) + _WIDTH, _WIDTH) for level in self.levels[1:]
         )
@@ -79,15 +83,14 @@ class Policy(Module):
 
     def forward(self, state: State) -> tuple[Tensor, Tensor, Tensor]:
         """The actor's context, the critic's, and the logit of stopping."""
-        actor, critic = self.context(state.summary).chunk(2, dim=1)
-        actor = functional.leaky_relu(actor)
-        return actor, critic, self.stop(actor)[:, 0] - self.reluctance
+        actor, critic, stop = self.context(state.summary - self.centre).split(_WIDTH, dim=1)
+        return functional.leaky_relu(actor), critic, _STOP_SCALE * self.stop(stop.tanh())[:, 0]
 
     def gain(self, critic: Tensor, labels: Tensor, reward: Tensor) -> Tensor:
         """What going on is worth beyond stopping. Only the critic knows the label."""
         known = torch.cat([labels, torch.stack([2 * reward - 1, 4 * (1 - reward)], dim=1)], dim=1)
         gain: Tensor = self.value(functional.leaky_relu(critic + self.outcome(known)))[:, 0]
-        return gain
+        return _GAIN_SCALE * gain
 
     def choose(
         self, state: State, actor: Tensor, buyers: Ints, rng: np.random.Generator | None

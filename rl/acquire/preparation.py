@@ -116,6 +116,7 @@ def prepare(
     """The fields in `skip` are no features: the target, and those that the user ignores."""
     n = len(training.cases)
     schema = infer(training.cases, skip) if given is None else given.without(skip)
+    _check_known(training.cases, skip)
     if not schema.fields:
         raise Error("There is no field besides the target.")
     check_present(schema, training.cases, ())
@@ -143,6 +144,17 @@ def prepare(
     tokens, rng = tokenise(coders, levels), np.random.default_rng(seed)
     lessons = Lessons(shop, tokens, labels, weights, dataset.train, checked, rng)
     return Prepared(lessons, coders, classes)
+
+
+def _check_known(cases: Given, names: Sequence[str]) -> None:
+    """A misspelt name must not let the field in."""
+    if unknown := set(names) - _keys(cases):
+        paths = {
+            field.name for field in infer(cases, [n for n in names if n not in unknown]).fields
+        }
+        for name in sorted(unknown):
+            if not any(f"{path}.".startswith(f"{name}.") for path in paths):
+                raise Error(f"There is no field {name!r} to ignore.{suggest(name, paths)}")
 
 
 def _joined(training: Labelled, validation: Labelled | None) -> Given:
