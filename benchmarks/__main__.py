@@ -24,6 +24,9 @@ NAMES = (
     "ablation",
     "covertype",
     "agents",
+    "acquire",
+    "engineer",
+    "automl",
 )
 
 

@@ -10,9 +10,13 @@ TYPE_CHECKING = False  # Importing `typing` here would delay the handling of Ctr
 __version__ = "0.1.0"
 
 __all__ = [
+    "AutoClassifier",
+    "AutoRegressor",
     "Catalog",
     "ConstrainedSelector",
+    "CostlyClassifier",
     "Error",
+    "FeatureEngineer",
     "FeatureSet",
     "Infeasible",
     "MarlfsConfig",
@@ -22,15 +26,20 @@ __all__ = [
     "Result",
     "Selection",
     "__version__",
+    "load_formulas",
     "load_result",
     "read_table",
     "rules",
 ]
 
 _HOMES = {
+    "AutoClassifier": "rl.automl.estimator",
+    "AutoRegressor": "rl.automl.estimator",
     "Catalog": "featureset",
     "ConstrainedSelector": "selector",
+    "CostlyClassifier": "rl.acquire.classifier",
     "Error": "errors",
+    "FeatureEngineer": "engineer.transformer",
     "FeatureSet": "featureset",
     "Infeasible": "errors",
     "MarlfsConfig": "rl.marlfs",
@@ -39,6 +48,7 @@ _HOMES = {
     "Problem": "problem",
     "Result": "result",
     "Selection": "result",
+    "load_formulas": "engineer.formulas",
     "load_result": "report.stored",
     "read_table": "data.reader",
 }
@@ -46,12 +56,16 @@ _HOMES = {
 if TYPE_CHECKING:
     from fsconstraints.data.reader import read_table
     from fsconstraints.dsl import build as rules
+    from fsconstraints.engineer.formulas import load_formulas
+    from fsconstraints.engineer.transformer import FeatureEngineer
     from fsconstraints.errors import Error, Infeasible, OutOfTime
     from fsconstraints.featureset import Catalog, FeatureSet
     from fsconstraints.problem import Problem
     from fsconstraints.quality.spec import ModelScore
     from fsconstraints.report.stored import load_result
     from fsconstraints.result import Result, Selection
+    from fsconstraints.rl.acquire.classifier import CostlyClassifier
+    from fsconstraints.rl.automl.estimator import AutoClassifier, AutoRegressor
     from fsconstraints.rl.marlfs import MarlfsConfig
     from fsconstraints.selector import ConstrainedSelector
 else:

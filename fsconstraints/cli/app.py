@@ -12,8 +12,11 @@ import typer
 from typer.core import TyperGroup
 
 from fsconstraints import __version__
+from fsconstraints.cli.acquire import acquire
+from fsconstraints.cli.automl import automl
 from fsconstraints.cli.check import check
 from fsconstraints.cli.demo import demo
+from fsconstraints.cli.engineer import engineer
 from fsconstraints.cli.explain import explain
 from fsconstraints.cli.export import export
 from fsconstraints.cli.frontier import frontier
@@ -29,7 +32,7 @@ app = typer.Typer(
     add_completion=False,
     rich_markup_mode=None,
 )
-for command in (select, check, explain, frontier, export, demo):
+for command in (select, check, explain, frontier, export, acquire, engineer, automl, demo):
     app.command()(flattened(command))
 
 
