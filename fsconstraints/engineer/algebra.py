@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import functools
 import operator
 from typing import Any
 
 import sympy
 
-from fsconstraints.engineer.trees import MISSING, Call, Tree, call, tidy, times, walk
+from fsconstraints.engineer.trees import MISSING, Call, Tree, call, joined, tidy, walk
 
 _TO_SYMPY: dict[str, Any] = {
     "+": operator.add,
@@ -58,8 +57,7 @@ def _from_sympy(expression: Any) -> Tree:
     if below != 1:
         return call("/", _from_sympy(above), _from_sympy(below))
     if expression.is_Mul:
-        factors = map(_from_sympy, expression.as_ordered_factors())
-        return functools.reduce(times, factors)
+        return joined("*", map(_from_sympy, expression.as_ordered_factors()))
     if expression.is_Pow:
         return call(
             {2: "square", sympy.S.Half: "sqrt"}[expression.exp], _from_sympy(expression.base)

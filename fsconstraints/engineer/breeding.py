@@ -25,7 +25,7 @@ class Breeder:
             self._set.addPrimitive(function, 1 + (op in BINARY), op)
         # Twice as many binary operators, and leaves that carry our own values.
         self._set.primitives[object] += [self._set.mapping[op] for op in BINARY]
-        self._set.terminals[object] = [_leaf(leaf) for leaf in (*names, 1.0)]
+        self._set.terminals[object] = [*map(_leaf, names), _leaf(1.0)]
         self._set.terms_count = len(names)
 
     def founders(self, count: int) -> list[Tree]:

@@ -85,7 +85,8 @@ class Evolution:
                 np.split(change, _BLOCKS), np.split(weights, _BLOCKS), strict=True
             )
         ]
-        return np.concatenate(errors, dtype=float) - squared_errors(network.finish(entry), Y).mean()
+        unshuffled = squared_errors(network.finish(entry), Y).mean()
+        return np.asarray(np.concatenate(errors) - unshuffled, np.float64)
 
     def _admit(self, offered: Sequence[Tree]) -> None:
         """Fills the free places. The network forgets only what it knew of those inputs."""
@@ -97,7 +98,7 @@ class Evolution:
         block = standard(self._scales.sample.block(trees))
         merits = self._scales.head.evidence(block) - price_list(trees, self._scales.sample)
         order: Ints = np.argsort(-merits, kind="stable")
-        for at in order[np.isfinite(merits[order]) & block.any(axis=1)[order]]:
+        for at in order[(np.isfinite(merits) & block.any(axis=1))[order]]:
             values = block[at].astype(np.float32)
             if free and np.abs(values @ inputs[:, :POPULATION]).max() < _SAME * n:
                 self.population[place := free.pop()], inputs[:, place] = trees[at], values

@@ -54,7 +54,8 @@ class Feature:
         return {"name": self.name, "formula": self.formula, **numbers}
 
     def values(self, evaluate: Evaluator) -> Floats:
-        return np.nan_to_num(evaluate(self.tree).clip(self.low, self.high), nan=self.undefined)
+        held = evaluate(self.tree).clip(self.low, self.high)
+        return np.where(np.isnan(held), self.undefined, held)
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,7 @@ class Formulas(Answer):
     def parts(self) -> Iterator[Part]:
         yield f"{len(self) or 'No'} new feature{'s' * (len(self) != 1)}{':' if self else '.'}"
         for each in self:
-            name = "" if each.name == each.formula else f"{each.name} = "
+            name = "" if each.name == each.formula.replace("`", "") else f"{each.name} = "
             yield f"  {name}{each.formula}   in [{each.low:.15g}, {each.high:.15g}]"
 
     def save(self, path: File) -> None:

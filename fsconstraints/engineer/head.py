@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
@@ -53,7 +55,8 @@ class Head:
             classes = self.Y.shape[1]
             tests = slopes**2 / (spread + penalty[:, None] / 2)
             together = _surprise(tests.sum(axis=1) * (classes - 1) / classes, classes - 1)
-            return np.maximum(together, _surprise(tests.max(axis=1), 1) - np.log(classes))
+            alone = _surprise(tests.max(axis=1), 1) - math.log(classes)
+            return np.maximum(together, alone)
         size, slope, n = squares.sum(axis=1) + penalty + 1e-9, slopes[:, 0], len(self.Y)
         freedom, floor = max(n - len(self._X) / 2, 1), _EXACT * n
         left = np.maximum(self._loss - slope**2 / size, 0)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -91,8 +91,8 @@ def tidy(tree: Tree) -> Tree:
             return 0.0
         case "*", (left, right) if left == right:
             return call("square", left)
-        case "*", (str() | Call(), _):
-            return functools.reduce(times, sorted(_factors(Call(op, args)), key=_order))
+        case "+" | "*", (str() | Call(), str() | Call()):
+            return joined(op, sorted(_operands(op, Call(op, args)), key=_order))
         case "+" | "-", (Call("+" | "-" as inner, (left, float(first))), float(second)):
             total = float(f"{OPERATORS[op](OPERATORS[inner](0.0, first), second):.15g}")
             return tidy(call("+", left, total))
@@ -101,15 +101,15 @@ def tidy(tree: Tree) -> Tree:
     return Call(op, args)
 
 
-def _factors(tree: Tree) -> list[Tree]:
-    """A weight stays with what it weighs."""
-    if isinstance(tree, Call) and tree.op == "*" and not isinstance(tree.args[0], float):
-        return [factor for operand in tree.args for factor in _factors(operand)]
+def joined(op: str, operands: Iterable[Tree]) -> Tree:
+    return functools.reduce(lambda left, right: call(op, left, right), operands)
+
+
+def _operands(op: str, tree: Tree) -> list[Tree]:
+    """Those of a chain of + or of *. A number stays with what it shifts or weighs."""
+    if isinstance(tree, Call) and tree.op == op and float not in map(type, tree.args):
+        return [each for operand in tree.args for each in _operands(op, operand)]
     return [tree]
-
-
-def times(left: Tree, right: Tree) -> Tree:
-    return call("*", left, right)
 
 
 def _order(tree: Tree) -> tuple[int, str]:
@@ -129,7 +129,8 @@ class Evaluator:
 
     def __call__(self, tree: Tree) -> Floats:
         with np.errstate(all="ignore"):
-            return self._value(tree)
+            values: Floats = self._value(tree)
+        return values
 
     def _value(self, tree: Tree) -> Any:
         if not isinstance(tree, Call):
