@@ -165,6 +165,11 @@ def test_rare_classes_and_missing_targets():
     assert len(Task(X, y, None, None).sample(None).folds) == 5
 
 
+def test_folds_that_mirror_each_other_do_not_turn_the_model_round():
+    X = pd.DataFrame({0: [0.0, 1], "b": [0.0, 1]})
+    assert quick(fs.AutoClassifier).fit(X, ["no", "yes"]).predict(X).tolist() == ["no", "yes"]
+
+
 def test_groups_do_not_leak():
     subject = np.repeat(np.arange(30), 4)
     X, y = pd.DataFrame({"subject": subject.astype(str)}), np.random.default_rng(0).normal(size=30)
@@ -235,7 +240,7 @@ def test_there_is_a_model_even_if_no_worker_answers(monkeypatch, python, seconds
     assert fitted.score(X, y) > 0.85 and "leak" not in fitted.features_
 
 
-@pytest.mark.parametrize("step", ["Starting", "Racing", "Pipelines tried: 2", "Building", "Fitting the"])
+@pytest.mark.parametrize("step", ["Starting", "Racing", "Pipelines", "Building", "Fitting"])
 def test_ctrl_c_keeps_the_best_so_far(monkeypatch, step):
     def interrupt(text, *values):
         if (text % values).startswith(step):

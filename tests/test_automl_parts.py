@@ -16,7 +16,7 @@ from sklearn.tree import DecisionTreeClassifier
 from fsconstraints import Error
 from fsconstraints.clock import Clock
 from fsconstraints.rl.automl import network, shallow, store, trees
-from fsconstraints.rl.automl.agent import Agent, QTable
+from fsconstraints.rl.automl.agent import DEFAULTS, Agent, QTable
 from fsconstraints.rl.automl.combining import fit_weights, row_losses
 from fsconstraints.rl.automl.encoding import fit_encoder
 from fsconstraints.rl.automl.ensemble import select
@@ -147,7 +147,7 @@ def test_q_values_by_hand():
     assert table.values["a", "x"] == 0.4 and table.values["a",] == 1  # (a, y) is still hopeful.
     table.learn(("a", "y"), 0.6)
     assert table.values["a",] == pytest.approx(0.8)
-    table.paths.remove(("a", "y"))  # A masked action is left out of the maximum too.
+    table.open([("a", "x"), ("b", "x")])  # A masked action is left out of the maximum too.
     table.learn(("a", "x"), 0.2)
     assert table.values["a",] == pytest.approx(0.8 + (0.3 - 0.8) / 3)
     warm = QTable([("a",)], {("a",): 0.5})
@@ -179,7 +179,7 @@ def test_steps_that_do_not_go_together_are_masked():
 
 def test_exhausted_branches_end_the_search():
     agent = Agent(SPACE, 0, {}, [])
-    agent.table.paths = [("standard", "all", "ridge")]
+    agent.table.open([("standard", "all", "ridge")])
     assert len(list(iter(lambda: agent.propose(1), None))) < 20
 
 
@@ -195,6 +195,14 @@ def test_the_nearest_run_starts_the_search(tmp_path):
         assert start.neighbours[0] == str(tmp_path / f"{size}.json")
         assert agent.table.walk(0, agent.rng) == best
         assert best in [pipeline.steps for pipeline in played(agent, best, 3)]
+
+
+def test_stored_values_follow_what_a_model_shows_on_the_new_table():
+    ridge, other, forest = ("standard", "all", "ridge"), ("ranks", "all", "ridge"), DEFAULTS[2]
+    agent = Agent(SPACE, 0, {ridge: 1.0, other: 0.9, forest: 0.6}, [])
+    agent.observe(SPACE.pipeline(ridge), 2.0)
+    agent.observe(SPACE.pipeline(forest), 1.0)
+    assert agent.table.values[other] == pytest.approx(0.45) and agent.table.values[forest] == 1
 
 
 def test_the_packaged_store_fits_the_space_and_the_meta_features():

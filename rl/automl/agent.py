@@ -6,6 +6,7 @@ the pipeline's own. It runs from 0 to 1 on every table, so values carry over to 
 
 from __future__ import annotations
 
+import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -36,25 +37,26 @@ class QTable:
     """`values[steps]` is the worth of the last of the steps after the others."""
 
     def __init__(self, paths: Sequence[Steps], start: Mapping[Steps, float]) -> None:
+        self.open(paths)
+        self.reset(start)
+
+    def open(self, paths: Sequence[Steps]) -> None:
+        """All actions that lead to none of these paths are masked."""
         self.paths = list(paths)
-        """Those that are still open. All other actions are masked."""
-        self._start = start
-        self.reset()
+        self.actions: dict[Steps, list[Steps]] = defaultdict(list)
+        """For each state, those that its legal actions lead to."""
+        for state in dict.fromkeys(p[: n + 1] for p in paths for n in range(len(p))):
+            self.actions[state[:-1]].append(state)
 
-    def reset(self) -> None:
+    def reset(self, start: Mapping[Steps, float]) -> None:
         """A cold table is hopeful about everything. A stored value counts as one visit."""
-        unknown = float(np.median(list(self._start.values()))) if self._start else 1.0
-        self.values: dict[Steps, float] = defaultdict(lambda: unknown, self._start)
-        self.visits = Counter(self._start.keys())
-
-    def actions(self, state: Steps) -> list[Steps]:
-        """The states that the legal actions lead to."""
-        n = len(state)
-        return list(dict.fromkeys(p[: n + 1] for p in self.paths if p[:n] == state and p[n:]))
+        unknown = statistics.median(start.values()) if start else 1.0
+        self.values: dict[Steps, float] = defaultdict(lambda: unknown, start)
+        self.visits = Counter(start.keys())
 
     def walk(self, epsilon: float, rng: np.random.Generator) -> Steps:
         state: Steps = ()
-        while actions := self.actions(state):
+        while actions := self.actions[state]:
             shuffled = [actions[i] for i in rng.permutation(len(actions))]
             explores = rng.random() < epsilon
             state = shuffled[0] if explores else max(shuffled, key=self.values.__getitem__)
@@ -63,7 +65,7 @@ class QTable:
     def learn(self, steps: Steps, reward: float) -> None:
         """From the last step to the first, so that one episode reaches the start."""
         for state in (steps[:n] for n in range(len(steps), 0, -1)):
-            following = (self.values[action] for action in self.actions(state))
+            following = (self.values[action] for action in self.actions[state])
             self.visits[state] += 1
             rate = max(_LEAST_RATE, 1 / self.visits[state])
             self.values[state] += rate * (max(following, default=reward) - self.values[state])
@@ -76,7 +78,9 @@ class Agent:
         self, space: Space, seed: int, start: Mapping[Steps, float], tips: Sequence[Tip]
     ) -> None:
         self.space, self.rng = space, np.random.default_rng(seed)
-        self.table = QTable(space.paths(), start)
+        self.table = QTable(space.paths(), {})
+        self._start = start
+        self.table.reset(self._adapted({}))
         self.losses: dict[Pipeline, float] = {}
         self.proposed: set[Pipeline] = set()
         self._tips = [space.pipeline(*tip) for tip in tips if tip[0] in self.table.paths]
@@ -96,19 +100,32 @@ class Agent:
             steps = self.table.walk(self.epsilon(used), self.rng)
             pipeline = next((p for p in self._settings(steps) if p not in self.proposed), None)
             if pipeline is None:
-                self.table.paths.remove(steps)
+                self.table.open([path for path in self.table.paths if path != steps])
         if pipeline is not None:
             self.proposed.add(pipeline)
         return pipeline
 
     def observe(self, pipeline: Pipeline, loss: float) -> None:
-        """A new least loss changes every reward, so the episodes are then replayed."""
-        is_best = loss < min(self.losses.values(), default=np.inf)
+        """A new least loss changes every reward, so all the episodes are replayed."""
         self.losses[pipeline] = loss
-        if is_best:
-            self.table.reset()
-        for seen, reward in list(self.rewards().items())[0 if is_best else -1 :]:
+        rewards = self.rewards()
+        self.table.reset(self._adapted(rewards))
+        for seen, reward in rewards.items():
             self.table.learn(seen.steps, reward)
+
+    def _adapted(self, rewards: Mapping[Pipeline, float]) -> dict[Steps, float]:
+        """The stored values, with each model's moved to the level that it shows on this table."""
+        shown: dict[str, tuple[float, float]] = {}
+        for pipeline, reward in rewards.items():
+            if stored := self._start.get(pipeline.steps):
+                shown[pipeline.model] = max(shown.get(pipeline.model, (0, 1)), (reward, stored))
+        values: dict[Steps, float] = {}
+        for steps in filter(self._start.__contains__, self.table.paths):
+            reward, stored = shown.get(steps[-1], (1, 1))
+            value = min(self._start[steps] * reward / stored, 1)
+            for n in range(1, len(steps) + 1):
+                values[steps[:n]] = max(values.get(steps[:n], 0), value)
+        return values
 
     def rewards(self) -> dict[Pipeline, float]:
         least = min(self.losses.values(), default=0) + 1e-300

@@ -70,6 +70,8 @@ class _Auto(BaseEstimator):  # type: ignore[misc]
             raise Error("The model requires y to be passed, but the target y is None.")
         if not is_frame(y) and getattr(y, "shape", ())[1:] == (1,):
             y = column_or_1d(y, warn=True)
+        if isinstance(X, pd.DataFrame) and any(isinstance(label, str) for label in X.columns):
+            X = X.rename(columns=str)  # Scikit-learn refuses labels of mixed types.
         X, runs = validated(self, X, reset=True, ensure_min_samples=2), read_store(self.store)
         if self._task == "classification" and (labels := as_series(y)) is not None:
             _check_classes(labels)

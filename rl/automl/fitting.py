@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -31,6 +32,7 @@ _LEARNERS: dict[str, tuple[Callable[[Lesson], Predictor], str]] = {
 """With what the outputs are for classes: log odds, shares of votes, or fitted flags."""
 
 _CHUNK = 2000
+_HUNCH_CELLS = 300_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +54,25 @@ class Data:
     def truth(self) -> Floats:
         """The targets of the validation rows, fold after fold."""
         return np.concatenate([self.y[test] for _, test in self.folds])
+
+    @functools.cached_property
+    def hunch(self) -> Floats:
+        """Each column's correlation with the target, on a sample that takes only a moment."""
+        width = len(self.levels)
+        rows = np.random.default_rng(self.seed).permutation(len(self.y))
+        Z, owners, y = _for_trees(self, rows[: max(100, _HUNCH_CELLS // width)], np.arange(width))
+        Z, targets = np.clip(np.nan_to_num(Z), -5, 5), targets_of(y, self.n_classes)
+        products = np.linalg.norm((targets - targets.mean(axis=0)).T @ Z, axis=0)
+        hunch = np.zeros(width)
+        np.maximum.at(hunch, owners, products / (Z.std(axis=0) + 1e-9))
+        return hunch
+
+    def likeliest(self, columns: Sequence[int], n: int) -> tuple[int, ...]:
+        """At most `n` of these columns."""
+        if len(columns) > n:
+            order = np.argsort(-self.hunch[list(columns)], kind="stable")
+            columns = sorted(columns[i] for i in order[:n])
+        return tuple(columns)
 
     @property
     def log_prior(self) -> Floats:
@@ -154,13 +175,15 @@ def fit(
 
 def usefulness(data: Data, rows: Ints, columns: Ints) -> Floats:
     """Each of these columns' importance to a small forest."""
+    Z, owners, y = _for_trees(data, rows, columns)
+    return np.asarray(np.bincount(owners, trees.importances(Z, y, data.n_classes), len(columns)))
+
+
+def _for_trees(data: Data, rows: Ints, columns: Ints) -> tuple[Floats, Ints, Floats]:
+    """These rows encoded, the place in `columns` that each output comes from, and the target."""
     y, levels = data.y[rows], data.levels[columns]
     y = y if data.n_classes else Scale.of(y, False).forward(y)
-    encoder, Z = fit_encoder(
-        "plain", data.X[rows], data.levels, columns, targets_of(y, data.n_classes)
-    )
+    targets = targets_of(y, data.n_classes)
+    encoder, Z = fit_encoder("plain", data.X[rows], data.levels, columns, targets)
     widths = np.array([lookup.shape[1] for lookup in encoder.lookups], np.int64)
-    owners = np.concatenate(
-        [np.flatnonzero(levels == 0), np.repeat(np.flatnonzero(levels), widths)]
-    )
-    return np.asarray(np.bincount(owners, trees.importances(Z, y, data.n_classes), len(columns)))
+    return Z, np.append(np.flatnonzero(levels == 0), np.repeat(np.flatnonzero(levels), widths)), y

@@ -29,6 +29,7 @@ _JUDGES = (
     (("plain", "all", "extra_trees"), {}),
 )
 _SAMPLE_ROWS, _GAIN_WORK = 10_000, 4_000_000
+_MOST_WEIGHED = 1000
 _FRUITLESS = 20
 _SLOW_JUDGE = 1.06
 """A forest must be this much better than the others to be worth its time."""
@@ -64,7 +65,6 @@ class Race:
         self.trials: list[Trial] = []
         self._task, self._data = task, data
         self._rng = np.random.default_rng(data.seed)
-        self._all = tuple(range(len(data.levels)))
         self._leader: Trial | None = None
         self._seen: set[Columns] = set()
 
@@ -72,6 +72,8 @@ class Race:
         """First the best sets by several qualities, then changes to the leader, up to `most`."""
         self._pool, self._clock, self._most = pool, clock, most
         self._seconds = clock.remaining / 6
+        likeliest = self._data.likeliest(range(len(self._data.levels)), _MOST_WEIGHED)
+        self._all = tuple(sorted({*likeliest, *self.winner}))
         qualities = self._weighed(Weigh(name, self._all) for name in ("importance", "forest", "mi"))
         if not qualities:
             return
@@ -101,7 +103,8 @@ class Race:
             if self._seen and not self._is_on:
                 return
             clock = self._clock.share(at_most=min(self._seconds / 2, 10))
-            if (columns := self._task.best_set(each, clock)) and columns not in self._seen:
+            columns = self._task.best_set(each, self._all, clock)
+            if columns and columns not in self._seen:
                 self._seen.add(columns)
                 yield columns
 

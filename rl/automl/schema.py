@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fsconstraints.arrays import Floats
+from fsconstraints.arrays import Flags, Floats
 from fsconstraints.data.table import encode, type_column
 from fsconstraints.errors import Error, suggest
 from fsconstraints.featureset import Catalog
@@ -26,12 +26,6 @@ class Input:
     name: str
     kind: str
     levels: tuple[str, ...] = ()
-
-    @classmethod
-    def of(cls, name: str, series: pd.Series[Any], is_category: bool) -> Input:
-        if is_category:
-            return cls(name, "categories", tuple(map(_text, encode(series)[1])))
-        return cls(name, _kind(series))
 
     def read(self, series: pd.Series[Any]) -> Floats:
         """A level that is new counts as a gap."""
@@ -49,22 +43,47 @@ class Input:
                 f"The column {self.name!r} held {self.kind} when the model was fitted, but now "
                 f"holds {kind}, such as {_odd_one(series)!r:.40}. Convert it."
             )
-        return cleaned(column.values.astype(np.float64))
+        return column.values.astype(np.float64)
+
+
+def inputs_of(frame: pd.DataFrame, names: Sequence[str], categories: Flags) -> list[Input]:
+    """These columns of the table at fit, of which the flagged ones are categories."""
+    position, plain, inputs = _positions(frame), _plain(frame), []
+    for name, is_category in zip(names, categories, strict=True):
+        if plain[j := position[name]]:
+            inputs.append(Input(name, "numbers"))
+        elif is_category:
+            inputs.append(Input(name, "categories", tuple(map(_text, encode(frame.iloc[:, j])[1]))))
+        else:
+            inputs.append(Input(name, _kind(frame.iloc[:, j])))
+    return inputs
 
 
 def matrix(inputs: Sequence[Input | None], frame: pd.DataFrame) -> Floats:
     """The named columns, wherever they stand. The place of a None is filled with gaps."""
-    labels = list(map(str, frame.columns))
-    position = {name: j for j, name in enumerate(Catalog(labels).columns)}
-    if absent := [each.name for each in inputs if each and each.name not in position]:
-        others = set(labels) - {each.name for each in inputs if each}
-        hint = suggest(absent[0], others)
+    position, plain = _positions(frame), _plain(frame)
+    wanted = {j: each for j, each in enumerate(inputs) if each is not None}
+    if absent := [each.name for each in wanted.values() if each.name not in position]:
+        hint = suggest(absent[0], position.keys() - {each.name for each in wanted.values()})
         raise Error(f"The model needs columns that the table lacks: {listed(absent)}.{hint}")
-    X = np.full((len(frame), len(inputs)), np.nan)
-    for j, each in enumerate(inputs):
-        if each is not None:
+    X, at_once = np.full((len(frame), len(inputs)), np.nan), {}
+    for j, each in wanted.items():
+        if each.kind == "numbers" and plain[position[each.name]]:
+            at_once[j] = position[each.name]
+        else:
             X[:, j] = each.read(frame.iloc[:, position[each.name]])
-    return X
+    X[:, list(at_once)] = frame.iloc[:, list(at_once.values())].to_numpy(np.float64)
+    return cleaned(X)
+
+
+def _positions(frame: pd.DataFrame) -> dict[str, int]:
+    """`Catalog` refuses a repeated name."""
+    return {name: j for j, name in enumerate(Catalog(map(str, frame.columns.tolist())).columns)}
+
+
+def _plain(frame: pd.DataFrame) -> list[bool]:
+    """Which columns hold NumPy's numbers. Taking each one out would be slow in a wide table."""
+    return [isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in frame.dtypes.tolist()]
 
 
 def cleaned(values: Floats) -> Floats:

@@ -26,7 +26,7 @@ from fsconstraints.quality.base import Quality
 from fsconstraints.quality.folds import full_folds
 from fsconstraints.quality.spec import ModelScore
 from fsconstraints.rl.automl.fitting import Data
-from fsconstraints.rl.automl.schema import Input, cleaned
+from fsconstraints.rl.automl.schema import Input, cleaned, inputs_of
 from fsconstraints.rl.automl.trials import Columns
 from fsconstraints.search.scaling import objective_for
 from fsconstraints.solvers.linear import Linearised, engine_named
@@ -65,7 +65,7 @@ class Task(Base):
         seconds = time_limit or _SECONDS_UNTIMED
         n, rng = len(self.dataset.train), np.random.default_rng(self.dataset.random_state)
         cells = min(_CELLS * seconds, _MOST_CELLS)
-        most = int(max(_FEWEST_ROWS, min(_ROWS * seconds, cells / len(self.features))))
+        most = int(max(_FEWEST_ROWS, min(_ROWS * seconds, cells / max(len(self.features), 1))))
         tiny = n <= _ROWS_FOR_TEN_FOLDS * seconds and 20 * n * len(self.features) < cells
         folds = full_folds(self.dataset, 10 if tiny and time_limit else 5)
         if n > min(most, max(_FEWEST_ROWS, _ROWS_FOR_FIVE_FOLDS * seconds)):
@@ -81,14 +81,9 @@ class Task(Base):
         return Data(X, table.levels, self.y[rows], n_classes, folds, self.dataset.random_state)
 
     def inputs(self, columns: Columns) -> list[Input]:
-        names = [self.catalog.names[j] for j in self.features[list(columns)]]
-        table, frame, position = self.dataset.table, self.dataset._frame, self.dataset._position
-        return [
-            Input.of(
-                name, frame.iloc[:, position[name]], table.levels[self.catalog.index[name]] > 0
-            )
-            for name in names
-        ]
+        features = self.features[list(columns)]
+        names = [self.catalog.names[j] for j in features]
+        return inputs_of(self.dataset._frame, names, self.dataset.table.levels[features] > 0)
 
     @property
     def rules(self) -> list[str]:
@@ -116,14 +111,14 @@ class Task(Base):
         """Whether there is nothing to choose, as all the columns together are valid."""
         return not self._question.preferences and self.obeys(tuple(range(len(self.features))))
 
-    def check_feasible(self, clock: Clock) -> Columns:
-        """Any valid set, or the error that says why there is none."""
+    def first_set(self, data: Data, clock: Clock) -> Columns:
+        """A fair set to start from, or the error that says why there is none."""
         if self.is_free:
             return tuple(range(len(self.features)))
-        clock = Clock(max(clock.remaining, 1))  # Without a set there is no model at all.
-        if (found := self._engine.complete((), clock)) is None:
-            raise no_valid_set(self._question, clock)
-        return self._columns(found)
+        at_least = Clock(max(clock.remaining, 1))  # Without a set there is no model at all.
+        if (found := self._engine.complete((), at_least)) is None:
+            raise no_valid_set(self._question, at_least)
+        return self.greedy_set(data.hunch, clock.share(0.1)) or self._columns(found)
 
     def greedy_set(self, weights: Floats, clock: Clock) -> Columns | None:
         """Takes the columns from the weightiest down, each if a valid set is still in reach."""
@@ -134,11 +129,12 @@ class Task(Base):
             )
         return None
 
-    def best_set(self, weights: Floats, clock: Clock) -> Columns | None:
+    def best_set(self, weights: Floats, among: Columns, clock: Clock) -> Columns | None:
         """The valid set of most weight. By CP-SAT, as the kernel may first have to be compiled."""
         scores, found = np.zeros(len(self.catalog)), list[tuple[int, ...]]()
         scores[self.features] = np.round(weights / (weights.sum() or 1), 7)
-        model = self._question.model
+        model = self._question.model.copy()
+        model.exclude(np.delete(self.features, among).tolist())
         linear = Linearised(model, objective_for(model, Quality("", scores), 1, False))
         engine, part = engine_named("cpsat"), clock.share(0.7)
         linear.optimise(engine, linear.goals, (), part, lambda sets, _: found.extend(sets))

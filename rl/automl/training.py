@@ -13,7 +13,6 @@ import numpy as np
 from fsconstraints.arrays import Floats
 from fsconstraints.clock import Clock, progress
 from fsconstraints.errors import Error, whole
-from fsconstraints.quality.filters import correlation
 from fsconstraints.rl.automl.agent import DEFAULTS, Agent
 from fsconstraints.rl.automl.ensemble import Ensemble, select
 from fsconstraints.rl.automl.fitting import Data
@@ -66,9 +65,8 @@ class Training:
         agent: Callable[..., Agent] = Agent,
     ) -> None:
         self.task, self.budget, self._runs, self._agent = task, budget, runs, agent
-        first = task.check_feasible(budget.clock)
         self.data = task.sample(budget.seconds)
-        self.race = Race(task, self.data, first)
+        self.race = Race(task, self.data, task.first_set(self.data, budget.clock))
         self.search: Search | None = None
         self.start, self._meta = Start(), dict[str, float]()
         self.chosen: list[Trial] = []
@@ -77,7 +75,6 @@ class Training:
     def run(self) -> Model:
         clock, interrupted = self.budget.clock, False
         with closing(Pool(self.data, self._processes(), clock)) as pool:
-            self._first_set()
             self.fallback, self._fallback_truth = _fallback(self.data, self.race.winner)
             try:
                 progress.info("Starting the search")
@@ -103,15 +100,6 @@ class Training:
         alone = n == 1 or self.data.X.size < _CELLS_FOR_WORKERS
         return 0 if self.budget.seconds is None and alone else n
 
-    def _first_set(self) -> None:
-        """A fair set by correlation, in case the race never ends a round."""
-        if not self.task.is_free:
-            dataset, features = self.task.dataset, self.task.features
-            rows = dataset.train[:: 1 + len(dataset.train) * len(features) // 1_000_000]
-            weights = correlation(dataset.subset(rows), features).scores[features]
-            found = self.task.greedy_set(weights, self.budget.clock.share(0.1))
-            self.race.winner = found or self.race.winner
-
     def _race(self, pool: Pool) -> None:
         clock, budget = self._working(), self.budget
         pool.gather([Describe(self.race.winner[:1])], clock)  # Its share starts with a worker.
@@ -135,7 +123,7 @@ class Training:
 
     def _working(self) -> Clock:
         """Leaves a moment to stop the workers and put the model together."""
-        clock, closing_up = self.budget.clock, 0.05 + 1e-4 * len(self.race.winner)
+        clock, closing_up = self.budget.clock, 0.05 + 2e-5 * len(self.race.winner)
         return clock.share(at_most=max(clock.remaining - closing_up, 0))
 
     def _raced(self) -> list[Trial]:
@@ -189,7 +177,7 @@ def _is_skewed(data: Data) -> bool:
 
 def _fallback(data: Data, columns: Columns) -> tuple[Trial, Floats]:
     """A linear model that takes a moment in this process, and its validation targets."""
-    used, rng = columns[:_FALLBACK_COLUMNS], np.random.default_rng(data.seed)
+    used, rng = data.likeliest(columns, _FALLBACK_COLUMNS), np.random.default_rng(data.seed)
     most = _FALLBACK_CELLS // (len(used) + 10 * np.count_nonzero(data.levels[list(used)]) + 20)
     folds = [(rng.permutation(train)[:most], test[:most]) for train, test in data.folds[-3:]]
     pipeline, small = (

@@ -25,6 +25,7 @@ Columns = tuple[int, ...]
 """Positions in the data's matrix."""
 
 _FEWEST_TO_RACE = 50
+_LEAST_TRUST = 0.02
 _PATIENCE = 1.5
 """A pipeline that is on course to take this many times its seconds is given up."""
 
@@ -86,8 +87,8 @@ class Evaluate:
             predictions = member.calibrated(np.vstack(scores))
             losses = row_losses(truth[: len(predictions)], predictions)
             trial = Trial(self.pipeline, self.columns, "dropped", self._mean(losses), clock.elapsed)
-            if done < len(data.folds):
-                if self._is_beaten(losses):
+            if done < len(data.folds) and self.bar is not None:
+                if _is_beaten(losses, self.bar):
                     return trial
                 if clock.elapsed * len(data.folds) / done > _PATIENCE * self.seconds:
                     return replace(trial, status="too slow", loss=math.inf)
@@ -107,11 +108,11 @@ class Evaluate:
         harder = 0 if self.bar is None else self.bar.mean() - self.bar[: len(losses)].mean()
         return float(losses.mean() + harder)
 
-    def _is_beaten(self, losses: Floats) -> bool:
-        if self.bar is None or len(losses) < _FEWEST_TO_RACE:
-            return False
-        behind = losses - self.bar[: len(losses)]
-        return bool(behind.mean() > 1.3 * behind.std() / math.sqrt(len(behind)))
+
+def _is_beaten(losses: Floats, bar: Floats) -> bool:
+    behind = losses - bar[: len(losses)]
+    error = behind.std() / math.sqrt(len(behind))
+    return len(losses) >= _FEWEST_TO_RACE and bool(behind.mean() > 1.3 * error)
 
 
 @dataclass(frozen=True, eq=False)
@@ -163,4 +164,6 @@ def _member(data: Data, models: list[Fitted], scores: Floats, truth: Floats) -> 
     # A penalty in step with the rows seen so far keeps the first folds comparable with the bar.
     prior, start, penalty = data.log_prior, np.array([1.0, 0]), len(scores) / len(truth)
     weights = fit_weights(with_prior(scores, prior), truth[: len(scores)], start, penalty)
+    if weights[0] < _LEAST_TRUST:  # On few rows the folds mirror each other, which is no signal.
+        weights = np.array([_LEAST_TRUST, 1])
     return Member(tuple(models), shares, weights, prior)
