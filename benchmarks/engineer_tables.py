@@ -116,7 +116,10 @@ def _stopped_network(X: np.ndarray, y: np.ndarray, classes: int, seed: int) -> A
     order = np.random.default_rng(seed).permutation(len(X))
     watched, taught = np.split(order, [len(X) // 5])
     model = (MLPClassifier if classes else MLPRegressor)(
-        (64, 32), learning_rate_init=0.003, batch_size=32, random_state=np.random.RandomState(seed)
+        hidden_layer_sizes=(64, 32),
+        learning_rate_init=0.003,
+        batch_size=32,
+        random_state=np.random.RandomState(seed),
     )
     labels = {"classes": np.arange(classes)} if classes else {}
     best, lowest, last = model, np.inf, 0
