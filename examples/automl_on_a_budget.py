@@ -16,7 +16,7 @@ require `mean radius`
 """
 
 # For a better model, give a time_limit in place of these few evaluations.
-model = fs.AutoClassifier(rules, attributes=prices, evaluations=10, n_jobs=1)
+model = fs.AutoClassifier(rules, attributes=prices, evaluations=6, n_jobs=1)
 model.fit(X_train, y_train)
 print(model.leaderboard_)
 

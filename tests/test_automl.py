@@ -47,7 +47,7 @@ def quick(kind, *rules, **options):
 @pytest.fixture(scope="module")
 def model():
     X, _, y = table()
-    return quick(fs.AutoClassifier, RULES, attributes=COSTS, evaluations=12).fit(X, y)
+    return quick(fs.AutoClassifier, RULES, attributes=COSTS, evaluations=9).fit(X, y)
 
 
 @pytest.mark.parametrize("kind", [fs.AutoClassifier, fs.AutoRegressor])
@@ -62,7 +62,7 @@ def test_the_best_valid_columns_are_found_and_predict_well(model):
     assert fs.Problem(X, y, RULES, COSTS, quality="f").check(model.features_) == []
     assert model.score(X, y) > 0.88 and model.classes_.tolist() == ["fine", "sick"]
     board = model.leaderboard_
-    assert (board.evaluations, board.stop, board.budgets[0]["used"]) == (12, "evaluations", 8)
+    assert (board.evaluations, board.stop, board.budgets[0]["used"]) == (9, "evaluations", 8)
     assert board.to_frame()["weight"].sum() == pytest.approx(1)
     assert board.validation["log loss"] <= board.to_frame()["log loss"].min()
     assert "budget: 8 of 8" in str(board) and board.started_from

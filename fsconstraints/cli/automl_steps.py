@@ -53,7 +53,7 @@ def apply(files: Files, file: Path, options: Learning, reading: Reading, format:
             raise Error(f"--{name.replace('_', '-')} is for training, and --model does none.")
     if format != "table":
         raise Error("--format is for the leaderboard. Predictions are CSV, or see --output.")
-    inputs = [files.table, file]
+    inputs: Inputs = [files.table, file]
     _check_output(files.output, inputs)
     _predict(saving.load(file), files.table, reading, files.output, inputs)
     return 0

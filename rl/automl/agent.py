@@ -30,7 +30,7 @@ _FALLING = 0.7
 """The share of the budget over which exploration falls."""
 _LEAST_RATE = 0.2
 _TRIES = 30
-_WARM_OPENING = 8
+_WARM_OPENING = 6
 
 
 class QTable:
@@ -86,7 +86,14 @@ class Agent:
         self._tips = [space.pipeline(*tip) for tip in tips if tip[0] in self.table.paths]
         self._first_epsilon = _WARM if start else _COLD
         defaults = [space.pipeline(steps) for steps in DEFAULTS if steps in self.table.paths]
-        self._opening = [*defaults[:2], *self._tips[:_WARM_OPENING]] if self._tips else defaults
+        self._opening = [*defaults[:2], *self._warm_opening()] if self._tips else defaults
+
+    def _warm_opening(self) -> list[Pipeline]:
+        """One for each of the likeliest models: the first tip on its best branch."""
+        first: dict[str, Pipeline] = {}
+        for tip in sorted(self._tips, key=lambda tip: -self.table.values[tip.steps]):
+            first.setdefault(tip.model, tip)
+        return list(first.values())[:_WARM_OPENING]
 
     def epsilon(self, used: float) -> float:
         """`used` is the share of the time or the evaluations that has gone."""

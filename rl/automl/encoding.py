@@ -118,7 +118,7 @@ def _middles(X: Floats) -> tuple[Floats, Floats]:
 
     def median(values: Floats) -> Floats:
         middle = np.maximum((~np.isnan(values)).sum(axis=0) - 1, 0) // 2
-        return np.sort(values, axis=0)[middle, np.arange(values.shape[1])]
+        return np.asarray(np.sort(values, axis=0)[middle, np.arange(values.shape[1])])
 
     sample = X[:: 1 + len(X) // 500]
     centres = np.nan_to_num(median(sample))

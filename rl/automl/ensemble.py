@@ -41,7 +41,8 @@ class Blend:
     @property
     def shares(self) -> Floats:
         """Each member's part in the whole, for people."""
-        return self.weights[:-1] + self.weights[-1] * np.abs(self.stack) / np.abs(self.stack).sum()
+        stacked: Floats = self.weights[-1] * np.abs(self.stack) / np.abs(self.stack).sum()
+        return self.weights[:-1] + stacked
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +79,8 @@ def select(
             kept = (weights > 0) | (share > 0)
             blend = Blend(np.append(weights[kept] * (1 - share), share), stack[kept])
             return members[kept], blend, predicted
-    return losses.argmin(keepdims=True), Blend.of_one(), library[losses.argmin()]
+    best = int(losses.argmin())
+    return np.array([best]), Blend.of_one(), library[best]
 
 
 def _with_correctors(

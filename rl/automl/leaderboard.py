@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -57,7 +57,7 @@ class Leaderboard(Answer):
 
     @classmethod
     def from_dict(cls, content: dict[str, Any]) -> Leaderboard:
-        return cls(**content | {"entries": [Entry(**entry) for entry in content["entries"]]})
+        return replace(cls(**content), entries=[Entry(**entry) for entry in content["entries"]])
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)

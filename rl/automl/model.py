@@ -45,7 +45,7 @@ class Model:
         with np.errstate(over="ignore"):
             parts = [self.ensemble(matrix(self.inputs, chunk)) for chunk in chunks]
         width = 1 if self.classes is None else len(self.classes)
-        return np.vstack([np.empty((0, width)), *parts]) * self.unit
+        return np.asarray(np.vstack([np.empty((0, width)), *parts]) * self.unit)
 
     def finished_run(self) -> Run:
         if self.run is None or not self.run.tips:

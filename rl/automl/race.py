@@ -16,6 +16,7 @@ from fsconstraints.arrays import Floats
 from fsconstraints.clock import Clock, progress
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.quality import fit_quality
+from fsconstraints.rl.automl.agent import Tip
 from fsconstraints.rl.automl.combining import row_losses
 from fsconstraints.rl.automl.fitting import Data, usefulness
 from fsconstraints.rl.automl.space import Space
@@ -23,7 +24,7 @@ from fsconstraints.rl.automl.task import Task
 from fsconstraints.rl.automl.trials import Columns, Evaluate, Trial
 from fsconstraints.rl.automl.workers import Pool
 
-_JUDGES = (
+_JUDGES: tuple[Tip, ...] = (
     (("plain", "all", "lightgbm"), {"rate": 0.2, "leaf_rows": 5}),
     (("standard", "all", "ridge"), {"penalty": 10}),
     (("plain", "all", "extra_trees"), {}),

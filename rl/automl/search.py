@@ -20,6 +20,8 @@ GENERATION = 4
 """Without a time limit, this many pipelines are proposed at once, for any number of workers."""
 
 _KEPT_A_MODEL = 5
+_FUTILE = 30
+"""After this many pipelines without a result, something is wrong with the workers."""
 _SHARE_A_TRIAL = 0.18
 
 
@@ -56,7 +58,7 @@ class Search:
         """Leaves time to refit on `growth` times the rows of a fold."""
         running: dict[Future[Any], Evaluate] = {}
         whole, spent = clock.remaining, 0
-        while not clock.expired:
+        while not clock.expired and (self.library or len(self.trials) < _FUTILE):
             reserve = min(
                 self._refitting(growth) / pool.size, whole * (0.45 if growth > 2 else 0.25)
             )

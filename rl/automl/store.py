@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import json
 import math
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -25,7 +24,7 @@ PACKAGED = Path(__file__).with_name("runs")
 
 _FORMAT, _VERSION = "fsconstraints-automl-run", 1
 _JOIN = " > "
-_NEAREST = 5
+_NEAREST = 8
 
 
 @dataclass(frozen=True)
@@ -107,35 +106,23 @@ def warm_start(runs: Mapping[str, Run], meta: Mapping[str, float]) -> Start:
     order = np.argsort(distances, kind="stable")[:_NEAREST]
     neighbours = [list(runs)[i] for i in order]
     near = [runs[name] for name in neighbours]
-    weights = (distances[order] + 0.02) ** -2
+    weights = (distances[order] + 0.02) ** -3
     weights /= weights.sum()
-    totals: dict[Steps, Any] = defaultdict(float)
-    for run, weight in zip(near, weights, strict=True):
-        for state, value in run.values.items():
-            totals[state] += weight * np.array([value, 1])
-    values = {state: float(total / weight) for state, (total, weight) in totals.items()}
-    return Start(neighbours, values, _portfolio(near, weights.tolist()))
+    states = sorted({state for run in near for state in run.values})
+    values = (weights @ np.array([_filled(run.values, states) for run in near])).tolist()
+    promises = [
+        (weight * min(abs(reward), 1) ** 8, tip)
+        for run, weight in zip(near, weights, strict=True)
+        for tip, reward in run.tips
+    ]
+    tips = [tip for _, tip in sorted(promises, key=lambda pair: -pair[0])]
+    return Start(neighbours, dict(zip(states, values, strict=True)), tips)
 
 
-def _portfolio(runs: Sequence[Run], weights: Sequence[float]) -> list[Tip]:
-    """The runs take turns by weight to give their best, which counts less if its like is in."""
-    left = [(i, tip, reward) for i, run in enumerate(runs) for tip, reward in run.tips]
-    turns, used = [0] * len(runs), defaultdict[object, int](int)
-
-    def promise(entry: tuple[int, Tip, float]) -> float:
-        i, (steps, _), reward = entry
-        repeats = turns[i] + 2 * used[steps[-1]] + 2 * used[steps]
-        return weights[i] * min(max(reward, 0), 1) ** 8 / (1 + repeats)
-
-    tips = []
-    while left:
-        left.remove(chosen := max(left, key=promise))
-        i, tip, _ = chosen
-        turns[i] += 1
-        used[tip[0]] += 1
-        used[tip[0][-1]] += 1
-        tips.append(tip)
-    return tips
+def _filled(values: Mapping[Steps, float], states: Sequence[Steps]) -> list[float]:
+    """Where a run has not been, it counts as middling."""
+    middling = float(np.median(list(values.values()) or [0]))
+    return [values.get(state, middling) for state in states]
 
 
 def _numbers(content: Mapping[str, Any]) -> dict[str, float]:

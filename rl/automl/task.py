@@ -58,7 +58,8 @@ class Task(Base):
         """A quantity is divided by this, so that its squares neither overflow nor vanish."""
         self.y = values / self.unit
         if labels is not None:
-            self.y = pd.Index(self.classes).get_indexer(labels)[values.astype(int)].astype(float)
+            places = pd.Index(_in_order(labels)).get_indexer(pd.Index(labels))
+            self.y = places[values.astype(int)].astype(float)
 
     def sample(self, time_limit: float | None) -> Data:
         """As many rows and folds as can be searched in this time."""

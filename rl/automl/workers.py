@@ -22,7 +22,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
+from threadpoolctl import ThreadpoolController
 
 from fsconstraints.clock import Clock
 from fsconstraints.rl.automl.trees import load_libraries
@@ -103,7 +103,7 @@ class _Worker:
             process = self._start()
             if not self._ready:
                 self._ready = _ask(process, (self._data, timeout(self._clock)))
-            timer = threading.Timer(min(limit, _LONGEST_WAIT), lambda: (late.set(), process.kill()))
+            timer = threading.Timer(min(limit, _LONGEST_WAIT), _stop, (process, late))
             timer.start()
             try:
                 return _ask(process, task)
@@ -145,6 +145,11 @@ class _Worker:
         with suppress(OSError), process:
             process.kill()
         return process.wait()
+
+
+def _stop(process: subprocess.Popen[bytes], late: threading.Event) -> None:
+    late.set()
+    process.kill()
 
 
 def _ask(process: subprocess.Popen[bytes], message: object) -> Any:
