@@ -12,8 +12,8 @@ from benchmarks.acquire import Task
 from fsconstraints.clock import Clock
 from fsconstraints.rl.acquire.agent import probabilities
 from fsconstraints.rl.acquire.episodes import Episodes
+from fsconstraints.rl.acquire.labels import class_numbers, labelled
 from fsconstraints.rl.acquire.lessons import Lessons
-from fsconstraints.rl.acquire.preparation import class_numbers, labelled
 from fsconstraints.rl.acquire.records import take_apart
 from fsconstraints.rl.acquire.tokens import tokenise
 from fsconstraints.rl.acquire.training import Course

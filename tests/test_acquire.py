@@ -159,7 +159,10 @@ def test_a_frame_of_nested_cells_is_like_its_records(model):
 
 def test_the_curve_runs_from_stopping_at_once_to_less_than_any_fixed_set_needs(curve):
     tested = curve.tested(switched(200, seed=1), "y")
-    assert [(p.cost_weight, p.test.mean_cost) for p in tested] == [(2, 0), (0.05, pytest.approx(2, abs=0.6))]
+    assert [(p.cost_weight, p.test.mean_cost) for p in tested] == [
+        (2, 0),
+        (0.05, pytest.approx(2, abs=0.6)),
+    ]
     assert tested[1].test.accuracy == 1
     assert curve.within(1.9) is curve[0].model and curve.within(3) is curve[1].model
     assert json.loads(json.dumps(tested.to_dict()))["full_cost"] == 4
@@ -270,6 +273,7 @@ def test_values_are_the_same_in_any_spelling():
 
 def test_a_tiny_time_limit_still_gives_a_model_that_obeys():
     model = quick(switched(40), rules="require left", budget=2, updates=10**9, time_limit=1e-3)
+    assert "cut the training short" in model.notices_[-1]
     assert all("left" in one.features and one.cost <= 2 for one in model.acquire(switched(9)))
 
 
@@ -305,6 +309,8 @@ def test_rules_that_the_budget_cannot_meet_are_named():
         ({"cost_weight": np.nan}, "cost weight must be"),
         ({"class_weight": {5: 1}}, "labels in"),
         ({"device": "abacus"}, "device 'abacus' cannot be used"),
+        ({"ignore": 0}, "no field '0' to ignore"),
+        ({"schema": {"description": {"left": {"type": "float", "cost": None}}}}, "blank"),
         ({"ignore": "nois"}, "Did you mean 'noise'"),
         ({"schema": {"description": {"left": {"type": "flaot"}}}}, "Did you mean 'float'"),
         ({"schema": {"description": {"lift": {"type": "float"}}}}, "no column 'lift'"),
@@ -337,3 +343,34 @@ def test_lists_nest_to_any_depth():
     (one,) = quick(cases, rules="require grid.item.item.item").acquire(cases[:1])
     assert [str(p) for p in one.purchases][:2] == ["grid", "grid[0]"]
     assert "grid.item.item.item" in one.features
+
+
+@pytest.mark.parametrize("respell", [lambda y: y == "yes", lambda y: y.to_numpy()])
+def test_a_respelt_label_in_a_table_is_not_bought(respell):
+    table = pd.DataFrame(patients(40))[["age", "ill"]]
+    assert "Left out as a copy of the target: ill." in quick(table, respell(table.ill)).notices_
+
+
+def test_kinds_and_classes_survive_blanks_and_prose_is_no_identifier():
+    cases = [
+        {"day": f"2024-02-{i % 9 + 10}", "dose": i % 3, "note": f"seen {i} days on", "y": i % 2}
+        for i in range(120)
+    ]
+    cases[0] |= {"day": "", "dose": "N/A", "y": " "}
+    cases[1] |= {"day": "N/A", "dose": ""}
+    cases[3]["y"] = "1"
+    model = quick(cases, rules="count(features) == 3")
+    assert [field.kind for field in model.buyer_.shop.schema.fields] == ["date", "number", "text"]
+    assert model.classes_.tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("rule", ["2 * sum(cost) <= 9", "sum(cost) + any(notes) <= 5"])
+def test_a_limit_on_cost_that_would_not_count_items_is_refused(rule):
+    with pytest.raises(fs.Error, match="would count a field of a list once"):
+        quick(patients(40), "ill", rules=rule, attributes=COSTS)
+
+
+def test_a_misspelt_field_of_a_schema_is_named():
+    schema = {"description": {"visits": {"type": "bag", "levl": {"type": "float"}}}}
+    with pytest.raises(fs.Error, match=r"Did you mean 'visits\.level'"):
+        quick(patients(40), "ill", schema=schema)

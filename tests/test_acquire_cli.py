@@ -16,7 +16,7 @@ TRAIN = ["acquire", "t.csv", "--target", "y", "--updates", "2"]
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    table = switched(60).assign(code=["007", "A1", "12"] * 20)
+    table = switched(60).assign(code=["007", "7", "12"] * 20)
     table.assign(y=table.y.map({0: "=low", 1: "high"})).to_csv("t.csv", index=False)
     Path("p.jsonl").write_text("".join(json.dumps(case) + "\n" for case in patients(50)))
 
@@ -24,7 +24,22 @@ def folder(tmp_path, monkeypatch):
 def test_train_save_and_apply_to_a_table_without_labels(capsys):
     Path("r.fsc").write_text("require code\nforbid noise")
     assert (
-        run([*TRAIN, "--rules", "r.fsc", "--budget", "2", "--save", "m", "--format", "json"]) == 0
+        run(
+            [
+                *TRAIN,
+                "--categorical",
+                "code",
+                "--rules",
+                "r.fsc",
+                "--budget",
+                "2",
+                "--save",
+                "m",
+                "--format",
+                "json",
+            ]
+        )
+        == 0
     )
     trained = json.loads(capsys.readouterr().out)
     assert trained["test"]["n_cases"] == 12 and trained["test"]["highest_cost"] <= 2

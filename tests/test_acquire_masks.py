@@ -124,3 +124,11 @@ def test_decimal_prices_fill_a_budget_exactly():
     pool = lessons_for(X, X.a ^ X.b, "", attributes={"cost": costs}, budget=0.3).draw(1)
     list(wander(pool, np.random.default_rng(0)))
     assert pool.shop.amounts(pool.account.spent).tolist() == [0.3]
+
+
+def test_a_field_that_needs_one_of_an_empty_list_can_be_bought():
+    lessons = lessons_for(patients(40), "ill", "notes needs visits.tests.value", attributes=COSTS)
+    pool = lessons.episodes(np.arange(40))
+    list(wander(pool, np.random.default_rng(0)))
+    assert pool.blank[-1].any()
+    assert pool.account.bought[:, pool.shop.schema.catalog.index["notes"]].all()

@@ -26,13 +26,8 @@ from fsconstraints.files import writable, write_whole
 from fsconstraints.report.scripts import names_cell, records_as_csv
 from fsconstraints.rl.acquire.classifier import CostlyClassifier
 from fsconstraints.rl.acquire.curve import Curve
-from fsconstraints.rl.acquire.preparation import (
-    Labelled,
-    Prepared,
-    has_values,
-    labelled,
-    read_schema,
-)
+from fsconstraints.rl.acquire.labels import Labelled, has_values, labelled
+from fsconstraints.rl.acquire.preparation import Prepared, read_schema
 from fsconstraints.rl.acquire.records import Given, rows_of
 from fsconstraints.rl.acquire.schema import infer
 from fsconstraints.rl.acquire.trace import Acquisition
@@ -76,8 +71,7 @@ def train(use: Use, options: Training, reading: Reading, format: str) -> None:
         raise Error("Name the field to predict with --target.")
     skip = [*(options.ignore or ()), *filter(None, [options.groups])]
     with showing_progress(), warnings.catch_warnings(action="ignore", category=UserWarning):
-        fields = described.schema.levels[0].fields if described else ()
-        worded = [field.name for field in fields if field.kind == "text"]
+        worded = described.schema.worded([target, *skip]) if described else []
         cases, notices = _read(use, target, reading, skip, worded)
         _check_case(use, cases)
         attributes = None
@@ -127,9 +121,9 @@ def apply(use: Use, file: Path, options: Training, reading: Reading, format: str
     _check_output("--output", use.output, (".csv", ".jsonl"), inputs)
     with showing_progress():
         model = CostlyClassifier.load(file)
-        cases, notices = _read(
-            use, use.target, reading, model.buyer_.shop.unread, model.buyer_.worded()
-        )
+        shop = model.buyer_.shop
+        worded = shop.schema.worded(shop.unread)
+        cases, notices = _read(use, use.target, reading, shop.unread, worded)
         _check_case(use, cases)
         answers: dict[str, Answer] = {}
         target = use.target or model.target_

@@ -29,10 +29,6 @@ from fsconstraints.torching import torch_to_ourselves
 _CASES = 16_384
 
 
-def _is_word(label: str) -> bool:
-    return not label.removeprefix("-").replace(".", "", 1).isdigit()
-
-
 @dataclass(frozen=True, eq=False)
 class Buyer:
     """Its agent is on the CPU and in double precision, so that no batch's rounding sways it."""
@@ -43,13 +39,6 @@ class Buyer:
     weights: Floats
     """How much each class counts."""
     agent: Agent
-
-    def worded(self) -> list[str]:
-        """The top fields that hold words, which a file's reader must not take for numbers."""
-        pairs = zip(self.shop.schema.levels[0].fields, self.coders[0], strict=True)
-        return [
-            field.name for field, coder in pairs if coder.bins or any(map(_is_word, coder.labels))
-        ]
 
     def outcomes(self, cases: Given) -> tuple[Floats, Floats]:
         """Each case's class probabilities, and its cost."""

@@ -17,7 +17,7 @@ LISTS = (list, tuple, np.ndarray)
 
 _FEW_NUMBERS = 20
 _FEW_LABELS = 100
-_DATES = ("datetime", "datetime64", "date")
+_DATES = ("datetime", "datetime64", "date", "period")
 _TRUTHS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 
 
@@ -32,18 +32,18 @@ def as_column(values: Any, name: str) -> pd.Series[Any]:
 def kind_of(values: Any, name: str) -> Literal["number", "date", "category", "text"]:
     """Many different numerals are numbers even if some are in quotes, as JSON often has them."""
     column = as_column(values, name)
-    if column.dtype.kind == "M" or pd.api.types.infer_dtype(column) in _DATES:
+    if _holds_dates(column):
         return "date"
     if not type_column(column).levels:
         return "number"
-    distinct = pd.Series(labels_in(column)[1])
-    if not isinstance(column.dtype, pd.CategoricalDtype):
+    distinct = pd.Series([x for x in labels_in(column)[1] if x.lower() not in NO_NUMBER])
+    if len(distinct) and not isinstance(column.dtype, pd.CategoricalDtype):
         n_numbers = pd.to_numeric(distinct, errors="coerce").notna().sum()
-        if n_numbers > max(_FEW_NUMBERS, 0.9 * len(distinct)):
+        unquoted = n_numbers == len(distinct) and pd.api.types.infer_dtype(column) != "string"
+        if unquoted or n_numbers > max(_FEW_NUMBERS, 0.9 * len(distinct)):
             return "number"
-        if _as_dates(distinct[distinct.str.len() >= len("2024-01-31")]).notna().sum() == len(
-            distinct
-        ):
+        whole_days = distinct.str.len().min() >= len("2024-01-31")
+        if whole_days and _as_dates(distinct).notna().all():
             return "date"
     return "text" if len(distinct) > _FEW_LABELS else "category"
 
@@ -51,7 +51,7 @@ def kind_of(values: Any, name: str) -> Literal["number", "date", "category", "te
 def numbers_in(column: pd.Series[Any], kind: str) -> Floats:
     """NaN where missing. Dates are seconds."""
     typed = type_column(column)
-    if not typed.levels:
+    if not typed.levels and (kind != "date" or _holds_dates(column) or column.isna().all()):
         return typed.values.astype(np.float64)
     codes, labels = labels_in(column)
     texts = pd.Series(labels)
@@ -65,9 +65,22 @@ def numbers_in(column: pd.Series[Any], kind: str) -> Floats:
 
 
 def labels_in(column: pd.Series[Any]) -> tuple[Ints, list[str]]:
-    """Codes, -1 where missing, and their labels, in which 1, 1.0, "1" and true are alike."""
+    """Codes, -1 where missing or blank, and their labels. 1, 1.0, "1" and true are alike."""
     codes, labels = encode(column)
-    return codes, list(map(_label, labels))
+    alike, names = pd.factorize(np.array([_label(label) or None for label in labels], object))
+    return np.append(alike, -1)[codes], names.tolist()
+
+
+def as_numeral(label: str) -> str:
+    """A label as it would be had it been read as a number."""
+    try:
+        return _label(float(label))
+    except ValueError:
+        return label
+
+
+def _holds_dates(column: pd.Series[Any]) -> bool:
+    return column.dtype.kind == "M" or pd.api.types.infer_dtype(column) in _DATES
 
 
 def _label(value: Any) -> str:
@@ -75,7 +88,9 @@ def _label(value: Any) -> str:
         return str(int(value))
     if isinstance(value, numbers.Real) and float(value).is_integer():
         return str(int(float(value)))
-    text = str(value).strip()
+    if isinstance(value, pd.Period):
+        value = value.to_timestamp()
+    text = str(pd.Timestamp(value) if isinstance(value, np.datetime64) else value).strip()
     return _TRUTHS.get(text.lower(), text)
 
 

@@ -21,14 +21,9 @@ from fsconstraints.estimators import seed_of
 from fsconstraints.explain.wording import counted
 from fsconstraints.files import File
 from fsconstraints.rl.acquire.curve import Curve, Evaluation, Point
-from fsconstraints.rl.acquire.preparation import (
-    Prepared,
-    class_numbers,
-    labelled,
-    prepare,
-    read_schema,
-)
-from fsconstraints.rl.acquire.records import as_given
+from fsconstraints.rl.acquire.labels import class_numbers, labelled, name_in
+from fsconstraints.rl.acquire.preparation import Prepared, prepare, read_schema
+from fsconstraints.rl.acquire.records import Given, as_given
 from fsconstraints.rl.acquire.terms import Terms
 from fsconstraints.rl.acquire.trace import Acquisition
 from fsconstraints.torching import require_torch
@@ -39,6 +34,7 @@ if TYPE_CHECKING:
 
 _WORTH = 0.05
 """By default, spending all there is to spend has to gain this much accuracy."""
+_HURRIED = "The time limit cut the training short. More time may give a better model."
 _CURVE_WORTHS = (0.02, 0.07, 0.2, 0.6, 1.5)
 
 
@@ -64,7 +60,7 @@ class CostlyClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         schema: Any = None,
         cost: Any = None,
         class_weight: Any = None,
-        ignore: Iterable[str] | str = (),
+        ignore: Any = (),
         updates: int = 600,
         time_limit: float | None = 180,
         device: str = "cpu",
@@ -105,15 +101,16 @@ class CostlyClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         groups: Any = None,
     ) -> Curve:
         """A fitted copy for each weight, from one pretraining. Each has the time limit anew."""
-        weights = None if cost_weights is None else list(map(_weight, np.ravel(list(cost_weights))))
+        given = list(cost_weights) if isinstance(cost_weights, Iterable) else [cost_weights]
+        weights = None if cost_weights is None else list(map(_weight, given))
         if weights == []:
             raise Error("Give at least one cost weight.")
-        points = list(self._train(X, y, validation, groups, weights))
+        points = list(copy.copy(self)._train(X, y, validation, groups, weights))
         return Curve.of(points, points[0].model.full_cost_)
 
     def acquire(self, X: Any) -> list[Acquisition]:
         """Each case's prediction, cost, features and purchases. Only those values sway it."""
-        return list(self.buyer_.acquire(as_given(X)))
+        return list(self.buyer_.acquire(self._cases(X)))
 
     def start(self) -> Session:
         """A new case of which nothing is known, to be answered one value at a time."""
@@ -122,14 +119,20 @@ class CostlyClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return Session(self.buyer_)
 
     def predict_proba(self, X: Any) -> Floats:
-        return self.buyer_.outcomes(as_given(X))[0]
+        return self.buyer_.outcomes(self._cases(X))[0]
 
     def predict(self, X: Any) -> Any:
         return self.buyer_.classes[self.predict_proba(X).argmax(axis=1)]
 
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """The accuracy, whatever it costs."""
+        if sample_weight is None:
+            return self.evaluate(X, y).accuracy
+        return float(super().score(X, y, sample_weight))
+
     def evaluate(self, X: Any, y: Any = None) -> Evaluation:
         """The accuracy and the cost on labelled cases. By default, `y` is the field of `fit`."""
-        buyer, given = self.buyer_, labelled(X, self.target_ if y is None else y)
+        buyer, given = self.buyer_, labelled(self._cases(X), self.target_ if y is None else y)
         chances, costs = buyer.outcomes(given.cases)
         labels = class_numbers(buyer.classes, given.y)
         if (labels < 0).all():
@@ -172,6 +175,12 @@ class CostlyClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         return self._buyer
 
+    def _cases(self, X: Any) -> Given:
+        width = getattr(self, "n_features_in_", None)
+        if isinstance(X, np.ndarray) and X.ndim == 2 and width not in (None, X.shape[1]):
+            raise Error(f"X has {X.shape[1]} columns, but the model was fitted on {width}.")
+        return as_given(X)
+
     def _holding(
         self,
         buyer: Buyer,
@@ -208,7 +217,10 @@ class CostlyClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             buyer = Buyer(
                 lessons.shop, prepared.coders, prepared.classes, lessons.weights, agent.for_use()
             )
-            model = copy.copy(self)._holding(buyer, weight, full_cost, list(notices), target)
+            if course.hurried:
+                warnings.warn(_HURRIED, stacklevel=3)
+            said = notices + [_HURRIED] * course.hurried
+            model = copy.copy(self)._holding(buyer, weight, full_cost, said, target)
             yield Point(weight, standing.cost, standing.accuracy, model)
 
     def _prepare(
@@ -218,9 +230,12 @@ class CostlyClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             self.rules(None)
         program, file = dsl.load(self.rules), read_schema(self.schema)
         y = file.label if y is None and file else y
-        target, cases = y if isinstance(y, str) else None, as_given(X)
-        skip = [self.ignore] if isinstance(self.ignore, str) else list(map(str, self.ignore or ()))
-        skip += [name for name in (y, groups) if isinstance(name, str)]
+        target, cases = name_in(y), as_given(X)
+        ignored = [self.ignore] if self.ignore is None or name_in(self.ignore) else self.ignore
+        skip = [str(name) for name in (*ignored, target, name_in(groups)) if name is not None]
+        vars(self).pop("n_features_in_", None)
+        if isinstance(X, np.ndarray) and X.ndim == 2:
+            self.n_features_in_ = X.shape[1]
         if validation is not None and not (isinstance(validation, tuple) and len(validation) == 2):
             raise Error("Give the validation cases as a pair: (X, y).")
         training = labelled(cases, y, groups)

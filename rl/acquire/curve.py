@@ -79,7 +79,7 @@ class Curve(Answer, Sequence[Point]):
             "Add a higher cost weight, or set a budget."
         )
 
-    def tested(self, X: Any, y: Any) -> Curve:
+    def tested(self, X: Any, y: Any = None) -> Curve:
         """The same models, each with its `test` on these cases. They change no choice."""
         points, beaten = (
             tuple(replace(point, test=point.model.evaluate(X, y)) for point in part)

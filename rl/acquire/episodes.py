@@ -196,9 +196,9 @@ class Episodes:
             had = bought[:, numbers][seen.owner]
             behind = (had & linked & ~seen.known).any(axis=1)
             cells &= ~(behind[:, None] & linked & ~had)
-        if blank.any():  # Only an obligation that no real item can meet is met on a blank one.
-            spared = bought[:, numbers] | stop[:, None]
-            if not stop.all():
+        if blank.any():  # Only a demand that no real item can meet is met on a blank one.
+            spared = bought[:, numbers] | (stop[:, None] & ~self.shop.awaited[numbers])
+            if not spared.all():
                 np.logical_or.at(spared, seen.owner[~blank], cells[~blank])
             cells[blank] &= ~spared[seen.owner[blank]]
         return cells

@@ -49,7 +49,15 @@ def as_given(X: Any) -> Given:
                 raise Error(f"Record {position} is {record!r:.40}, not an object with fields.")
         return X
     frame = as_frame(X)
+    for position, dtype in enumerate(frame.dtypes):
+        if isinstance(dtype, pd.ArrowDtype) and dtype.pyarrow_dtype.num_fields:  # It is nested.
+            cells = pd.Series(frame.iloc[:, position].tolist(), dtype=object)
+            frame.isetitem(position, cells.to_numpy())
     return frame.set_axis(Catalog(map(str, frame.columns)).columns, axis=1)
+
+
+def keys_of(given: Given) -> set[str]:
+    return set(given.columns) if isinstance(given, pd.DataFrame) else set().union(*given)
 
 
 def rows_of(given: Given, rows: Ints) -> Given:

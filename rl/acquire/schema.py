@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -23,6 +23,7 @@ MAX_DEPTH = 100
 MAX_FIELDS = 5000
 
 _ITEM = "item"
+_UNPRICED = object()
 _TYPES: dict[str, Kind | None] = {
     "float": "number",
     "binary": "category",
@@ -88,6 +89,11 @@ class Schema:
     @property
     def is_flat(self) -> bool:
         return len(self.levels) == 1
+
+    def worded(self, unread: Collection[str] = ()) -> list[str]:
+        """The top fields that a table's reader must not take for numbers."""
+        words = (field for field in self.levels[0].fields if field.kind in ("category", "text"))
+        return [field.name for field in words if field.name not in unread]
 
     def without(self, names: Sequence[str]) -> Schema:
         """Less these fields, and all that their lists hold."""
@@ -186,7 +192,7 @@ def described(content: object) -> Described:
         )
     entries = list(_entries(description, None, 0))
     labels = [key for key, entry in description.items() if entry["type"] == "label"]
-    costs = {field.name: cost for field, cost in entries if cost is not None}
+    costs = {field.name: cost for field, cost in entries if cost is not _UNPRICED}
     return Described(Schema(tuple(field for field, _ in entries)), costs, next(iter(labels), None))
 
 
@@ -201,6 +207,6 @@ def _entries(
             raise Error(f'Describe {name!r:.60} in the schema as {{"type": "float", "cost": 1}}.')
         kind = _TYPES[one_of(f"type of {name!r} in the schema:", entry.get("type"), list(_TYPES))]
         if kind is not None:
-            yield Field(name, (key,), kind, within), entry.get("cost")
+            yield Field(name, (key,), kind, within), entry.get("cost", _UNPRICED)
         if kind == "list":
             yield from _entries(entry, name, depth + 1)

@@ -79,6 +79,15 @@ class Shop:
         return found
 
     @functools.cached_property
+    def awaited(self) -> Flags:
+        """Fields that others need, and the lists that hold them."""
+        awaited: Flags = self._needs[1].any(axis=0)
+        for level in self.schema.levels[:0:-1]:
+            outer = self.schema.levels[level.parent].numbers[level.column]
+            awaited[outer] |= awaited[level.numbers].any()
+        return awaited
+
+    @functools.cached_property
     def automatic(self) -> Flags:
         """Free fields that no rule or fee concerns. They show as soon as their item does."""
         model = lower(self.schema.catalog, self.rules, self.preferences)

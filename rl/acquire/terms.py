@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numbers
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
@@ -75,6 +76,11 @@ class Terms:
         self._check_feasible(shop)
         return self._with_limits_of_rules(shop)
 
+    def priced(self, schema: Schema) -> set[str]:
+        """The fields that the user has given a cost, or any other attribute."""
+        values = attribute_values(self.attributes, schema.catalog.columns)[0]
+        return set(self.schema_costs).union(*values.values())
+
     def _attribute_values(self, schema: Schema) -> dict[str, dict[str, Value]]:
         names = schema.catalog.columns
         values, found = attribute_values(self.attributes, names)
@@ -103,7 +109,7 @@ class Terms:
                     f"The cost is blank or no number for {notices.listed(blank)}. "
                     "Give each a cost, which may be 0, or forbid it in the rules."
                 )
-            cost = Sum(weights, has_attribute=True)
+            cost = Sum(weights, has_attribute=True, text=_COST)
         if negative := catalog.in_table_order(j for j, w in cost.weights.items() if w < 0):
             raise Error(f"The cost is negative for {notices.listed(negative)}. Make it 0 or more.")
         if cost.constant < 0 or any(t.weight < 0 or type(t.truth) is not AnyOf for t in cost.terms):
@@ -118,15 +124,22 @@ class Terms:
         banned, budget = frozenset(np.flatnonzero(shop.banned).tolist()), shop.budget
         for rule in shop.rules:
             for used, (relation, limit) in upper_limits(rule):
-                if _on(used, banned) == shop.cost:
+                if (used := _on(used, banned)) == shop.cost:
                     limit -= (relation == "<") / shop.scale / 1000
                     budget = limit if budget is None else min(budget, limit)
-                elif used.has_attribute and used.terms and self.cost is None:
-                    self.notices.append(
-                        f"Purchases are priced by the attribute cost, without the fees in "
-                        f"{rule.source}. To price them by that rule, give its label as the cost."
-                    )
+                elif _prices_in(used, shop) & _prices_in(shop.cost, shop):
+                    self._note_other_cost(rule, used, shop)
         return replace(shop, budget=budget)
+
+    def _note_other_cost(self, rule: Rule, used: Sum, shop: Shop) -> None:
+        advice = "To price purchases by it, label it and give that label as the cost."
+        if not used.weights.keys() <= set(shop.schema.levels[0].numbers.tolist()):
+            raise Error(
+                "This rule limits another sum than the cost of purchases, so it would count a "
+                f"field of a list once, however many items are bought: {rule.source}. {advice}"
+            )
+        if used.terms and self.cost is None:
+            self.notices.append(f"Costs are without the fees in {rule.source}. {advice}")
 
     def _check_feasible(self, shop: Shop) -> None:
         rules, catalog = (
@@ -150,6 +163,13 @@ def _budget(budget: object) -> Fraction | None:
     if isinstance(budget, bool) or not isinstance(budget, numbers.Real) or not float(budget) >= 0:
         raise Error(f"The budget must be a number from 0, not {budget!r}.")
     return Fraction(f"{budget:.15g}" if isinstance(budget, float) else str(budget))
+
+
+def _prices_in(number: Sum, shop: Shop) -> set[str]:
+    """The numeric attributes that a sum is written with."""
+    attributes = shop.schema.attributes.items()
+    numeric = (name for name, values in attributes if any(type(v) is Fraction for v in values))
+    return {name for name in numeric if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", number.text)}
 
 
 def _on(cost: Sum, banned: frozenset[int]) -> Sum:

@@ -18,7 +18,7 @@ from scipy import sparse
 from scipy.special import ndtri
 
 from fsconstraints.arrays import Floats, Ints
-from fsconstraints.rl.acquire.cells import labels_in, numbers_in
+from fsconstraints.rl.acquire.cells import as_numeral, labels_in, numbers_in
 from fsconstraints.rl.acquire.records import Items
 from fsconstraints.rl.acquire.schema import Kind, Schema
 
@@ -65,7 +65,12 @@ class Coder:
     def _of_labels(self, labels: Sequence[str]) -> Any:
         """A row for each label, and a last one for a missing value."""
         known = {label: [j] for j, label in enumerate(self.labels, 1)}
-        found = [_hashed(x, self.bins) if self.bins else known.get(x, []) for x in labels]
+        if self.bins:
+            found = [_hashed(label, self.bins) for label in labels]
+        else:
+            if not known.keys() >= set(labels):
+                known = {as_numeral(label): tokens for label, tokens in known.items()} | known
+            found = [known.get(label) or known.get(as_numeral(label), []) for label in labels]
         found.append([0] if self.has_gaps else [])
         counts = np.fromiter(map(len, found), np.int64)
         weights = np.repeat(np.maximum(counts, 1) ** -0.5, counts).astype(np.float32)
@@ -111,7 +116,7 @@ def _fit(kind: Kind, column: pd.Series[Any], labels: Ints, weights: Floats) -> C
         if kind == "text":
             return Coder(kind, has_gaps, bins=min(_TEXT_BINS, 64 + 8 * len(names)))
         counts = pd.Series(np.bincount(codes[codes >= 0], minlength=len(names)), names)
-        commonest = counts.groupby(level=0).sum().nlargest(_LABELS)
+        commonest = counts.sort_index().nlargest(_LABELS)
         return Coder(kind, has_gaps, labels=sorted(commonest.index))
     values = numbers_in(column, kind)
     finite, has_gaps = np.isfinite(values), bool(np.isnan(values).any())

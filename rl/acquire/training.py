@@ -53,6 +53,8 @@ class Course:
         with torch_to_ourselves(seed):
             self.classifier = Classifier(lessons.shop.schema, coders, len(lessons.weights))
         self.classifier.to(self.device).eval()
+        self.hurried = False
+        """Whether the last policy had fewer updates than were asked for."""
 
     def pretrain(self, clock: Clock, fill: Fill | None = None) -> None:
         progress.info("Pretraining the classifier")
@@ -82,7 +84,9 @@ class Course:
     ) -> Iterator[None]:
         """Train the agent, and pause whenever it is to be judged."""
         learner, waiting, adapted = A2c(agent, lessons, cost_weight), _CHECKS_AT, False
+        self.hurried = True
         for step, share in enumerate(paced(self.updates, clock)):
+            self.hurried = step + 1 < self.updates
             if step % 50 == 0:
                 progress.info("Learning what to buy at weight %.3g: %d%%", cost_weight, 100 * share)
             learner.update(share)
