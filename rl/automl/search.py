@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import replace
 from typing import Any
@@ -47,10 +48,10 @@ class Search:
             pipelines = (self._next(spent / evaluations, math.inf) for _ in wanted)
             if not (entries := [entry for entry in pipelines if entry is not None]):
                 return
-            futures = map(pool.submit, entries)  # Lazy, so that Ctrl-C keeps each result.
-            for entry, future in zip(
-                entries, list(futures) if pool.size > 1 else futures, strict=True
-            ):
+            futures: Iterable[Future[Any]] = map(pool.submit, entries)
+            if pool.size > 1:  # Otherwise one at a time, so that Ctrl-C keeps each result.
+                futures = list(futures)
+            for entry, future in zip(entries, futures, strict=True):
                 self._record(entry.outcome(future.result()))
             spent += len(entries)
 
@@ -58,10 +59,9 @@ class Search:
         """Leaves time to refit on `growth` times the rows of a fold."""
         running: dict[Future[Any], Evaluate] = {}
         whole, spent = clock.remaining, 0
+        most_reserved = whole * (0.45 if growth > 2 else 0.25)
         while not clock.expired and (self.library or len(self.trials) < _FUTILE):
-            reserve = min(
-                self._refitting(growth) / pool.size, whole * (0.45 if growth > 2 else 0.25)
-            )
+            reserve = min(self._refitting(growth) / pool.size, most_reserved)
             left = clock.remaining - reserve
             while len(running) < pool.size and spent < evaluations and left > whole / 50:
                 used = max(1 - left / (whole - reserve), spent / evaluations)
