@@ -9,13 +9,13 @@ from pathlib import Path
 from benchmarks import harness, tables
 
 NAMES = (
+    "quick",
     "sequential",
     "simultaneous",
     "cffs",
     "rules",
     "wide",
     "scale",
-    "startup",
     "selector",
     "queries",
     "heldout",
@@ -33,13 +33,13 @@ NAMES = (
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("names", nargs="+", choices=NAMES, metavar="NAME", help=", ".join(NAMES))
-    parser.add_argument("--data", type=Path, required=True, help="holds pmlb/, wide/, regression/")
+    parser.add_argument("--data", type=Path, default=Path(), help="holds pmlb/, uci/ and so on")
     parser.add_argument("--side", choices=harness.SIDES, help="run only this side")
     parser.add_argument("--redo", choices=harness.SIDES, help="first forget this side's results")
     parser.add_argument("--out", type=Path, default=Path("benchmarks/results"))
     options = parser.parse_args(arguments)
     folders = harness.Folders(options.data, options.out)
-    if not tables.pmlb_names(folders):
+    if options.names != ["quick"] and not tables.pmlb_names(folders):
         parser.error(f"{options.data / 'pmlb'} holds no .csv.gz tables")
     for name in options.names:
         if options.redo:
