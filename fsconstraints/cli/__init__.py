@@ -1,18 +1,26 @@
 """The command line. Its modules import NumPy, pandas and rich only once a command runs."""
 
+import gc
 import os
 import sys
 
 INTERRUPTED = 130
 
+owns_process = False
+"""Whether the command line is all that this process runs."""
+
 
 def main() -> None:
+    global owns_process
+    owns_process = True
+    gc.set_threshold(100_000)  # Imports make many objects and little garbage.
     if sys.stderr is None:  # Closed by the caller. `print` would use standard output instead.
         sys.stderr = open(os.devnull, "w")  # noqa: SIM115, PTH123
     try:
         code = _run_interruptibly()
     except KeyboardInterrupt:
         code = INTERRUPTED
+    gc.freeze()  # The collection at exit would free only what is about to go anyway.
     sys.exit(code)
 
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import sys
 from typing import TYPE_CHECKING
 
+from fsconstraints import cli
 from fsconstraints.cli.options import Inputs, Reading, parse_names
 from fsconstraints.clock import progress
 from fsconstraints.errors import Error
@@ -35,6 +37,9 @@ def load_with_table(inputs: Inputs, reading: Reading) -> tuple[Problem, list[str
 
     from fsconstraints.problem import Problem
 
+    boosts = inputs.quality in ("gain", "importance", "model") or inputs.holdout
+    if boosts and inputs.weights is None:
+        _import_lightgbm_alone()
     problem = Problem(
         saved.frame,
         inputs.target,
@@ -80,6 +85,16 @@ def read_tables(
         notices += more
     ignored = [name for text in given for name in ([text] if text in table else parse_names(text))]
     return saved, attributes, ignored, notices
+
+
+def _import_lightgbm_alone() -> None:
+    """LightGBM would load scikit-learn, a third of a small run, for wrappers that weights need."""
+    if cli.owns_process and "sklearn" not in sys.modules:
+        sys.modules["sklearn"] = None  # type: ignore[assignment]
+        try:
+            import lightgbm  # noqa: F401
+        finally:
+            del sys.modules["sklearn"]
 
 
 def _quality(inputs: Inputs) -> object:
