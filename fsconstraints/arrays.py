@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -33,32 +34,35 @@ class Pairwise:
     @classmethod
     def of_matrix(cls, matrix: Floats) -> Pairwise:
         """From a symmetric matrix with a zero diagonal."""
-        return cls(len(matrix), _Lookup(matrix)).whole()
+        return cls(len(matrix), functools.partial(_part, matrix)).whole()
 
     def whole(self) -> Pairwise:
         """Measure every pair now, which also makes `span` exact."""
-        if self._matrix is None:
-            self._matrix = matrix = self.among(np.arange(self.n))
-            self.span = float(matrix.min()), float(matrix.max())
+        matrix = self._kept()
+        self.span = float(matrix.min()), float(matrix.max())
         return self
 
     def block(self, rows: Numbers, columns: Numbers) -> Floats:
         """The measure of each of `rows` with each of `columns`."""
         rows, columns = np.asarray(rows, np.int64), np.asarray(columns, np.int64)
-        if self._matrix is not None:
-            return self._matrix.take(rows, axis=0).take(columns, axis=1)
         if not len(rows) or not len(columns):
             return np.zeros((len(rows), len(columns)))
-        return np.where(rows[:, None] == columns, 0.0, self._compute(rows, columns))
+        if self._matrix is not None or 2 * len(rows) * len(columns) >= self.n**2:
+            return _part(self._kept(), rows, columns)  # It costs no more, and serves all later.
+        return self._measured(rows, columns)
 
     def among(self, features: Numbers) -> Floats:
         """The square matrix of these features."""
         return self.block(features, features)
 
+    def _kept(self) -> Floats:
+        if self._matrix is None:
+            self._matrix = self._measured(np.arange(self.n), np.arange(self.n))
+        return self._matrix
 
-class _Lookup:
-    def __init__(self, matrix: Floats) -> None:
-        self.matrix = matrix
+    def _measured(self, rows: Ints, columns: Ints) -> Floats:
+        return np.where(rows[:, None] == columns, 0.0, self._compute(rows, columns))
 
-    def __call__(self, rows: Ints, columns: Ints) -> Floats:
-        return self.matrix.take(rows, axis=0).take(columns, axis=1)
+
+def _part(matrix: Floats, rows: Ints, columns: Ints) -> Floats:
+    return matrix.take(rows, axis=0).take(columns, axis=1)

@@ -19,6 +19,11 @@ def kernel(function: F) -> F:
     return _compile(function)
 
 
+def summing_kernel(function: F) -> F:
+    """A kernel whose sums may be added in any fixed order, so that they use vector instructions."""
+    return _compile(function, fastmath={"reassoc"})
+
+
 def lean_kernel(function: F) -> F:
     """A kernel that allocates nothing, and so need not count references to its many arrays."""
     return _compile(function, _nrt=False, no_cfunc_wrapper=True)
@@ -30,7 +35,7 @@ def lean_step(function: F) -> F:
     return cast(F, numba.njit(error_model="numpy", forceinline=True, **options)(function))
 
 
-def _compile(function: F, **options: bool) -> F:
+def _compile(function: F, **options: object) -> F:
     compiler = functools.partial(numba.njit, nogil=True, error_model="numpy", **options)
     try:
         return cast(F, compiler(cache=True)(function))

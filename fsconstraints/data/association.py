@@ -14,10 +14,13 @@ import numpy as np
 from fsconstraints.arrays import Flags, Floats, Ints
 from fsconstraints.data.blocks import by_blocks, by_tiles
 from fsconstraints.data.table import Column, Table, level_codes
-from fsconstraints.jit import kernel
+from fsconstraints.jit import kernel, summing_kernel
 
 METHODS = ("pearson", "spearman")
 DIGITS = 9
+
+_LEAST_SPREAD = 1e-2
+"""One pass is exact enough while this share of a sum of squares is about the mean."""
 
 
 class _Prepared(NamedTuple):
@@ -176,6 +179,13 @@ def _other_pairs(
             a, b = rows[r], columns[c]
             if levels[a] < levels[b] or (levels[a] == levels[b] and a > b):
                 a, b = b, a
+            if not (ranked or levels[b]):
+                u, v = values[a], values[b]
+                out[r, c] = (
+                    _quick_ratio(u, v, levels[a], tally) if levels[a] else _quick_pearson(u, v)
+                )
+                if out[r, c] == out[r, c]:
+                    continue
             n = 0
             for i in range(values.shape[1]):
                 x[n], y[n] = values[a, i], values[b, i]
@@ -192,6 +202,45 @@ def _other_pairs(
                     for i in range(n):
                         total += x[i] * y[i]
                 out[r, c] = abs(total)
+
+
+@summing_kernel
+def _quick_pearson(x: Floats, y: Floats) -> float:
+    """In one pass, or NaN where that would lose digits."""
+    n = sum_x = sum_y = sum_xx = sum_yy = sum_xy = 0.0
+    for i in range(len(x)):
+        both = (x[i] == x[i]) & (y[i] == y[i])
+        u, v = (x[i] if both else 0.0), (y[i] if both else 0.0)
+        n += 1.0 if both else 0.0
+        sum_x += u
+        sum_y += v
+        sum_xx += u * u
+        sum_yy += v * v
+        sum_xy += u * v
+    spread_x, spread_y = sum_xx - sum_x * sum_x / n, sum_yy - sum_y * sum_y / n
+    if not (spread_x > _LEAST_SPREAD * sum_xx and spread_y > _LEAST_SPREAD * sum_yy):
+        return np.nan
+    return float(abs(sum_xy - sum_x * sum_y / n) / (np.sqrt(spread_x) * np.sqrt(spread_y)))
+
+
+@kernel
+def _quick_ratio(codes: Floats, y: Floats, levels: int, tally: Floats) -> float:
+    """In one pass, or NaN where that would lose digits."""
+    for k in range(2 * levels):
+        tally[k] = 0.0
+    n = total = squares = explained = 0.0
+    for i in range(len(y)):
+        if y[i] == y[i]:
+            tally[np.uint64(2 * codes[i])] += 1
+            tally[np.uint64(2 * codes[i] + 1)] += y[i]
+            squares += y[i] * y[i]
+    for k in range(levels):
+        n, total = n + tally[2 * k], total + tally[2 * k + 1]
+    for k in range(levels):
+        if tally[2 * k]:
+            explained += tally[2 * k] * (tally[2 * k + 1] / tally[2 * k] - total / n) ** 2
+    spread = squares - total * total / n
+    return float(np.sqrt(explained / spread)) if spread > _LEAST_SPREAD * squares else np.nan
 
 
 @kernel
