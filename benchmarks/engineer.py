@@ -135,7 +135,7 @@ def _by_table(records: Records) -> Iterator[summary.Row]:
                 (own["ours"] / own["none"]).std(),
             )
             row[f"{model}, %"] = f"{100 * (change - 1):+.1f} ± {100 * spread:.1f}"
-        yield row | {"p, network worse": f"{_p_worse(records, 'ours', 'network', table):.2f}"}
+        yield row | {"p, network worse": f"{_p_worse(records, 'ours', 'network', table):.3f}"}
 
 
 def _timed(records: Records) -> Iterator[summary.Row]:

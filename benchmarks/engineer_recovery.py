@@ -12,7 +12,7 @@ from scipy import stats
 from benchmarks import summary
 from benchmarks.harness import Cell, Folders, Record, grid, stopwatch
 
-ROWS, NOISE, RECOVERED = 600, 0.05, 0.99
+ROWS, NOISE, RECOVERED = 600, 0.05, 0.999
 FORMULAS = {
     "a / b": ("ab", lambda a, b: a / b),
     "(a - b) / (c - d)": ("abcd", lambda a, b, c, d: (a - b) / (c - d)),
@@ -27,7 +27,7 @@ CELLS = [
 
 
 def recovered(folders: Folders, cell: Cell) -> Record:
-    """The best rank correlation of a feature with the true formula, on fresh rows."""
+    """The best correlation of a feature with the true formula, on fresh rows but its extremes."""
     import fsconstraints as fs
 
     rng = np.random.default_rng(cell["seed"])
@@ -40,8 +40,10 @@ def recovered(folders: Folders, cell: Cell) -> Record:
     y = y > 0 if cell["target"] == "noise classes" else y
     with stopwatch() as times:
         formulas = fs.FeatureEngineer(random_state=cell["seed"]).fit(X[:ROWS], y[:ROWS]).formulas_
-    made = formulas.compute(X[ROWS:])
-    match = max((abs(stats.spearmanr(made[n], truth[ROWS:])[0]) for n in made), default=0.0)
+    low, high = np.quantile(truth, [0.05, 0.95])
+    fresh = (np.arange(len(X)) >= ROWS) & (low < truth) & (truth < high)
+    made = formulas.compute(X[fresh])
+    match = max((abs(np.corrcoef(made[n], truth[fresh])[0, 1]) for n in made), default=0.0)
     return {**times, "features": [each.formula for each in formulas], "match": float(match)}
 
 

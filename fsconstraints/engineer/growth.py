@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from fsconstraints.arrays import Floats
 from fsconstraints.engineer.merit import MOST_NODES, Scales, rounded
 from fsconstraints.engineer.trees import (
     BINARY,
@@ -56,15 +57,20 @@ def improved(tree: Tree, scales: Scales, allowed: Callable[[Tree], bool]) -> Tre
 def _with_two_poles(tree: Tree, scales: Scales) -> Iterator[Tree]:
     """For a formula of one column, its best `1 / (x * (x - c))`. No small step leads there."""
     name, *others = columns(tree)
-    if not others:
-        values = scales.sample.values[name]
-        poles = np.quantile(values, np.linspace(0, 1, _POLES))
-        poles = np.r_[poles, -poles[:: _POLES // 10]]
-        template = call("/", 1.0, call("*", name, call("-", name, _ANY)))
+    if others:
+        return
+    values = scales.sample.values[name]
+    template = call("/", 1.0, call("*", name, call("-", name, _ANY)))
+
+    def best_of(poles: Floats) -> tuple[float, float]:
         evidence = scales.evidence(Evaluator({name: values, _ANY: poles[:, None]})(template))
-        best = tidy(filled(template, {_ANY: rounded(poles[evidence.argmax()], 3)}))
-        if evidence.max() > scales.evidence(scales.sample.block([tree]))[0]:
-            yield best
+        return float(poles[evidence.argmax()]), float(evidence.max())
+
+    grid = np.quantile(values, np.linspace(0, 1, _POLES))
+    pole, _ = best_of(np.r_[grid, -grid[:: _POLES // 10]])
+    pole, evidence = best_of(pole + np.linspace(-2, 2, 41) * np.ptp(grid) / _POLES)
+    if evidence > scales.evidence(scales.sample.block([tree]))[0]:
+        yield tidy(filled(template, {_ANY: rounded(pole, 3)}))
 
 
 def _best_neighbour(tree: Tree, scales: Scales, allowed: Callable[[Tree], bool]) -> Tree:

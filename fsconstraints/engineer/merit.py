@@ -12,11 +12,12 @@ from fsconstraints.arrays import Floats
 from fsconstraints.engineer.head import Head
 from fsconstraints.engineer.sample import Sample
 from fsconstraints.engineer.scaling import standard
-from fsconstraints.engineer.trees import UNARY, Call, Tree, walk
+from fsconstraints.engineer.trees import UNARY, Call, Tree, columns, walk
 
 MOST_NODES, _MOST_BENDS = 13, 2
 """A formula with more parts, or more functions, is no longer read."""
-_SHARE = 0.006
+_SHARE, _CURVE = 0.006, 5.0
+"""The share for each unit of price, and the units that any formula of one column counts as."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +37,8 @@ class Scales:
     def merits(self, trees: Sequence[Tree]) -> Floats:
         """A longer formula must also gain a share, or it would be fitted to the fences."""
         prices = price_list(trees, self.sample)
-        return self.evidence(self.sample.block(trees)) / (1 + _SHARE * prices) - prices
+        shares = _SHARE * np.where([len(columns(tree)) > 1 for tree in trees], prices, _CURVE)
+        return self.evidence(self.sample.block(trees)) / (1 + shares) - prices
 
 
 def price_list(trees: Sequence[Tree], sample: Sample) -> Floats:
