@@ -7,14 +7,18 @@ by one. Nothing here needs torch.
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from fsconstraints.arrays import Flags, Floats, Ints
 from fsconstraints.clock import Clock
-from fsconstraints.solvers.model import Model, Row
+from fsconstraints.solvers.kernel import probing
+from fsconstraints.solvers.kernel.tree import Matrix, Tree
+from fsconstraints.solvers.model import Model
+from fsconstraints.solvers.objective import Objective
 from fsconstraints.solvers.sat import Feasibility
 
 _ANSWERS_KEPT = 200_000
@@ -81,61 +85,41 @@ class BatchMask(Mask):
     """The same answers for many sets at once, which grow by one feature at a time.
 
     Each set is a row of flags: the features that have joined, then any `extra` variables.
-    Unit propagation on all rows together settles most, and the solver is asked about the rest.
+    The kernel's propagation settles most, and the solver is asked about the rest.
     """
 
     def __init__(self, model: Model, extra: Sequence[int] = ()) -> None:
         super().__init__(Feasibility(model), Clock())
-        self._model, self._n = model, model.n_variables + 1
-        self._variables = np.array([*range(1, model.n_features + 1), *extra])
-        rows = [Row(tuple(-v for v in c), (1,) * len(c), len(c) - 1) for c, _ in model.clauses]
-        rows += [row.in_range() for row in model.rows]
+        self._model, n = model, model.n_features
+        self._variables = np.array([*range(1, n + 1), *extra])
         self._is_exact = not model.checks and all(row.in_range() is row for row in model.rows)
-        self._bounds = np.array([row.bound for row in rows], np.int64)[:, None]
-        self._row = np.repeat(np.arange(len(rows)), [len(row.literals) for row in rows])
-        self._literal = np.array([v for row in rows for v in row.literals], np.int64)
-        self._weight = np.array([w for row in rows for w in row.weights], np.int64)
-        # Literal v is row v of an assignment, which puts the negative ones at its end.
-        size, entries = 2 * self._n, np.arange(len(self._row))
-        self._totals = _sparse(self._weight, self._row, self._literal % size, len(rows), size)
-        self._denials = _sparse(entries >= 0, -self._literal % size, entries, size, len(entries))
-        self._given = self._propagated(np.zeros((size, 1), bool))[0]
+        matrix, nothing = Matrix.of(model.clauses, model.rows), Objective.of_weights(np.zeros(n))
+        self._tree = Tree(model.n_variables, matrix, (), (0, n), nothing, None, 1)
         self._answers: dict[tuple[bytes, bool], bool] = {}
+        self._lock = threading.Lock()
+        """A trained model may serve several threads, and both engines have state."""
 
     def outlook(self, joined: Flags) -> Outlook:
-        true, _ = self._assume(joined)
-        features = self._variables[: self._model.n_features]
-        excluded = true[-features].T
-        true[-self._variables] |= ~joined.T
-        true, valid = self._propagated(true)
-        if not self._is_exact:
-            valid[valid] = self._ask(joined[valid], as_it_is=True)
-        held = (float(weight) * true[literal] for literal, weight in self._model.bonuses)
-        return Outlook(excluded, valid, sum(held, np.zeros(len(joined))))
+        with self._lock:
+            verdicts, excluded, true = self._tree.probe(self._variables - 1, joined)
+            valid = verdicts == probing.VALID
+            if not self._is_exact:
+                valid[valid] = self._ask(joined[valid], as_it_is=True)
+        held = (
+            float(weight) * (true[:, abs(v) - 1] == (v > 0)) for v, weight in self._model.bonuses
+        )
+        return Outlook(
+            excluded[:, : self._model.n_features], valid, sum(held, np.zeros(len(joined)))
+        )
 
     def extendable(self, joined: Flags) -> Flags:
         """Whether each set is part of a valid one."""
-        true, possible = self._assume(joined)
-        true[-self._variables] = ~true[self._variables]
-        unsure = possible & ~(self._is_exact & self._propagated(true)[1])
-        possible[unsure] = self._ask(joined[unsure], as_it_is=False)
+        with self._lock:
+            verdicts = self._tree.probe(self._variables - 1, joined)[0]
+            possible: Flags = verdicts != probing.IMPOSSIBLE
+            unsure = verdicts == probing.UNSURE if self._is_exact else possible.copy()
+            possible[unsure] = self._ask(joined[unsure], as_it_is=False)
         return possible
-
-    def _assume(self, joined: Flags) -> tuple[Flags, Flags]:
-        true = np.repeat(self._given, len(joined), axis=1)
-        true[self._variables] |= joined.T
-        return self._propagated(true)
-
-    def _propagated(self, true: Flags) -> tuple[Flags, Flags]:
-        """With all that the rows imply, and whether each assignment is free of conflict."""
-        while True:
-            slack = self._bounds - self._totals @ true
-            sound = (slack >= 0).all(axis=0)
-            too_heavy = (slack[self._row] < self._weight[:, None]) & ~true[self._literal] & sound
-            implied = (self._denials @ too_heavy) & ~true
-            if not implied.any():
-                return true, sound & ~(true[1:] & true[:0:-1]).any(axis=0)
-            true = true | implied
 
     def _ask(self, joined: Flags, as_it_is: bool) -> list[bool]:
         if len(self._answers) > _ANSWERS_KEPT:
@@ -147,12 +131,6 @@ class BatchMask(Mask):
                 found = self._engine.complete(decided.tolist(), self._clock)
                 self._answers[key] = found is not None
         return [self._answers[key] for key in keys]
-
-
-def _sparse(values: Any, rows: Ints, columns: Ints, *shape: int) -> Any:
-    from scipy.sparse import csr_array
-
-    return csr_array((values, (rows, columns)), shape=shape)
 
 
 def _decisions(decided: Mapping[int, bool]) -> list[int]:

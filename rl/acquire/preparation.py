@@ -27,7 +27,7 @@ from fsconstraints.rl.acquire.terms import Terms
 from fsconstraints.rl.acquire.tokens import Coder, fit_coders, tokenise
 
 _VALIDATION_SHARE = 0.2
-_VALIDATION_CASES = 4000
+_VALIDATION_CASES = 2000
 
 
 def read_schema(schema: Any) -> Described | None:

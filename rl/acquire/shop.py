@@ -61,12 +61,14 @@ class Shop:
     def fees_due(self, bought: Flags) -> Ints:
         """For each case and field, the fees that buying it would add."""
         members, fees = self._fees
-        return (~(bought @ members.T) * fees) @ members
+        if not len(fees):
+            return np.zeros(bought.shape, np.int64)
+        return ((~_meets(bought, members.T) * fees) @ members.astype(float)).astype(np.int64)
 
     def waiting(self, bought: Flags, among: Ints | slice = slice(None)) -> Flags:
         """For each row and each field `among` these, whether one that it needs is not bought."""
         wanting, needed = (flags[:, among] for flags in self._needs)
-        return (~bought @ needed.T) @ wanting
+        return _meets(_meets(~bought, needed.T), wanting)
 
     @functools.cached_property
     def linked(self) -> list[Flags]:
@@ -199,6 +201,11 @@ class Shop:
         for row, members in zip(flags, groups, strict=True):
             row[sorted(members)] = True
         return flags
+
+
+def _meets(rows: Flags, columns: Flags) -> Flags:
+    """The product of two matrices of flags. NumPy multiplies floats many times faster."""
+    return np.asarray(rows.astype(np.float32) @ columns.astype(np.float32) > 0)
 
 
 def _members(numbers: Ints) -> Members:

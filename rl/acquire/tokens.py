@@ -24,7 +24,7 @@ from fsconstraints.rl.acquire.schema import Kind, Schema
 
 _KNOTS = 33
 _STEPS = 8
-_STEP_ROWS = 20_000
+_STEP_ROWS = 8000
 _TEXT_BINS = 4096
 _TEXT_LENGTH = 2000
 _LABELS = 2000

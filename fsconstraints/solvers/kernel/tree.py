@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fsconstraints.arrays import Flags, Ints
-from fsconstraints.solvers.kernel import state
+from fsconstraints.solvers.kernel import probing, state
 from fsconstraints.solvers.kernel.branching import advance
 from fsconstraints.solvers.kernel.propagation import install, over_variables
 from fsconstraints.solvers.model import Clause, Row
@@ -168,16 +168,8 @@ class Tree:
         trail.level[state.NEED] = need
         trail.at[state.N_FOUND] = 0
         self._load(None)
-        pairs = state.Pairs(
-            terms.store.slot if terms else _NO_SLOTS,
-            terms.store.data if terms else _NO_TERMS,
-            self._ceiling,
-            terms.diagonal if terms else _NOTHING,
-            clashes.slot if clashes else _NO_SLOTS,
-            clashes.data if clashes else _NO_CLASHES,
-        )
         status = advance(
-            trail, self._rows, pairs, self._scratch, self._branches, self._found, climb,
+            trail, self._rows, self._pairs(), self._scratch, self._branches, self._found, climb,
             self.work + work,
         )  # fmt: skip
         self.closed = status == state.CLOSED
@@ -186,6 +178,26 @@ class Tree:
         count = trail.at[state.N_FOUND]
         found = self._found
         return state.Found(found.value[:count], found.end[: count + 1], found.variables)
+
+    def probe(self, variables: Ints, joined: Flags) -> tuple[Ints, Flags, Flags]:
+        """The verdicts, exclusions and values of `probing.probe`, in a tree that has not moved."""
+        verdicts = np.full(len(joined), probing.IMPOSSIBLE)
+        excluded = np.ones(joined.shape, bool)
+        true = np.zeros((len(joined), len(self._trail.value)), bool)
+        given = variables, np.ascontiguousarray(joined)
+        probing.probe(self._trail, self._rows, self._pairs(), *given, verdicts, excluded, true)
+        return verdicts, excluded, true
+
+    def _pairs(self) -> state.Pairs:
+        terms, clashes = self._terms, self._clashes
+        return state.Pairs(
+            terms.store.slot if terms else _NO_SLOTS,
+            terms.store.data if terms else _NO_TERMS,
+            self._ceiling,
+            terms.diagonal if terms else _NOTHING,
+            clashes.slot if clashes else _NO_SLOTS,
+            clashes.data if clashes else _NO_CLASHES,
+        )
 
     def _load(self, store: RowStore | None) -> None:
         """Load the missing row and the likeliest next ones, and keep those of chosen features."""
