@@ -89,8 +89,7 @@ def test_why_not_and_substitutes(seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_impact(seed, monkeypatch):
-    monkeypatch.setattr("fsconstraints.explain.impact._TOGETHER", 2)
+def test_impact(seed):
     problem, size, values = case(seed)
     if not values:
         with pytest.raises(fs.Infeasible):

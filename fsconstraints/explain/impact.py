@@ -8,21 +8,21 @@ from typing import TYPE_CHECKING, Any
 
 from fsconstraints.answer import Answer, Part
 from fsconstraints.clock import Clock, progress
-from fsconstraints.dsl import evaluate
 from fsconstraints.dsl.logic import Members, Rule
 from fsconstraints.errors import Source
 from fsconstraints.explain import wording
 from fsconstraints.explain.count import pruned_shares
-from fsconstraints.explain.losses import Exchange, best_valid, best_with
+from fsconstraints.explain.losses import Exchange, best_valid
 from fsconstraints.result import Selection
+from fsconstraints.search.best import Best
 from fsconstraints.search.question import Question
+from fsconstraints.solvers.lowering import breach
 from fsconstraints.solvers.model import shape_of
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _COLUMNS = ["rule", "line", "cost", "proven", "pruned", "exact", "unfitted"]
-_TOGETHER = 6
 
 
 @dataclass(frozen=True)
@@ -128,23 +128,27 @@ def _frees(question: Question, rule: Rule, unfitted: Members) -> bool:
 def _gains(
     question: Question, rules: Sequence[Rule], best: Selection, clock: Clock
 ) -> dict[Rule, Exchange]:
-    """Most rules cost nothing, which one search without several of them shows for them all."""
     gains: dict[Rule, Exchange] = {}
-    together = _TOGETHER if len(rules) > _TOGETHER and best.status == "optimal" else 1
-    batches = [rules[at : at + together] for at in range(0, len(rules), together)]
-    while batches and not clock.expired:
-        progress.info("Searching without rule %d of %d", len(gains) + 1, len(rules))
-        batch, share = batches.pop(), clock.share(min(1, 3 / (len(rules) - len(gains) + 2)))
-        exchange = Exchange(best_with(question.without(batch), (), share, best) or best, best)
-        if len(batch) == 1:
-            gains[batch[0]] = exchange
-        elif exchange.proven and exchange.loss <= 0:
-            gains |= dict.fromkeys(batch, Exchange(best, best))
-        else:
-            suspects = evaluate.broken(batch, exchange.before.features) or batch
-            rest = [rule for rule in batch if rule not in suspects]
-            batches += filter(None, [rest, *([rule] for rule in suspects)])
+    for done, rule in enumerate(rules):
+        if clock.expired:
+            break
+        progress.info("Searching without rule %d of %d", done + 1, len(rules))
+        share = clock.share(min(1, 3 / (len(rules) - done + 2)))
+        gains[rule] = Exchange(_best_without(question, rule, best, share), best)
     return gains
+
+
+def _best_without(question: Question, rule: Rule, best: Selection, clock: Clock) -> Selection:
+    """Only a set that breaks the rule can beat a proven best, and there are far fewer of those."""
+    looser = question.without([rule])
+    search = Best(looser.model.copy(), looser.objective)
+    search.start_from(best.features.numbers)
+    if best.status == "optimal" and (broken := breach(search.model, rule)) is not None:
+        search.model.add_clause((broken,))
+    features = search.run("auto", clock).features or best.features.numbers
+    if search.proven and features == best.features.numbers and best.status == "optimal":
+        return best
+    return looser.selection(features, search.bound - search.value)
 
 
 def _percent(share: float) -> str:

@@ -177,13 +177,9 @@ class Substitutes(Answer):
                 yield wording.NOT_PROVEN
 
 
-def best_with(
-    question: Question, literals: Sequence[int], clock: Clock, start: Selection | None = None
-) -> Selection | None:
+def best_with(question: Question, literals: Sequence[int], clock: Clock) -> Selection | None:
     """The best set found in time in which the literals hold, or None if there is none."""
     best = Best(_deciding(question, literals).model, question.objective)
-    if start is not None:
-        best.start_from(start.features.numbers)
     if features := best.run("auto", clock).features:
         return question.selection(features, best.bound - best.value)
     if not best.proven:

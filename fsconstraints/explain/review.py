@@ -12,7 +12,7 @@ import numpy as np
 
 from fsconstraints.answer import Answer, Part
 from fsconstraints.clock import Clock, progress
-from fsconstraints.dsl.logic import And, PairLimit, Predicate, Rule, RuleSet, VifLimit
+from fsconstraints.dsl.logic import PairLimit, Rule, RuleSet
 from fsconstraints.errors import OutOfTime, Source
 from fsconstraints.explain import wording
 from fsconstraints.explain.conflict import minimal_conflict
@@ -21,7 +21,7 @@ from fsconstraints.explain.joint import one_set
 from fsconstraints.featureset import Catalog
 from fsconstraints.notices import listed
 from fsconstraints.search.question import Question
-from fsconstraints.solvers.lowering import literal
+from fsconstraints.solvers import lowering
 from fsconstraints.solvers.sat import Feasibility
 
 _PAIRS_KEPT = 1000
@@ -174,12 +174,11 @@ def _implied(
     model, index = question.model.copy(), question.catalog.index
     breaches: dict[Rule, int] = {}
     for rule in rules:
-        truths = [c for c in rule.conditions if not isinstance(c, PairLimit | VifLimit | Predicate)]
         if rule in pairs:
             both = (model.both((index[a] + 1, index[b] + 1)) for a, b, _ in pairs[rule].pairs)
             breaches[rule] = model.either(list(both))
-        elif len(truths) == len(rule.conditions):
-            breaches[rule] = -literal(model, And(tuple(truths)))
+        elif (broken := lowering.breach(model, rule)) is not None:
+            breaches[rule] = broken
     engine, implied = Feasibility(model, question.rules), dict[Rule, Implied]()
     undecided = set(rules)
     for rule, breach in reversed(breaches.items()):

@@ -46,6 +46,12 @@ def add_rule(model: Model, rule: Rule) -> None:
             _assert(model, condition, True, rule)
 
 
+def breach(model: Model, rule: Rule) -> int | None:
+    """A literal that is true exactly when the rule is broken. None if only a check can tell."""
+    truths = [c for c in rule.conditions if not isinstance(c, PairLimit | VifLimit | Predicate)]
+    return -literal(model, And(tuple(truths))) if len(truths) == len(rule.conditions) else None
+
+
 def literal(model: Model, truth: Truth) -> int:
     """A literal that is true exactly when the truth holds."""
     match truth:
