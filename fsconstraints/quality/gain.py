@@ -24,6 +24,8 @@ from fsconstraints.quality.filters import mi
 
 _FEWEST_ROWS = 50
 _ONE_FOLD_ROWS = 100_000
+_ENOUGH_ROWS = 150_000
+_ENOUGH_OF_A_CLASS = 5_000
 _NEAR_COPY = 0.9
 _RHO_ROWS = 5_000
 
@@ -48,7 +50,7 @@ def importance(dataset: Dataset, used: Ints) -> Quality:
     except Error:
         return _mi_instead(dataset, used, "The rows cannot be split to check a model")
     if dataset.n_rows >= _ONE_FOLD_ROWS:
-        folds = folds[-1:]
+        folds = [_thinned(dataset, folds[-1])]
     cells = dataset.n_rows * len(used)
     n_jobs = dataset.n_jobs if cells < THREAD_CELLS else 1  # A larger fit has its own threads.
     gains = spread(lambda fold: _gains(dataset, used, fold), folds, n_jobs, 500 * cells)
@@ -57,6 +59,17 @@ def importance(dataset: Dataset, used: Ints) -> Quality:
     if not scores.any():
         return _mi_instead(dataset, used, "No feature helped a model on rows it had not seen")
     return Quality("importance", scores / scores.sum())
+
+
+def _thinned(dataset: Dataset, fold: Split) -> Split:
+    """So small a model gains nothing from more rows, as long as each class keeps enough."""
+    share, values = _ENOUGH_ROWS / len(fold[0]), dataset.target.values
+    if dataset.target.classes is not None:
+        counts = np.bincount(values[fold[0]].astype(np.int64))
+        share = max(share, _ENOUGH_OF_A_CLASS / counts[counts > 0].min())
+    kept = np.random.default_rng(dataset.random_state).random(dataset.n_rows) < share
+    train, test = (rows[kept[rows]] for rows in fold)
+    return train, test if len(test) else fold[1]
 
 
 def _mi_instead(dataset: Dataset, used: Ints, reason: str) -> Quality:
