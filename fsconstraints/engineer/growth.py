@@ -67,7 +67,10 @@ def _with_two_poles(tree: Tree, scales: Scales) -> Iterator[Tree]:
         return float(poles[evidence.argmax()]), float(evidence.max())
 
     grid = np.quantile(values, np.linspace(0, 1, _POLES))
-    pole, _ = best_of(np.r_[grid, -grid[:: _POLES // 10]])
+    order = values.argsort(kind="stable")
+    jumps = np.abs(np.diff(scales.head.residuals[order, 0])).argsort(kind="stable")[-10:]
+    at_jumps = (values[order[jumps]] + values[order[jumps + 1]]) / 2
+    pole, _ = best_of(np.r_[grid, -grid[:: _POLES // 10], at_jumps])
     pole, evidence = best_of(pole + np.linspace(-2, 2, 41) * np.ptp(grid) / _POLES)
     if evidence > scales.evidence(scales.sample.block([tree]))[0]:
         yield tidy(filled(template, {_ANY: rounded(pole, 3)}))
