@@ -37,9 +37,9 @@ class Format:
     def write(self, file: File, manifest: Mapping[str, Any], members: Mapping[str, bytes]) -> None:
         self.check_target(file)
         head = {"format": self.kind, "format_version": self.version, "library_version": __version__}
-        content = io.BytesIO()
+        content, text = io.BytesIO(), json.dumps(head | dict(manifest))
         with zipfile.ZipFile(content, "w") as archive:
-            for name, data in {_MANIFEST: json.dumps(head | dict(manifest)), **members}.items():
+            for name, data in {_MANIFEST: text.encode(), **members}.items():
                 archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED, 1)
         write_whole(file, content.getvalue())
 

@@ -67,7 +67,7 @@ def train(use: Use, options: Training, reading: Reading, format: str) -> None:
     _check(use, options, inputs)
     rules, described = dsl.load(options.rules), read_schema(options.schema)
     rules.check_syntax()
-    if (target := use.target or (described and described.label)) is None:
+    if (target := use.target or (described.label if described else None)) is None:
         raise Error("Name the field to predict with --target.")
     skip = [*(options.ignore or ()), *filter(None, [options.groups])]
     with showing_progress(), warnings.catch_warnings(action="ignore", category=UserWarning):

@@ -88,7 +88,7 @@ class A2c:
             last = self._appraise(self.state)
         self.optimiser.param_groups[0]["lr"] = _RATE * min(1, 0.1 + 2 * (1 - share))
         self.optimiser.zero_grad()
-        self._loss(steps, last, share).backward()  # type: ignore[no-untyped-call]
+        torch.autograd.backward(self._loss(steps, last, share))
         torch.nn.utils.clip_grad_norm_(self.agent.policy.parameters(), 1.0, foreach=True)
         self.optimiser.step()
 

@@ -85,10 +85,10 @@ class CostlyClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         A fifth of them choose the checkpoint, unless `validation` gives others as `(X, y)`.
         Cases with the same value in `groups` stay on one side of that split.
         """
-        vars(self).pop("_buyer", None)
+        self.__dict__.pop("_buyer", None)
         weights = [None if self.cost_weight is None else _weight(self.cost_weight)]
         (point,) = self._train(X, y, validation, groups, weights)
-        vars(self).update(vars(point.model), cost_weight=self.cost_weight)
+        self.__dict__.update(vars(point.model), cost_weight=self.cost_weight)
         return self
 
     def curve(
@@ -233,7 +233,7 @@ class CostlyClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         target, cases = name_in(y), as_given(X)
         ignored = [self.ignore] if self.ignore is None or name_in(self.ignore) else self.ignore
         skip = [str(name) for name in (*ignored, target, name_in(groups)) if name is not None]
-        vars(self).pop("n_features_in_", None)
+        self.__dict__.pop("n_features_in_", None)
         if isinstance(X, np.ndarray) and X.ndim == 2:
             self.n_features_in_ = X.shape[1]
         if validation is not None and not (isinstance(validation, tuple) and len(validation) == 2):
@@ -244,7 +244,7 @@ class CostlyClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             terms.notices.append(f"Left out for want of a label: {counted(n_dropped, 'case')}.")
         checked = validation and labelled(*validation)
         prepared = prepare(
-            training, checked, file and file.schema, terms, skip, self.class_weight, seed
+            training, checked, file.schema if file else None, terms, skip, self.class_weight, seed
         )
         for notice in terms.notices:
             warnings.warn(notice, stacklevel=4)

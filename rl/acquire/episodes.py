@@ -194,8 +194,8 @@ class Episodes:
         if linked.any() and self.shop.limit is not None:
             # The budget sets aside one price a field, so one item must gather all linked ones.
             had = bought[:, numbers][seen.owner]
-            behind = (had & linked & ~seen.known).any(axis=1)
-            cells &= ~(behind[:, None] & linked & ~had)
+            behind = (had & linked & ~seen.known).any(axis=1, keepdims=True)
+            cells &= ~(behind & linked & ~had)
         if blank.any():  # Only a demand that no real item can meet is met on a blank one.
             spared = bought[:, numbers] | (stop[:, None] & ~self.shop.awaited[numbers])
             if not spared.all():

@@ -90,8 +90,9 @@ def prepare(
 def _joined(training: Labelled, validation: Labelled | None) -> Given:
     if validation is None:
         return training.cases
-    parts = training.cases, validation.cases
+    parts: Any = training.cases, validation.cases
     if all(isinstance(part, pd.DataFrame) for part in parts):
-        return pd.concat(parts, ignore_index=True)
+        joined: pd.DataFrame = pd.concat(parts, ignore_index=True)
+        return joined
     lists: Any = (p.to_dict("records") if isinstance(p, pd.DataFrame) else p for p in parts)
     return [record for part in lists for record in part]

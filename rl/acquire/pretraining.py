@@ -62,7 +62,8 @@ def teach(
         optimiser.param_groups[0]["lr"] = rate * min(1, 2 * (1 - share))
         labels = student.tensor(lessons.labels[pool.source[0][episodes]])
         optimiser.zero_grad()
-        functional.cross_entropy(student(pool.see(episodes)).logits, labels).backward()
+        loss = functional.cross_entropy(student(pool.see(episodes)).logits, labels)
+        torch.autograd.backward(loss)
         optimiser.step()
         if step % 2 == 0:
             with torch.no_grad():
@@ -70,8 +71,8 @@ def teach(
                     slow.lerp_(fast, min(1.0, 12 / step))
         if step % gap == 0:
             misses += 1
-            if (loss := _loss(mean, lessons, check)) < best:
-                best, misses = loss, 0
+            if (checked := _loss(mean, lessons, check)) < best:
+                best, misses = checked, 0
                 classifier.load_state_dict(mean.state_dict())
             if misses >= _PATIENCE and misses * gap > step / 3:
                 return

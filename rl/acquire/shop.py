@@ -63,7 +63,7 @@ class Shop:
         members, fees = self._fees
         if not len(fees):
             return np.zeros(bought.shape, np.int64)
-        return ((~_meets(bought, members.T) * fees) @ members.astype(float)).astype(np.int64)
+        return np.asarray((~_meets(bought, members.T) * fees) @ members.astype(float), np.int64)
 
     def waiting(self, bought: Flags, among: Ints | slice = slice(None)) -> Flags:
         """For each row and each field `among` these, whether one that it needs is not bought."""
@@ -77,13 +77,13 @@ class Shop:
         for position, level in enumerate(self.schema.levels):
             wanting, needed = (flags[:, level.numbers] for flags in self._needs)
             both = wanting.any(axis=1) & needed.any(axis=1) & (position > 0)
-            found.append((wanting | needed)[both].any(axis=0))
+            found.append(np.asarray((wanting | needed)[both].any(axis=0)))
         return found
 
     @functools.cached_property
     def awaited(self) -> Flags:
         """Fields that others need, and the lists that hold them."""
-        awaited: Flags = self._needs[1].any(axis=0)
+        awaited = np.asarray(self._needs[1].any(axis=0))
         for level in self.schema.levels[:0:-1]:
             outer = self.schema.levels[level.parent].numbers[level.column]
             awaited[outer] |= awaited[level.numbers].any()
@@ -93,11 +93,12 @@ class Shop:
     def automatic(self) -> Flags:
         """Free fields that no rule or fee concerns. They show as soon as their item does."""
         model = lower(self.schema.catalog, self.rules, self.preferences)
-        literals = [v for part in (*model.clauses, *model.rows) for v in part.literals]
+        literals = [v for clause in model.clauses for v in clause.literals]
+        literals += [v for row in model.rows for v in row.literals]
         ruled = np.isin(np.arange(model.n_features) + 1, np.abs([*literals, *dict(model.bonuses)]))
         for condition, _ in model.checks:
             ruled[sorted(getattr(condition, "members", range(len(ruled))))] = True
-        return (self.prices == 0) & ~ruled & ~self._fees[0].any(axis=0)
+        return np.asarray((self.prices == 0) & ~ruled & ~self._fees[0].any(axis=0))
 
     @functools.cached_property
     def mask(self) -> BatchMask:
