@@ -1,11 +1,15 @@
 """Every engine against brute force, at each step of the sequence."""
 
+import sys
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from brute import Brute, random_options, random_problem
 
 import fsconstraints as fs
 from fsconstraints.search import best, pooled, pricing, simultaneous
+from fsconstraints.solvers import cpsat, registry
 
 N_SETS = 4
 
@@ -42,6 +46,21 @@ CASES = [
 def test_each_engine_finds_the_optimum_at_each_step(solver, table, seed):
     problem = random_problem(seed, table=table)
     assert_each_step_is_optimal(problem, random_options(seed, problem), solver)
+
+
+@pytest.mark.parametrize("search", ["sequential", "sum"])
+def test_a_registered_engine_is_the_one_that_runs(search, monkeypatch):
+    calls = []
+
+    def maximise(*given):
+        calls.append(given)
+        return cpsat.maximise(*given)
+
+    monkeypatch.setitem(sys.modules, "own_engine", SimpleNamespace(maximise=maximise))
+    monkeypatch.setitem(registry.ENGINES, "z3", "own_engine")
+    problem = fs.Problem.from_scores({"a": 9, "b": 4, "c": 3, "d": 1})
+    assert len(problem.alternatives(2, 2, search=search, solver="z3")) == 2
+    assert len(calls) == {"sequential": 2, "sum": 3}[search]
 
 
 @pytest.mark.parametrize("seed", range(1000, 1080))

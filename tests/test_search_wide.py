@@ -65,5 +65,5 @@ def test_a_search_cut_short_has_a_true_bound_and_swaps_only_improve(seed, monkey
         search.tighten_bound()
         first = question.selection(search.features, search.bound - search.value)
         assert first.bound >= brute.values[brute.sets[0]] - 1e-8
-        search.swap(Clock())
+        swaps.swap(search, Clock())
         assert question.selection(search.features, 1).objective >= first.objective

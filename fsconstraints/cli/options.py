@@ -10,12 +10,18 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_type_hints
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_type_hints
 
 from typer import Argument, Option
 
 from fsconstraints.errors import Error
 from fsconstraints.files import writable
+from fsconstraints.solvers.registry import SOLVERS
+
+if TYPE_CHECKING:
+    Solver = str
+else:
+    Solver = Literal[SOLVERS]
 
 Format = Literal["table", "json", "csv"]
 FormatOption = Annotated[Format, Option(help="A table for people, or JSON or CSV for scripts.")]
@@ -122,9 +128,7 @@ class Search:
         Literal["sequential", "sum", "min", "replace", "balance"],
         Option(help="One set after another, all at once (sum, min), or by a heuristic."),
     ] = "sequential"
-    solver: Annotated[
-        Literal["auto", "cpsat", "z3", "kernel"], Option(help="The engine that searches.")
-    ] = "auto"
+    solver: Annotated[Solver, Option(help="The engine that searches.")] = "auto"
     time_limit: TimeLimitOption = None
 
     def arguments(self) -> dict[str, Any]:

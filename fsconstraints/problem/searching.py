@@ -25,12 +25,13 @@ from fsconstraints.problem.blackbox import BlackBox, Effort
 from fsconstraints.problem.origin import origin_of
 from fsconstraints.result import Deferred, Holdout, Result, Selection
 from fsconstraints.search import heuristics
-from fsconstraints.search.best import SOLVERS, load_solver
+from fsconstraints.search.best import load_solver
 from fsconstraints.search.distance import DISTANCES, Distance, exact_tau
 from fsconstraints.search.question import Question, Size
 from fsconstraints.search.request import Outcome, Request
 from fsconstraints.search.sequential import sequential
 from fsconstraints.search.simultaneous import simultaneous
+from fsconstraints.solvers.registry import SOLVERS
 
 _SEARCHES: dict[str, Callable[[Request, Clock], Outcome]] = {
     "sequential": sequential,

@@ -11,6 +11,7 @@ from fsconstraints.clock import Clock
 from fsconstraints.search.best import Best
 from fsconstraints.search.request import Found, Outcome, Request
 from fsconstraints.search.sequential import one_by_one
+from fsconstraints.search.swaps import swap
 from fsconstraints.solvers.model import shape_of
 from fsconstraints.solvers.objective import Objective
 
@@ -57,7 +58,7 @@ def _repair_and_swap(
     wishes = [j + 1 for j in wanted]
     wishes += [-j - 1 if bad else j + 1 for j, bad in zip(order, worthless, strict=True)]
     best.repair([*wishes, *(-j - 1 for j in last if j not in wanted)], clock)
-    best.swap(clock, sorted(set(wanted).intersection(best.features or ())), avoid)
+    swap(best, clock, sorted(set(wanted).intersection(best.features or ())), avoid)
     best.tighten_bound()
 
 

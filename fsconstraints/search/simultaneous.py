@@ -13,6 +13,7 @@ from fsconstraints.search.team import Team
 from fsconstraints.solvers.linear import MOST_PAIRS
 from fsconstraints.solvers.model import shape_of
 from fsconstraints.solvers.presolve import dominated
+from fsconstraints.solvers.registry import ENGINES, FALLBACK
 
 # The work that lists get before CP-SAT, which is quick only at linear sums, where many teams tie.
 SUM_WORK = 20_000_000
@@ -82,14 +83,14 @@ def _solve(team: Team, solver: str, clock: Clock) -> None:
     from fsconstraints.search.stacked import by_engine
 
     dense = team.objective.dense
-    if solver in ("auto", "kernel"):
+    if solver not in ENGINES:
         work = SUM_WORK if team.summed else MINIMUM_WORK
         Pooled(team, clock).run(math.inf if dense or solver == "kernel" else work)
         pairs = team.n_sets * math.comb(len(shape_of(team.model).possible), 2)
         if solver == "kernel" or (dense and pairs > MOST_PAIRS):
             return
     if not team.proven and not clock.expired:
-        by_engine(team, solver if solver == "z3" else "cpsat", clock)
+        by_engine(team, solver if solver in ENGINES else FALLBACK, clock)
 
 
 def _unfinished(sets: Sequence[Found], stop: Stop) -> Outcome:

@@ -1,20 +1,53 @@
-"""Which features are worth trying in place of a set's members."""
+"""Local search: exchanging a few of a set's members for the features most worth trying."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from fsconstraints.arrays import Flags
+from fsconstraints.clock import Clock
+from fsconstraints.search.incumbent import Incumbent
 from fsconstraints.solvers.clashes import clash_rows
 from fsconstraints.solvers.model import Model, shape_of
 from fsconstraints.solvers.objective import Objective
 
 _CANDIDATES = 120
+_SWAPS_AT_ONCE = (1, 4)
 
 
-def swap_candidates(
+def swap(
+    best: Incumbent, clock: Clock, keep: Sequence[int] = (), avoid: Sequence[int] = ()
+) -> None:
+    """Exchange a few features at a time, within the rules, for as long as that helps."""
+    while best.features and not best.proven and not clock.expired:
+        features, before = best.features, best.value
+        allowed = [*features, *_candidates(best.model, best.objective, features, avoid)]
+        for swaps in _SWAPS_AT_ONCE:
+            if best.value == before:
+                best.search_near(features, keep, allowed, swaps, clock)
+        if best.value == before:
+            return
+
+
+def wander(best: Incumbent, clock: Clock) -> None:
+    """Until time is up: force a few members out, swap without them, and swap on freely."""
+    rng = np.random.default_rng(0)
+    swap(best, clock)
+    while best.features and not best.proven and not clock.expired:
+        kicked = Incumbent(best.model.copy(), best.objective)
+        kicked.model.exclude(rng.permutation(best.features)[: rng.integers(1, 5)].tolist())
+        kicked.features = best.features
+        swap(kicked, clock)
+        if kicked.value > -math.inf:
+            kicked.model, kicked.bound = best.model, best.bound
+            swap(kicked, clock)
+            best.offer([kicked.features], [kicked.value])
+
+
+def _candidates(
     model: Model, objective: Objective, features: Sequence[int], avoid: Sequence[int]
 ) -> list[int]:
     """For each member, the features that would add most in its place, fitting there or not."""

@@ -10,6 +10,7 @@ from fsconstraints.clock import Clock
 from fsconstraints.search.best import Best
 from fsconstraints.search.distance import Distance, Side
 from fsconstraints.search.request import Found
+from fsconstraints.search.swaps import swap
 from fsconstraints.solvers.model import Model
 from fsconstraints.solvers.objective import Objective
 
@@ -68,7 +69,7 @@ class Team:
             own, others = self.sets[position], [*self.sets[:position], *self.sets[position + 1 :]]
             best = self.beside(others)
             best.start_from(own.features)
-            best.swap(clock)
+            swap(best, clock)
             if best.features and best.value > own.value:
                 improved = [*others, Found(best.features, best.value)]
                 self.sets = sorted(improved, key=lambda found: (-found.value, found.features))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from importlib import import_module
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from fsconstraints.solvers.cuts import cuts_for, long_row_cuts
 from fsconstraints.solvers.model import Clause, Model, Row, is_true, shape_of
 from fsconstraints.solvers.objective import WHOLE, Objective, PairTerms
 from fsconstraints.solvers.program import Engine, Goal, Program
+from fsconstraints.solvers.registry import ENGINES
 
 MOST_PAIRS = 150_000
 """Each pair term becomes a variable."""
@@ -25,13 +27,8 @@ Accept = Callable[[Sets, Sequence[int]], None]
 
 
 def engine_named(name: str) -> Engine:
-    if name == "z3":
-        from fsconstraints.solvers import z3
-
-        return z3.maximise
-    from fsconstraints.solvers import cpsat
-
-    return cpsat.maximise
+    engine: Engine = import_module(ENGINES[name]).maximise
+    return engine
 
 
 class Linearised:

@@ -1,0 +1,94 @@
+"""The best set found so far, and the kernel's steps that better it or bound the rest."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from fsconstraints.clock import Clock
+from fsconstraints.errors import OutOfTime
+from fsconstraints.solvers.kernel.walk import Walk, true_variables
+from fsconstraints.solvers.linear import Sets
+from fsconstraints.solvers.model import Model
+from fsconstraints.solvers.objective import Objective
+
+_SWAP_WORK = 50_000_000
+
+
+class Incumbent:
+    """The best set found so far and a bound on all. Both stay right if Ctrl-C cuts in."""
+
+    def __init__(self, model: Model, objective: Objective) -> None:
+        self.model, self.objective = model, objective
+        self.features: tuple[int, ...] | None = None
+        self.value = -math.inf
+        self.bound = objective.most
+
+    @property
+    def proven(self) -> bool:
+        """Whether `features` is optimal or, if it is None, no set exists."""
+        return self.bound < self.need
+
+    @property
+    def need(self) -> float:
+        return max(self.value + 1, self.objective.least)
+
+    def offer(self, sets: Sets, values: Sequence[float]) -> None:
+        if values[0] > self.value:
+            self.features, self.value = sets[0], float(values[0])
+
+    def limit(self, bound_on_the_rest: float) -> None:
+        self.bound = min(self.bound, max(self.value, bound_on_the_rest))
+
+    def tighten_bound(self) -> None:
+        """Bound all sets by the kernel's first node, which takes no search."""
+        self.walk(Clock(), 1)
+
+    def repair(self, wishes: Sequence[int], clock: Clock) -> None:
+        """Take the valid set that grants the most of these literals, in their order."""
+        from fsconstraints.solvers.sat import Feasibility
+
+        try:
+            features = Feasibility(self.model).keep(wishes, clock)
+        except OutOfTime:
+            return
+        if features is None:
+            self.limit(-math.inf)
+        else:
+            self.start_from(features)
+
+    def start_from(self, features: Sequence[int]) -> None:
+        """Take this set, if it is valid and the best so far."""
+        self.search_near(features, features, features, 0, Clock())
+
+    def search_near(
+        self,
+        features: Sequence[int],
+        keep: Sequence[int],
+        allowed: Sequence[int],
+        swaps: int,
+        clock: Clock,
+    ) -> None:
+        """Among the `allowed` features, drop at most `swaps` of `features`, and none of `keep`."""
+        model = self.model.copy()
+        model.exclude(sorted(set(range(model.n_features)).difference(allowed)))
+        model.add_at_most({-j - 1: 1 for j in features}, swaps)
+        for j in keep:
+            model.add_clause((j + 1,))
+        work = math.inf if len(keep) == len(allowed) else _SWAP_WORK
+        self._climb(Walk(model, self.objective, self.need, climb=True), clock, work)
+
+    def walk(self, clock: Clock, work: float, walk: Walk | None = None) -> None:
+        """Let the kernel search for this much work, going on with `walk` if one is given."""
+        if not self.proven:
+            walk = walk or Walk(self.model, self.objective, self.need, climb=True)
+            self._climb(walk, clock, work)
+            self.limit(walk.bound)
+
+    def _climb(self, walk: Walk, clock: Clock, work: float) -> None:
+        walk.need = self.need
+        for found in walk.batches(clock, work):
+            true = true_variables(found, len(found.value) - 1)
+            self.offer([self.model.features_in(true)], [found.value[-1]])
+            if self.proven:
+                return
