@@ -14,6 +14,7 @@ from typing import Any
 from fsconstraints import __version__
 from fsconstraints.errors import Error
 from fsconstraints.files import File, as_path, writable, write_whole
+from fsconstraints.versioned import check_version
 
 MAX_BYTES = 2**32
 
@@ -50,11 +51,7 @@ class Format:
         kind, version = manifest.get("format"), manifest.get("format_version")
         if kind != self.kind:
             raise Error(f"{file} holds the format {kind!r:.60}, not {self.kind!r}.")
-        if version not in range(1, self.version + 1):
-            raise Error(
-                f"{file} has format version {version!r:.20}, and this release reads up to "
-                f"{self.version}. Upgrade fsconstraints."
-            )
+        check_version(file, version, self.version)
         try:
             yield manifest, members
         except Error:

@@ -50,6 +50,13 @@ def writable(file: File, inputs: Collection[File] = ()) -> Path:
     return target
 
 
+def check_ending(file: File, what: str, *endings: str) -> None:
+    """The ending says the format, and keeps a slip from replacing a file of another kind."""
+    if as_path(file).suffix.lower() not in endings:
+        allowed = " or ".join(endings)
+        raise Error(f"The name of {what} must end in {allowed}, and {str(file)!r} does not.")
+
+
 def _check_replaceable(path: Path, inputs: Collection[File]) -> None:
     for given in inputs:
         with suppress(OSError):

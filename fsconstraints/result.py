@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 
 from fsconstraints.errors import Source
 from fsconstraints.featureset import FeatureSet
+from fsconstraints.versioned import JsonFormat
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -18,7 +19,13 @@ if TYPE_CHECKING:
 
     from fsconstraints.files import File
 
-FORMAT, FORMAT_VERSION = "fsconstraints result", 1
+FORMAT = JsonFormat(
+    "fsconstraints result",
+    version=1,
+    what="a saved result",
+    advice="Write one with result.save() or with select --output FILE.json.",
+    max_bytes=2**27,
+)
 
 Status = Literal["optimal", "feasible"]
 Stop = Literal["complete", "exhausted", "time_limit", "interrupted", "evaluations"]
@@ -185,8 +192,7 @@ class Result(Sequence[Selection]):
         derived = {name: list(sources) for name, sources in catalog.sources.items()}
         effort = {"evaluations": self.evaluations, "failures": self.failures, "curve": curve}
         return {
-            "format": FORMAT,
-            "format_version": FORMAT_VERSION,
+            **FORMAT.head,
             "sets": [selection.to_dict() for selection in self.sets],
             "stop": self.stop,
             "notices": list(self.notices),

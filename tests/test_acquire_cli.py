@@ -52,6 +52,15 @@ def test_train_save_and_apply_to_a_table_without_labels(capsys):
     assert set(pd.read_csv("o.csv").prediction) <= {"'=low", "high"}
 
 
+def test_ignore_takes_lists_and_whole_names(capsys):
+    pd.read_csv("t.csv").rename(columns={"noise": "a, b"}).to_csv("t.csv", index=False)
+    Path("r.fsc").write_text('require "*"')
+    ignore = ["--ignore", "left, right", "--ignore", "a, b"]
+    assert run([*TRAIN, *ignore, "--rules", "r.fsc", "--format", "json"]) == 0
+    purchases = json.loads(capsys.readouterr().out)["trace"]["purchases"]
+    assert {purchase["field"] for purchase in purchases} == {"switch", "code"}
+
+
 def test_a_curve_from_json_lines(capsys):
     weights = ["--cost-weight", "0.01", "--cost-weight", "1"]
     command = ["acquire", "p.jsonl", "--target", "ill", "--updates", "2", *weights]

@@ -82,7 +82,10 @@ def test_ctrl_c_still_saves(monkeypatch):
         ([*TRAIN, "--save", "a.csv"], "not a saved model"),
         ([*TRAIN, "--predict", "t.csv"], "go together"),
         ([*TRAIN, "--predict", "none.csv", "--output", "p.csv"], "no file none.csv"),
-        ([*TRAIN, "--predict", "a.csv", "--output", "p.csv", "--save", "p.csv"], "different files"),
+        (
+            [*TRAIN, "--predict", "a.csv", "--output", "p.csv", "--save", "p.csv"],
+            "replace --output",
+        ),
         ([*TRAIN, "--model", "m"], "--target is for training"),
         (["automl", "t.csv", "--model", "a.csv"], "not a saved model"),
     ],

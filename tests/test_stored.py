@@ -125,7 +125,7 @@ def test_sets_are_checked_against_new_rules_costs_and_columns():
         (b'{"sets": [], "error": "infeasible"}', "not a saved result"),
         (b"[" * 100_000, "not a saved result"),
         (pickle.dumps({"sets": []}), "not a saved result"),
-        (b'{"format": "fsconstraints result", "format_version": 2}', "format 2.*Upgrade"),
+        (b'{"format": "fsconstraints result", "format_version": 2}', "format version 2.*Upgrade"),
         (b'{"format": "fsconstraints result", "format_version": 1}', "damaged"),
     ],
     ids=range(6),

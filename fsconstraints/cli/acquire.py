@@ -8,17 +8,21 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from fsconstraints.cli.options import Reading
-from fsconstraints.cli.options import _option as option
-from fsconstraints.cli.terminal import AnswerFormat
+from fsconstraints.cli.options import (
+    AnswerFormat,
+    AttributesOption,
+    GroupsOption,
+    IgnoreOption,
+    Reading,
+    SaveOption,
+    option,
+)
 
 
 @dataclass(frozen=True)
 class Training:
     rules: Annotated[Path | None, option("FILE", "The rules that every case must obey.")] = None
-    attributes: Annotated[
-        str | None, option("FILE", "A table with a row for each field: its cost, group, ...")
-    ] = None
+    attributes: AttributesOption = None
     schema: Annotated[str | None, option("FILE", "The fields' types and costs, as JSON.")] = None
     budget: Annotated[float | None, option("COST", "No case may cost more.")] = None
     cost: Annotated[
@@ -34,16 +38,14 @@ class Training:
         option("COST", "Of a curve, use the best model at this mean cost. Default: the best."),
     ] = None
     balanced: Annotated[bool, Option("--balanced", help="Let every class count alike.")] = False
-    ignore: Annotated[list[str] | None, option("FIELD", "No feature. Repeatable.")] = None
-    groups: Annotated[
-        str | None, option("FIELD", "Cases with the same value here are never split up.")
-    ] = None
+    ignore: IgnoreOption = None
+    groups: GroupsOption = None
     holdout: Annotated[float, option("SHARE", "Test on this share of the cases. 0 for none.")] = 0.2
     updates: Annotated[int, option("N", "The length of training.")] = 600
     time_limit: Annotated[float, option("SECONDS", "For each cost weight.")] = 180
     device: Annotated[str, option("NAME", "Where to train: cpu, cuda or auto.")] = "cpu"
     seed: Annotated[int, option("N", "The same seed gives the same model.")] = 0
-    save: Annotated[Path | None, option("FILE", "Save the model.")] = None
+    save: SaveOption = None
     plot: Annotated[Path | None, option("FILE", "Draw the curve, as .png, .svg or .pdf.")] = None
 
 
@@ -71,10 +73,8 @@ def acquire(use: Use, training: Training, reading: Reading, format: AnswerFormat
 
     Exit codes: 0 done, 1 the rules cannot be met, 2 bad input, 130 interrupted.
     """
-    from fsconstraints.cli import acquiring
+    from fsconstraints.cli import acquire_steps
 
-    if use.model is None:
-        acquiring.train(use, training, reading, format)
-    else:
-        acquiring.apply(use, use.model, training, reading, format)
-    return 0
+    if use.model is not None:
+        return acquire_steps.apply(use, use.model, training, reading, format)
+    return acquire_steps.train(use, training, reading, format)

@@ -19,8 +19,8 @@ from fsconstraints.cli.demo import demo
 from fsconstraints.cli.engineer import engineer
 from fsconstraints.cli.explain import explain
 from fsconstraints.cli.export import export
+from fsconstraints.cli.flattening import flattened
 from fsconstraints.cli.frontier import frontier
-from fsconstraints.cli.options import flattened
 from fsconstraints.cli.select import select
 from fsconstraints.cli.terminal import OutputLost, say, write
 from fsconstraints.errors import Error, Infeasible, OutOfTime

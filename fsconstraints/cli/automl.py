@@ -4,41 +4,45 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
-from typer import Argument, Option
-
-from fsconstraints.cli.options import Reading
-from fsconstraints.cli.options import _option as option
-from fsconstraints.cli.terminal import AnswerFormat
+from fsconstraints.cli.options import (
+    AnswerFormat,
+    AttributesOption,
+    GroupsOption,
+    IgnoreOption,
+    Reading,
+    SaveOption,
+    TableArgument,
+    TargetOption,
+    TaskOption,
+    TimeOption,
+    option,
+)
 
 
 @dataclass(frozen=True)
 class Learning:
-    target: Annotated[str | None, option("COLUMN", "The column to predict.")] = None
+    target: TargetOption = None
     rules: Annotated[Path | None, option("FILE", "The rules that the columns must obey.")] = None
-    attributes: Annotated[
-        str | None, option("FILE", "A table with a row for each feature: its cost, group, ...")
-    ] = None
+    attributes: AttributesOption = None
     time_limit: Annotated[
         float | None, option("SECONDS", "For the training. Default: 60, or none with evaluations.")
     ] = None
     evaluations: Annotated[
         int | None, option("N", "Pipelines to try. Alone, it makes the model reproducible.")
     ] = None
-    task: Annotated[
-        Literal["classification", "regression"] | None, Option(help="Overrides the guess.")
-    ] = None
-    ignore: Annotated[list[str] | None, option("COLUMN", "No feature. Repeatable.")] = None
+    task: TaskOption = None
+    ignore: IgnoreOption = None
     holdout: Annotated[
         float | None, option("SHARE", "Test the model on this share of rows, kept from it.")
     ] = None
-    groups: Annotated[str | None, option("COLUMN", "Rows that agree here stay together.")] = None
-    time: Annotated[str | None, option("COLUMN", "Validate on later rows by this column.")] = None
+    groups: GroupsOption = None
+    time: TimeOption = None
     store: Annotated[Path | None, option("FOLDER", "Also start from the runs saved here.")] = None
     seed: Annotated[int, option("N", "For the folds and the search.")] = 0
     jobs: Annotated[int, option("N", "Processes to use; -1 is all cores, up to 8.")] = -1
-    save: Annotated[Path | None, option("FILE", "Save the model.")] = None
+    save: SaveOption = None
     save_run: Annotated[
         Path | None, option("FILE.json", "Save what the search learnt, for a store.")
     ] = None
@@ -49,10 +53,7 @@ class Learning:
 
 @dataclass(frozen=True)
 class Files:
-    table: Annotated[
-        str,
-        Argument(metavar="TABLE", help="CSV, TSV, gzip, xlsx or Parquet; - for standard input."),
-    ]
+    table: TableArgument
     model: Annotated[
         Path | None, option("FILE", "Do not train: predict for TABLE with this saved model.")
     ] = None

@@ -7,17 +7,16 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fsconstraints import dsl
 from fsconstraints.cli import INTERRUPTED
-from fsconstraints.cli.options import Reading, parse_names, time_limit_of
-from fsconstraints.cli.terminal import say, show_answers, showing_progress, write
+from fsconstraints.cli.loading import load_rules, read_tables
+from fsconstraints.cli.options import Reading, refuse_training, time_limit_of
+from fsconstraints.cli.saving import check_outputs, show_and_save, write_file
+from fsconstraints.cli.terminal import say, show_answers, show_notices, showing_progress, write
 from fsconstraints.clock import progress
-from fsconstraints.data.reader import Hints, Saved, read_attributes, read_data
+from fsconstraints.data.reader import Saved
 from fsconstraints.data.reader_cells import Spelling
 from fsconstraints.data.writer import check_format
 from fsconstraints.errors import Error
-from fsconstraints.files import writable, write_whole
-from fsconstraints.report.text import notice_line
 from fsconstraints.rl.automl import predictions, saving, store
 from fsconstraints.rl.automl.leaderboard import scores_of
 from fsconstraints.rl.automl.model import Model
@@ -35,26 +34,20 @@ def train(files: Files, options: Learning, reading: Reading, format: str) -> int
     _check(files, options, inputs)
     with showing_progress():
         model, notices = _trained(files.table, options, reading)
-    board, code = model.leaderboard, 0
-    try:
-        show_answers({"leaderboard": board}, format, [*notices, *board.notices])
-    finally:  # A closed pipe does not lose the files.
-        try:
-            _keep(model, files, options, inputs)
-        except Error as error:  # Raising it would print a second JSON object.
-            say(f"error: {error}")
-            code = 2
+    board = model.leaderboard
+    code = show_and_save(
+        lambda: show_answers({"leaderboard": board}, format, [*notices, *board.notices]),
+        lambda: _keep(model, files, options, inputs),
+    )
     return INTERRUPTED if board.stop == "interrupted" else code
 
 
 def apply(files: Files, file: Path, options: Learning, reading: Reading, format: str) -> int:
-    for name, default in vars(type(options)()).items():
-        if getattr(options, name) != default:
-            raise Error(f"--{name.replace('_', '-')} is for training, and --model does none.")
+    refuse_training(options)
     if format != "table":
         raise Error("--format is for the leaderboard. Predictions are CSV, or see --output.")
     inputs: Inputs = [files.table, file]
-    _check_output(files.output, inputs)
+    _check_outputs(files, options, inputs)
     _predict(saving.load(file), files.table, reading, files.output, inputs)
     return 0
 
@@ -68,43 +61,26 @@ def _check(files: Files, options: Learning, inputs: Inputs) -> None:
         raise Error("When training, --predict and --output go together. Give both or neither.")
     if options.predict not in (None, "-") and not Path(options.predict).expanduser().exists():
         raise Error(f"There is no file {options.predict} to predict for.")
-    _check_output(files.output, inputs)
+    _check_outputs(files, options, inputs)
     if options.save is not None:
         saving.FORMAT.check_target(options.save, inputs)
     if options.save_run is not None:
         store.check_target(options.save_run)
-    outputs = [writable(file) for file in (files.output, options.save, options.save_run) if file]
-    if len(set(outputs)) < len(outputs):
-        raise Error("--save, --save-run and --output need different files.")
 
 
-def _check_output(file: Path | None, inputs: Inputs) -> None:
-    if file is not None:
-        check_format(file)
-        writable(file, inputs)
+def _check_outputs(files: Files, options: Learning, inputs: Inputs) -> None:
+    if files.output is not None:
+        check_format(files.output)
+    outputs = {"--output": files.output, "--save": options.save, "--save-run": options.save_run}
+    check_outputs(outputs, inputs)
 
 
 def _trained(table: str, options: Learning, reading: Reading) -> tuple[Model, list[str]]:
-    rules, runs = dsl.load(options.rules), store.read_store(options.store or "packaged")
-    rules.check_syntax()
-    progress.info("Reading the table")
-    spelling = Spelling(reading.decimal, reading.day_first, frozenset(reading.missing or ()))
-    ignored = options.ignore or []
-    unchecked = {
-        *ignored,
-        *(n for text in ignored for n in parse_names(text)),
-        options.groups or "",
-    }
-    hints = Hints(options.target, spelling, reading.categorical or (), unchecked)
-    saved, notices = read_data(table, hints)
-    frame, attributes = saved.frame, None
-    if options.attributes is not None:
-        attributes, more = read_attributes(options.attributes, list(frame.columns), spelling)
-        notices += more
+    rules, runs = load_rules(options.rules), store.read_store(options.store or "packaged")
+    saved, attributes, ignored, notices = read_tables(table, options, reading)
     budget = Budget.starting_now(time_limit_of(options.time_limit), options.evaluations)
     task = Task(
-        frame, options.target, rules, attributes, task=options.task,
-        ignore=[n for text in ignored for n in ([text] if text in frame else parse_names(text))],
+        saved.frame, options.target, rules, attributes, task=options.task, ignore=ignored,
         groups=options.groups, time=options.time, holdout=options.holdout,
         random_state=options.seed, n_jobs=options.jobs,
     )  # fmt: skip
@@ -155,7 +131,5 @@ def _predict(
     if output is None:
         write(content.decode(), "utf-8")
     else:
-        write_whole(output, content, inputs)
-        say(f"Wrote {output}.")
-    for notice in notices:
-        say(notice_line(notice))
+        write_file(output, content, inputs)
+    show_notices(notices)

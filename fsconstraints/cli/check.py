@@ -8,9 +8,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from fsconstraints.cli.loading import load_problem
-from fsconstraints.cli.options import Inputs, Reading, parse_names, parse_size
-from fsconstraints.cli.terminal import AnswerFormat, QueryTimeLimit, show_answers, showing_progress
+from fsconstraints.cli.loading import load_problem, load_rules
+from fsconstraints.cli.options import (
+    AnswerFormat,
+    Inputs,
+    QueryTimeLimit,
+    Reading,
+    parse_names,
+    parse_size,
+)
+from fsconstraints.cli.terminal import show_answers, showing_progress
 from fsconstraints.errors import Error, one_of
 
 if TYPE_CHECKING:
@@ -44,15 +51,12 @@ def check(
     Exit codes: 0 all is well, 1 the rules cannot be met or a set is not valid, 2 bad input,
     3 out of time.
     """
-    from fsconstraints import dsl
-
     sizes = parse_size(size)
     if set is not None and result is not None:
         raise Error("Give either --set or --result.")
     stored = None if result is None else _stored(result)
     rules = _own_rules(stored) if stored and inputs.rules is None else inputs.rules
-    program: Any = dsl.load(rules)  # Read once, as it may be a pipe.
-    program.check_syntax()
+    program: Any = load_rules(rules)  # Read once, as it may be a pipe.
     needs_quality = _needs_quality(program, inputs.quality)
     own = needs_quality or inputs.quality == "model"  # A model fits nothing before a search.
     quality = inputs.quality if own else "correlation"  # The quickest stands in.

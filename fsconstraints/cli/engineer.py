@@ -6,20 +6,25 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from fsconstraints.cli.loading import read_tables
+from fsconstraints.cli.loading import load_rules, read_tables
 from fsconstraints.cli.options import (
+    AnswerFormat,
     AttributesOption,
     GroupsOption,
     IgnoreOption,
     Reading,
     TableArgument,
+    TargetOption,
     TaskOption,
+    TimeOption,
+    changed_flags,
+    option,
 )
-from fsconstraints.cli.options import _option as option
-from fsconstraints.cli.terminal import AnswerFormat, say, show_answers, showing_progress
+from fsconstraints.cli.saving import check_outputs, write_file
+from fsconstraints.cli.terminal import say, show_answers, showing_progress
 from fsconstraints.clock import Clock
 from fsconstraints.errors import Error
-from fsconstraints.files import File, writable, write_whole
+from fsconstraints.files import File
 
 if TYPE_CHECKING:
     from fsconstraints.data.reader import Saved
@@ -32,7 +37,7 @@ class Material:
     """The table, and what to make of it."""
 
     table: TableArgument
-    target: Annotated[str | None, option("COLUMN", "The column to predict.")] = None
+    target: TargetOption = None
     rules: Annotated[Path | None, option("FILE", "The rules that the sources must obey.")] = None
     attributes: AttributesOption = None
     features: Annotated[int, option("N", "The most new features to keep.")] = 10
@@ -49,7 +54,7 @@ class Material:
         float | None, option("SHARE", "Test the features on this share of rows, kept from them.")
     ] = None
     groups: GroupsOption = None
-    time: Annotated[str | None, option("COLUMN", "Validate on later rows by this column.")] = None
+    time: TimeOption = None
     time_limit: Annotated[float, option("SECONDS", "Then what is validated so far is kept.")] = 60
     seed: Annotated[int, option("N", "The same seed gives the same formulas.")] = 0
 
@@ -82,7 +87,7 @@ def engineer(
             formulas = found.formulas
         else:
             found = formulas = load_formulas(files.formulas)
-            table, _, _, notices = read_tables(material, reading)
+            table, _, _, notices = read_tables(material.table, material, reading)
     if files.save is not None:  # The files come first, so that a closed pipe does not lose them.
         formulas.save(files.save)
         say(f"Wrote {files.save}.")
@@ -101,18 +106,14 @@ def _checked(material: Material, files: Files) -> list[File]:
         raise Error("Give --target to search for formulas, or --formulas to apply saved ones.")
     if files.formulas is not None:
         harmless = Material(material.table, material.target, ignore=material.ignore)
-        searching = [
-            name for name in vars(material) if vars(material)[name] != vars(harmless)[name]
-        ]
-        if unused := searching + ["save"] * bool(files.save):
-            name = unused[0].replace("_", "-")
-            raise Error(f"--formulas applies saved formulas as they are. Leave out --{name}.")
+        if unused := changed_flags(material, harmless) + ["--save"] * bool(files.save):
+            raise Error(f"--formulas applies saved formulas as they are. Leave out {unused[0]}.")
         if files.output is None:
             raise Error("--formulas needs --output, the file for the wider table.")
     given = material.table, material.rules, material.attributes, files.formulas
     inputs: list[File] = [file for file in given if file]
+    check_outputs({"--output": files.output, "--save": files.save}, inputs)
     if files.output is not None:
-        writable(files.output, inputs)
         check_format(files.output)
     if files.save is not None:
         check_target(files.save, inputs)
@@ -120,15 +121,13 @@ def _checked(material: Material, files: Files) -> list[File]:
 
 
 def _search(material: Material, reading: Reading) -> tuple[Saved, Engineered, list[str]]:
-    from fsconstraints import dsl
     from fsconstraints.data.dataset import Dataset
     from fsconstraints.engineer.fitting import engineered, model_score
 
-    rules, spec = dsl.load(material.rules), model_score(material.model, material.scoring)
-    rules.check_syntax()
+    rules, spec = load_rules(material.rules), model_score(material.model, material.scoring)
     clock = Clock(material.time_limit)
     with clock.stopped():
-        table, attributes, ignored, notices = read_tables(material, reading)
+        table, attributes, ignored, notices = read_tables(material.table, material, reading)
     dataset = Dataset(
         table.frame, material.target, task=material.task, ignore=ignored, groups=material.groups,
         time=material.time, holdout=material.holdout, random_state=material.seed,
@@ -142,5 +141,4 @@ def _write_table(table: Saved, formulas: Formulas, path: Path, inputs: list[File
 
     wider = with_columns(table, formulas.compute(table.frame))
     content, notices = table_file(wider, list(wider.frame.columns), path)
-    write_whole(path, content, inputs)
-    say(" ".join([f"Wrote {path}.", *notices]))
+    write_file(path, content, inputs, notices)

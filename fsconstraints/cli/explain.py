@@ -11,8 +11,17 @@ from typer import Option
 
 from fsconstraints.cli import INTERRUPTED
 from fsconstraints.cli.loading import load_problem
-from fsconstraints.cli.options import Apart, Effort, Inputs, Reading, SizeOption, parse_size
-from fsconstraints.cli.terminal import AnswerFormat, QueryTimeLimit, show_answers, showing_progress
+from fsconstraints.cli.options import (
+    AnswerFormat,
+    Apart,
+    Effort,
+    Inputs,
+    QueryTimeLimit,
+    Reading,
+    SizeOption,
+    parse_size,
+)
+from fsconstraints.cli.terminal import show_answers, showing_progress
 from fsconstraints.errors import OutOfTime
 
 if TYPE_CHECKING:

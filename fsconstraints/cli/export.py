@@ -8,7 +8,7 @@ from typer import Option
 
 from fsconstraints.cli.loading import load_problem
 from fsconstraints.cli.options import Apart, Inputs, Reading, SizeOption, parse_size
-from fsconstraints.cli.terminal import say, showing_progress, write
+from fsconstraints.cli.terminal import show_notices, showing_progress, write
 
 
 def export(
@@ -21,13 +21,10 @@ def export(
     search: Annotated[Literal["sum", "min"], Option(help="What several sets maximise.")] = "sum",
 ) -> int:
     """Write the compiled problem to standard output, for another solver."""
-    from fsconstraints.report.text import notice_line
-
     sizes = parse_size(size)
     with showing_progress():
         problem, notices = load_problem(inputs, reading)
         text = problem.export(format, sets, sizes, search=search, **apart.arguments())
     write(text, "utf-8")
-    for notice in (*notices, *problem.notices):
-        say(notice_line(notice))
+    show_notices([*notices, *problem.notices])
     return 0

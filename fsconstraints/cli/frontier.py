@@ -10,6 +10,7 @@ from fsconstraints.cli import INTERRUPTED
 from fsconstraints.cli.loading import load_problem
 from fsconstraints.cli.options import (
     COST_HELP,
+    AnswerFormat,
     Effort,
     Inputs,
     Reading,
@@ -18,7 +19,7 @@ from fsconstraints.cli.options import (
     parse_size,
     time_limit_of,
 )
-from fsconstraints.cli.terminal import AnswerFormat, show_answers, showing_progress
+from fsconstraints.cli.terminal import show_answers, showing_progress
 
 
 def frontier(

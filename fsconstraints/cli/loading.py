@@ -1,21 +1,41 @@
-"""From the shared options to a problem."""
+"""From the shared options to rules, tables and a problem."""
 
 from __future__ import annotations
 
 import sys
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from fsconstraints import cli
-from fsconstraints.cli.options import Inputs, Reading, parse_names
+from fsconstraints.cli.options import Inputs, Reading, ignored_names, maybe_no_features
 from fsconstraints.clock import progress
 from fsconstraints.errors import Error
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from fsconstraints.cli.engineer import Material
     from fsconstraints.data.reader import Saved
+    from fsconstraints.dsl import Program, Rules
     from fsconstraints.problem import Problem
+
+
+class Roles(Protocol):
+    """The options, in any command's group, that bear on how its table is read."""
+
+    @property
+    def target(self) -> str | None: ...
+    @property
+    def attributes(self) -> str | None: ...
+    @property
+    def ignore(self) -> list[str] | None: ...
+    @property
+    def groups(self) -> str | None: ...
+
+
+class Tables(NamedTuple):
+    saved: Saved
+    attributes: pd.DataFrame | None
+    ignored: list[str]
+    notices: list[str]
 
 
 def load_problem(inputs: Inputs, reading: Reading) -> tuple[Problem, list[str]]:
@@ -24,16 +44,13 @@ def load_problem(inputs: Inputs, reading: Reading) -> tuple[Problem, list[str]]:
 
 
 def load_with_table(inputs: Inputs, reading: Reading) -> tuple[Problem, list[str], Saved]:
-    from fsconstraints import dsl
-
-    rules = dsl.load(inputs.rules)
-    rules.check_syntax()
+    rules = load_rules(inputs.rules)
     quality, formulas = _quality(inputs), None
     if inputs.formulas is not None:
         from fsconstraints.engineer.formulas import load_formulas
 
         formulas = load_formulas(inputs.formulas)
-    saved, attributes, ignored, notices = read_tables(inputs, reading)
+    saved, attributes, ignored, notices = read_tables(inputs.table, inputs, reading)
 
     from fsconstraints.problem import Problem
 
@@ -64,27 +81,26 @@ def load_with_table(inputs: Inputs, reading: Reading) -> tuple[Problem, list[str
     return problem, notices, saved
 
 
-def read_tables(
-    inputs: Inputs | Material, reading: Reading
-) -> tuple[Saved, pd.DataFrame | None, list[str], list[str]]:
-    """The table, the attributes, the ignored columns and the notices."""
-    progress.info("Reading the table")
-    from fsconstraints.data.reader import Hints, read_attributes, read_data
-    from fsconstraints.data.reader_cells import Spelling
+def load_rules(rules: Rules) -> Program:
+    """Syntax errors are raised now, before a large table is read."""
+    from fsconstraints import dsl
 
-    spelling = Spelling(reading.decimal, reading.day_first, frozenset(reading.missing or ()))
-    given = inputs.ignore or []
-    unchecked = {*given, *(name for names in given for name in parse_names(names))}
-    if inputs.groups is not None:
-        unchecked.add(inputs.groups)
-    hints = Hints(inputs.target, spelling, reading.categorical or (), unchecked)
-    saved, notices = read_data(inputs.table, hints)
-    table, attributes = saved.frame, None
-    if inputs.attributes is not None:
-        attributes, more = read_attributes(inputs.attributes, list(table.columns), spelling)
+    program = dsl.load(rules)
+    program.check_syntax()
+    return program
+
+
+def read_tables(table: str, roles: Roles, reading: Reading) -> Tables:
+    progress.info("Reading the table")
+    from fsconstraints.data.reader import read_attributes, read_data
+
+    hints = reading.hints(roles.target, maybe_no_features(roles.ignore, roles.groups))
+    saved, notices = read_data(table, hints)
+    columns, attributes = list(saved.frame.columns), None
+    if roles.attributes is not None:
+        attributes, more = read_attributes(roles.attributes, columns, hints.spelling)
         notices += more
-    ignored = [name for text in given for name in ([text] if text in table else parse_names(text))]
-    return saved, attributes, ignored, notices
+    return Tables(saved, attributes, ignored_names(roles.ignore, columns), notices)
 
 
 def _import_lightgbm_alone() -> None:

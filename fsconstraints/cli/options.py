@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import csv
 import dataclasses
-import functools
-import inspect
 import re
-from collections.abc import Callable
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, get_type_hints
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
@@ -19,33 +17,43 @@ from fsconstraints.files import writable
 from fsconstraints.solvers.registry import SOLVERS
 
 if TYPE_CHECKING:
+    from fsconstraints.data.reader import Hints
+    from fsconstraints.data.reader_cells import Spelling
+
     Solver = str
 else:
     Solver = Literal[SOLVERS]
 
 Format = Literal["table", "json", "csv"]
 FormatOption = Annotated[Format, Option(help="A table for people, or JSON or CSV for scripts.")]
+AnswerFormat = Annotated[
+    Literal["table", "json"], Option(help="Text for people, or JSON for scripts.")
+]
 
 
-def _option(metavar: str, help: str) -> Any:
+def option(metavar: str, help: str) -> Any:
     return Option(metavar=metavar, help=help)
 
 
+QueryTimeLimit = Annotated[float, option("SECONDS", "For each question.")]
+TargetOption = Annotated[str | None, option("COLUMN", "The column to predict.")]
 TableArgument = Annotated[
     str, Argument(metavar="TABLE", help="CSV, TSV, gzip, xlsx or Parquet; - for standard input.")
 ]
 AttributesOption = Annotated[
-    str | None, _option("FILE", "A table with a row for each feature: its cost, group, ...")
+    str | None, option("FILE", "A table with a row for each feature: its cost, group, ...")
 ]
 TaskOption = Annotated[
     Literal["classification", "regression"] | None, Option(help="Overrides the guess.")
 ]
 IgnoreOption = Annotated[
-    list[str] | None, _option("COLUMN", "A column that is no feature. Repeatable.")
+    list[str] | None, option("COLUMN", "A column that is no feature. Repeat it, or use commas.")
 ]
 GroupsOption = Annotated[
-    str | None, _option("COLUMN", "Rows with the same value here are never split up.")
+    str | None, option("COLUMN", "Rows with the same value here are never split up.")
 ]
+TimeOption = Annotated[str | None, option("COLUMN", "Validate on later rows by this column.")]
+SaveOption = Annotated[Path | None, option("FILE", "Save the model.")]
 
 
 @dataclass(frozen=True)
@@ -53,33 +61,31 @@ class Inputs:
     """What makes a problem: the table, the rules and the quality."""
 
     table: TableArgument
-    target: Annotated[str, _option("COLUMN", "The column to predict.")]
-    rules: Annotated[Path | None, _option("FILE", "The rules that every set must obey.")] = None
+    target: Annotated[str, option("COLUMN", "The column to predict.")]
+    rules: Annotated[Path | None, option("FILE", "The rules that every set must obey.")] = None
     attributes: AttributesOption = None
     quality: Annotated[
-        str, _option("NAME", "gain, mi, correlation, f, importance, fcbf, mrmr, jmi or model.")
+        str, option("NAME", "gain, mi, correlation, f, importance, fcbf, mrmr, jmi or model.")
     ] = "gain"
     model: Annotated[
-        str | None, _option("NAME", "For --quality model: lightgbm, linear, knn, tree or forest.")
+        str | None, option("NAME", "For --quality model: lightgbm, linear, knn, tree or forest.")
     ] = None
     scoring: Annotated[
-        str | None, _option("NAME", "A scikit-learn scoring for it. Default: ROC AUC or R2.")
+        str | None, option("NAME", "A scikit-learn scoring for it. Default: ROC AUC or R2.")
     ] = None
-    weights: Annotated[str | None, _option("COLUMN", "Sample weights for it.")] = None
+    weights: Annotated[str | None, option("COLUMN", "Sample weights for it.")] = None
     task: TaskOption = None
     ignore: IgnoreOption = None
     holdout: Annotated[
         float | None,
-        _option("SHARE", "Score the sets on this share of rows, kept from the search."),
+        option("SHARE", "Score the sets on this share of rows, kept from the search."),
     ] = None
     groups: GroupsOption = None
-    time: Annotated[str | None, _option("COLUMN", "Hold out the latest rows by this column.")] = (
-        None
-    )
-    seed: Annotated[int, _option("N", "The same seed gives the same sets.")] = 0
-    jobs: Annotated[int, _option("N", "Threads to use; -1 is all cores.")] = -1
+    time: Annotated[str | None, option("COLUMN", "Hold out the latest rows by this column.")] = None
+    seed: Annotated[int, option("N", "The same seed gives the same sets.")] = 0
+    jobs: Annotated[int, option("N", "Threads to use; -1 is all cores.")] = -1
     formulas: Annotated[
-        Path | None, _option("FILE", "Also choose among the features that engineer saved here.")
+        Path | None, option("FILE", "Also choose among the features that engineer saved here.")
     ] = None
 
     def files(self) -> list[str | Path]:
@@ -91,26 +97,36 @@ class Reading:
     """What settles a file that can be read in two ways."""
 
     decimal: Annotated[
-        str | None, _option("MARK", "The decimal mark, . or , where the file leaves it open.")
+        str | None, option("MARK", "The decimal mark, . or , where the file leaves it open.")
     ] = None
     day_first: Annotated[
         bool | None,
         Option("--day-first/--month-first", help="How to read 01/02/2024, where it is open."),
     ] = None
     missing: Annotated[
-        list[str] | None, _option("WORD", "Another word for a missing value. Repeatable.")
+        list[str] | None, option("WORD", "Another word for a missing value. Repeatable.")
     ] = None
     categorical: Annotated[
-        list[str] | None, _option("COLUMN", "Read this column as categories. Repeatable.")
+        list[str] | None, option("COLUMN", "Read this column as categories. Repeatable.")
     ] = None
+
+    def spelling(self) -> Spelling:
+        from fsconstraints.data.reader_cells import Spelling
+
+        return Spelling(self.decimal, self.day_first, frozenset(self.missing or ()))
+
+    def hints(self, target: str | None, unchecked: Collection[str]) -> Hints:
+        from fsconstraints.data.reader import Hints
+
+        return Hints(target, self.spelling(), self.categorical or (), unchecked)
 
 
 SizeOption = Annotated[
-    str | None, _option("K|LOW..HIGH", "Features in a set. Default: up to 10, or by the rules.")
+    str | None, option("K|LOW..HIGH", "Features in a set. Default: up to 10, or by the rules.")
 ]
 TimeLimitOption = Annotated[
     float | None,
-    _option("SECONDS", "Then the best so far is given. Default: 60, or none with --quality model."),
+    option("SECONDS", "Then the best so far is given. Default: 60, or none with --quality model."),
 ]
 
 
@@ -122,7 +138,7 @@ def time_limit_of(seconds: float | None) -> float | Literal["auto"]:
 class Search:
     """Which sets to look for, and how."""
 
-    sets: Annotated[int, _option("N", "How many sets to find.")] = 3
+    sets: Annotated[int, option("N", "How many sets to find.")] = 3
     size: SizeOption = None
     search: Annotated[
         Literal["sequential", "sum", "min", "replace", "balance"],
@@ -146,15 +162,15 @@ class Search:
 class Apart:
     """What makes sets alternatives."""
 
-    tau: Annotated[float, _option("SHARE", "How much any two sets must differ, from 0 to 1.")] = 0.5
+    tau: Annotated[float, option("SHARE", "How much any two sets must differ, from 0 to 1.")] = 0.5
     distance: Annotated[
         Literal["dice", "jaccard"], Option(help="How the difference is measured.")
     ] = "dice"
     over: Annotated[
-        str | None, _option("TEXT", "Measure it over 'optional' features, a group or a family.")
+        str | None, option("TEXT", "Measure it over 'optional' features, a group or a family.")
     ] = None
     away_from: Annotated[
-        list[str] | None, _option("A,B,C", "A set that all must differ from. Repeatable.")
+        list[str] | None, option("A,B,C", "A set that all must differ from. Repeatable.")
     ] = None
 
     def arguments(self) -> dict[str, Any]:
@@ -168,14 +184,14 @@ class Effort:
     """How to search with `--quality model`."""
 
     evaluations: Annotated[
-        int | None, _option("N", "Sets that the model scores. Default: 100, and 50 a further set.")
+        int | None, option("N", "Sets that the model scores. Default: 100, and 50 a further set.")
     ] = None
     method: Annotated[
         Literal["marlfs", "paper", "greedy"] | None,
         Option(help="What picks those sets. Default: marlfs. Only greedy runs without PyTorch."),
     ] = None
     checkpoint: Annotated[
-        Path | None, _option("FILE", "Log every score here, and resume from it if it exists.")
+        Path | None, option("FILE", "Log every score here, and resume from it if it exists.")
     ] = None
 
     def arguments(self, inputs: Inputs) -> dict[str, Any]:
@@ -193,10 +209,10 @@ COST_HELP = "A budget's label, an attribute, size, or a number such as count(by(
 class Thrift:
     """What turns a search for the best sets into one for the cheapest good ones."""
 
-    cheapest: Annotated[str | None, _option("COST", f"Lower this instead. {COST_HELP}")] = None
+    cheapest: Annotated[str | None, option("COST", f"Lower this instead. {COST_HELP}")] = None
     within: Annotated[
         float | None,
-        _option("SHARE", "How much of the best score the cheapest sets may lose. Default: 0.05."),
+        option("SHARE", "How much of the best score the cheapest sets may lose. Default: 0.05."),
     ] = None
 
     def arguments(self) -> dict[str, Any]:
@@ -219,32 +235,23 @@ def parse_names(text: str) -> list[str]:
     return [name.strip() for row in rows for name in row if name.strip()]
 
 
-def flattened(command: Callable[..., int]) -> Callable[..., int]:
-    """The command as typer needs it, with a parameter for each field of each group."""
-    own = _parameters(command)
-    groups: dict[str, Any] = {
-        p.name: p.annotation for p in own if dataclasses.is_dataclass(p.annotation)
-    }
-    flat = [q for p in own for q in (_parameters(p.annotation) if p.name in groups else [p])]
-
-    @functools.wraps(command)
-    def call(**values: Any) -> int:
-        filled = {
-            name: group(
-                **{field.name: values.pop(field.name) for field in dataclasses.fields(group)}
-            )
-            for name, group in groups.items()
-        }
-        return command(**filled, **values)
-
-    call.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
-    call.__annotations__ = {p.name: p.annotation for p in flat}
-    return call
+def ignored_names(ignore: Sequence[str] | None, columns: Collection[str]) -> list[str]:
+    """What `--ignore` names. A column's whole name is never split at its commas."""
+    return [n for text in ignore or () for n in ([text] if text in columns else parse_names(text))]
 
 
-def _parameters(function: Any) -> list[inspect.Parameter]:
-    hints = get_type_hints(function, include_extras=True)
-    return [
-        p.replace(kind=p.KEYWORD_ONLY, annotation=hints[p.name])
-        for p in inspect.signature(function).parameters.values()
-    ]
+def maybe_no_features(ignore: Sequence[str] | None, groups: str | None) -> set[str]:
+    """All that `--ignore` and `--groups` may turn out to name, once the columns are known."""
+    return {*(ignore or ()), *ignored_names(ignore, ()), *filter(None, [groups])}
+
+
+def changed_flags(group: object, plain: object) -> list[str]:
+    """The options of a group that differ from those in `plain`."""
+    names = (name for name, value in vars(group).items() if value != getattr(plain, name))
+    return [f"--{name.replace('_', '-')}" for name in names]
+
+
+def refuse_training(group: object) -> None:
+    """With `--model`, an option for training would silently do nothing."""
+    if flags := changed_flags(group, type(group)()):
+        raise Error(f"{flags[0]} is for training, so it cannot go with --model.")

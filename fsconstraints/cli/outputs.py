@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,10 +9,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from fsconstraints.cli.options import Format, Inputs
+from fsconstraints.cli.options import Format, Inputs, option
+from fsconstraints.cli.saving import check_outputs, write_file
 from fsconstraints.cli.terminal import say, showing_progress
 from fsconstraints.errors import Error
-from fsconstraints.files import as_path, writable, write_whole
+from fsconstraints.files import write_whole
 
 if TYPE_CHECKING:
     from fsconstraints.data.reader import Saved
@@ -25,17 +25,17 @@ if TYPE_CHECKING:
 class Outputs:
     output: Annotated[
         Path | None,
-        Option(metavar="FILE", help="Also save the result: as .json, .csv, or else in --format."),
+        option("FILE", "Also save the result: as .json, .csv, or else in --format."),
     ] = None
     write_table: Annotated[
         Path | None,
-        Option(metavar="FILE", help="Write one set's columns and the target, as .csv or .parquet."),
+        option("FILE", "Write one set's columns and the target, as .csv or .parquet."),
     ] = None
     use: Annotated[
         int | None, Option(metavar="N", min=1, help="The set for --write-table. Default: 1.")
     ] = None
     report: Annotated[
-        Path | None, Option(metavar="FILE.html", help="Also write a page to hand to a colleague.")
+        Path | None, option("FILE.html", "Also write a page to hand to a colleague.")
     ] = None
 
     def check(self, inputs: Inputs, n_sets: int, checkpoint: Path | None) -> None:
@@ -44,18 +44,13 @@ class Outputs:
             raise Error("--use needs --write-table.")
         if self.use is not None and self.use > n_sets:
             raise Error(f"--use {self.use} needs --sets {self.use} or more.")
-        taken = {os.path.realpath(as_path(checkpoint)): "the checkpoint"} if checkpoint else {}
         files = {
+            "the checkpoint": checkpoint,
             "--output": self.output,
             "--write-table": self.write_table,
             "--report": self.report,
         }
-        for option, file in files.items():
-            if file is None:
-                continue
-            other = taken.setdefault(str(writable(file, inputs.files())), option)
-            if other != option:
-                raise Error(f"{option} would replace {other}. Give it another name.")
+        check_outputs(files, inputs.files())
         if self.write_table is not None:
             from fsconstraints.data.writer import check_format
 
@@ -75,8 +70,7 @@ class Outputs:
             text = scripts.as_json(result.to_dict())
         else:
             text = scripts.as_csv(result) if kind == "csv" else f"{result}\n"
-        write_whole(self.output, text.encode(), inputs.files())
-        say(f"Wrote {self.output}.")
+        write_file(self.output, text.encode(), inputs.files())
 
     def write_columns(self, result: Result, table: Saved | None, inputs: Inputs) -> None:
         if self.write_table is None or table is None:

@@ -9,8 +9,8 @@ from fsconstraints.cli import INTERRUPTED
 from fsconstraints.cli.loading import load_with_table
 from fsconstraints.cli.options import Apart, Effort, FormatOption, Inputs, Reading, Search, Thrift
 from fsconstraints.cli.outputs import Outputs
-from fsconstraints.cli.terminal import say, show, showing_progress
-from fsconstraints.errors import Error
+from fsconstraints.cli.saving import show_and_save
+from fsconstraints.cli.terminal import show, showing_progress
 
 if TYPE_CHECKING:
     from fsconstraints.result import Result
@@ -41,18 +41,15 @@ def select(
         result = problem.alternatives(**arguments)
     weighted = {} if inputs.weights is None else {"weights": inputs.weights}
     result = _completed(result, notices, weighted | asdict(reading))
-    finished, code = result.stop != "interrupted", 0
-    try:
-        show(result, format)
-    finally:  # A closed pipe does not lose the files.
-        try:
-            outputs.write_result(result, format, inputs)
-            if finished:
-                outputs.write_columns(result, table, inputs)
-                outputs.write_page(result, problem, arguments)
-        except Error as error:  # Raising it would print a second JSON object.
-            say(f"error: {error}")
-            code = 2
+    finished = result.stop != "interrupted"
+
+    def save() -> None:
+        outputs.write_result(result, format, inputs)
+        if finished:
+            outputs.write_columns(result, table, inputs)
+            outputs.write_page(result, problem, arguments)
+
+    code = show_and_save(lambda: show(result, format), save)
     return code if finished else INTERRUPTED
 
 

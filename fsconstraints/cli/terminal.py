@@ -8,9 +8,7 @@ import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from typing import TYPE_CHECKING, Annotated, Literal
-
-from typer import Option
+from typing import TYPE_CHECKING
 
 from fsconstraints.clock import progress
 
@@ -18,11 +16,6 @@ if TYPE_CHECKING:
     from fsconstraints.answer import Answer, Part
     from fsconstraints.cli.options import Format
     from fsconstraints.result import Result
-
-AnswerFormat = Annotated[
-    Literal["table", "json"], Option(help="Text for people, or JSON for scripts.")
-]
-QueryTimeLimit = Annotated[float, Option(metavar="SECONDS", help="For each question.")]
 
 
 class OutputLost(Exception):
@@ -61,7 +54,7 @@ def show(result: Result, format: Format) -> None:
         write(scripts.as_csv(result), "utf-8")
     else:
         _show_parts(text.result_parts(result))
-    _show_notices(result.notices)
+    show_notices(result.notices)
 
 
 def show_answers(answers: Mapping[str, Answer], format: str, notices: Sequence[str]) -> None:
@@ -75,7 +68,7 @@ def show_answers(answers: Mapping[str, Answer], format: str, notices: Sequence[s
         for position, answer in enumerate(answers.values()):
             write("\n" if position else "")
             _show_parts(answer.parts())
-    _show_notices(notices)
+    show_notices(notices)
 
 
 def _show_parts(parts: Iterable[Part]) -> None:
@@ -87,7 +80,7 @@ def _show_parts(parts: Iterable[Part]) -> None:
         write(render_parts(parts))
 
 
-def _show_notices(notices: Iterable[str]) -> None:
+def show_notices(notices: Iterable[str]) -> None:
     from fsconstraints.report.text import notice_line
 
     for notice in notices:

@@ -15,6 +15,7 @@ from fsconstraints.data.reader import Saved
 from fsconstraints.data.reader_cells import is_number
 from fsconstraints.data.reader_files import arrow
 from fsconstraints.errors import Error
+from fsconstraints.files import check_ending
 from fsconstraints.text import inert
 
 
@@ -49,10 +50,9 @@ def _has_decimal_comma(cells: pd.Series[Any], values: pd.Series[Any]) -> bool:
 
 def check_format(path: Path) -> None:
     """Refuse a name that shows no known format. Call it before a long search."""
+    check_ending(path, "a table", ".csv", ".parquet")
     if path.suffix.lower() == ".parquet":
         arrow("Writing Parquet")
-    elif path.suffix.lower() != ".csv":
-        raise Error(f"The table's name must end in .csv or .parquet, and {str(path)!r} does not.")
 
 
 def table_file(table: Saved, names: Sequence[str], path: Path) -> tuple[bytes, list[str]]:
@@ -65,12 +65,12 @@ def table_file(table: Saved, names: Sequence[str], path: Path) -> tuple[bytes, l
 
 
 def _as_csv(table: Saved, names: Sequence[str]) -> tuple[bytes, list[str]]:
-    cells, header = table.cells(names).copy(), list(map(_inert, names))
-    marked = [name for name in names if _inert(name) != name]
+    cells, header = table.cells(names).copy(), list(map(inert_cell, names))
+    marked = [name for name in names if inert_cell(name) != name]
     for name in names:
         if table.frame[name].dtype.kind not in "biufMm":
             texts = cells[name].astype(object).map(str, na_action="ignore")
-            cells[name] = texts.map(_inert, na_action="ignore")
+            cells[name] = texts.map(inert_cell, na_action="ignore")
             marked += [name] * int((texts.notna() & (cells[name] != texts)).sum())
     text = pd.DataFrame(cells).to_csv(
         header=header,
@@ -87,5 +87,6 @@ def _as_csv(table: Saved, names: Sequence[str]) -> tuple[bytes, list[str]]:
     ]
 
 
-def _inert(text: str) -> str:
+def inert_cell(text: str) -> str:
+    """Like `inert`, but numbers and lone signs, which run nothing, stay as they are."""
     return text if is_number(text) or text.strip() in ("-", "--", "+") else inert(text)

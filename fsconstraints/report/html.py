@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Any
 import fsconstraints
 from fsconstraints.answer import Grid
 from fsconstraints.clock import Clock
-from fsconstraints.errors import Error
-from fsconstraints.files import File, as_path, writable, write_whole
+from fsconstraints.files import File, as_path, check_ending, writable, write_whole
 from fsconstraints.report import text
 from fsconstraints.result import Result
 
@@ -37,8 +36,7 @@ def write_report(
 def report_path(path: File) -> Path:
     """The path, once it is fit for a report. Call it before a long search."""
     target = as_path(path)
-    if target.suffix.lower() not in (".html", ".htm"):  # A slip must not replace the table.
-        raise Error(f"The report's name must end in .html, and {str(target)!r} does not.")
+    check_ending(target, "a report", ".html", ".htm")
     writable(target)
     return target
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import math
 from collections.abc import Mapping
 from fractions import Fraction
@@ -11,21 +10,9 @@ from typing import Any, get_args
 
 from fsconstraints.errors import Error, Source
 from fsconstraints.featureset import Catalog
-from fsconstraints.files import File, as_path, write_whole
+from fsconstraints.files import File, write_whole
 from fsconstraints.report.scripts import as_json
-from fsconstraints.result import (
-    FORMAT,
-    FORMAT_VERSION,
-    BudgetUse,
-    Holdout,
-    Result,
-    Selection,
-    Status,
-    Stop,
-)
-from fsconstraints.text import decode
-
-MAX_BYTES = 2**27
+from fsconstraints.result import FORMAT, BudgetUse, Holdout, Result, Selection, Status, Stop
 
 Record = Mapping[str, Any]
 
@@ -41,43 +28,17 @@ _ORIGIN: dict[str, tuple[type, ...]] = {
 
 
 def save_result(result: Result, file: File) -> None:
-    if as_path(file).suffix.lower() != ".json":  # A slip must not replace the table.
-        raise Error(f"A saved result's name must end in .json, and {str(file)!r} does not.")
+    FORMAT.check_target(file)
     write_whole(file, as_json(result.to_dict()).encode(), result.origin.get("rule_files", ()))
 
 
 def load_result(file: File) -> Result:
     """The result that `Result.save` or `fsconstraints select` wrote as JSON."""
-    record = _record(file)
+    record = FORMAT.read(file)
     try:
         return _result(record)
     except (ValueError, OverflowError) as error:
         raise Error(f"{file} is damaged. {error} Use an unedited copy.") from None
-
-
-def _record(file: File) -> Record:
-    try:
-        with as_path(file).open("rb") as stream:
-            data = stream.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise Error(f"Cannot read the result {file}: {error.strerror}.") from None
-    if len(data) > MAX_BYTES:
-        raise Error(f"{file} is over {MAX_BYTES >> 20} MiB. Is it the table, by mistake?")
-    try:
-        record = json.loads(decode(data))
-    except (ValueError, RecursionError):
-        record = None
-    if not isinstance(record, dict) or record.get("format") != FORMAT:
-        raise Error(
-            f"{file} is not a saved result, or is cut short. "
-            "Write one with result.save() or with select --output FILE.json."
-        )
-    if (version := record.get("format_version")) != FORMAT_VERSION:
-        raise Error(
-            f"{file} has format {version!r:.20}, and this version of fsconstraints reads format "
-            f"{FORMAT_VERSION}. Upgrade fsconstraints."
-        )
-    return record
 
 
 def _result(record: Record) -> Result:

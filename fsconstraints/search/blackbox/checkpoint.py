@@ -13,6 +13,7 @@ from fsconstraints.errors import Error
 from fsconstraints.featureset import Catalog
 from fsconstraints.files import as_path
 from fsconstraints.quality.scorer import Features, Trial
+from fsconstraints.versioned import check_version
 
 _FORMAT, _VERSION = "fsconstraints checkpoint", 1
 _LONGEST_HEADER = 1000
@@ -61,8 +62,7 @@ class Checkpoint(dict[Features, Trial]):
             found = None
         if not isinstance(found, dict) or found.get("format") != _FORMAT:
             raise self._refusal("is no checkpoint, so it was left as it is")
-        if found.get("version") != _VERSION:
-            raise self._refusal("is a checkpoint from another version of this package")
+        check_version(self._path, found.get("version"), _VERSION)
         for key, cause in _CAUSES.items():
             if found.get(key) != header[key]:
                 raise self._refusal(f"is a checkpoint for {cause}")

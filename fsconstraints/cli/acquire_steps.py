@@ -12,23 +12,23 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fsconstraints import dsl
 from fsconstraints.answer import Answer, Part
-from fsconstraints.cli.options import Reading
+from fsconstraints.cli.loading import load_rules
+from fsconstraints.cli.options import Reading, ignored_names, maybe_no_features, refuse_training
+from fsconstraints.cli.saving import check_outputs, show_and_save, write_file
 from fsconstraints.cli.terminal import say, show_answers, showing_progress
 from fsconstraints.data.dataset import Dataset
-from fsconstraints.data.reader import Hints, read_attributes
-from fsconstraints.data.reader_cells import Spelling
+from fsconstraints.data.reader import read_attributes
 from fsconstraints.data.reader_json import read_cases
-from fsconstraints.data.writer import _inert as inert_cell
+from fsconstraints.data.writer import inert_cell
 from fsconstraints.errors import Error, whole
-from fsconstraints.files import writable, write_whole
+from fsconstraints.files import File, check_ending, writable
 from fsconstraints.report.scripts import names_cell, records_as_csv
 from fsconstraints.rl.acquire.classifier import CostlyClassifier
 from fsconstraints.rl.acquire.curve import Curve
 from fsconstraints.rl.acquire.labels import Labelled, has_values, labelled
 from fsconstraints.rl.acquire.preparation import Prepared, read_schema
-from fsconstraints.rl.acquire.records import Given, rows_of
+from fsconstraints.rl.acquire.records import Given, keys_of, rows_of
 from fsconstraints.rl.acquire.schema import infer
 from fsconstraints.rl.acquire.trace import Acquisition
 from fsconstraints.torching import require_torch
@@ -62,29 +62,29 @@ class _Storable(CostlyClassifier):
         return prepared
 
 
-def train(use: Use, options: Training, reading: Reading, format: str) -> None:
+def train(use: Use, options: Training, reading: Reading, format: str) -> int:
     inputs = _inputs(use, options.rules, options.attributes, options.schema)
     _check(use, options, inputs)
-    rules, described = dsl.load(options.rules), read_schema(options.schema)
-    rules.check_syntax()
-    if (target := use.target or (described.label if described else None)) is None:
+    rules, described = load_rules(options.rules), read_schema(options.schema)
+    if (target := use.target or (described and described.label)) is None:
         raise Error("Name the field to predict with --target.")
-    skip = [*(options.ignore or ()), *filter(None, [options.groups])]
+    unread = maybe_no_features(options.ignore, options.groups)
     with showing_progress(), warnings.catch_warnings(action="ignore", category=UserWarning):
-        worded = described.schema.worded([target, *skip]) if described else []
-        cases, notices = _read(use, target, reading, skip, worded)
+        worded = described.schema.worded({target, *unread}) if described else []
+        cases, notices = read_cases(use.data, reading.hints(target, unread), worded)
         _check_case(use, cases)
-        attributes = None
+        ignored, attributes = ignored_names(options.ignore, keys_of(cases)), None
         if options.attributes is not None:
-            names = (described.schema if described else infer(cases, [target, *skip])).catalog.names
-            attributes, more = read_attributes(options.attributes, names, spelling_of(reading))
+            skip = [target, *ignored, *filter(None, [options.groups])]
+            names = (described.schema if described else infer(cases, skip)).catalog.names
+            attributes, more = read_attributes(options.attributes, names, reading.spelling())
             notices += more
         given = labelled(cases, target, options.groups)
         held = _held_out(given, options)
         model = (_Storable if options.save else CostlyClassifier)(
             rules, attributes=attributes, budget=options.budget, schema=options.schema,
             cost_weight=options.cost_weight[0] if options.cost_weight else None, cost=options.cost,
-            class_weight="balanced" if options.balanced else None, ignore=options.ignore or (),
+            class_weight="balanced" if options.balanced else None, ignore=ignored,
             updates=options.updates, time_limit=options.time_limit, device=options.device,
             random_state=options.seed,
         )  # fmt: skip
@@ -99,31 +99,23 @@ def train(use: Use, options: Training, reading: Reading, format: str) -> None:
         if len(held):
             answers["test"] = model.evaluate(rows_of(cases, held))
         answers["trace"] = _trace(model, cases, use.trace or 1 + int(held[0] if len(held) else 0))
-    try:
-        show_answers(answers, format, [*notices, *model.notices_])
-    finally:  # A closed pipe does not lose the files.
-        if options.save is not None:
-            model.save(options.save)
-            say(f"Wrote {options.save}.")
-        if options.plot is not None:
-            picture = io.BytesIO()
-            answers["curve"].plot().savefig(picture, format=options.plot.suffix[1:], dpi=150)
-            _write(options.plot, picture.getvalue(), inputs)
+    return show_and_save(
+        lambda: show_answers(answers, format, [*notices, *model.notices_]),
+        lambda: _keep(model, answers.get("curve"), options, inputs),
+    )
 
 
-def apply(use: Use, file: Path, options: Training, reading: Reading, format: str) -> None:
-    for name, default in vars(type(options)()).items():
-        if getattr(options, name) != default:
-            raise Error(
-                f"--{name.replace('_', '-')} is for training, so it cannot go with --model."
-            )
+def apply(use: Use, file: Path, options: Training, reading: Reading, format: str) -> int:
+    refuse_training(options)
     inputs = _inputs(use, file)
-    _check_output("--output", use.output, (".csv", ".jsonl"), inputs)
+    if use.output is not None:
+        check_ending(use.output, "the outcomes", ".csv", ".jsonl")
+        writable(use.output, inputs)
     with showing_progress():
         model = CostlyClassifier.load(file)
         shop = model.buyer_.shop
         worded = shop.schema.worded(shop.unread)
-        cases, notices = _read(use, use.target, reading, shop.unread, worded)
+        cases, notices = read_cases(use.data, reading.hints(use.target, shop.unread), worded)
         _check_case(use, cases)
         answers: dict[str, Answer] = {}
         target = use.target or model.target_
@@ -131,15 +123,24 @@ def apply(use: Use, file: Path, options: Training, reading: Reading, format: str
             answers["test"] = model.evaluate(cases, target)
         answers["trace"] = _trace(model, cases, use.trace or 1)
         if use.output is not None:
-            _write(use.output, _outcomes(model.acquire(cases), use.output).encode(), inputs)
+            write_file(use.output, _outcomes(model.acquire(cases), use.output).encode(), inputs)
     show_answers(answers, format, notices)
+    return 0
 
 
-def spelling_of(reading: Reading) -> Spelling:
-    return Spelling(reading.decimal, reading.day_first, frozenset(reading.missing or ()))
+def _keep(
+    model: CostlyClassifier, curve: Answer | None, options: Training, inputs: Collection[File]
+) -> None:
+    if options.save is not None:
+        model.save(options.save)
+        say(f"Wrote {options.save}.")
+    if options.plot is not None and curve is not None:
+        picture = io.BytesIO()
+        curve.plot().savefig(picture, format=options.plot.suffix[1:], dpi=150)
+        write_file(options.plot, picture.getvalue(), inputs)
 
 
-def _inputs(use: Use, *files: str | Path | None) -> list[str | Path]:
+def _inputs(use: Use, *files: str | Path | None) -> list[File]:
     return [use.data, *filter(None, files)]
 
 
@@ -147,41 +148,25 @@ def _is_curve(options: Training) -> bool:
     return options.curve or len(options.cost_weight or ()) > 1
 
 
-def _check(use: Use, options: Training, inputs: Collection[str | Path]) -> None:
+def _check(use: Use, options: Training, inputs: Collection[File]) -> None:
     """Refuse before the training what would fail after it."""
     require_torch("acquire needs")
     if use.output is not None:
         raise Error("--output needs --model. Train with --save first.")
     if not _is_curve(options) and (options.plot or options.within is not None):
         raise Error("--plot and --within need --curve, or several --cost-weight.")
-    _check_output("--plot", options.plot, (".png", ".svg", ".pdf"), inputs)
+    if options.plot is not None:
+        check_ending(options.plot, "a plot", ".png", ".svg", ".pdf")
+    check_outputs({"--save": options.save, "--plot": options.plot}, inputs)
     if options.save is not None:
         from fsconstraints.rl.acquire.stored import FORMAT
 
         FORMAT.check_target(options.save, inputs)
-        if options.plot and writable(options.plot) == writable(options.save):
-            raise Error("--plot would replace the model. Give it another name.")
-
-
-def _check_output(
-    option: str, file: Path | None, endings: Sequence[str], inputs: Collection[str | Path]
-) -> None:
-    if file is not None:
-        if file.suffix.lower() not in endings:
-            raise Error(f"The name for {option} must end in {' or '.join(endings)}.")
-        writable(file, inputs)
 
 
 def _check_case(use: Use, cases: Given) -> None:
     if use.trace is not None and whole("--trace", use.trace) > len(cases):
         raise Error(f"--trace {use.trace} is past the last case, {len(cases):,}.")
-
-
-def _read(
-    use: Use, target: str | None, reading: Reading, unchecked: Collection[str], words: list[str]
-) -> tuple[Given, list[str]]:
-    hints = Hints(target, spelling_of(reading), reading.categorical or (), unchecked)
-    return read_cases(use.data, hints, words)
 
 
 def _held_out(given: Labelled, options: Training) -> Ints:
@@ -226,8 +211,3 @@ def _outcomes(acquisitions: Sequence[Acquisition], file: Path) -> str:
             for number, one in enumerate(acquisitions, 1)
         ]
     )
-
-
-def _write(file: Path, content: bytes, inputs: Collection[str | Path]) -> None:
-    write_whole(file, content, inputs)
-    say(f"Wrote {file}.")
