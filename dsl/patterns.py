@@ -6,9 +6,9 @@ import bisect
 import fnmatch
 import math
 import re
-import time
 from collections.abc import Sequence
 
+from fsconstraints.clock import Clock
 from fsconstraints.dsl import limits
 from fsconstraints.dsl import syntax as s
 from fsconstraints.dsl.diagnostics import LimitPassed, Mistake
@@ -41,10 +41,10 @@ def captures(pattern: s.Regex, names: Sequence[str], required: bool) -> dict[int
         advice = "Bracket the part that names the group, as in /^(.+)_/. (?:...) does not capture."
         raise Mistake(pattern.span, message, advice)
     found = {}
-    deadline = time.monotonic() + limits.PATTERN_SECONDS
+    clock = Clock(limits.PATTERN_SECONDS)
     try:
         for j, name in enumerate(names):
-            if match := compiled.search(name, timeout=max(deadline - time.monotonic(), 0)):
+            if match := compiled.search(name, timeout=clock.remaining):
                 found[j] = match[1] if required else None
     except (TimeoutError, MemoryError):
         message = f"this regex runs for more than {limits.PATTERN_SECONDS} seconds"

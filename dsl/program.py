@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeAlias
 
@@ -48,12 +48,15 @@ class Entry:
 
     node: s.Statement | s.Broken
     document: Document
+    ambiguous: bool = False
+    """Whether "line 1" would not say which of several texts is meant."""
 
     @property
     def source(self) -> Source:
         label = None if isinstance(self.node, s.Broken) else s.label_of(self.node)
         span, document = self.node.span, self.document
-        return Source(document.written(span), document.line(span), document.file, label)
+        line = None if self.ambiguous else document.line(span)
+        return Source(document.written(span), line, document.file, label)
 
     def syntax_errors(self) -> list[Diagnostic]:
         node = self.node
@@ -84,7 +87,9 @@ Rules: TypeAlias = (
 
 def load(rules: Rules) -> Program:
     """Parse text (a `str`), a file (a `Path`), built rules, predicates, or a list of these."""
-    return Program(tuple(_entries(rules)))
+    entries = tuple(_entries(rules))
+    with_lines = {id(e.document) for e in entries if isinstance(e, Entry) and e.document.numbered}
+    return Program(tuple(map(_among_others, entries)) if len(with_lines) > 1 else entries)
 
 
 def predicate(accepts: Callable[[FeatureSet], bool], label: str | None = None) -> Rule:
@@ -132,6 +137,12 @@ def _entries(rules: Rules) -> Iterator[Entry | Rule]:
             "Rules are text, a Path, a built rule, a function of a feature set, or a list of "
             f"these, not {type(rules).__name__}."
         )
+
+
+def _among_others(entry: Entry | Rule) -> Entry | Rule:
+    if isinstance(entry, Entry) and entry.document.file is None:
+        return replace(entry, ambiguous=True)
+    return entry
 
 
 def _read(path: Path) -> str:

@@ -24,6 +24,7 @@ __all__ = [
     "OutOfTime",
     "Problem",
     "Result",
+    "RuleError",
     "Selection",
     "__version__",
     "load_formulas",
@@ -47,6 +48,7 @@ _HOMES = {
     "OutOfTime": "errors",
     "Problem": "problem",
     "Result": "result",
+    "RuleError": "dsl.diagnostics",
     "Selection": "result",
     "load_formulas": "engineer.formulas",
     "load_result": "report.stored",
@@ -56,6 +58,7 @@ _HOMES = {
 if TYPE_CHECKING:
     from fsconstraints.data.reader import read_table
     from fsconstraints.dsl import build as rules
+    from fsconstraints.dsl.diagnostics import RuleError
     from fsconstraints.engineer.formulas import load_formulas
     from fsconstraints.engineer.transformer import FeatureEngineer
     from fsconstraints.errors import Error, Infeasible, OutOfTime

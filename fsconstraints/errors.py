@@ -7,7 +7,7 @@ import numbers
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from fractions import Fraction
-from typing import Any, Literal
+from typing import Any, Literal, TypeGuard
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,8 +117,13 @@ def one_of(option: str, value: object, choices: Sequence[str]) -> str:
     raise Error(f"Unknown {option} {value!r}: use one of {', '.join(choices)}.{hint}")
 
 
+def is_whole(number: object) -> TypeGuard[int]:
+    """NumPy's integers count, and True and False do not."""
+    return isinstance(number, numbers.Integral) and not isinstance(number, bool)
+
+
 def whole(what: str, number: object, least: int = 1) -> int:
     """The value of an option that takes a whole number."""
-    if isinstance(number, bool) or not isinstance(number, numbers.Integral) or int(number) < least:
+    if not is_whole(number) or number < least:
         raise Error(f"{what} must be a whole number from {least}, not {number!r}.")
     return int(number)

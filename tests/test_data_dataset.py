@@ -220,3 +220,9 @@ def test_a_subset_keeps_types_repeats_together_and_the_holdout_apart():
     assert part.original(["c"], np.arange(60))["c"].tolist() == frame["c"][rows].tolist()
     assert set(rows[part.train]) <= set(dataset.train)
     assert all(not set(rows[train]) & set(rows[test]) for train, test in part.folds(3))
+
+
+@pytest.mark.parametrize("option", ["random_state", "n_jobs"])
+def test_true_is_no_whole_number(option):
+    with pytest.raises(Error, match="not True"):
+        Dataset([[0], [1]], [0, 1], **{option: True})

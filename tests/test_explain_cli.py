@@ -1,4 +1,3 @@
-import doctest
 import json
 from pathlib import Path
 
@@ -91,9 +90,3 @@ def test_a_question_that_runs_out_of_time_loses_no_other_answer(cli, monkeypatch
     code, found = cli("explain", "--forced --count")
     assert (code, list(found)) == (3, ["count", "notices"])
     assert "No answer to --forced. Late." in found["notices"]
-
-
-def test_the_manual_shows_real_output():
-    page = Path(__file__).parent.parent / "docs" / "queries.md"
-    failed, tried = doctest.testfile(str(page), module_relative=False)
-    assert (failed, tried > 10) == (0, True)

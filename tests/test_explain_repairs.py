@@ -223,3 +223,9 @@ def test_a_review_does_not_give_up_after_half_of_its_time(monkeypatch):
     monkeypatch.setattr(review, "conflict_of", slow_at_first)
     assert fs.Problem.from_scores({"a": 1, "b": 2}, rules="require a").review().valid
     assert not late
+
+
+def test_a_text_beside_a_file_is_quoted_and_not_numbered(tmp_path):
+    (file := tmp_path / "r.fsc").write_text("forbid a")
+    conflict = fs.Problem.from_scores({"a": 1, "b": 2}, rules=[file, "require a"]).conflict()
+    assert list(map(str, conflict.repairs)) == [f"drop {file}:1", 'drop the rule "require a"']

@@ -19,7 +19,7 @@ from fsconstraints.data.splits import Design, Split, hold_out, make_folds
 from fsconstraints.data.table import as_frame, as_series, encode, is_frame, type_column, type_frame
 from fsconstraints.data.target import TASKS, type_target
 from fsconstraints.data.vif import Inflation
-from fsconstraints.errors import Error, one_of, suggest
+from fsconstraints.errors import Error, is_whole, one_of, suggest, whole
 from fsconstraints.featureset import Catalog
 
 
@@ -142,8 +142,7 @@ class Dataset:
 
     def folds(self, n: int, *, quiet: bool = False) -> list[Split]:
         """Cross-validation within the training rows. Fewer than `n` folds get a notice."""
-        if not isinstance(n, numbers.Integral) or n < 2:
-            raise Error(f"The number of folds must be a whole number from 2, not {n!r}.")
+        n = whole("The number of folds", n, 2)
         folds, reason = make_folds(self._design.take(self.train), n, self.random_state)
         if not folds:
             raise Error(f"The rows cannot be split into folds: {reason}.")
@@ -151,6 +150,14 @@ class Dataset:
         if len(folds) < n and not quiet and notice not in self.notices:
             self.notices.append(notice)
         return [(self.train[train], self.train[test]) for train, test in folds]
+
+    def weights(self, given: Any) -> Floats:
+        """One sample weight for each row, from values or a column's name."""
+        series = pd.to_numeric(self._in_view(self._series(given, "the weights column")), "coerce")
+        weights: Floats = series.to_numpy(np.float64, na_value=np.nan)
+        if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
+            raise Error("Sample weights must be numbers from 0, with none missing and not all 0.")
+        return weights
 
     def original(self, names: Iterable[str], rows: Ints) -> Any:
         """These columns, in this order, with the user's labels and types: for their estimator."""
@@ -228,9 +235,8 @@ class Dataset:
 def _check_options(holdout: object, seed: object, n_jobs: object) -> None:
     if holdout is not None and not (isinstance(holdout, numbers.Real) and 0 < float(holdout) < 1):
         raise Error(f"The holdout must be a share between 0 and 1, such as 0.25, not {holdout!r}.")
-    if not isinstance(seed, numbers.Integral) or int(seed) < 0:
-        raise Error(f"The seed must be a whole number from 0, not {seed!r}.")
-    if n_jobs is not None and (not isinstance(n_jobs, numbers.Integral) or int(n_jobs) == 0):
+    whole("The seed", seed, 0)
+    if n_jobs is not None and (not is_whole(n_jobs) or n_jobs == 0):
         raise Error(f"n_jobs must be a number of threads, or -1 for all cores, not {n_jobs!r}.")
 
 

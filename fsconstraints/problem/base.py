@@ -16,7 +16,6 @@ from fsconstraints.errors import Error, Source
 from fsconstraints.facts import ProblemFacts
 from fsconstraints.featureset import Catalog, FeatureSet
 from fsconstraints.problem.derived import Sources, checked_sources, widened
-from fsconstraints.problem.weights import row_weights
 from fsconstraints.quality import quality_from_scores
 from fsconstraints.quality.scorer import Features, FunctionScorer, Trial
 from fsconstraints.quality.spec import ModelScore
@@ -64,7 +63,7 @@ class Base:
             weights_column=named, holdout=holdout, random_state=random_state, n_jobs=n_jobs,
         )  # fmt: skip
         sources = checked_sources(sources, dataset)
-        weights = None if sample_weight is None else row_weights(dataset, sample_weight)
+        weights = None if sample_weight is None else dataset.weights(sample_weight)
         self._set_up(dataset.columns, dataset, quality, program, attributes, weights, sources)
 
     @classmethod

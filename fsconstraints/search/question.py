@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import math
-import numbers
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -13,7 +12,7 @@ import numpy as np
 from fsconstraints.clock import Clock
 from fsconstraints.dsl import evaluate
 from fsconstraints.dsl.logic import And, Compare, Condition, Preference, Rule, Sum
-from fsconstraints.errors import Error, Source
+from fsconstraints.errors import Error, Source, is_whole
 from fsconstraints.featureset import Catalog
 from fsconstraints.quality.base import Quality
 from fsconstraints.result import BudgetUse, Selection
@@ -154,8 +153,7 @@ class Question:
 
 def _size_range(size: object) -> tuple[int, int]:
     ends = tuple(size) if isinstance(size, tuple | list) else (size, size)
-    whole = all(isinstance(end, numbers.Integral) and not isinstance(end, bool) for end in ends)
-    if len(ends) != 2 or not whole or not 0 <= ends[0] <= ends[1] or ends[1] < 1:
+    if len(ends) != 2 or not all(map(is_whole, ends)) or not 0 <= ends[0] <= ends[1] or ends[1] < 1:
         raise Error(
             f"The size must be a whole number from 1, or a range (low, high), not {size!r}."
         )

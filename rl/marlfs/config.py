@@ -7,7 +7,7 @@ import numbers
 from dataclasses import dataclass
 from typing import Literal
 
-from fsconstraints.errors import Error, one_of
+from fsconstraints.errors import Error, one_of, whole
 
 State = Literal["statistics", "autoencoder", "graph"]
 STATES = ("statistics", "autoencoder", "graph")
@@ -83,20 +83,15 @@ class MarlfsConfig:
         for state in self.states:
             one_of("state", state, STATES)
         for name in ("components", "memory", "minibatch", "target_every"):
-            _check_count(name, getattr(self, name))
+            whole(name, getattr(self, name))
         for width in self.hidden:
-            _check_count("Each width in hidden", width)
+            whole("Each width in hidden", width)
         for name in ("accuracy", "relevance", "redundancy", "learning_rate"):
             _check_number(name, getattr(self, name), math.inf)
         for name in ("elite", "epsilon", "discount"):
             _check_number(name, getattr(self, name), 1)
         if self.credit == "shared" and self.agents != "dqn":
             raise Error('Only DQNs can share the reward evenly. Add agents="dqn".')
-
-
-def _check_count(name: str, value: object) -> None:
-    if not isinstance(value, numbers.Integral) or int(value) < 1:
-        raise Error(f"{name} must be a whole number from 1, not {value!r}.")
 
 
 def _check_number(name: str, value: object, most: float) -> None:
