@@ -31,6 +31,6 @@ for name, table in {"plain": wider.iloc[:, :4], "engineered": wider}.items():
     print(f"Test R2, {name}: {scores[name]:.3f}")
 
 # A ratio is one column, and costs what its sources cost.
-problem = fs.Problem(X, risk, "forbid age\nsum(cost) <= 7", costs, derived=engineer)
+problem = fs.Problem(X, risk, "forbid age\nsum(cost) <= 7", costs, "correlation", derived=engineer)
 result = problem.alternatives(n_sets=2, size=1)
 print(f"\n{result}")

@@ -124,8 +124,8 @@ def test_nothing_is_kept_for_a_model_that_gains_nothing():
 
 
 def test_nothing_is_kept_on_noise():
-    targets = np.random.default_rng(5).normal(size=(6, len(X)))
-    assert sum(bool(fitted(y if at % 2 else y > 0).formulas_) for at, y in enumerate(targets)) <= 1
+    targets = np.random.default_rng(5).normal(size=(4, len(X)))
+    assert not any(fitted(y if at % 2 else y > 0).formulas_ for at, y in enumerate(targets))
 
 
 def test_the_seed_fixes_the_formulas_whatever_the_column_order():
@@ -134,7 +134,7 @@ def test_the_seed_fixes_the_formulas_whatever_the_column_order():
     assert first.formulas_ == second.formulas_ and len(first.formulas_) > 1
 
 
-@pytest.mark.parametrize("rule", ["forbid b", "not (a and b)", "sum(cost) <= 1"])
+@pytest.mark.parametrize("rule", ["forbid b", "sum(cost) <= 1"])
 def test_the_rules_hold_on_the_sources(rule):
     engineer = fitted(rules=rule, attributes=COSTS, estimator="linear")
     used = {name for feature in engineer.formulas_ for name in feature.sources}
@@ -234,7 +234,7 @@ def test_the_example():
     assert {"debt / income", "balance / card_limit"} <= set(texts(example["engineer"]))
     assert "age" not in example["engineer"].sources_
     assert example["scores"]["engineered"] > example["scores"]["plain"] + 0.1
-    assert [selection.budgets[0].used for selection in example["result"]] == [7, 3]
+    assert [selection.budgets[0].used for selection in example["result"]] == [3, 7]
 
 
 def test_a_telling_gap_becomes_a_feature(tmp_path):

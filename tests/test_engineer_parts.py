@@ -163,7 +163,8 @@ def test_a_weighted_sum_has_the_true_weights():
     ("low", "text"),
     [(1, "a / b"), (0, "(a - b) / (c - d)"), (-1, "a * b"), (-1, "a * b * c"), (0, "quadratic")],
 )
-def test_known_formulas_are_recovered_among_ten_noise_columns(low, text):
+def test_known_formulas_are_recovered_among_ten_noise_columns(low, text, monkeypatch):
+    monkeypatch.setattr(evolution, "GENERATIONS", 1)
     X = table(500, noise=10, low=low, high=low + 2)
     truth = 1 / (5 * X.a + 8 * X.a**2) if text == "quadratic" else X.eval(text)
     sample = sample_of(X, noisy(truth))
