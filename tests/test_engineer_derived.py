@@ -112,5 +112,5 @@ def test_a_holdout_warns_of_a_search_that_saw_it():
 
 
 def test_derived_must_be_formulas():
-    with pytest.raises(fs.Error, match="fitted FeatureEngineer"):
+    with pytest.raises(fs.Error, match="FeatureEngineer after its fit"):
         fs.Problem(X, Y, derived=fs.FeatureEngineer())

@@ -19,6 +19,8 @@ from fsconstraints.engineer.trees import Evaluator, Tree, call, columns
 
 _NAME = re.compile(r"[\w(][\w .()+*/^-]{,39}")
 """Such a formula is its own name. LightGBM refuses some other signs, and spreadsheets run some."""
+_WORDS = re.compile(r"[^\W\d][\w .]*")
+"""Without backticks, any other source could be misread as a number or a formula."""
 _HUGE = 1e5
 _FOLLOWED = 0.2
 """With a lower R2, the few rows beyond the fences cannot show that the target follows them."""
@@ -42,14 +44,15 @@ def finished(trees: Sequence[Tree], dataset: Dataset, rows: Ints) -> Formulas:
 
 def _moderate(tree: Tree, evaluate: Evaluator) -> Tree:
     """A column far larger than its sources would swamp them in a model that does not scale."""
-    own, *sources = (np.ptp(fences(evaluate(part))) for part in (tree, *columns(tree)))
+    own, *sources = (np.ptp(fences(evaluate(part), False)) for part in (tree, *columns(tree)))
     if own > _HUGE and own > 10 * max(np.nan_to_num(sources)):
         return call("/", tree, 10.0 ** math.floor(math.log10(own)))
     return tree
 
 
 def _name(tree: Tree, taken: Collection[str]) -> str:
-    own = [text] if _NAME.fullmatch(text := show(tree).replace("`", "")) else []
+    text = show(tree).replace("`", "")
+    own = [text] if _NAME.fullmatch(text) and all(map(_WORDS.fullmatch, columns(tree))) else []
     numbered = (f"formula_{number}" for number in itertools.count(1))
     return next(name for name in itertools.chain(own, numbered) if name not in taken)
 
@@ -58,7 +61,7 @@ def _limits(values: Floats, quantity: Floats | None) -> tuple[float, float]:
     """The fences or, if the target follows the formula beyond them, three times its range."""
     finite = np.abs(values) < LARGEST
     least, most = (values[finite].min(), values[finite].max()) if finite.any() else (0.0, 0.0)
-    low, high = (fence.item() for fence in fences(values))
+    low, high = (fence.item() for fence in fences(values, in_random_order=False))
     if math.isnan(low) or (
         quantity is not None and _follows(quantity[finite], values[finite], low, high)
     ):

@@ -106,7 +106,19 @@ class ModelGate:
             clock.check()
             with warnings.catch_warnings(action="ignore"):  # They would come once for each fit.
                 found.append(self._scores(fold, trees))
+        self._check_heeded(choices, found)
         return np.array(found)
+
+    def _check_heeded(self, choices: Choices, found: Sequence[list[float]]) -> None:
+        from sklearn.compose import ColumnTransformer
+
+        steps = [step for _, step in getattr(self._spec.estimator, "steps", ())]
+        drops = any(isinstance(s, ColumnTransformer) and s.remainder == "drop" for s in steps)
+        if drops and len(set(map(len, choices))) > 1 and all(each == found[0] for each in found):
+            raise Error(
+                "The pipeline scores the same with and without new columns. Give its "
+                'ColumnTransformer remainder="passthrough", or a scaler as the remainder.'
+            )
 
     def _scores(self, fold: Fold, trees: Sequence[Tree]) -> list[float]:
         from fsconstraints.quality.model import Judge
@@ -127,8 +139,8 @@ class ModelGate:
             evaluation = judge.case(features, judge.metric(test)).evaluate(train, test)
         except (ValueError, TypeError, KeyError, AttributeError) as error:
             raise Error(
-                f"{judge.name} fails on this table: {error}\nThe table's own columns reach it as "
-                "they are, so give a pipeline that encodes text and fills gaps."
+                f"{judge.name} fails on this table: {error}\nIt and its scoring must suit "
+                f"{dataset.task}, and it must itself encode any text and fill any gaps."
             ) from error
         scores = []
         for draw in fold.draws():

@@ -12,9 +12,10 @@ LARGEST = 1e30
 _TAIL, _ROWS = 0.02, 500
 
 
-def fences(block: Floats) -> tuple[Floats, Floats]:
+def fences(block: Floats, in_random_order: bool = True) -> tuple[Floats, Floats]:
     """The middle 96% of the values, widened by half on each side. NaN if too many are undefined."""
-    ordered = np.sort(block[..., :: -(-block.shape[-1] // _ROWS)], axis=-1)
+    stride = -(-block.shape[-1] // _ROWS) if in_random_order else 1
+    ordered = np.sort(block[..., ::stride], axis=-1)
     tail = int(_TAIL * ordered.shape[-1] + 0.5)
     low, high = ordered[..., tail, None], ordered[..., -1 - tail, None]
     with np.errstate(all="ignore"):

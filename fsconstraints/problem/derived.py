@@ -29,8 +29,8 @@ def widened(X: Any, derived: Any) -> tuple[Any, Sources]:
         return X, {}
     if not isinstance(formulas := getattr(derived, "formulas_", derived), Derived):
         raise Error(
-            "derived must be a fitted FeatureEngineer, its formulas_, or what load_formulas "
-            f"returns, not this {type(derived).__name__}."
+            "derived must be a FeatureEngineer after its fit, its formulas_, or what load_formulas "
+            f"returns, not this {'unfitted ' * hasattr(derived, 'fit')}{type(derived).__name__}."
         )
     frame = as_frame(X)
     made = formulas.compute(frame)
