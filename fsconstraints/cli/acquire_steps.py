@@ -6,7 +6,7 @@ import io
 import json
 import warnings
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +19,7 @@ from fsconstraints.cli.saving import check_outputs, show_and_save, write_file
 from fsconstraints.cli.terminal import say, show_answers, showing_progress
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.reader import read_attributes
+from fsconstraints.data.reader_cells import Spelling
 from fsconstraints.data.reader_json import read_cases
 from fsconstraints.data.writer import inert_cell
 from fsconstraints.errors import Error, whole
@@ -66,12 +67,12 @@ def train(use: Use, options: Training, reading: Reading, format: str) -> int:
     inputs = _inputs(use, options.rules, options.attributes, options.schema)
     _check(use, options, inputs)
     rules, described = load_rules(options.rules), read_schema(options.schema)
-    if (target := use.target or (described and described.label)) is None:
+    if (target := use.target or (described.label if described else None)) is None:
         raise Error("Name the field to predict with --target.")
     unread = maybe_no_features(options.ignore, options.groups)
     with showing_progress(), warnings.catch_warnings(action="ignore", category=UserWarning):
         worded = described.schema.worded({target, *unread}) if described else []
-        cases, notices = read_cases(use.data, reading.hints(target, unread), worded)
+        cases, spelling, notices = read_cases(use.data, reading.hints(target, unread), worded)
         _check_case(use, cases)
         ignored, attributes = ignored_names(options.ignore, keys_of(cases)), None
         if options.attributes is not None:
@@ -96,6 +97,7 @@ def train(use: Use, options: Training, reading: Reading, format: str) -> int:
             answers["curve"] = curve.tested(rows_of(cases, held), target) if len(held) else curve
         else:
             model.fit(learnt, target, groups=options.groups)
+        model.spelling_ = spelling.to_dict()
         if len(held):
             answers["test"] = model.evaluate(rows_of(cases, held))
         answers["trace"] = _trace(model, cases, use.trace or 1 + int(held[0] if len(held) else 0))
@@ -114,11 +116,13 @@ def apply(use: Use, file: Path, options: Training, reading: Reading, format: str
     with showing_progress():
         model = CostlyClassifier.load(file)
         shop = model.buyer_.shop
-        worded = shop.schema.worded(shop.unread)
-        cases, notices = read_cases(use.data, reading.hints(use.target, shop.unread), worded)
+        worded, target = shop.schema.worded(shop.unread), use.target or model.target_
+        needed = {*shop.schema.catalog.names, target or ""} - shop.unread
+        hints = reading.hints(use.target, ())
+        hints = replace(hints, earlier=Spelling.of(model.spelling_), needed=needed)
+        cases, _, notices = read_cases(use.data, hints, worded)
         _check_case(use, cases)
         answers: dict[str, Answer] = {}
-        target = use.target or model.target_
         if use.target or (target and has_values(cases, target)):
             answers["test"] = model.evaluate(cases, target)
         answers["trace"] = _trace(model, cases, use.trace or 1)

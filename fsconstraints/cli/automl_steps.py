@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,7 +14,6 @@ from fsconstraints.cli.saving import check_outputs, show_and_save, write_file
 from fsconstraints.cli.terminal import say, show_answers, show_notices, showing_progress, write
 from fsconstraints.clock import progress
 from fsconstraints.data.reader import Saved
-from fsconstraints.data.reader_cells import Spelling
 from fsconstraints.data.writer import check_format
 from fsconstraints.errors import Error
 from fsconstraints.rl.automl import predictions, saving, store
@@ -85,7 +84,7 @@ def _trained(table: str, options: Learning, reading: Reading) -> tuple[Model, li
         random_state=options.seed, n_jobs=options.jobs,
     )  # fmt: skip
     model = _tested(Training(task, budget, runs).run(), task)
-    return _spelled(model, saved, reading), notices
+    return _spelled(model, saved), notices
 
 
 def _tested(model: Model, task: Task) -> Model:
@@ -97,9 +96,9 @@ def _tested(model: Model, task: Task) -> Model:
     return replace(model, leaderboard=replace(model.leaderboard, held_out=scores))
 
 
-def _spelled(model: Model, saved: Saved, reading: Reading) -> Model:
+def _spelled(model: Model, saved: Saved) -> Model:
     """A later table is read as this one was, and its predictions are written as its labels are."""
-    options = {name: value for name, value in asdict(reading).items() if name != "categorical"}
+    options = saved.spelling.to_dict()
     return replace(model, spelling={**options, "labels": predictions.labels_in(saved, model)})
 
 
@@ -117,16 +116,10 @@ def _keep(model: Model, files: Files, options: Learning, inputs: Inputs) -> None
 def _predict(
     model: Model, table: str, reading: Reading, output: Path | None, inputs: Inputs
 ) -> None:
-    at_fit = model.spelling
-    spelling = Spelling(
-        reading.decimal or at_fit.get("decimal"),
-        at_fit.get("day_first") if reading.day_first is None else reading.day_first,
-        frozenset([*(reading.missing or ()), *(at_fit.get("missing") or ())]),
-    )
     with showing_progress():
         progress.info("Predicting")
         content, notices = predictions.predicted_file(
-            model, table, spelling, output or Path("-.csv")
+            model, table, reading.spelling(), output or Path("-.csv")
         )
     if output is None:
         write(content.decode(), "utf-8")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -84,10 +84,10 @@ def engineer(
     with showing_progress():
         if files.formulas is None:
             table, found, notices = _search(material, reading)
-            formulas = found.formulas
+            formulas = replace(found.formulas, spelling=table.spelling)
         else:
             found = formulas = load_formulas(files.formulas)
-            table, _, _, notices = read_tables(material.table, material, reading)
+            table, notices = _table_for(formulas, material, reading)
     if files.save is not None:  # The files come first, so that a closed pipe does not lose them.
         formulas.save(files.save)
         say(f"Wrote {files.save}.")
@@ -136,9 +136,18 @@ def _search(material: Material, reading: Reading) -> tuple[Saved, Engineered, li
     return table, found, [*notices, *found.notices]
 
 
+def _table_for(formulas: Formulas, material: Material, reading: Reading) -> tuple[Saved, list[str]]:
+    from fsconstraints.data.reader import read_data
+
+    hints = reading.hints(material.target or next(iter(formulas.fills), None), ())
+    return read_data(
+        material.table, replace(hints, earlier=formulas.spelling, needed=formulas.fills)
+    )
+
+
 def _write_table(table: Saved, formulas: Formulas, path: Path, inputs: list[File]) -> None:
     from fsconstraints.data.writer import table_file, with_columns
 
-    wider = with_columns(table, formulas.compute(table.frame))
+    wider = with_columns(table.as_it_stands(), formulas.compute(table.frame))
     content, notices = table_file(wider, list(wider.frame.columns), path)
     write_file(path, content, inputs, notices)

@@ -22,6 +22,7 @@ from fsconstraints.data.reader_cells import (
     Spelling,
     attribute_cells,
     data_values,
+    day_order,
     decimal_mark,
     is_number,
     tidy,
@@ -33,6 +34,7 @@ from fsconstraints.featureset import Catalog
 from fsconstraints.files import File
 
 _SUMMARY = re.compile(r"(grand |sub-?)?(totals?|sum|summe|gesamt|mean|average)( ?[:(].*)?", re.I)
+_BARE = re.compile(r"(-?(0|[1-9]\d{0,14})(\.\d+)?(e[+-]?\d+)?)?", re.ASCII)
 _COMMON_MISSING = ["", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None"]
 
 Parsed = tuple[dict[int, Any], NDArray[np.intp]]
@@ -48,6 +50,10 @@ class Hints:
     categorical: Collection[str] = ()
     unchecked: Collection[str] = ()
     """Columns that are no features. They stay text if their cells are of mixed kinds."""
+    earlier: Spelling = field(default_factory=Spelling)
+    """That of the file which a model was trained on. It settles what this one leaves open."""
+    needed: Collection[str] | None = None
+    """All that a model reads. Then every row is kept, and other columns stay as they are."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +62,25 @@ class Saved:
 
     frame: pd.DataFrame
     layout: Layout | None
+    spelling: Spelling = field(default_factory=Spelling, kw_only=True)
+    """As it was given, or as the file showed it."""
+
+    def as_it_stands(self) -> Saved:
+        """The same rows for writing out: with their index, and with codes such as 007 as text."""
+        if self.layout is None:
+            named = all(
+                name is not None and name not in self.frame for name in self.frame.index.names
+            )
+            return Saved(self.frame.reset_index(drop=not named), None)
+        whole = _typed(self.layout, Hints(needed=()), [])
+        columns = {}
+        for name, texts in whole.frame.iloc[: len(self.frame)].items():
+            typed = self.frame.get(name, texts)
+            is_code = (
+                typed.dtype.kind in "if" and texts.dtype.kind not in "if" and _has_codes(texts)
+            )
+            columns[name] = texts if is_code else typed
+        return Saved(pd.DataFrame(columns), self.layout, spelling=self.spelling)
 
     def cells(self, names: Sequence[str]) -> pd.DataFrame:
         """These columns as the file spells them."""
@@ -97,9 +122,9 @@ def read_data(file: File, hints: Hints) -> tuple[Saved, list[str]]:
 
 def table_in(content: str | pd.DataFrame, hints: Hints, notices: list[str]) -> Saved:
     if isinstance(content, str):
-        layout = find_layout(content, hints.target)
+        layout = find_layout(content, hints.target, hints.needed is not None)
         layout = replace(layout, names=_checked(layout.names, hints))
-        saved = Saved(_data_frame(layout, hints, notices), layout)
+        saved = _typed(layout, hints, notices)
     else:
         names = _checked([str(name) for name in content.columns], hints)
         saved = Saved(content.set_axis(names, axis=1), None)
@@ -172,20 +197,30 @@ def _with_decimal(spelling: Spelling, layout: Layout) -> Spelling:
     return replace(spelling, decimal=decimal_mark(chain.from_iterable(layout.sample)))
 
 
-def _data_frame(layout: Layout, hints: Hints, notices: list[str]) -> pd.DataFrame:
+def _typed(layout: Layout, hints: Hints, notices: list[str]) -> Saved:
     if layout.title_lines:
         notices.append(f"{layout.title_lines} line(s) above the header were skipped.")
-    names, spelling = layout.names, _with_decimal(hints.spelling, layout)
+    names, spelling = layout.names, _with_decimal(hints.spelling, layout).or_else(hints.earlier)
+    whole = hints.needed is not None
+    unused = {j for j, name in enumerate(names) if whole and name not in (hints.needed or ())}
     categorical = {names.index(name) for name in hints.categorical}
-    cells, all_lines = _numbers_or_text(layout, spelling, categorical)
-    lines = all_lines[: _rows_before_summary(cells)]
-    columns = {}
+    cells, all_lines = _numbers_or_text(layout, spelling, categorical | unused)
+    lines = all_lines if whole else all_lines[: _rows_before_summary(cells)]
+    columns, shown = {}, spelling
     for j, name in enumerate(names):
         values = cells[j][: len(lines)]
         if values.dtype.kind == "O":
             column = Column.of(name, values, lines, spelling)
-            values = _interpreted(column, spelling, hints, notices)
-        if name:
+            values = (
+                _untouched(column)
+                if j in unused
+                else _interpreted(column, spelling, hints, notices)
+            )
+            if values.dtype.kind in "fM":
+                shown = shown.or_else(
+                    Spelling(decimal_mark(column.texts[:100]), day_order(column.texts))
+                )
+        if name or (whole and j == 0 and names.count("") == 1 and not pd.isna(values).all()):
             columns[name] = values
         elif pd.isna(values).all():
             continue
@@ -193,9 +228,22 @@ def _data_frame(layout: Layout, hints: Hints, notices: list[str]) -> pd.DataFram
             notices.append(f"Column {j + 1} has no name and was left out as the row index.")
         else:
             raise _unnamed(j)
-    kept = len(lines) - _ends_in_sums(list(columns.values()))
+    kept = len(lines) - (not whole and _ends_in_sums(list(columns.values())))
     notices.extend(f"Line {n} sums up the table and was left out." for n in all_lines[kept:])
-    return pd.DataFrame({name: _plain(v[:kept]) for name, v in columns.items()}, copy=False)
+    frame = pd.DataFrame({name: _plain(v[:kept]) for name, v in columns.items()}, copy=False)
+    return Saved(frame, layout, spelling=shown)
+
+
+def _has_codes(texts: pd.Series[Any]) -> bool:
+    """Whether a number would lose a leading zero, or digits."""
+    return bool(texts.dropna().astype(str).str.fullmatch(r"0\d+|\d{16,}").any())
+
+
+def _untouched(column: Column) -> Any:
+    """Numbers only if nothing is lost, as it would be from `007` or `5%`."""
+    if any(column.texts) and all(map(_BARE.fullmatch, column.texts)):
+        return np.array([float(text or "nan") for text in column.texts])[column.codes]
+    return column.as_text()
 
 
 def _unnamed(position: int) -> Error:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,7 +21,7 @@ NO_NUMBER = EMPTY | {"na", "n.a.", "none", "nat", "-", "--", ".", "\N{EN DASH}",
 """Missing among numbers, dates and yes or no. Among words, the extra ones are categories."""
 
 _FEW_LEVELS = 12
-_TRUTH = {"yes": True, "no": False, "true": True, "false": False}
+TRUTH = {"yes": True, "no": False, "true": True, "false": False}
 _NUMBER = {
     point: re.compile(
         rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}([{group} '])\d{{3}}(?:\1\d{{3}})*)(?:[{point}]\d*)?"
@@ -49,6 +49,22 @@ class Spelling:
     decimal: str | None = None
     day_first: bool | None = None
     missing: frozenset[str] = frozenset()
+
+    @classmethod
+    def of(cls, stored: Mapping[str, Any]) -> Spelling:
+        words = frozenset(map(str, stored.get("missing") or ()))
+        return cls(stored.get("decimal"), stored.get("day_first"), words)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "decimal": self.decimal,
+            "day_first": self.day_first,
+            "missing": sorted(self.missing),
+        }
+
+    def or_else(self, other: Spelling) -> Spelling:
+        day_first = other.day_first if self.day_first is None else self.day_first
+        return Spelling(self.decimal or other.decimal, day_first, self.missing | other.missing)
 
 
 @dataclass(frozen=True)
@@ -112,8 +128,8 @@ def data_values(column: Column, spelling: Spelling, notices: list[str]) -> Any:
     filled = column.filled
     if not filled and len(set(column.texts) - {""}) < 2:
         return np.full(len(column.codes), np.nan)
-    if filled and all(text.casefold() in _TRUTH for text in filled):
-        return column.spread([_TRUTH.get(text.casefold()) for text in column.texts], "boolean")
+    if filled and all(text.casefold() in TRUTH for text in filled):
+        return column.spread([TRUTH.get(text.casefold()) for text in column.texts], "boolean")
     numbers = _numbers(column, spelling)
     if numbers and len(numbers) == len(filled):
         return np.array([float(numbers.get(text, "nan")) for text in column.texts])[column.codes]
@@ -139,7 +155,7 @@ def attribute_cells(column: Column, spelling: Spelling, notices: list[str]) -> A
     words = {text.casefold() for text in filled}
     meaning: dict[str, object]
     if words and words <= {"true", "false"}:
-        meaning = {text: _TRUTH[text.casefold()] for text in filled}
+        meaning = {text: TRUTH[text.casefold()] for text in filled}
     elif words and words <= {"yes", "no"}:  # These stay words, as rules quote them.
         usual = {text.casefold(): text for text, _ in reversed(column.counts().most_common())}
         meaning = {text: usual[text.casefold()] for text in filled}
@@ -206,10 +222,16 @@ def _dates(column: Column, spelling: Spelling) -> dict[str, pd.Timestamp]:
     return {text: date for text, date in dates.items() if pd.notna(date)}
 
 
-def _day_first(column: Column, dates: Sequence[re.Match[str]], spelling: Spelling) -> bool:
+def day_order(texts: Iterable[str]) -> bool | None:
+    """Whether most dates that show it have the day first."""
+    dates = filter(None, map(_LOCAL_DATE.fullmatch, texts))
     votes = sum((int(date[1]) > 12) - (int(date[3]) > 12) for date in dates)
-    if votes:
-        return votes > 0
+    return votes > 0 if votes else None
+
+
+def _day_first(column: Column, dates: Sequence[re.Match[str]], spelling: Spelling) -> bool:
+    if (shown := day_order(date[0] for date in dates)) is not None:
+        return shown
     if spelling.day_first is not None:
         return spelling.day_first
     for date in dates:

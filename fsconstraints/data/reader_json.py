@@ -32,18 +32,19 @@ def read_json(file: File) -> Any:
 
 def read_cases(
     file: File, hints: Hints, worded: Collection[str] = ()
-) -> tuple[pd.DataFrame | list[dict[str, Any]], list[str]]:
+) -> tuple[pd.DataFrame | list[dict[str, Any]], Spelling, list[str]]:
     """Records if the file is JSON, or else a table whose `worded` columns stay text."""
     with reading(file) as notices:
         content = load(file, hints.target, notices)
         if not (isinstance(content, str) and _RECORDS.match(content)):
             hints = replace(hints, categorical={*hints.categorical, *worded})
-            return table_in(content, hints, notices).frame, notices
+            table = table_in(content, hints, notices)
+            return table.frame, table.spelling, notices
         if hints.categorical or hints.spelling != Spelling():
             raise Error(
                 "It is JSON, so the options for reading a table do not apply. Use a schema."
             )
-        return _records(content), notices
+        return _records(content), Spelling(), notices
 
 
 def _records(text: str) -> list[dict[str, Any]]:

@@ -111,18 +111,21 @@ def fold(name: str) -> str:
     return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
-def find_layout(text: str, target: str | None) -> Layout:
+def find_layout(text: str, target: str | None, may_be_alone: bool = False) -> Layout:
     """Find the table. The target's name, where there is one, marks the header."""
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     if "\0" in text:
         text = text.replace("\0", "")
     heads = {mark: _head(text, mark) for mark in SEPARATORS}
-    separator = max(heads, key=lambda mark: _fit(list(heads[mark].values()), target))
+    alone = may_be_alone and [target] in list(heads["\t"].values())[:1]
+    separator = (
+        "\t" if alone else max(heads, key=lambda mark: _fit(list(heads[mark].values()), target))
+    )
     ends, head = list(heads[separator]), list(heads[separator].values())
     if not head:
         raise Error("The file is empty.")
-    if max(map(len, head)) < 2:
+    if max(map(len, head)) < 2 and not alone:
         raise Error(
             "The file has only one column. Separate columns by commas, semicolons, tabs or '|'."
         )

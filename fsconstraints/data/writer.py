@@ -38,7 +38,7 @@ def with_columns(table: Saved, made: pd.DataFrame) -> Saved:
     """The table with these columns of finite numbers after its own."""
     if taken := [name for name in made.columns if name in table.frame.columns]:
         raise Error(f"The table already has a column {taken[0]!r}. Drop or rename it.")
-    return _Wider(pd.concat([table.frame, made], axis=1), table.layout)
+    return _Wider(pd.concat([table.frame, made.set_axis(table.frame.index)], axis=1), table.layout)
 
 
 def _has_decimal_comma(cells: pd.Series[Any], values: pd.Series[Any]) -> bool:

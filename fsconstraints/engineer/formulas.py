@@ -13,6 +13,7 @@ import pandas as pd
 
 from fsconstraints.answer import Answer, Part
 from fsconstraints.arrays import Floats
+from fsconstraints.data.reader_cells import Spelling
 from fsconstraints.data.table import as_frame, type_column
 from fsconstraints.engineer.notation import parse, show
 from fsconstraints.engineer.trees import Evaluator, Tree, leaves
@@ -64,6 +65,8 @@ class Formulas(Answer):
 
     features: tuple[Feature, ...] = ()
     fills: Mapping[str, float] = field(default_factory=dict)
+    spelling: Spelling = field(default_factory=Spelling)
+    """That of the file in which the command line found them."""
 
     def __len__(self) -> int:
         return len(self.features)
@@ -105,7 +108,8 @@ class Formulas(Answer):
 
     def to_dict(self) -> dict[str, Any]:
         head = {"format": FORMAT, "format_version": FORMAT_VERSION}
-        return head | {"features": [each.to_dict() for each in self], "fills": dict(self.fills)}
+        content = {"features": [each.to_dict() for each in self], "fills": dict(self.fills)}
+        return head | content | {"spelling": self.spelling.to_dict()}
 
     def parts(self) -> Iterator[Part]:
         yield f"{len(self) or 'No'} new feature{'s' * (len(self) != 1)}{':' if self else '.'}"
@@ -142,10 +146,11 @@ def load_formulas(file: File) -> Formulas:
         sources = [name for feature in features for name in feature.sources]
         if clash := {feature.name for feature in features}.intersection(sources):
             raise Error(f"A new feature has the name of a source: {min(clash)!r}.")
-        return Formulas(features, {name: _number(record["fills"], name) for name in sources})
+        fills = {name: _number(record["fills"], name) for name in sources}
+        return Formulas(features, fills, Spelling.of(dict(record.get("spelling", {}))))
     except Error as error:
         raise Error(f"{file} is damaged. {error}") from None
-    except (LookupError, TypeError, OverflowError) as error:
+    except (LookupError, TypeError, ValueError, OverflowError) as error:
         raise Error(f"{file} is damaged ({error!r:.200}). Use an unedited copy.") from None
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fsconstraints.arrays import Floats, Ints
-from fsconstraints.data.reader_cells import NO_NUMBER
+from fsconstraints.data.reader_cells import NO_NUMBER, TRUTH
 from fsconstraints.data.table import encode, type_column
 from fsconstraints.errors import Error
 
@@ -18,7 +18,7 @@ LISTS = (list, tuple, np.ndarray)
 _FEW_NUMBERS = 20
 _FEW_LABELS = 100
 _DATES = ("datetime", "datetime64", "date", "period")
-_TRUTHS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
+_TRUTHS = {word: str(int(truth)) for word, truth in TRUTH.items()}
 
 
 def is_missing(value: Any) -> bool:
@@ -69,14 +69,6 @@ def labels_in(column: pd.Series[Any]) -> tuple[Ints, list[str]]:
     codes, labels = encode(column)
     alike, names = pd.factorize(np.array([_label(label) or None for label in labels], object))
     return np.append(alike, -1)[codes], names.tolist()
-
-
-def as_numeral(label: str) -> str:
-    """A label as it would be had it been read as a number."""
-    try:
-        return _label(float(label))
-    except ValueError:
-        return label
 
 
 def _holds_dates(column: pd.Series[Any]) -> bool:

@@ -6,7 +6,7 @@ import copy
 import math
 import numbers
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -148,7 +148,7 @@ class CostlyClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         buyer = self.buyer_
         about = {
             name: getattr(self, f"{name}_")
-            for name in ("cost_weight", "full_cost", "notices", "target")
+            for name in ("cost_weight", "full_cost", "notices", "target", "spelling")
         }
         stored.save(buyer, about, file)
 
@@ -188,7 +188,10 @@ class CostlyClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         full_cost: float,
         notices: list[str],
         target: str | None,
+        spelling: Mapping[str, Any] | None = None,
     ) -> Self:
+        """`spelling` is that of the file which the command line trained it on."""
+        self.spelling_ = dict(spelling or {})
         self._buyer, self.classes_, self.catalog_ = buyer, buyer.classes, buyer.shop.schema.catalog
         self.cost_weight = self.cost_weight_ = cost_weight
         self.full_cost_, self.notices_, self.target_ = full_cost, notices, target

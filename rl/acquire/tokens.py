@@ -18,7 +18,8 @@ from scipy import sparse
 from scipy.special import ndtri
 
 from fsconstraints.arrays import Floats, Ints
-from fsconstraints.rl.acquire.cells import as_numeral, labels_in, numbers_in
+from fsconstraints.data.levels import note_unseen, places_among
+from fsconstraints.rl.acquire.cells import labels_in, numbers_in
 from fsconstraints.rl.acquire.records import Items
 from fsconstraints.rl.acquire.schema import Kind, Schema
 
@@ -52,7 +53,10 @@ class Coder:
         """A sparse row for each value."""
         if self.kind in ("category", "text"):
             codes, labels = labels_in(column)
-            return self._of_labels(labels)[codes]
+            rows = self._of_labels(labels)
+            if self.labels:
+                note_unseen(column.name, np.diff(rows.indptr)[codes[codes >= 0]] - 1)
+            return rows[codes]
         values = numbers_in(column, self.kind)
         rows, missing = np.zeros((len(values), self.width), np.float32), np.isnan(values)
         if self.knots:
@@ -64,13 +68,10 @@ class Coder:
 
     def _of_labels(self, labels: Sequence[str]) -> Any:
         """A row for each label, and a last one for a missing value."""
-        known = {label: [j] for j, label in enumerate(self.labels, 1)}
         if self.bins:
             found = [_hashed(label, self.bins) for label in labels]
         else:
-            if not known.keys() >= set(labels):
-                known = {as_numeral(label): tokens for label, tokens in known.items()} | known
-            found = [known.get(label) or known.get(as_numeral(label), []) for label in labels]
+            found = [[j + 1] if j >= 0 else [] for j in places_among(self.labels, labels).tolist()]
         found.append([0] if self.has_gaps else [])
         counts = np.fromiter(map(len, found), np.int64)
         weights = np.repeat(np.maximum(counts, 1) ** -0.5, counts).astype(np.float32)

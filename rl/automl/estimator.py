@@ -61,7 +61,8 @@ class _Auto(BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any = None, **metadata: Any) -> Self:
         """Search, and keep the ensemble. `groups` and `time` shape the folds, as in `Problem`."""
         budget = Budget.starting_now(self.time_limit, self.evaluations)
-        self.__dict__.pop("model_", None)  # A failed fit must not leave the old model in use.
+        for name in ("model_", "features_", "leaderboard_"):
+            self.__dict__.pop(name, None)  # A failed fit must not leave the old model in use.
         if isinstance(self.rules, _NotSaved):
             raise Error("A saved model does not hold its rules. Set rules and attributes again.")
         if unknown := sorted(set(metadata) - set(_METADATA)):

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fsconstraints.arrays import Floats
+from fsconstraints.data.reader_cells import Spelling
 from fsconstraints.errors import Error
 from fsconstraints.rl.automl.ensemble import Ensemble
 from fsconstraints.rl.automl.schema import Input, matrix
@@ -42,8 +43,9 @@ class Model:
         """For each row the probability of each class, or one column for the quantity."""
         step = max(2000, _CHUNK_CELLS // (len(self.inputs) + 20))
         chunks = (frame.iloc[start : start + step] for start in range(0, len(frame), step))
+        spelling = Spelling.of(self.spelling)
         with np.errstate(over="ignore"):
-            parts = [self.ensemble(matrix(self.inputs, chunk)) for chunk in chunks]
+            parts = [self.ensemble(matrix(self.inputs, chunk, spelling)) for chunk in chunks]
         width = 1 if self.classes is None else len(self.classes)
         return np.asarray(np.vstack([np.empty((0, width)), *parts]) * self.unit)
 

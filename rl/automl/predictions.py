@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,15 +11,10 @@ import numpy as np
 import pandas as pd
 
 from fsconstraints.data.reader import Hints, Saved, read_data
-from fsconstraints.data.reader_cells import Spelling, decimal_mark, tidy
+from fsconstraints.data.reader_cells import Spelling, tidy
 from fsconstraints.data.writer import table_file
 from fsconstraints.files import File
 from fsconstraints.rl.automl.model import Model
-
-
-class _AllBut(frozenset[str]):
-    def __contains__(self, name: object) -> bool:
-        return not super().__contains__(name)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,15 +44,14 @@ def predicted_file(
     """The content for `output`, and notices. Columns that are not read may hold anything."""
     inputs = [each for each in model.inputs if each is not None]
     categories = [each.name for each in inputs if each.kind == "categories"]
-    others = _AllBut(each.name for each in inputs)
-    table, notices = read_data(file, Hints(inputs[0].name, spelling, categories, others))
-    frame = table.frame.reset_index(drop=True)
+    names, earlier = [each.name for each in inputs], Spelling.of(model.spelling)
+    hints = Hints(names[0], spelling, categories, earlier=earlier, needed=names)
+    table, notices = read_data(file, hints)
+    frame = table.frame if table.layout else table.as_it_stands().frame
     added = _columns(model, frame)
     while frame.columns.isin(added.columns).any():
         added = added.add_prefix("new ")
-    whole = _Extended(
-        pd.concat([frame, added], axis=1), table.layout, _as_text(added, table, spelling)
-    )
+    whole = _Extended(pd.concat([frame, added], axis=1), table.layout, _as_text(added, table))
     content, more = table_file(whole, list(whole.frame.columns), output)
     return content, notices + more
 
@@ -73,10 +66,10 @@ def _columns(model: Model, frame: pd.DataFrame) -> pd.DataFrame:
     return chances
 
 
-def _as_text(added: pd.DataFrame, table: Saved, spelling: Spelling) -> pd.DataFrame:
+def _as_text(added: pd.DataFrame, table: Saved) -> pd.DataFrame:
     """With the table's own decimal mark."""
-    cells = itertools.chain.from_iterable(table.layout.sample if table.layout else ())
-    mark = spelling.decimal or decimal_mark(cells) or "."
+    has_commas = table.layout is not None and table.layout.separator == ","
+    mark = "." if has_commas else table.spelling.decimal or "."
 
     def written(column: pd.Series[Any]) -> pd.Series[Any]:
         if column.dtype.kind != "f":

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,8 @@ import numpy as np
 import pandas as pd
 
 from fsconstraints.arrays import Flags, Floats
+from fsconstraints.data.levels import note_unseen, places_among
+from fsconstraints.data.reader_cells import Column, Spelling, data_values
 from fsconstraints.data.table import encode, type_column
 from fsconstraints.errors import Error, suggest
 from fsconstraints.featureset import Catalog
@@ -27,16 +29,21 @@ class Input:
     kind: str
     levels: tuple[str, ...] = ()
 
-    def read(self, series: pd.Series[Any]) -> Floats:
-        """A level that is new counts as a gap."""
+    def read(self, series: pd.Series[Any], spelling: Spelling) -> Floats:
+        """A level that is new counts as a gap. Text is read as the training file's was."""
+        if spelling.missing:
+            series = series.mask(_is_among(series, spelling.missing))
         if series.isna().all():
             return np.full(len(series), np.nan)
         if self.kind == "categories":
             codes, labels = encode(series)
-            known = dict(zip(self.levels[::-1], range(len(self.levels))[::-1], strict=True))
-            return np.array([*(known.get(_text(label), np.nan) for label in labels), np.nan])[codes]
+            places = places_among(self.levels, list(map(_text, labels)))
+            note_unseen(self.name, places[codes[codes >= 0]])
+            return np.append(np.where(places < 0, np.nan, places), np.nan)[codes]
         if isinstance(series.dtype, pd.CategoricalDtype):
             series = series.astype(object)
+        if type_column(series).levels:
+            series = _parsed(series, spelling)
         column = type_column(series)
         if (kind := "text" if column.levels else _kind(series)) != self.kind:
             raise Error(
@@ -59,7 +66,7 @@ def inputs_of(frame: pd.DataFrame, names: Sequence[str], categories: Flags) -> l
     return inputs
 
 
-def matrix(inputs: Sequence[Input | None], frame: pd.DataFrame) -> Floats:
+def matrix(inputs: Sequence[Input | None], frame: pd.DataFrame, spelling: Spelling) -> Floats:
     """The named columns, wherever they stand. The place of a None is filled with gaps."""
     position, plain = _positions(frame), _plain(frame)
     wanted = {j: each for j, each in enumerate(inputs) if each is not None}
@@ -68,10 +75,10 @@ def matrix(inputs: Sequence[Input | None], frame: pd.DataFrame) -> Floats:
         raise Error(f"The model needs columns that the table lacks: {listed(absent)}.{hint}")
     X, at_once = np.full((len(frame), len(inputs)), np.nan), {}
     for j, each in wanted.items():
-        if each.kind == "numbers" and plain[position[each.name]]:
+        if each.kind == "numbers" and plain[position[each.name]] and not spelling.missing:
             at_once[j] = position[each.name]
         else:
-            X[:, j] = each.read(frame.iloc[:, position[each.name]])
+            X[:, j] = each.read(frame.iloc[:, position[each.name]], spelling)
     X[:, list(at_once)] = frame.iloc[:, list(at_once.values())].to_numpy(np.float64)
     return cleaned(X)
 
@@ -97,6 +104,21 @@ def _text(label: object) -> str:
     if isinstance(label, numbers.Real) and not isinstance(label, numbers.Integral):
         return str(int(float(label))) if float(label).is_integer() else str(label)
     return str(label)
+
+
+def _is_among(series: pd.Series[Any], words: Collection[str]) -> Flags:
+    codes, labels = encode(series)
+    return np.array([*(_text(label).strip() in words for label in labels), False])[codes]
+
+
+def _parsed(series: pd.Series[Any], spelling: Spelling) -> pd.Series[Any]:
+    """Numbers, dates or truths, if that is what all the texts mean."""
+    texts = series.astype(object).map(_text, na_action="ignore").fillna("").to_numpy()
+    try:
+        column = Column.of(str(series.name), texts, np.arange(len(texts)), spelling)
+        return pd.Series(data_values(column, spelling, []), name=series.name)
+    except Error:
+        return series
 
 
 def _kind(series: pd.Series[Any]) -> str:
