@@ -50,7 +50,7 @@ def _losses(runs: pd.DataFrame) -> str:
         return summary.table([])
     means = runs.groupby(level=0, sort=False).mean()
     first = means.iloc[:, 0]
-    rows = [{"Table": name, **row.map("{:.4g}".format)} for name, row in means.iterrows()]
+    rows = [{"Table": name, **row.map(_figure)} for name, row in means.iterrows()]
     totals = {
         "Mean rank, by table": means.rank(axis=1).mean(),
         "Mean rank, by split": runs.rank(axis=1).mean(),
@@ -60,6 +60,10 @@ def _losses(runs: pd.DataFrame) -> str:
     return summary.table(
         [*rows, *({"Table": name, **row.to_dict()} for name, row in totals.items())]
     )
+
+
+def _figure(loss: float) -> str:
+    return f"{loss:,.0f}" if loss >= 1000 else f"{loss:.4g}"
 
 
 def _reaching(records: Records) -> str:

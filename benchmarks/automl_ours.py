@@ -77,7 +77,6 @@ def _run(
         "curve": np.minimum.accumulate(scored).tolist(),
         "evaluations": board.evaluations,
         "sets": board.sets_raced,
-        "members": {str(entry.pipeline): entry.weight for entry in board.entries if entry.weight},
         "features": board.features,
         "share of budget": float(given.costs[board.features].sum() / given.budget),
     }
