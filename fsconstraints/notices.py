@@ -11,6 +11,11 @@ from fsconstraints.quality.base import Quality
 from fsconstraints.result import Selection, Stop
 
 _NAMES_SHOWN = 8
+_CUT_SHORT = {
+    "time_limit": "The time limit passed",
+    "interrupted": "The search was interrupted",
+    "evaluations": "The evaluations ended",
+}
 
 
 def listed(names: Sequence[str]) -> str:
@@ -27,12 +32,15 @@ def on_left_out(catalog: Catalog, reasons: Mapping[int, str], named: Members) ->
             yield f"Named in a rule, so selectable although {reason}, at quality 0: {listed(kept)}."
 
 
+def on_stop(stop: Stop, found: int, asked: int, doubt: str) -> Iterator[str]:
+    if stop in _CUT_SHORT:
+        count = f" with {found} of {asked} sets found" if found < asked else ""
+        yield f"{_CUT_SHORT[stop]}{count}.{doubt}"
+
+
 def on_sets(sets: Sequence[Selection], quality: Quality, stop: Stop, asked: int) -> Iterator[str]:
-    if stop in ("time_limit", "interrupted"):
-        cause = "The time limit passed" if stop == "time_limit" else "The search was interrupted"
-        found = f" with {len(sets)} of {asked} sets found" if len(sets) < asked else ""
-        unproven = any(selection.status != "optimal" for selection in sets)
-        yield f"{cause}{found}." + " Better sets may exist, within the gap." * unproven
+    unproven = any(selection.status != "optimal" for selection in sets)
+    yield from on_stop(stop, len(sets), asked, " Better sets may exist, within the gap." * unproven)
     if quality.shape == "jmi":  # A feature may be worthless alone and not in a pair.
         return
     numbers = [set(selection.features.numbers) for selection in sets]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 import os
 from collections.abc import Iterator, Sequence
@@ -11,19 +10,19 @@ from fractions import Fraction
 from typing import Any
 
 from fsconstraints.clock import Clock
-from fsconstraints.dsl import evaluate
 from fsconstraints.errors import Error, OutOfTime, one_of, whole
 from fsconstraints.explain import shortage
 from fsconstraints.explain.cost import Cost, Priced
 from fsconstraints.explain.frontier import Frontier
 from fsconstraints.explain.joint import witness
 from fsconstraints.explain.wording import amount, counted
+from fsconstraints.notices import on_stop
 from fsconstraints.problem.base import Base
 from fsconstraints.problem.costs import Costed, Thrifty
 from fsconstraints.problem.methods import method_named
 from fsconstraints.quality.fingerprint import fingerprint
 from fsconstraints.quality.scorer import Features, Trial
-from fsconstraints.result import BudgetUse, Result, Selection, Stop
+from fsconstraints.result import Result, Selection
 from fsconstraints.search.blackbox.alternatives import SEARCHES, Alternatives
 from fsconstraints.search.blackbox.arena import Setting
 from fsconstraints.search.blackbox.campaign import Campaign
@@ -32,7 +31,7 @@ from fsconstraints.search.blackbox.ledger import Ledger
 from fsconstraints.search.request import Found, Request
 
 _FOR_ONE, _FOR_EACH_MORE, _FOR_A_FRONTIER = 100, 50, 300
-_SECONDS_TO_EXPLAIN = 5
+SECONDS_TO_EXPLAIN = 5
 _SECONDS_TO_SOLVE = 60
 """For a question about the rules alone, where the search has no time limit."""
 _LONG_FAILURE = 300
@@ -78,7 +77,7 @@ class BlackBox(Base):
         exhausted = alternatives.exhausted and certain
         result = self._scored_result(campaign, request, team, certain, exhausted)
         if result.stop == "exhausted":
-            to_explain = clock.share(at_most=_SECONDS_TO_EXPLAIN)
+            to_explain = clock.share(at_most=SECONDS_TO_EXPLAIN)
             found = [Found(features, 0) for features in team]
             result.notices.append(shortage.why_no_more(request, found, to_explain))
         return result
@@ -179,9 +178,7 @@ class BlackBox(Base):
         certain: bool,
         exhausted: bool,
     ) -> Result:
-        pairs = [*itertools.combinations(team, 2), *itertools.product(team, request.away_from)]
-        if not all(itertools.starmap(request.distance.apart, pairs)):
-            raise RuntimeError(f"The sets are not alternatives: {team}.")
+        request.check_apart(team)
         if not team:
             cut_short = OutOfTime("The time limit passed before a set was found. Allow more time.")
             raise KeyboardInterrupt if campaign.stop == "interrupted" else cut_short
@@ -189,7 +186,7 @@ class BlackBox(Base):
         if stop == "complete" and len(team) < request.n_sets:
             stop = "exhausted" if exhausted else "evaluations"
         told = [*self.notices, *request.question.notices, *_notices(campaign)]
-        told += _on_stop(stop, len(team), request.n_sets)
+        told += on_stop(stop, len(team), request.n_sets, " Better sets may exist.")
         return Result(
             tuple(_selection(campaign, features, certain) for features in team),
             stop,
@@ -207,14 +204,13 @@ def _selection(campaign: Campaign, features: Features, certain: bool) -> Selecti
     """Nothing bounds the sets that have no score, so without a proof the gap is infinite."""
     question, entry = campaign.request.question, campaign.ledger.entries[features]
     chosen, proven = question.catalog.numbered(features), certain and campaign.proven
-    budgets = evaluate.budgets(question.rules, chosen)
     return Selection(
         chosen,
         entry.score,
         entry.value,
         "optimal" if proven else "feasible",
         entry.value if proven else math.inf,
-        tuple(BudgetUse(b.source, b.name, b.used, b.limit) for b in budgets),
+        question.budgets(chosen),
     )
 
 
@@ -224,17 +220,6 @@ def _notices(campaign: Campaign) -> Iterator[str]:
             f"{len(failures)} of {counted(campaign.ledger.spent, 'evaluation')} failed, and those "
             f"sets cannot be chosen. The first failed with {_shortened(failures[0])}"
         )
-
-
-def _on_stop(stop: Stop, found: int, asked: int) -> Iterator[str]:
-    causes = {
-        "time_limit": "The time limit passed",
-        "interrupted": "The search was interrupted",
-        "evaluations": "The evaluations ended",
-    }
-    if stop in causes:
-        count = f" with {found} of {asked} sets found" if found < asked else ""
-        yield f"{causes[stop]}{count}. Better sets may exist."
 
 
 def _shortened(failure: str) -> str:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import itertools
 import math
 import os
 from collections.abc import Callable, Iterable
@@ -21,7 +20,7 @@ from fsconstraints.explain.cheapest import Cheapest
 from fsconstraints.explain.cost import Cost, cost_named
 from fsconstraints.explain.near import exact_share
 from fsconstraints.problem.base import Names, TimeLimit
-from fsconstraints.problem.blackbox import BlackBox, Effort
+from fsconstraints.problem.blackbox import SECONDS_TO_EXPLAIN, BlackBox, Effort
 from fsconstraints.problem.origin import origin_of
 from fsconstraints.result import Deferred, Holdout, Result, Selection
 from fsconstraints.search import heuristics
@@ -40,7 +39,6 @@ _SEARCHES: dict[str, Callable[[Request, Clock], Outcome]] = {
     "replace": heuristics.replace,
     "balance": heuristics.balance,
 }
-_SECONDS_TO_EXPLAIN = 5
 _FEW_ROWS = 20
 
 
@@ -192,13 +190,11 @@ class Searching(BlackBox):
         self, request: Request, outcome: Outcome, clock: Clock, why_no_more: str = ""
     ) -> Result:
         question, found, stop = request.question, outcome.sets, outcome.stop
-        to_explain = clock.share(at_most=_SECONDS_TO_EXPLAIN)
+        to_explain = clock.share(at_most=SECONDS_TO_EXPLAIN)
         if not found:
             raise shortage.empty_handed(request, stop, clock)
         own = [each.features for each in found]
-        pairs = [*itertools.combinations(own, 2), *itertools.product(own, request.away_from)]
-        if not all(itertools.starmap(request.distance.apart, pairs)):
-            raise RuntimeError(f"A solver's sets are not alternatives: {own}.")
+        request.check_apart(own)
         sets = [question.selection(each.features, each.gap) for each in found]
         told = [*self.notices, *question.notices]
         told += notices.on_sets(sets, self.quality, stop, request.n_sets)

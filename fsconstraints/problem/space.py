@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
 from fsconstraints.clock import Clock, progress
-from fsconstraints.dsl import evaluate
 from fsconstraints.errors import whole
 from fsconstraints.explain import near, sampling, shortage
 from fsconstraints.explain.cost import cost_named
@@ -21,7 +19,7 @@ from fsconstraints.featureset import FeatureSet
 from fsconstraints.problem.base import TimeLimit
 from fsconstraints.problem.blackbox import BlackBox, Effort
 from fsconstraints.result import Selection
-from fsconstraints.search.question import Question, Size
+from fsconstraints.search.question import Size
 from fsconstraints.search.sequential import first_set
 
 
@@ -45,7 +43,7 @@ class Space(BlackBox):
         headline = f"{_sets(len(found))}. {_rest(complete, len(found) == limit)}"
         if complete and not found:
             headline = "No set obeys the rules."
-        return Sets(_checked(question, found), headline, complete, None, question.notices)
+        return Sets(tuple(map(question.checked, found)), headline, complete, None, question.notices)
 
     def sample(
         self, n: int, size: Size = None, *, random_state: int = 0, time_limit: float | None = 60
@@ -62,7 +60,8 @@ class Space(BlackBox):
         headline = f"{_sets(len(found))}, drawn {how}."
         if len(found) < n:
             headline += " There are no more." if complete else " No more were found."
-        return Sets(_checked(question, found), headline, complete, uniform, question.notices)
+        sets = tuple(map(question.checked, found))
+        return Sets(sets, headline, complete, uniform, question.notices)
 
     def near_best(
         self, share: float, size: Size = None, limit: int = 1000, *, time_limit: float | None = 60
@@ -119,14 +118,6 @@ class Space(BlackBox):
                 "label as the cost."
             )
         return replace(frontier, notices=tuple(told))
-
-
-def _checked(question: Question, sets: Iterable[Iterable[int]]) -> tuple[FeatureSet, ...]:
-    found = tuple(map(question.catalog.numbered, sets))
-    for features in found:
-        if broken := evaluate.broken(question.rules, features):
-            raise RuntimeError(f"The set {features} breaks {[rule.source for rule in broken]}.")
-    return found
 
 
 def _sets(count: int) -> str:

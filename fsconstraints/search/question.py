@@ -13,7 +13,7 @@ from fsconstraints.clock import Clock
 from fsconstraints.dsl import evaluate
 from fsconstraints.dsl.logic import And, Compare, Condition, Preference, Rule, Sum
 from fsconstraints.errors import Error, Source, is_whole
-from fsconstraints.featureset import Catalog
+from fsconstraints.featureset import Catalog, FeatureSet
 from fsconstraints.quality.base import Quality
 from fsconstraints.result import BudgetUse, Selection
 from fsconstraints.search.best import Best
@@ -121,24 +121,32 @@ class Question:
         limited = self._limited(1, cap, f"at most {features} (the default size)", Added)
         return replace(limited, notices=(*self.notices, notice))
 
-    def selection(self, features: Sequence[int], gap: float) -> Selection:
-        """A set as the user sees it, once the plain evaluator agrees that it obeys the rules.
-
-        `gap` is in the objective's units. Anything below 1 is a proof.
-        """
+    def checked(self, features: Iterable[int]) -> FeatureSet:
+        """A solver's set, once the plain evaluator agrees that it obeys the rules."""
         chosen = self.catalog.numbered(features)
         if (broken := evaluate.broken(self.rules, chosen)) or not chosen:
             raise RuntimeError(f"A solver's set {chosen} breaks {[r.source for r in broken]}.")
+        return chosen
+
+    def budgets(self, features: FeatureSet) -> tuple[BudgetUse, ...]:
+        budgets = evaluate.budgets(self.rules, features)
+        return tuple(BudgetUse(b.source, b.name, b.used, b.limit) for b in budgets)
+
+    def selection(self, features: Sequence[int], gap: float) -> Selection:
+        """A checked set as the user sees it.
+
+        `gap` is in the objective's units. Anything below 1 is a proof.
+        """
+        chosen = self.checked(features)
         quality = self.formula.of(chosen.numbers, self.k)
         objective = quality + float(evaluate.bonus(self.preferences, chosen))
-        budgets = evaluate.budgets(self.rules, chosen)
         return Selection(
             chosen,
             quality,
             objective,
             "optimal" if gap < 1 else "feasible",
             objective if gap < 1 else objective + math.floor(gap) * self.objective.unit,
-            tuple(BudgetUse(b.source, b.name, b.used, b.limit) for b in budgets),
+            self.budgets(chosen),
         )
 
     def keep_away(self, model: Model, distance: Distance, features: Sequence[int], of: str) -> Rule:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -40,3 +41,9 @@ class Request:
         others = [(s, f"the given set {i}") for i, s in enumerate(self.away_from, 1)]
         others += [(found.features, f"set {i}") for i, found in enumerate(sets, 1)]
         return model, [self.question.keep_away(model, self.distance, *other) for other in others]
+
+    def check_apart(self, sets: Sequence[Sequence[int]]) -> None:
+        """The plain distance has the last word on a search's sets."""
+        pairs = [*itertools.combinations(sets, 2), *itertools.product(sets, self.away_from)]
+        if not all(itertools.starmap(self.distance.apart, pairs)):
+            raise RuntimeError(f"The sets are not alternatives: {sets}.")
