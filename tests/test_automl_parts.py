@@ -226,7 +226,7 @@ def test_other_files_are_neither_read_as_runs_nor_replaced(tmp_path):
         with pytest.raises(Error, match="not a saved run"):
             action()
     file.write_text(json.dumps({"format": "fsconstraints-automl-run", "format_version": 2}))
-    with pytest.raises(Error, match="later release"):
+    with pytest.raises(Error, match="Upgrade"):
         store.read_store(tmp_path)
     with pytest.raises(Error, match="not a folder"):
         store.read_store(file)

@@ -243,3 +243,9 @@ def test_a_telling_gap_becomes_a_feature(tmp_path):
     engineer.formulas_.save(tmp_path / "f.json")
     made = load_formulas(tmp_path / "f.json").compute(frame)
     assert made["missing(c)"].tolist() == frame.c.isna().tolist()
+
+
+def test_a_formulas_file_over_its_limit_is_told_the_limit(tmp_path):
+    (file := tmp_path / "f.json").write_bytes(b" " * (2**22 + 1))
+    with pytest.raises(fs.Error, match="over 4 MiB"):
+        fs.load_formulas(file)

@@ -100,7 +100,7 @@ def engineer(
 def _checked(material: Material, files: Files) -> list[File]:
     """Refuses before the search what would fail after it. Returns the input files."""
     from fsconstraints.data.writer import check_format
-    from fsconstraints.engineer.formulas import check_target
+    from fsconstraints.engineer.formulas import FORMAT
 
     if files.formulas is None and material.target is None:
         raise Error("Give --target to search for formulas, or --formulas to apply saved ones.")
@@ -116,7 +116,7 @@ def _checked(material: Material, files: Files) -> list[File]:
     if files.output is not None:
         check_format(files.output)
     if files.save is not None:
-        check_target(files.save, inputs)
+        FORMAT.check_target(files.save, inputs)
     return inputs
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,11 +19,16 @@ from fsconstraints.engineer.notation import parse, show
 from fsconstraints.engineer.trees import Evaluator, Tree, leaves
 from fsconstraints.errors import Error, suggest
 from fsconstraints.featureset import Catalog
-from fsconstraints.files import File, as_path, writable, write_whole
-from fsconstraints.text import decode
+from fsconstraints.files import File, write_whole
+from fsconstraints.versioned import JsonFormat
 
-FORMAT, FORMAT_VERSION = "fsconstraints formulas", 1
-_MAX_BYTES = 2**22
+FORMAT = JsonFormat(
+    "fsconstraints formulas",
+    version=1,
+    what="a formulas file",
+    advice="Write one with formulas_.save() or with engineer --save FILE.json.",
+    max_bytes=2**22,
+)
 
 
 @dataclass(frozen=True)
@@ -107,9 +112,8 @@ class Formulas(Answer):
         return column.values.astype(np.float64)
 
     def to_dict(self) -> dict[str, Any]:
-        head = {"format": FORMAT, "format_version": FORMAT_VERSION}
-        content = {"features": [each.to_dict() for each in self], "fills": dict(self.fills)}
-        return head | content | {"spelling": self.spelling.to_dict()}
+        features = [each.to_dict() for each in self]
+        return FORMAT.head | {"features": features, "fills": dict(self.fills)}
 
     def parts(self) -> Iterator[Part]:
         yield f"{len(self) or 'No'} new feature{'s' * (len(self) != 1)}{':' if self else '.'}"
@@ -119,7 +123,7 @@ class Formulas(Answer):
 
     def save(self, path: File) -> None:
         """Write a .json file, which `fsconstraints.load_formulas` opens."""
-        check_target(path)
+        FORMAT.check_target(path)
         write_whole(path, f"{json.dumps(self.to_dict(), indent=2, ensure_ascii=False)}\n".encode())
 
 
@@ -130,16 +134,9 @@ def evaluator(sources: Mapping[str, Floats], fills: Mapping[str, float]) -> Eval
     )
 
 
-def check_target(file: File, inputs: Collection[File] = ()) -> None:
-    """Call it before a long search. A slip must not replace a table."""
-    if as_path(file).suffix.lower() != ".json":
-        raise Error(f"The name of saved formulas must end in .json, and {str(file)!r} does not.")
-    writable(file, inputs)
-
-
 def load_formulas(file: File) -> Formulas:
     """The formulas that `Formulas.save` or `fsconstraints engineer` wrote."""
-    record = _record(file)
+    record = FORMAT.read(file)
     try:
         features = tuple(map(_feature, record["features"]))
         Catalog(feature.name for feature in features)
@@ -152,29 +149,6 @@ def load_formulas(file: File) -> Formulas:
         raise Error(f"{file} is damaged. {error}") from None
     except (LookupError, TypeError, ValueError, OverflowError) as error:
         raise Error(f"{file} is damaged ({error!r:.200}). Use an unedited copy.") from None
-
-
-def _record(file: File) -> dict[str, Any]:
-    try:
-        with as_path(file).open("rb") as stream:
-            data = stream.read(_MAX_BYTES)
-    except OSError as error:
-        raise Error(f"Cannot read the formulas {file}: {error.strerror}.") from None
-    try:
-        record = json.loads(decode(data))
-    except (ValueError, RecursionError):
-        record = None
-    if not isinstance(record, dict) or record.get("format") != FORMAT:
-        raise Error(
-            f"{file} holds no saved formulas, or is cut short. Write them with formulas_.save() "
-            "or with engineer --save FILE.json."
-        )
-    if (version := record.get("format_version")) != FORMAT_VERSION:
-        raise Error(
-            f"{file} has format version {version!r:.20}, and this release reads up to "
-            f"{FORMAT_VERSION}. Upgrade fsconstraints."
-        )
-    return record
 
 
 def _feature(record: Mapping[str, Any]) -> Feature:

@@ -19,10 +19,17 @@ from fsconstraints.errors import Error
 from fsconstraints.files import File, as_path, writable, write_whole
 from fsconstraints.rl.automl.agent import Agent, Tip
 from fsconstraints.rl.automl.space import Steps
+from fsconstraints.versioned import JsonFormat
 
 PACKAGED = Path(__file__).with_name("runs")
 
-_FORMAT, _VERSION = "fsconstraints-automl-run", 1
+_FORMAT = JsonFormat(
+    "fsconstraints-automl-run",
+    version=1,
+    what="a saved run",
+    advice="Move it away, or name another file.",
+    max_bytes=2**22,
+)
 _JOIN = " > "
 _NEAREST = 8
 
@@ -62,7 +69,7 @@ class Run:
 
     def save(self, file: File) -> None:
         check_target(file)
-        content = {"format": _FORMAT, "format_version": _VERSION, **self.to_dict()}
+        content = _FORMAT.head | self.to_dict()
         write_whole(file, (json.dumps(content, indent=1) + "\n").encode())
 
 
@@ -89,8 +96,7 @@ def read_store(store: File | None) -> dict[str, Run]:
 
 def check_target(file: File) -> None:
     """A slip must not replace some other file."""
-    if as_path(file).suffix != ".json":
-        raise Error(f"A run's name must end in .json, and {str(file)!r} does not.")
+    _FORMAT.check_target(file)
     if (target := writable(file)).exists():
         _read(target)
 
@@ -133,14 +139,8 @@ def _numbers(content: Mapping[str, Any]) -> dict[str, float]:
 
 
 def _read(path: Path) -> Run:
+    content = _FORMAT.read(path)
     try:
-        content = json.loads(path.read_bytes())
-        if content["format"] != _FORMAT:
-            raise ValueError("another format")
-        if content["format_version"] <= _VERSION:
-            return Run.from_dict(content)
-    except OSError as error:
-        raise Error(f"Cannot read the run {path}: {error.strerror}.") from None
-    except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
-        raise Error(f"{path} is not a saved run. Move it away, or name another file.") from None
-    raise Error(f"The run {path} was saved by a later release. Upgrade fsconstraints.")
+        return Run.from_dict(content)
+    except (ValueError, LookupError, TypeError, AttributeError, OverflowError):
+        raise Error(f"{path} is not {_FORMAT.what}. {_FORMAT.advice}") from None
