@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import validate_data
 
@@ -51,3 +53,29 @@ def explaining_names(estimator: Any, X: Any) -> Iterator[None]:
                 'earlier step, call set_output(transform="pandas") on the pipeline.'
             )
         raise
+
+
+class TableTransformer(BaseEstimator):  # type: ignore[misc]
+    """Needs a target, takes tables as they are, and remembers labels that are not text too."""
+
+    _labels: list[str] | None
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.target_tags.required = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def _check_labels(self, X: Any) -> None:
+        """Scikit-learn compares the labels only where both tables have text for them."""
+        labels = labels_of(X)
+        if labels is not None and self._labels is not None and labels != self._labels:
+            raise Error("The columns differ from those at fit. Give the same, in the same order.")
+        positions = list(map(str, range(self.n_features_in_)))
+        unchecked = labels is None and not hasattr(self, "feature_names_in_")
+        if unchecked and self._labels not in (None, positions):
+            message = "X has no column labels, so its columns are taken in the order of the fit."
+            warnings.warn(message, stacklevel=2)
+
+    def _names(self) -> list[str]:
+        return self._labels or [f"x{j}" for j in range(self.n_features_in_)]

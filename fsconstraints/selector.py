@@ -18,7 +18,13 @@ from fsconstraints import dsl
 from fsconstraints.arrays import Flags
 from fsconstraints.data.table import as_frame, is_frame
 from fsconstraints.errors import Error, whole
-from fsconstraints.estimators import explaining_names, labels_of, seed_of, validated
+from fsconstraints.estimators import (
+    TableTransformer,
+    explaining_names,
+    labels_of,
+    seed_of,
+    validated,
+)
 from fsconstraints.explain.wording import counted
 from fsconstraints.problem import Problem
 from fsconstraints.problem.base import TimeLimit
@@ -36,7 +42,7 @@ _SEARCH_OPTIONS = (
 )  # fmt: skip
 
 
-class ConstrainedSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
+class ConstrainedSelector(SelectorMixin, TableTransformer):  # type: ignore[misc]
     """Keeps the best feature set that obeys the rules, or one of its alternatives.
 
     `alternative` is the position of the set to keep, from 0. `n_sets` is how many to search for:
@@ -156,12 +162,6 @@ class ConstrainedSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         super().set_params(**params)
         return self
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.target_tags.required = True
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
-
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "support_")
 
@@ -202,23 +202,9 @@ class ConstrainedSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
                 f"found {counted(len(result), 'set')}. {result.notices[-1]}"
             )
 
-    def _check_labels(self, X: Any) -> None:
-        """Scikit-learn compares the labels only where both tables have text for them."""
-        labels = labels_of(X)
-        if labels is not None and self._labels is not None and labels != self._labels:
-            raise Error("The columns differ from those at fit. Give the same, in the same order.")
-        positions = list(map(str, range(self.n_features_in_)))
-        unchecked = labels is None and not hasattr(self, "feature_names_in_")
-        if unchecked and self._labels not in (None, positions):
-            message = "X has no column labels, so its columns are taken in the order of the fit."
-            warnings.warn(message, stacklevel=2)
-
     def _output(self) -> str:
         chosen = getattr(self, "_sklearn_output_config", {})
         return str(chosen.get("transform", get_config()["transform_output"]))
-
-    def _names(self) -> list[str]:
-        return self._labels or [f"x{j}" for j in range(self.n_features_in_)]
 
 
 @dataclass

@@ -18,8 +18,9 @@ import pytest
 from sklearn.utils.estimator_checks import check_estimator
 
 import fsconstraints as fs
+from fsconstraints import showing
 from fsconstraints.clock import Clock, progress
-from fsconstraints.rl.automl import search, showing, store, workers
+from fsconstraints.rl.automl import search, store, workers
 from fsconstraints.rl.automl.task import Task
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import os
 import shutil
 import sys
@@ -10,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING
 
-from fsconstraints.clock import progress
+from fsconstraints.showing import listening
 
 if TYPE_CHECKING:
     from fsconstraints.answer import Answer, Part
@@ -87,25 +86,13 @@ def show_notices(notices: Iterable[str]) -> None:
         say(notice_line(notice))
 
 
-class _Relay(logging.Handler):
-    def __init__(self, spin: Callable[[str], None]) -> None:
-        super().__init__()
-        self._spin = spin
-
-    def emit(self, record: logging.LogRecord) -> None:
-        (say if record.levelno >= logging.WARNING else self._spin)(record.getMessage())
-
-
 @contextmanager
 def showing_progress() -> Iterator[None]:
     """Show the current step beside a spinner on a terminal, and warnings anywhere."""
     with ExitStack() as stack:
-        handler = _Relay(_spinner(stack) if sys.stderr.isatty() else lambda _: None)
-        stack.callback(progress.setLevel, progress.level)
-        stack.callback(progress.removeHandler, handler)
-        progress.setLevel(logging.INFO)
-        progress.addHandler(handler)
-        yield
+        spin = _spinner(stack) if sys.stderr.isatty() else lambda _: None
+        with listening(spin, say):
+            yield
 
 
 def _spinner(stack: ExitStack) -> Callable[[str], None]:

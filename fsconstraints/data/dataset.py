@@ -77,7 +77,7 @@ class Dataset:
         reasons = dict.fromkeys(identifiers, "an identifier") | dict.fromkeys(constants, "constant")
         self.left_out = dict(sorted(reasons.items()))
 
-        self._design = Design(
+        self.design = Design(
             self.n_rows,
             None if self.target.classes is None else self.target.values.astype(np.int64),
             None if groups is None else _group_codes(self._in_view(groups)),
@@ -127,9 +127,9 @@ class Dataset:
         rows = np.asarray(rows, np.int64)
         part = copy.copy(self)
         part.table, part.target = self.table.take(rows), self.target.take(rows)
-        part._design = self._design.take(rows)
-        if part._design.groups is None and len(np.unique(rows)) < len(rows):
-            part._design = replace(part._design, groups=rows)
+        part.design = self.design.take(rows)
+        if part.design.groups is None and len(np.unique(rows)) < len(rows):
+            part.design = replace(part.design, groups=rows)
         part.train = np.flatnonzero(np.isin(rows, self.train))
         part.test = np.flatnonzero(np.isin(rows, self.test))
         part.notices = []
@@ -143,7 +143,7 @@ class Dataset:
     def folds(self, n: int, *, quiet: bool = False) -> list[Split]:
         """Cross-validation within the training rows. Fewer than `n` folds get a notice."""
         n = whole("The number of folds", n, 2)
-        folds, reason = make_folds(self._design.take(self.train), n, self.random_state)
+        folds, reason = make_folds(self.design.take(self.train), n, self.random_state)
         if not folds:
             raise Error(f"The rows cannot be split into folds: {reason}.")
         notice = f"Using {len(folds)} folds instead of {n}: {reason}."
@@ -221,7 +221,7 @@ class Dataset:
     def _split(self, holdout: float | None) -> Split:
         if holdout is None:
             return np.arange(self.n_rows), np.zeros(0, np.int64)
-        train, test = hold_out(self._design, float(holdout), self.random_state)
+        train, test = hold_out(self.design, float(holdout), self.random_state)
         if np.ptp(self.target.values[train]) == 0:
             raise Error("The holdout leaves one value of the target to learn from. Hold out less.")
         if unused := self.n_rows - len(train) - len(test):

@@ -7,7 +7,6 @@ import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -28,24 +27,20 @@ class _Wider(Saved):
             return super().cells(names)
         own = [name for name in self.frame.columns if name in self.layout.names]
         cells = super().cells(own)
-        mark = "," if any(_has_decimal_comma(cells[n], self.frame[n]) for n in own) else "."
+        mark = "." if self.layout.separator == "," else self.spelling.decimal or "."
         for name in set(names).difference(own):
-            cells[name] = [repr(value).replace(".", mark) for value in self.frame[name].tolist()]
+            cells[name] = values = self.frame[name]
+            if values.dtype.kind == "f":
+                cells[name] = [repr(value).replace(".", mark) for value in values.tolist()]
         return cells[list(names)]
 
 
 def with_columns(table: Saved, made: pd.DataFrame) -> Saved:
-    """The table with these columns of finite numbers after its own."""
+    """The table with these columns after its own."""
     if taken := [name for name in made.columns if name in table.frame.columns]:
         raise Error(f"The table already has a column {taken[0]!r}. Drop or rename it.")
-    return _Wider(pd.concat([table.frame, made.set_axis(table.frame.index)], axis=1), table.layout)
-
-
-def _has_decimal_comma(cells: pd.Series[Any], values: pd.Series[Any]) -> bool:
-    if values.dtype.kind != "f":
-        return False
-    fractions = cells[(values % 1 > 0).to_numpy()]
-    return len(fractions) > 0 and fractions.iloc[0].rfind(",") > fractions.iloc[0].rfind(".")
+    frame = pd.concat([table.frame, made.set_axis(table.frame.index)], axis=1)
+    return _Wider(frame, table.layout, spelling=table.spelling)
 
 
 def check_format(path: Path) -> None:

@@ -141,7 +141,7 @@ class Campaign:
     def _fold(self, train: Ints, test: Ints) -> Fold:
         rng = self._rng
         train, test = rng.permutation(train)[:_FITTED], rng.permutation(test)[:_SEARCHED]
-        units = resampling_units(self._dataset._design.take(test), rng)
+        units = resampling_units(self._dataset.design.take(test), rng)
         return Fold(train, test, self._sample(train, test), int(rng.integers(2**31)), units)
 
     def _sample(self, train: Ints, test: Ints) -> Sample:

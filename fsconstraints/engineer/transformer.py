@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from fsconstraints import dsl
@@ -17,10 +17,17 @@ from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.table import as_frame, is_frame
 from fsconstraints.engineer.fitting import engineered, model_score
 from fsconstraints.errors import Error
-from fsconstraints.estimators import explaining_names, labels_of, seed_of, validated
+from fsconstraints.estimators import (
+    TableTransformer,
+    explaining_names,
+    labels_of,
+    seed_of,
+    validated,
+)
+from fsconstraints.showing import showing
 
 
-class FeatureEngineer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+class FeatureEngineer(TransformerMixin, TableTransformer):  # type: ignore[misc]
     """Appends up to `n_features` formulas of the columns, if they help on validation rows.
 
     They must help `estimator` (an estimator, a pipeline or a model's name) by `scoring`, or by
@@ -62,7 +69,7 @@ class FeatureEngineer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self._labels = labels_of(X)
         task, seed = self.task or (spec.task if spec else None), seed_of(self.random_state)
         dataset = Dataset(X, y, task=task, groups=groups, random_state=seed, n_jobs=1)
-        with explaining_names(self, X):
+        with explaining_names(self, X), showing():
             program = dsl.load(self.rules)
             found = engineered(dataset, program, self.attributes, spec, self.n_features, clock)
         if found.hurried:
@@ -75,8 +82,7 @@ class FeatureEngineer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         """The table as it came, with the new columns after its own."""
         check_is_fitted(self)
         X = validated(self, X, reset=False)
-        if self._labels is not None and labels_of(X) not in (None, self._labels):
-            raise Error("The columns differ from those at fit. Give the same, in the same order.")
+        self._check_labels(X)
         names = self._names()
         read = [at for at, name in enumerate(names) if name in self.formulas_.fills]
         sources = as_frame(X).iloc[:, read] if is_frame(X) else as_frame(X[:, read])
@@ -91,17 +97,8 @@ class FeatureEngineer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         own = OneToOneFeatureMixin.get_feature_names_out(self, given)
         return np.array([*own, *self.formulas_.sources], dtype=object)
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.target_tags.required = True
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
-
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "formulas_")
-
-    def _names(self) -> list[str]:
-        return self._labels or [f"x{j}" for j in range(self.n_features_in_)]
 
 
 def _appended(X: Any, made: pd.DataFrame) -> Any:

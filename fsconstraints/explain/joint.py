@@ -21,6 +21,7 @@ from fsconstraints.search.question import Question
 from fsconstraints.search.request import Found, Request
 from fsconstraints.solvers.model import Check, Clause, Model
 from fsconstraints.solvers.objective import Objective
+from fsconstraints.solvers.registry import FALLBACK
 from fsconstraints.solvers.sat import Feasibility
 
 _FEW = 3
@@ -39,7 +40,7 @@ def witness(request: Request, clock: Clock) -> list[FeatureSet] | None:
     if request.n_sets > 1 and (sets := _in_turn(request, clock.share(0.2))):
         return [catalog.numbered(each.features) for each in sets]
     if request.n_sets > _FEW:
-        search = _any_set(Joint.of(request, counting=True).model, "cpsat", clock)
+        search = _any_set(Joint.of(request, counting=True).model, FALLBACK, clock)
         if (found := search.features) is None and not search.proven:
             raise OutOfTime("The time limit passed before there was an answer. Allow more time.")
     else:

@@ -83,7 +83,7 @@ class Resampling(Searching):
         n_resamples = whole("n_resamples", n_resamples, 2)
         if not (isinstance(share, numbers.Real) and 0 < share < 1):
             raise Error(f"The share must be between 0 and 1, such as 0.5, not {share!r}.")
-        design, rng = dataset._design.take(dataset.train), _generator(dataset)
+        design, rng = dataset.design.take(dataset.train), _generator(dataset)
         samples = (dataset.train[subsample(design, share, rng)] for _ in range(n_resamples))
         tally = _Tally("resamples", int(n_resamples))
         runs = self._repeat(samples, options | {"n_sets": 1, "size": size}, tally, clock)
@@ -155,7 +155,7 @@ class Resampling(Searching):
         for features in [self._usable(), *(each.numbers for each in self._sets(sets))]:
             clock.check()
             models.append(judge.evaluate(features, dataset.train, dataset.test))
-        design, rng = dataset._design.take(dataset.test), _generator(dataset)
+        design, rng = dataset.design.take(dataset.test), _generator(dataset)
         units = resampling_units(design, rng)
         drawn = bootstrap(dataset, models, units, rng)
         enough = units.max() + 1 >= _FEW_UNITS
@@ -211,9 +211,9 @@ class Resampling(Searching):
                 "Give cv as a number or a splitter."
             )
         if hasattr(quality, "fit"):
-            from fsconstraints.quality.estimator import _is_fitted
+            from fsconstraints.quality.estimator import is_fitted
 
-            if _is_fitted(quality):
+            if is_fitted(quality):
                 raise Error(
                     f"{purpose} must fit the model again on other rows, but it was fitted "
                     "beforehand. Pass it unfitted."

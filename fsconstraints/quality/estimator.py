@@ -39,7 +39,7 @@ def model_importance(estimator: Any, dataset: Dataset, used: Ints, held_out: boo
     if not len(used):
         return Quality("importance", scores)
     try:
-        fitted = _is_fitted(estimator)
+        fitted = is_fitted(estimator)
         by_name, notices = (_of_fitted if fitted else _of_clone)(estimator, dataset, used)
     except Error:
         raise
@@ -61,7 +61,7 @@ _Measured = tuple[dict[str, float], tuple[str, ...]]
 """Importances by name, and notices."""
 
 
-def _is_fitted(estimator: Any) -> bool:
+def is_fitted(estimator: Any) -> bool:
     try:
         check_is_fitted(estimator)
     except NotFittedError:

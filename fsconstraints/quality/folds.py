@@ -37,7 +37,7 @@ def folds_for(dataset: Dataset, cv: Any) -> list[Split]:
 
 def full_folds(dataset: Dataset, n: int) -> list[Split]:
     """`n` folds even if a class is too rare to be in each: a pooled loss does not need it there."""
-    design, rows = dataset._design.take(dataset.train), dataset.train
+    design, rows = dataset.design.take(dataset.train), dataset.train
     if (classes := design.classes) is not None and design.groups is None:
         rare = np.flatnonzero(np.bincount(classes)[classes] < n)
         apart = classes.copy()  # Each such row as a class of its own, which is dealt in turn.
@@ -52,7 +52,7 @@ def full_folds(dataset: Dataset, n: int) -> list[Split]:
 
 
 def _by_splitter(dataset: Dataset, splitter: Any) -> list[Split]:
-    design, rows = dataset._design, dataset.train
+    design, rows = dataset.design, dataset.train
     if design.time is not None:
         rows = rows[np.argsort(design.time[rows], kind="stable")]
     splitter = copy.deepcopy(splitter)
@@ -76,7 +76,7 @@ def _as_given(dataset: Dataset, pairs: Iterable[Any]) -> list[Split]:
 
 
 def _refuse_leaks(dataset: Dataset, train: Ints, test: Ints) -> None:
-    groups, time = dataset._design.groups, dataset._design.time
+    groups, time = dataset.design.groups, dataset.design.time
     if np.isin(test, train).any():
         raise Error("cv tests on rows that it also trains on. Keep the two parts of a fold apart.")
     if groups is not None and np.isin(groups[test], groups[train]).any():

@@ -26,6 +26,7 @@ from fsconstraints.rl.acquire.preparation import Prepared, prepare, read_schema
 from fsconstraints.rl.acquire.records import Given, as_given
 from fsconstraints.rl.acquire.terms import Terms
 from fsconstraints.rl.acquire.trace import Acquisition
+from fsconstraints.showing import showing
 from fsconstraints.torching import require_torch
 
 if TYPE_CHECKING:
@@ -87,7 +88,8 @@ class CostlyClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """
         self.__dict__.pop("_buyer", None)
         weights = [None if self.cost_weight is None else _weight(self.cost_weight)]
-        (point,) = self._train(X, y, validation, groups, weights)
+        with showing():
+            (point,) = self._train(X, y, validation, groups, weights)
         self.__dict__.update(vars(point.model), cost_weight=self.cost_weight)
         return self
 
@@ -105,7 +107,8 @@ class CostlyClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         weights = None if cost_weights is None else list(map(_weight, given))
         if weights == []:
             raise Error("Give at least one cost weight.")
-        points = list(copy.copy(self)._train(X, y, validation, groups, weights))
+        with showing():
+            points = list(copy.copy(self)._train(X, y, validation, groups, weights))
         return Curve.of(points, points[0].model.full_cost_)
 
     def acquire(self, X: Any) -> list[Acquisition]:

@@ -20,10 +20,10 @@ from fsconstraints.files import File
 from fsconstraints.problem.base import TimeLimit
 from fsconstraints.rl.automl import saving
 from fsconstraints.rl.automl.model import Model
-from fsconstraints.rl.automl.showing import showing
 from fsconstraints.rl.automl.store import read_store
 from fsconstraints.rl.automl.task import Task
 from fsconstraints.rl.automl.training import Budget, Training
+from fsconstraints.showing import showing
 
 _METADATA = ("groups", "time")
 
@@ -81,7 +81,7 @@ class _Auto(BaseEstimator):  # type: ignore[misc]
                 X, y, self.rules, self.attributes, task=self._task,
                 random_state=seed_of(self.random_state), n_jobs=self.n_jobs, **metadata,
             )  # fmt: skip
-        with showing(budget.clock):
+        with showing():
             self._hold(Training(task, budget, runs).run())
         for notice in self.notices_:
             warnings.warn(notice, stacklevel=2)

@@ -2,31 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fsconstraints.data.reader import Hints, Saved, read_data
 from fsconstraints.data.reader_cells import Spelling, tidy
-from fsconstraints.data.writer import table_file
+from fsconstraints.data.writer import table_file, with_columns
 from fsconstraints.files import File
 from fsconstraints.rl.automl.model import Model
-
-
-@dataclass(frozen=True, eq=False)
-class _Extended(Saved):
-    """`frame` ends with the columns of `added`, which holds them as text."""
-
-    added: pd.DataFrame
-
-    def cells(self, names: Sequence[str]) -> pd.DataFrame:
-        if self.layout is None:
-            return self.frame
-        return pd.concat([super().cells(names[: -self.added.shape[1]]), self.added], axis=1)
 
 
 def labels_in(table: Saved, model: Model) -> list[str] | None:
@@ -47,11 +32,11 @@ def predicted_file(
     names, earlier = [each.name for each in inputs], Spelling.of(model.spelling)
     hints = Hints(names[0], spelling, categories, earlier=earlier, needed=names)
     table, notices = read_data(file, hints)
-    frame = table.frame if table.layout else table.as_it_stands().frame
-    added = _columns(model, frame)
-    while frame.columns.isin(added.columns).any():
+    table = table if table.layout else table.as_it_stands()
+    added = _columns(model, table.frame)
+    while table.frame.columns.isin(added.columns).any():
         added = added.add_prefix("new ")
-    whole = _Extended(pd.concat([frame, added], axis=1), table.layout, _as_text(added, table))
+    whole = with_columns(table, added)
     content, more = table_file(whole, list(whole.frame.columns), output)
     return content, notices + more
 
@@ -64,16 +49,3 @@ def _columns(model: Model, frame: pd.DataFrame) -> pd.DataFrame:
     chances = pd.DataFrame(scores, columns=[f"probability of {label}" for label in labels])
     chances.insert(0, name, labels[scores.argmax(axis=1)])
     return chances
-
-
-def _as_text(added: pd.DataFrame, table: Saved) -> pd.DataFrame:
-    """With the table's own decimal mark."""
-    has_commas = table.layout is not None and table.layout.separator == ","
-    mark = "." if has_commas else table.spelling.decimal or "."
-
-    def written(column: pd.Series[Any]) -> pd.Series[Any]:
-        if column.dtype.kind != "f":
-            return column
-        return column.map(lambda number: f"{number:.12g}".replace(".", mark))
-
-    return added.apply(written)
