@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from collections.abc import Sequence
 
@@ -39,6 +40,7 @@ _ADVICE = {slip: f"Write {right!r}." for right, slips in _INSTEAD.items() for sl
     "´": "Quote a name with backticks: `Lot Area`.",
     **dict.fromkeys("$€£", "Write the number without its currency."),
 }
+_UNIT = re.compile(r" \([^()\n]{1,20}\)")
 _QUOTES = "`\"'“”„‘’"
 _WORDS = ("NAME", "NUMBER")
 _VERBS = {
@@ -123,6 +125,8 @@ def _unquoted_name(tokens: Sequence[Token], at: int, text: str) -> Mistake | Non
     while last + 1 < len(tokens) and tokens[last + 1].type in _WORDS:
         last += 1
     span = span_of(tokens[at - 1])[0], span_of(tokens[last])[1]
+    if unit := _UNIT.match(text, span[1]):
+        span = span[0], unit.end()
     name = brief(text[span[0] : span[1]])
     missing = "'*'" if tokens[at - 1].type == "NUMBER" else "a comma or an operator"
     advice = f"If this is one name, write {spell(name)}. If not, {missing} is missing."

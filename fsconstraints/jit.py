@@ -46,7 +46,7 @@ def _compile(function: F, **options: object) -> F:
 
 class _SayCompiling(event.Listener):  # type: ignore[misc]
     said = False
-    outlook = "Later runs skip this step."
+    outlook = "Each is compiled once, when it is first needed."
 
     def on_start(self, compilation: Any) -> None:
         module = compilation.data["dispatcher"].py_func.__module__ or ""

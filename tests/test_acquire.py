@@ -243,9 +243,11 @@ def test_a_shared_fee_is_paid_by_the_first_purchase_of_its_group():
     assert steps(one) == [(("right",), 6), (("left",), 1)]
 
 
-def test_labels_inside_the_records_and_identifiers_are_not_bought():
+def test_labels_inside_the_records_and_identifiers_are_not_bought(tmp_path):
     cases = [case | {"patient_id": f"p{i}"} for i, case in enumerate(patients(60))]
     model = quick(cases, [case["ill"] for case in cases], rules="count(features) >= 10")
+    model.save(tmp_path / "m")
+    model = fs.CostlyClassifier.load(tmp_path / "m")
     assert "Left out as a copy of the target: ill." in model.notices_
     assert all({"ill", "patient_id"}.isdisjoint(one.features) for one in model.acquire(cases))
 
@@ -281,7 +283,8 @@ def test_weights_make_a_rare_class_worth_its_cost():
     table = pd.DataFrame({"test": (np.arange(400) % 20 == 0) * 1}).assign(y=lambda t: t.test + 1)
     for weights, cost in ((None, 0), ("balanced", 1)):
         model = quick(table, class_weight=weights, cost_weight=0.25, updates=50)
-        assert model.evaluate(table).mean_cost == cost
+        found = model.evaluate(table)
+        assert (found.mean_cost, found.majority) == (cost, pytest.approx(0.95))
 
 
 def test_rules_that_the_budget_cannot_meet_are_named():

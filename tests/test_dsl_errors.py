@@ -7,6 +7,7 @@ import pytest
 from dsl_support import Table, bound, valid
 from random_rules import random_case
 
+import fsconstraints as fs
 from fsconstraints.dsl import RuleError, limits, load
 from fsconstraints.errors import Error
 
@@ -237,3 +238,8 @@ def test_damaged_rules_bind_or_give_located_errors():
             assert all(d.text == text.split("\n")[d.line - 1] for d in error.diagnostics)
             assert "^" in str(error)
     assert refused > 300
+
+
+def test_the_hint_for_a_name_with_spaces_includes_its_unit():
+    with pytest.raises(fs.RuleError, match=r"write `Body Mass \(g\)`"):
+        fs.Problem.from_scores({"Body Mass (g)": 1}, rules="require Body Mass (g)")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -82,6 +83,8 @@ def as_frame(X: Any) -> pd.DataFrame:
         return pd.DataFrame({column.name: _from_polars(column) for column in X}, copy=False)
     if is_frame(X):
         return pd.DataFrame(X.to_pandas())
+    if isinstance(X, str | os.PathLike):
+        raise Error("X must be a table, not a path. Read the file with fsconstraints.read_table.")
     if hasattr(X, "toarray"):
         X = _dense(X)
     array = X if isinstance(X, np.ndarray) else np.array(X, dtype=object)

@@ -40,6 +40,8 @@ class Engineered(Answer):
         if self.formulas:
             yield f"Columns needed: {', '.join(self.sources)}."
         yield from map(str, filter(None, (self.validation, self.holdout)))
+        if self.validation:
+            yield "The scored model also has every column that is not forbidden, whatever it costs."
 
 
 def model_score(estimator: Any, scoring: Any) -> ModelScore | None:

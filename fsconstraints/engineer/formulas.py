@@ -107,7 +107,7 @@ class Formulas(Answer):
         if (column := type_column(series)).levels:
             raise Error(
                 f"The formulas need numbers in column {name!r}, but it holds text or categories. "
-                "Convert it to numbers."
+                "Convert it to numbers or, if it held dates, with pandas.to_datetime."
             )
         return column.values.astype(np.float64)
 

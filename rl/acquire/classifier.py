@@ -143,7 +143,8 @@ class CostlyClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         right, weights = chances.argmax(axis=1) == labels, np.append(buyer.weights, 1)[labels]
         evenly = 1 / np.bincount(labels + 1)[labels + 1]
         accuracies = (np.average(right, weights=w) for w in (None, evenly, weights))
-        return Evaluation(len(right), *map(float, (*accuracies, costs.mean(), costs.max())))
+        figures = *accuracies, costs.mean(), costs.max(), 1 / evenly.min() / len(right)
+        return Evaluation(len(right), *map(float, figures))
 
     def save(self, file: File) -> None:
         from fsconstraints.rl.acquire import stored

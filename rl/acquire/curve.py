@@ -25,6 +25,8 @@ class Evaluation(Answer):
     """With each class counting by its weight in training."""
     mean_cost: float
     highest_cost: float
+    majority: float
+    """The share of the commonest class, which buying nothing could reach."""
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -33,7 +35,7 @@ class Evaluation(Answer):
         yield (
             f"On {self.n_cases:,} cases: accuracy {self.accuracy:.3f}, balanced "
             f"{self.balanced_accuracy:.3f}, at a mean cost of {amount(self.mean_cost)} and at "
-            f"most {amount(self.highest_cost)}."
+            f"most {amount(self.highest_cost)}. The commonest class is {self.majority:.3f} of them."
         )
 
 

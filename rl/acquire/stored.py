@@ -111,7 +111,7 @@ def _plain(value: Any) -> Any:
             return {"map": [[int(key), _plain(item)] for key, item in value.items()]}
         case tuple():
             return list(map(_plain, value))
-    tag, parts = _TAGS[type(value)]
+    tag, parts = _TAGS[logic.Rule if isinstance(value, logic.Rule) else type(value)]
     return {tag: [_plain(getattr(value, part)) for part in parts]}
 
 

@@ -29,8 +29,9 @@ def ridge(lesson: Lesson) -> Network:
 def logistic(lesson: Lesson) -> Network:
     from sklearn.linear_model import LogisticRegression
 
-    model = LogisticRegression(C=1 / lesson.pipeline["penalty"], max_iter=150, tol=3e-4)
-    model.fit(lesson.X, lesson.y)
+    # Weights set the penalty, as its parameter's name differs between versions of scikit-learn.
+    weights = np.full(len(lesson.y), 1 / lesson.pipeline["penalty"])
+    model = LogisticRegression(max_iter=150, tol=3e-4).fit(lesson.X, lesson.y, weights)
     return Network((model.coef_.T,), (model.intercept_,))
 
 
