@@ -113,13 +113,15 @@ def inputs(folders: Folders, size: str) -> Path:
     return folder
 
 
-def _measured(arguments: list[str], folder: Path, **environment: str) -> Record:
+def _measured(arguments: list[str], folder: Path, again: bool = False, **environment: str) -> Record:
     command = [sys.executable, "-S", "-c", _METER, sys.executable, *arguments]
     done = subprocess.run(
         command, cwd=folder, env=os.environ | environment, capture_output=True, text=True
     )
     if done.returncode:
         raise RuntimeError(f"{arguments} failed:\n{done.stderr}")
+    if "Compiling" in done.stderr and not environment and not again:
+        return _measured(arguments, folder, again=True)
     record: Record = json.loads(done.stdout)
     return record
 
