@@ -113,7 +113,9 @@ def inputs(folders: Folders, size: str) -> Path:
     return folder
 
 
-def _measured(arguments: list[str], folder: Path, again: bool = False, **environment: str) -> Record:
+def _measured(
+    arguments: list[str], folder: Path, again: bool = False, **environment: str
+) -> Record:
     command = [sys.executable, "-S", "-c", _METER, sys.executable, *arguments]
     done = subprocess.run(
         command, cwd=folder, env=os.environ | environment, capture_output=True, text=True

@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import validate_data
 
@@ -55,13 +54,14 @@ def explaining_names(estimator: Any, X: Any) -> Iterator[None]:
         raise
 
 
-class TableTransformer(BaseEstimator):  # type: ignore[misc]
+class TableMixin:
     """Needs a target, takes tables as they are, and remembers labels that are not text too."""
 
     _labels: list[str] | None
+    n_features_in_: int
 
     def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
+        tags = super().__sklearn_tags__()  # type: ignore[misc]
         tags.input_tags.allow_nan = tags.input_tags.sparse = tags.target_tags.required = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags

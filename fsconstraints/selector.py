@@ -19,7 +19,7 @@ from fsconstraints.arrays import Flags
 from fsconstraints.data.table import as_frame, is_frame
 from fsconstraints.errors import Error, whole
 from fsconstraints.estimators import (
-    TableTransformer,
+    TableMixin,
     explaining_names,
     labels_of,
     seed_of,
@@ -42,7 +42,7 @@ _SEARCH_OPTIONS = (
 )  # fmt: skip
 
 
-class ConstrainedSelector(SelectorMixin, TableTransformer):  # type: ignore[misc]
+class ConstrainedSelector(TableMixin, SelectorMixin, BaseEstimator):  # type: ignore[misc]
     """Keeps the best feature set that obeys the rules, or one of its alternatives.
 
     `alternative` is the position of the set to keep, from 0. `n_sets` is how many to search for:

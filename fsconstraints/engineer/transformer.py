@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.base import OneToOneFeatureMixin, TransformerMixin
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from fsconstraints import dsl
@@ -18,7 +18,7 @@ from fsconstraints.data.table import as_frame, is_frame
 from fsconstraints.engineer.fitting import engineered, model_score
 from fsconstraints.errors import Error
 from fsconstraints.estimators import (
-    TableTransformer,
+    TableMixin,
     explaining_names,
     labels_of,
     seed_of,
@@ -27,7 +27,7 @@ from fsconstraints.estimators import (
 from fsconstraints.showing import showing
 
 
-class FeatureEngineer(TransformerMixin, TableTransformer):  # type: ignore[misc]
+class FeatureEngineer(TableMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Appends up to `n_features` formulas of the columns, if they help on validation rows.
 
     They must help `estimator` (an estimator, a pipeline or a model's name) by `scoring`, or by
