@@ -113,7 +113,8 @@ class Formulas(Answer):
 
     def to_dict(self) -> dict[str, Any]:
         features = [each.to_dict() for each in self]
-        return FORMAT.head | {"features": features, "fills": dict(self.fills)}
+        content = {"features": features, "fills": dict(self.fills)}
+        return FORMAT.head | content | {"spelling": self.spelling.to_dict()}
 
     def parts(self) -> Iterator[Part]:
         yield f"{len(self) or 'No'} new feature{'s' * (len(self) != 1)}{':' if self else '.'}"
