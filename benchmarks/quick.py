@@ -1,6 +1,6 @@
 """Every feature through each interface, each in a new process, on two generated tables.
 
-The small table is 500 x 24 and the large one 20,000 x 300, with gaps and a tenth of the columns
+The small table is 500 x 24 and the large one 15,000 x 300, with gaps and a tenth of the columns
 as text. The rules are a budget with shared fees, logic and a correlation limit. Seconds and peak
 memory are of the whole process, with imports and reading. The baseline is a script that reads the
 file with pandas and ranks the columns by one default LightGBM fit, with no rules. Kernels are
@@ -24,7 +24,7 @@ import pandas as pd
 from benchmarks import summary, tables
 from benchmarks.harness import Cell, Folders, Job, Record
 
-SHAPES = {"small": (500, 24), "large": (20_000, 300)}
+SHAPES = {"small": (500, 24), "large": (15_000, 300)}
 LONG_RULES = 5000
 
 _READ = "import pandas as pd; table = pd.read_csv('t.csv')\n"
