@@ -67,12 +67,14 @@ def prepare(
         groups=training.groups, random_state=seed,
         holdout=None if validation else min(_VALIDATION_SHARE, _VALIDATION_CASES / n),
     )  # fmt: skip
-    left_out = screening.copies(schema, levels, training, terms.priced(schema), skip)
+    attributes = terms.read_attributes(schema)
+    priced = set(terms.schema_costs).union(*attributes.values())
+    left_out = screening.copies(schema, levels, training, priced, skip)
     if given is None:
         left_out |= screening.useless(schema, levels, dataset)
     else:
         screening.check_described(schema, levels, training.cases)
-    shop, classes = terms.shop(schema, dataset, left_out), classes_of(training.y)
+    shop, classes = terms.shop(schema, attributes, dataset, left_out), classes_of(training.y)
     labels, checked = class_numbers(classes, training.y), dataset.test
     if validation is not None:
         labels = np.concatenate([labels, class_numbers(classes, validation.y)])

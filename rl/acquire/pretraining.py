@@ -18,7 +18,7 @@ from fsconstraints.rl.acquire.lessons import Lessons, paced
 from fsconstraints.rl.acquire.network import Classifier
 
 _BATCH = 128
-_POOL = 4096
+POOL = 4096
 _CHECKS = 30
 _PATIENCE = 8
 _DECAY = 0.1
@@ -82,7 +82,7 @@ def teach(
 
 def filled(lessons: Lessons, fill: Fill) -> Iterator[Episodes]:
     while True:
-        fill(pool := lessons.draw(_POOL))
+        fill(pool := lessons.draw(POOL))
         yield pool
 
 

@@ -42,6 +42,8 @@ from fsconstraints.solvers.sat import Feasibility
 _COST = "cost"
 _SECONDS_TO_EXPLAIN = 30
 
+Attributes = dict[str, dict[str, Value]]
+
 
 @dataclass
 class Terms:
@@ -54,9 +56,11 @@ class Terms:
     schema_costs: Mapping[str, Any]
     notices: list[str] = field(default_factory=list)
 
-    def shop(self, schema: Schema, dataset: Dataset, left_out: Mapping[str, str]) -> Shop:
+    def shop(
+        self, schema: Schema, given: Attributes, dataset: Dataset, left_out: Mapping[str, str]
+    ) -> Shop:
         """`dataset` has a row for each case, and `left_out` the reason for each field to avoid."""
-        catalog = Catalog(schema.catalog.columns, self._attribute_values(schema))
+        catalog = Catalog(schema.catalog.columns, self._with_costs(schema, given))
         facts = ProblemFacts(catalog, dataset, "gain")
         reasons = {catalog.index[name]: reason for name, reason in left_out.items()}
         facts.left_out = frozenset(reasons)
@@ -76,15 +80,13 @@ class Terms:
         self._check_feasible(shop)
         return self._with_limits_of_rules(shop)
 
-    def priced(self, schema: Schema) -> set[str]:
-        """The fields that the user has given a cost, or any other attribute."""
-        values = attribute_values(self.attributes, schema.catalog.columns)[0]
-        return set(self.schema_costs).union(*values.values())
-
-    def _attribute_values(self, schema: Schema) -> dict[str, dict[str, Value]]:
-        names = schema.catalog.columns
-        values, found = attribute_values(self.attributes, names)
+    def read_attributes(self, schema: Schema) -> Attributes:
+        values, found = attribute_values(self.attributes, schema.catalog.columns)
         self.notices += found
+        return values
+
+    def _with_costs(self, schema: Schema, attributes: Attributes) -> Attributes:
+        names, values = schema.catalog.columns, dict(attributes)
         if self.schema_costs:
             given = {name: cost for name, cost in values.get(_COST, {}).items() if cost is not None}
             values[_COST] = attribute_values({_COST: self.schema_costs}, names)[0][_COST] | given

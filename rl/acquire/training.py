@@ -20,7 +20,14 @@ from fsconstraints.rl.acquire.agent import Agent, probabilities
 from fsconstraints.rl.acquire.lessons import Lessons, paced
 from fsconstraints.rl.acquire.network import Classifier
 from fsconstraints.rl.acquire.policy import Policy
-from fsconstraints.rl.acquire.pretraining import Fill, at_random, filled, teach, validation_states
+from fsconstraints.rl.acquire.pretraining import (
+    POOL,
+    Fill,
+    at_random,
+    filled,
+    teach,
+    validation_states,
+)
 from fsconstraints.rl.acquire.tokens import Coder
 from fsconstraints.torching import torch_to_ourselves
 
@@ -125,7 +132,7 @@ def adapt(agent: Agent, lessons: Lessons, updates: int, clock: Clock) -> None:
 
     stop = functools.partial(agent.play, clock=clock, rng=lessons.rng)
     scatter = functools.partial(at_random, rng=lessons.rng)
-    n_pools = math.ceil(min(len(lessons.train), 32 * updates) / 4096)
+    n_pools = math.ceil(min(len(lessons.train), 32 * updates) / POOL)
     stops = itertools.cycle(itertools.islice(filled(lessons, stop), n_pools))
     pools = itertools.chain.from_iterable(zip(stops, filled(lessons, scatter), strict=True))
     check = validation_states(lessons, stop, 256)
