@@ -216,10 +216,10 @@ def _typed(layout: Layout, hints: Hints, notices: list[str]) -> Saved:
                 if j in unused
                 else _interpreted(column, spelling, hints, notices)
             )
-            if values.dtype.kind in "fM":
-                shown = shown.or_else(
-                    Spelling(decimal_mark(column.texts[:100]), day_order(column.texts))
-                )
+            if values.dtype.kind == "f":
+                shown = shown.or_else(Spelling(decimal=decimal_mark(column.texts[:100])))
+            elif values.dtype.kind == "M":
+                shown = shown.or_else(Spelling(day_first=day_order(column.texts)))
         if name or (whole and j == 0 and names.count("") == 1 and not pd.isna(values).all()):
             columns[name] = values
         elif pd.isna(values).all():
