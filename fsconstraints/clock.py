@@ -6,10 +6,13 @@ import logging
 import math
 import numbers
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
 from fsconstraints.errors import Error, OutOfTime
+
+T = TypeVar("T")
 
 progress = logging.getLogger("fsconstraints")
 """INFO says what is being worked on. WARNING says why a step takes unusually long."""
@@ -52,3 +55,10 @@ class Clock:
     def check(self) -> None:
         if self.expired:
             raise OutOfTime("The time limit passed before there was an answer. Allow more time.")
+
+    def watching(self, items: Iterable[T]) -> Iterator[T]:
+        """The items one by one. Raises `OutOfTime` as soon as the deadline has passed."""
+        for item in items:
+            if time.perf_counter() >= self._end:
+                self.check()
+            yield item

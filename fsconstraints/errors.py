@@ -102,6 +102,13 @@ class OutOfTime(TimeoutError):
     """The time limit passed before there was an answer."""
 
 
+NO_SET_IN_TIME = "The time limit passed before any valid set was found. Allow more time."
+
+
+class TooLarge(OutOfTime):
+    """A model would not fit in memory, so that no time limit would bring an answer."""
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """A "did you mean" hint that starts with a space, or nothing if no known name is close."""
     folded = {candidate.casefold(): candidate for candidate in sorted(known, reverse=True)}

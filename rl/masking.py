@@ -8,7 +8,8 @@ by one. Nothing here needs torch.
 from __future__ import annotations
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,8 @@ from fsconstraints.solvers.objective import Objective
 from fsconstraints.solvers.sat import Feasibility
 
 _ANSWERS_KEPT = 200_000
+_OVERTIME, _OVERTIME_SHARE = 0.7, 0.15
+"""Seconds, and a share of the time limit."""
 
 
 def literals(order: Ints, wanted: Flags) -> list[int]:
@@ -98,6 +101,19 @@ class BatchMask(Mask):
         self._answers: dict[tuple[bytes, bool], bool] = {}
         self._lock = threading.Lock()
         """A trained model may serve several threads, and both engines have state."""
+        self._overtime = 0.0
+
+    @contextmanager
+    def limited(self, clock: Clock) -> Iterator[None]:
+        """Within the block, questions that the solver cannot settle in time raise `OutOfTime`.
+
+        After the deadline the solver may still work briefly, so that a learner can finish up.
+        """
+        self._clock, self._overtime = clock, _OVERTIME + _OVERTIME_SHARE * clock.remaining
+        try:
+            yield
+        finally:
+            self._clock = Clock()
 
     def outlook(self, joined: Flags) -> Outlook:
         with self._lock:
@@ -128,9 +144,16 @@ class BatchMask(Mask):
         for key, flags in zip(keys, joined, strict=True):
             if key not in self._answers:
                 decided = np.where(flags, self._variables, -self._variables)[flags | as_it_is]
-                found = self._engine.complete(decided.tolist(), self._clock)
-                self._answers[key] = found is not None
+                self._answers[key] = self._completes(decided.tolist())
         return [self._answers[key] for key in keys]
+
+    def _completes(self, decisions: Sequence[int]) -> bool:
+        in_time = self._clock.remaining
+        clock = Clock().share(at_most=in_time + self._overtime)
+        try:
+            return self._engine.complete(decisions, clock) is not None
+        finally:
+            self._overtime -= max(0.0, clock.elapsed - in_time)
 
 
 def _decisions(decided: Mapping[int, bool]) -> list[int]:

@@ -41,7 +41,7 @@ def random_options(seed, problem):
         "size": rng.choice([2, 3, 4, (1, 3), (2, 5)]),
         "tau": rng.choice([0, 0.2, 0.5, 0.5, 2 / 3, 1]),
         "distance": rng.choice(["dice", "jaccard"]),
-        "over": rng.choice([None, None, None, "optional", '"a_*"', "by(tags)"]),
+        "over": rng.choice([None, None, "all", "optional", '"a_*"', "by(tags)"]),
     }
     if rng.random() < 0.2:
         options["away_from"] = [rng.sample(names, rng.randint(1, 4))]
@@ -78,9 +78,9 @@ class Brute:
         if over == "by(tags)":
             tags = dict(zip(catalog.names, catalog.attributes["tags"], strict=True))
             return [{name for name in tags if tag in (tags[name] or "")} for tag in "xyz"]
-        if over == "optional":
+        if over in (None, "optional"):
             return [{name} for name in catalog.names if any(name not in s for s in self.values)]
-        return [{name} for name in catalog.names if over is None or name.startswith("a_")]
+        return [{name} for name in catalog.names if over == "all" or name.startswith("a_")]
 
     def _far(self, a, b):
         a, b = ({i for i, unit in enumerate(self.units) if unit & s} for s in (a, b))

@@ -65,6 +65,6 @@ def test_a_search_cut_short_bounds_the_true_optimum():
             return True
 
         problem = fs.Problem.from_scores(scores, pairs, interrupting)
-        result = problem.alternatives(3, 5)
+        result = problem.alternatives(3, 5, over="all")
         assert result.stop == "interrupted"
         assert result[0].objective <= optimum <= result[0].bound

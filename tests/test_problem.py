@@ -102,8 +102,24 @@ def test_check_lists_the_broken_rules():
     assert checked.check(checked.best()) == []
 
 
+@pytest.mark.parametrize(
+    "rules",
+    [
+        "require a, b",
+        "require a\na -> b",
+        "count({a, b}) >= 2",
+        "a or c\na or not c\nb xor not a",
+        lambda features: "a" in features and "b" in features,
+    ],
+)
+@pytest.mark.parametrize("search", ["sequential", "sum", "replace"])
+def test_required_features_do_not_count_in_the_default_distance(rules, search):
+    result = problem(rules).alternatives(3, 3, 0.8, search=search)
+    assert spelled(result) == ["abc", "abd", "abe"]
+
+
 def test_required_features_are_named_when_they_use_up_the_overlap():
-    result = problem("require a, b").alternatives(3, 3, 0.8)
+    result = problem("require a, b").alternatives(3, 3, 0.8, over="all")
     assert (spelled(result), result.stop) == (["abc"], "exhausted")
     assert "(a, b)" in result.notices[-1]
     assert 'over="optional"' in result.notices[-1]

@@ -4,6 +4,8 @@ import gc
 import os
 import sys
 
+CRASHED = 4
+"""Python's own code for an uncaught error is 1, which here says that the rules cannot be met."""
 INTERRUPTED = 130
 
 owns_process = False
@@ -41,8 +43,9 @@ def _run_interruptibly() -> int:
 
         code = run(sys.argv[1:])
     except Exception:
+        code = CRASHED
         if not interrupted:  # Compiled libraries turn Ctrl-C into errors of their own.
-            raise
+            sys.excepthook(*sys.exc_info())
     finally:
         signal.signal(signal.SIGINT, lambda *_: os._exit(INTERRUPTED))
     return INTERRUPTED if interrupted else code

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from typer import Option
 
 from fsconstraints.cli.loading import load_problem
-from fsconstraints.cli.options import Apart, Inputs, Reading, SizeOption, parse_size
+from fsconstraints.cli.options import Apart, Inputs, Reading, SizeOption, option, parse_size
 from fsconstraints.cli.terminal import show_notices, showing_progress, write
 
 
@@ -19,12 +19,15 @@ def export(
     sets: Annotated[int, Option(metavar="N", help="How many sets to search for at once.")] = 1,
     size: SizeOption = None,
     search: Annotated[Literal["sum", "min"], Option(help="What several sets maximise.")] = "sum",
+    time_limit: Annotated[float, option("SECONDS", "For building the text.")] = 60,
 ) -> int:
     """Write the compiled problem to standard output, for another solver."""
     sizes = parse_size(size)
     with showing_progress():
         problem, notices = load_problem(inputs, reading)
-        text = problem.export(format, sets, sizes, search=search, **apart.arguments())
+        text = problem.export(
+            format, sets, sizes, search=search, time_limit=time_limit, **apart.arguments()
+        )
     write(text, "utf-8")
     show_notices([*notices, *problem.notices])
     return 0

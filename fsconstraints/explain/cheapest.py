@@ -41,9 +41,11 @@ class Cheapest:
         try:
             for place in range(self.request.n_sets):
                 progress.info("Searching for set %d of %d", place + 1, self.request.n_sets)
-                self._fill(sets, place, clock.share(2 / (self.request.n_sets - place + 1)))
+                self._fill(sets, place, clock)
                 if len(sets) == place:
                     return Outcome(sets, "exhausted" if self._proven else "time_limit")
+                if clock.expired and len(sets) < self.request.n_sets:
+                    return Outcome(sets, "time_limit")
         except KeyboardInterrupt:
             return Outcome(sets, "interrupted")
         return Outcome(sets, "complete" if self._proven else "time_limit")
@@ -66,15 +68,18 @@ class Cheapest:
     def range(self) -> str:
         return f"within {float(self.share * 100):g}% of the best score"
 
-    def _fill(self, sets: list[Found], place: int, clock: Clock) -> None:
+    def _fill(self, sets: list[Found], place: int, whole: Clock) -> None:
         """Halve the range of costs, and after each miss ask for anything cheaper at all.
 
         The proof rests on the last hit and the last miss alone.
         """
         model, _ = self.request.model(sets[:place])
+        clock = whole.share(2 / (self.request.n_sets - place + 1))
         bottom, hit_proven = self.cost.least, True
         if len(sets) == place:
             start, hit_proven = self._good_enough(model, None, clock)
+            if start is None and not hit_proven and not whole.expired:
+                start, hit_proven = self._good_enough(model, None, whole)
             if start is None:
                 self._proven &= hit_proven
                 return

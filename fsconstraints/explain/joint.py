@@ -13,12 +13,14 @@ import numpy as np
 from fsconstraints.arrays import Pairwise
 from fsconstraints.clock import Clock
 from fsconstraints.dsl.logic import PairLimit, Predicate, Rule, VifLimit
-from fsconstraints.errors import OutOfTime, Source
+from fsconstraints.errors import OutOfTime, Source, TooLarge
 from fsconstraints.featureset import Catalog, FeatureSet
 from fsconstraints.search.best import Best
 from fsconstraints.search.distance import Distance, Side
 from fsconstraints.search.question import Question
 from fsconstraints.search.request import Found, Request
+from fsconstraints.search.required import required_features
+from fsconstraints.solvers.linear import check_size, fallback_engine
 from fsconstraints.solvers.model import Check, Clause, Model
 from fsconstraints.solvers.objective import Objective
 from fsconstraints.solvers.registry import FALLBACK
@@ -37,15 +39,27 @@ def one_set(question: Question) -> Request:
 def witness(request: Request, clock: Clock) -> list[FeatureSet] | None:
     """Any sets that meet the request, or None if there are proven to be none."""
     catalog = request.question.catalog
-    if request.n_sets > 1 and (sets := _in_turn(request, clock.share(0.2))):
+    if request.distance.required:  # A repair may have changed the rules that require them.
+        required, _ = required_features(request.question.model, clock)
+        request = replace(request, distance=replace(request.distance, required=required))
+    share = 0.2 if _fits_in_memory(request) else 1
+    if request.n_sets > 1 and (sets := _in_turn(request, clock.share(share))):
         return [catalog.numbered(each.features) for each in sets]
-    if request.n_sets > _FEW:
-        search = _any_set(Joint.of(request, counting=True).model, FALLBACK, clock)
+    if request.n_sets > _FEW and fallback_engine():
+        search = _any_set(Joint.of(request, clock, counting=True).model, FALLBACK, clock)
         if (found := search.features) is None and not search.proven:
             raise OutOfTime("The time limit passed before there was an answer. Allow more time.")
     else:
-        found = Feasibility(Joint.of(request).model).complete((), clock)
+        found = Feasibility(Joint.of(request, clock).model).complete((), clock)
     return None if found is None else [_part(found, catalog, i) for i in range(request.n_sets)]
+
+
+def _fits_in_memory(request: Request) -> bool:
+    try:
+        check_size(request.question.model, request.n_sets, n_features=len(request.question.catalog))
+    except TooLarge:
+        return False
+    return True
 
 
 def _any_set(model: Model, solver: str, clock: Clock) -> Best:
@@ -55,11 +69,12 @@ def _any_set(model: Model, solver: str, clock: Clock) -> Best:
 def _in_turn(request: Request, clock: Clock) -> list[Found] | None:
     """Where there is room, one set after another is far quicker. Failing proves nothing."""
     sets: list[Found] = []
+    model, _ = request.model()
     while len(sets) < request.n_sets:
-        best = _any_set(request.model(sets)[0], "auto", clock)
-        if best.features is None:
+        if clock.expired or not (features := _any_set(model, "auto", clock).features):
             return None
-        sets.append(Found(best.features, 0))
+        sets.append(Found(features, 0))
+        request.question.keep_away(model, request.distance, features, f"set {len(sets)}")
     return sets
 
 
@@ -71,20 +86,21 @@ class Joint:
     distances: list[Rule]
 
     @classmethod
-    def of(cls, request: Request, counting: bool = False) -> Joint:
+    def of(cls, request: Request, clock: Clock, counting: bool = False) -> Joint:
         """`counting` adds implied rows, which help a linear relaxation but slow the SAT solver."""
         # The distances must stay right when the size is switched off.
         single, distances = replace(request, question=replace(request.question, size=None)).model()
         if request.n_sets == 1:
             return cls(single, distances)
         n, copies, distance = single.n_features, range(request.n_sets), request.distance
+        check_size(single, request.n_sets, n_features=n)
         model = Model(Catalog(map(str, range(request.n_sets * n))))
-        for i in copies:
+        for i in clock.watching(copies):
             _add_copy(model, single, i)
         text = f"{request.n_sets} sets at a {distance.name} distance of at least"
         rule = Rule(Source(f"{text} {float(distance.tau):g}"), ())
         sides = [Side({j: i * n + j + 1 for j in range(n)}, None) for i in copies]
-        pairs = itertools.combinations(sides, 2)
+        pairs = clock.watching(itertools.combinations(sides, 2))
         shared = [v for a, b in pairs for v in distance.separate(model, a, b, rule)]
         if counting and len(shared) <= _MOST_COUNTED:
             _count_sharing(model, [distance.unit_literals(model, side) for side in sides], shared)

@@ -41,10 +41,10 @@ def repairs(request: Request, conflict: Sequence[Rule], clock: Clock) -> list[Re
     changeable = _changeable(question)
     own = [rule for rule in conflict if rule in changeable]
     with suppress(OutOfTime):
-        engine = Feasibility(Joint.of(request).model, changeable)
+        engine = Feasibility(Joint.of(request, clock).model, changeable)
 
         def met_without(rule: Rule, share: Clock) -> bool:
-            if request.n_sets > 1:
+            if request.n_sets > 1 or request.distance.required:
                 return bool(witness(_without(request, [rule]), share))
             return bool(engine.complete((), share, without=[rule]))
 
@@ -208,7 +208,7 @@ def _between(distance: Distance, first: Sequence[int], second: Sequence[int]) ->
         views.append((views[0][0] & distance.valued, views[0][1] & distance.valued))
     found = []
     for view in views:
-        a, b = (set().union(*map(distance.units_of, features)) for features in view)
+        a, b = map(distance.units_in, view)
         found.append(
             Fraction(len(a ^ b), len(a) + len(b) if distance.name == "dice" else len(a | b))
         )

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from fsconstraints.clock import Clock
-from fsconstraints.errors import Infeasible, OutOfTime, Source
+from fsconstraints.errors import NO_SET_IN_TIME, Infeasible, OutOfTime, Source
 from fsconstraints.explain.conflict import minimal_conflict
 from fsconstraints.explain.joint import Joint, one_set, witness
 from fsconstraints.explain.repairs import repairs
@@ -16,6 +16,7 @@ from fsconstraints.result import Stop
 from fsconstraints.search.distance import Distance
 from fsconstraints.search.question import Question
 from fsconstraints.search.request import Found, Request
+from fsconstraints.search.required import required_features
 from fsconstraints.solvers.sat import Feasibility
 
 _SECONDS_FOR_REPAIRS = 2
@@ -31,7 +32,7 @@ def empty_handed(request: Request, stop: Stop, clock: Clock) -> BaseException:
     if stop == "interrupted":
         return KeyboardInterrupt()
     if stop == "time_limit":
-        return OutOfTime("The time limit passed before any valid set was found. Allow more time.")
+        return OutOfTime(NO_SET_IN_TIME)
     return no_set(request, clock)
 
 
@@ -42,7 +43,7 @@ def no_valid_set(question: Question, clock: Clock) -> Infeasible:
 def diagnose(request: Request, clock: Clock, seconds_for_repairs: float = math.inf) -> Infeasible:
     """The conflict and repairs of a request that is proven impossible."""
     alone = replace(request, n_sets=1)  # Its conflict, if it has one, is quicker and plainer.
-    joint = Joint.of(request if request.n_sets > 1 and witness(alone, clock) else alone)
+    joint = Joint.of(request if request.n_sets > 1 and witness(alone, clock) else alone, clock)
     rules = [*request.question.rules, *joint.distances]
     leaving_time = clock.share(0.5 if request.n_sets > 1 else 1)
     conflict, minimal = minimal_conflict(joint.model, rules, leaving_time)
@@ -52,22 +53,6 @@ def diagnose(request: Request, clock: Clock, seconds_for_repairs: float = math.i
         sources = [Source(f"{sources[0]}, with only {n_features:,} to choose from")]
     found = repairs(request, conflict, clock.share(at_most=seconds_for_repairs))
     return Infeasible(sources, minimal, found)
-
-
-def required_features(question: Question, clock: Clock) -> list[int]:
-    """The features that are in every valid set."""
-    engine = Feasibility(question.model)
-    required = list(engine.complete((), clock) or ())
-    for j in list(required):
-        if j in required and (other := engine.complete([-j - 1], clock)):
-            required = [i for i in required if i in other]
-    return required
-
-
-def optional_groups(question: Question, clock: Clock) -> list[frozenset[int]]:
-    """What `over="optional"` measures."""
-    required = required_features(question, clock)
-    return [frozenset([j]) for j in range(len(question.catalog)) if j not in required]
 
 
 def why_no_more(request: Request, sets: Sequence[Found], clock: Clock) -> str:
@@ -85,8 +70,9 @@ def why_no_more(request: Request, sets: Sequence[Found], clock: Clock) -> str:
         return Feasibility(model).complete((), clock) is not None
 
     try:
-        required = required_features(question, clock) if rules and distance.groups is None else []
-        if required and goes_on(replace(distance, groups=optional_groups(question, clock))):
+        counts_all = rules and distance.groups is None and not distance.required
+        required = required_features(question.model, clock)[0] if counts_all else frozenset()
+        if required and goes_on(replace(distance, required=required)):
             names = listed(question.catalog.in_table_order(required))
             return (
                 f"{notice} The features required in every valid set ({names}) use up the "

@@ -28,6 +28,7 @@ from fsconstraints.search.best import load_solver
 from fsconstraints.search.distance import DISTANCES, Distance, exact_tau
 from fsconstraints.search.question import Question, Size
 from fsconstraints.search.request import Outcome, Request
+from fsconstraints.search.required import required_features
 from fsconstraints.search.sequential import sequential
 from fsconstraints.search.simultaneous import simultaneous
 from fsconstraints.solvers.registry import SOLVERS
@@ -40,6 +41,10 @@ _SEARCHES: dict[str, Callable[[Request, Clock], Outcome]] = {
     "balance": heuristics.balance,
 }
 _FEW_ROWS = 20
+_UNSETTLED = (
+    "There was no time to find all the features that every valid set has, so some of them may "
+    "count in the distance."
+)
 
 
 class Searching(BlackBox):
@@ -64,8 +69,9 @@ class Searching(BlackBox):
     ) -> Result:
         """The best `n_sets` valid sets that are each at least `tau` apart.
 
-        `size` is a number, a range (low, high) or None. `over` is what the distance counts:
-        "optional", or a group or family. Sets also keep their distance from each of `away_from`.
+        `size` is a number, a range (low, high) or None. `over` is what the distance counts: by
+        default the "optional" features, which not every valid set has, or else "all", a group or a
+        family. Sets also keep their distance from each of `away_from`.
         `time_limit` is for the whole search: by default 60 seconds, and none for a black box.
         `method`, `evaluations`, `random_state` and `checkpoint` are for black boxes.
         With `cheapest`, a cost as `frontier` takes it, the sets are the cheapest of those `within`
@@ -130,6 +136,7 @@ class Searching(BlackBox):
         distance: str = "dice",
         over: Any = None,
         away_from: Iterable[Names | Selection] | None = (),
+        time_limit: float | None = 60,
     ) -> str:
         """The search as "smtlib" or "lp" text. Several sets are searched for all at once."""
         from fsconstraints.search.export import FORMATS, exported
@@ -137,8 +144,9 @@ class Searching(BlackBox):
         self._needs_white_box("An export")
         one_of("format", format, tuple(FORMATS))
         summed = one_of("search for an export", search, ("sum", "min")) == "sum"
-        request = self._request(n_sets, size, tau, distance, over, away_from, "auto", Clock())
-        return exported(request, summed, format)
+        clock = Clock(time_limit)
+        request = self._request(n_sets, size, tau, distance, over, away_from, "auto", clock)
+        return exported(request, summed, format, clock)
 
     def _request(
         self,
@@ -159,14 +167,21 @@ class Searching(BlackBox):
             with clock.stopped():
                 load_solver(solver)
         question = self._at(size, clock)
-        measure = self._measured(measure, question, over, clock)
+        if over is None or (isinstance(over, str) and over == "optional"):
+            if n_sets > 1 or given:
+                required, settled = required_features(question.model, clock)
+                measure = replace(measure, required=required)
+                question = (
+                    question
+                    if settled
+                    else replace(question, notices=(*question.notices, _UNSETTLED))
+                )
+        elif not (isinstance(over, str) and over == "all"):
+            measure = replace(measure, groups=dsl.bind_units(over, self._program, self._facts))
+        measure = self._with_valued(measure, question)
         return Request(question, n_sets, measure, given, solver)
 
-    def _measured(self, measure: Distance, question: Question, over: Any, clock: Clock) -> Distance:
-        if isinstance(over, str) and over == "optional":
-            measure = replace(measure, groups=shortage.optional_groups(question, clock))
-        elif over is not None:
-            measure = replace(measure, groups=dsl.bind_units(over, self._program, self._facts))
+    def _with_valued(self, measure: Distance, question: Question) -> Distance:
         if question.size is None and self._facts.scorer is not None:
             measure = replace(measure, valued=frozenset(range(len(self.catalog))))
         elif question.size is None:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import itertools
 import os
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 from fsconstraints.clock import Clock, progress
 from fsconstraints.errors import whole
@@ -21,6 +23,10 @@ from fsconstraints.problem.blackbox import BlackBox, Effort
 from fsconstraints.result import Selection
 from fsconstraints.search.question import Size
 from fsconstraints.search.sequential import first_set
+
+T = TypeVar("T")
+U = TypeVar("U")
+_SECONDS_TO_CHECK = 0.3
 
 
 class Space(BlackBox):
@@ -40,10 +46,13 @@ class Space(BlackBox):
         clock, limit = Clock(time_limit), whole("The limit", limit)
         question = self._at(size, clock)
         found, complete = sampling.first_sets(question.model, limit, clock)
-        headline = f"{_sets(len(found))}. {_rest(complete, len(found) == limit)}"
-        if complete and not found:
-            headline = "No set obeys the rules."
-        return Sets(tuple(map(question.checked, found)), headline, complete, None, question.notices)
+        if not found and not complete:
+            raise shortage.empty_handed(one_set(question), "time_limit", clock)
+        sets = _checked_in_time(question.checked, found, clock)
+        complete &= len(sets) == len(found)
+        headline = f"{_sets(len(sets))}. {_rest(complete, len(sets) == limit)}"
+        headline = headline if sets else "No set obeys the rules."
+        return Sets(sets, headline, complete, None, question.notices)
 
     def sample(
         self, n: int, size: Size = None, *, random_state: int = 0, time_limit: float | None = 60
@@ -56,11 +65,12 @@ class Space(BlackBox):
             raise shortage.empty_handed(
                 one_set(question), "exhausted" if complete else "time_limit", clock
             )
+        sets = _checked_in_time(question.checked, found, clock)
+        complete &= len(sets) == len(found)
         how = "uniformly" if uniform else "at random, but not uniformly"
-        headline = f"{_sets(len(found))}, drawn {how}."
-        if len(found) < n:
+        headline = f"{_sets(len(sets))}, drawn {how}."
+        if len(sets) < n:
             headline += " There are no more." if complete else " No more were found."
-        sets = tuple(map(question.checked, found))
         return Sets(sets, headline, complete, uniform, question.notices)
 
     def near_best(
@@ -74,7 +84,10 @@ class Space(BlackBox):
         if not first.sets or first.stop == "interrupted":
             raise shortage.empty_handed(one_set(question), first.stop, clock)
         found, proven = near.near_best(question, first.sets[0], exact, limit, clock)
-        sets = tuple(question.selection(each.features, each.gap) for each in found[:limit])
+        sets = _checked_in_time(
+            lambda s: question.selection(s.features, s.gap), found[:limit], clock
+        )
+        proven &= len(sets) == len(found[:limit])
         complete = proven and len(found) <= limit
         headline = f"{_sets(len(sets))} within {float(exact * 100):g}% of the best score."
         return Sets(sets, f"{headline} {_rest(complete, proven)}", complete, None, question.notices)
@@ -118,6 +131,12 @@ class Space(BlackBox):
                 "label as the cost."
             )
         return replace(frontier, notices=tuple(told))
+
+
+def _checked_in_time(check: Callable[[T], U], found: Sequence[T], clock: Clock) -> tuple[U, ...]:
+    """Checking a long list takes time too, so the list ends soon after the time limit."""
+    overtime = Clock(1.1 * clock.remaining + 0.1 * clock.elapsed + _SECONDS_TO_CHECK)
+    return tuple(map(check, itertools.takewhile(lambda _: not overtime.expired, found)))
 
 
 def _sets(count: int) -> str:

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import math
+from contextlib import suppress
 
 import numpy as np
 
 from fsconstraints.clock import Clock
 from fsconstraints.dsl.logic import Predicate
+from fsconstraints.errors import OutOfTime
 from fsconstraints.search.incumbent import Incumbent
 from fsconstraints.search.swaps import swap, wander
 from fsconstraints.solvers.kernel.concave import concave_diagonal
 from fsconstraints.solvers.kernel.walk import Walk, load_kernel
-from fsconstraints.solvers.linear import Linearised, engine_named
+from fsconstraints.solvers.linear import Linearised, engine_named, fallback_engine
 from fsconstraints.solvers.model import Model, shape_of
 from fsconstraints.solvers.objective import WHOLE, Objective
 from fsconstraints.solvers.presolve import dominated
@@ -45,6 +47,8 @@ class Best(Incumbent):
             finally:
                 if self.features is None and not self.proven:  # Any set is better than none.
                     self.walk(Clock(), FIRST_WORK)
+            if self.features is None:
+                self.walk(clock, FIRST_WORK * (self.model.n_features // 200))
         else:
             self._by_kernel(solver == "auto", exact)
         if not self.proven:
@@ -70,7 +74,7 @@ class Best(Incumbent):
         if self.features is None and any(isinstance(c, Predicate) for c, _ in self.model.checks):
             self._try_at_random(clock)
             swap(self, clock)
-        if may_hand_over and not dense:
+        if may_hand_over and not dense and fallback_engine():
             possible = walk.possible()
             possible[list(self.features or ())] = True
             model = self.model.copy()
@@ -101,7 +105,8 @@ class Best(Incumbent):
                 self.start_from(drawn.features)
 
     def _by_engine(self, name: str, model: Model, clock: Clock) -> None:
-        model.exclude(dominated(model, self.objective))
-        linear = Linearised(model, self.objective)
-        start = [self.features] if self.features else []
-        self.limit(linear.optimise(engine_named(name), linear.goals, start, clock, self.offer))
+        engine, start = engine_named(name), [self.features] if self.features else []
+        with suppress(OutOfTime):
+            model.exclude(dominated(model, self.objective, clock=clock))
+            linear = Linearised(model, self.objective, clock=clock)
+            self.limit(linear.optimise(engine, linear.goals, start, clock, self.offer))

@@ -52,6 +52,8 @@ class Distance:
     valued: Members | None = None
     """With a size that is not fixed, the features of positive quality. Sets must then also be
     alternatives in these alone, where neither may contain the other."""
+    required: Members = frozenset()
+    """Without groups, the features that do not count, because every valid set has them."""
 
     def apart(self, a: Iterable[int], b: Iterable[int]) -> bool:
         first, second = set(a), set(b)
@@ -67,18 +69,23 @@ class Distance:
         return a != b and len(a ^ b) * self.tau.denominator >= self.tau.numerator * whole
 
     def units_in(self, features: Iterable[int]) -> set[int]:
-        return set(features) if self.groups is None else set().union(*map(self.units_of, features))
+        if self.groups is None:
+            return set(features) - self.required
+        return set().union(*map(self.units_of, features))
 
     def units_of(self, feature: int) -> Sequence[int]:
         """The counted units that a feature puts to use."""
-        return (feature,) if self.groups is None else self._groups_of.get(feature, ())
+        if self.groups is None:
+            return () if feature in self.required else (feature,)
+        return self._groups_of.get(feature, ())
 
     def kind_of(self, feature: int) -> Hashable:
         """A feature that no set uses can take the place of another of its kind."""
         groups = self.groups
         units = self.units_of(feature) if groups else ()
         kind = sorted(unit if groups and len(groups[unit]) > 1 else -1 for unit in units)
-        return tuple(kind), self.valued is not None and feature in self.valued
+        valued = self.valued is not None and feature in self.valued
+        return tuple(kind), valued, feature in self.required
 
     @functools.cached_property
     def _groups_of(self) -> dict[int, list[int]]:
@@ -117,7 +124,8 @@ class Distance:
             if unit in one
         ]
         if self.groups is None and a.size is not None and b.size is not None:
-            model.add_at_most(Counter(shared), self.most_shared(a.size + b.size), rule)
+            uncounted = sum(j in side.literals for side in (a, b) for j in self.required)
+            model.add_at_most(Counter(shared), self.most_shared(a.size + b.size - uncounted), rule)
             return shared
         share, differ = self._share, Fraction(1, 2)
         for ratio, bound in ((share, 0), (differ, -1)):
@@ -131,8 +139,10 @@ class Distance:
 
     def unit_literals(self, model: Model, side: Side) -> Mapping[int, int]:
         """For each unit that the side can use, a literal that says whether it does."""
-        if self.groups is None:
+        if self.groups is None and not self.required:
             return side.literals
+        if self.groups is None:
+            return {j: v for j, v in side.literals.items() if j not in self.required}
         members: dict[int, list[int]] = {}
         for j, literal in side.literals.items():
             for unit in self.units_of(j):

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+from fsconstraints.clock import Clock
 from fsconstraints.dsl.logic import PairLimit
-from fsconstraints.errors import Error
+from fsconstraints.errors import Error, TooLarge
 from fsconstraints.search.request import Request
 from fsconstraints.search.stacked import stacked
 from fsconstraints.search.team import Team
 from fsconstraints.solvers import formats
+from fsconstraints.solvers.linear import MOST_LITERALS
 from fsconstraints.solvers.program import Program
 
 FORMATS = {"smtlib": formats.smtlib, "lp": formats.lp}
 
 
-def exported(request: Request, summed: bool, format: str) -> str:
+def exported(request: Request, summed: bool, format: str, clock: Clock) -> str:
     question, n_sets = request.question, request.n_sets
     model, _ = request.model()
     if by_cuts := dict.fromkeys(r.source for c, r in model.checks if not isinstance(c, PairLimit)):
@@ -22,7 +24,11 @@ def exported(request: Request, summed: bool, format: str) -> str:
             "for the export:\n" + "\n".join(f"  {source}" for source in by_cuts)
         )
     team = Team(model, question.objective, question.side, request.distance, n_sets, summed)
-    linear, goals = stacked(team, eager=True)
+    try:
+        team.check_size(3 * MOST_LITERALS)  # Text takes less memory than a solver does.
+    except TooLarge as error:
+        raise Error(str(error)) from None
+    linear, goals = stacked(team, clock, eager=True)
     header = [f"The best set by {question.quality.name}, with the preferences that hold."]
     if n_sets > 1:
         header = [
@@ -36,4 +42,4 @@ def exported(request: Request, summed: bool, format: str) -> str:
     divisor = max(1, round(1 / question.objective.unit))
     if question.objective.unit > 1:
         header.append(f"The objective is in units of {question.objective.unit:g}.")
-    return FORMATS[format](Program(linear.model, goals), "\n".join(header), divisor)
+    return FORMATS[format](Program(linear.model, goals), "\n".join(header), divisor, clock)

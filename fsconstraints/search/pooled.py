@@ -27,7 +27,7 @@ from fsconstraints.solvers.packing.packing import Packing, Pool
 _POOL_SIZES = (2_000, 30_000, 400_000, 4_000_000)
 _MOST_MEMBERS = 25_000_000
 _WORK_PER_SET = 4_000
-_SECONDS_PER_SET = 1e-6
+_SECONDS_PER_MEMBER = 2e-7
 """To set up a search of a list, which cannot be interrupted."""
 _PLAIN_WORK = 15_000_000
 _PRICING_WORK = 300_000_000
@@ -51,6 +51,13 @@ class Pooled:
     def _sum_needed(self) -> float:
         return self.team.need * (1 if self.team.summed else self.team.n_sets)
 
+    @property
+    def _width(self) -> int:
+        """The longest array that a search keeps for each listed set, in 32-bit numbers."""
+        model = self.team.model
+        bits = len(self.terms.planes) * len(shape_of(model).possible) // 64
+        return max(1, shape_of(model).high, self.team.n_sets // 2, bits)
+
     def _from_sum(self, total: float) -> float:
         return total if self.team.summed else total / self.team.n_sets
 
@@ -61,9 +68,9 @@ class Pooled:
         if team.proven:
             return
         lister = functools.partial(self._listed, work=_PRICING_WORK)
-        pricing = find_prices(team, self.terms, self._sum_needed, lister)
+        pricing = find_prices(team, self.terms, self._sum_needed, lister, self.clock)
         team.limit(self._from_sum(pricing.bound))
-        largest = _MOST_MEMBERS // max(1, shape_of(team.model).high)
+        largest = _MOST_MEMBERS // self._width
         for size in sorted({min(size, largest) for size in _POOL_SIZES}):
             if team.proven or self.clock.expired or self.work >= work:
                 return
@@ -106,7 +113,7 @@ class Pooled:
             prices = prices + self.terms.priced * (prices.max() // 1000 or 1e9)
         bound = math.inf
         for bundled, allowed in ((False, min(work, _PLAIN_WORK)), (True, work - _PLAIN_WORK)):
-            in_time = self.clock.remaining > _SECONDS_PER_SET * len(pool.value)
+            in_time = self.clock.remaining > _SECONDS_PER_MEMBER * self._width * len(pool.value)
             if allowed > 0 and bound >= team.need and in_time:
                 packing = Packing(pool, self.terms, prices, bundled)
                 bound = min(bound, (self._climb if team.summed else self._bisect)(packing, allowed))

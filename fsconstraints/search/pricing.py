@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fsconstraints.arrays import Floats
+from fsconstraints.clock import Clock
 from fsconstraints.search.listing import Listing
 from fsconstraints.search.team import Team
 from fsconstraints.solvers.model import shape_of
@@ -37,12 +38,13 @@ def terms_of(team: Team) -> Terms:
     if (valued := distance.valued) is not None:
         planes.append(lambda j: distance.units_of(j) if j in valued else ())
         planes.append(lambda j: (j,) if j in valued else ())
-    groups, most_units = distance.groups, high
+    groups, most_units = distance.groups, max(0, high - len(distance.required))
     if groups is not None:
         widths = sorted(len(distance.units_of(j)) for j in range(n))
         most_units = min(sum(widths[n - high :]), len(groups))
     most_shared = np.array([distance.most_shared(total) for total in range(2 * most_units + 1)])
     priced = np.arange(n + 1) < (n if groups is None else 0)
+    priced[list(distance.required)] = False
     priced[[j for g in groups or () if len(g) == 1 or most_shared[-1] <= 0 for j in g]] = True
     return Terms(team.n_sets, planes, most_shared, priced)
 
@@ -55,10 +57,10 @@ def has_enough_features(team: Team, terms: Terms) -> bool:
     return terms.most_paid(np.where(possible & terms.priced, price, 0.0)) >= priced_places * price
 
 
-def find_prices(team: Team, terms: Terms, need: float, listed: Lister) -> Pricing:
+def find_prices(team: Team, terms: Terms, need: float, listed: Lister, clock: Clock) -> Pricing:
     """Column generation: price the sets seen so far, and add those that beat them at that price.
 
-    It ends early once the bound is below `need`.
+    It ends early once the bound is below `need`, or the clock has run out.
     """
     n_sets, most = team.n_sets, _SETS_A_TURN * team.n_sets
     best = Pricing(np.zeros(len(terms.priced)))
@@ -66,14 +68,14 @@ def find_prices(team: Team, terms: Terms, need: float, listed: Lister) -> Pricin
     dense = team.objective.dense
     for turn in range(_MOST_TURNS if dense else 2):
         listing = listed(floor, most, prices)
-        pool = _distinct(pool, listing.pool)
+        pool = _distinct(pool, listing.pool, team.model.n_features)
         if len(pool.value) < n_sets:
             break
         nets = np.maximum(_best_nets(pool, prices, n_sets), listing.rest)
         bound = terms.most_paid(prices) + nets.sum()
         if bound < best.bound:
             best = Pricing(prices, bound, bound - nets[0])
-        if best.bound < need:
+        if best.bound < need or clock.expired:
             break
         if dense:
             packing = Packing(pool, terms, best.prices)
@@ -120,8 +122,10 @@ def _own_sets(team: Team) -> Pool:
     return Pool(members, np.array([found.value for found in team.sets], float))
 
 
-def _distinct(*pools: Pool) -> Pool:
-    pool = Pool.joined(pools)
+def _distinct(first: Pool, second: Pool, padding: int) -> Pool:
+    """The pools may differ in width, as a cut that a listing adds can lower the largest size."""
+    width = max(first.members.shape[1], second.members.shape[1])
+    pool = Pool.joined([first.widened(width, padding), second.widened(width, padding)])
     members = np.sort(pool.members, axis=1)
     keys = members.view(np.dtype((np.void, members.itemsize * members.shape[1]))).ravel()
     return pool.where(np.unique(keys, return_index=True)[1])

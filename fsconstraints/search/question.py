@@ -12,7 +12,7 @@ import numpy as np
 from fsconstraints.clock import Clock
 from fsconstraints.dsl import evaluate
 from fsconstraints.dsl.logic import And, Compare, Condition, Preference, Rule, Sum
-from fsconstraints.errors import Error, Source, is_whole
+from fsconstraints.errors import NO_SET_IN_TIME, Error, OutOfTime, Source, is_whole
 from fsconstraints.featureset import Catalog, FeatureSet
 from fsconstraints.quality.base import Quality
 from fsconstraints.result import BudgetUse, Selection
@@ -48,6 +48,8 @@ class Question:
     """The size, if it is fixed."""
     size_rule: Rule | None = None
     notices: tuple[str, ...] = ()
+    example: tuple[int, ...] = ()
+    """A set that was found while choosing the default size, for a search that finds no other."""
 
     @property
     def catalog(self) -> Catalog:
@@ -108,18 +110,23 @@ class Question:
         if any(s.has_attribute for s in totals):
             notice = "No size was given, and the budgets leave some features unlimited."
             return replace(self, notices=(*self.notices, notice))
-        cap, why = self.k, ""
+        cap, why, example = self.k, "", tuple[int, ...]()
         if self.rules:
             smallest = Best(self.model.copy(), Objective.of_weights(-np.ones(len(self.catalog))))
             smallest.bound = min(smallest.bound, -cap)  # Any set within the cap will do.
-            if smallest.run("auto", clock.share(0.5)).features is None and smallest.proven:
-                return self
-            if smallest.features is not None and len(smallest.features) > cap:
-                cap, why = len(smallest.features), ", the fewest that the rules allow"
+            if smallest.run("auto", clock.share(0.5)).features is None and not smallest.proven:
+                smallest.repair((), clock)
+            if smallest.features is None:
+                if smallest.proven:
+                    return self
+                raise OutOfTime(NO_SET_IN_TIME)  # The rules may need more than any cap chosen now.
+            if len(example := smallest.features) > cap:
+                fewest = "that the rules allow" if smallest.proven else "found in the time limit"
+                cap, why = len(example), f", the fewest {fewest}"
         features = "1 feature" if cap == 1 else f"{cap} features"
         notice = f"No size was given, so sets have at most {features}{why}."
         limited = self._limited(1, cap, f"at most {features} (the default size)", Added)
-        return replace(limited, notices=(*self.notices, notice))
+        return replace(limited, notices=(*self.notices, notice), example=example)
 
     def checked(self, features: Iterable[int]) -> FeatureSet:
         """A solver's set, once the plain evaluator agrees that it obeys the rules."""
@@ -152,6 +159,8 @@ class Question:
     def keep_away(self, model: Model, distance: Distance, features: Sequence[int], of: str) -> Rule:
         """Demand an alternative to a known set. The rule that stands for this is returned."""
         text = f"a {distance.name} distance of at least {float(distance.tau):g} from {of}"
+        if distance.required:
+            text += ", not counting required features"
         if distance.valued is not None:
             text += ", and more than trimming or padding it"
         rule = Rule(Source(text), ())

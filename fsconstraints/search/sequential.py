@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from fsconstraints.clock import Clock, progress
@@ -13,8 +13,11 @@ Step = Callable[[Best, list[Found], Clock], object]
 """Finds the next set, given those before it."""
 
 
-def sequential(request: Request, clock: Clock) -> Outcome:
-    outcome = one_by_one(request, clock, lambda best, _, share: best.run(request.solver, share))
+def sequential(request: Request, clock: Clock, before: Sequence[Found] = ()) -> Outcome:
+    """The sequence, or its continuation after the sets `before`."""
+    outcome = one_by_one(
+        request, clock, lambda best, _, share: best.run(request.solver, share), before
+    )
     if outcome.stop == "complete" and any(found.gap >= 1 for found in outcome.sets):
         outcome.stop = "time_limit"
     return outcome
@@ -27,15 +30,17 @@ def first_set(request: Request, clock: Clock) -> Outcome:
     return sequential(request, clock) if not first.sets and first.stop == "time_limit" else first
 
 
-def one_by_one(request: Request, clock: Clock, step: Step) -> Outcome:
-    question, sets = request.question, list[Found]()
-    model, _ = request.model()
+def one_by_one(request: Request, clock: Clock, step: Step, before: Sequence[Found] = ()) -> Outcome:
+    question, sets = request.question, list(before)
+    model, _ = request.model(sets)
     best = Best(model, question.objective)
     try:
         while True:
             left = request.n_sets - len(sets)
             progress.info("Searching for set %d of %d", len(sets) + 1, request.n_sets)
             step(best, sets, clock.share(2 / (left + 1)))  # A hard set leaves time for the rest.
+            if best.features is None and not best.proven and question.example:
+                best.start_from(question.example)
             if best.features is None and not best.proven and not clock.expired:
                 step(best, sets, clock)
             if best.features is None:

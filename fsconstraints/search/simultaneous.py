@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 
 from fsconstraints.clock import Clock, progress
+from fsconstraints.errors import OutOfTime, TooLarge
 from fsconstraints.result import Stop
 from fsconstraints.search.request import Found, Outcome, Request
 from fsconstraints.search.sequential import sequential
 from fsconstraints.search.team import Team
-from fsconstraints.solvers.linear import MOST_PAIRS
+from fsconstraints.solvers.linear import MOST_PAIRS, fallback_engine
 from fsconstraints.solvers.model import shape_of
 from fsconstraints.solvers.presolve import dominated
 from fsconstraints.solvers.registry import ENGINES, FALLBACK
@@ -27,6 +29,9 @@ def simultaneous(request: Request, clock: Clock, summed: bool) -> Outcome:
     with clock.stopped():
         load_packing()
     start = sequential(request, clock.share(0.5))
+    if start.stop == "time_limit" and len(start.sets) < request.n_sets:
+        # Finding the sets at all comes before improving them together.
+        start = sequential(request, clock.share(0.9 if start.sets else 0.5), start.sets)
     if request.n_sets == 1 or (not start.sets and start.stop != "time_limit"):
         return start
     if start.stop == "interrupted":
@@ -38,7 +43,7 @@ def simultaneous(request: Request, clock: Clock, summed: bool) -> Outcome:
     for n_sets in range(most, 1, -1):
         progress.info("Searching for %d sets at once", n_sets)
         stop: Stop = "complete" if n_sets == request.n_sets else "exhausted"
-        team = _team(request, start.sets, n_sets, summed)
+        team = _team(request, start.sets, n_sets, summed, clock)
         try:
             _solve(team, request.solver, clock.share(0.95))
             stop = "time_limit" if not team.proven and clock.remaining < clock.elapsed else stop
@@ -57,7 +62,7 @@ def _most_sets(request: Request, start: Outcome, summed: bool, clock: Clock) -> 
     """Where far more are asked for than the sequence has, one proof rules out most counts."""
     n_sets = 2 * len(start.sets)
     while start.stop == "exhausted" and n_sets < request.n_sets and not clock.expired:
-        team = _team(request, start.sets, n_sets, summed)
+        team = _team(request, start.sets, n_sets, summed, clock)
         _solve(team, request.solver, clock)
         if team.proven and not team.sets:
             return n_sets - 1
@@ -65,12 +70,15 @@ def _most_sets(request: Request, start: Outcome, summed: bool, clock: Clock) -> 
     return request.n_sets
 
 
-def _team(request: Request, start: Sequence[Found], n_sets: int, summed: bool) -> Team:
+def _team(
+    request: Request, start: Sequence[Found], n_sets: int, summed: bool, clock: Clock
+) -> Team:
     question, distance = request.question, request.distance
     model, _ = request.model()
     kinds = {j: distance.kind_of(j) for j in range(model.n_features)}
     kept = {j for found in start for j in found.features}
-    model.exclude(j for j in dominated(model, question.objective, n_sets, kinds) if j not in kept)
+    needless = dominated(model, question.objective, n_sets, kinds, clock)
+    model.exclude(j for j in needless if j not in kept)
     team = Team(model, question.objective, question.side, distance, n_sets, summed)
     team.offer(start)
     if start:
@@ -82,15 +90,29 @@ def _solve(team: Team, solver: str, clock: Clock) -> None:
     from fsconstraints.search.pooled import Pooled
     from fsconstraints.search.stacked import by_engine
 
-    dense = team.objective.dense
+    alone = solver == "kernel" or team.objective.dense
     if solver not in ENGINES:
         work = SUM_WORK if team.summed else MINIMUM_WORK
-        Pooled(team, clock).run(math.inf if dense or solver == "kernel" else work)
-        pairs = team.n_sets * math.comb(len(shape_of(team.model).possible), 2)
-        if solver == "kernel" or (dense and pairs > MOST_PAIRS):
-            return
-    if not team.proven and not clock.expired:
-        by_engine(team, solver if solver in ENGINES else FALLBACK, clock)
+        Pooled(team, clock).run(math.inf if alone else work)
+    if team.proven or clock.expired:
+        return
+    if _suits_engine(team, solver):
+        with suppress(OutOfTime):
+            by_engine(team, solver if solver in ENGINES else FALLBACK, clock)
+    elif solver == "auto" and not alone:
+        Pooled(team, clock).run(math.inf)
+
+
+def _suits_engine(team: Team, solver: str) -> bool:
+    """Whether a general engine is allowed, can be loaded, and has room for the whole team."""
+    pairs = team.n_sets * math.comb(len(shape_of(team.model).possible), 2)
+    if solver == "kernel" or (solver == "auto" and team.objective.dense and pairs > MOST_PAIRS):
+        return False
+    try:
+        team.check_size()
+    except TooLarge:
+        return False
+    return solver in ENGINES or fallback_engine() is not None
 
 
 def _unfinished(sets: Sequence[Found], stop: Stop) -> Outcome:

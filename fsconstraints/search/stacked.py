@@ -16,14 +16,14 @@ from fsconstraints.solvers.presolve import alike
 from fsconstraints.solvers.program import Goal
 
 
-def stacked(team: Team, eager: bool = False) -> tuple[Linearised, list[Goal]]:
+def stacked(team: Team, clock: Clock, eager: bool = False) -> tuple[Linearised, list[Goal]]:
     """The program, and the goals of which the least is to be maximised."""
-    linear = Linearised(team.model, team.objective, team.n_sets, eager)
+    linear = Linearised(team.model, team.objective, team.n_sets, eager, clock)
     sides = [
         Side({j: linear.literal(copy, j + 1) for j in linear.shape.possible}, team.side.size)
         for copy in range(team.n_sets)
     ]
-    for a, b in itertools.combinations(sides, 2):
+    for a, b in clock.watching(itertools.combinations(sides, 2)):
         team.distance.separate(linear.model, a, b)
     if not team.summed:
         return linear, linear.goals
@@ -31,8 +31,9 @@ def stacked(team: Team, eager: bool = False) -> tuple[Linearised, list[Goal]]:
 
 
 def by_engine(team: Team, solver: str, clock: Clock) -> None:
-    linear, goals = stacked(team)
-    _count_uses(team, linear)
+    """Raises `OutOfTime` if the program could not be built in time."""
+    linear, goals = stacked(team, clock)
+    _count_uses(team, linear, clock)
 
     def accept(sets: Sets, values: Sequence[int]) -> None:
         team.offer(list(map(Found, sets, values)))
@@ -41,7 +42,7 @@ def by_engine(team: Team, solver: str, clock: Clock) -> None:
     team.limit(linear.optimise(engine_named(solver), goals, start, clock, accept))
 
 
-def _count_uses(team: Team, linear: Linearised) -> None:
+def _count_uses(team: Team, linear: Linearised, clock: Clock) -> None:
     """Say what the distances imply for how often features are used, which a relaxation misses.
 
     Among features that the rules treat alike, a better one is used no less for the best sum, and
@@ -50,7 +51,7 @@ def _count_uses(team: Team, linear: Linearised) -> None:
     model, terms, copies = linear.model, terms_of(team), range(team.n_sets)
     more_than: dict[int, list[int]] = {}
     sharing: Counter[int] = Counter()
-    for j in linear.shape.possible:
+    for j in clock.watching(linear.shape.possible):
         levels = more_than[j] = [model.new_variable() for _ in copies]
         balance = {linear.literal(copy, j + 1): 1 for copy in copies} | dict.fromkeys(levels, -1)
         model.add_at_most(balance, 0)
@@ -62,6 +63,6 @@ def _count_uses(team: Team, linear: Linearised) -> None:
     model.add_at_most(sharing, sum(copies) * terms.overlap)
     kinds = {j: team.distance.kind_of(j) for j in more_than}
     for group in alike(team.model, team.objective, kinds):
-        for better, worse in itertools.pairwise(group):
+        for better, worse in clock.watching(itertools.pairwise(group)):
             for level in copies if team.summed else (0,):
                 model.add_clause((more_than[better][level], -more_than[worse][level]))

@@ -11,7 +11,8 @@ from fsconstraints.search.best import Best
 from fsconstraints.search.distance import Distance, Side
 from fsconstraints.search.request import Found
 from fsconstraints.search.swaps import swap
-from fsconstraints.solvers.model import Model
+from fsconstraints.solvers.linear import MOST_LITERALS, check_size
+from fsconstraints.solvers.model import Model, shape_of
 from fsconstraints.solvers.objective import Objective
 
 
@@ -30,6 +31,11 @@ class Team:
 
     def __post_init__(self) -> None:
         self.bound = self.together([self.objective.most] * self.n_sets)
+
+    def check_size(self, most: int = MOST_LITERALS) -> None:
+        """Raise `TooLarge` if one linear program for all the sets would not fit in memory."""
+        n = len(shape_of(self.model).possible)
+        check_size(self.model, self.n_sets, n, math.comb(n, 2) * self.objective.dense, most)
 
     def together(self, values: Iterable[float]) -> float:
         return float(sum(values) if self.summed else min(values))

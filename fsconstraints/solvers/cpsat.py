@@ -9,27 +9,38 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from ortools.sat.python import cp_model
 
 from fsconstraints.clock import Clock
+from fsconstraints.errors import OutOfTime
 from fsconstraints.solvers.program import Program, Report
 
 
 def maximise(program: Program, clock: Clock, report: Report) -> float:
     """Report solutions, and return a bound on the value of any other."""
+    building = Clock()
+    try:
+        model = _built(program, clock)
+    except OutOfTime:
+        return math.inf
+    # CP-SAT cannot be stopped while it reads a model, which takes about as long as building it.
+    if clock.remaining <= building.elapsed:
+        return math.inf
+    return _solved(model, program, clock, report)
+
+
+def _built(program: Program, clock: Clock) -> cp_model.CpModel:
     rules = program.model
     model = cp_model.CpModel()
-    variables = [model.new_bool_var("") for _ in range(rules.n_variables)]
+    variables = [model.new_bool_var("") for _ in clock.watching(range(rules.n_variables))]
     # Indexing with a negative literal counts from the end, where the negations are.
     literal = [variables[0], *variables, *(~variable for variable in reversed(variables))]
 
     def total(literals: Iterable[int], weights: Iterable[int]) -> cp_model.LinearExpr:
         return cp_model.LinearExpr.weighted_sum([literal[v] for v in literals], list(weights))
 
-    for count, clause in enumerate(rules.clauses):
-        if count % 4096 == 0 and clock.expired:
-            return math.inf
+    for clause in clock.watching(rules.clauses):
         model.add_bool_or([literal[v] for v in clause.literals])
-    for row in (row.in_range() for row in rules.rows):
+    for row in (row.in_range() for row in clock.watching(rules.rows)):
         model.add(total(row.literals, row.weights) <= row.bound)
-    goals = [total(goal, goal.values()) for goal in program.goals]
+    goals = [total(goal, goal.values()) for goal in clock.watching(program.goals)]
     if len(goals) > 1:
         reach = max(sum(map(abs, goal.values())) for goal in program.goals)
         least = model.new_int_var(-reach, reach, "")
@@ -40,10 +51,13 @@ def maximise(program: Program, clock: Clock, report: Report) -> float:
         model.maximize(goals[0])
     for v in program.hint:
         model.add_hint(variables[abs(v) - 1], v > 0)
+    return model
 
+
+def _solved(model: cp_model.CpModel, program: Program, clock: Clock, report: Report) -> float:
     class Listener(cp_model.CpSolverSolutionCallback):
         def on_solution_callback(self) -> None:
-            values = list(self.response_proto.solution)[: rules.n_variables]
+            values = list(self.response_proto.solution)[: program.model.n_variables]
             report({v for v, value in enumerate(values, 1) if value})
 
     solver = cp_model.CpSolver()
@@ -57,13 +71,16 @@ def maximise(program: Program, clock: Clock, report: Report) -> float:
     with ThreadPoolExecutor(1) as thread:  # The main thread stays free to hear Ctrl-C.
         solving = thread.submit(solver.solve, model, Listener())
         try:
-            status = solving.result()
+            while not solving.done() and not clock.expired:
+                wait([solving], 0.05)  # Windows does not interrupt a wait for Ctrl-C.
         finally:
             while not solving.done():
                 solver.stop_search()
                 wait([solving], 0.01)
+    status = solving.result()
     if status == cp_model.MODEL_INVALID:
         raise RuntimeError(f"CP-SAT refused the model: {model.validate()}")
     if status in (cp_model.OPTIMAL, cp_model.INFEASIBLE):
         return -math.inf
-    return solver.best_objective_bound if status == cp_model.FEASIBLE and goals else math.inf
+    has_bound = status == cp_model.FEASIBLE and program.goals
+    return solver.best_objective_bound if has_bound else math.inf

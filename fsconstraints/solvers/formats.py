@@ -8,6 +8,7 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 
+from fsconstraints.clock import Clock
 from fsconstraints.dsl.logic import Rule
 from fsconstraints.solvers.model import Model, Row
 from fsconstraints.solvers.program import Goal, Program
@@ -19,24 +20,24 @@ _WIDTH = 200
 """Some LP readers refuse long lines, even in comments."""
 
 
-def smtlib(program: Program, header: str = "", divisor: int = 1) -> str:
+def smtlib(program: Program, header: str = "", divisor: int = 1, clock: Clock | None = None) -> str:
     """SMT-LIB 2, with the `maximize` of optimising solvers. Every number is exact.
 
     Variable v is `xv`. The objective is the least goal over `divisor`. Checks are not written.
     """
-    model = program.model
+    model, watching = program.model, (clock or Clock()).watching
     lines = [_comment(";", line) for line in _legend(model, header)]
     lines += [f"(declare-const x{v} Bool)" for v in range(1, model.n_variables + 1)]
     assertions = [
         (rule, _apply("or", [_smt_literal(v) for v in literals], "false"))
-        for literals, rule in model.clauses
+        for literals, rule in watching(model.clauses)
     ]
     assertions += [
         (rule, f"(<= {_smt_sum(zip(literals, weights, strict=True))} {_smt_number(bound)})")
-        for literals, weights, bound, rule in model.rows
+        for literals, weights, bound, rule in watching(model.rows)
     ]
     lines += _by_rule(";", ((rule, f"(assert {formula})") for rule, formula in assertions))
-    if goals := [_smt_sum(goal.items()) for goal in program.goals]:
+    if goals := [_smt_sum(goal.items()) for goal in watching(program.goals)]:
         lines.append("; The objective")
         least = goals[0]
         if len(goals) > 1:
@@ -48,34 +49,34 @@ def smtlib(program: Program, header: str = "", divisor: int = 1) -> str:
     return "\n".join([*lines, "(check-sat)", "(get-model)", ""])
 
 
-def lp(program: Program, header: str = "", divisor: int = 1) -> str:
+def lp(program: Program, header: str = "", divisor: int = 1, clock: Clock | None = None) -> str:
     """The CPLEX LP format. The rows are exact, and the objective is as exact as floats are.
 
     Variable v is `xv`. The objective is the least goal over `divisor`, times a stated power of ten
     if it would be too large or small for a solver. Checks are not written.
     """
-    model = program.model
+    model, watching = program.model, (clock or Clock()).watching
     notes = list(_legend(model, header))
     power = _power_of_ten(program.goals, divisor)
     if power:
         notes.append(f"The objective is multiplied by 1e{power}.")
-    goals = [_lp_goal(goal, model, divisor, power) for goal in program.goals]
+    goals = [_lp_goal(goal, model, divisor, power) for goal in watching(program.goals)]
     rows: list[tuple[Rule | None, str]] = []
-    for literals, rule in model.clauses:
+    for literals, rule in watching(model.clauses):
         terms, constant = _linear((v, 1) for v in literals or (-model.true,))
         rows.append((rule, f"{_lp_sum(terms)} >= {1 - constant}"))
     carries: list[str] = []
-    for row in model.rows:
+    for row in watching(model.rows):
         rows += [(row.rule, text) for text in _lp_digits(row, carries)]
     if carries:
         notes.append("Rows with large weights are added in columns of four digits, with carries.")
     lines = [_comment("\\", note) for note in notes]
     objective = "least" if len(goals) > 1 else _lp_sum(goals[0] if goals else {f"x{model.true}": 0})
     lines += ["Maximize", _wrapped(f"objective: {objective}"), "Subject To"]
-    lines += _by_rule("\\", ((rule, _wrapped(text)) for rule, text in rows))
+    lines += _by_rule("\\", ((rule, _wrapped(text)) for rule, text in watching(rows)))
     if len(goals) > 1:
         lines.append("\\ The objective is the least of these sums.")
-        lines += [_wrapped(f"{_lp_sum(goal)} - least >= 0") for goal in goals]
+        lines += [_wrapped(f"{_lp_sum(goal)} - least >= 0") for goal in watching(goals)]
         lines += ["Bounds", " least free"]
     lines += ["Binary", _wrapped(" ".join(f"x{v}" for v in range(1, model.n_variables + 1)))]
     if carries:
@@ -171,6 +172,8 @@ def _lp_sum(terms: Mapping[str, float]) -> str:
 
 
 def _wrapped(text: str) -> str:
+    if len(text) < _WIDTH:
+        return f" {text}"
     return textwrap.fill(
         text,
         _WIDTH,

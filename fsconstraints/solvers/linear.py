@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from importlib import import_module
@@ -10,16 +11,20 @@ from importlib import import_module
 import numpy as np
 
 from fsconstraints.clock import Clock
-from fsconstraints.errors import Error
+from fsconstraints.errors import Error, TooLarge
 from fsconstraints.solvers.clashes import clash_rows, cliques
 from fsconstraints.solvers.cuts import cuts_for, long_row_cuts
 from fsconstraints.solvers.model import Clause, Model, Row, is_true, shape_of
 from fsconstraints.solvers.objective import WHOLE, Objective, PairTerms
 from fsconstraints.solvers.program import Engine, Goal, Program
-from fsconstraints.solvers.registry import ENGINES
+from fsconstraints.solvers.registry import ENGINES, FALLBACK
 
 MOST_PAIRS = 150_000
 """Each pair term becomes a variable."""
+
+MOST_LITERALS = 2_000_000
+"""A general engine needs about a gigabyte for a model of this size."""
+_LITERALS_PER_PRODUCT = 8
 
 Sets = list[tuple[int, ...]]
 Accept = Callable[[Sets, Sequence[int]], None]
@@ -27,19 +32,60 @@ Accept = Callable[[Sets, Sequence[int]], None]
 
 
 def engine_named(name: str) -> Engine:
-    engine: Engine = import_module(ENGINES[name]).maximise
+    try:
+        engine: Engine = import_module(ENGINES[name]).maximise
+    except (ImportError, OSError) as error:
+        advice = "Use the solver 'auto'."
+        if name == "cpsat" and "highspy" in sys.modules:
+            advice = (
+                "highspy was imported first, and its copy of HiGHS clashes with that of OR-Tools. "
+                "Upgrade highspy, or use the solver 'auto'."
+            )
+        raise Error(f"The solver {name} could not be loaded ({error}). {advice}") from error
     return engine
+
+
+def fallback_engine() -> Engine | None:
+    """The engine to which "auto" hands over, or None if it cannot be loaded."""
+    try:
+        return engine_named(FALLBACK)
+    except Error:
+        return None
+
+
+def check_size(
+    model: Model, copies: int, n_features: int, n_pairs: int = 0, most: int = MOST_LITERALS
+) -> None:
+    """Refuse copies of a model that would fill memory.
+
+    Each copy has `n_pairs` pair terms, and each two copies can share `n_features` features.
+    """
+    if copies > 1:
+        parts: list[Clause | Row] = [*model.clauses, *model.rows]
+        products = copies * n_pairs + math.comb(copies, 2) * n_features
+        if copies * sum(len(p.literals) for p in parts) + _LITERALS_PER_PRODUCT * products > most:
+            raise TooLarge(
+                f"One model of {copies:,} sets of these features would not fit in memory. "
+                "Ask for fewer sets, or forbid more features."
+            )
 
 
 class Linearised:
     """One or more copies of a model side by side, each with its objective as a linear goal.
 
     Unless `eager`, the clashes of a wide table are added only when a solution meets them.
+    Building raises `OutOfTime` once the `clock` has run out.
     """
 
     def __init__(
-        self, model: Model, objective: Objective, copies: int = 1, eager: bool = False
+        self,
+        model: Model,
+        objective: Objective,
+        copies: int = 1,
+        eager: bool = False,
+        clock: Clock | None = None,
     ) -> None:
+        self._clock = clock or Clock()
         self._one, self.model = model, model.copy()
         self.shape = shape_of(model)
         self._possible = np.zeros(model.n_features, bool)
@@ -52,13 +98,14 @@ class Linearised:
         self._copies = range(copies)
         self.goals: list[Goal] = [
             {self.literal(copy, v): weight for v, weight in goal.items() if weight}
-            for copy in self._copies
+            for copy in self._clock.watching(self._copies)
         ]
         self.model.n_variables *= copies
         self._add_to_each_copy(list(self.model.clauses), list(self.model.rows), first=1)
         self._covered: set[int] = set()
         if eager or len(self.shape.possible) <= WHOLE:
             self._add_cliques(self.shape.possible)
+        self._clock = Clock()  # Cuts are small, and the solutions at hand must still be judged.
 
     def literal(self, copy: int, literal: int) -> int:
         """A literal of the original model, in one of the copies."""
@@ -121,12 +168,13 @@ class Linearised:
         block, literals = terms.block(paired, paired), (paired + 1).tolist()
         goal: Goal = {}
         partners: list[Goal] = [{} for _ in literals]
-        for a, b in np.argwhere(np.triu((block != 0) | terms.dense, 1)).tolist():
+        pairs = np.argwhere(np.triu((block != 0) | terms.dense, 1)).tolist()
+        for a, b in self._clock.watching(pairs):
             product = self.model.both((literals[a], literals[b]))
             goal[product] = int(block[a, b])
             partners[a][product] = partners[b][product] = 1
         if terms.dense:  # A selected feature has as many partners as the size leaves.
-            for literal, products in zip(literals, partners, strict=True):
+            for literal, products in self._clock.watching(zip(literals, partners, strict=True)):
                 self.model.add_at_most(products | {literal: 1 - self.shape.high}, 0)
                 at_least = dict.fromkeys(products, -1) | {literal: self.shape.low - 1}
                 self.model.add_at_most(at_least, 0)
@@ -136,15 +184,17 @@ class Linearised:
         new = sorted(set(features) - self._covered)
         self._covered.update(new)
         if store := clash_rows(self._one):
-            groups = (sorted(j + 1 for j in group) for group in cliques(store, new, self._possible))
+            found = self._clock.watching(cliques(store, new, self._possible))
+            groups = (sorted(j + 1 for j in group) for group in found)
             self._add_to_each_copy((), [Row(tuple(g), (1,) * len(g), 1) for g in groups])
 
     def _add_to_each_copy(
         self, clauses: Sequence[Clause], rows: Sequence[Row], first: int = 0
     ) -> None:
+        model, watching = self.model, self._clock.watching
         for copy in self._copies[first:]:
-            self.model.clauses += [c._replace(literals=self._moved(copy, c)) for c in clauses]
-            self.model.rows += [row._replace(literals=self._moved(copy, row)) for row in rows]
+            model.clauses += [Clause(self._moved(copy, c), c.rule) for c in watching(clauses)]
+            model.rows += [row._replace(literals=self._moved(copy, row)) for row in watching(rows)]
 
     def _moved(self, copy: int, constraint: Clause | Row) -> tuple[int, ...]:
         literals = constraint.literals

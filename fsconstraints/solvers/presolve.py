@@ -8,6 +8,7 @@ from collections.abc import Hashable, Iterator, Mapping
 import numpy as np
 
 from fsconstraints.arrays import Ints
+from fsconstraints.clock import Clock
 from fsconstraints.dsl.logic import Predicate
 from fsconstraints.solvers.model import Model, shape_of
 from fsconstraints.solvers.objective import Objective
@@ -17,18 +18,24 @@ Kinds = Mapping[int, Hashable]
 
 
 def dominated(
-    model: Model, objective: Objective, n_sets: int = 1, kinds: Kinds | None = None
+    model: Model,
+    objective: Objective,
+    n_sets: int = 1,
+    kinds: Kinds | None = None,
+    clock: Clock | None = None,
 ) -> list[int]:
     """Features with so many betters that in any `n_sets` sets one is unused and can step in.
 
     A better is in the same clauses, weighs no more in any row, adds at least as much, and has no
-    pair term or check to its name.
+    pair term or check to its name. Once the clock has run out, those found so far are returned.
     """
     enough, needless = n_sets * shape_of(model).high, []
     entangled = _entangled(model, objective)
     for features, ranks in _comparable(model, objective, kinds, enough + 1):
         betters, n_betters = np.empty_like(ranks), 0
         for j, rank in zip(features, ranks, strict=True):
+            if clock and clock.expired:
+                return needless
             if (betters[:n_betters] <= rank).all(axis=1).sum() >= enough:
                 needless.append(j)
             elif j not in entangled:

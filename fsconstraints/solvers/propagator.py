@@ -55,10 +55,11 @@ class Rows(Propagator):  # type: ignore[misc]
         """Count on a floor that a row or a clause enforces."""
         self._floors.append(floor)
 
-    def _plan(self) -> None:
+    def _plan(self, clock: Clock) -> None:
         """Give each limit its reserve, and index what each literal wakes."""
         self._reserves, self._switched, self._holders, self._awake = [], {}, {}, {}
         for limit in self._limits:
+            clock.check()
             self._switched.setdefault(limit.switch, {})[limit] = None
             floors = floors_for(limit, self._floors)
             if not limit.reserve or limit.reserve.floors != floors:
@@ -73,7 +74,7 @@ class Rows(Propagator):  # type: ignore[misc]
     def begin(self, wishes: Sequence[int], clock: Clock, steps: int) -> None:
         """Prepare a search. A backtrack costs 50 steps, and one for each assignment undone."""
         if self._planned != (size := (len(self._limits), len(self._floors))):
-            self._plan()
+            self._plan(clock)
             self._planned = size
         self._wishes, self._next_wish = wishes, 0
         self._levels = [(start, 0) for start, _ in self._levels]

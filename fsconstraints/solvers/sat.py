@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 import math
-import signal
-import threading
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,12 +14,19 @@ from fsconstraints.clock import Clock
 from fsconstraints.dsl.logic import PairLimit, Rule
 from fsconstraints.solvers.cuts import cuts_for, long_row_cuts
 from fsconstraints.solvers.inference import Floor
+from fsconstraints.solvers.linear import fallback_engine
 from fsconstraints.solvers.model import Check, Clause, Model, is_true
-from fsconstraints.solvers.program import Program
+from fsconstraints.solvers.objective import Objective
+from fsconstraints.solvers.program import Engine, Program
 from fsconstraints.solvers.propagator import Rows
+from fsconstraints.solvers.signals import exceptions_deferred
 
 PATIENCE = range(16, 513)
 """How many conflicts the SAT solver may meet before CP-SAT gets the question."""
+
+_KERNEL_WORK = 30_000_000
+_BATCH = 4096
+"""How many variables or clauses are read between two looks at the clock."""
 
 # Open variables start false, and no step assigns or removes one behind the propagator's back.
 _OPTIONS = {"phase": 0, "forcephase": 1} | dict.fromkeys(
@@ -120,8 +124,7 @@ class Feasibility:
             raise ValueError("A literal is a variable's number or its negation, counted from 1.")
         checks = [check for check in self.model.checks if check.rule not in off]
         while True:
-            with _ctrl_c_deferred(self._stop):
-                self._catch_up(clock)
+            self._catch_up(clock)
             answer = self._search(decisions, clock, off, wishes)
             if answer is None and len(wishes):  # Its own order of decisions may do better.
                 answer = self._search(decisions, clock, off, ())
@@ -146,7 +149,7 @@ class Feasibility:
         steps = self._patience * 100 + 8 * self._n_variables
         self._rows.begin(self._numbered(wishes), clock, steps)
         self._solver.conf_budget(self._patience)
-        with _ctrl_c_deferred(self._stop):
+        with exceptions_deferred(self._stop):
             # PySAT's own method would answer Ctrl-C by jumping out of the running propagator.
             status = pysolvers.cadical195_solve_lim(self._solver.cadical, assumed, 0)
         if status < 0:
@@ -173,28 +176,35 @@ class Feasibility:
     ) -> _Answer:
         """Ask CP-SAT, whose linear relaxation sees counting arguments at once."""
         clock.check()
-        from fsconstraints.solvers import cpsat
-
-        self._patience = max(self._patience // 2, PATIENCE[0])
         model = self.model.copy(off)
         model.clauses += [cut for cut in self._cuts if cut.rule not in off]
         model.clauses += [Clause((literal,)) for literal in decisions]
-        hint = list({abs(wish): wish for wish in reversed(wishes)}.values())
-        while True:
-            clock.check()
-            found: list[set[int]] = []
-            bound = cpsat.maximise(Program(model, hint=hint), clock, found.append)
-            if found:
-                if not (cuts := long_row_cuts(model, found[-1])):
-                    return _Answer(found[-1])
-                model.clauses += cuts
-            elif bound == -math.inf:
-                rules = tuple(rule for rule in self._switches if rule not in off)
-                self.core = Core(tuple(decisions), rules)
-                lesson = [*self._numbered(decisions), *(self._switches[rule] for rule in rules)]
-                with _ctrl_c_deferred(self._stop):
-                    self._solver.add_clause([-literal for literal in lesson])
-                return _Answer(None)
+        if engine := fallback_engine():
+            self._patience = max(self._patience // 2, PATIENCE[0])
+            true = _by_engine(engine, model, wishes, clock)
+        else:
+            true = self._beside_kernel(model, decisions, clock, off)
+        if true is None:
+            rules = tuple(rule for rule in self._switches if rule not in off)
+            self.core = Core(tuple(decisions), rules)
+            lesson = [*self._numbered(decisions), *(self._switches[rule] for rule in rules)]
+            with exceptions_deferred(self._stop):
+                self._solver.add_clause([-literal for literal in lesson])
+        return _Answer(true)
+
+    def _beside_kernel(
+        self, model: Model, decisions: Sequence[int], clock: Clock, off: set[Rule]
+    ) -> set[int] | None:
+        """Where CP-SAT cannot be loaded, the kernel and the SAT solver take turns."""
+        from fsconstraints.solvers.kernel.walk import Walk, true_variables
+
+        walk = Walk(model, Objective.of_weights(np.zeros(model.n_features)), 0, climb=True)
+        while not (found := next(walk.batches(clock, _KERNEL_WORK), None)):
+            if walk.closed:
+                return None
+            if answer := self._search(decisions, clock, off, ()):
+                return answer.true
+        return true_variables(found, 0)
 
     def _pairs_like(
         self, cuts: Sequence[Clause], checks: Sequence[Check], clock: Clock
@@ -215,13 +225,21 @@ class Feasibility:
 
     def _catch_up(self, clock: Clock) -> None:
         """Read what was added to the model since the last question."""
-        model = self.model
-        while self._n_variables < model.n_variables + self._shift:
-            self._solver.observe(self._n_variables + 1)
-            self._n_variables += 1
-        self._add_clauses(model.clauses[self._n_clauses :])
-        self._add_clauses(self._cuts[self._n_cuts :])
-        self._n_clauses, self._n_cuts = len(model.clauses), len(self._cuts)
+        model, n_variables = self.model, self.model.n_variables + self._shift
+        while self._n_variables < n_variables:
+            clock.check()
+            with exceptions_deferred(self._stop):
+                for _ in range(min(_BATCH, n_variables - self._n_variables)):
+                    self._solver.observe(self._n_variables + 1)
+                    self._n_variables += 1
+        while clauses := model.clauses[self._n_clauses : self._n_clauses + _BATCH]:
+            clock.check()
+            self._add_clauses(clauses)
+            self._n_clauses += len(clauses)
+        while cuts := self._cuts[self._n_cuts : self._n_cuts + _BATCH]:
+            clock.check()
+            self._add_clauses(cuts)
+            self._n_cuts += len(cuts)
         for row in model.rows[self._n_rows :]:
             clock.check()
             weights = dict(zip(self._numbered(row.literals), row.weights, strict=True))
@@ -229,11 +247,12 @@ class Feasibility:
             self._n_rows += 1
 
     def _add_clauses(self, clauses: Iterable[Clause]) -> None:
-        for literals, rule in clauses:
-            own, switch = self._numbered(literals), self._switch(rule)
-            self._solver.add_clause(own if switch == self._always else [*own, -switch])
-            if len(own) > 1 and min(own) > 0:
-                self._rows.note_floor(Floor(frozenset(own), 1, switch))
+        with exceptions_deferred(self._stop):
+            for literals, rule in clauses:
+                own, switch = self._numbered(literals), self._switch(rule)
+                self._solver.add_clause(own if switch == self._always else [*own, -switch])
+                if len(own) > 1 and min(own) > 0:
+                    self._rows.note_floor(Floor(frozenset(own), 1, switch))
 
     def _switch(self, rule: Rule | None) -> int:
         return self._switches.get(rule, self._always) if rule else self._always
@@ -245,23 +264,18 @@ class Feasibility:
         return [v + shift if v > base else v - shift if v < -base else v for v in plain]
 
 
-@contextmanager
-def _ctrl_c_deferred(stop: Callable[[], None]) -> Iterator[None]:
-    """Call `stop` on Ctrl-C and raise afterwards, as an exception cannot cross the solver."""
-    handler = signal.getsignal(signal.SIGINT)
-    if threading.current_thread() is not threading.main_thread() or not callable(handler):
-        yield
-        return
-    heard = []
-
-    def note(number: int, frame: object) -> None:
-        heard.append(number)
-        stop()
-
-    signal.signal(signal.SIGINT, note)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, handler)
-        if heard:
-            handler(signal.SIGINT, None)
+def _by_engine(
+    engine: Engine, model: Model, wishes: Sequence[int], clock: Clock
+) -> set[int] | None:
+    """The true variables of a solution, or None if there is proven to be none."""
+    hint = list({abs(wish): wish for wish in reversed(wishes)}.values())
+    while True:
+        clock.check()
+        found: list[set[int]] = []
+        bound = engine(Program(model, hint=hint), clock, found.append)
+        if found:
+            if not (cuts := long_row_cuts(model, found[-1])):
+                return found[-1]
+            model.clauses += cuts
+        elif bound == -math.inf:
+            return None

@@ -15,7 +15,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from fsconstraints.clock import Clock
-from fsconstraints.errors import Error
+from fsconstraints.errors import Error, OutOfTime
 from fsconstraints.solvers.formats import smtlib
 from fsconstraints.solvers.program import Program, Report
 
@@ -60,9 +60,10 @@ _idle: defaultdict[int, list[_Child]] = defaultdict(list)
 
 def maximise(program: Program, clock: Clock, report: Report) -> float:
     """Report solutions, and return a bound on the value of any other."""
-    if clock.expired:
+    try:
+        text = smtlib(program, clock=clock)
+    except OutOfTime:
         return math.inf
-    text = smtlib(program)
     child, ending = _take_child(), None
     try:
         child.send(text)

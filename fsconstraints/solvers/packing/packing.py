@@ -48,6 +48,12 @@ class Pool(NamedTuple):
     def where(self, kept: Flags | Ints) -> Pool:
         return Pool(self.members[kept], self.value[kept])
 
+    def widened(self, width: int, padding: int) -> Pool:
+        if not (missing := width - self.members.shape[1]):
+            return self
+        members = np.pad(self.members, ((0, 0), (0, missing)), constant_values=padding)
+        return Pool(members, self.value)
+
     @classmethod
     def joined(cls, pools: Sequence[Pool]) -> Pool:
         return cls(*(np.concatenate(parts) for parts in zip(*pools, strict=True)))
