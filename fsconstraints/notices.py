@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from fsconstraints.dsl.logic import Members
+import numpy as np
+
+from fsconstraints.data.association import FEWEST_SHARED, Overlap
+from fsconstraints.data.dataset import Dataset
+from fsconstraints.dsl.logic import Members, PairLimit, RuleSet, VifLimit
 from fsconstraints.featureset import Catalog
 from fsconstraints.quality.base import Quality
 from fsconstraints.result import Selection, Stop
+from fsconstraints.text import listed as listed
 
-_NAMES_SHOWN = 8
+_PAIRS_SHOWN = 3
 _CUT_SHORT = {
     "time_limit": "The time limit passed",
     "interrupted": "The search was interrupted",
@@ -18,9 +23,31 @@ _CUT_SHORT = {
 }
 
 
-def listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
-    return ", ".join(names[:_NAMES_SHOWN]) + more
+def on_columns(
+    catalog: Catalog, dataset: Dataset, bound: RuleSet, left_out: Iterable[int] = ()
+) -> Iterator[str]:
+    """Doubts about the columns that the rules leave to choose from."""
+    barred = {*bound.unfitted, *dataset.left_out, *left_out}
+    if names := catalog.in_table_order(set(dataset.sole_predictors.tolist()) - barred):
+        who = f"{names[0]} alone" if len(names) == 1 else f"Each of {listed(names)} alone"
+        yield (
+            f"{who} predicts the target almost perfectly. Leave out any column that is made "
+            "from the target, or known only after it."
+        )
+    conditions = (condition for rule in bound.rules for condition in rule.conditions)
+    groups = {each.members for each in conditions if isinstance(each, PairLimit | VifLimit)}
+    overlap, pairs = Overlap(dataset.table), set[str]()
+    for group in sorted(map(sorted, groups)):
+        members = np.setdiff1d(group, list(barred)).astype(np.int64)
+        found = ((r, c) for r, thin in overlap.too_few(members, members) for c in thin if r < c)
+        for pair in itertools.islice(found, _PAIRS_SHOWN + 1):
+            pairs.add(" and ".join(catalog.in_table_order(members[list(pair)].tolist())))
+    if pairs:
+        shown = "; ".join(sorted(pairs)[:_PAIRS_SHOWN]) + "; and more" * (len(pairs) > _PAIRS_SHOWN)
+        yield (
+            f"Gaps leave these pairs under {FEWEST_SHARED} shared rows, too few to measure, so "
+            f"they count as uncorrelated: {shown}."
+        )
 
 
 def on_left_out(catalog: Catalog, reasons: Mapping[int, str], named: Members) -> Iterator[str]:

@@ -164,6 +164,8 @@ class Result(Sequence[Selection]):
     """The best objective after each evaluation."""
     origin: Mapping[str, Any] = field(default_factory=dict, compare=False)
     """What the sets were chosen from: the rules, options, seed, and digests of the tables."""
+    classes: tuple[str, ...] = ()
+    """The target's classes as text. There are none for regression."""
 
     @property
     def common(self) -> FeatureSet:
@@ -200,6 +202,7 @@ class Result(Sequence[Selection]):
             "quality_name": self.quality,
             "scores": {name: _finite(score) for name, score in self.scores.items()},
             "task": self.task,
+            **({"classes": list(self.classes)} if self.classes else {}),
             "holdout": None if self.holdout is None else self.holdout.to_dict(),
             "seconds": self.seconds,
             **({} if self.evaluations is None else effort),

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 from fsconstraints.errors import Error
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_NAMES_SHOWN = 8
 
 
 def decode(data: bytes) -> str:
@@ -29,3 +31,9 @@ def inert(text: str) -> str:
 def printable(text: str) -> str:
     """Control characters are spelled out, so that users' text cannot drive the terminal."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def listed(names: Sequence[str]) -> str:
+    """The first few names, and how many more there are."""
+    more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
+    return ", ".join(names[:_NAMES_SHOWN]) + more

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from scipy.stats.contingency import association
 
+from fsconstraints import Problem
 from fsconstraints.data.dataset import Dataset
 
 
@@ -33,14 +34,66 @@ def test_numbers_match_pandas_on_complete_pairs(method):
     assert found == pytest.approx(expected, abs=1e-9)
 
 
-def test_categories_use_the_correlation_ratio_and_cramers_v():
+def beyond_chance(strength, n, levels):
+    return np.sqrt(max(1 - (1 - strength**2) * (n - 2) / (n - levels), 0))
+
+
+def related():
     frame = mixed()
+    return frame.assign(g=frame["g"].mask(frame["f000"] > 2, "a").mask(frame["h"] == "b", "c"))
+
+
+def test_categories_use_the_correlation_ratio_and_cramers_v():
+    frame = related()
     pairs = dataset_of(frame).association("pearson")
     table = pd.crosstab(frame["g"], frame["h"].fillna("missing"))
-    assert pairs.block([8], [9])[0, 0] == pytest.approx(association(table))
+    assert (
+        0 < pairs.block([8], [9])[0, 0] == pytest.approx(beyond_chance(association(table), 61, 5))
+    )
     known = frame.dropna(subset="f000")
-    means = known.groupby("g")["f000"].transform("mean")
-    assert pairs.block([0], [8])[0, 0] == pytest.approx(means.std() / known["f000"].std())
+    ratio = known.groupby("g")["f000"].transform("mean").std() / known["f000"].std()
+    assert 0 < pairs.block([0], [8])[0, 0] == pytest.approx(beyond_chance(ratio, len(known), 3))
+
+
+@pytest.mark.parametrize("method", ["pearson", "spearman"])
+def test_few_rows_a_level_make_no_association_but_a_real_one_stays(method):
+    rng = np.random.default_rng(0)
+    shop, other = rng.permutation(600) // 2, rng.permutation(600) // 2
+    frame = pd.DataFrame({"a": shop, "b": other, "c": shop // 30}).astype(str)
+    frame = frame.assign(d=rng.normal(size=600), e=rng.normal(size=300)[shop])
+    dataset = dataset_of(frame)
+    expected = [0, 1, 0, 1]
+    assert dataset.association(method).block([0], [1, 2, 3, 4])[0] == pytest.approx(
+        expected, abs=0.3
+    )
+    assert dataset.corr("a")[1:] == pytest.approx(expected, abs=0.3)
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "correlation(features) <= 0.9",
+        "correlation(features, spearman) <= 0.9",
+        "vif(features) <= 5",
+    ],
+)
+@pytest.mark.parametrize("kind", [float, "category"])
+@pytest.mark.parametrize(("shared", "clash"), [(2, False), (9, False), (10, True)])
+def test_a_pair_needs_ten_shared_rows_to_clash(rule, kind, shared, clash):
+    a = pd.Series(np.arange(60) % 2).where(np.arange(60) < shared).astype(kind)
+    frame = pd.DataFrame({"a": a, "b": a, "c": np.random.default_rng(0).normal(size=60)})
+    problem = Problem(frame, np.arange(60) % 3, rule, quality="mi")
+    assert bool(problem.check(["a", "b", "c"])) == clash
+    assert any("under 10 shared rows" in n and "a and b" in n for n in problem.notices) != clash
+    assert not Problem(frame, np.arange(60) % 3, quality="mi").notices
+
+
+def test_corr_needs_ten_shared_rows():
+    frame = numbers().iloc[:, :2].copy()
+    frame.iloc[32:, 0] = frame.iloc[:30, 1] = np.nan
+    dataset = dataset_of(frame)
+    assert dataset.corr("f000").tolist() == [1, 0]
+    assert "f001 under 10 rows shared with f000" in dataset.notices[0]
 
 
 def test_sign_scale_offset_and_infinities_do_not_matter():
@@ -79,8 +132,8 @@ def test_vif_matches_the_inverse_correlation_matrix():
 
 
 def test_vif_of_a_category_and_a_number_follows_their_correlation_ratio():
-    dataset = dataset_of(mixed())
-    ratio = dataset.association("pearson").block([5], [9])[0, 0]
+    dataset, number = dataset_of(frame := mixed()), frame["f005"]
+    ratio = number.groupby(frame["h"].fillna("missing")).transform("mean").std() / number.std()
     assert dataset.vif([5, 9]) == pytest.approx(1 / (1 - ratio**2))
     assert dataset.vif([9]) == dataset.vif([]) == 1
 

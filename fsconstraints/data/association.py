@@ -3,10 +3,14 @@
 Two numbers: their absolute correlation. A number and a category: the correlation ratio. Two
 categories: Cramér's V. All three agree on columns of two values. Rows where a number is missing
 are skipped pair by pair; in a category, missing is a level.
+
+What a category's further levels would explain by chance is taken off. A pair that gaps leave with
+fewer than `FEWEST_SHARED` rows measures 0.
 """
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +22,7 @@ from fsconstraints.jit import kernel, summing_kernel
 
 METHODS = ("pearson", "spearman")
 DIGITS = 9
+FEWEST_SHARED = 10
 
 _LEAST_SPREAD = 1e-2
 """One pass is exact enough while this share of a sum of squares is about the mean."""
@@ -44,6 +49,36 @@ class _Prepared(NamedTuple):
         self.norms[places[numbers]] = np.sqrt((values * values).sum(axis=1))
 
 
+class Overlap:
+    """Finds the pairs of features that gaps leave with too few shared rows to be measured."""
+
+    def __init__(self, table: Table) -> None:
+        self._table = table
+        self._present = np.full(len(table.values), -1)
+        self._bits = np.empty((len(table.values), (table.n_rows + 7) // 8), np.uint8)
+
+    def put(self, features: Ints, block: Floats) -> None:
+        """Note where these features are present, from a block that is at hand."""
+        present = ~np.isnan(block)
+        self._bits[features] = np.packbits(present, axis=1)
+        self._present[features] = np.count_nonzero(present, axis=1)
+
+    def too_few(self, rows: Ints, columns: Ints) -> Iterator[tuple[int, Ints]]:
+        """Each place in `rows` that has such pairs, with their places in `columns`."""
+        table, present, wanted = self._table, self._present, np.union1d(rows, columns)
+        new = wanted[present[wanted] < 0]
+        by_blocks(lambda block: self.put(block, table.block(block)), new, table.n_rows, 1)
+        fewest = min(FEWEST_SHARED, table.n_rows)
+        safe = (
+            fewest + table.n_rows - present[rows]
+        )  # With this many, a column surely shares enough.
+        for r in np.flatnonzero(safe > present[columns].min(initial=table.n_rows)).tolist():
+            unsure = np.flatnonzero(present[columns] < safe[r])
+            shared = np.bitwise_count(self._bits[columns[unsure]] & self._bits[rows[r]]).sum(axis=1)
+            if len(thin := unsure[shared < fewest]):
+                yield r, thin
+
+
 class Association:
     """Blocks for a `Pairwise`. A column is prepared when a block first needs it."""
 
@@ -51,27 +86,37 @@ class Association:
         self._table, self._ranked, self._n_jobs = table, method == "spearman", n_jobs
         self._prepared = _Prepared.empty(len(table.values), table.n_rows)
         self._ready = np.zeros(len(table.values), bool)
+        self._overlap = Overlap(table)
 
     def __call__(self, rows: Ints, columns: Ints) -> Floats:
         wanted = np.concatenate([rows, columns])
         new = np.unique(wanted[~self._ready[wanted]])
         by_blocks(self._prepare, new, self._table.n_rows, self._n_jobs)
-        return by_tiles(self._fill, rows, columns, self._table.n_rows, self._n_jobs).round(DIGITS)
+        out = by_tiles(self._fill, rows, columns, self._table.n_rows, self._n_jobs).round(DIGITS)
+        for r, thin in self._overlap.too_few(rows, columns):
+            out[r, thin] = 0
+        return out
 
     def __reduce__(self) -> tuple[type[Association], tuple[Table, str, int]]:
         return Association, (self._table, METHODS[self._ranked], self._n_jobs)
 
     def _prepare(self, features: Ints) -> None:
-        table = self._table
-        self._prepared.put(features, table.block(features), table.levels[features], self._ranked)
+        block = self._table.block(features)
+        self._prepared.put(features, block, self._table.levels[features], self._ranked)
+        self._overlap.put(features, block)
         self._ready[features] = True
 
     def _fill(self, rows: Ints, columns: Ints, upper: bool, out: Floats) -> None:
-        _measure(self._prepared, self._ranked, rows, columns, upper, out)
+        _measure(self._prepared, self._ranked, True, rows, columns, upper, out)
 
 
-def with_column(table: Table, features: Ints, column: Column, n_jobs: int) -> Floats:
-    """Pearson's association of each of the features with another column. Keeps no copy."""
+def with_column(
+    table: Table, features: Ints, column: Column, n_jobs: int, *, adjusted: bool = False
+) -> Floats:
+    """Pearson's association of each of the features with another column. Keeps no copy.
+
+    It is measured on however few rows, and corrected for chance only if `adjusted`.
+    """
     first, other = np.zeros(1, np.int64), _Prepared.empty(1, table.n_rows)
     other.put(first, column.values[None].astype(np.float64), np.array([column.levels]), False)
 
@@ -81,7 +126,7 @@ def with_column(table: Table, features: Ints, column: Column, n_jobs: int) -> Fl
             part[0] = known[0]
         both.put(places, table.block(block), table.levels[block], False)
         out = np.zeros((1, len(block)))
-        _measure(both, False, first, places, False, out)
+        _measure(both, False, adjusted, first, places, False, out)
         return out.ravel()
 
     return np.concatenate([np.zeros(0), *by_blocks(measure, features, table.n_rows, n_jobs)])
@@ -109,14 +154,20 @@ def _centred_ranks(block: Floats) -> Floats:
 
 
 def _measure(
-    prepared: _Prepared, ranked: bool, rows: Ints, columns: Ints, upper: bool, out: Floats
+    prepared: _Prepared,
+    ranked: bool,
+    adjusted: bool,
+    rows: Ints,
+    columns: Ints,
+    upper: bool,
+    out: Floats,
 ) -> None:
     values, levels, norms = prepared
     _whole_pairs(values, norms, rows, columns, upper, out)
     if np.isnan(out).any():
         n_rows, most = values.shape[1], int(max(levels[rows].max(), levels[columns].max()))
-        work, cells = np.empty((3, 2 * n_rows + 1)), np.zeros(most * most)
-        _other_pairs(values, levels, ranked, rows, columns, work[0], work[1], work[2], cells, out)
+        (x, y, tally), cells = np.empty((3, 2 * n_rows + 1)), np.zeros(most * most)
+        _other_pairs(values, levels, ranked, adjusted, rows, columns, x, y, tally, cells, out)
 
 
 @kernel
@@ -163,6 +214,7 @@ def _other_pairs(
     values: Floats,
     levels: Ints,
     ranked: bool,
+    adjusted: bool,
     rows: Ints,
     columns: Ints,
     x: Floats,
@@ -185,6 +237,8 @@ def _other_pairs(
                     _quick_ratio(u, v, levels[a], tally) if levels[a] else _quick_pearson(u, v)
                 )
                 if out[r, c] == out[r, c]:
+                    if adjusted and levels[a] > 2:
+                        out[r, c] = _beyond_chance(out[r, c], tally, levels[a], 2)
                     continue
             n = 0
             for i in range(values.shape[1]):
@@ -202,6 +256,21 @@ def _other_pairs(
                     for i in range(n):
                         total += x[i] * y[i]
                 out[r, c] = abs(total)
+            if adjusted and levels[a] > 2 and out[r, c] > 0:
+                out[r, c] = _beyond_chance(out[r, c], tally, levels[a], 1)
+
+
+@kernel
+def _beyond_chance(strength: float, tally: Floats, levels: int, stride: int) -> float:
+    """As an adjusted R², for the levels beyond two. `tally` has their rows at every `stride`."""
+    n, further = 0.0, -2
+    for k in range(levels):
+        n += tally[k * stride]
+        further += tally[k * stride] > 0
+    if further <= 0:
+        return strength
+    spare, explained = n - 2 - further, min(strength * strength, 1.0)
+    return float(np.sqrt(max(explained - (1 - explained) * further / spare, 0))) if spare else 0.0
 
 
 @summing_kernel

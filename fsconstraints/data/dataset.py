@@ -3,24 +3,27 @@
 from __future__ import annotations
 
 import copy
+import functools
 import numbers
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fsconstraints.arrays import Floats, Ints, Numbers, Pairwise
-from fsconstraints.data import screen
-from fsconstraints.data.association import DIGITS, METHODS, Association, with_column
+from fsconstraints.arrays import Flags, Floats, Ints, Numbers, Pairwise
+from fsconstraints.data import leaks, screen
+from fsconstraints.data.association import DIGITS, FEWEST_SHARED, METHODS, Association, with_column
 from fsconstraints.data.blocks import by_blocks
+from fsconstraints.data.copies import find_copies
 from fsconstraints.data.splits import Design, Split, hold_out, make_folds
 from fsconstraints.data.table import as_frame, as_series, encode, is_frame, type_column, type_frame
 from fsconstraints.data.target import TASKS, type_target
 from fsconstraints.data.vif import Inflation
 from fsconstraints.errors import Error, is_whole, one_of, suggest, whole
 from fsconstraints.featureset import Catalog
+from fsconstraints.text import listed
 
 
 class Dataset:
@@ -61,9 +64,11 @@ class Dataset:
         time = None if time is None else self._series(time, "the time column")
         self._y = self._series(y, "the target")
         self.target_name = "target" if self._y.name is None else str(self._y.name)
-        if self.target_name not in self.other_columns and self._repeats_a_column(self._y):
+        if self._repeats_a_column(self._y):
             self.other_columns[self.target_name] = "the target"
+            self.notices.append(f"Left out as a copy of the target: {self.target_name}.")
         self.target = type_target(self._y, task)
+        self.notices += filter(None, [self.target.doubt])
         self.task = TASKS[self.target.classes is None]
 
         self.columns = tuple(name for name in labels if name not in self.other_columns)
@@ -71,18 +76,21 @@ class Dataset:
         if not self.columns:
             raise Error("The table has no features. Add a column besides the target.")
         self.table = type_frame(self._frame, [self._position[name] for name in self.names])
-        identifiers = screen.identifiers(self.table, self.names)
+        identifiers = screen.identifiers(self.table, self.names, self.target, self._is_date)
         self._drop_rows_without_target()
         constants = screen.constants(self.table, np.arange(len(self.names))).tolist()
         reasons = dict.fromkeys(identifiers, "an identifier") | dict.fromkeys(constants, "constant")
         self.left_out = dict(sorted(reasons.items()))
 
-        self.design = Design(
+        self._given_design = Design(
             self.n_rows,
             None if self.target.classes is None else self.target.values.astype(np.int64),
             None if groups is None else _group_codes(self._in_view(groups)),
             None if time is None else _time_ranks(self._in_view(time)),
         )
+        self._make_design: Callable[[], Design] | None = None
+        self.on_copies: tuple[str, ...] = ()
+        """The notice of copied rows, once a split has found some."""
         self.holdout = holdout
         self.train, self.test = self._split(holdout)
         """The rows to learn from, and the held-out rows (none without a holdout)."""
@@ -91,6 +99,36 @@ class Dataset:
     @property
     def n_rows(self) -> int:
         return self.table.n_rows
+
+    @functools.cached_property
+    def design(self) -> Design:
+        """What a split must respect. Copied rows are looked for when the first split is made."""
+        if self._make_design is not None:
+            return self._make_design()
+        design = self._given_design
+        copies = find_copies(self.table.pick(self._usable.tolist()), self.target)
+        if copies is None:
+            return design
+        if design.groups is not None and np.array_equal(design.groups, design.groups[copies]):
+            return design
+        n = np.count_nonzero(copies != np.arange(self.n_rows))
+        rows = "1 row is a copy of another" if n == 1 else f"{n:,} rows are copies of others"
+        self.on_copies = (f"{rows}. Copies stay on one side of every split.",)
+        self.notices += self.on_copies
+        return replace(design, copies=copies)
+
+    @functools.cached_property
+    def sole_predictors(self) -> Ints:
+        """The features that alone predict the target almost perfectly."""
+        return leaks.sole_predictors(self.table, self._usable, self.target)
+
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        """The classes as text, in the order of their labels. There are none for regression."""
+        labels = [] if self.target.classes is None else self.target.classes.tolist()
+        if all(isinstance(label, numbers.Real) for label in labels):
+            return tuple(str(label).removesuffix(".0") for label in sorted(labels))
+        return tuple(sorted(map(str, labels)))
 
     def missing(self) -> Floats:
         """Each feature's share of missing values."""
@@ -109,7 +147,20 @@ class Dataset:
         else:
             position = self._position[self._known(name, "correlate with")]
             other = type_column(self._in_view(self._frame.iloc[:, position]))
-        return with_column(table, np.arange(len(self.names)), other, self.n_jobs).round(DIGITS)
+        features, known = np.arange(len(self.names)), ~np.isnan(other.values)
+        found = with_column(table, features, other, self.n_jobs, adjusted=True).round(DIGITS)
+
+        def too_few(block: Ints) -> Flags:
+            shared = np.count_nonzero(~np.isnan(table.block(block)) & known, axis=1)
+            return np.asarray(shared < min(FEWEST_SHARED, table.n_rows))
+
+        thin = np.concatenate(by_blocks(too_few, features, table.n_rows, self.n_jobs))
+        if names := [self.names[j] for j in self._usable[thin[self._usable]]]:
+            self._tell(
+                f"Gaps leave {listed(names)} under {FEWEST_SHARED} rows shared with {name}, "
+                "so that correlation counts as 0."
+            )
+        return np.where(thin, 0.0, found)
 
     def association(self, method: str = "pearson") -> Pairwise:
         """How strongly each pair of features is associated, from 0 to 1, on all rows."""
@@ -127,9 +178,8 @@ class Dataset:
         rows = np.asarray(rows, np.int64)
         part = copy.copy(self)
         part.table, part.target = self.table.take(rows), self.target.take(rows)
-        part.design = self.design.take(rows)
-        if part.design.groups is None and len(np.unique(rows)) < len(rows):
-            part.design = replace(part.design, groups=rows)
+        part._make_design = functools.partial(self._design_of, rows)
+        part.__dict__.pop("design", None)
         part.train = np.flatnonzero(np.isin(rows, self.train))
         part.test = np.flatnonzero(np.isin(rows, self.test))
         part.notices = []
@@ -146,9 +196,8 @@ class Dataset:
         folds, reason = make_folds(self.design.take(self.train), n, self.random_state)
         if not folds:
             raise Error(f"The rows cannot be split into folds: {reason}.")
-        notice = f"Using {len(folds)} folds instead of {n}: {reason}."
-        if len(folds) < n and not quiet and notice not in self.notices:
-            self.notices.append(notice)
+        if len(folds) < n and not quiet:
+            self._tell(f"Using {len(folds)} folds instead of {n}: {reason}.")
         return [(self.train[train], self.train[test]) for train, test in folds]
 
     def weights(self, given: Any) -> Floats:
@@ -169,6 +218,24 @@ class Dataset:
         """The target of these rows with the user's labels."""
         values = self.target.values[rows]
         return values if self.target.classes is None else self.target.classes[values.astype(int)]
+
+    @property
+    def _usable(self) -> Ints:
+        return np.delete(np.arange(len(self.names)), list(self.left_out))
+
+    def _design_of(self, rows: Ints) -> Design:
+        design = self.design.take(rows)
+        if design.copies is None and len(np.unique(rows)) < len(rows):
+            return replace(design, copies=rows)
+        return design
+
+    def _is_date(self, feature: int) -> bool:
+        column = self._frame.iloc[:, self._position[self.names[feature]]]
+        return str(pd.api.types.infer_dtype(column)).startswith(("date", "time", "period"))
+
+    def _tell(self, notice: str) -> None:
+        if notice not in self.notices:
+            self.notices.append(notice)
 
     def _forget(self) -> None:
         self._associations: dict[str, Pairwise] = {}
@@ -201,15 +268,9 @@ class Dataset:
 
     def _repeats_a_column(self, y: pd.Series[Any]) -> bool:
         """Whether the target is in the table under its name, perhaps relabelled or rescaled."""
-        if y.name is None or str(y.name) not in self._position:
+        if y.name is None or str(y.name) not in self._position.keys() - self.other_columns.keys():
             return False
-        codes, labels = encode(self._frame.iloc[:, self._position[str(y.name)]])
-        own_codes, own_labels = encode(y)
-        # `X["dose"] > 0` inherits the name, yet two doses predict it legitimately.
-        two_numbers = len(labels) == 2 and labels.dtype.kind in "iuf"
-        if two_numbers and own_labels.dtype.kind in "biuf" and set(labels) != set(own_labels):
-            return False
-        return np.array_equal(codes, own_codes)
+        return leaks.is_copy(self._frame.iloc[:, self._position[str(y.name)]], y)
 
     def _drop_rows_without_target(self) -> None:
         known = np.flatnonzero(~np.isnan(self.target.values))
@@ -225,9 +286,11 @@ class Dataset:
         if np.ptp(self.target.values[train]) == 0:
             raise Error("The holdout leaves one value of the target to learn from. Hold out less.")
         if unused := self.n_rows - len(train) - len(test):
+            both = self.design.groups is not None and self.design.time is not None
+            aim = "both later and from other groups" if both else "no copies of training rows"
             self.notices.append(
                 f"{unused} rows are neither learnt from nor held out, so that the held-out rows "
-                "are both later and from other groups."
+                f"are {aim}."
             )
         return train, test
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,22 +11,37 @@ import numpy as np
 from fsconstraints.arrays import Flags, Floats, Ints
 from fsconstraints.data.blocks import by_blocks
 from fsconstraints.data.table import Table
+from fsconstraints.data.target import Target
 
 _HEAD = 32
 """Most columns show within this many rows that they are neither constant nor a counter."""
 
+_LONGER_HEAD = 4096
+
 _COUNTER_ROWS = 50
-"""In a shorter table 0, 1, 2... may well be a dose or a step of an experiment."""
+"""In a shorter table 0, 1, 2... may well be the steps of an experiment."""
+
+_YEARS = 1700, 2050
 
 _NEARLY_ALL = 0.9
 
 _ID_NAME = re.compile(
-    r"(?i:^(?:[pu]|[gu]u|row|user)?id$|^id[\W_]|[\W_](?:id|uuid|key)$|^unnamed: \d+$"
-    r"|^(?:index|idx|key|no\.?|nr|order|row|serial|#)$"
-    r"|(?:account|case|customer|employee|hospital|invoice|order|patient|phone|record|row|sample"
-    r"|serial|subject|ticket)[\W_]?(?:no|nr|num|number|index)$)"
-    r"|[a-z]I[Dd]$"
+    r"(?i:^(?:[pu]|[gu]u)?id$|^id[\W_]|[\W_](?:id|uuid|key)$|^unnamed: \d+$"
+    r"|^(?:index|idx|key|no\.|nr|order|row|serial|#)$"
+    r"|(?:account|case|client|customer|employee|hospital|invoice|member|order|participant|patient"
+    r"|person|phone|record|row|sample|serial|student|subject|ticket|transaction|user)"
+    r"[\W_]?(?:id|no|nr|num|number|index)$)"
+    r"|[a-z]I[Dd]$|^No$"
 )
+
+_WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_MEASURE = re.compile(
+    r"(?:age|altitude|amount|angle|conc|concentration|cost|count|cycle|date|day|depth|distance"
+    r"|dosage|dose|duration|epoch|frequency|height|hour|income|length|level|load|mass|mg|minute"
+    r"|month|percent|percentile|position|pressure|price|quantity|rank|salary|score|second|size"
+    r"|speed|temp|temperature|time|timestamp|voltage|volume|wavelength|week|weight|width|year|yr)s?"
+)
+"""Words for what is often set or recorded in even steps, so that its values resemble a counter."""
 
 
 def constants(table: Table, features: Ints) -> Ints:
@@ -38,15 +53,23 @@ def constants(table: Table, features: Ints) -> Ints:
     return suspects[np.concatenate(flags)]
 
 
-def identifiers(table: Table, names: Sequence[str]) -> list[int]:
+def identifiers(
+    table: Table, names: Sequence[str], target: Target, is_date: Callable[[int], bool]
+) -> list[int]:
     """Text that hardly repeats, row counters, and unique integers under a name such as `id`."""
     named = [j for j, name in enumerate(names) if not table.levels[j] and _ID_NAME.search(name)]
     texts = np.flatnonzero(table.levels > _NEARLY_ALL * table.n_rows / 2).tolist()
-    return [j for j in named + texts if _labels_rows(table.block([j])[0])] + _counters(table)
+    found = [j for j in named + texts if _labels_rows(_without_copies(table, j, target)[0])]
+    return found + [
+        j
+        for j in _may_count(table).tolist()
+        if not any(_MEASURE.fullmatch(word.lower()) for word in _WORDS.findall(names[j]))
+        if _is_counter(*_without_copies(table, j, target), names[j]) and not is_date(j)
+    ]
 
 
-def _head(table: Table) -> Table:
-    n_rows = min(_HEAD, table.n_rows)
+def _head(table: Table, n_rows: int = _HEAD) -> Table:
+    n_rows = min(n_rows, table.n_rows)
     if table.rows is None:
         return replace(table, values=[values[:n_rows] for values in table.values], n_rows=n_rows)
     return table.take(np.arange(n_rows))
@@ -65,14 +88,80 @@ def _labels_rows(values: Floats) -> bool:
     )
 
 
-def _counters(table: Table) -> list[int]:
-    if table.n_rows < _COUNTER_ROWS:
-        return []
-    head = _head(table).block(np.arange(len(table.values)))
-    return [j for j in np.flatnonzero(_counts_up(head)).tolist() if _counts_up(table.block([j]))[0]]
+def _without_copies(table: Table, j: int, target: Target) -> tuple[Floats, Target]:
+    """A column and the target. If the column repeats only in copied rows, each of them once."""
+    values = table.block([j])[0]
+    _, first, which = np.unique(values, return_index=True, return_inverse=True)
+    again = np.flatnonzero((first[which] != np.arange(len(values))) & ~np.isnan(values))
+    if len(again) and len(first) >= _COUNTER_ROWS and len(table.values) > 2:
+        again, features = again[:: len(again) // _HEAD + 1], np.arange(len(table.values))
+        copies, originals = (
+            np.vstack([table.take(rows).block(features), target.values[rows]])
+            for rows in (again, first[which[again]])
+        )
+        if np.array_equal(copies, originals, equal_nan=True):
+            return values[np.sort(first)], target.take(np.sort(first))
+    return values, target
 
 
-def _counts_up(block: Floats) -> Flags:
-    start = block[:, :1]
-    steps = (block == start + np.arange(block.shape[1])).all(axis=1)
-    return np.asarray(steps & ((start == 0) | (start == 1))[:, 0])
+def _may_count(table: Table) -> Ints:
+    """The features whose first rows could be those of a counter, in order or shuffled."""
+    features = np.flatnonzero(table.levels == 0)
+    for n_rows in _HEAD, _LONGER_HEAD:
+        if len(features):
+            head = _head(table.pick(features.tolist()), n_rows)
+            features = features[_may_start_counters(head, table.n_rows)]
+    return features
+
+
+def _may_start_counters(head: Table, n_rows: int) -> Flags:
+    def check(features: Ints) -> Flags:
+        block = head.block(features)
+        flags: Flags = ~(np.isinf(block) | (block > np.floor(block))).any(axis=1)
+        block = block[flags]
+        moves, steps = np.diff(block), np.diff(np.sort(block))
+        ties, distinct = (steps == 0).sum(axis=1), (steps > 0).sum(axis=1)
+        smallest = np.where(steps > 0, steps, np.inf).min(axis=1, initial=np.inf)
+        dense = (ties == 0) & (np.nansum(steps, axis=1) <= 2 * n_rows * smallest)
+        turns = np.minimum((moves > 0).sum(axis=1), (moves < 0).sum(axis=1))
+        in_order = 10 * turns <= head.n_rows
+        flags[flags] = (dense | in_order) & (distinct >= min(head.n_rows / 4, _COUNTER_ROWS - 1))
+        return flags
+
+    return np.concatenate(by_blocks(check, np.arange(len(head.values)), head.n_rows, 1))
+
+
+def _is_counter(values: Floats, target: Target, name: str) -> bool:
+    """Whole numbers in even steps, perhaps with some left out, and none of them twice.
+
+    Measurements that lie so close together would also coincide. What could as well be a planned
+    series, such as 0, 5, 10, counts only if the target shows that the rows were sorted by it.
+    """
+    rows = np.flatnonzero(np.isfinite(values))
+    rows = rows[np.argsort(values[rows], kind="stable")]
+    if len(rows) < max(10, len(values) / 2) or (values[rows] % 1).any():
+        return False
+    steps, low, high = np.diff(values[rows]), values[rows[0]], values[rows[-1]]
+    step, even = steps.min(), np.count_nonzero(steps == steps.min())
+    if step == 0 or even < max(8, len(steps) / 10) or _YEARS[0] <= low < high <= _YEARS[1]:
+        return False
+    turns = min(np.count_nonzero(np.diff(rows) > 0), np.count_nonzero(np.diff(rows) < 0))
+    if 20 * turns > len(rows):
+        # Shuffled numbers under the name NO are nitric oxide.
+        if 2 * even < len(steps) or len(rows) < _COUNTER_ROWS or name.lower() == "no":
+            return False
+    elif len(rows) >= _COUNTER_ROWS and (step == 1 or low >= 1000):
+        return True
+    return bool(len(rows) >= 20 or low >= 100) and _is_sorted(target.take(rows))
+
+
+def _is_sorted(target: Target) -> bool:
+    """Whether classes come in long runs, or a quantity in order but not along a smooth curve."""
+    values = target.values[~np.isnan(target.values)]
+    steps = np.diff(values)
+    if target.classes is not None:
+        return bool(np.count_nonzero(steps) <= max(len(target.classes) - 1, len(values) / 20))
+    bends = np.diff(steps)
+    bends = np.sign(bends[np.abs(bends) > 1e-6 * np.abs(steps).max(initial=0)])
+    uneven = np.count_nonzero(np.diff(bends)) > 4
+    return bool(uneven and ((steps >= 0).all() or (steps <= 0).all()))

@@ -1,7 +1,9 @@
-"""Training and test rows that respect classes, groups and time."""
+"""Training and test rows that respect classes, groups, time and copied rows."""
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,9 +25,11 @@ class Design:
     classes: Ints | None = None
     groups: Ints | None = None
     time: Ints | None = None
+    copies: Ints | None = None
+    """A number that only the copies of one row share."""
 
     def take(self, rows: Ints) -> Design:
-        parts = (self.classes, self.groups, self.time)
+        parts = (self.classes, self.groups, self.time, self.copies)
         return Design(len(rows), *(None if part is None else part[rows] for part in parts))
 
     @property
@@ -38,6 +42,51 @@ class Design:
 
 def hold_out(design: Design, share: float, seed: int) -> Split:
     """About `share` of the rows for testing. Every class keeps a training row where it can."""
+    originals, follow = _originals(design)
+    train, test = follow(_hold_out(originals, share, seed))
+    if not (len(train) and len(test)):
+        raise Error("The rows to hold out are all copies of training rows. Drop the copies.")
+    return train, test
+
+
+def make_folds(design: Design, n: int, seed: int) -> tuple[list[Split], str]:
+    """Up to `n` folds, and the reason why there would be fewer."""
+    originals, follow = _originals(design)
+    folds, reason = _make_folds(originals, n, seed)
+    kept = [(train, test) for train, test in map(follow, folds) if len(train) and len(test)]
+    return kept, reason if len(kept) == len(folds) else "too many rows are copies"
+
+
+def copies_apart(design: Design, split: Split) -> Split:
+    """The split, less some rows: of the copies of a row, one is drawn, and its side keeps them."""
+    if (copies := design.copies) is None:
+        return split
+    train, test = split
+    lots = np.random.default_rng(0).permutation(design.n_rows)
+    best = np.full((2, copies.max() + 1), -1)
+    for side, rows in zip(best, split, strict=True):
+        np.maximum.at(side, copies[rows], lots[rows])
+    tested = best[1] > best[0]
+    return train[~tested[copies[train]]], test[tested[copies[test]]]
+
+
+def _originals(design: Design) -> tuple[Design, Callable[[Split], Split]]:
+    """The rows to split, and a function that turns their split into one of all rows.
+
+    Copies follow their original, unless their own groups or times decide where they may go.
+    """
+    if design.copies is None or design.groups is not None or design.time is not None:
+        return design, functools.partial(copies_apart, design)
+    _, first, which = np.unique(design.copies, return_index=True, return_inverse=True)
+
+    def follow(split: Split) -> Split:
+        tested = np.isin(which, split[1])
+        return np.flatnonzero(~tested), np.flatnonzero(tested)
+
+    return design.take(first), follow
+
+
+def _hold_out(design: Design, share: float, seed: int) -> Split:
     rng = np.random.default_rng(seed)
     if design.time is not None:
         splits = _forward(design, design.time, np.array([1 - share]), rng)
@@ -62,8 +111,7 @@ def hold_out(design: Design, share: float, seed: int) -> Split:
     return np.flatnonzero(~held), np.flatnonzero(held)
 
 
-def make_folds(design: Design, n: int, seed: int) -> tuple[list[Split], str]:
-    """Up to `n` folds, and the reason why there would be fewer."""
+def _make_folds(design: Design, n: int, seed: int) -> tuple[list[Split], str]:
     rng = np.random.default_rng(seed)
     if design.time is not None:
         splits = _forward(design, design.time, np.arange(1, n + 1) / (n + 1), rng)
@@ -96,9 +144,10 @@ def subsample(design: Design, share: float, rng: np.random.Generator) -> Ints:
 
 
 def resampling_units(design: Design, rng: np.random.Generator) -> Ints:
-    """Each row's unit, from 0. Rows of one group, or near in time, are not independent."""
+    """Each row's unit, from 0. Copies, and rows of one group or time, are not independent."""
     if design.time is None:
-        return np.arange(design.n_rows) if design.groups is None else _dense(design.groups)
+        units = design.copies if design.groups is None else design.groups
+        return np.arange(design.n_rows) if units is None else _dense(units)
     shares = np.arange(1, _TIME_BLOCKS) / _TIME_BLOCKS
     return _cohorts(design, design.time, shares, rng)
 

@@ -14,6 +14,9 @@ from fsconstraints.errors import Error, one_of
 
 TASKS = ("classification", "regression")
 
+MOST_CLASSES = 30
+"""Numbers with more values than this are never guessed to be classes."""
+
 
 @dataclass(frozen=True, eq=False)
 class Target:
@@ -21,6 +24,8 @@ class Target:
     """The quantity, or each row's index into `classes`."""
     classes: Values | None = None
     """The labels as the user gave them, in order of appearance. None for regression."""
+    doubt: str = ""
+    """A notice, if the task was guessed and the other one is plausible too."""
 
     def take(self, rows: Ints) -> Target:
         return replace(self, values=self.values[rows])
@@ -42,31 +47,57 @@ def type_target(series: pd.Series[Any], task: str | None) -> Target:
         raise Error(f"The target has {what}, so there is nothing to predict. Check the column.")
     if np.isinf(distinct).any():
         raise Error("The target has infinite values. Replace them or drop their rows.")
+    doubt = ""
     if task is None:
-        task = TASKS[0] if column.levels or _look_like_classes(distinct, counts) else TASKS[1]
+        are_classes, sure = (True, True) if column.levels else _guess(distinct, counts)
+        task, other = TASKS if are_classes else TASKS[::-1]
+        if not sure:
+            doubt = (
+                f"The target has {len(distinct)} whole numbers from {distinct[0]:.0f} to "
+                f"{distinct[-1]:.0f}, and the task is taken to be {task}. If they are "
+                f'{"amounts" if are_classes else "classes"}, give task="{other}" (--task {other}).'
+            )
     if task == "regression":
         if column.levels:
             raise Error(
                 f"Regression needs a numeric target, but it holds labels such as "
                 f"{series.dropna().iloc[0]!r}. Convert it to numbers, or use classification."
             )
-        return Target(values)
+        return Target(values, None, doubt)
     if len(distinct) > max(10, counts.sum() / 2):
         raise Error(
             f"The target has {len(distinct)} classes in {counts.sum()} rows, too many to learn. "
             "If it is a quantity, give it as numbers and use regression."
         )
     codes, classes = encode(series)
-    return Target(np.where(codes < 0, np.nan, codes), classes)
+    return Target(np.where(codes < 0, np.nan, codes), classes, doubt)
 
 
-def _look_like_classes(distinct: Floats, counts: Ints) -> bool:
-    """Two values, a few repeated integers, or up to 30 consecutive ones of similar frequency."""
-    n, span = len(distinct), distinct[-1] - distinct[0]
+def _guess(distinct: Floats, counts: Ints) -> tuple[bool, bool]:
+    """Whether numbers with these frequencies are classes, and whether that is beyond doubt."""
+    n, first, span = len(distinct), distinct[0], distinct[-1] - distinct[0]
     if n == 2:
-        return True
-    if n > 30 or (distinct != np.floor(distinct)).any():
-        return False
-    if n <= 10:
-        return bool(counts.sum() >= n * (2 if span < 100 else 10))
-    return bool(span == n - 1 and distinct[0] in (0, 1) and counts.min() >= 5 + counts.max() / 4)
+        return True, True
+    if n > MOST_CLASSES or (distinct != np.floor(distinct)).any():
+        return False, True
+    if counts.sum() < n * (2 if span < 100 and n <= 10 else 5 if n > 10 else 10):
+        return False, True
+    peaked, step = _has_one_peak(counts), span / (n - 1)
+    if n > 10:
+        numbered = first in (0, step) and (np.diff(distinct) == step).all()
+        if numbered and counts.min() >= 5 + counts.max() / 4:
+            return True, bool(step == 1)
+        return False, peaked
+    tail = counts[-1] / counts.max()
+    thins_out = peaked and tail < (1 / 4 if n >= 7 else 1 / 20)
+    if first in (0, 1) and n >= 4 and (thins_out or (n >= 7 and counts.min() == 1)):
+        return False, False
+    return True, bool(n == 3 or (step < 2 and not peaked))
+
+
+def _has_one_peak(counts: Ints) -> bool:
+    """Whether the frequencies fall off from a peak, as those of an amount do, up to noise."""
+    roots, peak = np.sqrt(counts), counts.argmax()  # The root of a count varies by about 0.5.
+    sides = roots[peak:], roots[peak::-1]
+    rise = max((side - np.minimum.accumulate(side)).max() for side in sides)
+    return bool(rise < 1.5 and min(counts[0], counts[-1]) < counts.max() / 3)

@@ -97,7 +97,8 @@ class Resampling(Searching):
         method = (
             f"A resample repeats the whole selection on {share:.0%} of the training {design.unit}."
         )
-        return Stability(sets, len(tally.failures), len(candidates), method, (*tally.notices(),))
+        told = (*tally.notices(), *self._on_copies())
+        return Stability(sets, len(tally.failures), len(candidates), method, told)
 
     def cross_validate(
         self,
@@ -141,7 +142,7 @@ class Resampling(Searching):
             tuple(Score.of_folds([f[k] - f[0] for f in have]) for k, have in enumerate(ranks, 1)),
             f"Each of {len(scores)} folds selected its own sets and tested {judge.name} on other "
             "rows. This scores the procedure, not one list of features.",
-            (*told, *tally.notices(), *self._on_baseline()),
+            (*told, *tally.notices(), *self._on_baseline(), *self._on_copies()),
         )
 
     def held_out(
@@ -196,6 +197,10 @@ class Resampling(Searching):
     def _on_baseline(self) -> Iterator[str]:
         if forbidden := self.catalog.in_table_order(self._bound.unfitted):
             yield f"All features leaves out those that are forbidden: {listed(forbidden)}."
+
+    def _on_copies(self) -> list[str]:
+        """The notice of copied rows, unless the problem gave it when it was made."""
+        return [n for n in self._facts.table("Resampling").on_copies if n not in self.notices]
 
     def _refittable(self, purpose: str) -> Dataset:
         """The table, unless the quality has already seen rows that resampling must hide."""

@@ -12,7 +12,7 @@ import numpy as np
 
 from fsconstraints.arrays import Ints
 from fsconstraints.data.dataset import Dataset
-from fsconstraints.data.splits import Split, make_folds
+from fsconstraints.data.splits import Split, copies_apart, make_folds
 from fsconstraints.errors import Error
 
 _FORMS = "a number of folds, a scikit-learn splitter, or pairs of training and test row positions"
@@ -28,10 +28,12 @@ def folds_for(dataset: Dataset, cv: Any) -> list[Split]:
     except (ValueError, TypeError, IndexError) as error:
         raise Error(f"cv gives no folds: {error}\nIt must be {_FORMS}.") from None
     folds = [(train, test) for train, test in folds if len(train) and len(test)]
-    if not folds:
-        raise Error("cv gives no fold with both training and test rows. Is it a used generator?")
     for fold in folds:
         _refuse_leaks(dataset, *fold)
+    folds = [copies_apart(dataset.design, fold) for fold in folds]
+    folds = [(train, test) for train, test in folds if len(train) and len(test)]
+    if not folds:
+        raise Error("cv gives no fold with both training and test rows. Is it a used generator?")
     return folds
 
 
@@ -39,7 +41,8 @@ def full_folds(dataset: Dataset, n: int) -> list[Split]:
     """`n` folds even if a class is too rare to be in each: a pooled loss does not need it there."""
     design, rows = dataset.design.take(dataset.train), dataset.train
     if (classes := design.classes) is not None and design.groups is None:
-        rare = np.flatnonzero(np.bincount(classes)[classes] < n)
+        once = slice(None) if design.copies is None else np.unique(design.copies, True)[1]
+        rare = np.flatnonzero(np.bincount(classes[once])[classes] < n)
         apart = classes.copy()  # Each such row as a class of its own, which is dealt in turn.
         apart[rare[np.argsort(classes[rare], kind="stable")]] = (
             classes.max() + 1 + np.arange(len(rare))

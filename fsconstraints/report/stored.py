@@ -62,6 +62,7 @@ def _result(record: Record) -> Result:
         _holdout(holdout) if holdout else None,
         _number(record, "seconds", 0.0),
         origin=_origin(record),
+        classes=tuple(_list(record, "classes", str)) if "classes" in record else (),
         **effort,
     )
 

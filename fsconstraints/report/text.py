@@ -14,7 +14,7 @@ from rich.text import Text
 
 from fsconstraints.answer import Grid, Part
 from fsconstraints.result import Result
-from fsconstraints.text import printable
+from fsconstraints.text import listed, printable
 
 _GAP = 2
 _LONG_LABEL = 32
@@ -130,6 +130,8 @@ def budgets_grid(result: Result) -> Grid:
 
 def legend(result: Result) -> Iterator[str]:
     unproven = any(s.status != "optimal" for s in result)
+    if result.classes:
+        yield f"The {len(result.classes)} classes are {listed(result.classes)}."
     if result.evaluations is None:
         yield "The search score only ranks the sets. It is not a model's performance."
         if unproven:
