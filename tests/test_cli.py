@@ -157,6 +157,13 @@ def test_a_closed_pipe_gives_one_line():
     assert done.stderr == b"error: The output could not be written: Broken pipe.\n"
 
 
+def test_a_crash_does_not_exit_as_if_the_rules_could_not_be_met():
+    code = "from fsconstraints.cli import app, main; app.run = lambda _: 1 / 0; main()"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)
+    assert done.returncode == 4
+    assert "ZeroDivisionError" in done.stderr
+
+
 def test_help_imports_nothing_heavy():
     command = [sys.executable, "-X", "importtime", "-m", "fsconstraints", "select", "--help"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)

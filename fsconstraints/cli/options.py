@@ -38,7 +38,8 @@ def option(metavar: str, help: str) -> Any:
 QueryTimeLimit = Annotated[float, option("SECONDS", "For each question.")]
 TargetOption = Annotated[str | None, option("COLUMN", "The column to predict.")]
 TableArgument = Annotated[
-    str, Argument(metavar="TABLE", help="CSV, TSV, gzip, xlsx or Parquet; - for standard input.")
+    str,
+    Argument(metavar="TABLE", help="CSV, Excel, Parquet, Stata and more; - for standard input."),
 ]
 AttributesOption = Annotated[
     str | None, option("FILE", "A table with a row for each feature: its cost, group, ...")
@@ -109,6 +110,13 @@ class Reading:
     categorical: Annotated[
         list[str] | None, option("COLUMN", "Read this column as categories. Repeatable.")
     ] = None
+    sheet: Annotated[str | None, option("NAME", "The workbook's sheet that holds the table.")] = (
+        None
+    )
+    header: Annotated[
+        bool | None,
+        Option("--header/--no-header", help="Without a header, the columns are x0, x1 and so on."),
+    ] = None
 
     def spelling(self) -> Spelling:
         from fsconstraints.data.reader_cells import Spelling
@@ -118,7 +126,8 @@ class Reading:
     def hints(self, target: str | None, unchecked: Collection[str]) -> Hints:
         from fsconstraints.data.reader import Hints
 
-        return Hints(target, self.spelling(), self.categorical or (), unchecked)
+        spelling, categorical = self.spelling(), self.categorical or ()
+        return Hints(target, spelling, categorical, unchecked, sheet=self.sheet, header=self.header)
 
 
 SizeOption = Annotated[
@@ -167,7 +176,7 @@ class Apart:
         Literal["dice", "jaccard"], Option(help="How the difference is measured.")
     ] = "dice"
     over: Annotated[
-        str | None, option("TEXT", "Measure it over 'optional' features, a group or a family.")
+        str | None, option("TEXT", "Over 'optional' (default) or 'all' features, a group or a family.")
     ] = None
     away_from: Annotated[
         list[str] | None, option("A,B,C", "A set that all must differ from. Repeatable.")
