@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import sys
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict
 from itertools import pairwise
-from typing import cast
+from typing import Any, cast
 
 import typer
 from typer.core import TyperGroup
@@ -60,10 +61,22 @@ def _dispatch(args: list[str]) -> int:
     command, name = root.commands.get(args[0], root), "fsconstraints"
     if command is not root:  # Going through the root would load pydantic, even for --help.
         name += f" {args.pop(0)}"
+        _refuse_repeats(command, args)
     code = command.main(
         args, name, standalone_mode=False, help_option_names=["-h", "--help"], max_content_width=100
     )
     return int(code or 0)
+
+
+def _refuse_repeats(command: Any, args: Sequence[str]) -> None:
+    """Of an option that takes one value, typer would keep the last and drop the others."""
+    context = command.context_class(command, resilient_parsing=True, ignore_unknown_options=True)
+    *_, given = command.make_parser(context).parse_args(list(args))
+    for option, count in Counter(given).items():
+        is_switch = getattr(option, "is_flag", False) and not option.secondary_opts
+        if count > 1 and not (option.multiple or is_switch):
+            name = " or ".join([*option.opts, *option.secondary_opts])
+            raise Error(f"{name} is given {count} times, but takes one value. Give it once.")
 
 
 def _report(error: Exception, as_json: bool) -> int:

@@ -13,9 +13,10 @@ from fsconstraints.cli.options import Reading, refuse_training, time_limit_of
 from fsconstraints.cli.saving import check_outputs, show_and_save, write_file
 from fsconstraints.cli.terminal import say, show_answers, show_notices, showing_progress, write
 from fsconstraints.clock import progress
-from fsconstraints.data.reader import Saved
+from fsconstraints.data.reader import Hints, Saved, read_data
 from fsconstraints.data.writer import check_format
-from fsconstraints.errors import Error
+from fsconstraints.errors import Error, suggest
+from fsconstraints.notices import listed
 from fsconstraints.rl.automl import predictions, saving, store
 from fsconstraints.rl.automl.leaderboard import scores_of
 from fsconstraints.rl.automl.model import Model
@@ -36,7 +37,7 @@ def train(files: Files, options: Learning, reading: Reading, format: str) -> int
     board = model.leaderboard
     code = show_and_save(
         lambda: show_answers({"leaderboard": board}, format, [*notices, *board.notices]),
-        lambda: _keep(model, files, options, inputs),
+        lambda: _keep(model, files, options, reading, inputs),
     )
     return INTERRUPTED if board.stop == "interrupted" else code
 
@@ -77,14 +78,29 @@ def _check_outputs(files: Files, options: Learning, inputs: Inputs) -> None:
 def _trained(table: str, options: Learning, reading: Reading) -> tuple[Model, list[str]]:
     rules, runs = load_rules(options.rules), store.read_store(options.store or "packaged")
     saved, attributes, ignored, notices = read_tables(table, options, reading)
+    offered = _columns_to_predict_from(options.predict, reading)
     budget = Budget.starting_now(time_limit_of(options.time_limit), options.evaluations)
     task = Task(
         saved.frame, options.target, rules, attributes, task=options.task, ignore=ignored,
         groups=options.groups, time=options.time, holdout=options.holdout,
         random_state=options.seed, n_jobs=options.jobs,
     )  # fmt: skip
+    usable = [task.catalog.names[j] for j in task.features]
+    if absent := [name for name in usable if offered is not None and name not in offered]:
+        hint = suggest(absent[0], set(offered or ()).difference(usable))
+        raise Error(
+            f"{options.predict} lacks columns that the model may use: {listed(absent)}.{hint} "
+            "Add them, or leave them out with --ignore."
+        )
     model = _tested(Training(task, budget, runs).run(), task)
     return _spelled(model, saved), notices
+
+
+def _columns_to_predict_from(table: str | None, reading: Reading) -> set[str] | None:
+    """None for no table, and for a pipe, which can be read only once."""
+    if table is None or not Path(table).expanduser().is_file():
+        return None
+    return set(read_data(table, Hints(needed=(), header=reading.header))[0].frame.columns)
 
 
 def _tested(model: Model, task: Task) -> Model:
@@ -102,12 +118,12 @@ def _spelled(model: Model, saved: Saved) -> Model:
     return replace(model, spelling={**options, "labels": predictions.labels_in(saved, model)})
 
 
-def _keep(model: Model, files: Files, options: Learning, inputs: Inputs) -> None:
+def _keep(model: Model, files: Files, options: Learning, reading: Reading, inputs: Inputs) -> None:
     if options.save is not None:
         saving.save(model, options.save)
         say(f"Wrote {options.save}.")
     if options.predict is not None:
-        _predict(model, options.predict, Reading(), files.output, inputs)
+        _predict(model, options.predict, Reading(header=reading.header), files.output, inputs)
     if options.save_run is not None:
         model.finished_run().save(options.save_run)
         say(f"Wrote {options.save_run}.")
@@ -119,7 +135,7 @@ def _predict(
     with showing_progress():
         progress.info("Predicting")
         content, notices = predictions.predicted_file(
-            model, table, reading.spelling(), output or Path("-.csv")
+            model, table, reading.hints(None, ()), output or Path("-.csv")
         )
     if output is None:
         write(content.decode(), "utf-8")

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+from fsconstraints.answer import Answer, Part
 from fsconstraints.cli import INTERRUPTED
 from fsconstraints.cli.loading import load_problem
 from fsconstraints.cli.options import (
@@ -25,11 +26,26 @@ from fsconstraints.cli.terminal import show_answers, showing_progress
 from fsconstraints.errors import OutOfTime
 
 if TYPE_CHECKING:
-    from fsconstraints.answer import Answer
     from fsconstraints.problem import Problem
 
-Query = Callable[..., "Answer"]
+Query = Callable[..., Answer]
 """Takes `size` and `time_limit`."""
+Key = tuple[str, str | None]
+"""The option's name, and the feature if the option was given for several."""
+
+
+@dataclass(frozen=True)
+class _ByFeature(Answer):
+    """The answers to a question that was asked about several features."""
+
+    answers: dict[str, Answer]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {feature: answer.to_dict() for feature, answer in self.answers.items()}
+
+    def parts(self) -> Iterator[Part]:
+        for answer in self.answers.values():
+            yield from answer.parts()
 
 
 @dataclass(frozen=True)
@@ -46,10 +62,12 @@ class Questions:
         bool, Option("--impact", help="What each rule costs, and the share of sets it prunes.")
     ] = False
     why_not: Annotated[
-        str | None, Option(metavar="FEATURE", help="What excludes it, or what having it loses.")
+        list[str] | None,
+        Option(metavar="FEATURE", help="What excludes it, or what having it loses. Repeatable."),
     ] = None
     substitutes: Annotated[
-        str | None, Option(metavar="FEATURE", help="What takes its place, and at what loss.")
+        list[str] | None,
+        Option(metavar="FEATURE", help="What takes its place, and at what loss. Repeatable."),
     ] = None
     count: Annotated[bool, Option("--count", help="How many valid sets there are.")] = False
     valid_sets: Annotated[int | None, Option(metavar="N", help="Up to N valid sets.")] = None
@@ -72,6 +90,19 @@ class Questions:
 
     def queries(
         self, problem: Problem, apart: Apart, effort: Effort, inputs: Inputs
+    ) -> dict[Key, Query]:
+        queries: dict[Key, Query] = {}
+        for name, query in self._asked(problem, apart, effort, inputs):
+            if name not in ("why_not", "substitutes"):
+                queries[name, None] = query
+                continue
+            features: Sequence[str] = getattr(self, name)
+            for feature in features:
+                queries[name, feature if len(features) > 1 else None] = partial(query, feature)
+        return queries
+
+    def _asked(
+        self, problem: Problem, apart: Apart, effort: Effort, inputs: Inputs
     ) -> Iterator[tuple[str, Query]]:
         searching, seed = effort.arguments(inputs), inputs.seed
         several = {"n_sets": self.sets, **apart.arguments()}
@@ -81,10 +112,10 @@ class Questions:
             yield "forced", problem.forced
         if self.impact:
             yield "impact", problem.impact
-        if self.why_not is not None:
-            yield "why_not", partial(problem.why_not, self.why_not)
-        if self.substitutes is not None:
-            yield "substitutes", partial(problem.substitutes, self.substitutes)
+        if self.why_not:
+            yield "why_not", problem.why_not
+        if self.substitutes:
+            yield "substitutes", problem.substitutes
         if self.count:
             yield "count", partial(problem.count, random_state=seed)
         if self.valid_sets is not None:
@@ -120,16 +151,16 @@ def explain(
     130 interrupted. After 3 or 130, the answers that were found are still printed.
     """
     sizes, code = parse_size(size), 0
-    answers: dict[str, Answer] = {}
+    answers: dict[Key, Answer] = {}
     with showing_progress():
         problem, notices = load_problem(inputs, reading)
         notices += problem.notices
-        queries = dict(questions.queries(problem, apart, effort, inputs))
+        queries = questions.queries(problem, apart, effort, inputs)
         if not queries:
             alternatives = questions.sets != 1 or bool(apart.away_from)
             impact = inputs.quality != "model"
             usual = Questions(alternatives, forced=True, impact=impact, sets=questions.sets)
-            queries = dict(usual.queries(problem, apart, effort, inputs))
+            queries = usual.queries(problem, apart, effort, inputs)
         for key, query in queries.items():
             try:
                 answers[key] = query(size=sizes, time_limit=time_limit)
@@ -137,11 +168,20 @@ def explain(
                 if len(queries) == 1:
                     raise
                 code = 3
-                notices.append(f"No answer to --{key.replace('_', '-')}. {error}")
+                question = " ".join(filter(None, [key[0].replace("_", "-"), key[1]]))
+                notices.append(f"No answer to --{question}. {error}")
             except KeyboardInterrupt:
                 code = INTERRUPTED
                 break
     for answer in answers.values():
         notices += (n for n in getattr(answer, "notices", ()) if n not in answer.parts())
-    show_answers(answers, format, list(dict.fromkeys(notices)))
-    return code or int(bool(answers.get("conflict")))
+    show_answers(_by_option(answers), format, list(dict.fromkeys(notices)))
+    return code or int(bool(answers.get(("conflict", None))))
+
+
+def _by_option(answers: dict[Key, Answer]) -> dict[str, Answer]:
+    joined: dict[str, Answer] = {}
+    for (name, feature), answer in answers.items():
+        each = {other: answers[key, other] for key, other in answers if key == name and other}
+        joined[name] = answer if feature is None else _ByFeature(each)
+    return joined

@@ -3,42 +3,44 @@
 from __future__ import annotations
 
 import re
-import warnings
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import chain
-from typing import Any, TextIO, cast
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from pandas.api.types import infer_dtype
 
 from fsconstraints.clock import progress
 from fsconstraints.data.reader_cells import (
-    NO_NUMBER,
     Column,
     Spelling,
+    as_labels,
     attribute_cells,
+    century_of,
     data_values,
     day_order,
     decimal_mark,
+    is_date,
     is_number,
     tidy,
+    whole_numbers,
 )
 from fsconstraints.data.reader_files import load
-from fsconstraints.data.reader_layout import Layout, Rows, find_layout, fold
+from fsconstraints.data.reader_formats import without
+from fsconstraints.data.reader_layout import Layout, NoHeader, find_layout, fold
+from fsconstraints.data.reader_parsing import numbers_or_text, parse
+from fsconstraints.data.reader_records import is_records, records_in
+from fsconstraints.data.reader_sheets import Rank, as_attributes, as_data, sheet_as_text
+from fsconstraints.data.reader_totals import labelled_totals, unlabelled_total
 from fsconstraints.errors import Error, one_of, suggest
 from fsconstraints.featureset import Catalog
 from fsconstraints.files import File
 
-_SUMMARY = re.compile(r"(grand |sub-?)?(totals?|sum|summe|gesamt|mean|average)( ?[:(].*)?", re.I)
 _BARE = re.compile(r"(-?(0|[1-9]\d{0,14})(\.\d+)?(e[+-]?\d+)?)?", re.ASCII)
-_COMMON_MISSING = ["", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None"]
-
-Parsed = tuple[dict[int, Any], NDArray[np.intp]]
-"""The columns by position, and the line on which each row starts."""
+_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
 
 @dataclass(frozen=True)
@@ -54,42 +56,55 @@ class Hints:
     """That of the file which a model was trained on. It settles what this one leaves open."""
     needed: Collection[str] | None = None
     """All that a model reads. Then every row is kept, and other columns stay as they are."""
+    sheet: str | None = None
+    header: bool | None = None
+    """Whether the table has a row of names. None means that the file has to show it."""
+    label: str | None = None
+    """A model's target, which this table need not have."""
 
 
 @dataclass(frozen=True, eq=False)
 class Saved:
-    """A table's values and, unless it was Parquet, the text that they were read from."""
+    """A table's values and, unless its format stores types, the text that they were read from."""
 
     frame: pd.DataFrame
     layout: Layout | None
     spelling: Spelling = field(default_factory=Spelling, kw_only=True)
     """As it was given, or as the file showed it."""
+    rows: NDArray[np.intp] | None = field(default=None, kw_only=True)
+    """Which of the text's rows the frame has, if not all."""
+    texts: dict[int, Any] = field(default_factory=dict, kw_only=True)
+    """The cells of the columns that were asked for so far, by position."""
 
     def as_it_stands(self) -> Saved:
         """The same rows for writing out: with their index, and with codes such as 007 as text."""
         if self.layout is None:
-            named = all(
-                name is not None and name not in self.frame for name in self.frame.index.names
-            )
-            return Saved(self.frame.reset_index(drop=not named), None)
-        whole = _typed(self.layout, Hints(needed=()), [])
+            frame = self.frame.reset_index(names="") if _has_labels(self.frame) else self.frame
+            return Saved(frame.reset_index(drop=True), None)
+        names = self.layout.names
+        cells = self.cells([name for name in names if name or names.count("") == 1])
         columns = {}
-        for name, texts in whole.frame.iloc[: len(self.frame)].items():
-            typed = self.frame.get(name, texts)
-            is_code = (
-                typed.dtype.kind in "if" and texts.dtype.kind not in "if" and _has_codes(texts)
-            )
-            columns[name] = texts if is_code else typed
-        return Saved(pd.DataFrame(columns), self.layout, spelling=self.spelling)
+        for name, texts in cells.items():
+            if name in self.frame:
+                is_code = self.frame[name].dtype.kind in "if" and _has_codes(texts)
+                columns[name] = _untouched(self._column(texts)) if is_code else self.frame[name]
+            elif texts.any():
+                columns[name] = _plain(_untouched(self._column(texts)))
+        return replace(self, frame=pd.DataFrame(columns))
 
     def cells(self, names: Sequence[str]) -> pd.DataFrame:
         """These columns as the file spells them."""
         if self.layout is None:
             return self.frame[list(names)]
         position = {name: j for j, name in enumerate(self.layout.names)}
-        cells, _ = _parse(self.layout, {position[name] for name in names})
-        rows = len(self.frame)
-        return pd.DataFrame({name: cells[position[name]][:rows] for name in names}, dtype=object)
+        if unread := {position[name] for name in names} - self.texts.keys():
+            self.texts.update(parse(self.layout, unread)[0])
+        rows = slice(None) if self.rows is None else self.rows
+        cells = {name: self.texts[position[name]][rows] for name in names}
+        return pd.DataFrame(cells, dtype=object)
+
+    def _column(self, texts: pd.Series[Any]) -> Column:
+        return Column.of("", texts.to_numpy(), np.arange(len(texts)), self.spelling)
 
 
 def read_table(
@@ -100,15 +115,27 @@ def read_table(
     day_first: bool | None = None,
     missing: Collection[str] | str = (),
     categorical: Collection[str] | str = (),
+    sheet: str | None = None,
+    header: bool | Literal["auto"] = "auto",
 ) -> pd.DataFrame:
-    """Read CSV, TSV, gzip, xlsx or Parquet from a path, or from standard input for "-".
+    """Read a table from a path, or from standard input for "-".
+
+    It may be delimited text, a workbook, Parquet, Feather, Stata, SAS, SPSS, ARFF or JSON
+    records, and may be compressed. `sheet` names a workbook's sheet. With `header=False` the first
+    row is data, and the columns are called x0, x1 and so on.
 
     `target` names a column that must exist, which also marks the header row. The other options
     settle what a file leaves unclear; an error asks for them when they are needed. Notices,
     such as a totals row left out, are logged as warnings.
     """
     spelling = Spelling(decimal, day_first, _words(missing))
-    table, notices = read_data(file, Hints(target, spelling, _words(categorical)))
+    if not isinstance(header, bool) and header != "auto":
+        raise Error(f"header is True, False or 'auto', not {header!r}.")
+    hints = Hints(
+        target, spelling, _words(categorical), sheet=None if sheet is None else str(sheet),
+        header=None if header == "auto" else header,
+    )  # fmt: skip
+    table, notices = read_data(file, hints)
     for notice in notices:
         progress.warning(notice)
     return table.frame
@@ -117,20 +144,71 @@ def read_table(
 def read_data(file: File, hints: Hints) -> tuple[Saved, list[str]]:
     """A table of data, and notices."""
     with reading(file) as notices:
-        return table_in(load(file, hints.target, notices), hints, notices), notices
+        content = load(file, hints.spelling.or_else(hints.earlier).missing, notices)
+        return table_in(content, hints, notices), notices
 
 
-def table_in(content: str | pd.DataFrame, hints: Hints, notices: list[str]) -> Saved:
-    if isinstance(content, str):
-        layout = find_layout(content, hints.target, hints.needed is not None)
-        layout = replace(layout, names=_checked(layout.names, hints))
-        saved = _typed(layout, hints, notices)
+def table_in(content: str | bytes | pd.DataFrame, hints: Hints, notices: list[str]) -> Saved:
+    """The table in what `load` gave."""
+    try:
+        table, spelling = _found(content, hints, as_data(hints.target), notices)
+    except NoHeader as error:
+        raise Error(
+            f"{error} Add a header, or pass --no-header (header=False in Python) to call them "
+            "x0, x1 and so on. If these are the names, pass --header."
+        ) from None
+    if isinstance(table, Layout):
+        layout = replace(table, names=_checked(table.names, hints))
+        saved = _typed(layout, spelling, hints, notices)
     else:
-        names = _checked([str(name) for name in content.columns], hints)
-        saved = Saved(content.set_axis(names, axis=1), None)
+        saved = Saved(
+            _stored(table, hints, notices), None, spelling=Spelling(missing=spelling.missing)
+        )
     for name in hints.categorical:
         saved.frame[name] = saved.frame[name].astype("category")
     return saved
+
+
+def _found(
+    content: str | bytes | pd.DataFrame, hints: Hints, rank: Rank, notices: list[str]
+) -> tuple[Layout | pd.DataFrame, Spelling]:
+    """A frame, or where the table is in a text. The spelling has the decimal mark if it shows."""
+    spelling, from_sheet = hints.spelling, isinstance(content, bytes)
+    if spelling.decimal is not None:
+        one_of("decimal mark", spelling.decimal, [".", ","])
+    if isinstance(content, bytes):
+        content, mark = sheet_as_text(content, hints.sheet, rank, spelling, hints.earlier, notices)
+    elif hints.sheet is not None:
+        raise Error("It is no workbook, so it has no sheets. Leave out --sheet.")
+    elif isinstance(content, str) and is_records(content):
+        content = pd.DataFrame(records_in(content))
+    if not isinstance(content, str):
+        if hints.header is False:
+            raise Error("Its format stores the columns' names. Leave out --no-header.")
+        return content, spelling
+    layout = find_layout(content, hints.target, hints.header, hints.needed is not None)
+    if not from_sheet:
+        mark = spelling.decimal or decimal_mark(chain.from_iterable(layout.sample))
+    return replace(layout, from_sheet=from_sheet), replace(spelling, decimal=mark)
+
+
+def _stored(frame: pd.DataFrame, hints: Hints, notices: list[str]) -> pd.DataFrame:
+    """A frame from a format that stores types. Its index becomes columns if it has names."""
+    if not len(frame):
+        raise Error("The table has a header but no rows.")
+    if named := [name for name in frame.index.names if name is not None and name not in frame]:
+        frame = frame.reset_index(named)
+    if _has_labels(frame) and hints.needed is None:
+        notices.append("The row index has no name, so it is no column.")
+    frame = frame.set_axis(_checked([str(name) for name in frame.columns], hints), axis=1)
+    if missing := hints.spelling.missing | hints.earlier.missing:
+        frame = pd.DataFrame({name: without(values, missing) for name, values in frame.items()})
+    return frame
+
+
+def _has_labels(frame: pd.DataFrame) -> bool:
+    """Whether the index holds more than row numbers, and no column repeats it."""
+    return list(frame.index.names) == [None] and frame.index.dtype.kind not in "iu"
 
 
 def read_attributes(
@@ -138,16 +216,22 @@ def read_attributes(
 ) -> tuple[pd.DataFrame, list[str]]:
     """A table of attributes, indexed by the column that names most features, and notices."""
     with reading(file) as notices:
-        content = load(file, None, notices)
-        if not isinstance(content, str):
-            return content, notices
-        layout = find_layout(content, None)
+        content, known = load(file, spelling.missing, notices), set(map(fold, features))
+        hints = Hints(spelling=spelling, header=True)
+        layout, spelling = _found(content, hints, as_attributes(features), notices)
+        if not isinstance(layout, Layout):
+            frame = _stored(layout, replace(hints, needed=()), notices)
+            named = {n: len(known.intersection(fold(str(c)) for c in frame[n])) for n in frame}
+            best = max(named, key=named.__getitem__)
+            return frame.set_index(best) if named[best] and not _has_labels(
+                frame
+            ) else frame, notices
         _checked(layout.names, Hints())
-        spelling = _with_decimal(spelling, layout)
-        cells, lines = _parse(layout, text=range(len(layout.names)))
-        known = set(map(fold, features))
+        cells, lines = parse(layout, text=range(len(layout.names)))
         matches = {j: len(known.intersection(map(fold, cells[j]))) for j in cells}
         key = max(cells, key=lambda j: (matches[j], bool(layout.names[j])))
+        if fold(layout.names[key]) in known and any(map(is_number, layout.names)):
+            raise Error("Its first row holds values. Add a header, such as feature,cost.")
         columns = {}
         for j, name in enumerate(layout.names):
             column = Column.of(name, cells[j], lines, spelling)
@@ -190,36 +274,31 @@ def _checked(names: Sequence[str], hints: Hints) -> list[str]:
     return list(names)
 
 
-def _with_decimal(spelling: Spelling, layout: Layout) -> Spelling:
-    if spelling.decimal is not None:
-        one_of("decimal mark", spelling.decimal, [".", ","])
-        return spelling
-    return replace(spelling, decimal=decimal_mark(chain.from_iterable(layout.sample)))
-
-
-def _typed(layout: Layout, hints: Hints, notices: list[str]) -> Saved:
-    if layout.title_lines:
-        notices.append(f"{layout.title_lines} line(s) above the header were skipped.")
-    names, spelling = layout.names, _with_decimal(hints.spelling, layout).or_else(hints.earlier)
-    whole = hints.needed is not None
+def _typed(layout: Layout, found: Spelling, hints: Hints, notices: list[str]) -> Saved:
+    names, spelling, whole = layout.names, found.or_else(hints.earlier), hints.needed is not None
     unused = {j for j, name in enumerate(names) if whole and name not in (hints.needed or ())}
     categorical = {names.index(name) for name in hints.categorical}
-    cells, all_lines = _numbers_or_text(layout, spelling, categorical | unused)
-    lines = all_lines if whole else all_lines[: _rows_before_summary(cells)]
+    cells, lines = numbers_or_text(layout, spelling, categorical | unused)
+    raw = [
+        Column.of(name, cells[j], lines, spelling) if cells[j].dtype.kind == "O" else cells[j]
+        for j, name in enumerate(names)
+    ]
+    if found.decimal is None and _later_commas(raw):
+        return _typed(layout, replace(found, decimal=","), hints, notices)
+    rows = np.arange(len(lines))
+    if not whole and (totals := labelled_totals(raw, spelling)):
+        rows = np.delete(rows, list(totals))
+        raw = [column.take(rows) for column in raw]
+    if found.day_first is None:
+        spelling = Spelling(day_first=_day_order(raw)).or_else(spelling)
     columns, shown = {}, spelling
-    for j, name in enumerate(names):
-        values = cells[j][: len(lines)]
-        if values.dtype.kind == "O":
-            column = Column.of(name, values, lines, spelling)
+    for j, (name, values) in enumerate(zip(names, raw, strict=True)):
+        if isinstance(column := values, Column):
+            is_used = j not in unused
             values = (
-                _untouched(column)
-                if j in unused
-                else _interpreted(column, spelling, hints, notices)
+                _interpreted(column, spelling, hints, notices) if is_used else _untouched(column)
             )
-            if values.dtype.kind == "f":
-                shown = shown.or_else(Spelling(decimal=decimal_mark(column.texts[:100])))
-            elif values.dtype.kind == "M":
-                shown = shown.or_else(Spelling(day_first=day_order(column.texts)))
+            shown = shown.or_else(_shown_by(column, values))
         if name or (whole and j == 0 and names.count("") == 1 and not pd.isna(values).all()):
             columns[name] = values
         elif pd.isna(values).all():
@@ -228,15 +307,67 @@ def _typed(layout: Layout, hints: Hints, notices: list[str]) -> Saved:
             notices.append(f"Column {j + 1} has no name and was left out as the row index.")
         else:
             raise _unnamed(j)
-    kept = len(lines) - (not whole and _ends_in_sums(list(columns.values())))
-    notices.extend(f"Line {n} sums up the table and was left out." for n in all_lines[kept:])
-    frame = pd.DataFrame({name: _plain(v[:kept]) for name, v in columns.items()}, copy=False)
-    return Saved(frame, layout, spelling=shown)
+    if not whole and (total := unlabelled_total(list(columns.values()))) is not None:
+        others = np.delete(np.arange(len(rows)), total)
+        rows, columns = rows[others], {name: v.take(others) for name, v in columns.items()}
+    frame = pd.DataFrame({name: _plain(v) for name, v in columns.items()}, copy=False)
+    notices += _on_skipped(layout, np.delete(lines, rows).tolist())
+    notices += () if whole else _on_doubts(layout, frame, shown, hints)
+    return Saved(frame, layout, spelling=shown, rows=rows if len(rows) < len(lines) else None)
+
+
+def _later_commas(columns: Sequence[Any]) -> bool:
+    """Whether a column of numbers shows decimal commas, which the first rows did not."""
+    starts = (
+        c.texts for c in columns if isinstance(c, Column) and any(map(is_number, c.texts[:3]))
+    )
+    return decimal_mark(chain.from_iterable(starts)) == ","
+
+
+def _day_order(columns: Sequence[Any]) -> bool | None:
+    """Whether the day is first, if all the columns of dates that show it agree."""
+    dated = (c.texts for c in columns if isinstance(c, Column) and any(map(is_date, c.texts[:3])))
+    orders = set(map(day_order, dated)) - {None}
+    return orders.pop() if len(orders) == 1 else None
+
+
+def _shown_by(column: Column, values: Any) -> Spelling:
+    if values.dtype.kind == "f":
+        return Spelling(decimal=decimal_mark(column.texts[:100]))
+    start = century_of(column.texts) if values.dtype.kind == "M" else None
+    return Spelling(centuries={column.name: start} if start else {})
+
+
+def _on_skipped(layout: Layout, totals: Sequence[int]) -> Iterator[str]:
+    if layout.title_lines:
+        yield f"{layout.title_lines} line(s) above the header were skipped."
+    if len(totals) > 3:
+        yield f"{len(totals):,} lines sum up others and were left out: {str(totals[:3])[1:-1]}, ..."
+    else:
+        yield from (f"Line {line} sums up the table and was left out." for line in totals)
+    if notes := layout.text[layout.end :].strip():
+        first = notes.split("\n")[0].strip(layout.separator + '"')
+        yield f"The notes below the table were skipped, from {first[:40]!r} on."
+
+
+def _on_doubts(layout: Layout, frame: pd.DataFrame, shown: Spelling, hints: Hints) -> Iterator[str]:
+    """Cells that were read as numbers, although they have a second likely meaning."""
+    kinds = {
+        name: dtype.kind for name, dtype in frame.dtypes.items() if name not in hints.unchecked
+    }
+    open_mark = shown.decimal is None and layout.separator == ";" and not layout.from_sheet
+    for name, cells in zip(layout.names, zip(*layout.sample, strict=False), strict=False):
+        if open_mark and kinds.get(name) == "f" and any(map(_THOUSANDS.fullmatch, cells)):
+            yield (
+                f"Numbers such as {next(filter(_THOUSANDS.fullmatch, cells))} in the column "
+                f"{name!r} were read as decimals. If the point marks thousands, pass --decimal ,"
+            )
+            return
 
 
 def _has_codes(texts: pd.Series[Any]) -> bool:
     """Whether a number would lose a leading zero, or digits."""
-    return bool(texts.dropna().astype(str).str.fullmatch(r"0\d+|\d{16,}").any())
+    return bool(re.search(r"\n *(0\d+|\d{16,}) *\n", "\n".join(["", *texts, ""])))
 
 
 def _untouched(column: Column) -> Any:
@@ -254,92 +385,17 @@ def _interpreted(column: Column, spelling: Spelling, hints: Hints, notices: list
     if column.name in hints.categorical:
         return column.as_text()
     if column.name and column.name not in hints.unchecked:
-        return data_values(column, spelling, notices)
+        values = data_values(column, spelling, notices)
+        is_label = column.name in (hints.target, hints.label) and values.dtype.kind == "O"
+        return as_labels(column, notices).as_text() if is_label else values
     try:
         return data_values(column, spelling, [])
     except Error:
         return column.as_text()
 
 
-def _numbers_or_text(layout: Layout, spelling: Spelling, text: set[int]) -> Parsed:
-    """Each column as numbers if pandas reads it so, or else as untouched text."""
-    no_word = NO_NUMBER | spelling.missing
-    for row in layout.sample[:5]:
-        text = text | {
-            j for j, cell in enumerate(row) if not (is_number(cell) or cell.lower() in no_word)
-        }
-    cells, lines = _parse(layout, text, spelling)
-    # In these, pandas has taken "NA" for missing before it met their first word.
-    late = [j for j, values in cells.items() if j not in text and values.dtype.kind not in "iuf"]
-    late += (j for j in text if j in cells and infer_dtype(cells[j], skipna=False) != "string")
-    if late:
-        cells |= _parse(layout, late)[0]
-    return cells, lines
-
-
-def _parse(layout: Layout, text: Collection[int], numbers: Spelling | None = None) -> Parsed:
-    """The `text` columns and, given the spelling of `numbers`, all others too."""
-    positions = list(range(len(layout.names)))
-    others = [j for j in positions if j not in text] if numbers else []
-    missing = [*_COMMON_MISSING, *filter(str.isprintable, numbers.missing)] if numbers else []
-    rows = Rows(layout)
-    with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
-        try:
-            frame = pd.read_csv(
-                cast(TextIO, rows),
-                sep=layout.separator,
-                names=positions,
-                usecols=None if numbers else list(text),
-                dtype={j: object for j in text if not (numbers and _wordy(layout, j))} or None,
-                na_values=cast(Any, dict.fromkeys(others, missing) if text else missing),
-                keep_default_na=False,
-                decimal=(numbers.decimal if numbers else None) or ".",
-                skipinitialspace=True,
-                index_col=False,
-                low_memory=len(positions) < 1000,
-            )
-        except pd.errors.ParserError:
-            frame = None
-    if frame is None or len(frame) != len(rows.lines):
-        raise Error("The table's quotes do not pair up. Save it again as CSV.")
-    cells = {j: v.array if v.dtype == "str" else v.to_numpy() for j, v in frame.items()}
-    return cast(dict[int, Any], cells), np.array(rows.lines)
-
-
-def _wordy(layout: Layout, position: int) -> bool:
-    """Whether pandas will likely find text there itself, which is quicker than being told."""
-    cells = (row[position].lower() for row in layout.sample if position < len(row))
-    return any(cell[:1].isalpha() and cell not in ("true", "false") for cell in cells)
-
-
-def _rows_before_summary(cells: dict[int, Any]) -> int:
-    """Last rows that start with a word like "Total", which no other row has, are no data."""
-    rows = len(cells[0])
-    while rows > 2:
-        filled = (v for v in cells.values() if pd.notna(v[rows - 1]) and v[rows - 1] != "")
-        values = next(filled, cells[0])
-        label = values[rows - 1]
-        if not _SUMMARY.fullmatch(str(label).strip()) or np.count_nonzero(values == label) > 1:
-            break
-        rows -= 1
-    return rows
-
-
-def _ends_in_sums(columns: Sequence[Any]) -> bool:
-    """Whether most numbers of the last row are the sums of the rows above."""
-    last = [v for v in columns if v.dtype.kind in "if" and np.isfinite(v[-1]) and v[-1] != 0][:50]
-    sums = sum(
-        bool(np.isclose(np.nansum(v[:-1]), v[-1], rtol=1e-4)) and np.count_nonzero(v[:-1]) > 3
-        for v in last
-    )
-    return bool(2 * sums > len(last))
-
-
 def _plain(values: Any) -> Any:
-    """Without gaps, booleans are NumPy's, and 12.0 is an integer just as 12 is."""
-    if values.dtype.kind == "b" and not values.isna().any():
-        return values.to_numpy(bool)
-    if values.dtype.kind != "f" or not values[0].is_integer():
-        return values
-    exact = np.all(np.abs(values) <= 2**53) and np.all(values == np.rint(values))
-    return values.astype(np.int64) if exact else values
+    """Without gaps, booleans and integers are NumPy's."""
+    if not isinstance(values, np.ndarray) and values.dtype.kind in "bi" and not values.isna().any():
+        return values.to_numpy(values.dtype.numpy_dtype)
+    return whole_numbers(values)

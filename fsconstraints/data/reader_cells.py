@@ -6,13 +6,14 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from fsconstraints.data.reader_years import first_year
 from fsconstraints.errors import Error
 
 EMPTY = frozenset({"", "?", "n/a", "#n/a", "<na>", "nan", "null"})
@@ -35,11 +36,16 @@ _NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
 _TIME = r"(?:[ T]\d\d?:\d\d.*)?"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _PLAIN_DATE = re.compile(
-    rf"(?:\d{{4}}([-/])\d\d?\1\d\d?|\d\d?[ -]{_MONTH}[ -]\d\d(?:\d\d)?|{_MONTH} \d\d?,? \d{{4}})"
+    rf"(?:\d{{4}}([-/.])\d\d?\1\d\d?|\d\d?[ -]{_MONTH}[ -]\d\d(?:\d\d)?|{_MONTH} \d\d?,? \d{{4}})"
     + _TIME,
     re.IGNORECASE,
 )
-_LOCAL_DATE = re.compile(rf"(\d\d?)([-/.])(\d\d?)(?:\2\d{{4}}|/\d\d){_TIME}")
+_LOCAL_DATE = re.compile(
+    rf"(?=.*/|\d\d?.\d\d?.\d{{4}}|\d\d.\d\d.)(\d\d?)([-/.])(\d\d?)\2(?:\d{{4}}|\d\d){_TIME}"
+)
+_YEAR = re.compile(r"(\d\d?[-/. ]\w+\.?[-/. ])(\d{4}|\d\d)(?!\d)(.*)")
+_NO_LABEL = NO_NUMBER - {"none", "nat"}
+_LARGEST_EXACT = 2**53
 
 
 @dataclass(frozen=True)
@@ -49,22 +55,26 @@ class Spelling:
     decimal: str | None = None
     day_first: bool | None = None
     missing: frozenset[str] = frozenset()
+    centuries: Mapping[str, int] = field(default_factory=dict)
+    """For a column with two-digit years, the first of the hundred years that they stand for."""
 
     @classmethod
     def of(cls, stored: Mapping[str, Any]) -> Spelling:
         words = frozenset(map(str, stored.get("missing") or ()))
-        return cls(stored.get("decimal"), stored.get("day_first"), words)
+        centuries = {name: int(year) for name, year in dict(stored.get("centuries", {})).items()}
+        return cls(stored.get("decimal"), stored.get("day_first"), words, centuries)
 
     def to_dict(self) -> dict[str, Any]:
         return {
             "decimal": self.decimal,
             "day_first": self.day_first,
             "missing": sorted(self.missing),
-        }
+        } | ({"centuries": dict(self.centuries)} if self.centuries else {})
 
     def or_else(self, other: Spelling) -> Spelling:
         day_first = other.day_first if self.day_first is None else self.day_first
-        return Spelling(self.decimal or other.decimal, day_first, self.missing | other.missing)
+        missing, centuries = self.missing | other.missing, {**other.centuries, **self.centuries}
+        return Spelling(self.decimal or other.decimal, day_first, missing, centuries)
 
 
 @dataclass(frozen=True)
@@ -82,6 +92,10 @@ class Column:
         texts = [tidy(text) for text in distinct.tolist()]
         texts = ["" if t.casefold() in EMPTY or t in spelling.missing else t for t in texts]
         return cls(name, texts, codes, lines)
+
+    def take(self, rows: NDArray[np.intp]) -> Column:
+        codes, used = pd.factorize(self.codes[rows])
+        return Column(self.name, [self.texts[code] for code in used], codes, self.lines[rows])
 
     @property
     def filled(self) -> list[str]:
@@ -115,6 +129,18 @@ def is_number(text: str) -> bool:
     return any(pattern.fullmatch(text.strip()) for pattern in _NUMBER.values())
 
 
+def is_date(text: str) -> bool:
+    return bool(_PLAIN_DATE.fullmatch(text) or _LOCAL_DATE.fullmatch(text))
+
+
+def whole_numbers(values: Any) -> Any:
+    """Without gaps, 12.0 is an integer just as 12 is."""
+    if values.dtype.kind != "f" or not len(values) or not values[0].is_integer():
+        return values
+    exact = np.all(np.abs(values) <= _LARGEST_EXACT) and np.all(values == np.rint(values))
+    return values.astype(np.int64) if exact else values
+
+
 def decimal_mark(cells: Iterable[str]) -> str | None:
     """The mark of most cells that only one mark makes a number. `1,234` shows nothing."""
     votes = 0
@@ -132,8 +158,9 @@ def data_values(column: Column, spelling: Spelling, notices: list[str]) -> Any:
         return column.spread([TRUTH.get(text.casefold()) for text in column.texts], "boolean")
     numbers = _numbers(column, spelling)
     if numbers and len(numbers) == len(filled):
-        return np.array([float(numbers.get(text, "nan")) for text in column.texts])[column.codes]
-    dates = _dates(column, spelling)
+        _check_percent(column, numbers)
+        return _exactly(column, numbers, notices)
+    dates = _dates(column, spelling, notices)
     if dates and len(dates) == len(filled):
         return column.spread([dates.get(text) for text in column.texts], "datetime64[us]")
     for kind, parsed in (("numbers", numbers), ("dates", dates)):
@@ -149,6 +176,63 @@ def data_values(column: Column, spelling: Spelling, notices: list[str]) -> Any:
     return column.as_text()
 
 
+def numbers_in(column: Column, spelling: Spelling) -> Any:
+    """The numbers of a column that mostly holds numbers, with gaps for its words. Else None."""
+    numbers = _numbers(column, replace(spelling, decimal=spelling.decimal or "."))
+    values = _floats(column, numbers)
+    return values if 2 * np.isfinite(values).sum() >= len(values) else None
+
+
+def as_labels(column: Column, notices: list[str]) -> Column:
+    """The target's column, in which `NA` and the like mark a row without a label."""
+    words = set(column.texts) - {""}
+    marks = {text for text in words if text.casefold() in _NO_LABEL}
+    classes = words - marks
+    if any("+" in text for text in classes):
+        marks = {text for text in marks if text[0].isalpha() or text == "."}
+    if not marks or len(classes) < 2:
+        return column
+    place = column.place(min(marks))
+    if marks == {"NA"} and all(re.fullmatch("[A-Z]{2}", text) for text in classes):
+        notices.append(f"{place}. It is read as a class. If it marks a gap, pass --missing NA.")
+        return column
+    notices.append(
+        f"{place}. Such rows have no target. If it is a class, pass the column to --categorical."
+    )
+    return replace(column, texts=["" if text in marks else text for text in column.texts])
+
+
+def _floats(column: Column, numbers: Mapping[str, str]) -> Any:
+    return np.array([float(numbers.get(text, "nan")) for text in column.texts])[column.codes]
+
+
+def _exactly(column: Column, numbers: Mapping[str, str], notices: list[str]) -> Any:
+    """Floats, unless they would make two long integers the same."""
+    values = _floats(column, numbers)
+    if np.nanmax(np.abs(values)) < _LARGEST_EXACT:
+        return values
+    if not all(re.fullmatch(r"[+-]?\d{1,300}", number) for number in numbers.values()):
+        return values
+    integers = {text: int(number) for text, number in numbers.items()}
+    if max(map(abs, integers.values())) < 2**63:
+        return column.spread([integers.get(text) for text in column.texts], "Int64")
+    if len(set(map(float, integers.values()))) == len(set(integers.values())):
+        return values
+    notices.append(f"The column {column.name!r} has too many digits for numbers, so it is text.")
+    return column.as_text()
+
+
+def _check_percent(column: Column, numbers: Mapping[str, str]) -> None:
+    """Beside `5%`, `7` may mean 7% or 700%."""
+    marked = [text for text in numbers if "%" in text]
+    bare = [text for text in numbers if "%" not in text and float(numbers[text])] if marked else []
+    if bare:
+        raise Error(
+            f"{column.place(bare[0])}, which also has {marked[0]!r}. "
+            "Write a percent sign on all of its numbers, or on none."
+        )
+
+
 def attribute_cells(column: Column, spelling: Spelling, notices: list[str]) -> Any:
     """The column with numbers as plain decimal text, which keeps them exact."""
     filled = column.filled
@@ -162,6 +246,8 @@ def attribute_cells(column: Column, spelling: Spelling, notices: list[str]) -> A
     else:
         numbers = _numbers(column, spelling)
         stray = _stray(column, numbers)
+        if len(numbers) == len(filled):
+            _check_percent(column, numbers)
         if stray and ";" not in stray:
             notices.append(f"{column.place(stray)}, which otherwise holds numbers.")
         if not (stray or (numbers and len(numbers) == len(filled))):
@@ -206,20 +292,52 @@ def _bare(text: str, currency: str) -> str:
     return text[:-1].strip() + "e-2" if text.endswith("%") else text
 
 
-def _dates(column: Column, spelling: Spelling) -> dict[str, pd.Timestamp]:
+def _dates(column: Column, spelling: Spelling, notices: list[str]) -> dict[str, pd.Timestamp]:
     """Each text that is a date, in UTC if it has a zone."""
     filled = column.filled
     plain = [text for text in filled if _PLAIN_DATE.fullmatch(text)]
     local = [found for found in map(_LOCAL_DATE.fullmatch, filled) if found]
-    if 2 * (len(plain) + len(local)) <= len(filled):
+    if 2 * (len(plain) + len(local)) <= len(filled) or _are_codes(local):
         return {}
     day_first = _day_first(column, local, spelling)
     in_order = [found[0] for found in local if int(found[3 if day_first else 1]) <= 12]
     dates: dict[str, pd.Timestamp] = {}
+    start = spelling.centuries.get(column.name) or century_of(filled)
     for texts, first in ((plain, False), (in_order, day_first)):
-        times = pd.to_datetime(texts, format="mixed", dayfirst=first, utc=True, errors="coerce")
+        full = [_with_century(text, start) for text in texts] if start else texts
+        times = pd.to_datetime(full, format="mixed", dayfirst=first, utc=True, errors="coerce")
         dates.update(zip(texts, times.tz_localize(None), strict=True))
-    return {text: date for text, date in dates.items() if pd.notna(date)}
+    dates = {text: date for text, date in dates.items() if pd.notna(date)}
+    if start and len(dates) == len(filled) and column.name not in spelling.centuries:
+        low, high = min(dates.values()).year, max(dates.values()).year
+        may_lead = bool(local) and local[0][2] == "-"  # As in 24-01-31.
+        if low < 2000 or high > pd.Timestamp.now().year or may_lead:
+            notices.append(
+                f"The two-digit years in the column {column.name!r} were read as {low} to {high}. "
+                "If that is wrong, write them with four digits."
+            )
+    return dates
+
+
+def century_of(texts: Iterable[str]) -> int | None:
+    """The first of the hundred years that two-digit years stand for. None if there are none."""
+    years = {found[2] for found in map(_YEAR.fullmatch, texts) if found}
+    short = {int(year) for year in years if len(year) == 2}
+    full = {int(year) for year in years if len(year) == 4}
+    return first_year(short, full, pd.Timestamp.now().year) if short else None
+
+
+def _with_century(text: str, start: int) -> str:
+    found = _YEAR.fullmatch(text)
+    if found is None or len(found[2]) > 2:
+        return text
+    return f"{found[1]}{start + (int(found[2]) - start) % 100}{found[3]}"
+
+
+def _are_codes(dates: Sequence[re.Match[str]]) -> bool:
+    """Whether texts such as 20-45-77 or 01.00.02 include some that no calendar has."""
+    pairs = (sorted([int(d[1]), int(d[3])]) for d in dates if d[2] != "/" and len(d[0]) == 8)
+    return any(not (0 < low <= 12 and high <= 31) for low, high in pairs)
 
 
 def day_order(texts: Iterable[str]) -> bool | None:

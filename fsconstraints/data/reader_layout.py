@@ -5,27 +5,31 @@ from __future__ import annotations
 import csv
 import io
 import re
-import unicodedata
+import threading
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import chain, islice, tee
+from itertools import islice
 from statistics import mode
 
-import numpy as np
-
-from fsconstraints.data.reader_cells import is_number, tidy
+from fsconstraints.data.reader_header import Row, first_full_row, header_of, is_data, names_target
+from fsconstraints.data.reader_header import fold as fold
 from fsconstraints.errors import Error
 
 SEPARATORS = "\t;|,"
 """In order of preference: a comma is the likeliest to be part of a value."""
 MAX_COLUMNS = 200_000
+MAX_CELL_LENGTH = 10_000_000
 
 _BLOCK = 2**17
-_ALNUM = np.array([bytes([code]).isalnum() for code in range(256)])
+_PADDING = ' \t\xa0"\x1a'
+_NOTE = re.compile(r"[*#©†(].*[^\W\d]{3}|.*[^\W\d]:(\s|$)|(sources?|notes?|quelle)\b", re.I)
+_CELL_LIMIT = threading.RLock()
 
-Row = list[str]
+
+class NoHeader(Error):
+    """The first row holds values, not names."""
 
 
 @dataclass(frozen=True)
@@ -35,12 +39,15 @@ class Layout:
     text: str
     separator: str
     header_end: int
-    """The number of the header's last line."""
+    """The number of the last line before the rows."""
     names: Row
     sample: list[Row]
     """The cells of the first rows."""
     title_lines: int
     """How many lines with content stand above the header."""
+    end: int
+    """Where in the text the rows end, and notes may follow."""
+    from_sheet: bool = False
 
 
 class Rows(io.TextIOBase):
@@ -55,86 +62,101 @@ class Rows(io.TextIOBase):
         self._layout = layout
         self._at = sum(map(len, islice(_lines(layout.text), layout.header_end)))
         self._line = layout.header_end + 1
+        separator = layout.separator
+        self._content = bytes(set(range(256)).difference(f'{separator}"\n'.encode()))
+        self._full_row = f"{separator * (len(layout.names) - 1)}\n".encode()
+        self._blank_line = re.compile(f"\n(?:[{separator}{_PADDING}]*\n|```)")
+        self._space_after_quote = re.compile(f'" +(?=[{separator}\n]|$)')
 
     def read(self, size: int | None = -1) -> str:
-        text, block = self._layout.text, ""
-        while not block and self._at < len(text):
-            end = text.find("\n", self._at + _BLOCK) + 1 or len(text)
+        text, stop, block = self._layout.text, self._layout.end, ""
+        while not block and self._at < stop:
+            end = text.find("\n", self._at + _BLOCK, stop) + 1 or stop
             block = text[self._at : end]
-            if count := _regular_rows(block, self._layout):
+            if count := self._plain_rows(block):
                 self.lines += range(self._line, self._line + count)
                 self._at, self._line = end, self._line + count
             else:
-                block = "".join(self._row_by_row(end))
+                with _long_cells():
+                    block = "".join(self._row_by_row(end))
         return block
+
+    def _plain_rows(self, block: str) -> int:
+        """The number of lines, if each is a full row that needs no parser to tell. Otherwise 0."""
+        marks = block.encode().translate(None, self._content)
+        if b'"""' in marks or not block.endswith("\n") or self._blank_line.search("\n" + block):
+            return 0
+        count = marks.count(b"\n")
+        return count if marks.replace(b'""', b"") == self._full_row * count else 0
 
     def _row_by_row(self, end: int) -> Iterator[str]:
         separator, width = self._layout.separator, len(self._layout.names)
-        quoted_cell = re.compile(f'"(?<![^{separator}]")[^"]*"')
-        lines = _lines(self._layout.text, self._at)
+        taken: list[str] = []
+
+        def lines() -> Iterator[str]:
+            for line in _lines(self._layout.text, self._at):
+                if not taken and _is_blank(line, separator):
+                    taken.append(line)
+                    yield "\n"
+                else:
+                    taken.append(line)
+                    yield self._space_after_quote.sub('"', line) if '" ' in line else line
+
+        reader = csv.reader(lines(), delimiter=separator, skipinitialspace=True, strict=True)
         while self._at < end:
-            row = next(lines)
-            if not _is_blank(row, separator):
+            try:
+                cells = len(next(reader))
+            except csv.Error as error:
+                raise _bad_quote(self._line, error) from None
+            row = "".join(taken)
+            if cells:
+                if cells != width:
+                    raise _wrong_width(self._line, row, cells, self._layout)
                 self.lines.append(self._line)
-                bare = quoted_cell.sub("", row) if '"' in row else row
-                if '"' in bare or bare.count(separator) != width - 1:
-                    row = _quoted_row(self._line, chain([row], lines), self._layout)
-                    self._line += row.count("\n") - 1
                 yield row
-            self._at, self._line = self._at + len(row), self._line + 1
+            self._at, self._line = self._at + len(row), self._line + len(taken)
+            taken.clear()
 
 
-def _regular_rows(block: str, layout: Layout) -> int:
-    """The number of lines, if each is a full row and no quotes hide a separator. Otherwise 0."""
-    data, width = b"\n" + block.encode(), len(layout.names)
-    if width < 2 or not block.endswith("\n"):
-        return 0
-    codes, separator = np.frombuffer(data, np.uint8), ord(layout.separator)
-    is_end = codes == ord("\n")
-    is_edge, ends = is_end | (codes == separator), np.flatnonzero(is_end)
-    marks = np.flatnonzero(is_edge | (codes == ord('"')) if '"' in block else is_edge)
-    if '"' in block:
-        is_quote = codes.take(marks) == ord('"')
-        opening, closing = (np.flatnonzero(is_quote)[side::2] for side in (0, 1))
-        if not (np.array_equal(opening + 1, closing) and is_edge[marks[opening] - 1].all()):
-            return 0
-        marks = marks[~is_quote]
-    if not np.array_equal(marks[::width], ends):
-        return 0
-    doubtful = np.flatnonzero(~(_ALNUM[codes[ends[:-1] + 1]] | _ALNUM[codes[ends[:-1] + 2]]))
-    lines = (data[ends[i] + 1 : ends[i + 1]].decode() for i in doubtful)
-    return 0 if any(_is_blank(line, layout.separator) for line in lines) else len(ends) - 1
+def find_layout(
+    text: str, target: str | None, header: bool | None = None, every_row: bool = False
+) -> Layout:
+    """Find the table. The target's name, where there is one, marks the header.
 
-
-def fold(name: str) -> str:
-    """What is left of a name without its case, spaces and underscores."""
-    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", name)).casefold()
-
-
-def find_layout(text: str, target: str | None, may_be_alone: bool = False) -> Layout:
-    """Find the table. The target's name, where there is one, marks the header."""
+    `header` says whether there is one, if that is known. With `every_row`, no line counts as a
+    note, and the target may be the only column.
+    """
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     if "\0" in text:
         text = text.replace("\0", "")
     heads = {mark: _head(text, mark) for mark in SEPARATORS}
-    alone = may_be_alone and [target] in list(heads["\t"].values())[:1]
+    alone = every_row and [target] in list(heads["\t"].values())[:1]
     separator = (
         "\t" if alone else max(heads, key=lambda mark: _fit(list(heads[mark].values()), target))
     )
-    ends, head = list(heads[separator]), list(heads[separator].values())
+    ends, head = [0, *heads[separator]], list(heads[separator].values())
     if not head:
         raise Error("The file is empty.")
     if max(map(len, head)) < 2 and not alone:
         raise Error(
             "The file has only one column. Separate columns by commas, semicolons, tabs or '|'."
         )
-    top = _header_row(head, target)
-    sample = head[top + 1 :]
-    if not sample:
+    top = first_full_row(head, None if header is False else target)
+    width = mode(map(len, head[top:]))
+    if header is False:
+        titles, first, names = top, top, [f"x{j}" for j in range(width)]
+    else:
+        titles, names = header_of(head, target, width)
+        first = titles + 1
+        if header is None and titles == top and is_data(head[top], head[first:], target):
+            shown = separator.join(head[top])[:40]
+            raise NoHeader(f"Line {ends[first]} holds values, not the columns' names: {shown!r}.")
+    if not head[first:]:
         raise Error("The table has a header but no rows.")
-    names = _names(head[top], mode(map(len, head[top:])))
-    return Layout(text, separator, ends[top], names, sample, top)
+    second_row = sum(map(len, islice(_lines(text), ends[first + 1])))
+    end = len(text) if every_row else _end_of_rows(text, second_row, separator, len(names))
+    return Layout(text, separator, ends[first], names, head[first:], titles, end)
 
 
 def check_width(columns: int) -> None:
@@ -142,6 +164,17 @@ def check_width(columns: int) -> None:
         raise Error(
             f"The table has {columns:,} columns; the limit is {MAX_COLUMNS:,}. Leave some out."
         )
+
+
+@contextmanager
+def _long_cells() -> Iterator[None]:
+    """The csv module has one limit for the whole process, so it is put back."""
+    with _CELL_LIMIT:
+        before = csv.field_size_limit(MAX_CELL_LENGTH)
+        try:
+            yield
+        finally:
+            csv.field_size_limit(before)
 
 
 def _lines(text: str, start: int = 0) -> Iterator[str]:
@@ -152,14 +185,14 @@ def _lines(text: str, start: int = 0) -> Iterator[str]:
 
 
 def _is_blank(line: str, separator: str) -> bool:
-    return not line.lstrip(separator + ' \t\n\xa0"\x1a') or line.startswith("```")
+    return not line.lstrip(f"{separator}{_PADDING}\n") or line.startswith("```")
 
 
 def _head(text: str, separator: str) -> dict[int, Row]:
     """The first rows with content, by the line on which each ends."""
     reader = csv.reader(_lines(text), delimiter=separator, skipinitialspace=True)
     head: dict[int, Row] = {}
-    with suppress(csv.Error):  # An overlong cell: the wrong separator, or an open quote.
+    with _long_cells(), suppress(csv.Error):  # An overlong cell: a wrong separator or open quote.
         for cells in reader:
             check_width(len(cells))
             if not _is_blank(separator.join(cells), separator):
@@ -169,59 +202,57 @@ def _head(text: str, separator: str) -> dict[int, Row]:
     return head
 
 
-def _has(row: Row, target: str | None) -> bool:
-    return target is not None and len(row) > 1 and fold(target) in map(fold, row)
-
-
 def _fit(head: Sequence[Row], target: str | None) -> tuple[bool, int, int]:
     """The right separator sets the target's name apart, and gives rows of equal width."""
     widths = Counter(len(row) for row in head if len(row) > 1)
-    return any(_has(row, target) for row in head), max(widths.values(), default=0), len(head)
+    named = any(names_target(row, target) for row in head)
+    return named, max(widths.values(), default=0), len(head)
 
 
-def _header_row(head: Sequence[Row], target: str | None) -> int:
-    """Titles and export details fill at most half of the table's width."""
-    filled = [sum(bool(cell.strip()) for cell in row) for row in head]
-    if head[-1][0].strip():  # The corner above row labels is often empty.
-        filled = [count + (not row[0].strip()) for count, row in zip(filled, head, strict=True)]
-    wide = [i for i, count in enumerate(filled) if 2 * count > max(filled)]
-    named = next((i for i in wide if _has(head[i], target)), None)
-    if named is not None:
-        return named
-    top = wide[0]
-    if top + 1 < len(head) and filled[top + 1] > filled[top] + 1:
-        is_text = not any(map(is_number, head[top + 1]))
-        return top + is_text  # A sparse row of group names above the column names.
-    return top
+def _end_of_rows(text: str, earliest: int, separator: str, width: int) -> int:
+    """Where the notes below the table start, such as "Source: survey"."""
+    end = at = len(text)
+    while at > earliest:
+        start = text.rfind("\n", 0, at - 1) + 1
+        line, at = text[start:at], start
+        if _is_blank(line, separator):
+            continue
+        if len(line) > 2000 or line.count('"') % 2:
+            break
+        first, *rest = cells = next(csv.reader([line], delimiter=separator))
+        others, is_short = sum(bool(cell.strip()) for cell in rest), len(cells) < width
+        is_prose = len(first.split()) > 2 and first[:1].isalpha() and (is_short or width > 2)
+        is_marked = bool(_NOTE.match(first))
+        if others:  # A note may hold the separator, or have its label in a cell of its own.
+            is_note = is_marked and (is_short or (first.endswith(":") and others == 1 < width - 2))
+        else:
+            is_note = is_marked or is_prose
+        if not is_note:
+            break
+        end = start
+    return end
 
 
-def _names(header: Row, width: int) -> Row:
-    names = ["" if re.fullmatch(r"Unnamed: \d+", name) else tidy(name) for name in header]
-    while len(names) > width and not names[-1]:
-        names.pop()
-    return names + [""] * (width - len(names))
+def _bad_quote(number: int, error: csv.Error) -> Error:
+    if "field limit" in str(error):
+        return Error(
+            f"Line {number} has a cell of over {MAX_CELL_LENGTH:,} characters, or a quote that "
+            "is not closed. Shorten the cell, or close the quote."
+        )
+    return Error(
+        f"Line {number} has a quote that is not closed at the end of its cell. "
+        'Close it, and write a quote inside a quoted cell as "".'
+    )
 
 
-def _quoted_row(number: int, lines: Iterator[str], layout: Layout) -> str:
-    """A row whose cells take more than a count to find. It may span several lines."""
-    to_parse, to_keep = tee(lines)
-    reader = csv.reader(to_parse, delimiter=layout.separator, skipinitialspace=True, strict=True)
-    try:
-        cells = len(next(reader))
-    except csv.Error:
-        raise Error(
-            f"Line {number} has a quote that is not closed at the end of its cell. "
-            'Close it, and write a quote inside a quoted cell as "".'
-        ) from None
-    row, width = "".join(islice(to_keep, reader.line_num)), len(layout.names)
+def _wrong_width(number: int, row: str, cells: int, layout: Layout) -> Error:
+    width = len(layout.names)
     if cells < width:
-        raise Error(
+        return Error(
             f"Line {number} has {cells} of the table's {width} cells: {row.strip()[:40]!r}. "
             "Complete or delete the line."
         )
-    if cells > width:
-        raise Error(
-            f"Line {number} has {cells} cells, but the table has {width} columns. "
-            f"Put quotes around a value that holds {layout.separator!r}."
-        )
-    return row
+    return Error(
+        f"Line {number} has {cells} cells, but the table has {width} columns. "
+        f"Put quotes around a value that holds {layout.separator!r}."
+    )

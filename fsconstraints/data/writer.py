@@ -12,7 +12,7 @@ import pandas as pd
 
 from fsconstraints.data.reader import Saved
 from fsconstraints.data.reader_cells import is_number
-from fsconstraints.data.reader_files import arrow
+from fsconstraints.data.reader_formats import arrow
 from fsconstraints.errors import Error
 from fsconstraints.files import check_ending
 from fsconstraints.text import inert
@@ -40,7 +40,7 @@ def with_columns(table: Saved, made: pd.DataFrame) -> Saved:
     if taken := [name for name in made.columns if name in table.frame.columns]:
         raise Error(f"The table already has a column {taken[0]!r}. Drop or rename it.")
     frame = pd.concat([table.frame, made.set_axis(table.frame.index)], axis=1)
-    return _Wider(frame, table.layout, spelling=table.spelling)
+    return _Wider(frame, table.layout, spelling=table.spelling, rows=table.rows, texts=table.texts)
 
 
 def check_format(path: Path) -> None:

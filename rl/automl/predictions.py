@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -23,14 +24,12 @@ def labels_in(table: Saved, model: Model) -> list[str] | None:
     return [tidy(pd.Series(texts[places == k]).mode()[0]) for k in range(len(model.classes))]
 
 
-def predicted_file(
-    model: Model, file: File, spelling: Spelling, output: Path
-) -> tuple[bytes, list[str]]:
+def predicted_file(model: Model, file: File, given: Hints, output: Path) -> tuple[bytes, list[str]]:
     """The content for `output`, and notices. Columns that are not read may hold anything."""
     inputs = [each for each in model.inputs if each is not None]
     categories = [each.name for each in inputs if each.kind == "categories"]
     names, earlier = [each.name for each in inputs], Spelling.of(model.spelling)
-    hints = Hints(names[0], spelling, categories, earlier=earlier, needed=names)
+    hints = replace(given, target=names[0], categorical=categories, earlier=earlier, needed=names)
     table, notices = read_data(file, hints)
     table = table if table.layout else table.as_it_stands()
     added = _columns(model, table.frame)

@@ -1,0 +1,150 @@
+"""Which of a table's first rows name its columns, and the names that they give."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from itertools import accumulate, pairwise, zip_longest
+
+from fsconstraints.data.reader_cells import NO_NUMBER, is_date, is_number, tidy
+
+Row = list[str]
+
+
+def fold(name: str) -> str:
+    """What is left of a name without its case, spaces and underscores."""
+    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", name)).casefold()
+
+
+def names_target(row: Row, target: str | None) -> bool:
+    return target is not None and len(row) > 1 and fold(target) in map(fold, row)
+
+
+def first_full_row(head: Sequence[Row], target: str | None) -> int:
+    """Titles and export details fill at most half of the table's width."""
+    filled = [sum(bool(cell.strip()) for cell in row) for row in head]
+    if head[-1][0].strip():  # The corner above row labels is often empty.
+        filled = [count + (not row[0].strip()) for count, row in zip(filled, head, strict=True)]
+    wide = [i for i, count in enumerate(filled) if 2 * count > max(filled)]
+    named = next((i for i in wide if names_target(head[i], target)), None)
+    if named is not None:
+        return named
+    top = wide[0]
+    if top + 1 < len(head) and filled[top + 1] > filled[top] + 1:
+        is_text = not any(map(is_number, head[top + 1]))
+        return top + is_text  # A sparse row of group names above the column names.
+    return top
+
+
+def header_of(head: Sequence[Row], target: str | None, width: int) -> tuple[int, Row]:
+    """The header's last row, and a name for each column.
+
+    Under a row of group names, a column without a name takes the one above it, and names that
+    repeat get their group's name in front.
+    """
+    last = first_full_row(head, target)
+    names = _names(head[last], width)
+    if last and _are_groups(above := _names(head[last - 1], width), names, head[last + 1 :]):
+        names = _joined(above, names) if sum(map(bool, above)) > 1 else names
+    while last + 2 < len(head):
+        lower = _names(head[last + 1], width)
+        if not _are_groups(names, lower, head[last + 2 :]):
+            break
+        last, names = last + 1, _joined(names, lower)
+    return last, names
+
+
+def is_data(row: Row, below: Sequence[Row], target: str | None) -> bool:
+    """Whether a supposed header holds what its columns hold, and so is a row like the others."""
+    below = [other for other in below if other != row]
+    numbers: list[tuple[float, list[float]]] = []
+    words = recurring = dates = 0
+    for name, cells in zip(row[:200], zip(*below, strict=False), strict=False):
+        column = [cell.strip() for cell in cells if _is_filled(cell)]
+        if not column or not _is_filled(name):
+            continue
+        if _is_value(name) != (2 * sum(map(_is_value, column)) > len(column)):
+            return False
+        if is_number(name):
+            numbers.append((_size(name), [_size(cell) for cell in column if is_number(cell)]))
+        elif is_date(name.strip()):
+            if not is_date(column[0]):
+                return False
+            dates += 1
+        elif name.strip() in column:
+            words, recurring = words + 1, recurring + 1
+        elif target and fold(name) == fold(target) and len(column) >= 10:
+            return False
+        else:
+            words += 1
+    if not numbers:
+        return dates > 0 or (recurring > 1 and 2 * recurring > words)
+    return recurring > 0 or dates > 0 or not _are_names(numbers)
+
+
+def _are_names(numbers: Sequence[tuple[float, list[float]]]) -> bool:
+    """Positions, years or wavelengths: numbers that are in order, or unlike those below them."""
+    names = [name for name, _ in numbers]
+    ordered = all(a < b for a, b in pairwise(names)) or all(a > b for a, b in pairwise(names))
+    unlike = sum(_is_unlike(name, column) for name, column in numbers)
+    if 2 * unlike > len(names) and (ordered or len(numbers[0][1]) >= 10):
+        return True
+    return (ordered and len(names) > 7) or (len(names) > 1 and names == list(range(len(names))))
+
+
+def _is_unlike(name: float, column: list[float]) -> bool:
+    if name.is_integer() and len(column) > 2 and not any(map(float.is_integer, column)):
+        return True
+    return abs(name) > 3 * max(map(abs, column), default=0) + 1
+
+
+def _size(number: str) -> float:
+    """Roughly the value, whichever decimal mark the number has."""
+    *whole, last = re.split("[.,]", re.sub("[ ']", "", number))
+    return float(f"{''.join(whole)}.{last}" if whole else last)
+
+
+def _is_filled(cell: str) -> bool:
+    return cell.strip().casefold() not in NO_NUMBER
+
+
+def _is_value(cell: str) -> bool:
+    return is_number(cell.strip("$€£¥₹% ")) or is_date(cell.strip())
+
+
+def _are_groups(upper: Row, lower: Row, below: Sequence[Row]) -> bool:
+    """Whether `upper` has names that span several columns, which `lower` tells apart."""
+    if len(upper) != len(lower):
+        return False
+    groups = list(accumulate(upper, lambda group, name: name or group))
+    spanned = [j for j in range(1, len(upper)) if groups[j] and groups[j] == groups[j - 1]]
+    told_apart = any(lower[j] and lower[j - 1] and lower[j] != lower[j - 1] for j in spanned)
+    if not (told_apart or upper == lower):
+        return False
+    columns = zip(upper, lower, zip_longest(*below[:10], fillvalue=""), strict=False)
+    numeric = [(up, low) for up, low, cells in columns if any(map(_is_value, cells))]
+    if any(up == low and _is_filled(low) and not _is_value(low) for up, low in numeric):
+        return True  # A name that is merged downwards.
+    if any(map(_is_value, lower)):
+        beside = [(up, low) for up, low in zip(upper, lower, strict=True) if not _is_value(low)]
+        return any(up and up == low for up, low in beside)
+    return any(_is_filled(low) for _, low in numeric) or any(
+        up and up == low for up, low in zip(upper, lower, strict=True)
+    )
+
+
+def _joined(upper: Row, lower: Row) -> Row:
+    groups, counts = accumulate(upper, lambda group, name: name or group), Counter(lower)
+    return [
+        f"{group} {low}".strip() if low and counts[low] > 1 and group != low else low or up
+        for group, up, low in zip(groups, upper, lower, strict=True)
+    ]
+
+
+def _names(header: Row, width: int) -> Row:
+    names = ["" if re.fullmatch(r"Unnamed: \d+", name) else tidy(name) for name in header]
+    while len(names) > width and not names[-1]:
+        names.pop()
+    return names + [""] * (width - len(names))

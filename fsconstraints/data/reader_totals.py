@@ -1,0 +1,136 @@
+"""Rows that sum up other rows, wherever they stand. Read as data, they would swamp the rest."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fsconstraints.arrays import Flags, Floats, Ints
+from fsconstraints.data.reader_cells import Column, Spelling, numbers_in
+
+_SUMS = ("total", "totaal", "sum", "gesamt", "somme", "合计", "合計", "итого")
+_MEANS = ("mean", "average", "avg", "mittelwert", "moyenne", "median")
+_SUM = rf"(?:grand |sub[- ]?|ins|zwischen)?(?:{'|'.join(_SUMS)})(?:s|e|es|a|me|summe)?"
+_TOTAL = re.compile(rf"{_SUM}(?: ?[:(].*)?")
+_LABEL = re.compile(rf"(?:{_SUM}|{'|'.join(_MEANS)})(?: ?[:(].*)?")
+_IN_LABEL = re.compile(rf"\b(?:{_SUM}|{'|'.join(_MEANS)})\b|^(?:all|overall)$")
+_MOST_COLUMNS = 20
+
+
+def labelled_totals(columns: Sequence[Column | Any], spelling: Spelling) -> set[int]:
+    """The rows with a label such as "Total" or "North total" that the rest of the table bears out.
+
+    A firm may be called Total and a grade "average", so the label alone is not enough.
+    """
+    worded = [column for column in columns if isinstance(column, Column)]
+    labels = [(column, code) for column in worded[:3] for code in _label_codes(column)]
+    if not labels:
+        return set()
+    every = [numbers_in(c, spelling) if isinstance(c, Column) else c for c in columns[:200]]
+    numeric = [values for values in every if values is not None][:_MOST_COLUMNS]
+    n_rows = len(worded[0].codes)
+    numbers = np.array(numeric, float).reshape(len(numeric), n_rows).T
+    places = [np.flatnonzero(column.codes == code) for column, code in labels[:5000]]
+    is_data = np.ones(n_rows, bool)
+    is_data[np.concatenate(places)] = False
+    if is_data.sum() < 2:
+        return set()
+    sums = _Sums(numbers, is_data)
+    holds_numbers = {id(c) for c, values in zip(columns, every, strict=False) if values is not None}
+    gaps = [np.array([not text for text in column.texts])[column.codes] for column in worded[:50]]
+    gaps += list(np.isnan(numbers).T)
+    gaps = [gap for gap in gaps if gap[is_data].mean() < 0.05]
+    found: set[int] = set()
+    for (column, code), rows in zip(labels, places, strict=False):
+        label = column.texts[code].casefold()
+        is_total, is_whole = bool(_TOTAL.fullmatch(label)), bool(_LABEL.fullmatch(label))
+        is_mean = any(word in label for word in _MEANS)
+        some = rows[:50]
+        adds_up = np.mean([sums.explain(row, is_mean, is_total) for row in some]) >= 0.8
+        leads = is_whole and not any(_filled(c, some) for c in _before(columns, column))
+        out_of_place = leads and id(column) in holds_numbers
+        sparse = (is_total or leads) and any(gap[rows].all() for gap in gaps)
+        at_an_end = not (is_data[: rows[0]].any() and is_data[rows[0] :].any())
+        alone = is_total and len(rows) == 1 and ((leads and at_an_end) or sums.towers(rows[0]))
+        if adds_up or out_of_place or sparse or alone:
+            found.update(rows.tolist())
+    return found
+
+
+def unlabelled_total(columns: Sequence[Any]) -> int | None:
+    """The row, if any, in which most numbers are the sums of all the other rows."""
+    numeric = [v for v in columns if isinstance(v, np.ndarray) and v.dtype.kind in "if"]
+    if not numeric or len(numeric[0]) < 4:
+        return None
+    numeric, last = numeric[:_MOST_COLUMNS], len(numeric[0]) - 1
+    with np.errstate(invalid="ignore", over="ignore"):
+        totals = np.array([np.nansum(values, dtype=float) for values in numeric])
+        peaks = {int(np.argmax(np.fmax(np.abs(values), 0))) for values in numeric[:5]}
+        for row in (last, *peaks - {last}):
+            own = np.array([values[row] for values in numeric], float)
+            counted = np.isfinite(own) & (own != 0)
+            equal = np.flatnonzero(counted & np.isclose(totals - own, own, rtol=1e-4, atol=0))
+            terms = [np.count_nonzero(np.nan_to_num(numeric[j])) - 1 for j in equal]
+            sums = sum(count > (3 if len(equal) < 3 else 2) for count in terms)
+            if 2 * sums > counted.sum() and (row == last or sums > 1):
+                return row
+    return None
+
+
+class _Sums:
+    """Running sums of the rows of data, to test a row against the rows above or below it."""
+
+    def __init__(self, numbers: Floats, is_data: Flags) -> None:
+        self._numbers = numbers
+        known = np.isfinite(numbers) & is_data[:, None]
+        terms = np.where(known, numbers, 0)
+        self._sums, self._counts = (
+            np.pad(np.cumsum(values, axis=0), ((1, 0), (0, 0))) for values in (terms, known)
+        )
+        self._largest = np.abs(terms).max(axis=0)
+        self._data = np.flatnonzero(is_data)
+        self._breaks = np.concatenate([[-1], np.flatnonzero(~is_data), [len(is_data)]])
+
+    def explain(self, row: int, as_mean: bool, one_is_enough: bool) -> bool:
+        """Whether most of the row's numbers sum up the block above, the one below, or all."""
+        own, end = self._numbers[row], len(self._numbers)
+        counted = np.isfinite(own) & (own != 0)
+        at = int(np.searchsorted(self._data, row))
+        spans = [(0, end), (0, row)]
+        for neighbour in self._data[max(at - 1, 0) : at + 1]:
+            after = np.searchsorted(self._breaks, neighbour)
+            spans.append((self._breaks[after - 1] + 1, self._breaks[after]))
+        for start, stop in spans:
+            count = self._counts[stop] - self._counts[start]
+            value = (self._sums[stop] - self._sums[start]) / (np.fmax(count, 1) if as_mean else 1)
+            close = np.isclose(value, own, rtol=5e-3, atol=0) & (count > (not one_is_enough))
+            if 2 * (close & counted).sum() > counted.sum():
+                return True
+        return False
+
+    def towers(self, row: int) -> bool:
+        """Whether most of the row's numbers are over twice as large as any in their column."""
+        own = np.abs(self._numbers[row])
+        return bool(2 * (own > 2 * self._largest).sum() > np.isfinite(own).sum())
+
+
+def _label_codes(column: Column) -> list[int]:
+    together = "\n".join(column.texts).casefold()
+    if not any(word in together for word in (*_SUMS, *_MEANS, "\nall", "overall", "all\n")):
+        return []
+    texts = enumerate(column.texts)
+    return [code for code, text in texts if len(text) < 60 and _IN_LABEL.search(text.casefold())]
+
+
+def _before(columns: Sequence[Any], column: Column) -> Sequence[Any]:
+    return columns[: next(j for j, each in enumerate(columns) if each is column)]
+
+
+def _filled(column: Column | Any, rows: Ints) -> bool:
+    if isinstance(column, Column):
+        return any(column.texts[code] for code in column.codes[rows])
+    return bool(pd.notna(column[rows]).any())
