@@ -1,10 +1,11 @@
-"""Attributes, arithmetic on them, and the tests inside `where`."""
+"""Attributes, and arithmetic on them."""
 
 from __future__ import annotations
 
 import bisect
 import itertools
 import math
+import re
 from collections.abc import Iterable
 from fractions import Fraction
 from functools import cached_property
@@ -12,10 +13,10 @@ from functools import cached_property
 from fsconstraints.arrays import Floats
 from fsconstraints.dsl import limits
 from fsconstraints.dsl import syntax as s
-from fsconstraints.dsl.context import Context, exact, times
+from fsconstraints.dsl.context import Context, exact, look, times
 from fsconstraints.dsl.diagnostics import Mistake
 from fsconstraints.dsl.facts import asking
-from fsconstraints.dsl.logic import MIRRORED, RELATIONS, Exact, Members
+from fsconstraints.dsl.logic import Exact, Members
 from fsconstraints.dsl.quoting import decimal, quote, spell
 
 Cell = Exact | str | None
@@ -47,6 +48,15 @@ class Column:
         return {label: frozenset(members) for label, members in found.items() if label}
 
     @cached_property
+    def spellings(self) -> dict[str, list[str]]:
+        """The values that differ only in case or spacing, or that list it with `,` or `|`."""
+        found: dict[str, list[str]] = {}
+        for label in sorted(self.groups):
+            for part in {look(part).casefold() for part in (label, *re.split("[,|]", label))}:
+                found.setdefault(part, []).append(label)
+        return found
+
+    @cached_property
     def _ranked(self) -> tuple[list[Exact], list[int]]:
         pairs = sorted(
             (cell, j) for j, cell in enumerate(self.cells) if isinstance(cell, int | Fraction)
@@ -58,7 +68,9 @@ class Column:
             return self.filled - self.compared("==", literal)
         if isinstance(literal, str):
             if ";" in literal:
-                return frozenset(j for j in self.texts if self.cells[j] == literal)
+                return frozenset(
+                    j for j in self.texts if _listed(self.cells[j]) == _listed(literal)
+                )
             return self.groups.get(literal, frozenset())
         values, features = self._ranked
         low, high = bisect.bisect_left(values, literal), bisect.bisect_right(values, literal)
@@ -72,6 +84,7 @@ class Attributes:
     def __init__(self, context: Context) -> None:
         self.context = context
         self._columns: dict[s.Expr, Column] = {}
+        self._whole: dict[str, Column] = {}
 
     def column(self, node: s.Expr) -> Column:
         if node not in self._columns:
@@ -92,38 +105,32 @@ class Attributes:
             )
         return column.cells  # type: ignore[return-value]
 
-    def passing(self, test: s.Expr) -> Members:
-        """The features that pass a test."""
-        usable = self.context.usable
-        match test:
-            case s.Unary("not", operand):
-                return usable - self.passing(operand)
-            case s.Chain(operator="and"):
-                return frozenset.intersection(*map(self.passing, test.items))
-            case s.Chain(operator="or"):
-                return frozenset().union(*map(self.passing, test.items))
-            case s.Chain(relations, items) if test.operator in s.RELATIONS:
-                return usable.intersection(*map(self._compared, items, relations, items[1:]))
-            case s.Name():
-                self.column(test)
-        advice = 'Compare attributes, as in cost < 5 or group == "A", joined by not, and, or.'
-        raise self.context.misplaced(test, "a test", advice)
+    def in_any_row(self, node: s.Expr) -> Column:
+        """The cells of the features, and of the attribute rows that describe none of them."""
+        column, others = self.column(node), self.context.catalog.other_values
+        if not isinstance(node, s.Name) or not others.get(node.text):
+            return column
+        if node.text not in self._whole:
+            self._whole[node.text] = Column([*column.cells, *others[node.text]])
+        return self._whole[node.text]
 
-    def _compared(self, left: s.Expr, relation: str, right: s.Expr) -> Members:
-        if _literal(left) is not None and _literal(right) is None:
-            left, relation, right = right, MIRRORED[relation], left
-        literal = _literal(right)
-        if relation not in ("==", "!="):
-            if isinstance(literal, str):
-                advice = "Use == or != for text, and write a number without quotes."
-                raise Mistake(right.span, f"text cannot be compared with {relation}", advice)
-            for side in (left, right) if literal is None else (left,):
-                self.numbers(side)
-        if literal is not None:
-            return self.column(left).compared(relation, literal)
-        first, second, holds = self.column(left), self.column(right), RELATIONS[relation]
-        filled = first.filled & second.filled
-        return frozenset(j for j in filled if holds(first.cells[j], second.cells[j]))
+    def needed(self, node: s.Expr) -> list[s.Name]:
+        """The user's attributes that an expression reads."""
+        match node:
+            case s.Name(text):
+                return [node] * (text in self.context.catalog.attributes)
+            case s.Call("corr"):
+                return []
+        parts = (part for part in s.children(node) if isinstance(part, s.Expr))
+        return [name for part in parts for name in self.needed(part)]
+
+    def described(self, node: s.Expr) -> Members:
+        """The usable features, and the derived ones with a value that the expression reads."""
+        context = self.context
+        if not context.derived:
+            return context.usable
+        own = (context.derived & self.column(name).filled for name in self.needed(node))
+        return context.usable.union(*own)
 
     def _cells(self, node: s.Expr) -> Iterable[Cell]:
         match node:
@@ -157,9 +164,8 @@ class Attributes:
             raise Mistake(node.span, f"no attribute is named {name!r}", self._advice(name))
         with asking(node, name):
             facts = context.facts
-            return _rounded(
-                facts.missing() if name == "missing" else facts.quality(context.unfitted)
-            )
+            without = context.catalog.users(context.unfitted)
+            return _rounded(facts.missing() if name == "missing" else facts.quality(without))
 
     def _corr(self, call: s.Call) -> Iterable[Cell]:
         context = self.context
@@ -197,15 +203,8 @@ class Attributes:
         return f"There are: {choices}." + ("" if given else " For more, give an attributes table.")
 
 
-def _literal(node: s.Expr) -> Exact | str | None:
-    match node:
-        case s.Text(text):
-            return text
-        case s.Number(value):
-            return exact(value)
-        case s.Unary("-", s.Number(value)):
-            return -exact(value)
-    return None
+def _listed(cell: Cell) -> set[str]:
+    return {label.strip() for label in str(cell).split(";")}
 
 
 def _arithmetic(chain: s.Chain, row: tuple[Exact | None, ...]) -> Exact | None:

@@ -25,6 +25,7 @@ __all__ = [
     "all",
     "any",
     "attribute",
+    "blank",
     "by",
     "corr",
     "correlation",
@@ -127,6 +128,11 @@ def regex(pattern: str) -> Expression:
 
 def where(test: Expression) -> Expression:
     return Expression(s.Call("where", (_operand(test),)), is_group=True)
+
+
+def blank(attribute: Expression | str) -> Expression:
+    """A test for `where`: the attribute's cell is empty."""
+    return _call("blank", _operand(attribute))
 
 
 def by(key: Expression | str) -> Expression:

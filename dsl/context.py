@@ -18,6 +18,7 @@ from fsconstraints.errors import suggest
 FUNCTIONS = {
     "all": "all(group)",
     "any": "any(group)",
+    "blank": "blank(attribute), inside where()",
     "by": "by(attribute) or by(/regex/)",
     "corr": "corr(column)",
     "correlation": "correlation(group) or correlation(group, spearman)",
@@ -37,7 +38,9 @@ class Context:
     def __init__(self, facts: Facts) -> None:
         self.facts = facts
         self.catalog = facts.catalog
-        self.usable: Members = frozenset(range(len(self.catalog))) - facts.left_out
+        self.derived: Members = frozenset(map(self.catalog.number, self.catalog.sources))
+        """A derived feature counts only where it is named, or has an attribute of its own."""
+        self.usable: Members = frozenset(range(len(self.catalog))) - facts.left_out - self.derived
         """The features that patterns and tests range over."""
         self.named: Members = frozenset()
         self.unfitted: Members = frozenset()
@@ -56,13 +59,13 @@ class Context:
     def feature(self, name: str) -> int | None:
         """The feature with this name, or else the only one whose name looks just the same."""
         j = self.catalog.index.get(name)
-        return self._lookalikes.get(_look(name)) if j is None else j
+        return self._lookalikes.get(look(name)) if j is None else j
 
     @cached_property
     def _lookalikes(self) -> dict[str, int | None]:
         found: dict[str, int | None] = {}
-        for j, look in enumerate(map(_look, self.catalog.names)):
-            found[look] = None if look in found else j
+        for j, seen in enumerate(map(look, self.catalog.names)):
+            found[seen] = None if seen in found else j
         return found
 
     def listed(self, features: Iterable[int]) -> str:
@@ -118,6 +121,6 @@ def times(left: Exact, right: Exact, node: s.Node) -> Exact:
     return exact(product)
 
 
-def _look(name: str) -> str:
+def look(name: str) -> str:
     """A name without what the eye cannot tell apart: kinds of space, and composed accents."""
     return " ".join(unicodedata.normalize("NFC", name).split())

@@ -2,24 +2,22 @@
 
 from __future__ import annotations
 
-import functools
-import operator
 import re
 from dataclasses import dataclass
 
 from fsconstraints.dsl import patterns
 from fsconstraints.dsl import syntax as s
 from fsconstraints.dsl.attributes import BUILT_IN, Attributes
-from fsconstraints.dsl.context import Context
+from fsconstraints.dsl.context import Context, look
 from fsconstraints.dsl.diagnostics import Mistake
 from fsconstraints.dsl.logic import Members
 from fsconstraints.dsl.quoting import spell
+from fsconstraints.dsl.where import Doubt, Outcome, Where, combined
 
 Family = tuple[tuple[str, Members], ...]
 """Groups with their names."""
 
 _NOTHING: Members = frozenset()
-_SET_OPERATORS = {"|": operator.or_, "&": operator.and_, "-": operator.sub}
 
 
 class AlreadyReported(Exception):
@@ -37,7 +35,7 @@ class Groups:
     def __init__(self, context: Context) -> None:
         self.context = context
         self.attributes = Attributes(context)
-        self.everything = context.usable | context.named
+        self.everything = context.usable | (context.named - context.derived)
         """A left-out column that a rule brings back must still count in `count(features)`."""
         self.scope: dict[str, Definition | None] = {}
         """The `let` and `for` names in force. One with an error has no definition."""
@@ -47,9 +45,12 @@ class Groups:
         """Where the current statement mentions the target or an ignored column."""
         self.expansions: dict[str, Family] = {}
         """What the current statement's patterns, tests and families stood for."""
+        self.doubts: list[Doubt] = []
+        """Where a blank cell leaves a group of the current statement undecided."""
         self._found: dict[s.Expr, Members] = {}
+        self._tested: dict[s.Expr, tuple[Doubt, ...]] = {}
         self._families: dict[s.Expr, Family] = {}
-        self._combined: dict[tuple[str, tuple[Members, ...]], Members] = {}
+        self._combined: dict[tuple[str, tuple[Outcome, ...]], Outcome] = {}
 
     def either(self, node: s.Expr) -> Members | Family:
         return self.family(node) if self._is_family(node) else self.group(node)
@@ -72,17 +73,20 @@ class Groups:
             case s.Text() | s.Regex() | s.Call("where"):
                 members = self._found[node] if node in self._found else self._find(node)
                 self.expansions[self.context.written(node)] = (("", members),)
+                for doubt in self._tested.get(node, ()):
+                    self.doubts.append(doubt._replace(attribute=_within(node, doubt.attribute)))
                 return members
             case s.Chain(operator="|" | "&" | "-") if "+" not in node.operators:
-                return self._combine(node.operator, tuple(map(self.group, node.items)), node)
+                self._refuse_common_part_of_features(node)
+                return self._combine(node.operator, node.items, node)
             case s.Number():
                 advice = f"If it is a column, write `{self.context.brief(node)}`."
             case _:
                 advice = "List features as in {a, b}, and combine groups with |, & and -."
         raise self.context.misplaced(node, "a group", advice)
 
-    def union(self, items: tuple[s.Expr, ...], node: s.Node) -> Members:
-        return self._combine("|", tuple(map(self.group, items)), node)
+    def union(self, items: tuple[s.Expr, ...], node: s.Statement) -> Members:
+        return self._combine("|", items, node)
 
     def family(self, node: s.Expr) -> Family:
         match node:
@@ -130,22 +134,40 @@ class Groups:
             self.outsiders.append((node, definition.outsider))
         return definition.value
 
-    def _combine(self, sign: str, groups: tuple[Members, ...], node: s.Node) -> Members:
-        if len(groups) == 1:
-            return groups[0]
-        if (sign, groups) not in self._combined:
-            if sign == "|":
-                members = _NOTHING.union(*groups)
-            else:
-                members = functools.reduce(_SET_OPERATORS[sign], groups)
-            self.context.spend(node, len(members))
-            self._combined[sign, groups] = members
-        return self._combined[sign, groups]
+    def _combine(self, sign: str, items: tuple[s.Expr, ...], node: s.Statement) -> Members:
+        if len(items) <= 1:
+            return self.group(*items) if items else _NOTHING
+        parts = tuple(map(self._outcome, items))
+        if (sign, parts) not in self._combined:
+            self._combined[sign, parts] = combined(sign, parts)
+            self.context.spend(node, len(self._combined[sign, parts].sure))
+        members, doubts = self._combined[sign, parts]
+        for doubt in doubts:
+            self.doubts.append(doubt._replace(attribute=_within(node, doubt.attribute)))
+        return members
+
+    def _outcome(self, node: s.Expr) -> Outcome:
+        """A part of a group, whose doubts the other parts may settle."""
+        start, members = len(self.doubts), self.group(node)
+        doubts, self.doubts[start:] = tuple(self.doubts[start:]), []
+        return Outcome(members, doubts)
+
+    def is_feature(self, node: s.Expr) -> bool:
+        """Whether it is the name of one column."""
+        if not isinstance(node, s.Name) or node.text in self.scope:
+            return False
+        return self.context.feature(node.text) is not None
+
+    def _refuse_common_part_of_features(self, node: s.Chain) -> None:
+        if node.operator == "&" and len(set(filter(self.is_feature, node.items))) > 1:
+            message = "& keeps what two groups share, and two features share nothing"
+            raise Mistake(node.span, message, "For both, list them: {a, b}")
 
     def _find(self, node: s.Text | s.Regex | s.Call) -> Members:
         context = self.context
         if isinstance(node, s.Call):
-            members = self.attributes.passing(*context.arguments(node))
+            (test,) = context.arguments(node)
+            members, self._tested[node] = Where(test, self.attributes).passing(test)
         elif matches := patterns.matching(node, context.catalog.names):
             members = context.usable.intersection(matches)
         else:
@@ -169,11 +191,24 @@ class Groups:
                 if capture is not None:
                     captured.setdefault(capture, set()).add(j)
             groups = {name: frozenset(members) for name, members in captured.items()}
+            scope = self.context.usable
         else:
-            groups = self.attributes.column(key).groups
+            groups, scope = self._values(key), self.attributes.described(key)
         self.context.spend(key, sum(map(len, groups.values())))
-        usable = ((name, groups[name] & self.context.usable) for name in sorted(groups))
+        usable = ((name, groups[name] & scope) for name in sorted(groups))
         return tuple((name, members) for name, members in usable if members)
+
+    def _values(self, attribute: s.Expr) -> dict[str, Members]:
+        """The features under each value. A value that is spelled two ways would split a group."""
+        column, name = self.attributes.column(attribute), self.context.brief(attribute)
+        if not self.attributes.in_any_row(attribute).groups:
+            raise Mistake(attribute.span, f"every cell of {name} is blank", "Fill in the groups.")
+        for value in column.groups if column.texts else ():
+            if others := set(column.spellings[look(value).casefold()]) - {value}:
+                message = f"{name} has both {value!r} and {min(others)!r}"
+                advice = "Spell a value one way, and put ; between several in a cell."
+                raise Mistake(attribute.span, message, advice)
+        return column.groups
 
     def _noted(self, node: s.Expr, family: Family) -> Family:
         self.expansions[self.context.written(node)] = family
@@ -214,3 +249,9 @@ class Groups:
             if node.text in name and name in text[max(end - len(name), 0) : start + len(name)]:
                 return f"Put the whole name in backticks: {spell(name)}"
         return ""
+
+
+def _within(group: s.Statement, attribute: s.Expr) -> s.Expr:
+    """The attribute as this group writes it. A remembered result points to an earlier statement."""
+    nodes = (node for level in s.levels(group) for node in level)
+    return next((n for n in nodes if isinstance(n, s.Name) and n == attribute), attribute)

@@ -178,3 +178,5 @@ class RuleSet:
     named: Members = frozenset()
     """Features whose names are spelled out in a statement other than `forbid`."""
     expansions: tuple[Expansion, ...] = ()
+    reading_quality: frozenset[Source] = frozenset()
+    """The statements that mention `quality`."""

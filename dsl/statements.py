@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from fractions import Fraction
@@ -11,8 +12,8 @@ from typing import TypeVar
 from fsconstraints.dsl import build, limits, logic
 from fsconstraints.dsl import syntax as s
 from fsconstraints.dsl.context import Context
-from fsconstraints.dsl.derived import SourceFacts, lifted_number, lifted_rules
-from fsconstraints.dsl.diagnostics import Diagnostic, LimitPassed, Mistake, RuleError
+from fsconstraints.dsl.derived import lifted_number, lifted_rules
+from fsconstraints.dsl.diagnostics import Diagnostic, Document, LimitPassed, Mistake, RuleError
 from fsconstraints.dsl.facts import Facts
 from fsconstraints.dsl.groups import AlreadyReported, Definition, Groups
 from fsconstraints.dsl.logic import Expansion, Members, Preference, Rule, RuleSet
@@ -20,17 +21,21 @@ from fsconstraints.dsl.mentions import Mentions, mentions
 from fsconstraints.dsl.program import Entry, Program, parsed
 from fsconstraints.dsl.quoting import spell
 from fsconstraints.dsl.truths import Truths
+from fsconstraints.dsl.where import Doubt
 from fsconstraints.dsl.whole_set import whole_set_limit
-from fsconstraints.errors import Error
+from fsconstraints.errors import Error, Source
 
 T = TypeVar("T")
+
+_BANNING = re.compile(
+    r"(forbid|exclude|ban|drop|remove|ignore|avoid|omit)(d?en|[dnpt]?e?d|s)?|never|not?|without"
+)
 
 
 def bind(program: Program, facts: Facts) -> RuleSet:
     """Resolve every name, pattern and attribute. Raises `RuleError` with all that is wrong."""
-    if facts.catalog.sources:
-        return lifted_rules(bind(program, sources := SourceFacts(facts)), sources)
-    return _Binder(program, facts).rule_set()
+    bound = _Binder(program, facts).rule_set()
+    return lifted_rules(bound, facts.catalog) if facts.catalog.sources else bound
 
 
 def bind_units(over: build.Group, program: Program, facts: Facts) -> tuple[Members, ...]:
@@ -40,9 +45,7 @@ def bind_units(over: build.Group, program: Program, facts: Facts) -> tuple[Membe
     """
     text = str(over if isinstance(over, str | build.Expression) else build.group(over))
     entry, node = _expression(text, "a group or a family", "{a, b} or by(group)")
-    sources = SourceFacts(facts) if facts.catalog.sources else None
-    users = sources.users if sources else frozenset
-    units = _Binder.with_names(program, sources or facts).units(entry, node, users)
+    units = _Binder.with_names(program, facts).units(entry, node)
     if not units:
         raise Error(f"{text!r} holds no features, so no distance can be measured over it.")
     return units
@@ -50,10 +53,9 @@ def bind_units(over: build.Group, program: Program, facts: Facts) -> tuple[Membe
 
 def bind_number(text: str, program: Program, facts: Facts) -> logic.Sum:
     """A number in the rule language, which may use the program's `let` names."""
-    if facts.catalog.sources:
-        return lifted_number(bind_number(text, program, sources := SourceFacts(facts)), sources)
     entry, node = _expression(text, "a number", "sum(cost) or count(by(site))")
-    return _Binder.with_names(program, facts).number(entry, node)
+    number = _Binder.with_names(program, facts).number(entry, node)
+    return lifted_number(number, facts.catalog) if facts.catalog.sources else number
 
 
 def _expression(text: str, wanted: str, examples: str) -> tuple[Entry, s.Expr]:
@@ -76,6 +78,7 @@ class _Binder:
         self.context = Context(facts)
         self.early: set[int] = set()
         self.lets: dict[str, int] = {}
+        self.reading_quality: set[Source] = set()
         self._survey()
         self.groups = Groups(self.context)
         self.groups.later = set(self.lets)
@@ -83,6 +86,7 @@ class _Binder:
         self.definitions: dict[str, Definition] = {}
         self.found: dict[int, list[Rule | Preference | Expansion]] = {}
         self.errors: dict[int, list[Diagnostic]] = {}
+        self.doubts: dict[int, tuple[Document, list[Doubt]]] = {}
         self.forbidden: set[int] = set()
         self.repeated = 0
 
@@ -105,12 +109,11 @@ class _Binder:
             self.context.unfitted,
             self.context.named,
             tuple(item for item in found if isinstance(item, Expansion)),
+            frozenset(self.reading_quality),
         )
 
-    def units(
-        self, entry: Entry, node: s.Expr, users: Callable[[Members], Members]
-    ) -> tuple[Members, ...]:
-        over = None
+    def units(self, entry: Entry, node: s.Expr) -> tuple[Members, ...]:
+        over, users = None, self.context.catalog.users
         with self._binding(len(self.entries), entry):
             over = self.groups.either(node)
             self._refuse_outsiders()
@@ -140,6 +143,8 @@ class _Binder:
                 self.early.add(at)
                 continue
             mentioned = mentions(entry.node, lets)
+            if mentioned.quality:
+                self.reading_quality.add(entry.source)
             if name is not None:
                 lets.setdefault(name, mentioned)
             if name is None and not _forbids(entry.node):
@@ -170,7 +175,7 @@ class _Binder:
         """Collect the errors of one statement, each place once."""
         context, scope = self.context, self.groups.scope
         context.document, context.mistakes = entry.document, []
-        self.groups.outsiders, self.groups.expansions = [], {}
+        self.groups.outsiders, self.groups.expansions, self.groups.doubts = [], {}, []
         try:
             yield
         except Mistake as mistake:
@@ -181,10 +186,24 @@ class _Binder:
         first = {mistake.span: mistake for mistake in reversed(context.mistakes)}
         located = [entry.document.locate(first[span]) for span in sorted(first)]
         self.errors[at] = entry.syntax_errors() + located
+        if self.groups.doubts and not located:
+            self.doubts[at] = entry.document, self.groups.doubts
         if any(isinstance(mistake, LimitPassed) for mistake in context.mistakes):
             self._raise_errors()
 
+    def _report_blanks(self) -> None:
+        """This comes last, as a blank does not matter in a feature that any line forbids."""
+        for at, (document, doubts) in self.doubts.items():
+            found: dict[s.Expr, Diagnostic] = {}
+            for members, attribute, advice in doubts:
+                if attribute not in found and (lacking := members - self.forbidden):
+                    name = document.written(attribute.span)
+                    message = f"{name} has no value for {self.context.listed(lacking)}"
+                    found[attribute] = document.locate(Mistake(attribute.span, message, advice))
+            self.errors[at] = list(found.values())
+
     def _raise_errors(self) -> None:
+        self._report_blanks()
         if errors := [error for at in sorted(self.errors) for error in self.errors[at]]:
             raise RuleError(errors) from None
 
@@ -193,6 +212,7 @@ class _Binder:
             return []
         node, source, core = entry.node, entry.source, s.core(entry.node)
         self._refuse_unquoted(node)
+        self._refuse_verb_as_label(node)
         found: list[Rule | Preference | Expansion] = []
         if isinstance(core, s.Let):
             self._let(at, node, core)
@@ -293,6 +313,14 @@ class _Binder:
                 if text in context.catalog.index:
                     advice = f"For the column, write {spell(text)}. If not, space it differently."
                     raise Mistake(node.span, f"{text!r} is also the name of a column", advice)
+
+    def _refuse_verb_as_label(self, statement: s.Statement) -> None:
+        """`exclude: age` would be a label and the truth `age`, and so would require it."""
+        match statement:
+            case s.Label(word, s.Name() as body) if _BANNING.fullmatch(word.casefold()):
+                name = self.context.brief(body)
+                message = f"{word!r} is only a label here, so this rule requires {name}"
+                raise Mistake(statement.span, message, f"Write: forbid {name}")
 
     def _refuse_outsiders(self) -> None:
         for node, column in self.groups.outsiders:

@@ -87,6 +87,8 @@ class Truths:
         for left, right in zip(chain.items, chain.items[1:], strict=False):
             self._refuse_row_filter(left, right, chain)
             self._refuse_row_filter(right, left, chain)
+            self._refuse_negative_count(left, right)
+            self._refuse_negative_count(right, left)
         sides = [
             dataclasses.replace(self.number(item), text=self.context.written(item))
             for item in chain.items
@@ -106,6 +108,11 @@ class Truths:
                         f"Filter the table's rows first. Here {spell(text)} means "
                         f'"{spell(text)} is selected": use it alone, or after not.',
                     )
+
+    def _refuse_negative_count(self, count: s.Expr, limit: s.Expr) -> None:
+        match count, limit:
+            case s.Call("count"), s.Unary("-", s.Number(value)) if value:
+                raise Mistake(limit.span, "a count is never negative", "Use a limit from 0.")
 
     def _product(self, chain: s.Chain) -> Sum:
         factor: Exact = 1
@@ -158,6 +165,8 @@ class Truths:
     def _total(self, call: s.Call, attribute: s.Expr | None, items: tuple[s.Expr, ...]) -> Sum:
         """A `sum`, or without an attribute a `count`."""
         over = self.groups.either(items[0]) if len(items) == 1 else self.groups.union(items, call)
+        if attribute is not None and isinstance(over, frozenset) and _holds_features(items[0]):
+            over |= self.groups.attributes.described(attribute) & self.context.derived
         if (attribute, over) not in self._totals:
             self.context.spend(call, len(over))
             total = _count(over) if attribute is None else self._sum(attribute, over)
@@ -179,7 +188,7 @@ class Truths:
         """Each member's number. Only a feature that can never be selected may lack one."""
         context, cells = self.context, self.groups.attributes.numbers(attribute)
         values = {j: cell for j in sorted(members) if (cell := cells[j]) is not None}
-        if lacking := members.difference(values) - context.unfitted:
+        if lacking := members.difference(values) - context.unfitted - context.derived:
             raise Mistake(
                 attribute.span,
                 f"{context.brief(attribute)} has no value for {context.listed(lacking)}",
@@ -230,6 +239,13 @@ def _is_group(node: s.Expr) -> bool:
         case s.Call("where" | "by") | s.Chain(operator="|" | "&"):
             return True
     return False
+
+
+def _holds_features(node: s.Expr) -> bool:
+    """Whether it is `features`, perhaps less some of them."""
+    if isinstance(node, s.Chain) and node.operator == "-":
+        node = node.items[0]
+    return isinstance(node, s.Features)
 
 
 def _quantified(function: str, members: Members) -> Truth:

@@ -21,6 +21,10 @@ def whole_set_limit(node: s.Expr, truths: Truths) -> PairLimit | VifLimit | None
             pass
         case _:
             return None
+    if call.items and truths.groups.is_feature(call.items[0]):
+        name = truths.context.brief(call.items[0])
+        advice = f"Give a group, such as features, or write: forbid where(corr({name}) > 0.7)"
+        raise Mistake(call.span, f"{call.function}() of one feature limits nothing", advice)
     limit = float(truths.constant(bound))
     if "=" not in sign:
         limit = math.nextafter(limit, -math.inf)

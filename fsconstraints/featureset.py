@@ -24,6 +24,8 @@ class Catalog:
 
     sources: Mapping[str, tuple[str, ...]] = {}  # Catalogs in older pickles have none.
     """For each derived feature, the columns that it is computed from."""
+    other_values: Mapping[str, frozenset[Value]] = {}
+    """Each attribute's values in the rows that describe none of these features."""
 
     def __init__(
         self,
@@ -43,6 +45,10 @@ class Catalog:
             for attribute, values in (attributes or {}).items()
         }
         """Each attribute's values by feature number."""
+        self.other_values = {
+            attribute: frozenset(cell for row, cell in values.items() if row not in self.index)
+            for attribute, values in (attributes or {}).items()
+        }
 
     def number(self, name: object) -> int:
         """The number of the feature with this name. An integer is a label, never a position."""

@@ -28,6 +28,7 @@ from fsconstraints.estimators import (
 from fsconstraints.explain.wording import counted
 from fsconstraints.problem import Problem
 from fsconstraints.problem.base import TimeLimit
+from fsconstraints.problem.lineage import Carried, among, carrying
 from fsconstraints.quality.spec import ModelScore
 from fsconstraints.result import Result
 from fsconstraints.search.question import Size
@@ -107,11 +108,12 @@ class ConstrainedSelector(TableMixin, SelectorMixin, BaseEstimator):  # type: ig
         self._check_metadata(metadata)
         if y is None:
             raise Error("The selector requires y to be passed, but the target y is None.")
+        carried = Carried.by(X)
         X = validated(self, X, reset=True, ensure_min_samples=2)
         self._labels = labels_of(X)
         with explaining_names(self, X):
             problem = Problem(
-                X, y, self.rules, self.attributes, self.quality,
+                X, y, self.rules, self.attributes, self.quality, derived=carried,
                 task=self.task, random_state=seed, n_jobs=self.n_jobs, **metadata,
             )  # fmt: skip
         options = {name: getattr(self, name) for name in _SEARCH_OPTIONS}
@@ -129,9 +131,11 @@ class ConstrainedSelector(TableMixin, SelectorMixin, BaseEstimator):  # type: ig
     def transform(self, X: Any) -> Any:
         """The columns kept, in the kind of table that came in, with their types and index."""
         kept = self.get_support(indices=True)
-        X = validated(self, X, reset=False)
+        carried, X = Carried.by(X).sources, validated(self, X, reset=False)
         self._check_labels(X)
         reduced = X.iloc[:, kept] if hasattr(X, "iloc") else X[:, kept]
+        if carried:
+            reduced = carrying(reduced, among(carried, kept.tolist()))
         if is_frame(X) and self._output() == "pandas":
             return as_frame(reduced)  # Scikit-learn would make objects of mixed polars columns.
         # After a fit on an array, a frame's labels are not the names of the output.

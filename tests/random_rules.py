@@ -28,12 +28,12 @@ def random_case(rng, n_features, whole_set=False):
         },
         index=names,
     )
-    return names, attributes, _Writer(rng, names, whole_set).rules()
+    return names, attributes, _Writer(rng, names, panels, whole_set).rules()
 
 
 class _Writer:
-    def __init__(self, rng, names, whole_set):
-        self.rng, self.names, self.whole_set = rng, names, whole_set
+    def __init__(self, rng, names, panels, whole_set):
+        self.rng, self.names, self.panels, self.whole_set = rng, names, panels, whole_set
         self.groups, self.families = [], []
 
     def pick(self, *makers):
@@ -71,6 +71,7 @@ class _Writer:
         return self.rng.choice(["0.02", "0.3", "1", "-0.25"])
 
     def limit(self, group):
+        group = f"{{{group}}}"
         r = self.rng.choice(["0.1", "0.3", "0.5", "0.8"])
         return self.rng.choice(
             [
@@ -154,10 +155,10 @@ class _Writer:
 
     def test(self):
         tests = [
-            f"{self.attribute()} {self.rng.choice(RELATIONS)} {self.rng.choice(['0', '1', '2.5'])}",
-            f'group {self.rng.choice(["==", "!="])} "{self.rng.choice("AB")}"',
+            f"{self.attribute()} + 0 {self.rng.choice(RELATIONS)} {self.rng.choice(['0', '1', '2.5'])}",
+            f'(group {self.rng.choice(["==", "!="])} "{self.value()}" and not blank(group))',
             'tags == "y"',
-            "1 < delay <= 5",
+            "(1 < delay <= 5 and not blank(delay))",
             "cost > risk",
         ]
         if self.whole_set:
@@ -166,6 +167,10 @@ class _Writer:
         return self.rng.choice(
             [first, f"not {first}", f"{first} and {second}", f"{first} or {second}"]
         )
+
+    def value(self):
+        value = self.rng.choice("AB")
+        return value if value in self.panels else "A"
 
     def feature(self):
         name = self.rng.choice(self.names)
@@ -181,7 +186,7 @@ class _Writer:
         if self.groups and self.rng.random() < 0.4:
             return self.rng.choice(self.groups)
         if depth and self.rng.random() < 0.25:
-            return f"{self.group(0)} {self.rng.choice('|&-')} {self.group(0)}"
+            return f"{{{self.group(0)}}} {self.rng.choice('|&-')} {self.group(0)}"
         return self.pick(
             self.feature,
             self.few,

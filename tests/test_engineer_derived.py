@@ -107,8 +107,8 @@ def test_an_ignored_column_cannot_come_back_in_a_formula():
     assert list(problem(ignore=["b", "ratio"]).catalog.sources) == ["product"]
 
 
-def test_a_holdout_warns_of_a_search_that_saw_it():
-    assert any("made beforehand" in notice for notice in problem(holdout=0.3).notices)
+def test_a_holdout_warns_of_formulas_without_a_record_of_their_rows():
+    assert any("no record of the rows" in notice for notice in problem(holdout=0.3).notices)
 
 
 def test_derived_must_be_formulas():

@@ -6,7 +6,7 @@ import numbers
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any
@@ -28,9 +28,13 @@ _DECIMAL = re.compile(r"[+-]?(\d{1,100}\.?\d{0,100}|\.\d{1,100})([eE][+-]?\d{1,3
 
 
 def attribute_values(
-    attributes: Attributes, names: Sequence[str]
+    attributes: Attributes, names: Sequence[str], derived: Collection[str] = ()
 ) -> tuple[dict[str, dict[str, Value]], list[str]]:
-    """Each attribute's exact value for each of the named features, and notices."""
+    """Each attribute's exact value for each of the named features, and notices.
+
+    The `derived` features need no row. Rows that describe no feature keep their text, so that a
+    rule may test for a value that only other tables' features have.
+    """
     if attributes is None:
         return {}, []
     notices: list[str] = []
@@ -47,13 +51,22 @@ def attribute_values(
     feature_of = _match(rows, names)
     values = {
         attribute: {
-            feature_of[row]: _exact(cell, attribute, row)
+            feature_of.get(row, row): _exact(cell, attribute, row)
             for row, cell in cells
-            if row in feature_of
+            if row in feature_of or _is_text(cell)
         }
         for attribute, cells in columns.items()
     }
-    return values, [*notices, *_match_notices(feature_of, rows, names)]
+    own = [name for name in names if name not in derived]
+    return values, [*notices, *_match_notices(feature_of, rows, own)]
+
+
+def row_names(attributes: Attributes, names: Sequence[str]) -> set[str]:
+    """What the attributes have a row for, be it one of these columns or not."""
+    if isinstance(attributes, str | os.PathLike):
+        attributes, _ = read_attributes(attributes, names, Spelling())
+    columns = {} if attributes is None else _columns(attributes, names)
+    return {row for cells in columns.values() for row, _ in cells}
 
 
 def _columns(attributes: object, names: Sequence[str]) -> dict[str, Cells]:
@@ -166,11 +179,17 @@ def _some(labels: Sequence[str]) -> str:
     return ", ".join(map(repr, labels[:5])) + more
 
 
+def _is_text(cell: object) -> bool:
+    if isinstance(cell, str):
+        return bool(cell.strip()) and not _DECIMAL.fullmatch(cell.strip())
+    return pd.api.types.is_list_like(cell)
+
+
 def _exact(cell: Any, attribute: str, row: str) -> Value:
     if isinstance(cell, str):
         text = cell.strip()
         return Fraction(text) if _DECIMAL.fullmatch(text) else text or None
-    if isinstance(cell, list | tuple | set | frozenset):
+    if pd.api.types.is_list_like(cell):
         return ";".join(sorted(map(str, cell))) or None
     if pd.isna(cell) is True:
         return None

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import functools
+import importlib.util
 import random
-import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -15,11 +14,11 @@ from deap import gp
 from fsconstraints.engineer.trees import BINARY, OPERATORS, Call, Tree, walk
 
 _TOURNAMENT = 3
-_ONE_AT_A_TIME = threading.Lock()
 
 
 class Breeder:
     def __init__(self, names: Sequence[str], rng: np.random.Generator) -> None:
+        self._gp = _own_deap()
         self._rng, self._set = rng, gp.PrimitiveSet("formula", 0)
         for op, function in OPERATORS.items():
             self._set.addPrimitive(function, 1 + (op in BINARY), op)
@@ -30,23 +29,24 @@ class Breeder:
 
     def founders(self, count: int) -> list[Tree]:
         """By ramped half-and-half."""
-        with self._seeded():
-            return [_decoded(iter(gp.genHalfAndHalf(self._set, 1, 3))) for _ in range(count)]
+        self._reseed()
+        return [_decoded(iter(self._gp.genHalfAndHalf(self._set, 1, 3))) for _ in range(count)]
 
     def children(self, ranked: Sequence[Tree], count: int) -> list[Tree]:
         """Parents win a tournament, in which the earlier of `ranked` is the fitter."""
         couples = self._rng.integers(len(ranked), size=(count, 2, _TOURNAMENT)).min(axis=2)
-        with self._seeded():
-            return [self._child(ranked[first], ranked[second]) for first, second in couples]
+        self._reseed()
+        return [self._child(ranked[first], ranked[second]) for first, second in couples]
 
     def _child(self, first: Tree, second: Tree) -> Tree:
-        child, chance = self._encoded(first), random.random()
+        own = self._gp
+        child, chance = self._encoded(first), own.random.random()
         if chance < 0.5:
-            gp.cxOnePoint(child, self._encoded(second))
+            own.cxOnePoint(child, self._encoded(second))
         elif chance < 0.75:
-            gp.mutUniform(child, functools.partial(gp.genGrow, min_=0, max_=2), self._set)
+            own.mutUniform(child, functools.partial(own.genGrow, min_=0, max_=2), self._set)
         else:
-            gp.mutNodeReplacement(child, self._set)
+            own.mutNodeReplacement(child, self._set)
         return _decoded(iter(child))
 
     def _encoded(self, tree: Tree) -> Any:
@@ -55,16 +55,17 @@ class Breeder:
             for _, part in walk(tree)
         )
 
-    @contextmanager
-    def _seeded(self) -> Iterator[None]:
-        """DEAP draws from Python's one generator, which is left as it was found."""
-        with _ONE_AT_A_TIME:
-            state = random.getstate()
-            random.seed(int(self._rng.integers(2**62)))
-            try:
-                yield
-            finally:
-                random.setstate(state)
+    def _reseed(self) -> None:
+        self._gp.random.seed(int(self._rng.integers(2**62)))
+
+
+def _own_deap() -> Any:
+    """A private copy of DEAP's module. The shared one draws from Python's global generator."""
+    assert gp.__spec__ is not None and gp.__spec__.loader is not None
+    module: Any = importlib.util.module_from_spec(gp.__spec__)
+    gp.__spec__.loader.exec_module(module)
+    module.random = random.Random()
+    return module
 
 
 def _leaf(value: str | float) -> Any:

@@ -7,6 +7,7 @@ whole search: it runs again without each fold, and the model is scored on that f
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -22,13 +23,15 @@ from fsconstraints.engineer.sample import Sample, draw
 from fsconstraints.engineer.search import Found, Search
 from fsconstraints.engineer.sourcing import Sourcing
 from fsconstraints.engineer.trees import Tree, columns
-from fsconstraints.errors import OutOfTime
+from fsconstraints.errors import Error, OutOfTime
 
 FEWEST_ROWS = 30
 _FOLDS, _ENOUGH_ROWS = 4, 1000
 """Folds are tried until so many rows have been validated on."""
 _SEARCHED, _FITTED = 3000, 20_000
 """The most rows for a search or a validation, and for the user's model."""
+_QUICK_CELLS, _FIRST_ROWS, _GROWTH, _FITS = 100_000, 300, 4, 8
+"""A table of more cells has the model timed, on a growing sample, to leave time for these fits."""
 _SIGNAL = 2.0
 """The lead over a constant, in standard errors, that shows the target to be more than noise."""
 _LEADS = (0.0, 1.0, 0.5)
@@ -70,6 +73,7 @@ class Campaign:
     def __init__(self, dataset: Dataset, sourcing: Sourcing, gate: Gate, most: int) -> None:
         self._dataset, self._sourcing, self._gate, self._most = dataset, sourcing, gate, most
         self._rng = np.random.default_rng(dataset.random_state)
+        self._fitted, self._timed = _FITTED, not isinstance(gate, ModelGate)
         self.hurried = False
         """Whether the time limit cut any step short."""
 
@@ -78,9 +82,10 @@ class Campaign:
         if len(rows) < FEWEST_ROWS:
             return Outcome(why_none=f"validation needs at least {FEWEST_ROWS} rows")
         progress.info("Searching for formulas")
+        clock.check()
         if not (sample := self._sample(rows, rows[:0])).values:
             return Outcome(why_none="no column of numbers may be used")
-        choices = self._search(sample, clock.share(0.3)).choices()
+        choices = self._search(sample, clock, 0.3).choices()
         if not any(choices):
             return Outcome(why_none="no formula tells more than chance would")
         if not (trials := self._trials(clock)):
@@ -119,13 +124,31 @@ class Campaign:
         return trials
 
     def _trial(self, train: Ints, test: Ints, clock: Clock, share: float) -> _Trial:
-        fold = self._fold(train, test)
-        choices = self._search(fold.sample.training(), clock.share(share)).choices()
+        fold = self._in_time(self._fold(train, test), clock)
+        choices = self._search(fold.sample.training(), clock, share).choices()
         distinct = list(dict.fromkeys(choices))
         scores = self._gate.scores(fold, distinct, clock)[list(map(distinct.index, choices))]
-        return _Trial(
-            fold, scores, linear_scores(fold, list(dict.fromkeys(itertools.chain(*choices))))
-        )
+        trees = list(dict.fromkeys(itertools.chain(*choices)))
+        return _Trial(fold, scores, linear_scores(fold, trees, clock))
+
+    def _in_time(self, fold: Fold, clock: Clock) -> Fold:
+        """The fold with no more rows than the user's model, which nothing can stop, fits in time.
+
+        On a large table, the model is timed once on ever more rows.
+        """
+        cells = len(fold.train) * len(self._sourcing.usable)
+        if self._timed or cells < _QUICK_CELLS or math.isinf(clock.remaining):
+            return fold
+        self._timed, rows = True, _FIRST_ROWS
+        while rows < len(fold.train):
+            watch, more = Clock(), min(_GROWTH * rows, len(fold.train))
+            with suppress(Error):  # So few rows may lack a class.
+                self._gate.scores(replace(fold, train=fold.train[:rows]), [()], clock)
+            if watch.elapsed * more / rows > clock.remaining / _FITS:
+                self._fitted, self.hurried = rows, True
+                return replace(fold, train=fold.train[:rows])
+            rows = more
+        return fold
 
     def held_out(self, trees: Sequence[Tree]) -> Validation:
         """These very formulas on the rows that nothing has seen."""
@@ -140,18 +163,20 @@ class Campaign:
 
     def _fold(self, train: Ints, test: Ints) -> Fold:
         rng = self._rng
-        train, test = rng.permutation(train)[:_FITTED], rng.permutation(test)[:_SEARCHED]
+        train, test = rng.permutation(train)[: self._fitted], rng.permutation(test)[:_SEARCHED]
         units = resampling_units(self._dataset.design.take(test), rng)
-        return Fold(train, test, self._sample(train, test), int(rng.integers(2**31)), units)
+        sample, seed = self._sample(train, test), int(rng.integers(2**31))
+        return Fold(train, test, sample, seed, units, self._sourcing.beside)
 
     def _sample(self, train: Ints, test: Ints) -> Sample:
         usable, allows = self._sourcing.usable, self._sourcing.allows
         return draw(self._dataset, usable, lambda name: allows([name]), train[:_SEARCHED], test)
 
-    def _search(self, sample: Sample, clock: Clock) -> Found:
+    def _search(self, sample: Sample, deadline: Clock, share: float) -> Found:
         if not sample.values:
             return Found()
-        search = Search(sample, self._most, self._sourcing.allows, clock)
+        clock = deadline.share(share)
+        search = Search(sample, self._most, self._sourcing.allows, clock, deadline)
         found = search.run(self._rng, with_sums=isinstance(self._gate, ModelGate))
         self.hurried |= clock.expired
         return found

@@ -16,6 +16,7 @@ from fsconstraints.engineer.notation import show
 from fsconstraints.engineer.sample import middle
 from fsconstraints.engineer.scaling import LARGEST, fences, z_scores
 from fsconstraints.engineer.trees import Evaluator, Tree, call, columns
+from fsconstraints.problem.lineage import numbered_name
 
 _NAME = re.compile(r"[\w(][\w .()+*/^-]{,39}")
 """Such a formula is its own name. LightGBM refuses some other signs, and spreadsheets run some."""
@@ -53,7 +54,10 @@ def _moderate(tree: Tree, evaluate: Evaluator) -> Tree:
 def _name(tree: Tree, taken: Collection[str]) -> str:
     text = show(tree).replace("`", "")
     own = [text] if _NAME.fullmatch(text) and all(map(_WORDS.fullmatch, columns(tree))) else []
-    numbered = (f"formula_{number}" for number in itertools.count(1))
+    used = {int(found[1]) for name in taken if (found := re.match(r"formula_(\d{1,9})\b", name))}
+    numbered = (
+        numbered_name(n, sorted(columns(tree))) for n in itertools.count(1) if n not in used
+    )
     return next(name for name in itertools.chain(own, numbered) if name not in taken)
 
 

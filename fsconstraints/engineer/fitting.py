@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from fsconstraints import dsl
@@ -14,9 +14,11 @@ from fsconstraints.engineer.campaign import Campaign, Outcome, Validation
 from fsconstraints.engineer.finishing import finished
 from fsconstraints.engineer.formulas import Formulas
 from fsconstraints.engineer.gate import ModelGate, NetworkGate
+from fsconstraints.engineer.seen import SeenRows
 from fsconstraints.engineer.sourcing import Sourcing
 from fsconstraints.errors import Error, OutOfTime, whole
 from fsconstraints.featureset import FeatureSet
+from fsconstraints.problem.lineage import Carried
 from fsconstraints.quality.spec import ModelScore
 
 
@@ -28,7 +30,8 @@ class Engineered(Answer):
     validation: Validation | None
     holdout: Validation | None
     notices: list[str]
-    hurried: bool
+    warnings: list[str]
+    """Those of the notices that cast doubt on the result."""
 
     def to_dict(self) -> dict[str, Any]:
         scores = {"validation": self.validation, "holdout": self.holdout}
@@ -40,8 +43,6 @@ class Engineered(Answer):
         if self.formulas:
             yield f"Columns needed: {', '.join(self.sources)}."
         yield from map(str, filter(None, (self.validation, self.holdout)))
-        if self.validation:
-            yield "The scored model also has every column that is not forbidden, whatever it costs."
 
 
 def model_score(estimator: Any, scoring: Any) -> ModelScore | None:
@@ -58,22 +59,27 @@ def engineered(
     spec: ModelScore | None,
     n_features: int,
     clock: Clock,
+    carried: Carried | None = None,
 ) -> Engineered:
     most = whole("The number of new features", n_features)
-    sourcing = Sourcing(dataset, program, attributes, clock)
-    gate = NetworkGate() if spec is None else ModelGate(spec, dataset, sourcing.usable)
+    sourcing = Sourcing(dataset, program, attributes, clock, carried)
+    gate = NetworkGate() if spec is None else ModelGate(spec, dataset)
     campaign = Campaign(dataset, sourcing, gate, most)
     try:
-        outcome = campaign.run(clock)
+        outcome = campaign.run(clock.share(0.8) if len(dataset.test) else clock)
     except OutOfTime:
         campaign.hurried = True
         outcome = Outcome(why_none="none could be validated in time")
     notices = [*dataset.notices, *sourcing.notices]
+    warnings = [notice for notice in notices if not notice.startswith("Left out as constant")]
     if outcome.why_none:
         notices.append(f"No feature was kept: {outcome.why_none}.")
     if campaign.hurried:
         notices.append("The time limit cut the search short. More time may find better features.")
+        warnings.append(notices[-1])
     formulas = finished(outcome.trees, dataset, dataset.train)
+    if formulas:
+        formulas = replace(formulas, seen=SeenRows.of(dataset, list(formulas.fills)))
     sources = sourcing.needed(outcome.trees)
     holdout = campaign.held_out(outcome.trees) if formulas and len(dataset.test) else None
-    return Engineered(formulas, sources, outcome.validation, holdout, notices, campaign.hurried)
+    return Engineered(formulas, sources, outcome.validation, holdout, notices, warnings)

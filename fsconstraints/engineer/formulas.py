@@ -13,9 +13,11 @@ import pandas as pd
 
 from fsconstraints.answer import Answer, Part
 from fsconstraints.arrays import Floats
+from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.reader_cells import Spelling
 from fsconstraints.data.table import as_frame, type_column
 from fsconstraints.engineer.notation import parse, show
+from fsconstraints.engineer.seen import SeenRows
 from fsconstraints.engineer.trees import Evaluator, Tree, leaves
 from fsconstraints.errors import Error, suggest
 from fsconstraints.featureset import Catalog
@@ -72,6 +74,8 @@ class Formulas(Answer):
     fills: Mapping[str, float] = field(default_factory=dict)
     spelling: Spelling = field(default_factory=Spelling)
     """That of the file in which the command line found them."""
+    seen: SeenRows | None = None
+    """A record of the rows that their search learnt from."""
 
     def __len__(self) -> int:
         return len(self.features)
@@ -99,6 +103,10 @@ class Formulas(Answer):
         columns = {feature.name: feature.values(evaluate) for feature in self}
         return pd.DataFrame(columns, frame.index, list(columns), dtype=float)
 
+    def saw_held_out(self, dataset: Dataset) -> bool | None:
+        """Whether their search saw rows that the dataset holds out. None if that is not known."""
+        return self.seen.any_held_out(dataset) if self.seen else None
+
     def _source(self, frame: pd.DataFrame, labels: tuple[str, ...], name: str) -> Floats:
         if name not in labels:
             hint = suggest(name, labels)
@@ -113,7 +121,8 @@ class Formulas(Answer):
 
     def to_dict(self) -> dict[str, Any]:
         features = [each.to_dict() for each in self]
-        content = {"features": features, "fills": dict(self.fills)}
+        content: dict[str, Any] = {"features": features, "fills": dict(self.fills)}
+        content |= {"seen": self.seen.to_dict()} if self.seen else {}
         return FORMAT.head | content | {"spelling": self.spelling.to_dict()}
 
     def parts(self) -> Iterator[Part]:
@@ -145,7 +154,8 @@ def load_formulas(file: File) -> Formulas:
         if clash := {feature.name for feature in features}.intersection(sources):
             raise Error(f"A new feature has the name of a source: {min(clash)!r}.")
         fills = {name: _number(record["fills"], name) for name in sources}
-        return Formulas(features, fills, Spelling.of(dict(record.get("spelling", {}))))
+        seen = SeenRows.from_dict(record["seen"]) if "seen" in record else None
+        return Formulas(features, fills, Spelling.of(dict(record.get("spelling", {}))), seen)
     except Error as error:
         raise Error(f"{file} is damaged. {error}") from None
     except (LookupError, TypeError, ValueError, OverflowError) as error:

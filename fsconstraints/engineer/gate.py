@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -20,6 +19,7 @@ from fsconstraints.engineer.sample import Sample
 from fsconstraints.engineer.trees import Tree
 from fsconstraints.errors import Error
 from fsconstraints.quality.spec import ModelScore
+from fsconstraints.showing import quietly
 
 Choices = Sequence[Sequence[Tree]]
 
@@ -36,6 +36,12 @@ class Fold:
     seed: int
     units: Ints
     """Each test row's unit. Rows of one group, or near in time, are not independent."""
+    beside: Callable[[Sequence[Tree], Ints], list[int]]
+    """As `Sourcing.beside`."""
+
+    def columns(self, trees: Sequence[Tree]) -> list[int]:
+        """The table's columns that the rules leave a model with these formulas."""
+        return self.beside(trees, self.sample.ranked)
 
     def draws(self) -> list[Ints]:
         """Positions among the test rows: first all of them, then bootstrap samples."""
@@ -59,11 +65,12 @@ def lead(scores: Floats, others: Floats) -> float:
     return float(ahead[0] / (draws.std() + 1e-300)) if len(draws) > 1 else np.nan
 
 
-def linear_scores(fold: Fold, trees: Sequence[Tree]) -> Floats:
+def linear_scores(fold: Fold, trees: Sequence[Tree], clock: Clock | None = None) -> Floats:
     """Those of a constant, of the formulas alone, and of the formulas with the table."""
     sample, n = fold.sample, fold.sample.n_train
     designs = sample.bare().design([]), sample.bare().design(trees), sample.design(trees)
-    predicted = np.array([Head(each[:, :n], sample.Y[:n]).predict(each[:, n:]) for each in designs])
+    Y = sample.Y[:n]
+    predicted = np.array([Head(each[:, :n], Y, clock).predict(each[:, n:]) for each in designs])
     return _by_draw(((predicted - sample.Y[n:]) ** 2).sum(axis=2), fold)
 
 
@@ -83,6 +90,7 @@ class NetworkGate:
         tables = np.zeros((len(choices), len(sample.Y), width), np.float32)
         for table, trees in zip(tables, choices, strict=True):
             table[:, : len(sample.context) + len(trees)] = sample.as_given(trees).T
+            table[:, np.flatnonzero(~np.isin(sample.owners, fold.columns(trees)))] = 0
         contest = Contest(tables, sample.Y.astype(np.float32), sample.n_train)
         repeats = _REPEATS if sample.n_train < 1000 else _REPEATS // 2
         errors = contest.errors(repeats, np.random.default_rng(fold.seed), clock)
@@ -92,11 +100,10 @@ class NetworkGate:
 class ModelGate:
     """The user's model, on the table as it will get it."""
 
-    def __init__(self, spec: ModelScore, dataset: Dataset, usable: Ints) -> None:
+    def __init__(self, spec: ModelScore, dataset: Dataset) -> None:
         from fsconstraints.quality.model import Judge
 
         self._spec, self._dataset = spec, dataset
-        self._usable = [dataset.names[j] for j in usable]
         judge = Judge(dataset, spec)
         self.metric = f"{judge.metric(dataset.train).name} of {judge.name}"
 
@@ -104,7 +111,7 @@ class ModelGate:
         found = []
         for trees in choices:
             clock.check()
-            with warnings.catch_warnings(action="ignore"):  # They would come once for each fit.
+            with quietly():  # They would come once for each fit.
                 found.append(self._scores(fold, trees))
         self._check_heeded(choices, found)
         return np.array(found)
@@ -134,7 +141,8 @@ class ModelGate:
         )  # fmt: skip
         judge = Judge(wider, self._spec)
         train, test = np.split(np.arange(len(rows)), [len(fold.train)])
-        features = [wider.names.index(name) for name in (*self._usable, *made.columns)]
+        plain = [dataset.names[j] for j in fold.columns(trees)]
+        features = [wider.names.index(name) for name in (*plain, *made.columns)]
         try:
             evaluation = judge.case(features, judge.metric(test)).evaluate(train, test)
         except (ValueError, TypeError, KeyError, AttributeError) as error:

@@ -9,6 +9,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from fsconstraints.arrays import Floats
+from fsconstraints.clock import Clock
 
 _PRIOR = 0.1
 """The variance of a standardised column's coefficient, for a standardised quantity."""
@@ -23,7 +24,8 @@ class Head:
     The rows of `design` are standardised columns.
     """
 
-    def __init__(self, design: Floats, Y: Floats) -> None:
+    def __init__(self, design: Floats, Y: Floats, clock: Clock | None = None) -> None:
+        self._clock = clock or Clock()
         self.Y, self.classified = Y, Y.shape[1] > 1
         self._X = X = _with_intercept(design)
         self._penalised = np.diag(np.r_[1e-9, np.ones(len(design))])
@@ -81,6 +83,7 @@ class Head:
         penalties = _CLASS_PENALTY * self._penalised.diagonal()[:, None]
 
         def loss(flat: Floats) -> tuple[float, Floats]:
+            self._clock.check()
             coefficients = flat.reshape(len(X), -1)
             logs, shrinking = log_softmax(X.T @ coefficients, axis=1), penalties * coefficients
             slope = X @ (np.exp(logs) - Y) + shrinking

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fsconstraints.arrays import Floats
+from fsconstraints.clock import Clock
 from fsconstraints.engineer.head import Head
 from fsconstraints.engineer.sample import Sample
 from fsconstraints.engineer.scaling import standard
@@ -28,8 +29,8 @@ class Scales:
     head: Head
 
     @classmethod
-    def beside(cls, sample: Sample, chosen: Sequence[Tree]) -> Scales:
-        return cls(sample, Head(sample.design(chosen), sample.Y))
+    def beside(cls, sample: Sample, chosen: Sequence[Tree], clock: Clock | None = None) -> Scales:
+        return cls(sample, Head(sample.design(chosen), sample.Y, clock))
 
     def evidence(self, block: Floats) -> Floats:
         return self.head.evidence(standard(block))

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+import pandas as pd
 
 from fsconstraints.arrays import Flags, Floats, Ints
 from fsconstraints.data.dataset import Dataset
@@ -32,12 +33,16 @@ class Sample:
     n_train: int
     n_choices: int
     """How many columns those in `values` were picked from."""
+    owners: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+    """The table's column that each row of the context comes from."""
+    ranked: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+    """The usable columns, from the most telling on its own to the least."""
 
     def training(self) -> Sample:
         n = self.n_train
         values = {name: column[:n] for name, column in self.values.items()}
         gaps = {name: column[:n] for name, column in self.gaps.items()}
-        return Sample(values, gaps, self.context[:, :n], self.Y[:n], n, self.n_choices)
+        return replace(self, values=values, gaps=gaps, context=self.context[:, :n], Y=self.Y[:n])
 
     def bare(self) -> Sample:
         """Without the context."""
@@ -86,7 +91,9 @@ def draw(
     table, Y = dataset.table.take(rows), _target(dataset, rows, n)
     numeric = usable[table.levels[usable] == 0]
     numbers = gapless(table.block(numeric), n)
-    flags = (_flags(table.column(j).values) for j in usable[table.levels[usable] > 0])
+    categories = usable[table.levels[usable] > 0]
+    flags = [_flags(table.column(j).values) for j in categories]
+    owners = np.r_[numeric, categories.repeat([len(each) for each in flags])]
     context = np.vstack([numbers, *flags])
     scaled = z_scores(_held(context[:, :n], n), n)
     strength = np.abs(scaled @ (Y[:n] - Y[:n].mean(axis=0))).max(axis=1)
@@ -94,11 +101,12 @@ def draw(
     ranked = varied[_promising(scaled[varied], strength[varied], Y[:n])]
     wanted = (at for at in ranked.tolist() if allowed(dataset.names[numeric[at]]))
     sources = sorted(itertools.islice(wanted, _SOURCES))
+    by_strength = pd.unique(owners[np.argsort(-strength, kind="stable")])
     strength[sources] = np.inf
     kept = np.sort(np.argsort(-strength, kind="stable")[:_CONTEXT])
     values = {dataset.names[numeric[at]]: numbers[at] for at in sources}
     gaps = {dataset.names[j]: ~np.isfinite(table.column(j).values) for j in numeric[sources]}
-    return Sample(values, gaps, context[kept], Y, n, len(varied))
+    return Sample(values, gaps, context[kept], Y, n, len(varied), owners[kept], by_strength)
 
 
 def _target(dataset: Dataset, rows: Ints, n_train: int) -> Floats:

@@ -47,22 +47,40 @@ class Found:
 
 
 class Search:
-    def __init__(self, sample: Sample, most: int, allowed: Allowed, clock: Clock) -> None:
+    """When `clock` ends it finishes with what it has. When `deadline` does, it gives up."""
+
+    def __init__(
+        self,
+        sample: Sample,
+        most: int,
+        allowed: Allowed,
+        clock: Clock,
+        deadline: Clock | None = None,
+    ) -> None:
+        self._deadline = deadline or Clock()
+        self._deadline.check()
         self._sample, self._most, self._allowed, self._clock = sample, most, allowed, clock
         self._pairs = screen.Pairs(sample)
         self._bar = math.log(sample.n_train / 1000) / 2
         """The merit needed. Few rows prove little, and the gate has the last word."""
 
     def run(self, rng: np.random.Generator, with_sums: bool) -> Found:
-        scales = Scales.beside(self._sample, [])
+        scales = self._beside([])
         seeds = [*screen.bends(self._sample), *self._pairs.best(scales.head.residuals)]
+        self._deadline.check()
         importance = Evolution(scales, rng).run(seeds, self._clock.share(0.3))
         offered = [*seeds, *importance, *patterns.mined(importance, _PATTERNS)]
         offered += (call(MISSING, name) for name, gaps in self._sample.gaps.items() if gaps.any())
         pool = list(dict.fromkeys(filter(is_feature, map(essence, offered))))
+        self._deadline.check()
         terms = self._revised(self._terms(pool, scales))
+        self._deadline.check()
         sums = weighted_sums(self._sample, terms, self._allowed) if with_sums else []
         return Found(terms, sums[: self._most - len(terms)], self._shortcuts(pool, terms))
+
+    def _beside(self, trees: Sequence[Tree]) -> Scales:
+        self._deadline.check()
+        return Scales.beside(self._sample, trees, self._deadline)
 
     def _terms(self, pool: Sequence[Tree], scales: Scales) -> list[Tree]:
         """By forward selection beside all the table's columns."""
@@ -79,7 +97,7 @@ class Search:
             chosen.append(best)
             if self._clock.expired:
                 break
-            scales = Scales.beside(self._sample, chosen)
+            scales = self._beside(chosen)
         return chosen
 
     def _best(self, ranked: Iterable[Tree], scales: Scales, chosen: Sequence[Tree]) -> Tree | None:
@@ -99,6 +117,7 @@ class Search:
         )
 
     def _improved(self, tree: Tree, scales: Scales, others: Sequence[Tree]) -> Tree:
+        self._deadline.check()
         if self._clock.expired or (isinstance(tree, Call) and tree.op == MISSING):
             return tree
         return improved(tree, scales, lambda new: self._fits(new, others))
@@ -114,7 +133,7 @@ class Search:
         kept = list(chosen)
         for tree in chosen:
             others = [other for other in kept if other != tree]
-            scales = Scales.beside(self._sample, others)
+            scales = self._beside(others)
             if scales.merits([tree])[0] <= _ENOUGH:
                 kept = others
                 continue
@@ -134,7 +153,7 @@ class Search:
         prices += price_list(trees, sample) / 20  # Ties go to the shorter.
         chosen: list[Tree] = []
         while len(terms) + len(chosen) < self._most and not self._clock.expired:
-            merits = Head(known, Y).evidence(block) - prices
+            merits = Head(known, Y, self._deadline).evidence(block) - prices
             order = np.argsort(-merits, kind="stable")[: (merits > self._bar).sum()]
             others = [*terms, *chosen]
             fitting = (i for i in order if i < len(sample.values) or self._fits(trees[i], others))

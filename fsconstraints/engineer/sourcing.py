@@ -3,72 +3,115 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from fsconstraints import dsl, notices
+from fsconstraints.arrays import Ints
 from fsconstraints.clock import Clock
 from fsconstraints.data.attributes import attribute_values
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.dsl import evaluate
+from fsconstraints.dsl.logic import PairLimit, VifLimit
 from fsconstraints.engineer.trees import Tree, columns
-from fsconstraints.errors import Infeasible
+from fsconstraints.errors import Infeasible, OutOfTime
 from fsconstraints.facts import ProblemFacts
 from fsconstraints.featureset import Catalog, FeatureSet
+from fsconstraints.problem.derived import taking_part
+from fsconstraints.problem.lineage import Carried, all_sources
 from fsconstraints.solvers.lowering import lower
 from fsconstraints.solvers.sat import Feasibility
 
-_GRACE = 5.0
+_GRACE = 0.5
 
 
 class Sourcing:
     """Formulas are allowed together if some valid set holds all their sources."""
 
-    def __init__(self, dataset: Dataset, program: dsl.Program, attributes: Any, clock: Clock):
-        values, on_attributes = attribute_values(attributes, dataset.columns)
-        self.catalog = catalog = Catalog(dataset.columns, values)
+    def __init__(
+        self,
+        dataset: Dataset,
+        program: dsl.Program,
+        attributes: Any,
+        clock: Clock,
+        carried: Carried | None = None,
+    ) -> None:
+        given = carried.sources if carried else {}
+        derived = all_sources(dataset._frame, program, attributes, given, dataset.other_columns)
+        derived = taking_part(derived, dataset)
+        values, on_attributes = attribute_values(attributes, dataset.columns, derived)
+        self.catalog = catalog = Catalog(dataset.columns, values, derived)
         bound = dsl.bind(program, ProblemFacts(catalog, dataset, "gain"))
         self.notices = [
             *notices.on_left_out(catalog, dataset.left_out, frozenset()),
+            *notices.on_columns(catalog, dataset, bound),
             *on_attributes,
         ]
         self._rules, self._clock = bound.rules, clock
-        self._known: dict[FeatureSet, bool] = {}
         model = lower(catalog, bound.rules)
         model.exclude(dataset.left_out.keys() - bound.named)
-        self._engine, clock = Feasibility(model), self._with_grace()
-        if self._engine.complete([], clock) is None:
+        self._engine = Feasibility(model)
+        barred = {*catalog.users(dataset.left_out), *bound.unfitted}
+        self.usable = np.array([j for j in range(len(catalog)) if j not in barred], np.int64)
+        """The columns that may be read at all."""
+        self._valid: dict[FeatureSet, FeatureSet | None] = {}
+        """For some sources, a valid set that holds them, or None if there is none."""
+        clock = Clock(max(clock.remaining, _GRACE))  # However little time there is to search.
+        if self._holding(catalog.numbered(()), clock) is None:
             from fsconstraints.explain.conflict import minimal_conflict
 
             conflict, minimal = minimal_conflict(model, bound.rules, clock)
             raise Infeasible([rule.source for rule in conflict], minimal)
-        barred = {*dataset.left_out, *bound.unfitted}
-        self.usable = np.array([j for j in range(len(catalog)) if j not in barred], np.int64)
-        """The columns that may be read at all."""
 
     def allows(self, trees: Sequence[Tree]) -> bool:
-        sources = self._sources(trees)
-        if sources not in self._known:
-            self._known[sources] = not evaluate.broken(self._rules, sources) or (
-                self._engine.complete([j + 1 for j in sources.numbers], self._clock) is not None
-            )
-        return self._known[sources]
+        return self._holding(self._sources(trees), self._clock) is not None
+
+    def beside(self, trees: Sequence[Tree], ranked: Ints) -> list[int]:
+        """The columns that a model may have beside these formulas, granted in the order ranked."""
+        usable: list[int] = self.usable.tolist()
+        if self._is_free:
+            return usable
+        found = self._granting((ranked + 1).tolist(), self._sources(trees))
+        return sorted(set(found.numbers).intersection(usable))
 
     def needed(self, trees: Sequence[Tree]) -> FeatureSet:
         """The sources, and no more other columns than the rules then demand."""
         sources = self._sources(trees)
         if evaluate.broken(self._rules, sources):
             others = [-j - 1 for j in range(len(self.catalog)) if j not in sources.numbers]
-            found = self._engine.keep(others, self._with_grace(), [j + 1 for j in sources.numbers])
-            sources = self.catalog.numbered(found or ())
+            sources = self._granting(others, sources)
         if broken := evaluate.broken(self._rules, sources):
             raise RuntimeError(f"The sources {sources} break {[rule.source for rule in broken]}.")
         return sources
 
-    def _with_grace(self) -> Clock:
-        """However little time there is to search, the rules are checked."""
-        return Clock(max(self._clock.remaining, _GRACE))
+    @cached_property
+    def _is_free(self) -> bool:
+        """Whether all usable columns may be had at once. Measuring them all would take too long."""
+        conditions = (condition for rule in self._rules for condition in rule.conditions)
+        if any(isinstance(condition, PairLimit | VifLimit) for condition in conditions):
+            return False
+        return not evaluate.broken(self._rules, self.catalog.numbered(self.usable))
+
+    def _holding(self, sources: FeatureSet, clock: Clock) -> FeatureSet | None:
+        if sources not in self._valid:
+            found: tuple[int, ...] | None = sources.numbers
+            if evaluate.broken(self._rules, sources):
+                found = self._engine.complete([j + 1 for j in sources.numbers], clock)
+            self._valid[sources] = None if found is None else self.catalog.numbered(found)
+        return self._valid[sources]
+
+    def _granting(self, wishes: Sequence[int], sources: FeatureSet) -> FeatureSet:
+        """A valid set with these sources that grants the wishes or, if time is short, any such."""
+        clock = Clock(max(self._clock.remaining / 10, _GRACE / 5))
+        with suppress(OutOfTime):
+            if found := self._engine.keep(wishes, clock, [j + 1 for j in sources.numbers]):
+                return self.catalog.numbered(found)
+        # Sources that were never asked about are a part of some that were.
+        known = (found for found in self._valid.values() if found is not None)
+        return next((found for found in known if sources <= found), sources)
 
     def _sources(self, trees: Iterable[Tree]) -> FeatureSet:
         return self.catalog.set(name for tree in trees for name in columns(tree))

@@ -24,6 +24,7 @@ from fsconstraints.estimators import (
     seed_of,
     validated,
 )
+from fsconstraints.problem.lineage import Carried, carrying
 from fsconstraints.showing import showing
 
 
@@ -31,7 +32,8 @@ class FeatureEngineer(TableMixin, TransformerMixin, BaseEstimator):  # type: ign
     """Appends up to `n_features` formulas of the columns, if they help on validation rows.
 
     They must help `estimator` (an estimator, a pipeline or a model's name) by `scoring`, or by
-    default a small network. The rules hold on the union of their source columns.
+    default a small network. `holdout` keeps a share of the rows from the search, as `Problem` does.
+    The rules hold on the union of their source columns.
 
     After `fit`, `formulas_` holds the features, which may be none, `sources_` the columns that
     they need, `validation_` the scores without and with them, and `notices_` what else to know.
@@ -46,6 +48,7 @@ class FeatureEngineer(TableMixin, TransformerMixin, BaseEstimator):  # type: ign
         estimator: Any = None,
         scoring: Any = None,
         task: str | None = None,
+        holdout: float | None = None,
         time_limit: float | None = 60,
         random_state: Any = 0,
     ) -> None:
@@ -55,6 +58,7 @@ class FeatureEngineer(TableMixin, TransformerMixin, BaseEstimator):  # type: ign
         self.estimator = estimator
         self.scoring = scoring
         self.task = task
+        self.holdout = holdout
         self.time_limit = time_limit
         self.random_state = random_state
 
@@ -65,30 +69,42 @@ class FeatureEngineer(TableMixin, TransformerMixin, BaseEstimator):  # type: ign
         clock, spec = Clock(self.time_limit), model_score(self.estimator, self.scoring)
         if y is None:
             raise Error("FeatureEngineer requires y to be passed, but the target y is None.")
+        carried = Carried.by(X)
         X = validated(self, X, reset=True, ensure_min_samples=2)
         self._labels = labels_of(X)
         task, seed = self.task or (spec.task if spec else None), seed_of(self.random_state)
-        dataset = Dataset(X, y, task=task, groups=groups, random_state=seed, n_jobs=1)
+        dataset = Dataset(
+            X, y, task=task, groups=groups, holdout=self.holdout, random_state=seed, n_jobs=1
+        )
         with explaining_names(self, X), showing():
             program = dsl.load(self.rules)
-            found = engineered(dataset, program, self.attributes, spec, self.n_features, clock)
-        if found.hurried:
-            warnings.warn(found.notices[-1], stacklevel=2)
-        self.sources_, self.validation_ = found.sources, found.validation
+            found = engineered(
+                dataset, program, self.attributes, spec, self.n_features, clock, carried
+            )
+        for notice in found.warnings:
+            warnings.warn(notice, stacklevel=2)
+        self.sources_, self.validation_ = found.sources, found.holdout or found.validation
         self.notices_, self.formulas_ = found.notices, found.formulas
         return self
 
     def transform(self, X: Any) -> Any:
         """The table as it came, with the new columns after its own."""
         check_is_fitted(self)
-        X = validated(self, X, reset=False)
+        carried, X = Carried.by(X).sources, validated(self, X, reset=False)
         self._check_labels(X)
         names = self._names()
         read = [at for at, name in enumerate(names) if name in self.formulas_.fills]
         sources = as_frame(X).iloc[:, read] if is_frame(X) else as_frame(X[:, read])
         made = self.formulas_.compute(sources.set_axis([names[at] for at in read], axis=1))
         # After a fit on an array, a frame's labels are not the names of the output.
-        return _appended(np.asarray(X) if self._labels is None and is_frame(X) else X, made)
+        wider = _appended(np.asarray(X) if self._labels is None and is_frame(X) else X, made)
+        if is_frame(wider):
+            return wider
+        new = {
+            f"x{at}": tuple(f"x{names.index(source)}" for source in feature.sources)
+            for at, feature in enumerate(self.formulas_, len(names))
+        }
+        return carrying(wider, {**carried, **new})
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         """The table's names, then those of the new columns."""

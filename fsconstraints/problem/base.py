@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any, Literal, Self
 
 from fsconstraints import dsl, notices
@@ -11,18 +12,21 @@ from fsconstraints.arrays import Floats, Ints
 from fsconstraints.clock import Clock
 from fsconstraints.data.attributes import attribute_values
 from fsconstraints.data.dataset import Dataset
-from fsconstraints.dsl.logic import AnyOf, Not, PairLimit, Rule
+from fsconstraints.dsl.logic import AnyOf, Not, PairLimit, Rule, RuleSet
 from fsconstraints.errors import Error, Source
 from fsconstraints.facts import ProblemFacts
 from fsconstraints.featureset import Catalog, FeatureSet
-from fsconstraints.problem.derived import Sources, checked_sources, widened
-from fsconstraints.quality import quality_from_scores
+from fsconstraints.problem.derived import checked_sources, widened
+from fsconstraints.problem.lineage import Sources
+from fsconstraints.quality import quality_from_scores, shares_credit
 from fsconstraints.quality.scorer import Features, FunctionScorer, Trial
 from fsconstraints.quality.spec import ModelScore
 from fsconstraints.result import Selection
 from fsconstraints.search.best import load_solver
 from fsconstraints.search.question import Added, Question, Size
+from fsconstraints.search.reach import unreachable
 from fsconstraints.solvers.lowering import lower
+from fsconstraints.solvers.model import Model
 
 Names = Iterable[Hashable] | str
 TimeLimit = float | Literal["auto"] | None
@@ -62,7 +66,7 @@ class Base:
             table, y, task=task, ignore=() if ignore is None else ignore, groups=groups, time=time,
             weights_column=named, holdout=holdout, random_state=random_state, n_jobs=n_jobs,
         )  # fmt: skip
-        sources = checked_sources(sources, dataset)
+        sources = checked_sources(sources, dataset, derived, program, attributes)
         weights = None if sample_weight is None else dataset.weights(sample_weight)
         self._set_up(dataset.columns, dataset, quality, program, attributes, weights, sources)
 
@@ -101,8 +105,7 @@ class Base:
         weights: Floats | None = None,
         sources: Sources | None = None,
     ) -> None:
-        own = [name for name in columns if name not in (sources or ())]
-        values, attribute_notices = attribute_values(attributes, own)
+        values, attribute_notices = attribute_values(attributes, columns, sources or ())
         catalog = Catalog(columns, values, sources)
         if isinstance(quality, FunctionScorer):  # Its sets bring their attributes along.
             quality = FunctionScorer(catalog, quality.function)
@@ -124,30 +127,39 @@ class Base:
         self.catalog, self._program, self._facts = catalog, program, facts
         self._trials: dict[Features, Trial] = {}
         """The sets that a black box has scored so far."""
-        self._bound = bound = dsl.bind(program, self._facts)
-        self.quality = self._facts.fitted(bound.unfitted)
+        bound, rules, model = self._lowered(program)
+        facts.model = model.copy([r for r in rules if r.source in bound.reading_quality])
+        if bound.reading_quality and dataset is not None and facts.unreachable - bound.unfitted:
+            bound, rules, model = self._lowered(program)  # Now the scores leave those out.
+        self._bound = bound
+        self.quality = facts.fitted(bound.unfitted)
         self.task = dataset.task if dataset else None
         self.notices = [
             *(dataset.notices if dataset else ()),
             *notices.on_left_out(catalog, dataset.left_out if dataset else {}, bound.named),
+            *(notices.on_columns(catalog, dataset, bound) if dataset else ()),
             *attribute_notices,
             *self.quality.notices,
         ]
-        rules = (*bound.rules, *self._implicit_rules())
-        model = lower(catalog, rules, bound.preferences)
-        model.add_at_most(dict.fromkeys(range(1, len(catalog) + 1), -1), -1)
-        default_size = min(10, max(1, (len(catalog) - len(self._facts.left_out)) // 2))
-        self._question = Question(rules, bound.preferences, self.quality, model, default_size)
-
-    def _implicit_rules(self) -> Iterable[Rule]:
-        if left_out := self.catalog.users(self._facts.left_out - self._bound.named):
-            names = notices.listed(self.catalog.in_table_order(left_out))
-            text = f"constant and identifier columns are left out unless a rule names them: {names}"
-            yield Added(Source(text), (Not(AnyOf(left_out)),))
+        size = _default_size(len(catalog) - len(facts.left_out))
+        self._question = Question(rules, bound.preferences, self.quality, model, size)
         if self.quality.clashes is not None:
             text = f"the quality {self.quality.name} keeps redundant features apart"
-            limit = PairLimit(frozenset(range(len(self.catalog))), 0, self.quality.clashes)
-            yield Added(Source(text), (limit,), remedy="use another quality, such as mi")
+            limit = PairLimit(frozenset(range(len(catalog))), 0, self.quality.clashes)
+            apart = Added(Source(text), (limit,), remedy="use another quality, such as mi")
+            self._question = self._question.adding([apart])
+
+    def _lowered(self, program: dsl.Program) -> tuple[RuleSet, tuple[Rule, ...], Model]:
+        """The bound program, its rules with those that the table adds, and their model."""
+        catalog, bound = self.catalog, dsl.bind(program, self._facts)
+        rules = bound.rules
+        if left_out := catalog.users(self._facts.left_out - bound.named):
+            names = notices.listed(catalog.in_table_order(left_out))
+            text = f"constant and identifier columns are left out unless a rule names them: {names}"
+            rules += (Added(Source(text), (Not(AnyOf(left_out)),)),)
+        model = lower(catalog, rules, bound.preferences)
+        model.add_at_most(dict.fromkeys(range(1, len(catalog) + 1), -1), -1)
+        return bound, rules, model
 
     @property
     def scores(self) -> dict[str, float]:
@@ -155,13 +167,28 @@ class Base:
         index, scores = self.catalog.index, self._facts.quality(self._bound.unfitted)
         return {name: float(scores[index[name]]) for name in self.catalog.columns}
 
-    def _at(self, size: Size, clock: Clock) -> Question:
-        """The question at this size. Loading kernels and measuring pairs take no search time."""
-        if self._facts.scorer is not None:
-            return self._question.sized(size, clock)
-        with clock.stopped():
-            load_solver("auto")
-        question = self._question.sized(size, clock)
+    def _at(self, size: Size, clock: Clock, *, lifting: bool = False) -> Question:
+        """The question at this size. With `lifting`, it is ready to have rules taken away.
+
+        Loading kernels and measuring features take no search time.
+        """
+        facts, forbidden, question = self._facts, self._bound.unfitted, self._question
+        if facts.scorer is None or (size is None and self._bound.rules):
+            with clock.stopped():
+                load_solver("auto")
+        if size is None and self._bound.rules:
+            n_candidates = len(self.catalog) - len(facts.unreachable | facts.left_out)
+            question = replace(question, k=_default_size(n_candidates))
+        question = question.sized(size, clock)
+        if facts.scorer is not None:
+            return question
+        if self._bound.rules and facts.dataset is not None and shares_credit(facts.asked_quality):
+            without = forbidden | facts.unreachable | unreachable(question.model)
+            with clock.stopped():
+                quality = facts.fitted(without)
+                quality = facts.widened(quality, forbidden, without) if lifting else quality
+            told = [notice for notice in quality.notices if notice not in self.notices]
+            question = replace(question, quality=quality, notices=(*question.notices, *told))
         with clock.stopped():
             _ = question.objective
         return question
@@ -194,6 +221,10 @@ class Base:
         if not all(found):
             raise Error("A set to keep away from must name at least one feature.")
         return found
+
+
+def _default_size(n_features: int) -> int:
+    return min(10, max(1, n_features // 2))
 
 
 def _names(features: object) -> list[Any]:

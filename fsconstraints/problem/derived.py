@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 import pandas as pd
 
+from fsconstraints import dsl, notices
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.table import as_frame, type_column
 from fsconstraints.errors import Error
-
-Sources = Mapping[str, tuple[str, ...]]
+from fsconstraints.problem.lineage import Carried, Sources, all_sources
 
 
 @runtime_checkable
@@ -22,11 +21,15 @@ class Derived(Protocol):
 
     def compute(self, X: Any) -> pd.DataFrame: ...
 
+    def saw_held_out(self, dataset: Dataset) -> bool | None: ...
+
 
 def widened(X: Any, derived: Any) -> tuple[Any, Sources]:
     """The table may hold the derived columns already, as one that `engineer` wrote does."""
     if derived is None:
         return X, {}
+    if isinstance(derived, Carried):
+        return X, derived.sources
     if not isinstance(formulas := getattr(derived, "formulas_", derived), Derived):
         raise Error(
             "derived must be a FeatureEngineer after its fit, its formulas_, or what load_formulas "
@@ -41,19 +44,50 @@ def widened(X: Any, derived: Any) -> tuple[Any, Sources]:
     return pd.concat([frame, made[missing]], axis=1), formulas.sources
 
 
-def checked_sources(sources: Sources, dataset: Dataset) -> Sources:
-    """Those of the derived features that take part. None may smuggle in what is no feature."""
+def checked_sources(
+    given: Sources, dataset: Dataset, derived: Any, program: dsl.Program, attributes: Any
+) -> Sources:
+    """The sources, given or shown by a name, of the derived features that take part.
+
+    None may smuggle in what is no feature, or what was learnt from the held-out rows.
+    """
+    sources = all_sources(dataset._frame, program, attributes, given, dataset.other_columns)
+    if (named := [name for name in sources if name not in given]) and not isinstance(
+        derived, Carried
+    ):
+        dataset.notices.append(
+            "These columns are named as formulas of others, so the rules see their sources: "
+            f"{notices.listed(named)}."
+        )
+    sources = taking_part(sources, dataset)
+    if sources and len(dataset.test):
+        _check_unseen(getattr(derived, "formulas_", derived), dataset)
+    return sources
+
+
+def taking_part(sources: Sources, dataset: Dataset) -> Sources:
+    """Those of the derived features that are not ignored. Their sources must be features too."""
     others = dataset.other_columns
-    taking_part = {name: its for name, its in sources.items() if name not in others}
-    for name, its in taking_part.items():
+    kept = {name: its for name, its in sources.items() if name not in others}
+    for name, its in kept.items():
         if barred := [source for source in its if source in others]:
             raise Error(
                 f"The derived feature {name!r} uses {barred[0]!r}, which is {others[barred[0]]}. "
                 "Ignore that feature too, or make the features again without that column."
             )
-    if taking_part and len(dataset.test):
-        dataset.notices.append(
-            "The derived features were made beforehand. If their search saw the held-out rows, "
-            "held-out scores are too high."
+    return kept
+
+
+def _check_unseen(formulas: Any, dataset: Dataset) -> None:
+    saw = formulas.saw_held_out(dataset) if isinstance(formulas, Derived) else None
+    if saw:
+        raise Error(
+            "The search for the derived features saw the held-out rows, so scores on them would be "
+            "too high. Search again without them: give engineer the same --holdout, --seed, "
+            "--groups and --time, or FeatureEngineer the same holdout, random_state and groups."
         )
-    return taking_part
+    if saw is None:
+        dataset.notices.append(
+            "The derived features have no record of the rows that they were made from. If their "
+            "search saw the held-out rows, held-out scores are too high."
+        )

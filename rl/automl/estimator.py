@@ -18,6 +18,7 @@ from fsconstraints.estimators import explaining_names, labels_of, seed_of, valid
 from fsconstraints.featureset import Catalog, FeatureSet
 from fsconstraints.files import File
 from fsconstraints.problem.base import TimeLimit
+from fsconstraints.problem.lineage import Carried
 from fsconstraints.rl.automl import saving
 from fsconstraints.rl.automl.model import Model
 from fsconstraints.rl.automl.store import read_store
@@ -73,12 +74,13 @@ class _Auto(BaseEstimator):  # type: ignore[misc]
             y = column_or_1d(y, warn=True)
         if isinstance(X, pd.DataFrame) and any(isinstance(label, str) for label in X.columns):
             X = X.rename(columns=str)  # Scikit-learn refuses labels of mixed types.
+        carried = Carried.by(X)
         X, runs = validated(self, X, reset=True, ensure_min_samples=2), read_store(self.store)
         if self._task == "classification" and (labels := as_series(y)) is not None:
             _check_classes(labels)
         with explaining_names(self, X):
             task = Task(
-                X, y, self.rules, self.attributes, task=self._task,
+                X, y, self.rules, self.attributes, task=self._task, derived=carried,
                 random_state=seed_of(self.random_state), n_jobs=self.n_jobs, **metadata,
             )  # fmt: skip
         with showing():
