@@ -18,6 +18,7 @@ NAMES = (
     "scale",
     "selector",
     "queries",
+    "limits",
     "heldout",
     "findings",
     "wrappers",
@@ -39,7 +40,7 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--out", type=Path, default=Path("benchmarks/results"))
     options = parser.parse_args(arguments)
     folders = harness.Folders(options.data, options.out)
-    if options.names != ["quick"] and not tables.pmlb_names(folders):
+    if not {"quick", "limits"}.issuperset(options.names) and not tables.pmlb_names(folders):
         parser.error(f"{options.data / 'pmlb'} holds no .csv.gz tables")
     for name in options.names:
         if options.redo:

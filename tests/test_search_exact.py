@@ -4,6 +4,7 @@ import sys
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 from brute import Brute, random_options, random_problem
 
@@ -143,6 +144,31 @@ def test_simultaneous_search_stays_exact_when_lists_are_cut_short(
     monkeypatch.setattr(simultaneous, "SUM_WORK", 10 ** (seed % 8))
     problem = random_problem(seed, most_features=9)
     assert_best_team(problem, random_options(seed, problem) | {"size": 3}, 3, search, combine)
+
+
+def test_a_cut_that_lowers_the_largest_size_in_mid_search():
+    names = list("abcde")
+    costs = pd.DataFrame({"c": [2, 7, 13, 9, 6], "w": [8, 15, 2, 14, 1]}, names) / 3
+    scores = pd.Series([1, 1, 3, 2, 2], names)
+    problem = fs.Problem.from_scores(scores, None, "sum(c) <= 6\nsum(w) <= 4", costs)
+    assert_best_team(problem, {"size": (1, 3)}, 2, "sum", sum)
+
+
+@pytest.mark.parametrize(("search", "combine"), [("sum", sum), ("min", min)])
+@pytest.mark.parametrize("seed", range(60))
+def test_simultaneous_search_with_fractional_costs_and_ranges_of_sizes(search, combine, seed):
+    rng = np.random.default_rng(seed)
+    names, budgets = list("abcdefg")[: rng.integers(4, 8)], list("uvw")[: rng.integers(1, 4)]
+    costs = pd.DataFrame(rng.integers(1, 16, (len(names), len(budgets))), names, budgets)
+    costs /= rng.choice([3, 3, 7, 10], len(budgets))
+    rules = [f"sum({b}) <= {round(costs[b].mean() * rng.uniform(1, 3))}" for b in budgets]
+    redundancy = rng.integers(0, 3, (len(names),) * 2) / 6 if seed % 3 == 0 else None
+    scores = pd.Series(rng.integers(1, 4, len(names)), names)
+    problem = fs.Problem.from_scores(scores, redundancy, rules, costs)
+    low = int(rng.integers(1, 3))
+    options = {"size": (low, low + int(rng.integers(1, 4))), "tau": rng.choice([0.2, 0.5, 1])}
+    solver = ("auto", "auto", "kernel", "cpsat")[seed % 4]
+    assert_best_team(problem, options, 2 + seed % 2, search, combine, solver)
 
 
 NOT_ALIKE = [

@@ -46,7 +46,8 @@ def witness(request: Request, clock: Clock) -> list[FeatureSet] | None:
     if request.n_sets > 1 and (sets := _in_turn(request, clock.share(share))):
         return [catalog.numbered(each.features) for each in sets]
     if request.n_sets > _FEW and fallback_engine():
-        search = _any_set(Joint.of(request, clock, counting=True).model, FALLBACK, clock)
+        search = _any_set(Joint.of(request, clock, counting=True).model)
+        search.by_engine(FALLBACK, search.model, clock)
         if (found := search.features) is None and not search.proven:
             raise OutOfTime("The time limit passed before there was an answer. Allow more time.")
     else:
@@ -62,8 +63,8 @@ def _fits_in_memory(request: Request) -> bool:
     return True
 
 
-def _any_set(model: Model, solver: str, clock: Clock) -> Best:
-    return Best(model, Objective.of_weights(np.zeros(model.n_features))).run(solver, clock)
+def _any_set(model: Model) -> Best:
+    return Best(model, Objective.of_weights(np.zeros(model.n_features)))
 
 
 def _in_turn(request: Request, clock: Clock) -> list[Found] | None:
@@ -71,7 +72,7 @@ def _in_turn(request: Request, clock: Clock) -> list[Found] | None:
     sets: list[Found] = []
     model, _ = request.model()
     while len(sets) < request.n_sets:
-        if clock.expired or not (features := _any_set(model, "auto", clock).features):
+        if clock.expired or not (features := _any_set(model).run("auto", clock).features):
             return None
         sets.append(Found(features, 0))
         request.question.keep_away(model, request.distance, features, f"set {len(sets)}")

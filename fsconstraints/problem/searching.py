@@ -90,7 +90,9 @@ class Searching(BlackBox):
         if black_box:
             options |= {"method": method, "evaluations": evaluations, "random_state": random_state}
         sources = self.catalog, self._program, self._facts.dataset, self._facts.asked_quality
-        return replace(result, origin=Deferred(functools.partial(origin_of, *sources, options)))
+        origin = Deferred(functools.partial(origin_of, *sources, options))
+        classes = self._facts.dataset.class_names if self._facts.dataset else ()
+        return replace(result, origin=origin, classes=classes)
 
     def _searched(
         self,
@@ -185,8 +187,8 @@ class Searching(BlackBox):
         if question.size is None and self._facts.scorer is not None:
             measure = replace(measure, valued=frozenset(range(len(self.catalog))))
         elif question.size is None:
-            floor = 0 if self.quality.shape == "jmi" else self.quality.negligible
-            valued = np.flatnonzero(self.quality.scores > floor).tolist()
+            floor = 0 if question.quality.shape == "jmi" else question.quality.negligible
+            valued = np.flatnonzero(question.quality.scores > floor).tolist()
             measure = replace(measure, valued=frozenset(valued))
         return measure
 
@@ -212,10 +214,10 @@ class Searching(BlackBox):
         request.check_apart(own)
         sets = [question.selection(each.features, each.gap) for each in found]
         told = [*self.notices, *question.notices]
-        told += notices.on_sets(sets, self.quality, stop, request.n_sets)
+        told += notices.on_sets(sets, question.quality, stop, request.n_sets)
         used = self.catalog.in_table_order(set().union(*own))
-        scores = {name: float(self.quality.scores[self.catalog.index[name]]) for name in used}
-        result = Result(tuple(sets), stop, told, self.quality.name, scores, self.task)
+        scores = {name: float(question.quality.scores[self.catalog.index[name]]) for name in used}
+        result = Result(tuple(sets), stop, told, question.quality.name, scores, self.task)
         try:
             if stop == "exhausted":
                 told.append(why_no_more or shortage.why_no_more(request, found, to_explain))

@@ -27,6 +27,7 @@ from fsconstraints.search.sequential import first_set
 T = TypeVar("T")
 U = TypeVar("U")
 _SECONDS_TO_CHECK = 0.3
+_MOST_CHECKED_A_SECOND = 20_000
 
 
 class Space(BlackBox):
@@ -83,7 +84,9 @@ class Space(BlackBox):
         first = first_set(one_set(question), clock)
         if not first.sets or first.stop == "interrupted":
             raise shortage.empty_handed(one_set(question), first.stop, clock)
-        found, proven = near.near_best(question, first.sets[0], exact, limit, clock)
+        most = int(min(limit, _MOST_CHECKED_A_SECOND * (clock.remaining + _SECONDS_TO_CHECK)))
+        found, proven = near.near_best(question, first.sets[0], exact, most, clock)
+        proven &= most == limit or len(found) <= most
         sets = _checked_in_time(
             lambda s: question.selection(s.features, s.gap), found[:limit], clock
         )
@@ -114,7 +117,7 @@ class Space(BlackBox):
         cost = cost_named(attribute, self._program, self._facts, self._bound)
         if evaluations == 0:  # No set beyond the budget will be looked for.
             cost = replace(cost, budget=None)
-        question = cost.lifted(self._at(size, clock))
+        question = cost.lifted(self._at(size, clock, lifting=cost.budget is not None))
         if self._facts.scorer is None:
             effort.refuse()
             frontier = frontier_of(question, cost, clock)

@@ -43,7 +43,7 @@ class Best(Incumbent):
         exact = clock.share(1 - _LAST_SWAPS)
         if solver in ENGINES:
             try:
-                self._by_engine(solver, self.model.copy(), exact)
+                self.by_engine(solver, self.model.copy(), exact)
             finally:
                 if self.features is None and not self.proven:  # Any set is better than none.
                     self.walk(Clock(), FIRST_WORK)
@@ -79,7 +79,7 @@ class Best(Incumbent):
             possible[list(self.features or ())] = True
             model = self.model.copy()
             model.exclude(np.flatnonzero(~possible).tolist())
-            self._by_engine(FALLBACK, model, clock)
+            self.by_engine(FALLBACK, model, clock)
             return
         if self.features is None and may_hand_over:
             self.repair((), clock)
@@ -104,7 +104,8 @@ class Best(Incumbent):
             if drawn.features is not None:
                 self.start_from(drawn.features)
 
-    def _by_engine(self, name: str, model: Model, clock: Clock) -> None:
+    def by_engine(self, name: str, model: Model, clock: Clock) -> None:
+        """Let a general engine search `model`, a copy of the own one that it may change."""
         engine, start = engine_named(name), [self.features] if self.features else []
         with suppress(OutOfTime):
             model.exclude(dominated(model, self.objective, clock=clock))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import numbers
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
@@ -43,6 +44,14 @@ class Side(NamedTuple):
         return cls(dict.fromkeys(features, model.true), len(features))
 
 
+class _Bits(NamedTuple):
+    """A set as bit masks, which makes comparing thousands of sets in pairs quick."""
+
+    units: int
+    valued_units: int
+    valued: int
+
+
 @dataclass(frozen=True, eq=False)
 class Distance:
     tau: Fraction
@@ -56,17 +65,31 @@ class Distance:
     """Without groups, the features that do not count, because every valid set has them."""
 
     def apart(self, a: Iterable[int], b: Iterable[int]) -> bool:
-        first, second = set(a), set(b)
-        if self.valued is None:
-            return self._far(first, second)
-        one, other = first & self.valued, second & self.valued
-        nested = one <= other or other <= one
-        return not nested and self._far(first, second) and self._far(one, other)
+        return self._apart(self._bits(a), self._bits(b))
 
-    def _far(self, first: set[int], second: set[int]) -> bool:
-        a, b = self.units_in(first), self.units_in(second)
-        whole = len(a) + len(b) if self.name == "dice" else len(a | b)
-        return a != b and len(a ^ b) * self.tau.denominator >= self.tau.numerator * whole
+    def all_apart(self, sets: Iterable[Iterable[int]], given: Iterable[Iterable[int]]) -> bool:
+        """Whether the sets are alternatives to each other and to each of the given sets."""
+        own, others = list(map(self._bits, sets)), list(map(self._bits, given))
+        pairs = itertools.chain(itertools.combinations(own, 2), itertools.product(own, others))
+        return all(itertools.starmap(self._apart, pairs))
+
+    def _bits(self, features: Iterable[int]) -> _Bits:
+        chosen = set(map(int, features))
+        valued = chosen & (self.valued or frozenset())
+        parts = self.units_in(chosen), self.units_in(valued), valued
+        return _Bits(*(sum(1 << j for j in part) for part in parts))
+
+    def _apart(self, a: _Bits, b: _Bits) -> bool:
+        if self.valued is None:
+            return self._far(a.units, b.units)
+        nested = a.valued & b.valued in (a.valued, b.valued)
+        return (
+            not nested and self._far(a.units, b.units) and self._far(a.valued_units, b.valued_units)
+        )
+
+    def _far(self, a: int, b: int) -> bool:
+        whole = a.bit_count() + b.bit_count() if self.name == "dice" else (a | b).bit_count()
+        return a != b and (a ^ b).bit_count() * self.tau.denominator >= self.tau.numerator * whole
 
     def units_in(self, features: Iterable[int]) -> set[int]:
         if self.groups is None:

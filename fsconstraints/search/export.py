@@ -25,7 +25,7 @@ def exported(request: Request, summed: bool, format: str, clock: Clock) -> str:
         )
     team = Team(model, question.objective, question.side, request.distance, n_sets, summed)
     try:
-        team.check_size(3 * MOST_LITERALS)  # Text takes less memory than a solver does.
+        team.check_size(6 * MOST_LITERALS)  # Text takes less memory than a solver does.
     except TooLarge as error:
         raise Error(str(error)) from None
     linear, goals = stacked(team, clock, eager=True)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -44,6 +43,5 @@ class Request:
 
     def check_apart(self, sets: Sequence[Sequence[int]]) -> None:
         """The plain distance has the last word on a search's sets."""
-        pairs = [*itertools.combinations(sets, 2), *itertools.product(sets, self.away_from)]
-        if not all(itertools.starmap(self.distance.apart, pairs)):
+        if not self.distance.all_apart(sets, self.away_from):
             raise RuntimeError(f"The sets are not alternatives: {sets}.")

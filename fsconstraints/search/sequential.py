@@ -5,9 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from fsconstraints.clock import Clock, progress
 from fsconstraints.search.best import Best
+from fsconstraints.search.question import Question
 from fsconstraints.search.request import Found, Outcome, Request
+from fsconstraints.search.swaps import swap
 
 Step = Callable[[Best, list[Found], Clock], object]
 """Finds the next set, given those before it."""
@@ -38,9 +42,11 @@ def one_by_one(request: Request, clock: Clock, step: Step, before: Sequence[Foun
         while True:
             left = request.n_sets - len(sets)
             progress.info("Searching for set %d of %d", len(sets) + 1, request.n_sets)
-            step(best, sets, clock.share(2 / (left + 1)))  # A hard set leaves time for the rest.
-            if best.features is None and not best.proven and question.example:
-                best.start_from(question.example)
+            share = 2 / (left + 1)  # A hard set leaves time for the rest.
+            step(best, sets, clock.share(share))
+            if best.features is None and not best.proven:
+                _find_any(best, question, clock.share(0.2))
+                swap(best, clock.share(share))
             if best.features is None and not best.proven and not clock.expired:
                 step(best, sets, clock)
             if best.features is None:
@@ -53,6 +59,15 @@ def one_by_one(request: Request, clock: Clock, step: Step, before: Sequence[Foun
             best.bound = done.bound  # Each set only takes choices away from the next.
     except KeyboardInterrupt:
         return Outcome([*sets, _found(best)] if best.features else sets, "interrupted")
+
+
+def _find_any(best: Best, question: Question, clock: Clock) -> None:
+    """Where the search has found nothing in its time, a greedy set is better than none."""
+    if question.example:
+        best.start_from(question.example)
+    if best.features is None and not clock.expired:
+        gains = best.objective.linear
+        best.repair([j + 1 for j in np.argsort(-gains, kind="stable") if gains[j] > 0], clock)
 
 
 def _found(best: Best) -> Found:

@@ -22,8 +22,8 @@ from fsconstraints.solvers.registry import ENGINES, FALLBACK
 MOST_PAIRS = 150_000
 """Each pair term becomes a variable."""
 
-MOST_LITERALS = 2_000_000
-"""A general engine needs about a gigabyte for a model of this size."""
+MOST_LITERALS = 1_000_000
+"""A general engine needs up to a gigabyte for a model of this size."""
 _LITERALS_PER_PRODUCT = 8
 
 Sets = list[tuple[int, ...]]

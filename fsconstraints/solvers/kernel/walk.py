@@ -25,6 +25,8 @@ _RECHECK_WORK = 50_000
 _BATCH_SETS = 16384
 _SEPARATE_SIZES = 64
 """Dense pair terms are bounded far better at a known size, so each size gets its own tree."""
+_MOST_CELLS = 5_000_000
+"""A tree has a cell of about 50 bytes for each feature at each depth."""
 
 
 class Walk:
@@ -43,7 +45,8 @@ class Walk:
         matrix = Matrix.of([c for c in model.clauses if len(c.literals) != 1], shape.rows)
         sizes = [(shape.low, shape.high)]
         if objective.dense and shape.low < shape.high:
-            last = min(shape.high, shape.low + _SEPARATE_SIZES)
+            affordable = math.isqrt(shape.low**2 + 2 * _MOST_CELLS // model.n_features)
+            last = min(shape.high, shape.low + _SEPARATE_SIZES, affordable)
             sizes = [(last, shape.high), *((k, k) for k in range(last - 1, shape.low - 1, -1))]
         clashes, batch = clash_rows(model), 1 if self._recheck else _BATCH_SETS
         self._trees = [
