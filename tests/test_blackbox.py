@@ -268,9 +268,9 @@ class Folds:
         self.fits += 1
         return 10 * k + j + np.random.default_rng([j, k]).normal(0, 0.1)
 
-    def run(self, jobs):
+    def run(self, jobs, pace):
         for job in jobs:
-            yield continued(job, 5, lambda k, job=job: self.fold(job[0].features[0], k))
+            yield continued(job, 5, lambda k, job=job: self.fold(job[0].features[0], k), pace)
 
 
 def test_the_ledger_drops_hopeless_sets_and_takes_them_up_again():

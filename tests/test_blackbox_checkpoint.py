@@ -2,6 +2,7 @@ import json
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -42,7 +43,7 @@ def problem(X=X, y=Y, rules="not f0", model="linear", **options):
 
 
 @pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs SIGKILL")
-def test_a_killed_search_resumes_without_repeating_an_evaluation(tmp_path):
+def test_a_killed_search_resumes_where_it_stopped(tmp_path):
     def run(name, fate):
         command = [sys.executable, "-c", CHILD, f"{name}.jsonl", f"{name}.calls", fate]
         return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
@@ -50,7 +51,11 @@ def test_a_killed_search_resumes_without_repeating_an_evaluation(tmp_path):
     assert run("killed", "die").returncode == -signal.SIGKILL
     resumed, whole = run("killed", "live"), run("whole", "live")
     assert resumed.stdout == whole.stdout != ""
-    assert (tmp_path / "killed.calls").read_text() == (tmp_path / "whole.calls").read_text()
+    calls, all_calls = (
+        (tmp_path / f"{n}.calls").read_text().splitlines() for n in ("killed", "whole")
+    )
+    assert calls[:17] + calls[-23:] == all_calls
+    assert len(calls) < 50
 
 
 @pytest.mark.parametrize("kept", [0, 20, 700, 2500, -1])
@@ -61,8 +66,10 @@ def test_a_torn_log_resumes_to_the_same_result(tmp_path, monkeypatch, kept):
     path.write_bytes(whole[:kept])
     assert problem().alternatives(**OPTIONS, checkpoint=path) == first
     assert path.read_bytes() == whole
-    monkeypatch.setattr(Case, "evaluate", lambda *_, **__: pytest.exit("A fit was repeated."))
+    fits, evaluate = [], Case.evaluate
+    monkeypatch.setattr(Case, "evaluate", lambda *a, **k: fits.append(1) or evaluate(*a, **k))
     assert problem(X.iloc[:, ::-1]).alternatives(**OPTIONS, checkpoint=path) == first
+    assert len(fits) <= 5 * 8
 
 
 def test_another_search_of_the_same_problem_keeps_the_best_so_far(tmp_path):
@@ -147,6 +154,75 @@ def test_a_function_is_known_by_the_data_that_it_reads(tmp_path, function, other
     assert best(function) == best(function)
     with pytest.raises(fs.Error, match="another model or function"):
         best(other)
+
+
+@pytest.mark.parametrize("name", list("abcdefgh"))
+def test_a_change_to_any_entry_of_a_dictionary_is_found(tmp_path, name):
+    worth, path = dict(zip("abcdefgh", range(8), strict=True)), tmp_path / "log"
+    problem = fs.Problem.from_function(list(worth), lambda s: sum(worth[f] for f in s))
+    assert problem.best(2, method="greedy", checkpoint=path).status == "optimal"
+    before, worth[name] = path.read_bytes(), 100
+    with pytest.raises(fs.Error, match=r"scored \d+, and now scores 10\d"):
+        problem.best(2, method="greedy", checkpoint=path)
+    assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_noisy_function_resumes_unless_it_has_moved(tmp_path, seed):
+    rng = np.random.default_rng(seed)
+
+    def best(level):
+        problem = fs.Problem.from_function(range(7), lambda _: rng.normal(level))
+        return problem.best(2, method="greedy", checkpoint=tmp_path / "log")
+
+    assert best(0) == best(0)
+    with pytest.raises(fs.Error, match="another model or function"):
+        best(100)
+
+
+def test_a_set_that_failed_is_tried_again(tmp_path):
+    worth = {"a": 1, "b": 2}
+    problem = fs.Problem.from_function(list("abc"), lambda s: sum(worth[f] for f in s))
+    assert problem.best(1, method="greedy", checkpoint=tmp_path / "log").quality == 2
+    worth["c"] = 3
+    assert problem.best(1, method="greedy", checkpoint=tmp_path / "log").quality == 3
+
+
+def test_a_named_model_that_scores_differently_starts_afresh(tmp_path):
+    path = tmp_path / "log.jsonl"
+    first = problem().alternatives(**OPTIONS, checkpoint=path)
+    head, *records = map(json.loads, path.read_text().splitlines())
+    shifted = [record | {"folds": [1 + x for x in record["folds"]]} for record in records]
+    path.write_text("".join(json.dumps(record) + "\n" for record in (head, *shifted)))
+    afresh, resumed = (problem().alternatives(**OPTIONS, checkpoint=path) for _ in range(2))
+    assert afresh.sets == resumed.sets == first.sets
+    assert "started afresh" in afresh.notices[-1]
+    assert resumed.notices == first.notices
+
+
+@pytest.mark.parametrize("kind", ["function", "named", "own"])
+def test_a_checkpoint_of_version_0_1_resumes(tmp_path, kind):
+    def search(power):
+        table = pd.DataFrame(np.arange(200).reshape(40, 5) ** 2 % 211).add_prefix("f")
+        y, costs = (table.f1 + table.f2 % 5) ** power, {"cost": dict.fromkeys(table, 1.5)}
+        if kind == "function":
+            problem = fs.Problem.from_function(
+                table.columns, lambda s: table[list(s)].sum(axis=1) @ y
+            )
+        else:
+            folds = [(np.arange(20), np.arange(20, 40)), (np.arange(20, 40), np.arange(20))]
+            quality = fs.ModelScore("linear" if kind == "named" else Ridge(), cv=folds)
+            problem = fs.Problem(
+                table, y, "sum(cost) <= 3", attributes=costs, quality=quality, task="regression"
+            )
+        return problem.alternatives(1, 2, method="greedy", checkpoint=path)
+
+    stored = (Path(__file__).parent / "fixtures" / f"checkpoint-{kind}.jsonl").read_bytes()
+    (path := tmp_path / "log").write_bytes(stored)
+    assert search(1)[0].status == "optimal"
+    assert path.read_bytes() == stored
+    with pytest.raises(fs.Error, match="other data"):
+        search(2)
 
 
 def picking(pattern):

@@ -29,7 +29,8 @@ def spread(work: Callable[[T], R], items: Sequence[T], n_jobs: int, cells: int) 
         return [work(item) for item in items]
     from joblib import Parallel, delayed
 
-    return list(Parallel(n_jobs, require="sharedmem")(delayed(work)(item) for item in items))
+    threads = Parallel(n_jobs, prefer="threads", require="sharedmem")
+    return list(threads(delayed(work)(item) for item in items))
 
 
 def by_blocks(work: Callable[[Ints], R], features: Ints, n_rows: int, n_jobs: int) -> list[R]:

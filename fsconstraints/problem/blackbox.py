@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
+import numpy as np
+
 from fsconstraints.clock import Clock
+from fsconstraints.data.dataset import Dataset
+from fsconstraints.dsl import evaluate
 from fsconstraints.errors import Error, OutOfTime, one_of, whole
 from fsconstraints.explain import shortage
 from fsconstraints.explain.cost import Cost, Priced
@@ -20,6 +25,7 @@ from fsconstraints.notices import on_stop
 from fsconstraints.problem.base import Base
 from fsconstraints.problem.costs import Costed, Thrifty
 from fsconstraints.problem.methods import method_named
+from fsconstraints.quality import Quality, fit_quality
 from fsconstraints.quality.fingerprint import fingerprint
 from fsconstraints.quality.scorer import Features, Trial
 from fsconstraints.result import Result, Selection
@@ -35,6 +41,8 @@ SECONDS_TO_EXPLAIN = 5
 _SECONDS_TO_SOLVE = 60
 """For a question about the rules alone, where the search has no time limit."""
 _LONG_FAILURE = 300
+_CELLS_A_SECOND, _FEWEST_ROWS = 50_000, 200
+"""For each second of the time limit, the features are measured on this many cells."""
 
 
 @dataclass(frozen=True)
@@ -125,22 +133,31 @@ class BlackBox(Base):
     def _campaign(
         self, request: Request, effort: Effort, evaluations: int, seed: int, clock: Clock
     ) -> Campaign:
-        scorer, dataset, question = self._facts.scorer, self._facts.dataset, request.question
+        scorer, question = self._facts.scorer, request.question
         assert scorer is not None
         seed = whole("random_state", seed, 0)
         build, memory = method_named(effort.method), None
         if effort.checkpoint is not None:
-            digests = {"scorer": scorer.digest(), "rules": self._rules_digest()}
-            memory = Checkpoint(effort.checkpoint, self.catalog, scorer.n_folds, digests)
-        setting = Setting(
-            question,
-            dataset and dataset.training(),
-            lambda name: self._facts.white_box(name, self._bound.unfitted),
-            int(seed),
-            evaluations,
-        )
+            memory = Checkpoint(effort.checkpoint, self.catalog, scorer, self._rules_digest())
+            rules, numbered = self._bound.rules, self.catalog.numbered
+            memory.verify(lambda features: not evaluate.broken(rules, numbered(features)), clock)
+        setting = Setting(question, *self._measures(clock), int(seed), evaluations)
         ledger = Ledger(question, scorer, clock, memory)
         return Campaign(request, ledger, lambda: build(setting), evaluations, clock)
+
+    def _measures(self, clock: Clock) -> tuple[Dataset | None, Callable[[str], Quality]]:
+        """The rows and white-box qualities that guide a method: a sample, if time is short."""
+        dataset, unfitted = self._facts.dataset, self._bound.unfitted
+        if dataset is not None and clock.remaining < math.inf:
+            classes = dataset.target.classes
+            trees = 1 if classes is None or len(classes) == 2 else len(classes)
+            cells = _CELLS_A_SECOND * round(clock.elapsed + clock.remaining, 1)
+            most = max(_FEWEST_ROWS, int(cells / trees / len(self.catalog)))
+            if most < len(dataset.train):
+                drawn = np.random.default_rng(dataset.random_state).permutation(dataset.train)
+                sample = dataset.subset(np.sort(drawn[:most]))
+                return sample, functools.cache(lambda name: fit_quality(name, sample, unfitted))
+        return dataset and dataset.training(), lambda name: self._facts.white_box(name, unfitted)
 
     def _rules_digest(self) -> str:
         statements = sorted(entry.source.text for entry in self._program.entries)
@@ -215,6 +232,8 @@ def _selection(campaign: Campaign, features: Features, certain: bool) -> Selecti
 
 
 def _notices(campaign: Campaign) -> Iterator[str]:
+    if isinstance(campaign.ledger.memory, Checkpoint):
+        yield from campaign.ledger.memory.notices
     if failures := campaign.ledger.failures:
         yield (
             f"{len(failures)} of {counted(campaign.ledger.spent, 'evaluation')} failed, and those "

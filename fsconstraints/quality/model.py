@@ -63,6 +63,12 @@ class Case:
 
     def evaluate(self, train: Ints, test: Ints, checked: bool = False) -> Evaluation:
         """`checked` says that an earlier fit has accepted the estimator's parameters."""
+        from joblib import parallel_config
+
+        with parallel_config(prefer=None):  # Forests cannot predict if processes are preferred.
+            return self._evaluate(train, test, checked)
+
+    def _evaluate(self, train: Ints, test: Ints, checked: bool) -> Evaluation:
         metric = self.metric
         if isinstance(metric, Scoring):
             return self._by_scorer(metric, train, test, checked)

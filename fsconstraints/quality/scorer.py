@@ -5,10 +5,13 @@ from __future__ import annotations
 import math
 import numbers
 import statistics
+import sys
+import time
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
+from fsconstraints.clock import Clock
 from fsconstraints.errors import Error
 from fsconstraints.featureset import Catalog, FeatureSet
 from fsconstraints.quality.fingerprint import fingerprint
@@ -17,6 +20,10 @@ Features = tuple[int, ...]
 """Feature numbers, ascending."""
 
 _SPREADS = 2.0
+_OVERTIME = 0.1
+"""The share of a time limit by which a fit may be expected to overrun it."""
+_MOMENT = 0.5
+"""A set that needs fewer seconds than this is always finished."""
 
 
 class Trial(NamedTuple):
@@ -51,6 +58,29 @@ class Race:
 Job = tuple[Trial, Race | None]
 
 
+class Pace:
+    """A fit cannot be stopped, so none is started that would end well after the time limit.
+
+    It goes by the time of day, as it travels to workers on other machines.
+    """
+
+    def __init__(self, clock: Clock) -> None:
+        self._end = time.time() + clock.remaining + _OVERTIME * (clock.elapsed + clock.remaining)
+        self._seconds = 0.0
+
+    def allows(self, folds_left: int) -> bool:
+        brief = self._seconds * folds_left < _MOMENT
+        return brief or time.time() + self._seconds < self._end + _MOMENT
+
+    def timed(self, score: Callable[[int], float], fold: int) -> float:
+        start, n_modules = time.perf_counter(), len(sys.modules)
+        try:
+            return score(fold)
+        finally:
+            if len(sys.modules) == n_modules:  # A fit that imports says nothing about the next.
+                self._seconds = time.perf_counter() - start
+
+
 class Scorer(Protocol):
     @property
     def name(self) -> str:
@@ -59,20 +89,26 @@ class Scorer(Protocol):
     @property
     def n_folds(self) -> int: ...
 
-    def run(self, jobs: Sequence[Job]) -> Generator[Trial]:
-        """Each trial in order, continued until it is complete, fails or loses its race."""
+    @property
+    def runs_user_code(self) -> bool:
+        """Whether the scores depend on code of the user's, which the digest cannot cover."""
+
+    def run(self, jobs: Sequence[Job], pace: Pace) -> Generator[Trial]:
+        """Each trial in order, until it is complete, fails, loses its race or runs out of time."""
 
     def digest(self) -> str:
-        """Equal only for scorers that give equal scores, as far as that can be told."""
+        """Of the data, the folds, and the names and plain settings of the model and scoring."""
 
 
-def continued(job: Job, n_folds: int, score: Callable[[int], float]) -> Trial:
+def continued(job: Job, n_folds: int, score: Callable[[int], float], pace: Pace) -> Trial:
     """`score` takes a fold's number. It may fail in any way, as it runs the user's code."""
     trial, race = job
     folds = list(trial.folds)
     while len(folds) < n_folds and not (race and race.lost(folds)):
+        if not pace.allows(n_folds - len(folds)):
+            break
         try:
-            value = score(len(folds))
+            value = pace.timed(score, len(folds))
         except Exception as error:
             return Trial(trial.features, tuple(folds), f"{type(error).__name__}: {error}")
         if not math.isfinite(value):
@@ -89,21 +125,22 @@ class FunctionScorer:
     function: Callable[[FeatureSet], float]
     name = "function"
     n_folds = 1
+    runs_user_code = True
 
     def __post_init__(self) -> None:
         if not callable(self.function):
             raise Error(f"Give a function from a set to its score, not {self.function!r}.")
 
-    def run(self, jobs: Sequence[Job]) -> Generator[Trial]:
+    def run(self, jobs: Sequence[Job], pace: Pace) -> Generator[Trial]:
         for job in jobs:
-            yield self._continued(job)
+            yield self._continued(job, pace)
 
     def digest(self) -> str:
-        return fingerprint(self.catalog.names, self.function)
+        return fingerprint(self.catalog.names)
 
-    def _continued(self, job: Job) -> Trial:
+    def _continued(self, job: Job, pace: Pace) -> Trial:
         features = self.catalog.numbered(job[0].features)
-        return continued(job, 1, lambda _: as_score(self.function(features)))
+        return continued(job, 1, lambda _: as_score(self.function(features)), pace)
 
 
 def as_score(value: object) -> float:

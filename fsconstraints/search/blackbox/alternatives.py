@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from fsconstraints.clock import Clock
 from fsconstraints.quality.scorer import Features
 from fsconstraints.search.blackbox.campaign import Campaign
 from fsconstraints.search.blackbox.teams import best_team, in_turn
@@ -11,6 +12,8 @@ from fsconstraints.search.blackbox.teams import best_team, in_turn
 SEARCHES = ("sequential", "sum", "min")
 _FOR_THE_SEQUENCE = 0.7
 """The share of a simultaneous search that goes to its start."""
+_SECONDS_TO_CHOOSE = 0.2
+"""For the choice among the scored sets, after the time limit."""
 
 AnyTeam = Callable[[int], Sequence[Features] | None]
 """Some valid alternatives of this number, scored or not, if there are any."""
@@ -44,9 +47,10 @@ class Alternatives:
             in_order = [features for features, _ in ranked if features in self._sequence]
         if self._search == "sequential":
             return in_order, True
-        certain = True
+        certain, summed = True, self._search == "sum"
+        clock = Clock(self.campaign.clock.remaining + _SECONDS_TO_CHOOSE)
         for n_sets in range(min(self.n_sets, len(ranked)), len(in_order) - 1, -1):
-            team, proven = best_team(ranked, distance, max(1, n_sets), self._search == "sum")
+            team, proven = best_team(ranked, distance, max(1, n_sets), summed, clock)
             certain &= proven
             if team:
                 return team, certain

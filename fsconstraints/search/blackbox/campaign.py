@@ -20,7 +20,7 @@ from fsconstraints.solvers.lowering import add_rule
 from fsconstraints.solvers.model import Model, shape_of
 
 _SECONDS_TO_LIST = 5
-_SECONDS_FOR_ANY_SET = 5
+_SECONDS_FOR_ANY_SET = 0.5
 
 
 class Campaign:
@@ -62,8 +62,8 @@ class Campaign:
         given = [*request.away_from, *others]
         if request.distance.groups is None:
             # The size and the distance imply this, but only by counting, which SAT does badly.
-            high = shape_of(model).high
-            for other in given:
+            high = shape_of(model).high - len(request.distance.required)
+            for other in map(request.distance.units_in, given):
                 shared = request.distance.most_shared(high + len(other))
                 model.add_at_most({j + 1: 1 for j in other}, shared)
 
@@ -143,8 +143,7 @@ class Campaign:
 
     @functools.cached_property
     def _method(self) -> Method:
-        with self.clock.stopped():  # Loading torch and measuring the features take no search time.
-            return self._build()
+        return self._build()
 
     def _has_sets(self, arena: Arena) -> bool:
         return bool(arena.known()) or arena.engine.complete((), self._grace()) is not None
@@ -154,18 +153,19 @@ class Campaign:
         while arena.best() is None and self.left:
             arena.clock = self._grace()
             arena.clock.check()
-            if self.ledger.spent and "_method" in vars(self):
+            if "_method" in vars(self):
                 spent = self.ledger.spent
                 with suppress(OutOfTime):
                     self._method.explore(arena, 1)
                 if self.ledger.spent > spent:
                     continue
+                arena.clock = self._grace()
             if (features := arena.unscored()) is None:
                 return
             self.ledger.score([features])
 
     def _grace(self) -> Clock:
-        """One set is scored however short the time limit is."""
+        """A moment to find a first set, however short the time limit is."""
         short = not self.ledger.spent and self.clock.remaining < _SECONDS_FOR_ANY_SET
         return Clock(_SECONDS_FOR_ANY_SET) if short else self.clock
 

@@ -5,38 +5,72 @@ from __future__ import annotations
 import json
 import math
 import os
-from collections.abc import Iterator, Mapping
+import statistics
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+from fsconstraints.clock import Clock
 from fsconstraints.errors import Error
 from fsconstraints.featureset import Catalog
 from fsconstraints.files import as_path
-from fsconstraints.quality.scorer import Features, Trial
+from fsconstraints.quality.scorer import Features, Scorer, Trial
+from fsconstraints.search.blackbox.staleness import first_change
 from fsconstraints.versioned import check_version
 
 _FORMAT, _VERSION = "fsconstraints checkpoint", 1
 _LONGEST_HEADER = 1000
-_CAUSES = {"scorer": "other data, folds, or another model or function", "rules": "other rules"}
+_OTHER_SCORER = "other data, folds, or another model or function"
 
 
 class Checkpoint(dict[Features, Trial]):
-    """The trials in a file. One that is stored here is appended there at once."""
+    """The trials in a file. One that is stored here is appended there at once.
+
+    A failure is logged but not read back, as its cause may have been mended since.
+    """
 
     def __init__(
-        self, path: str | os.PathLike[str], catalog: Catalog, n_folds: int, digests: dict[str, str]
+        self, path: str | os.PathLike[str], catalog: Catalog, scorer: Scorer, rules_digest: str
     ) -> None:
         if not isinstance(path, str | os.PathLike):
             raise Error(f"The checkpoint must be a file's path, not {path!r}.")
-        self._path, self._catalog, self._n_folds = as_path(path), catalog, n_folds
+        self._path, self._catalog, self._scorer = as_path(path), catalog, scorer
+        self._header = {"format": _FORMAT, "version": _VERSION}
+        self._header |= {"inputs": scorer.digest(), "rules": rules_digest}
+        self.notices: list[str] = []
         with self._errors():
-            self._open({"format": _FORMAT, "version": _VERSION, **digests})
+            self._open(self._header)
+
+    def verify(self, valid: Callable[[Features], bool], clock: Clock) -> None:
+        """Score a few of the valid sets again, and refuse the file if their scores have changed."""
+        trials = [trial for trial in self.values() if trial.folds and valid(trial.features)]
+        if (change := first_change(trials, self._scorer, clock)) is None:
+            return
+        if not self._scorer.runs_user_code:  # The inputs are the same, so a library has changed.
+            self.clear()
+            self._append(self._header)
+            self.notices.append(
+                f"The model scores differently from when {self._path} was written, as it may "
+                "after an upgrade, so the search started afresh."
+            )
+            return
+        stored, fresh = change
+        names = ", ".join(self._catalog.numbered(stored.features))
+        folds = fresh.folds[: len(stored.folds)]
+        now = f"fails ({fresh.failure:.200})" if fresh.failure else f"scores {_mean(folds)}"
+        then = _mean(stored.folds[: len(folds) or None])
+        raise self._refusal(
+            f"is a checkpoint for {_OTHER_SCORER}: the set {{{names}}} scored {then}, and now {now}"
+        )
 
     def __setitem__(self, features: Features, trial: Trial) -> None:
         super().__setitem__(features, trial)
         names = [self._catalog.names[j] for j in features]
+        self._append({"features": names, "folds": trial.folds, "failure": trial.failure})
+
+    def _append(self, record: Mapping[str, Any]) -> None:
         with self._errors(), self._path.open("ab") as file:
-            file.write(_line({"features": names, "folds": trial.folds, "failure": trial.failure}))
+            file.write(_line(record))
 
     def _open(self, header: dict[str, Any]) -> None:
         if self._path.exists() and not self._path.is_file():
@@ -50,8 +84,11 @@ class Checkpoint(dict[Features, Trial]):
             self._compare(first, header)
             *lines, torn = file.read().split(b"\n")
             for number, line in enumerate(lines, 2):
-                trial = self._trial(line, number)
-                super().__setitem__(trial.features, trial)
+                if line == own.rstrip():  # A search started afresh here.
+                    self.clear()
+                else:
+                    trial = self._trial(line, number)
+                    super().__setitem__(trial.features, trial)
             if torn:
                 file.truncate(file.tell() - len(torn))
 
@@ -63,18 +100,21 @@ class Checkpoint(dict[Features, Trial]):
         if not isinstance(found, dict) or found.get("format") != _FORMAT:
             raise self._refusal("is no checkpoint, so it was left as it is")
         check_version(self._path, found.get("version"), _VERSION)
-        for key, cause in _CAUSES.items():
-            if found.get(key) != header[key]:
-                raise self._refusal(f"is a checkpoint for {cause}")
+        # Older files have a "scorer" instead, which is the same digest unless it covers user code.
+        older = header["inputs"] if self._scorer.runs_user_code else found.get("scorer")
+        if found.get("inputs", older) != header["inputs"]:
+            raise self._refusal(f"is a checkpoint for {_OTHER_SCORER}")
+        if found.get("rules") != header["rules"]:
+            raise self._refusal("is a checkpoint for other rules")
 
     def _trial(self, line: bytes, number: int) -> Trial:
         try:
             record = json.loads(line)
             features = tuple(sorted({self._catalog.index[name] for name in record["features"]}))
             folds, failure = tuple(map(float, record["folds"])), record["failure"]
-            sound = len(folds) <= self._n_folds and all(map(math.isfinite, folds))
+            sound = len(folds) <= self._scorer.n_folds and all(map(math.isfinite, folds))
             if sound and isinstance(failure, str | None):
-                return Trial(features, folds, failure)
+                return Trial(features, folds)
         except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
             pass
         raise self._refusal(f"is damaged in line {number}")
@@ -88,6 +128,10 @@ class Checkpoint(dict[Features, Trial]):
             yield
         except OSError as error:
             raise self._refusal(f"cannot be written: {error.strerror}") from None
+
+
+def _mean(folds: tuple[float, ...]) -> str:
+    return f"{statistics.fmean(folds):.10g}"
 
 
 def _line(record: Mapping[str, Any]) -> bytes:

@@ -12,7 +12,8 @@ import numpy as np
 
 from fsconstraints.clock import Clock, progress
 from fsconstraints.dsl import evaluate
-from fsconstraints.quality.scorer import Features, Job, Race, Scorer, Trial
+from fsconstraints.errors import OutOfTime
+from fsconstraints.quality.scorer import Features, Job, Pace, Race, Scorer, Trial
 from fsconstraints.search.question import Question
 
 _FEWEST_TO_RACE = 3
@@ -52,7 +53,7 @@ class Ledger:
         """In the order of their first evaluation."""
         self.memory = {} if memory is None else memory
         self._complete: list[Entry] = []
-        self._top = -math.inf
+        self._top, self._pace = -math.inf, Pace(self.clock)
 
     @property
     def spent(self) -> int:
@@ -77,19 +78,22 @@ class Ledger:
         """Each set's value. Only a set that is new costs an evaluation.
 
         A set that is far from the value `to_beat` after its first folds is dropped there, and is
-        taken up again if a later call asks less of it. `OutOfTime` keeps what was scored, and is
-        not raised before the first evaluation.
+        taken up again if a later call asks less of it. `OutOfTime` keeps what was scored. The
+        first evaluation is started however late it is.
         """
         asked = [tuple(sorted(set(map(int, features)))) for features in sets]
         race = self._race(to_beat)
         jobs = [self._job(features, race) for features in dict.fromkeys(asked)]
         jobs = [self._recalled(job) for job in jobs if self._open(job)]
-        with closing(self.scorer.run([job for job in jobs if self._open(job)])) as results:
+        unfinished = [job for job in jobs if self._open(job)]
+        with closing(self.scorer.run(unfinished, self._pace)) as results:
             for trial, its_race in jobs:
                 if self._open((trial, its_race)):
                     if self.entries:
                         self.clock.check()
                     trial = self.memory[trial.features] = next(results)
+                    if self._open((trial, its_race)):
+                        raise OutOfTime("The time limit passed while a set was being scored.")
                 self._record(trial, its_race)
         return [self.entries[features].value for features in asked]
 
@@ -121,7 +125,7 @@ class Ledger:
         known = self.memory.get(trial.features, trial)
         while len(trial.folds) < len(known.folds) and self._open((trial, race)):
             trial = Trial(trial.features, known.folds[: len(trial.folds) + 1])
-        return (known if known.failure and self._open((trial, race)) else trial), race
+        return trial, race
 
     def _race(self, to_beat: float | None) -> Race | None:
         if to_beat is None or not math.isfinite(to_beat) or self.scorer.n_folds < 2:

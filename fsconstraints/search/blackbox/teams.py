@@ -6,11 +6,12 @@ import functools
 import math
 from collections.abc import Iterable, Sequence
 
+from fsconstraints.clock import Clock
 from fsconstraints.quality.scorer import Features
 from fsconstraints.search.distance import Distance
 
 _MOST_WORK = 2_000_000
-"""In steps and comparisons of sets. A clock would make the answer depend on the machine."""
+"""In steps and comparisons of sets. Unlike a time limit, it is the same on every machine."""
 
 
 def in_turn(ranked: Iterable[Features], distance: Distance, n_sets: int) -> list[Features]:
@@ -23,7 +24,11 @@ def in_turn(ranked: Iterable[Features], distance: Distance, n_sets: int) -> list
 
 
 def best_team(
-    ranked: Sequence[tuple[Features, float]], distance: Distance, n_sets: int, summed: bool
+    ranked: Sequence[tuple[Features, float]],
+    distance: Distance,
+    n_sets: int,
+    summed: bool,
+    clock: Clock | None = None,
 ) -> tuple[list[Features], bool]:
     """The alternatives with the best sum or minimum, or none, and whether that is proven.
 
@@ -39,7 +44,7 @@ def best_team(
         return sum(1 << j for j in range(i + 1, len(sets)) if distance.apart(sets[i], sets[j]))
 
     stack = [(list[int](), 0.0, (1 << len(sets)) - 1)]
-    while stack and work < _MOST_WORK:
+    while stack and work < _MOST_WORK and not (clock and clock.expired):
         team, total, open_to = stack.pop()
         work, places = work + 1, n_sets - len(team)
         if open_to.bit_count() < places:
