@@ -51,7 +51,7 @@ class Bench:
     def __init__(self, data: Task, seed: int) -> None:
         model = fs.CostlyClassifier(**data.options)
         prepared = model._prepare(
-            data.train, data.label, (data.validation, data.label), None, seed
+            data.train, data.label, (data.validation, data.label), None, seed, Clock()
         )[0]
         self.lessons, self.coders = prepared.lessons, prepared.coders
         self.updates, self.seed = model.updates, seed

@@ -224,11 +224,26 @@ def test_saving_never_replaces_another_kind_of_file(model, tmp_path):
     assert table.read_text() == "a,b\n"
 
 
-def test_a_function_is_obeyed_but_cannot_be_saved(tmp_path):
-    model = quick(switched(40), rules=lambda features: len(features) == 3)
-    assert {len(one.features) for one in model.acquire(switched(20))} == {3}
-    with pytest.raises(fs.Error, match="cannot hold this rule"):
-        model.save(tmp_path / "m")
+def test_a_function_is_obeyed_and_is_given_again_to_load(tmp_path):
+    def three(features):
+        return len(features) == 3
+
+    model, cases = quick(switched(40), rules=[three, "require left"]), switched(20)
+    assert {len(one.features) for one in model.acquire(cases)} == {3}
+    model.save(tmp_path / "m")
+    assert fs.CostlyClassifier.load(tmp_path / "m", three).acquire(cases) == model.acquire(cases)
+    for wrong in (None, len, [three, three]):
+        with pytest.raises(fs.Error, match="are functions: predicate three"):
+            fs.CostlyClassifier.load(tmp_path / "m", wrong)
+
+
+def test_a_vif_rule_is_saved_with_the_model(tmp_path):
+    table = switched(60).assign(twin=lambda t: t.left + t.noise / 9, kind=list("abc") * 20)
+    model = quick(table, rules="vif(features) <= 5\ncount(features) >= 5")
+    model.save(tmp_path / "m")
+    found = fs.CostlyClassifier.load(tmp_path / "m").acquire(table)
+    assert found == model.acquire(table)
+    assert not any({"left", "twin"} <= one.features for one in found)
 
 
 def test_a_shared_fee_is_paid_by_the_first_purchase_of_its_group():

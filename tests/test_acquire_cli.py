@@ -79,7 +79,6 @@ def test_a_curve_from_json_lines(capsys):
         (["--output", "o.csv"], 2, "needs --model"),
         (["--model", "m"], 2, "--updates is for training"),
         (["--trace", "61"], 2, "past the last case"),
-        (["--rules", "vif.fsc", "--save", "m"], 2, "cannot hold this rule"),
         (["--rules", "vif.fsc", "--budget", "1"], 1, "require left, right"),
     ],
 )

@@ -11,6 +11,7 @@ from acquire_support import COSTS, patients
 from random_rules import random_case
 
 import fsconstraints as fs
+from fsconstraints.clock import Clock
 from fsconstraints.dsl import evaluate
 from fsconstraints.dsl.logic import Needs
 from fsconstraints.rl.acquire.episodes import Cells
@@ -19,7 +20,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
 def lessons_for(X, y, rules, **options):
-    return fs.CostlyClassifier(rules, **options)._prepare(X, y, None, None, 0)[0].lessons
+    return fs.CostlyClassifier(rules, **options)._prepare(X, y, None, None, 0, Clock())[0].lessons
 
 
 def wander(pool, rng):

@@ -89,7 +89,8 @@ def test_plots_are_figures_of_the_answers(problem, written):
     figures = [each.plot() for each in (result, stability, scores)]
     for figure in figures:
         assert isinstance(figure, Figure)
-        figure.savefig(io.BytesIO(), format="png")  # A name with broken maths would raise.
+        # What a notebook asks for, with or without pyplot. A name with broken maths would raise.
+        assert figure._repr_png_().startswith(b"\x89PNG")
     matrix, bars, _ = (figure.axes[0] for figure in figures)
     assert {label.get_text() for label in matrix.get_yticklabels()} == set(result.scores)
     frontier = problem.frontier("budget", (1, 5))

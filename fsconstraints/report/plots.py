@@ -5,7 +5,7 @@ from __future__ import annotations
 import base64
 import functools
 import io
-import warnings
+import threading
 from collections.abc import Sequence
 
 import matplotlib
@@ -23,6 +23,7 @@ from fsconstraints.explain.stability import SHOWN, Stability
 from fsconstraints.report.text import features_by_use
 from fsconstraints.result import Result
 from fsconstraints.rl.acquire.curve import Curve
+from fsconstraints.showing import quietly
 from fsconstraints.text import printable
 
 _ACCENT, _SOFT, _LINE, _INK = "#22619b", "#5b6875", "#dde3e9", "#1c2733"
@@ -38,6 +39,17 @@ _WIDE_FONTS = (
     "Nirmala UI",
     "Arial Unicode MS",
 )
+_ONE_AT_A_TIME = threading.Lock()
+"""Matplotlib's settings are global, so overlapping changes would not be undone."""
+
+
+class _Picture(Figure):
+    """A notebook shows it even if pyplot, which teaches it to show figures, was never used."""
+
+    def _repr_png_(self) -> bytes:
+        image = io.BytesIO()
+        self.savefig(image, format="png", bbox_inches="tight")
+        return image.getvalue()
 
 
 def matrix_plot(result: Result) -> Figure:
@@ -123,10 +135,9 @@ def _costly(curve: Curve) -> Figure:
 def as_image(figure: Figure) -> str:
     """A data address of SVG. Its text stays text, so the browser finds a font for any script."""
     page = io.BytesIO()
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
-        with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "fsconstraints"}):
-            figure.savefig(page, format="svg", metadata={"Date": None})
+    settings = matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "fsconstraints"})
+    with _ONE_AT_A_TIME, settings, quietly(UserWarning):  # Of glyphs that our fonts lack.
+        figure.savefig(page, format="svg", metadata={"Date": None})
     return "data:image/svg+xml;base64," + base64.b64encode(page.getvalue()).decode()
 
 
@@ -144,7 +155,7 @@ def _rows(names: Sequence[str], title: str, width: float = _WIDTH) -> tuple[Figu
 def _figure(width: float, height: float, margin: float, title: str) -> tuple[Figure, Axes]:
     """Margins are fixed, as the fonts that a browser will use cannot be measured here."""
     below, whole = 0.55, height + 0.65
-    figure = Figure(figsize=(width, whole))
+    figure = _Picture(figsize=(width, whole))
     axes = figure.add_axes(
         (margin / width, below / whole, 1 - (margin + 0.3) / width, height / whole)
     )

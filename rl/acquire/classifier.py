@@ -16,10 +16,12 @@ from sklearn.utils.validation import check_is_fitted
 from fsconstraints import dsl
 from fsconstraints.arrays import Floats
 from fsconstraints.clock import Clock
+from fsconstraints.dsl.logic import Rule
 from fsconstraints.errors import Error, whole
 from fsconstraints.estimators import seed_of
 from fsconstraints.explain.wording import counted
 from fsconstraints.files import File
+from fsconstraints.problem.lineage import Carried
 from fsconstraints.rl.acquire.curve import Curve, Evaluation, Point
 from fsconstraints.rl.acquire.labels import class_numbers, labelled, name_in
 from fsconstraints.rl.acquire.preparation import Prepared, prepare, read_schema
@@ -157,12 +159,16 @@ class CostlyClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         stored.save(buyer, about, file)
 
     @classmethod
-    def load(cls, file: File) -> Self:
-        """A saved model, ready for use. To fit one anew, give its rules and costs again."""
+    def load(cls, file: File, functions: dsl.Rules = None) -> Self:
+        """A saved model, ready for use. To fit one anew, give its rules and costs again.
+
+        A file holds no code, so rules that are Python functions are given again as `functions`.
+        """
         require_torch("CostlyClassifier needs")
         from fsconstraints.rl.acquire import stored
 
-        buyer, about = stored.load(file)
+        given = [entry for entry in dsl.load(functions).entries if isinstance(entry, Rule)]
+        buyer, about = stored.load(file, given)
         budget = None if buyer.shop.budget is None else float(buyer.shop.budget)
         return cls(_Loaded(), budget=budget)._holding(buyer, **about)
 
@@ -208,7 +214,7 @@ class CostlyClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         clock, updates = Clock(self.time_limit), whole("updates", self.updates)
         require_torch("CostlyClassifier needs")
         seed = whole("random_state", seed_of(self.random_state), 0)
-        prepared, target, notices = self._prepare(X, y, validation, groups, seed)
+        prepared, target, notices = self._prepare(X, y, validation, groups, seed, clock)
         from fsconstraints.rl.acquire.buyer import Buyer
         from fsconstraints.rl.acquire.training import Course
 
@@ -224,14 +230,14 @@ class CostlyClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             buyer = Buyer(
                 lessons.shop, prepared.coders, prepared.classes, lessons.weights, agent.for_use()
             )
-            if course.hurried:
+            if hurried := course.hurried or prepared.hurried:
                 warnings.warn(_HURRIED, stacklevel=3)
-            said = notices + [_HURRIED] * course.hurried
+            said = notices + [_HURRIED] * hurried
             model = copy.copy(self)._holding(buyer, weight, full_cost, said, target)
             yield Point(weight, standing.cost, standing.accuracy, model)
 
     def _prepare(
-        self, X: Any, y: Any, validation: Any, groups: Any, seed: int
+        self, X: Any, y: Any, validation: Any, groups: Any, seed: int, clock: Clock
     ) -> tuple[Prepared, str | None, list[str]]:
         if isinstance(self.rules, _Loaded):
             self.rules(None)
@@ -246,7 +252,9 @@ class CostlyClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if validation is not None and not (isinstance(validation, tuple) and len(validation) == 2):
             raise Error("Give the validation cases as a pair: (X, y).")
         training = labelled(cases, y, groups)
-        terms = Terms(program, self.attributes, self.cost, self.budget, file.costs if file else {})
+        costs = file.costs if file else {}
+        terms = Terms(program, self.attributes, self.cost, self.budget, costs, clock)
+        terms.sources = Carried.by(X).sources
         if n_dropped := len(cases) - len(training.kept):
             terms.notices.append(f"Left out for want of a label: {counted(n_dropped, 'case')}.")
         checked = validation and labelled(*validation)

@@ -13,6 +13,7 @@ from torch.nn import functional
 from fsconstraints.rl.acquire.episodes import Seen
 from fsconstraints.rl.acquire.schema import Schema
 from fsconstraints.rl.acquire.tokens import Coder
+from fsconstraints.torching import generator
 
 ROOT_WIDTH = 128
 ITEM_WIDTH = 48
@@ -27,6 +28,20 @@ class Module(nn.Module):
         assert like is not None
         values = torch.from_numpy(np.ascontiguousarray(array))
         return values.to(like.device, None if array.dtype.kind == "i" else like.dtype)
+
+
+class Linear(nn.Linear):
+    """It starts as torch's own layer does, but leaves the global random stream alone."""
+
+    def reset_parameters(self) -> None:
+        nn.init.kaiming_uniform_(self.weight, 5**0.5, generator=generator())
+        if self.bias is not None:
+            bound = self.in_features**-0.5
+            nn.init.uniform_(self.bias, -bound, bound, generator())
+
+
+def _normal(*shape: int) -> Tensor:
+    return torch.randn(shape, generator=generator())
 
 
 class Embedded(NamedTuple):
@@ -45,15 +60,15 @@ class Classifier(Module):
         widths = [ROOT_WIDTH] + [ITEM_WIDTH] * (len(self.levels) - 1)
         self.prior = nn.Parameter(torch.zeros(n_classes))
         self.values = nn.ParameterList(
-            torch.randn(sum(coder.width for coder in own), width) * 0.5 / (len(own) + 2) ** 0.5
+            _normal(sum(coder.width for coder in own), width) * 0.5 / (len(own) + 2) ** 0.5
             for own, width in zip(coders, widths, strict=True)
         )
-        self.biases = nn.ParameterList(torch.randn(width) * 0.1 for width in widths)
+        self.biases = nn.ParameterList(_normal(width) * 0.1 for width in widths)
         self.lists = nn.ModuleList(
-            nn.Linear(2 * ITEM_WIDTH, widths[level.parent]) for level in self.levels[1:]
+            Linear(2 * ITEM_WIDTH, widths[level.parent]) for level in self.levels[1:]
         )
-        self.hidden = nn.Linear(ROOT_WIDTH, ROOT_WIDTH)
-        self.classes = nn.Linear(ROOT_WIDTH, n_classes, bias=False)
+        self.hidden = Linear(ROOT_WIDTH, ROOT_WIDTH)
+        self.classes = Linear(ROOT_WIDTH, n_classes, bias=False)
 
     def forward(self, view: Sequence[Seen]) -> Embedded:
         sums = [self._own_values(position, seen) for position, seen in enumerate(view)]
@@ -86,4 +101,5 @@ class Classifier(Module):
     def _dropped(self, units: Tensor) -> Tensor:
         if not self.training:
             return units
-        return units * (torch.rand_like(units) > _DROPOUT) / (1 - _DROPOUT)
+        kept = torch.rand(units.shape, generator=generator()) > _DROPOUT
+        return units * kept.to(units.device) / (1 - _DROPOUT)

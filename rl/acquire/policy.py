@@ -12,7 +12,14 @@ from torch.nn import functional
 
 from fsconstraints.arrays import Flags, Floats, Ints
 from fsconstraints.rl.acquire.episodes import Cells, Episodes, Options, Seen, ranges
-from fsconstraints.rl.acquire.network import ITEM_WIDTH, ROOT_WIDTH, Classifier, Embedded, Module
+from fsconstraints.rl.acquire.network import (
+    ITEM_WIDTH,
+    ROOT_WIDTH,
+    Classifier,
+    Embedded,
+    Linear,
+    Module,
+)
 from fsconstraints.rl.acquire.schema import Schema
 
 _WIDTH = 64
@@ -72,13 +79,13 @@ class Policy(Module):
         inputs = 2 * ROOT_WIDTH + n_classes + len(schema.catalog) + 6
         self.centre = nn.Parameter(torch.zeros(inputs), requires_grad=False)
         """The running mean of the summaries. Left in, it would make every estimate swing."""
-        self.context = nn.Linear(inputs, 2 * _WIDTH + _WIDTH // 2)
+        self.context = Linear(inputs, 2 * _WIDTH + _WIDTH // 2)
         self.stop = _head(_WIDTH // 2, 1)
         self.items = nn.ModuleList(
-            nn.Linear(ITEM_WIDTH + len(level.fields) + _WIDTH, _WIDTH) for level in self.levels[1:]
+            Linear(ITEM_WIDTH + len(level.fields) + _WIDTH, _WIDTH) for level in self.levels[1:]
         )
         self.fields = nn.ModuleList(_head(_WIDTH, len(level.fields)) for level in self.levels)
-        self.outcome = nn.Linear(n_classes + 2, _WIDTH)
+        self.outcome = Linear(n_classes + 2, _WIDTH)
         self.value = _head(_WIDTH, 1)
 
     def forward(self, state: State) -> tuple[Tensor, Tensor, Tensor]:
@@ -153,9 +160,9 @@ class Policy(Module):
         return picked, torch.stack([shifted[self.tensor(picked)] - total.log(), entropy], dim=1)
 
 
-def _head(inputs: int, outputs: int) -> nn.Linear:
+def _head(inputs: int, outputs: int) -> Linear:
     """It starts at zero, so that every action is as likely as any other."""
-    head = nn.Linear(inputs, outputs)
+    head = Linear(inputs, outputs)
     nn.init.zeros_(head.weight)
     nn.init.zeros_(head.bias)
     return head

@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fsconstraints.clock import Clock
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.reader_json import read_json
 from fsconstraints.data.table import Values
 from fsconstraints.errors import Error
+from fsconstraints.problem.lineage import all_sources
 from fsconstraints.rl.acquire import screening
 from fsconstraints.rl.acquire.labels import Labelled, class_numbers, class_weights, classes_of
 from fsconstraints.rl.acquire.lessons import Lessons
@@ -28,6 +30,9 @@ from fsconstraints.rl.acquire.tokens import Coder, fit_coders, tokenise
 
 _VALIDATION_SHARE = 0.2
 _VALIDATION_CASES = 2000
+_STEPS_SHARE = 0.3
+_OVERTIME = 0.8
+"""Seconds past the time limit after which reading the cases is given up."""
 
 
 def read_schema(schema: Any) -> Described | None:
@@ -41,6 +46,8 @@ class Prepared:
     lessons: Lessons
     coders: list[list[Coder]]
     classes: Values
+    hurried: bool
+    """Whether time was too short to look for the steps of every number."""
 
 
 def prepare(
@@ -53,7 +60,8 @@ def prepare(
     seed: int,
 ) -> Prepared:
     """The fields in `skip` are no features: the target, and those that the user ignores."""
-    n = len(training.cases)
+    n, for_steps = len(training.cases), terms.clock.share(_STEPS_SHARE)
+    late = Clock(terms.clock.remaining + _OVERTIME)
     schema = infer(training.cases, skip) if given is None else given.without(skip)
     screening.check_known(training.cases, skip)
     if not schema.fields:
@@ -67,6 +75,8 @@ def prepare(
         groups=training.groups, random_state=seed,
         holdout=None if validation else min(_VALIDATION_SHARE, _VALIDATION_CASES / n),
     )  # fmt: skip
+    terms.sources = all_sources(dataset._frame, terms.program, terms.attributes, terms.sources)
+    late.check()
     attributes = terms.read_attributes(schema)
     priced = set(terms.schema_costs).union(*attributes.values())
     left_out = screening.copies(schema, levels, training, priced, skip)
@@ -83,10 +93,12 @@ def prepare(
     weights = class_weights(class_weight, classes, labels[dataset.train])
     shares = np.zeros(len(labels))
     shares[dataset.train] = weights[labels[dataset.train]]
-    coders = fit_coders(schema, levels, labels, shares, shop.unread)
+    coders = fit_coders(schema, levels, labels, shares, shop.unread, for_steps)
+    hurried = for_steps.expired
+    late.check()
     tokens, rng = tokenise(coders, levels), np.random.default_rng(seed)
     lessons = Lessons(shop, tokens, labels, weights, dataset.train, checked, rng)
-    return Prepared(lessons, coders, classes)
+    return Prepared(lessons, coders, classes, hurried)
 
 
 def _joined(training: Labelled, validation: Labelled | None) -> Given:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Mapping
-from dataclasses import asdict
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
 from fractions import Fraction
 from typing import Any
 
@@ -12,6 +12,7 @@ import numpy as np
 import torch
 
 from fsconstraints.archive import Format
+from fsconstraints.data.vif import Gram, Inflation
 from fsconstraints.dsl import logic
 from fsconstraints.errors import Error, Source
 from fsconstraints.files import File
@@ -37,26 +38,20 @@ _NODES: dict[str, tuple[type, tuple[str, ...]]] = {
     "term": (logic.Term, ("weight", "truth", "label")),
     "sum": (logic.Sum, ("weights", "terms", "constant")),
     "compare": (logic.Compare, ("left", "relation", "right")),
+    "vif": (logic.VifLimit, ("members", "limit", "measure")),
+    "gram": (Gram, ("matrix", "owners")),
+    "function": (logic.Predicate, ("accepts",)),
     "rule": (logic.Rule, ("source", "conditions")),
     "prefer": (logic.Preference, ("source", "weight", "truth")),
     "source": (Source, ("text", "line")),
 }
 """Rules are stored as bound, since binding them again could need the training table."""
 _TAGS = {kind: (tag, parts) for tag, (kind, parts) in _NODES.items()}
-
-
-def check_storable(shop: Shop) -> None:
-    for rule in shop.rules:
-        if any(type(condition) not in _TAGS for condition in rule.conditions):
-            raise Error(
-                f"A saved model cannot hold this rule, which needs code or the training table: "
-                f"{rule.source}. Write it otherwise, such as correlation(...) for vif(...)."
-            )
+_NO_CODE: Any = None
 
 
 def save(buyer: Buyer, about: Mapping[str, Any], file: File) -> None:
     shop, classes = buyer.shop, buyer.classes
-    check_storable(shop)
     if not all(isinstance(label, str | int | float) for label in classes.tolist()):
         raise Error("Only labels that are text, numbers or booleans can be saved. Convert them.")
     manifest = {
@@ -70,11 +65,12 @@ def save(buyer: Buyer, about: Mapping[str, Any], file: File) -> None:
     }
     weights = io.BytesIO()
     arrays: Any = {k: v.float().numpy() for k, v in _parts(buyer.agent).state_dict().items()}
-    np.savez(weights, allow_pickle=False, **arrays)
+    np.savez(weights, **arrays)
     FORMAT.write(file, manifest, {"weights.npz": weights.getvalue()})
 
 
-def load(file: File) -> tuple[Buyer, dict[str, Any]]:
+def load(file: File, functions: Sequence[logic.Rule]) -> tuple[Buyer, dict[str, Any]]:
+    """`functions` are the rules that are Python functions, of which a file has only the names."""
     with FORMAT.read(file) as (manifest, members), torch_to_ourselves(seed=0):
         fields = (
             Field(f["name"], tuple(f["keys"]), f["kind"], f["within"]) for f in manifest["fields"]
@@ -86,13 +82,28 @@ def load(file: File) -> tuple[Buyer, dict[str, Any]]:
         arrays = np.load(io.BytesIO(members["weights.npz"]), allow_pickle=False)
         _parts(agent).load_state_dict({name: torch.from_numpy(arrays[name]) for name in arrays})
         classes = np.array(labels, object if any(isinstance(x, str) for x in labels) else None)
-        shop, weights = (
-            Shop(schema, *_built(manifest["terms"])),
-            np.array(manifest["class_weights"]),
-        )
+        rules, *terms = _built(manifest["terms"])
+        shop = Shop(schema, _with_functions(rules, functions, file), *terms)
+        weights = np.array(manifest["class_weights"])
         buyer = Buyer(shop, coders, classes, weights, agent.for_use())
         buyer.outcomes([{}])  # Parts that do not fit together fail now.
         return buyer, dict(manifest["about"])
+
+
+def _with_functions(
+    rules: Sequence[logic.Rule], functions: Sequence[logic.Rule], file: File
+) -> tuple[logic.Rule, ...]:
+    blank = [rule for rule in rules if rule.conditions == (logic.Predicate(_NO_CODE),)]
+    wanted, given = (sorted(part, key=lambda rule: rule.source.text) for part in (blank, functions))
+    if (names := [rule.source.text for rule in wanted]) != [rule.source.text for rule in given]:
+        raise Error(
+            f"{file} holds no code, and these of its rules are functions: {', '.join(names)}. "
+            "Give the same again, as in CostlyClassifier.load(file, functions=[...])."
+            if names
+            else f"No rule of {file} is a function. Load it without functions."
+        )
+    own = dict(zip(wanted, given, strict=True))
+    return tuple(own.get(rule, rule) for rule in rules)
 
 
 def _parts(agent: Agent) -> torch.nn.Module:
@@ -101,8 +112,14 @@ def _parts(agent: Agent) -> torch.nn.Module:
 
 def _plain(value: Any) -> Any:
     match value:
-        case None | str() | int():
+        case None | str() | int() | float():
             return value
+        case np.ndarray():
+            return {"array": value.tolist()}
+        case logic.Predicate():
+            value = logic.Predicate(_NO_CODE)
+        case logic.VifLimit(members, _, Inflation() as inflation):
+            value = replace(value, measure=inflation.gram(sorted(members)))
         case Fraction():
             return {"fraction": [value.numerator, value.denominator]}
         case frozenset():
@@ -121,6 +138,8 @@ def _built(value: Any) -> Any:
     if not isinstance(value, dict):
         return value
     ((tag, parts),) = value.items()
+    if tag == "array":
+        return np.array(parts)
     if tag in ("set", "map"):
         return (frozenset if tag == "set" else dict)(_built(parts))
     return (Fraction if tag == "fraction" else _NODES[tag][0])(*_built(parts))

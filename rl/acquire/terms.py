@@ -15,6 +15,7 @@ from fsconstraints import dsl, notices
 from fsconstraints.clock import Clock
 from fsconstraints.data.attributes import attribute_values
 from fsconstraints.data.dataset import Dataset
+from fsconstraints.data.vif import Inflation
 from fsconstraints.dsl.logic import (
     AllOf,
     AnyOf,
@@ -25,6 +26,7 @@ from fsconstraints.dsl.logic import (
     Rule,
     RuleSet,
     Sum,
+    VifLimit,
 )
 from fsconstraints.errors import Error, Source, suggest
 from fsconstraints.explain.cost import cost_named, upper_limits
@@ -32,6 +34,7 @@ from fsconstraints.explain.shortage import no_valid_set
 from fsconstraints.explain.wording import amount
 from fsconstraints.facts import ProblemFacts
 from fsconstraints.featureset import Catalog, Value
+from fsconstraints.problem.lineage import Sources
 from fsconstraints.quality import Quality
 from fsconstraints.rl.acquire.schema import Schema
 from fsconstraints.rl.acquire.shop import Shop
@@ -40,7 +43,7 @@ from fsconstraints.solvers.lowering import lower
 from fsconstraints.solvers.sat import Feasibility
 
 _COST = "cost"
-_SECONDS_TO_EXPLAIN = 30
+_SECONDS_TO_EXPLAIN, _LEAST_SECONDS = 30, 0.5
 
 Attributes = dict[str, dict[str, Value]]
 
@@ -54,18 +57,22 @@ class Terms:
     cost: object
     budget: object
     schema_costs: Mapping[str, Any]
+    clock: Clock
     notices: list[str] = field(default_factory=list)
+    sources: Sources = field(default_factory=dict)
+    """For each derived field, the fields that rules and prices see in its place."""
 
     def shop(
         self, schema: Schema, given: Attributes, dataset: Dataset, left_out: Mapping[str, str]
     ) -> Shop:
         """`dataset` has a row for each case, and `left_out` the reason for each field to avoid."""
-        catalog = Catalog(schema.catalog.columns, self._with_costs(schema, given))
+        catalog = Catalog(schema.catalog.columns, self._with_costs(schema, given), self.sources)
         facts = ProblemFacts(catalog, dataset, "gain")
         reasons = {catalog.index[name]: reason for name, reason in left_out.items()}
         facts.left_out = frozenset(reasons)
         bound = dsl.bind(self.program, facts)
-        rules = [_in_pairs(rule) for rule in bound.rules]
+        rules = [_storable(rule, Inflation(dataset.table)) for rule in bound.rules]
+        self.notices += [*dataset.notices, *notices.on_columns(catalog, dataset, bound, reasons)]
         if out := facts.left_out - bound.named:
             self.notices += notices.on_left_out(catalog, {j: reasons[j] for j in out}, frozenset())
             text = (
@@ -81,7 +88,7 @@ class Terms:
         return self._with_limits_of_rules(shop)
 
     def read_attributes(self, schema: Schema) -> Attributes:
-        values, found = attribute_values(self.attributes, schema.catalog.columns)
+        values, found = attribute_values(self.attributes, schema.catalog.columns, self.sources)
         self.notices += found
         return values
 
@@ -96,13 +103,15 @@ class Terms:
                     f"No attribute is named 'cost'.{hint} Rename it, or give it as the cost."
                 )
             self.notices.append("No costs were given, so every purchase costs 1.")
-            values[_COST] = dict.fromkeys(names, Fraction(1))
+            values[_COST] = {name: Fraction(1) for name in names if name not in self.sources}
         return values
 
     def _cost(self, facts: ProblemFacts, bound: RuleSet, banned: frozenset[int]) -> Sum:
         catalog = facts.catalog
         if self.cost is not None:
             cost = cost_named(self.cost, self.program, facts, bound).number
+        elif catalog.sources:
+            cost = dsl.bind_number(f"sum({_COST})", self.program, facts)
         else:
             prices = {j: p for j, p in enumerate(catalog.attributes[_COST]) if j not in banned}
             weights = {j: price for j, price in prices.items() if isinstance(price, Fraction)}
@@ -152,9 +161,10 @@ class Terms:
             within = Compare(shop.cost, "<=", Sum(constant=shop.budget))
             rules.append(Rule(Source(f"budget {amount(shop.budget)}"), (within,)))
         model = lower(catalog, rules)
-        if Feasibility(model).complete([], Clock()) is None:
+        clock = Clock(max(self.clock.remaining, _LEAST_SECONDS))
+        if Feasibility(model).complete([], clock) is None:
             question = Question(tuple(rules), (), Quality("", np.zeros(len(catalog))), model, 1)
-            raise no_valid_set(question, Clock(_SECONDS_TO_EXPLAIN))
+            raise no_valid_set(question, clock.share(at_most=_SECONDS_TO_EXPLAIN))
         if shop.banned.all():
             raise Error("No field is left to buy. Check the rules and the fields left out.")
 
@@ -179,11 +189,14 @@ def _on(cost: Sum, banned: frozenset[int]) -> Sum:
     return replace(cost, weights={j: w for j, w in cost.weights.items() if w and j not in banned})
 
 
-def _in_pairs(rule: Rule) -> Rule:
-    """A correlation limit as the pairs that it keeps apart, which then need no table."""
+def _storable(rule: Rule, inflation: Inflation) -> Rule:
+    """The rule in a form that can be saved: a correlation limit as the pairs that it keeps apart,
+    and a VIF limit with a measure that gives up its inner products."""
 
     def conditions() -> Iterator[Condition]:
         for condition in rule.conditions:
+            if isinstance(condition, VifLimit):
+                condition = replace(condition, measure=inflation)
             if not isinstance(condition, PairLimit):
                 yield condition
                 continue

@@ -18,6 +18,7 @@ from scipy import sparse
 from scipy.special import ndtri
 
 from fsconstraints.arrays import Floats, Ints
+from fsconstraints.clock import Clock
 from fsconstraints.data.levels import note_unseen, places_among
 from fsconstraints.rl.acquire.cells import labels_in, numbers_in
 from fsconstraints.rl.acquire.records import Items
@@ -90,9 +91,17 @@ def _hashed(text: str, bins: int) -> list[int]:
 
 
 def fit_coders(
-    schema: Schema, levels: Sequence[Items], labels: Ints, weights: Floats, unread: Collection[str]
+    schema: Schema,
+    levels: Sequence[Items],
+    labels: Ints,
+    weights: Floats,
+    unread: Collection[str],
+    clock: Clock,
 ) -> list[list[Coder]]:
-    """`weights` has one for each case, and 0 for those that are not learnt from."""
+    """`weights` has one for each case, and 0 for those that are not learnt from.
+
+    Once the clock has run out, numbers get no steps.
+    """
     coders = []
     for level, items in zip(schema.levels, levels, strict=True):
         used = np.flatnonzero((weights[items.case] > 0) & ~items.blank)
@@ -103,14 +112,14 @@ def fit_coders(
             [
                 Coder(field.kind, has_gaps=False)
                 if field.name in unread
-                else _fit(field.kind, column.iloc[used], labels[case], shares)
+                else _fit(field.kind, column.iloc[used], labels[case], shares, clock)
                 for field, column in pairs
             ]
         )
     return coders
 
 
-def _fit(kind: Kind, column: pd.Series[Any], labels: Ints, weights: Floats) -> Coder:
+def _fit(kind: Kind, column: pd.Series[Any], labels: Ints, weights: Floats, clock: Clock) -> Coder:
     if kind in ("category", "text"):
         codes, names = labels_in(column)
         has_gaps = bool((codes < 0).any())
@@ -127,7 +136,8 @@ def _fit(kind: Kind, column: pd.Series[Any], labels: Ints, weights: Floats) -> C
     knots = np.unique(np.quantile(ordered, np.linspace(0, 1, _KNOTS), method="nearest"))
     ranks = np.searchsorted(ordered, knots) + np.searchsorted(ordered, knots, "right")
     scores = ndtri(ranks / (2 * len(ordered))).clip(-2.5, 2.5)
-    steps = _steps(values[finite], labels[finite], weights[finite]) if len(knots) > 2 else []
+    stepped = len(knots) > 2 and not clock.expired
+    steps = _steps(values[finite], labels[finite], weights[finite]) if stepped else []
     return Coder(kind, has_gaps, knots=knots.tolist(), scores=scores.tolist(), steps=steps)
 
 

@@ -7,7 +7,7 @@ import functools
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -34,6 +34,8 @@ from fsconstraints.torching import torch_to_ourselves
 _RATE = 3e-3
 _ADAPT_AT = 0.55
 _CHECKS_AT: tuple[float, ...] = (0.4, 0.54, 0.7, 0.8, 0.9)
+_LATE_CASES = 128
+"""If no checkpoint could be judged in time, the last is judged on this many cases."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,8 @@ class Course:
         """Whether the last policy had fewer updates than were asked for."""
 
     def pretrain(self, clock: Clock, fill: Fill | None = None) -> None:
+        if clock.expired:
+            return
         progress.info("Pretraining the classifier")
         lessons = self._fresh_lessons()
         fill = fill or functools.partial(at_random, rng=lessons.rng)
@@ -74,7 +78,8 @@ class Course:
     def train(self, cost_weight: float, clock: Clock) -> tuple[Agent, Standing]:
         """The checkpoint that is best on the validation cases. The pretraining stays as it is."""
         lessons = self._fresh_lessons()
-        with torch_to_ourselves(self.seed):
+        limited = nullcontext() if lessons.shop.is_plain else lessons.shop.mask.limited(clock)
+        with torch_to_ourselves(self.seed), limited:
             policy = Policy(lessons.shop.schema, len(lessons.weights)).to(self.device)
             agent = Agent(copy.deepcopy(self.classifier), policy)
             checked = []
@@ -83,15 +88,20 @@ class Course:
                     checked.append(
                         (copy.deepcopy(agent), standing(agent, lessons, cost_weight, clock))
                     )
-            checked = checked or [(agent, standing(agent, lessons, cost_weight, Clock()))]
+            if not checked:
+                few = replace(
+                    lessons, validation=lessons.rng.permutation(lessons.validation)[:_LATE_CASES]
+                )
+                return agent, standing(agent, few, cost_weight, Clock())
         return max(reversed(checked), key=lambda pair: pair[1].reward)
 
     def _checkpoints(
         self, agent: Agent, lessons: Lessons, cost_weight: float, clock: Clock
     ) -> Iterator[None]:
         """Train the agent, and pause whenever it is to be judged."""
-        learner, waiting, adapted = A2c(agent, lessons, cost_weight), _CHECKS_AT, False
         self.hurried = True
+        clock.check()
+        learner, waiting, adapted = A2c(agent, lessons, cost_weight), _CHECKS_AT, False
         for step, share in enumerate(paced(self.updates, clock)):
             self.hurried = step + 1 < self.updates
             if step % 50 == 0:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures import FIRST_COMPLETED, Future
 from dataclasses import replace
 from typing import Any
 
@@ -15,7 +15,7 @@ from fsconstraints.rl.automl.combining import row_losses
 from fsconstraints.rl.automl.ensemble import HOPELESS
 from fsconstraints.rl.automl.fitting import Data
 from fsconstraints.rl.automl.trials import Columns, Evaluate, Trial
-from fsconstraints.rl.automl.workers import Pool, timeout
+from fsconstraints.rl.automl.workers import Pool, finished
 
 GENERATION = 4
 """Without a time limit, this many pipelines are proposed at once, for any number of workers."""
@@ -52,6 +52,7 @@ class Search:
             if pool.size > 1:  # Otherwise one at a time, so that Ctrl-C keeps each result.
                 futures = list(futures)
             for entry, future in zip(entries, futures, strict=True):
+                finished([future], Clock())
                 self._record(entry.outcome(future.result()))
             spent += len(entries)
 
@@ -73,7 +74,7 @@ class Search:
             if not running:
                 return
             patience = clock.share(at_most=max(left + reserve / 3, 0) if self.library else math.inf)
-            done = wait(running, timeout(patience), FIRST_COMPLETED).done
+            done = finished(running, patience, FIRST_COMPLETED)
             for future in done:
                 self._record(running.pop(future).outcome(future.result()))
             if not done:

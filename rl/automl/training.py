@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import threading
 from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -90,7 +91,10 @@ class Training:
         return self._model(interrupted)
 
     def _processes(self) -> int:
-        """None, if there is neither a time limit to keep nor work to share."""
+        """None, if there is neither a time limit to keep nor work to share.
+
+        Fits in this process borrow its BLAS settings, so only the main thread may run them.
+        """
         from joblib import effective_n_jobs
 
         n = int(effective_n_jobs(asked := self.task.dataset.n_jobs))
@@ -98,7 +102,9 @@ class Training:
             share = os.environ.get("OMP_NUM_THREADS", "")
             n = min(n, _MOST_WORKERS, int(share) or n if share.isdecimal() else n)
         alone = n == 1 or self.data.X.size < _CELLS_FOR_WORKERS
-        return 0 if self.budget.seconds is None and alone else n
+        if self.budget.seconds is not None or not alone:
+            return n
+        return 0 if threading.current_thread() is threading.main_thread() else 1
 
     def _race(self, pool: Pool) -> None:
         clock, budget = self._working(), self.budget

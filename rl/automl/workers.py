@@ -15,9 +15,8 @@ import queue
 import subprocess
 import sys
 import threading
-import warnings
-from collections.abc import Callable, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from collections.abc import Callable, Collection, Iterable
+from concurrent.futures import ALL_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -26,12 +25,14 @@ from threadpoolctl import ThreadpoolController
 
 from fsconstraints.clock import Clock
 from fsconstraints.rl.automl.trees import load_libraries
+from fsconstraints.showing import quietly
 
 Task = Callable[[Any], Any]
 """Takes the data that all tasks share."""
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 _LONGEST_WAIT = 3600 * 24 * 30
+_BREATH = 0.1
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ class Pool:
     def gather(self, tasks: Iterable[Task], clock: Clock, limit: float = math.inf) -> list[Any]:
         """A result for each task, in order. Those not done in time have failed."""
         futures = [self.submit(task, limit) for task in tasks]
-        wait(futures, timeout(clock))
+        finished(futures, clock)
         late = Failure("the time limit passed", timed_out=True)
         return [late if f.cancel() or not f.done() else f.result() for f in futures]
 
@@ -83,8 +84,14 @@ class Pool:
 _thread_pools = functools.cache(ThreadpoolController)
 
 
-def timeout(clock: Clock) -> float:
-    return min(clock.remaining, _LONGEST_WAIT)
+def finished(
+    futures: Collection[Future[Any]], clock: Clock, until: str = ALL_COMPLETED
+) -> set[Future[Any]]:
+    """The futures that are done in time. The waits are short, as on Windows they ignore Ctrl-C."""
+    while True:
+        done, pending = wait(futures, min(clock.remaining, _BREATH), until)
+        if not pending or clock.expired or (done and until != ALL_COMPLETED):
+            return done
 
 
 class _Worker:
@@ -102,7 +109,7 @@ class _Worker:
         try:
             process = self._start()
             if not self._ready:
-                self._ready = _ask(process, (self._data, timeout(self._clock)))
+                self._ready = _ask(process, (self._data, min(self._clock.remaining, _LONGEST_WAIT)))
             timer = threading.Timer(min(limit, _LONGEST_WAIT), _stop, (process, late))
             timer.start()
             try:
@@ -161,7 +168,7 @@ def _ask(process: subprocess.Popen[bytes], message: object) -> Any:
 
 def _guarded(task: Task, data: Any) -> Any:
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with quietly():
             return task(data)
     except Exception as error:
         return Failure(f"{type(error).__name__}: {' '.join(str(error).split())[:200]}")
@@ -171,11 +178,16 @@ def serve() -> None:
     """The worker's side. What libraries print is kept out of the replies."""
     replies, messages = os.fdopen(os.dup(1), "wb"), queue.SimpleQueue[Any]()
     os.dup2(2, 1)
+    # On Windows, a library that loads while a thread is reading standard input can deadlock. So
+    # the requests move to another descriptor, and the libraries are loaded before any is read.
+    requests = os.fdopen(os.dup(0), "rb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    load_libraries()
 
     def listen() -> None:
         try:
             while True:
-                messages.put(pickle.load(sys.stdin.buffer))
+                messages.put(pickle.load(requests))
         finally:
             os._exit(1)
 
@@ -183,7 +195,6 @@ def serve() -> None:
     data, seconds = messages.get()
     # This ends even a fit that hangs with the interpreter's lock, which would stop `listen`.
     faulthandler.dump_traceback_later(seconds + 5, exit=True)
-    load_libraries()
     reply = True
     while True:
         pickle.dump(reply, replies, pickle.HIGHEST_PROTOCOL)
