@@ -90,7 +90,7 @@ def test_copies_are_looked_for_only_when_rows_are_split():
 
 
 def test_copies_of_coarse_rows_are_found():
-    frame = (random_labels(p=14) > 0).astype(int)
+    frame = (random_labels(p=11) > 0).astype(int)
     assert told(Dataset(pd.concat([frame] * 3), "y", holdout=0.3).notices, COPIES)
 
 
@@ -122,7 +122,7 @@ def counters(n):
         "text": [f"P-{i}" for i in range(n)],
         "NO": 101 + np.arange(n),
         "blank": pd.array([None, *range(301, 300 + n)], "Int64"),
-    } | ({"gaps": 70_000 + gaps} if n > 50 else {})
+    } | ({"gaps": 70_000 + gaps, "twice": np.r_[1, 1:n]} if n > 50 else {})
 
 
 @pytest.mark.parametrize("n", [12, 30, 200, 5000])
@@ -134,6 +134,16 @@ def test_a_counter_is_left_out(n):
 def test_a_counter_is_left_out_of_a_table_sorted_by_a_quantity():
     frame = random_labels().assign(y=lambda t: t.pop("f0")).sort_values("y")
     assert left_out(frame.assign(**counters(200))) == sorted(counters(200))
+
+
+def test_identifiers_that_were_copied_with_their_rows_are_left_out():
+    frame = random_labels().sort_values("y").assign(**counters(200)).drop(columns="twice")
+    assert left_out(pd.concat([frame] * 3)) == sorted(set(counters(200)) - {"twice"})
+
+
+def test_a_category_does_not_predict_by_the_order_of_its_rows():
+    frame = random_labels().sort_values("y").assign(name=(np.arange(200) * 0.8).astype(int))
+    assert not len(Dataset(frame.astype({"name": str}), "y").sole_predictors)
 
 
 def test_measurements_are_no_counters():

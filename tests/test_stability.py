@@ -83,6 +83,7 @@ def test_selection_inside_the_folds_scores_noise_near_chance():
 def test_cross_validation_honours_groups_and_time():
     rng, subject = np.random.default_rng(0), np.repeat(np.arange(60), 5)
     X, y = rng.normal(size=(60, 3))[subject], rng.normal(size=60)[subject]
+    y += rng.normal(0, 0.01, 300)  # Exact copies would stay together without groups.
     assert Problem(X, y, quality="f").cross_validate(3).sets[0].value > 0.4
     assert Problem(X, y, quality="f", groups=subject).cross_validate(3).sets[0].value < 0.1
     day = np.arange(300.0)

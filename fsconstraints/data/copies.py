@@ -83,7 +83,10 @@ def _beyond_chance(repeated: Flags, expected: Floats, chance: Floats) -> Flags:
     rarity, rank = np.unique(np.log(expected + 1e-300).round(6), return_inverse=True)
     seen = np.cumsum(np.bincount(rank, repeated))
     explained = np.cumsum(np.bincount(rank, -np.expm1(-chance)))
-    beyond = (seen > 3 * explained + 10 * np.sqrt(explained)) & (rarity < np.log(_COMMON))
+    rows = np.cumsum(np.bincount(rank))
+    far_more = seen > 3 * explained + 10 * np.sqrt(explained)
+    nearly_all = (seen > 0.95 * rows) & (seen > 1.5 * explained + 10 * np.sqrt(explained))
+    beyond = (far_more | nearly_all & (rows >= _FEWEST_DISTINCT)) & (rarity < np.log(_COMMON))
     return np.asarray(repeated & (rank <= np.flatnonzero(beyond).max(initial=-1)))
 
 

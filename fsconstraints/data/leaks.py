@@ -83,13 +83,10 @@ def _passing(table: Table, features: Ints, target: Target, error: float, least: 
     below, up_to = y[by_target].searchsorted(y), y[by_target].searchsorted(y, "right")
     ranks, n_values = (below + up_to) / 2, np.count_nonzero(np.diff(y[by_target])) + 1
 
-    def for_classes(block: Ints) -> Flags:
-        changes = _changes(y[np.argsort(table.block(block), axis=1, kind="stable")])
-        return is_low(changes, n - np.mean(up_to - below), n_values - 1)
+    def for_classes(order: Ints) -> Flags:
+        return is_low(_changes(y[order]), n - np.mean(up_to - below), n_values - 1)
 
-    def for_quantity(block: Ints) -> Flags:
-        values = table.block(block)
-        order = np.argsort(values, axis=1, kind="stable")
+    def for_quantity(values: Floats, order: Ints) -> Flags:
         jumps = (np.diff(ranks[order]) ** 2).mean(axis=1)
         limit = error / _STRICTER_FOR_QUANTITIES if least > 0 else error
         follows = (jumps <= limit * 2 * ranks.var()) & (n - np.mean(up_to - below) >= 2 * least)
@@ -104,9 +101,12 @@ def _passing(table: Table, features: Ints, target: Target, error: float, least: 
         return np.asarray((changes - needed <= error * avoidable) & (avoidable >= least))
 
     def passes(block: Ints) -> Flags:
+        values, coded = table.block(block), table.levels[block] > 0
+        values[coded] = np.sin(values[coded])  # The order of the codes is that of the rows.
+        order = np.argsort(values, axis=1, kind="stable" if least > 0 else None)
         if target.classes is not None:
-            return for_classes(block)
-        return for_quantity(block) | (4 * n_values <= n and for_classes(block))
+            return for_classes(order)
+        return for_quantity(values, order) | (4 * n_values <= n and for_classes(order))
 
     return features[np.concatenate(by_blocks(passes, features, n, 1))]
 

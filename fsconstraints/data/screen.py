@@ -24,13 +24,15 @@ _COUNTER_ROWS = 50
 _YEARS = 1700, 2050
 
 _NEARLY_ALL = 0.9
+_MOST_COPIES = 10
 
 _ID_NAME = re.compile(
     r"(?i:^(?:[pu]|[gu]u)?id$|^id[\W_]|[\W_](?:id|uuid|key)$|^unnamed: \d+$"
     r"|^(?:index|idx|key|no\.|nr|order|row|serial|#)$"
-    r"|(?:account|case|client|customer|employee|hospital|invoice|member|order|participant|patient"
-    r"|person|phone|record|row|sample|serial|student|subject|ticket|transaction|user)"
-    r"[\W_]?(?:id|no|nr|num|number|index)$)"
+    r"|(?:account|case|claim|client|cust|customer|employee|encounter|hospital|invoice|loan|member"
+    r"|order|participant|patient|person|phone|policy|record|respondent|row|sample|serial|student"
+    r"|subj|subject|ticket|transaction|user)[\W_]?(?:id|no|nr|num|number|index)$"
+    r"|(?:event|item|product|session|study|visit)id$)"
     r"|[a-z]I[Dd]$|^No$"
 )
 
@@ -58,7 +60,7 @@ def identifiers(
 ) -> list[int]:
     """Text that hardly repeats, row counters, and unique integers under a name such as `id`."""
     named = [j for j, name in enumerate(names) if not table.levels[j] and _ID_NAME.search(name)]
-    texts = np.flatnonzero(table.levels > _NEARLY_ALL * table.n_rows / 2).tolist()
+    texts = np.flatnonzero(table.levels > table.n_rows / _MOST_COPIES).tolist()
     found = [j for j in named + texts if _labels_rows(_without_copies(table, j, target)[0])]
     return found + [
         j
@@ -132,7 +134,7 @@ def _may_start_counters(head: Table, n_rows: int) -> Flags:
 
 
 def _is_counter(values: Floats, target: Target, name: str) -> bool:
-    """Whole numbers in even steps, perhaps with some left out, and none of them twice.
+    """Whole numbers in even steps, perhaps with some left out, and hardly any twice.
 
     Measurements that lie so close together would also coincide. What could as well be a planned
     series, such as 0, 5, 10, counts only if the target shows that the rows were sorted by it.
@@ -142,8 +144,9 @@ def _is_counter(values: Floats, target: Target, name: str) -> bool:
     if len(rows) < max(10, len(values) / 2) or (values[rows] % 1).any():
         return False
     steps, low, high = np.diff(values[rows]), values[rows[0]], values[rows[-1]]
-    step, even = steps.min(), np.count_nonzero(steps == steps.min())
-    if step == 0 or even < max(8, len(steps) / 10) or _YEARS[0] <= low < high <= _YEARS[1]:
+    step = steps[steps > 0].min(initial=np.inf)
+    even, ties = np.count_nonzero(steps == step), np.count_nonzero(steps == 0)
+    if even < max(8, len(steps) / 10, 20 * ties) or _YEARS[0] <= low < high <= _YEARS[1]:
         return False
     turns = min(np.count_nonzero(np.diff(rows) > 0), np.count_nonzero(np.diff(rows) < 0))
     if 20 * turns > len(rows):
@@ -152,7 +155,7 @@ def _is_counter(values: Floats, target: Target, name: str) -> bool:
             return False
     elif len(rows) >= _COUNTER_ROWS and (step == 1 or low >= 1000):
         return True
-    return bool(len(rows) >= 20 or low >= 100) and _is_sorted(target.take(rows))
+    return bool(len(rows) >= 15 or low >= 100) and _is_sorted(target.take(rows))
 
 
 def _is_sorted(target: Target) -> bool:

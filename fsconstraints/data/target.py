@@ -80,13 +80,16 @@ def _guess(distinct: Floats, counts: Ints) -> tuple[bool, bool]:
         return True, True
     if n > MOST_CLASSES or (distinct != np.floor(distinct)).any():
         return False, True
-    if counts.sum() < n * (2 if span < 100 and n <= 10 else 5 if n > 10 else 10):
+    rows_a_class = 5 if n > 10 else 2 if span < 100 else 10
+    if counts.sum() < n * rows_a_class:
         return False, True
     peaked, step = _has_one_peak(counts), span / (n - 1)
     if n > 10:
         numbered = first in (0, step) and (np.diff(distinct) == step).all()
         if numbered and counts.min() >= 5 + counts.max() / 4:
             return True, bool(step == 1)
+        if numbered and step > 1 and not peaked:
+            return True, False
         return False, peaked
     tail = counts[-1] / counts.max()
     thins_out = peaked and tail < (1 / 4 if n >= 7 else 1 / 20)
