@@ -155,12 +155,13 @@ def test_a_failed_search_says_how_to_repair_it():
 def test_tau_is_lowered_to_an_exact_fraction_and_predicates_bind_every_set():
     scores = pd.Series(range(1, 7), NAMES)
     problem = fs.Problem.from_scores(scores, rules=lambda chosen: "a" in chosen)
-    conflict = problem.conflict(2, 3, 1)
+    conflict = problem.conflict(2, 3, 1, over="all")
     assert [rule.text[:9] for rule in conflict.rules] == ["predicate", "2 sets at"]
     tau, fewer, _ = conflict.repairs
     assert (tau.changes[0].new, str(tau)) == (Fraction(2, 3), "lower tau from 1 to 0.6666")
     assert str(fewer) == "ask for 1 set"
-    assert not problem.conflict(2, 3, 0.6666)
+    assert not problem.conflict(2, 3, 0.6666, over="all")
+    assert not problem.conflict(2, 3, 1)
 
 
 def twins_and_a_constant():

@@ -39,7 +39,7 @@ def one_set(question: Question) -> Request:
 def witness(request: Request, clock: Clock) -> list[FeatureSet] | None:
     """Any sets that meet the request, or None if there are proven to be none."""
     catalog = request.question.catalog
-    if request.distance.required:  # A repair may have changed the rules that require them.
+    if request.distance.over_optional:  # A repair may have changed the rules that require them.
         required, _ = required_features(request.question.model, clock)
         request = replace(request, distance=replace(request.distance, required=required))
     share = 0.2 if _fits_in_memory(request) else 1

@@ -2,29 +2,43 @@
 
 from __future__ import annotations
 
+import bisect
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from fsconstraints.clock import Clock
-from fsconstraints.dsl.logic import Compare, Condition, PairLimit, Relation, Rule, Sum, VifLimit
+from fsconstraints.dsl.logic import (
+    Compare,
+    Condition,
+    Members,
+    PairLimit,
+    Relation,
+    Rule,
+    Sum,
+    VifLimit,
+)
 from fsconstraints.errors import OutOfTime
 from fsconstraints.explain.joint import witness
 from fsconstraints.explain.limits import Limit, is_number, parts_of, use_of, written_limit
 from fsconstraints.featureset import FeatureSet
 from fsconstraints.search.best import Best
+from fsconstraints.search.distance import Distance
 from fsconstraints.search.request import Request
+from fsconstraints.search.required import required_features
 from fsconstraints.solvers.lowering import literal
 from fsconstraints.solvers.objective import VALUE_RANGE, Objective
 
 _MEASURE_STEP = Fraction(1, 1000)
 """Correlation and VIF limits move in these steps."""
 _MOST_VIF = 10**6
+_MOST_TRIES = 32
 
 
 @dataclass(frozen=True)
@@ -103,6 +117,60 @@ def dials(rule: Rule) -> Iterator[Dial]:
 def turn(request: Request, dial: Dial, clock: Clock) -> Turned | None:
     """`request` lacks the dial's rule, and cannot be met with it. None if no value helps."""
     start = math.ceil(dial.sign * dial.written / dial.step)
+    tight, covered = None, True
+    if request.distance.over_optional:
+        tight, covered = _among_tight(request, dial, start, clock.share(0.3))
+    bisected = _bisected(request, dial, start, clock)
+    found = [turned for turned in (tight, bisected) if turned]
+    if not found:
+        return None
+    nearest = min(found, key=lambda turned: dial.sign * turned.value)
+    return nearest._replace(smallest=covered and all(turned.smallest for turned in found))
+
+
+def _among_tight(
+    request: Request, dial: Dial, start: int, clock: Clock
+) -> tuple[Turned | None, bool]:
+    """The first position that works only because it makes more features required.
+
+    Those leave the distance, so bisection can miss it. Also says whether none was passed over.
+    """
+    exact = dial.relation == "=="
+    one_set = replace(request, n_sets=1, away_from=(), distance=Distance(Fraction(0)))
+
+    def at(position: int) -> Turned:
+        return _turned(request, dial, position if exact else None, position, True)
+
+    def required_at(position: int) -> Members:
+        clock.check()
+        return required_features(at(position).request.question.model, clock)[0]
+
+    def changes(required: Members, position: int) -> bool:
+        return required_at(position) != required or bool(witness(at(position).request, clock))
+
+    with suppress(OutOfTime):
+        if (first := _least(one_set, dial, start, start if exact else None, clock)) is None:
+            return None, True
+        always, position = required_features(request.question.model, clock)[0], first[0]
+        for _ in range(_MOST_TRIES):
+            if (required := required_at(position)) <= always and not exact:
+                return None, first[1]  # Looser limits require no more features than this one.
+            if required - always and witness(at(position).request, clock):
+                return at(position), first[1]
+            position = position + 1 if exact else _next(position, partial(changes, required))
+        return None, exact
+    return None, False
+
+
+def _next(start: int, holds: Callable[[int], bool]) -> int:
+    """The first position after `start` from which on the test holds."""
+    reach = 1
+    while not holds(start + reach) and reach < VALUE_RANGE:
+        reach *= 2
+    return start + bisect.bisect_left(range(start, start + reach), True, reach // 2 + 1, key=holds)
+
+
+def _bisected(request: Request, dial: Dial, start: int, clock: Clock) -> Turned | None:
     if dial.relation != "==":
         found = _least(request, dial, start, None, clock)
         return None if found is None else _turned(request, dial, None, *found)

@@ -44,13 +44,14 @@ def repairs(request: Request, conflict: Sequence[Rule], clock: Clock) -> list[Re
         engine = Feasibility(Joint.of(request, clock).model, changeable)
 
         def met_without(rule: Rule, share: Clock) -> bool:
-            if request.n_sets > 1 or request.distance.required:
+            if request.n_sets > 1 or request.distance.over_optional:
                 return bool(witness(_without(request, [rule]), share))
             return bool(engine.complete((), share, without=[rule]))
 
         # A rule that is in the way on its own is in every conflict, and so in this one.
+        # Any other may still decide which features are required, and so change the distance.
         alone: list[Rule] = []
-        for rule in own:
+        for rule in changeable if request.distance.required else own:
             with suppress(OutOfTime):
                 alone += [rule] if met_without(rule, clock.share(0.4)) else []
         found += [Repair((_drop(rule),)) for rule in alone if rule is not question.size_rule]
@@ -121,6 +122,8 @@ def _several_changes(
     """Drop the fewest rules, and then move the numbers of those that have one instead."""
     rules, smallest = _fewest_to_drop(_changeable(request.question), engine, conflict, clock)
     size_rule, rest = request.question.size_rule, _without(request, rules)
+    if request.distance.required and not witness(rest, clock):
+        return  # Without these rules, other features count in the distance.
     changes = {rule: _drop(rule) for rule in rules}
     if rules and size_rule not in rules:
         yield Repair(tuple(changes.values()), smallest)

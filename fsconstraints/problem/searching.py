@@ -21,8 +21,8 @@ from fsconstraints.explain.cost import Cost, cost_named
 from fsconstraints.explain.near import exact_share
 from fsconstraints.problem.base import Names, TimeLimit
 from fsconstraints.problem.blackbox import SECONDS_TO_EXPLAIN, BlackBox, Effort
-from fsconstraints.problem.origin import origin_of
-from fsconstraints.result import Deferred, Holdout, Result, Selection
+from fsconstraints.problem.origin import deferred_origin
+from fsconstraints.result import Holdout, Result, Selection
 from fsconstraints.search import heuristics
 from fsconstraints.search.best import load_solver
 from fsconstraints.search.distance import DISTANCES, Distance, exact_tau
@@ -90,7 +90,7 @@ class Searching(BlackBox):
         if black_box:
             options |= {"method": method, "evaluations": evaluations, "random_state": random_state}
         sources = self.catalog, self._program, self._facts.dataset, self._facts.asked_quality
-        origin = Deferred(functools.partial(origin_of, *sources, options))
+        origin = deferred_origin(*sources, options)
         classes = self._facts.dataset.class_names if self._facts.dataset else ()
         return replace(result, origin=origin, classes=classes)
 
@@ -172,12 +172,9 @@ class Searching(BlackBox):
         if over is None or (isinstance(over, str) and over == "optional"):
             if n_sets > 1 or given:
                 required, settled = required_features(question.model, clock)
-                measure = replace(measure, required=required)
-                question = (
-                    question
-                    if settled
-                    else replace(question, notices=(*question.notices, _UNSETTLED))
-                )
+                measure = replace(measure, required=required, over_optional=True)
+                if not settled:
+                    question = replace(question, notices=(*question.notices, _UNSETTLED))
         elif not (isinstance(over, str) and over == "all"):
             measure = replace(measure, groups=dsl.bind_units(over, self._program, self._facts))
         measure = self._with_valued(measure, question)

@@ -63,6 +63,8 @@ class Distance:
     alternatives in these alone, where neither may contain the other."""
     required: Members = frozenset()
     """Without groups, the features that do not count, because every valid set has them."""
+    over_optional: bool = False
+    """Whether `required` follows the rules, and so must be found anew when they change."""
 
     def apart(self, a: Iterable[int], b: Iterable[int]) -> bool:
         return self._apart(self._bits(a), self._bits(b))
