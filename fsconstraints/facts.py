@@ -14,9 +14,11 @@ from fsconstraints.data.dataset import Dataset
 from fsconstraints.dsl.logic import Members
 from fsconstraints.errors import Error
 from fsconstraints.featureset import Catalog
-from fsconstraints.quality import Quality, fit_quality
+from fsconstraints.quality import Quality, fit_quality, shares_credit
 from fsconstraints.quality.scorer import FunctionScorer, Scorer
 from fsconstraints.quality.spec import ModelScore
+from fsconstraints.search.reach import unreachable
+from fsconstraints.solvers.model import Model
 
 if TYPE_CHECKING:
     from fsconstraints.quality.model import Judge
@@ -37,6 +39,8 @@ class ProblemFacts:
         self.other_columns: Mapping[str, str] = dataset.other_columns if dataset else {}
         self.asked_quality = quality
         self._fitted: dict[tuple[str | None, Members], Quality] = {}
+        self.model: Model | None = None
+        """The lowered rules that do not read the quality, once they are bound."""
         self.scorer: Scorer | None = quality if isinstance(quality, FunctionScorer) else None
         """The quality, if it is a black box."""
         if isinstance(quality, ModelScore):
@@ -52,6 +56,12 @@ class ProblemFacts:
         spec = self.asked_quality if isinstance(self.asked_quality, ModelScore) else None
         return Judge(self.table("A model"), spec, self.weights)
 
+    @functools.cached_property
+    def unreachable(self) -> Members:
+        """The features that no valid set of any size can hold."""
+        assert self.model is not None
+        return unreachable(self.model)
+
     def fitted(self, without: Members) -> Quality:
         """What the solvers maximise. A black box has only a name to give them."""
         if self.scorer is not None:
@@ -62,7 +72,24 @@ class ProblemFacts:
         return self.white_box(None, without)
 
     def white_box(self, name: str | None, without: Members) -> Quality:
-        """A quality by name or, with None, the one that was asked for."""
+        """A quality by name or, with None, the one that was asked for.
+
+        Where features compete for credit, those that no valid set can hold take no part.
+        """
+        if self.model is not None and shares_credit(name or self.asked_quality):
+            without |= self.unreachable
+        return self._fit(name, without)
+
+    def widened(self, quality: Quality, forbidden: Members, without: Members) -> Quality:
+        """Add scores for the features that a quality was fitted `without`, unless `forbidden`."""
+        name = "gain" if self.scorer else None
+        freed = without - forbidden - self.left_out
+        if self.dataset is None or not freed or not shares_credit(name or self.asked_quality):
+            return quality
+        return quality.extended(self._fit(name, forbidden), freed)
+
+    def _fit(self, name: str | None, without: Members) -> Quality:
+        without -= self.left_out
         if (name, without) not in self._fitted:
             dataset = self.table("A feature's own quality")
             progress.info("Measuring the features")
@@ -71,7 +98,10 @@ class ProblemFacts:
 
     def quality(self, without: Members) -> Floats:
         """A black box scores no feature on its own, so `gain` stands in."""
-        return (self.white_box("gain", without) if self.scorer else self.fitted(without)).scores
+        quality = self.white_box("gain", without) if self.scorer else self.fitted(without)
+        if self.model is not None and (self.scorer or shares_credit(self.asked_quality)):
+            quality = self.widened(quality, without, self.unreachable)
+        return quality.scores
 
     def missing(self) -> Floats:
         return self.table("missing").missing()

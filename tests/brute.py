@@ -10,6 +10,7 @@ import pandas as pd
 from random_rules import random_case
 
 import fsconstraints as fs
+from fsconstraints.clock import Clock
 from fsconstraints.dsl.evaluate import bonus
 
 TABLE_QUALITIES = ["mi", "mrmr", "jmi", "fcbf", "gain", "f"]
@@ -52,7 +53,7 @@ class Brute:
     """Every valid set with its objective, from the definitions in the docs."""
 
     def __init__(self, problem, size, tau=0.5, distance="dice", over=None, away_from=()):
-        catalog, quality = problem.catalog, problem.quality
+        catalog, quality = problem.catalog, problem._at(size, Clock()).quality
         low, high = (size, size) if isinstance(size, int) else size
         self.fixed, self.jaccard = low == high, distance == "jaccard"
         self.tau = Fraction(tau).limit_denominator(100)
@@ -69,7 +70,7 @@ class Brute:
                     extra = float(bonus(problem._bound.preferences, features))
                     self.values[frozenset(names)] = quality.of(features.numbers, high) + extra
         floor = 0 if quality.name == "jmi" else quality.negligible
-        self.valued = {name for name, score in problem.scores.items() if score > floor}
+        self.valued = {name for name, j in catalog.index.items() if quality.scores[j] > floor}
         self.units = self._units(catalog, over)
         self.sets = [s for s in self.values if all(self.apart(s, set(o)) for o in away_from)]
         self.sets.sort(key=lambda s: -self.values[s])

@@ -1,3 +1,6 @@
+import threading
+
+import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,7 +8,7 @@ from sklearn.metrics import r2_score, roc_auc_score
 
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.errors import Error
-from fsconstraints.quality import boosting, fit_quality
+from fsconstraints.quality import fit_quality
 from fsconstraints.quality.model import evaluate, holdout_scores
 
 X = np.random.default_rng(0).normal(size=(400, 3))
@@ -62,14 +65,19 @@ def test_features_chosen_from_noise_score_near_chance():
     assert np.mean(scores) == pytest.approx(0.5, abs=0.15)
 
 
-def test_lightgbms_threads_do_not_change_the_model(monkeypatch):
-    monkeypatch.setattr(boosting, "THREAD_CELLS", 0)
-    rows, features = np.arange(400), np.arange(3)
-    models = [
-        boosting.boost(Dataset(X, SIGNAL, n_jobs=n), features, rows, 1, num_leaves=3)
-        for n in (1, 2)
-    ]
-    assert (models[0].predict(rows) == models[1].predict(rows)).all()
+def test_every_lightgbm_fit_has_one_thread_and_the_folds_run_side_by_side(monkeypatch):
+    fits, train = [], lightgbm.train
+
+    def spy(parameters, *arguments, **options):
+        fits.append((parameters["num_threads"], threading.current_thread()))
+        return train(parameters, *arguments, **options)
+
+    monkeypatch.setattr(lightgbm, "train", spy)
+    wide = np.random.default_rng(0).normal(size=(len(SIGNAL), 100))
+    scores = [fit_quality("gain", Dataset(wide, SIGNAL, n_jobs=n)).scores for n in (1, 2)]
+    assert (scores[0] == scores[1]).all()
+    assert {threads for threads, _ in fits} == {1}
+    assert all(thread is not threading.main_thread() for _, thread in fits[3:])
 
 
 def test_scoring_needs_a_holdout():

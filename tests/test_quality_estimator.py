@@ -77,7 +77,7 @@ def test_text_and_gaps_are_encoded_for_a_model_that_refuses_them():
     dataset = Dataset(frame, (X["a"] > 0).to_numpy())
     quality = fit_quality(LogisticRegression(), dataset)
     assert dataset.names[quality.scores.argmax()] == "colour"
-    assert "one-hot" in quality.notices[0]
+    assert "encoded as numbers" in quality.notices[0]
 
 
 def test_a_model_for_the_wrong_task_is_explained():

@@ -35,6 +35,8 @@ _SECONDS = 60
 
 
 class Base:
+    _derived: Any = None
+
     def __init__(
         self,
         X: Any,
@@ -67,6 +69,7 @@ class Base:
             weights_column=named, holdout=holdout, random_state=random_state, n_jobs=n_jobs,
         )  # fmt: skip
         sources = checked_sources(sources, dataset, derived, program, attributes)
+        self._derived = getattr(derived, "formulas_", derived)
         weights = None if sample_weight is None else dataset.weights(sample_weight)
         self._set_up(dataset.columns, dataset, quality, program, attributes, weights, sources)
 

@@ -94,7 +94,8 @@ class Why(Searching):
         """For each rule, the quality that it costs and the share of sets that it prunes."""
         self._needs_white_box("The impact of the rules")
         clock = Clock(time_limit)
-        return impact(self._at(size, clock), self._bound.rules, self._unfitted, clock)
+        question = self._at(size, clock, lifting=True)
+        return impact(question, self._bound.rules, self._unfitted, clock)
 
     def _rechecked(self, names: tuple[str, ...], size: Size) -> Rechecked:
         dataset, unusable = self._facts.dataset, {}

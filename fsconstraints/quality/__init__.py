@@ -15,7 +15,7 @@ from fsconstraints.quality import filters, gain
 from fsconstraints.quality.base import Quality
 from fsconstraints.quality.given import given, quality_from_scores
 
-__all__ = ["QUALITIES", "Quality", "fit_quality", "quality_from_scores"]
+__all__ = ["QUALITIES", "Quality", "fit_quality", "quality_from_scores", "shares_credit"]
 
 _FITTERS = {
     "gain": gain.gain,
@@ -28,6 +28,17 @@ _FITTERS = {
     "jmi": filters.jmi,
 }
 QUALITIES = tuple(_FITTERS)
+
+
+def shares_credit(quality: Any) -> bool:
+    """Whether a feature's score depends on which other features the quality is fitted with."""
+    if isinstance(quality, str):
+        return quality in ("gain", "importance")
+    if not hasattr(quality, "fit") or isinstance(quality, type):
+        return False
+    from fsconstraints.quality.estimator import is_fitted
+
+    return not is_fitted(quality)
 
 
 def fit_quality(quality: Any, dataset: Dataset, without: frozenset[int] = frozenset()) -> Quality:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
-from fsconstraints.arrays import Floats, Numbers, Pairwise
+from fsconstraints.arrays import Flags, Floats, Ints, Numbers, Pairwise
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,3 +44,24 @@ class Quality:
         if b and self.pairs is not None:
             total += b * math.fsum(self.pairs.among(features).ravel()) / 2
         return total / d
+
+    def extended(self, wider: Quality, features: frozenset[int]) -> Quality:
+        """Add scores for `features` from a fit that included them. All other scores stay.
+
+        The wider fit is rescaled so that the other features have the same total in both.
+        """
+        added = np.isin(np.arange(len(self.scores)), list(features))
+        own, theirs = np.abs(self.scores).sum(), np.abs(wider.scores)
+        factor = own / max(theirs[~added].sum(), theirs.sum() / 1000) if own and theirs.any() else 1
+        scores = np.where(added, factor * wider.scores, self.scores)
+        if self.pairs is None or wider.pairs is None:
+            return replace(self, scores=scores)
+        block = functools.partial(_joined, self.pairs, wider.pairs, added, factor)
+        return replace(self, scores=scores, pairs=Pairwise(len(scores), block, (0, max(factor, 1))))
+
+
+def _joined(
+    own: Pairwise, wider: Pairwise, added: Flags, factor: float, rows: Ints, columns: Ints
+) -> Floats:
+    new = added[rows, None] | added[columns]
+    return np.where(new, factor * wider.block(rows, columns), own.block(rows, columns))

@@ -15,6 +15,7 @@ from fsconstraints.jit import kernel
 Codes = NDArray[np.uint16]
 
 _MOST_BINS = 32
+_FEWEST_IN_A_BIN = 15
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,11 +79,15 @@ def _bin(
                     light_rows -= stop - start
                     light_bins -= 1
                 distinct, start = distinct + 1, stop
+        pooled = distinct > few
+        if 2 * light_rows < present:  # Rare values, cut any finer, would tell no more than chance.
+            pooled |= 2 * distinct > light_rows
+            light_bins = min(light_bins, 1 + light_rows // _FEWEST_IN_A_BIN)
         used, start, seen, last = 0, 0, 0, -1
         for stop in range(1, present + 1):
             if stop == present or x[stop] != x[start]:
                 size, slot = stop - start, -1
-                if distinct > few and size * n_bins < present:
+                if pooled and size * n_bins < present:
                     slot = int((seen + size / 2) * light_bins / light_rows)
                     seen += size
                 if (slot < 0 or slot != last) and used < len(edges):

@@ -1,4 +1,8 @@
-"""LightGBM on a dataset's rows, with the same result on any number of threads."""
+"""LightGBM on a table's rows.
+
+Each fit has one thread. LightGBM's own threads wait for each other at every split, which on a busy
+machine takes several times longer than one thread does. Callers run whole fits side by side.
+"""
 
 from __future__ import annotations
 
@@ -9,14 +13,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fsconstraints.arrays import Floats, Ints
-from fsconstraints.data.dataset import Dataset
+from fsconstraints.data.encoding import Encoder, fit_encoder
 from fsconstraints.data.table import Table
+from fsconstraints.data.target import Target
 
 if TYPE_CHECKING:
     from lightgbm import Booster
-
-THREAD_CELLS = 5_000_000
-"""On a smaller table LightGBM's threads spend longer waiting for each other than they save."""
 
 _CHUNK_CELLS = 1 << 22
 
@@ -28,12 +30,12 @@ class Boosted:
     booster: Booster
     table: Table
     """The model's features, for all rows."""
+    encoder: Encoder
     labels: Floats
     """For all rows: a flag for each class (for the second alone if two), or the scaled target."""
     start: Floats
     scale: tuple[float, float] | None
     """The mean and spread that were taken out of a quantity. None for classes."""
-    threads: int
 
     def link(self, raw: Floats) -> Floats:
         """Sums of trees as predictions of `labels`."""
@@ -57,71 +59,71 @@ class Boosted:
 
     def _apply(self, rows: Ints, **kind: Any) -> Any:
         step = max(1, _CHUNK_CELLS // len(self.table.values))
-        chunks = (_matrix(self.table, rows[i : i + step]) for i in range(0, len(rows), step))
-        parts = [self.booster.predict(chunk, num_threads=self.threads, **kind) for chunk in chunks]
+        chunks = (self.table.take(rows[i : i + step]) for i in range(0, len(rows), step))
+        parts = [self.booster.predict(self.encoder(part), num_threads=1, **kind) for part in chunks]
         return np.concatenate(parts).reshape(len(rows), -1)
 
 
-def boost(dataset: Dataset, features: Ints, rows: Ints, rounds: int, **settings: float) -> Boosted:
-    """Fit these features on these rows. Classes that the rows lack keep a tiny probability."""
+def boost(
+    table: Table,
+    target: Target,
+    rows: Ints,
+    rounds: int,
+    seed: int,
+    weights: Floats | None = None,
+    **settings: float,
+) -> Boosted:
+    """Fit the table's columns on these rows. Classes that the rows lack keep a tiny probability."""
     import lightgbm
 
-    table = dataset.table.pick(features.tolist())
-    labels, start, scale = _labels(dataset, rows)
-    threads = _threads(dataset.n_jobs, len(rows) * len(features))
-    leaf = min(20, max(1, len(rows) // 10))
+    labels, start, scale = scaled_labels(target, rows, weights)
+    encoder, X = fit_encoder(table.take(rows), target.take(rows), "boosting")
+    # A leaf may be as small as a rare flag. The penalty keeps small leaves from fitting noise.
+    leaf, penalty = min(3, max(1, len(rows) // 10)), min(20, len(rows) / 20)
     parameters = {
         "objective": "regression" if scale else "binary" if len(start) == 1 else "multiclass",
         "num_class": len(start),
         "min_data_in_leaf": leaf,
-        "min_data_in_bin": min(3, leaf),
+        "min_data_in_bin": leaf,
         "min_data_per_group": leaf,
-        "cat_smooth": min(10, leaf),
-        "lambda_l2": 1.0,
+        "cat_smooth": leaf,
+        "lambda_l2": penalty,
         "feature_pre_filter": False,
         "enable_bundle": False,
         "is_enable_sparse": False,
         "metric": "none",
         "deterministic": True,
         "force_col_wise": True,
-        "num_threads": threads,
-        "seed": dataset.random_state % 2**31,
+        "num_threads": 1,
+        "seed": seed % 2**31,
         "verbosity": -1,
         **settings,
     }
     data = lightgbm.Dataset(
-        _matrix(table, rows),
-        labels[rows, 0] if len(start) == 1 else dataset.target.values[rows],
+        X,
+        labels[rows, 0] if len(start) == 1 else target.values[rows],
+        weight=None if weights is None else weights / weights.mean(),
         init_score=np.repeat(start, len(rows)),
-        categorical_feature=np.flatnonzero(table.levels).tolist(),
+        categorical_feature=np.flatnonzero(encoder.coded).tolist(),
         params=parameters,
     )
     booster = lightgbm.train(parameters, data, rounds, keep_training_booster=True).free_dataset()
-    return Boosted(booster, table, labels, start, scale, threads)
+    return Boosted(booster, table, encoder, labels, start, scale)
 
 
-def _labels(dataset: Dataset, rows: Ints) -> tuple[Any, Floats, tuple[float, float] | None]:
-    values, classes = dataset.target.values, dataset.target.classes
+def scaled_labels(
+    target: Target, rows: Ints, weights: Floats | None = None
+) -> tuple[Any, Floats, tuple[float, float] | None]:
+    """The `labels`, `start` and `scale` of a model that is fitted on these rows."""
+    values, classes = target.values, target.classes
     if classes is None:
-        # LightGBM holds labels in single precision, and its least gain is absolute.
+        # Tree libraries hold labels in single precision, or have an absolute least gain.
         # Squares of the target could overflow or vanish. Dividing by a power of two is exact.
         unit = math.ldexp(0.5, math.frexp(np.abs(values[rows]).max())[1])
         values = values / unit
-        mean, spread = float(values[rows].mean()), float(values[rows].std()) or 1.0
+        mean = float(np.average(values[rows], weights=weights))
+        spread = float(values[rows].std()) or 1.0
         return ((values - mean) / spread)[:, None], np.zeros(1), (mean * unit, spread * unit)
     flags = values[:, None] == np.arange(len(classes))
-    start = np.log(np.maximum(flags[rows].mean(axis=0), 1e-9))
+    start = np.log(np.maximum(np.average(flags[rows], axis=0, weights=weights), 1e-9))
     return (flags[:, 1:], np.diff(start), None) if len(classes) == 2 else (flags, start, None)
-
-
-def _matrix(table: Table, rows: Ints) -> Floats:
-    block = table.take(rows).block(np.arange(len(table.values)))
-    return np.clip(block, -1e299, 1e299, out=block).T
-
-
-def _threads(n_jobs: int, cells: int) -> int:
-    if cells < THREAD_CELLS:
-        return 1
-    from joblib import effective_n_jobs
-
-    return int(effective_n_jobs(n_jobs))

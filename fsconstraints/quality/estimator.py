@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fsconstraints.arrays import Floats, Ints
 from fsconstraints.data.dataset import Dataset
-from fsconstraints.data.table import level_codes
+from fsconstraints.data.encoding import fit_encoder
 from fsconstraints.errors import Error
 from fsconstraints.quality.base import Quality
 
@@ -29,7 +29,6 @@ _BY_COLUMN = (
 """Parameters that refer to columns, so that the table must keep its shape."""
 
 _FAILURES = (ValueError, TypeError, KeyError, AttributeError)
-_LEVELS = 32
 _PERMUTED_ROWS = 5_000
 
 
@@ -135,7 +134,8 @@ def _of_clone(estimator: Any, dataset: Dataset, used: Ints) -> _Measured:
     try:
         return dict(zip(names, _fit(model, X, dataset).tolist(), strict=True)), ()
     except _FAILURES:
-        owners, numbers = _as_numbers(dataset, used)
+        encoder, numbers = fit_encoder(dataset.table.pick(used.tolist()), dataset.target, "linear")
+        owners = used[encoder.owners]
         try:
             totals = np.bincount(owners, _fit(model, numbers, dataset), len(dataset.names))
         except _FAILURES:
@@ -144,7 +144,7 @@ def _of_clone(estimator: Any, dataset: Dataset, used: Ints) -> _Measured:
             raise  # Encoding did not help, so the first failure is the one to tell.
     notice = (
         f"{type(estimator).__name__} does not take the table as it is, so categories were "
-        "one-hot encoded and gaps filled with the median."
+        "encoded as numbers, gaps filled and columns standardised."
     )
     return dict(zip(dataset.names, totals.tolist(), strict=True)), (notice,)
 
@@ -162,20 +162,6 @@ def whole_table(dataset: Dataset, used: set[str], rows: Ints) -> Any:
             column = frame.iloc[:, place]
             frame.isetitem(place, column.array[np.full(len(frame), column.notna().argmax())])
     return frame if isinstance(X, pd.DataFrame) else frame.to_numpy()
-
-
-def _as_numbers(dataset: Dataset, used: Ints) -> tuple[Ints, Floats]:
-    """The feature that each column stands for, and a matrix that any estimator takes."""
-    parts = []
-    for j, values in zip(used, dataset.table.block(used), strict=True):
-        if dataset.table.levels[j]:
-            codes = level_codes(values, _LEVELS)
-            parts.append(codes[:, None] == np.arange(1, codes.max() + 1))
-        else:
-            finite = np.isfinite(values)
-            middle = np.median(values[finite]) if finite.any() else 0.0
-            parts.append(np.where(finite, values, middle)[:, None])
-    return np.repeat(used, [part.shape[1] for part in parts]), np.hstack(parts, dtype=np.float64)
 
 
 def _fit(model: Any, X: Any, dataset: Dataset) -> Floats:

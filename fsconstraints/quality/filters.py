@@ -10,7 +10,7 @@ from fsconstraints.arrays import Floats, Ints, Pairwise
 from fsconstraints.data.association import with_column
 from fsconstraints.data.blocks import by_blocks
 from fsconstraints.data.dataset import Dataset
-from fsconstraints.data.table import level_codes
+from fsconstraints.data.table import Table, level_codes
 from fsconstraints.quality.base import Quality
 from fsconstraints.quality.information import CHANCE_SCORE, Information, JointInformation
 
@@ -70,15 +70,21 @@ def _explained(dataset: Dataset, used: Ints) -> tuple[Floats, Floats]:
     """Each feature's squared association with the target, and its degrees of freedom.
 
     A number explains nothing of the rows where it is missing, so three lucky values cannot win.
+    Where its pattern of gaps explains more than its values, that counts instead.
     """
     table, target = dataset.table, dataset.target.column
     explained, terms = np.zeros(len(dataset.names)), np.ones(len(dataset.names))
     explained[used] = np.minimum(with_column(table, used, target, dataset.n_jobs), 1) ** 2
 
-    def discount_gaps(block: Ints) -> None:
-        explained[block] *= np.isfinite(table.block(block)).mean(axis=1)
+    def count_gaps(block: Ints) -> None:
+        known = np.isfinite(table.block(block))
+        explained[block] *= known.mean(axis=1)
+        if len(gappy := np.flatnonzero(~known.all(axis=1))):
+            flags = Table(list(known), np.zeros(len(block), np.int64), table.n_rows)
+            by_gaps = np.minimum(with_column(flags, gappy, target, 1), 1) ** 2
+            explained[block[gappy]] = np.maximum(explained[block[gappy]], by_gaps)
 
-    by_blocks(discount_gaps, used[table.levels[used] == 0], table.n_rows, dataset.n_jobs)
+    by_blocks(count_gaps, used[table.levels[used] == 0], table.n_rows, dataset.n_jobs)
     for j in used[table.levels[used] > 0].tolist():
         terms[j] = level_codes(table.block([j])[0]).max()
     return explained, np.maximum(

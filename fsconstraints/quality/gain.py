@@ -19,7 +19,7 @@ from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.splits import Split
 from fsconstraints.errors import Error
 from fsconstraints.quality.base import Quality
-from fsconstraints.quality.boosting import THREAD_CELLS, Boosted, boost
+from fsconstraints.quality.boosting import Boosted, boost
 from fsconstraints.quality.filters import mi
 
 _FEWEST_ROWS = 50
@@ -51,9 +51,8 @@ def importance(dataset: Dataset, used: Ints) -> Quality:
         return _mi_instead(dataset, used, "The rows cannot be split to check a model")
     if dataset.n_rows >= _ONE_FOLD_ROWS:
         folds = [_thinned(dataset, folds[-1])]
-    cells = dataset.n_rows * len(used)
-    n_jobs = dataset.n_jobs if cells < THREAD_CELLS else 1  # A larger fit has its own threads.
-    gains = spread(lambda fold: _gains(dataset, used, fold), folds, n_jobs, 500 * cells)
+    work = 500 * dataset.n_rows * len(used)
+    gains = spread(lambda fold: _gains(dataset, used, fold), folds, dataset.n_jobs, work)
     seen, unseen = np.maximum(np.sum(gains, axis=0), 0)
     scores[used] = np.sqrt(seen * unseen)
     if not scores.any():
@@ -84,24 +83,27 @@ def _gains(dataset: Dataset, used: Ints, fold: Split) -> Floats:
     # Drawing features for a whole tree saves time on a wide table; drawing at a node does not.
     by_tree = min(max(1000 / len(used), 0.15), 1.0)
     model = boost(
-        dataset,
-        used,
+        dataset.table.pick(used.tolist()),
+        dataset.target,
         train,
         rounds=min(max(350 // trees_a_round, 10), 50),
+        seed=dataset.random_state,
         num_leaves=15,
+        lambda_l2=3,
         max_bin=min(max(len(train) // 8, 15), 63),
         feature_fraction=by_tree,
         feature_fraction_bynode=min(0.3 / by_tree, 1.0),
     )
     seen = model.booster.feature_importance("gain") / len(train)
-    return np.array([seen, _unseen_gains(model, test) / len(test)])
+    by_column = seen, _unseen_gains(model, test) / len(test)
+    return np.array([np.bincount(model.encoder.owners, gains, len(used)) for gains in by_column])
 
 
 def _unseen_gains(model: Boosted, rows: Ints) -> Floats:
     """Replays the boosting on these rows, crediting each split with the loss that it removes."""
     leaves, labels = model.leaves(rows), model.labels[rows]
     raw = np.tile(model.start, (len(rows), 1))
-    gains = np.zeros(len(model.table.values))
+    gains = np.zeros(len(model.encoder.owners))
     for t, tree in enumerate(model.booster.dump_model()["tree_info"]):
         output = t % len(model.start)
         if output == 0:

@@ -1,0 +1,199 @@
+"""Turns typed columns into the matrix that a model is fitted on.
+
+The matrix is the same for any unit, offset, name or order of the columns, up to rounding.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from fsconstraints.arrays import Flags, Floats, Ints
+from fsconstraints.data.table import Table, Values
+from fsconstraints.data.target import Target
+from fsconstraints.jit import kernel
+
+Style = Literal["boosting", "trees", "linear"]
+"""The kind of model. The first two get ranks and keep gaps. The last gets standard scores."""
+
+_KNOTS = 64
+_KNOT_ROWS = 1024
+_MOST_FLAGS = {"boosting": 8, "trees": 8, "linear": 32}
+_SMALL_LEVEL = 20
+_CLASS_MEANS = 8
+_CROSS_FITS = 5
+_BLOCK_CELLS = 1 << 20
+
+
+@dataclass(frozen=True, eq=False)
+class Ranks:
+    """Maps each number to its place among the quantiles of the training rows."""
+
+    knots: Floats
+
+    @classmethod
+    def fit(cls, block: Floats) -> Ranks:
+        finite = np.where(np.isinf(block), np.nan, block)
+        sample = finite[:, :: 1 + block.shape[1] // _KNOT_ROWS]
+        ends = (reduce(finite, axis=1) for reduce in (np.fmin.reduce, np.fmax.reduce))
+        ordered = np.sort(np.column_stack([sample, *ends]), axis=1)
+        last = np.maximum((~np.isnan(ordered)).sum(axis=1, keepdims=True) - 1, 0)
+        places = last * np.arange(_KNOTS) // (_KNOTS - 1)
+        return cls(np.take_along_axis(ordered, places, axis=1))
+
+    def __call__(self, block: Floats) -> Values:
+        ranks = np.empty(block.shape, np.float32)
+        _interpolate(block, self.knots, ranks)
+        return ranks
+
+
+@kernel
+def _interpolate(block: Floats, knots: Floats, out: Values) -> None:
+    """Ranks start at 1, because LightGBM treats 0 as a special value."""
+    for c in range(len(block)):
+        own = knots[c]
+        for i in range(block.shape[1]):
+            x, k, step = block[c, i], 0, _KNOTS // 2
+            while step:
+                k += step * (own[k + step] <= x)
+                step //= 2
+            if x != x:
+                out[c, i] = x
+            elif x < own[0]:
+                out[c, i] = 1
+            elif k == _KNOTS - 1 or own[0] != own[0]:
+                out[c, i] = _KNOTS + 1 + (x > own[k])
+            else:
+                out[c, i] = 2 + k + (x / 2 - own[k] / 2) / (own[k + 1] / 2 - own[k] / 2)
+
+
+@dataclass(frozen=True, eq=False)
+class Standard:
+    """Maps numbers to standard scores. A gap gets the mean, and a flag if training had gaps."""
+
+    units: Floats
+    means: Floats
+    spreads: Floats
+    flagged: Flags
+
+    @classmethod
+    def fit(cls, block: Floats) -> Standard:
+        known = np.isfinite(block)
+        values = np.where(known, block, 0)
+        # Dividing by a power of two is exact, and keeps squares from overflowing or vanishing.
+        units = np.ldexp(0.5, np.frexp(np.abs(values).max(axis=1, keepdims=True))[1])
+        counts = np.maximum(known.sum(axis=1, keepdims=True), 1)
+        means = (values / units).sum(axis=1, keepdims=True) / counts
+        centred = np.where(known, values / units - means, np.nan)
+        spreads = np.sqrt(np.nansum(centred**2, axis=1, keepdims=True) / counts)
+        spreads[~(np.fmax.reduce(centred, axis=1) > np.fmin.reduce(centred, axis=1))] = np.inf
+        return cls(units, means, spreads, np.asarray(~known.all(axis=1)))
+
+    def __call__(self, block: Floats) -> Values:
+        known = np.isfinite(block)
+        scores = np.where(known, block / self.units - self.means, 0) / self.spreads
+        return np.vstack([scores, ~known[self.flagged]])
+
+
+@dataclass(frozen=True, eq=False)
+class Encoder:
+    """The fitted map from a table's columns to a model's."""
+
+    numbers: tuple[tuple[Ints, Ranks | Standard], ...]
+    """Blocks of numeric columns, each with its map."""
+    lookups: dict[int, Floats]
+    """For each category, a row for each level and a last row for a gap."""
+    owners: Ints
+    """For each column of the matrix, the table's column that it comes from."""
+    coded: Flags
+    """For each column of the matrix, whether it holds a category's codes."""
+    order: Ints
+
+    def __call__(self, table: Table) -> Values:
+        parts = [scale(table.block(columns)) for columns, scale in self.numbers]
+        parts += [lookup[_codes(table, j)].T for j, lookup in self.lookups.items()]
+        return np.vstack(parts, dtype=parts[0].dtype if self.numbers else None)[self.order].T
+
+
+def fit_encoder(table: Table, target: Target, style: Style) -> tuple[Encoder, Values]:
+    """Fit an encoder to these rows, and return it with their matrix.
+
+    A category with many small levels becomes the mean target of each level. In the returned matrix
+    those means come from other rows, so that a model cannot read a row's own target from them.
+    """
+    numeric = np.flatnonzero(table.levels == 0)
+    step = max(1, _BLOCK_CELLS // table.n_rows)
+    numbers: list[tuple[Ints, Ranks | Standard]] = []
+    parts, owners, lookups, coded = [], [], {}, []
+    for start in range(0, len(numeric), step):
+        block = table.block(columns := numeric[start : start + step])
+        scale = Standard.fit(block) if style == "linear" else Ranks.fit(block)
+        numbers.append((columns, scale))
+        parts.append(scale(block))
+        owners += [columns, columns[scale.flagged]] if isinstance(scale, Standard) else [columns]
+    for j in np.flatnonzero(table.levels).tolist():
+        codes = _codes(table, j)
+        counts = np.bincount(codes, minlength=table.levels[j] + 1)
+        small = counts[counts < _SMALL_LEVEL].sum() > table.n_rows / 5
+        if np.count_nonzero(counts) > _MOST_FLAGS[style] and (small or style != "boosting"):
+            lookups[j], own = _level_means(codes, len(counts), target)
+        else:
+            coded += [j] * (style == "boosting")
+            lookups[j] = _level_codes(counts) if style == "boosting" else _flags(counts, style)
+            own = lookups[j][codes]
+        parts.append(own.T)
+        owners.append(np.full(own.shape[1], j))
+    matrix = np.vstack(parts, dtype=parts[0].dtype if numbers else None)
+    order = _by_content(matrix)
+    owner = np.concatenate(owners)[order]
+    return Encoder(tuple(numbers), lookups, owner, np.isin(owner, coded), order), matrix[order].T
+
+
+def _codes(table: Table, j: int) -> Ints:
+    return np.asarray(np.nan_to_num(table.block([j])[0], nan=table.levels[j]), np.int64)
+
+
+def _level_codes(counts: Ints) -> Floats:
+    return np.arange(len(counts), dtype=np.float64)[:, None]
+
+
+def _flags(counts: Ints, style: Style) -> Floats:
+    seen = np.flatnonzero(counts)
+    flags = np.asarray(np.arange(len(counts))[:, None] == seen, np.float64)
+    if style != "linear":
+        return flags
+    shares = counts[seen] / counts.sum()
+    spreads = np.sqrt(np.where(shares < 1, shares * (1 - shares), np.inf))
+    return np.asarray((flags - shares) / spreads)
+
+
+def _level_means(codes: Ints, n_levels: int, target: Target) -> tuple[Floats, Floats]:
+    """Each level's mean target, shrunk to the overall mean, and each row's from the other rows."""
+    outputs = target.values[None]
+    if target.classes is not None:
+        sizes = np.bincount(target.values.astype(np.int64))
+        common = np.argsort(-sizes, kind="stable")[: 1 if len(sizes) <= 2 else _CLASS_MEANS]
+        outputs = np.asarray(outputs == common[:, None], np.float64)
+    outputs = Standard.fit(outputs)(outputs)
+    cells = codes * _CROSS_FITS + np.random.default_rng(0).permutation(len(codes)) % _CROSS_FITS
+    shape, size = (n_levels, _CROSS_FITS, -1), n_levels * _CROSS_FITS
+    counts = np.bincount(cells, minlength=size).reshape(shape)
+    totals = np.column_stack([np.bincount(cells, row, size) for row in outputs]).reshape(shape)
+    count, total = counts.sum(axis=1), totals.sum(axis=1)
+    # The less the levels differ beyond chance, the more rows of the overall mean each one gets.
+    spare = max(len(codes) - np.count_nonzero(count), 1)
+    within = (len(codes) - (total**2 / np.maximum(count, 1)).sum(axis=0)) / spare
+    prior = np.clip(within / np.maximum(1 - within, 1e-9), 0.1, _SMALL_LEVEL)
+    others = (total[:, None] - totals) / (count[:, None] - counts + prior)
+    return total / (count + prior), others.reshape(size, -1)[cells]
+
+
+def _by_content(matrix: Values) -> Ints:
+    """An order of the columns that their values decide, for models that draw columns at random."""
+    weights = np.random.default_rng(0).normal(size=matrix.shape[1])
+    step = max(1, _BLOCK_CELLS // matrix.shape[1])
+    blocks = (matrix[start : start + step] for start in range(0, len(matrix), step))
+    keys = [np.einsum("ij,j->i", np.fmax(block, -8), weights) for block in blocks]
+    return np.argsort(np.concatenate(keys), kind="stable")
