@@ -11,6 +11,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from fsconstraints import __version__
 from fsconstraints.errors import Error
 from fsconstraints.files import File, as_path, writable, write_whole
@@ -58,6 +60,15 @@ class Format:
             raise
         except _DAMAGE as error:
             raise Error(f"{file} is damaged ({error!r:.200}). Use an unedited copy.") from None
+
+
+def stored_labels(classes: Any) -> dict[str, Any]:
+    """An array of class labels as JSON values and their type, from which NumPy rebuilds it."""
+    values = (classes.astype(str) if classes.dtype.kind == "M" else classes).tolist()
+    values = [value.item() if isinstance(value, np.generic) else value for value in values]
+    if odd := [value for value in values if not isinstance(value, str | int | float)]:
+        raise Error(f"A class such as {odd[0]!r:.60} cannot be saved. Use text or numbers.")
+    return {"type": classes.dtype.str, "values": values}
 
 
 def _is_model(file: File) -> bool:

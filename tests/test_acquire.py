@@ -237,6 +237,17 @@ def test_a_function_is_obeyed_and_is_given_again_to_load(tmp_path):
             fs.CostlyClassifier.load(tmp_path / "m", wrong)
 
 
+@pytest.mark.parametrize("unit", ["s", "ns"])
+def test_labels_that_are_dates_are_saved(tmp_path, unit):
+    table = switched(40)
+    table["y"] = np.array(["2020-01-15", "2021-03-20"], f"datetime64[{unit}]")[table.y]
+    model = quick(table)
+    model.save(tmp_path / "m")
+    loaded = fs.CostlyClassifier.load(tmp_path / "m")
+    assert loaded.predict(table).dtype == table.y.dtype
+    assert (loaded.predict(table) == model.predict(table)).all()
+
+
 def test_a_vif_rule_is_saved_with_the_model(tmp_path):
     table = switched(60).assign(twin=lambda t: t.left + t.noise / 9, kind=list("abc") * 20)
     model = quick(table, rules="vif(features) <= 5\ncount(features) >= 5")

@@ -3,6 +3,7 @@
 import itertools
 import math
 import time
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -13,6 +14,7 @@ import fsconstraints as fs
 from fsconstraints.clock import Clock
 from fsconstraints.quality.scorer import continued
 from fsconstraints.search.blackbox.campaign import _sure_count
+from fsconstraints.search.blackbox.greedy import Greedy
 from fsconstraints.search.blackbox.ledger import Ledger
 from fsconstraints.search.blackbox.teams import best_team
 from fsconstraints.search.distance import Distance
@@ -71,7 +73,7 @@ def test_a_small_space_is_scored_whole_and_proven(search, seed):
     function = Function(7, seed)
     problem = function.problem("f000 -> f001\nsum(cost) <= 16")
     valid = [s for s in itertools.combinations(function.names, 3) if not problem.check(s)]
-    result = problem.alternatives(3, 3, search=search)
+    result = problem.alternatives(3, 3, search=search, over="all")
     assert sorted(map(sorted, function.calls)) == sorted(map(sorted, valid))
     assert [s.quality for s in result] == pytest.approx(best_values(function, valid, search, 3))
     assert {(s.status, s.gap) for s in result} == {("optimal", 0)}
@@ -180,6 +182,49 @@ def test_ctrl_c_and_the_time_limit_keep_the_best_so_far():
     result = slow.alternatives(2, 4, method="greedy", time_limit=0.2)
     assert result.stop == "time_limit"
     assert result[0].quality == result.curve[-1]
+
+
+def test_no_evaluation_starts_that_would_end_well_after_the_limit(monkeypatch):
+    function, now = Function(30), [0.0]
+    for name in ("time", "perf_counter"):
+        monkeypatch.setattr(time, name, lambda: now[0])
+
+    def slow(features):
+        now[0] += 40
+        return function(features)
+
+    result = function.problem(function=slow).alternatives(1, 4, method="greedy", time_limit=100)
+    assert (result.stop, result.evaluations, now) == ("time_limit", 2, [80])
+
+
+def test_a_set_is_given_up_between_folds_and_that_is_no_verdict(monkeypatch):
+    X, now = np.random.default_rng(0).normal(size=(40, 30)), [0.0]
+
+    def slow(model, X, y):
+        now[0] += 40
+        return model.score(X, y)
+
+    problem = fs.Problem(X, X[:, 0], quality=fs.ModelScore("linear", scoring=slow))
+    problem.best(2, method="greedy", evaluations=1)
+    for name in ("time", "perf_counter"):
+        monkeypatch.setattr(time, name, lambda: now[0])
+    now[0] = 0
+    with pytest.raises(fs.OutOfTime):
+        problem.best(2, method="greedy", time_limit=100)
+    assert now == [80]
+
+
+def test_a_short_limit_measures_the_features_on_a_sample():
+    X, seen = np.random.default_rng(0).normal(size=(4000, 30)), []
+
+    def method(setting):
+        seen.append((setting.dataset.n_rows, setting.white_box("f").scores.argmax()))
+        return Greedy(replace(setting, dataset=None))
+
+    problem = fs.Problem(X, X[:, 0] + X[:, 1] / 2, quality=fs.ModelScore("linear"))
+    for limit in (2, 60):
+        problem.best(2, method=method, evaluations=1, time_limit=limit)
+    assert seen == [(3333, 0), (4000, 0)]
 
 
 def test_the_frontier_and_the_cheapest_set_match_brute_force():

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from fsconstraints.archive import Format
+from fsconstraints.archive import Format, stored_labels
 from fsconstraints.data.vif import Gram, Inflation
 from fsconstraints.dsl import logic
 from fsconstraints.errors import Error, Source
@@ -51,12 +51,11 @@ _NO_CODE: Any = None
 
 
 def save(buyer: Buyer, about: Mapping[str, Any], file: File) -> None:
-    shop, classes = buyer.shop, buyer.classes
-    if not all(isinstance(label, str | int | float) for label in classes.tolist()):
-        raise Error("Only labels that are text, numbers or booleans can be saved. Convert them.")
+    shop, labels = buyer.shop, stored_labels(buyer.classes)
     manifest = {
         "about": about,
-        "classes": classes.tolist(),
+        "classes": labels["values"],
+        "class_type": labels["type"],
         "class_weights": buyer.weights.tolist(),
         "fields": list(map(asdict, shop.schema.fields)),
         "attributes": {name: _plain(values) for name, values in shop.schema.attributes.items()},
@@ -81,7 +80,8 @@ def load(file: File, functions: Sequence[logic.Rule]) -> tuple[Buyer, dict[str, 
         agent = Agent(Classifier(schema, coders, len(labels)), Policy(schema, len(labels)))
         arrays = np.load(io.BytesIO(members["weights.npz"]), allow_pickle=False)
         _parts(agent).load_state_dict({name: torch.from_numpy(arrays[name]) for name in arrays})
-        classes = np.array(labels, object if any(isinstance(x, str) for x in labels) else None)
+        plain = object if any(isinstance(label, str) for label in labels) else None
+        classes = np.array(labels, manifest.get("class_type", plain))
         rules, *terms = _built(manifest["terms"])
         shop = Shop(schema, _with_functions(rules, functions, file), *terms)
         weights = np.array(manifest["class_weights"])

@@ -10,8 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from fsconstraints.archive import Format
-from fsconstraints.errors import Error
+from fsconstraints.archive import Format, stored_labels
 from fsconstraints.files import File
 from fsconstraints.rl.automl.encoding import Encoder
 from fsconstraints.rl.automl.ensemble import Blend, Ensemble
@@ -49,7 +48,7 @@ def save(model: Model, file: File) -> None:
         "columns": model.columns,
         "named": model.named,
         "target": model.target,
-        "classes": None if model.classes is None else _labels(model.classes),
+        "classes": None if model.classes is None else stored_labels(model.classes),
         "unit": model.unit,
         "spelling": model.spelling,
         "leaderboard": model.leaderboard.to_dict(),
@@ -77,14 +76,6 @@ def load(file: File) -> Model:
         )
         _check(model)
         return model
-
-
-def _labels(classes: Any) -> dict[str, Any]:
-    values = (classes.astype(str) if classes.dtype.kind == "M" else classes).tolist()
-    values = [value.item() if isinstance(value, np.generic) else value for value in values]
-    if odd := [value for value in values if not isinstance(value, str | int | float)]:
-        raise Error(f"A class such as {odd[0]!r:.60} cannot be saved. Use text or numbers.")
-    return {"type": classes.dtype.str, "values": values}
 
 
 def _packed(part: Any, arrays: io.BytesIO) -> Any:
