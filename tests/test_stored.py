@@ -87,6 +87,14 @@ def test_digests_wait_for_their_first_use_and_then_the_table_is_let_go(monkeypat
     assert dataset() is None
 
 
+def test_an_array_that_changes_before_saving_gets_no_false_digest():
+    X = np.random.default_rng(0).normal(size=(30, 3))
+    y = X[:, 0] > 0
+    result = fs.Problem(X, y, quality="f").alternatives(1, 1)
+    X[7, 1] += 1
+    assert fs.Problem(X, y, quality="f").recheck(result).changed["data"] is None
+
+
 def test_the_digest_sees_values_and_not_column_order_or_dtypes():
     result, X = problem().alternatives(1, 2), table()
 

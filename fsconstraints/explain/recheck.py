@@ -72,7 +72,7 @@ def changes(then: Mapping[str, Any], now: Mapping[str, Any]) -> dict[str, bool |
     """What differs between two origins."""
     if not then:
         return dict.fromkeys(["data", "attributes", "rules"])
-    tables = then["data"] and now["data"]
+    tables = then["data"] and then["data"]["digest"] and now["data"]
     return {
         "data": then["data"]["digest"] != now["data"]["digest"] if tables else None,
         "attributes": then["attributes_digest"] != now["attributes_digest"],

@@ -6,6 +6,7 @@ import hashlib
 import json
 import math
 import numbers
+import zlib
 from collections.abc import Mapping
 from typing import Any
 
@@ -20,6 +21,39 @@ from fsconstraints.dsl.program import Entry, Program
 from fsconstraints.errors import Error
 from fsconstraints.featureset import Catalog
 from fsconstraints.quality.spec import ModelScore
+from fsconstraints.result import Deferred
+
+
+def deferred_origin(
+    catalog: Catalog,
+    program: Program,
+    dataset: Dataset | None,
+    quality: object,
+    options: Mapping[str, object],
+) -> Deferred:
+    """Digests are slow, so they wait for their first use.
+
+    If the user's array has been changed in place by then, the data's digest is unknown.
+    """
+    searched = _checksum(dataset)
+
+    def origin() -> dict[str, Any]:
+        found = origin_of(catalog, program, dataset, quality, options)
+        if _checksum(dataset) != searched:
+            found["data"]["digest"] = None
+        return found
+
+    return Deferred(origin)
+
+
+def _checksum(dataset: Dataset | None) -> int:
+    """Of a table that shares its memory with the user's array, in one quick pass."""
+    if dataset is None or not dataset._from_array:
+        return 0
+    cells = dataset._frame.to_numpy()
+    if cells.dtype.kind not in "biuf" or cells.itemsize > 8:
+        return 0
+    return zlib.crc32(cells.view(f"u{cells.itemsize}").sum(axis=1).tobytes())
 
 
 def origin_of(
