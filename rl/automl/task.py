@@ -29,9 +29,8 @@ from fsconstraints.rl.automl.fitting import Data
 from fsconstraints.rl.automl.schema import Input, cleaned, inputs_of
 from fsconstraints.rl.automl.trials import Columns
 from fsconstraints.search.scaling import objective_for
-from fsconstraints.solvers.linear import Linearised, engine_named
+from fsconstraints.solvers.linear import Linearised, fallback_engine
 from fsconstraints.solvers.model import shape_of
-from fsconstraints.solvers.registry import FALLBACK
 from fsconstraints.solvers.sat import Feasibility
 
 # For each second of the time limit:
@@ -138,8 +137,9 @@ class Task(Base):
         model = self._question.model.copy()
         model.exclude(np.delete(self.features, among).tolist())
         linear = Linearised(model, objective_for(model, Quality("", scores), 1, False))
-        engine, part = engine_named(FALLBACK), clock.share(0.7)
-        linear.optimise(engine, linear.goals, (), part, lambda sets, _: found.extend(sets))
+        if engine := fallback_engine():
+            part = clock.share(0.7)
+            linear.optimise(engine, linear.goals, (), part, lambda sets, _: found.extend(sets))
         return self._columns(found[-1]) if found else self.greedy_set(weights, clock)
 
     @functools.cached_property
