@@ -165,6 +165,7 @@ def test_when_time_runs_out_nothing_unvalidated_is_kept():
 def test_a_repeated_group_is_not_mistaken_for_signal():
     groups = np.arange(200) // 10
     frame, y = table(20).iloc[groups], np.random.default_rng(3).normal(size=20)[groups]
+    frame = frame + np.random.default_rng(0).normal(0, 1e-3, frame.shape)  # Alike, not copies.
     engineer = fs.FeatureEngineer(estimator="linear", n_features=2, time_limit=None)
     assert engineer.fit(frame, y).formulas_ and not engineer.fit(frame, y, groups).formulas_
 

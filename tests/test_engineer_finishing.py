@@ -24,7 +24,7 @@ def test_limits_hold_a_periodic_table_and_a_name_never_misstates_its_formula():
     trees = [parse("a * b"), parse("`x-y` / b")]
     product, ratio = finished(trees, Dataset(X, X.a * X.b > 30), np.arange(600))
     assert product.high > (X.a * X.b).max()
-    assert (product.name, ratio.name) == ("a * b", "formula_1")
+    assert (product.name, ratio.name) == ("a * b", "formula_1(b & x-y)")
 
 
 def test_a_pipeline_that_drops_new_columns_is_named():

@@ -147,13 +147,13 @@ def test_a_holdout_that_the_search_saw_is_refused(tmp_path):
     assert not fs.Problem(X, Y, holdout=0.3, **options).notices
     assert not fs.Problem(X * 1.01, Y, holdout=0.5, **options).notices
     for table, other in (X, {"holdout": 0.5}), (X[:90], {"holdout": 0.3, "random_state": 1}):
-        with pytest.raises(fs.Error, match="saw the held-out rows"):
+        with pytest.raises(fs.Error, match="saw the rows to test on"):
             fs.Problem(table, Y[: len(table)], **options, **other)
+    with pytest.raises(fs.Error, match="saw the rows to test on"):
+        fs.Problem(X, Y, **options).cross_validate(1)
 
 
 def test_the_validated_model_keeps_to_the_budget():
-    y = Y + X.age
     engineer = fs.FeatureEngineer("sum(cost) <= 7", attributes=COSTS, estimator="linear")
-    scores = engineer.fit(X, y).validation_
-    assert scores is None or scores.engineered < 0.97  # All three columns reach 0.99.
-    assert not engineer.formulas_.fills.keys() >= {"weight", "height"}
+    assert set(engineer.fit(X, Y + 0.3 * X.age).sources_) == {"weight", "height"}
+    assert 0.5 < engineer.validation_.engineered < 0.9  # With age too, it would be 0.98.

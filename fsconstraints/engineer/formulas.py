@@ -15,6 +15,7 @@ from fsconstraints.answer import Answer, Part
 from fsconstraints.arrays import Floats
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.reader_cells import Spelling
+from fsconstraints.data.splits import Split
 from fsconstraints.data.table import as_frame, type_column
 from fsconstraints.engineer.notation import parse, show
 from fsconstraints.engineer.seen import SeenRows
@@ -103,9 +104,9 @@ class Formulas(Answer):
         columns = {feature.name: feature.values(evaluate) for feature in self}
         return pd.DataFrame(columns, frame.index, list(columns), dtype=float)
 
-    def saw_held_out(self, dataset: Dataset) -> bool | None:
-        """Whether their search saw rows that the dataset holds out. None if that is not known."""
-        return self.seen.any_held_out(dataset) if self.seen else None
+    def saw_test_rows(self, dataset: Dataset, split: Split) -> bool | None:
+        """Whether their search saw test rows of this split. None if that is not known."""
+        return self.seen.any_tested(dataset, split) if self.seen else None
 
     def _source(self, frame: pd.DataFrame, labels: tuple[str, ...], name: str) -> Floats:
         if name not in labels:

@@ -12,6 +12,7 @@ import pandas as pd
 
 from fsconstraints.arrays import Ints
 from fsconstraints.data.dataset import Dataset
+from fsconstraints.data.splits import Split
 
 _COLUMNS, _ROWS = 8, 200
 _SAME_TABLE = 0.9
@@ -40,11 +41,11 @@ class SeenRows:
         rows = " ".join(f"{value:x}:{count}" for value, count in self.counts.items())
         return {"columns": list(self.columns), "rows": rows}
 
-    def any_held_out(self, dataset: Dataset) -> bool | None:
-        """Whether the search saw rows that this dataset holds out. None if that is not known."""
+    def any_tested(self, dataset: Dataset, split: Split) -> bool | None:
+        """Whether the search saw test rows of this split. None if that is not known."""
         if not self.counts or not set(self.columns) <= set(dataset.names):
             return None
-        train, test = (self._among(dataset, rows) for rows in (dataset.train, dataset.test))
+        train, test = (self._among(dataset, rows) for rows in split)
         leaked = sum(train[row] < count and row in test for row, count in self.counts.items())
         present = [train[row] + test[row] >= count for row, count in self.counts.items()]
         if not leaked or np.mean(present) >= _SAME_TABLE:

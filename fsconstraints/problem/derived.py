@@ -9,6 +9,7 @@ import pandas as pd
 
 from fsconstraints import dsl, notices
 from fsconstraints.data.dataset import Dataset
+from fsconstraints.data.splits import Split
 from fsconstraints.data.table import as_frame, type_column
 from fsconstraints.errors import Error
 from fsconstraints.problem.lineage import Carried, Sources, all_sources
@@ -21,7 +22,7 @@ class Derived(Protocol):
 
     def compute(self, X: Any) -> pd.DataFrame: ...
 
-    def saw_held_out(self, dataset: Dataset) -> bool | None: ...
+    def saw_test_rows(self, dataset: Dataset, split: Split) -> bool | None: ...
 
 
 def widened(X: Any, derived: Any) -> tuple[Any, Sources]:
@@ -61,7 +62,7 @@ def checked_sources(
         )
     sources = taking_part(sources, dataset)
     if sources and len(dataset.test):
-        _check_unseen(getattr(derived, "formulas_", derived), dataset)
+        dataset.notices += check_unseen(derived, dataset, (dataset.train, dataset.test))
     return sources
 
 
@@ -78,16 +79,18 @@ def taking_part(sources: Sources, dataset: Dataset) -> Sources:
     return kept
 
 
-def _check_unseen(formulas: Any, dataset: Dataset) -> None:
-    saw = formulas.saw_held_out(dataset) if isinstance(formulas, Derived) else None
+def check_unseen(derived: Any, dataset: Dataset, split: Split) -> list[str]:
+    """Refuses to test on rows that the formulas were made from. A notice if that is not known."""
+    formulas = getattr(derived, "formulas_", derived)
+    saw = formulas.saw_test_rows(dataset, split) if isinstance(formulas, Derived) else None
     if saw:
         raise Error(
-            "The search for the derived features saw the held-out rows, so scores on them would be "
-            "too high. Search again without them: give engineer the same --holdout, --seed, "
-            "--groups and --time, or FeatureEngineer the same holdout, random_state and groups."
+            "The search for the derived features saw the rows to test on, so scores would be too "
+            "high. Give both searches the same holdout, seed, groups and time, or cross-validate "
+            "a pipeline that starts with FeatureEngineer."
         )
-    if saw is None:
-        dataset.notices.append(
-            "The derived features have no record of the rows that they were made from. If their "
-            "search saw the held-out rows, held-out scores are too high."
-        )
+    unknown = (
+        "The derived features have no record of the rows that they were made from. If their "
+        "search saw the test rows, scores on those are too high."
+    )
+    return [unknown] if saw is None else []

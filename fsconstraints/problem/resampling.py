@@ -23,6 +23,7 @@ from fsconstraints.explain.performance import Performance, Score
 from fsconstraints.explain.stability import Stability
 from fsconstraints.notices import listed
 from fsconstraints.problem.base import Names
+from fsconstraints.problem.derived import check_unseen
 from fsconstraints.problem.searching import Searching
 from fsconstraints.quality.model import bootstrap
 from fsconstraints.quality.spec import ModelScore
@@ -116,6 +117,7 @@ class Resampling(Searching):
         dataset, clock = self._refittable("Cross-validation"), Clock(time_limit)
         splits = dataset.folds(folds, quiet=True)
         told = [f"The rows allow only {len(splits)} folds."] if len(splits) < folds else []
+        told += check_unseen(self._derived, dataset, splits[0]) if self.catalog.sources else []
         varied = [split for split in splits if np.ptp(dataset.target.values[split[1]]) > 0]
         tally = _Tally("folds", len(splits), constant=len(splits) - len(varied) if varied else 0)
         splits = varied or splits
