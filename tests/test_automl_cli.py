@@ -51,8 +51,9 @@ def test_a_regression_predicts_for_every_row_and_remembers_how_to_read(capsys):
     table["lab"] = table["dose"].astype(float) * 100
     table.loc[[3, 4], "dose"], table.loc[5, "lab"] = "unknown", None
     table.to_csv("t.csv", index=False)
-    options = ["--target", "lab", "--missing", "unknown", "--save", "m", "--save-run", "run.json"]
-    assert run([*TRAIN, *options, "--predict", "t.csv", "--output", "p.csv"]) == 0
+    options = ["--missing", "unknown", "--save", "m", "--save-run", "run.json"]
+    train = [word.replace("sick", "lab") for word in TRAIN]
+    assert run([*train, *options, "--predict", "t.csv", "--output", "p.csv"]) == 0
     assert "Columns: dose, code, sick" in capsys.readouterr().out and Path("run.json").exists()
     assert run(["automl", "t.csv", "--model", "m"]) == 0
     printed = capsys.readouterr().out
@@ -96,9 +97,9 @@ def test_slips_are_refused_before_training(capsys, arguments, message):
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 
-def test_a_table_that_lacks_a_column_does_not_lose_the_model(capsys):
+def test_a_table_that_lacks_a_column_is_refused_before_training(capsys):
     assert run([*TRAIN, "--save", "m", "--predict", "a.csv", "--output", "p.csv"]) == 2
-    assert "the table lacks: dose" in capsys.readouterr().err and Path("m").exists()
+    assert "may use: dose, code, lab" in capsys.readouterr().err and not Path("m").exists()
 
 
 def test_impossible_rules():

@@ -4,9 +4,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import typer
 
 from fsconstraints import facts
-from fsconstraints.cli.app import run
+from fsconstraints.cli.app import app, run
 from fsconstraints.errors import OutOfTime
 from fsconstraints.problem import Problem
 
@@ -90,3 +91,25 @@ def test_a_question_that_runs_out_of_time_loses_no_other_answer(cli, monkeypatch
     code, found = cli("explain", "--forced --count")
     assert (code, list(found)) == (3, ["count", "notices"])
     assert "No answer to --forced. Late." in found["notices"]
+
+
+@pytest.mark.parametrize("question", ["why-not", "substitutes"])
+def test_a_question_is_answered_for_each_feature(cli, question):
+    key = question.replace("-", "_")
+    alone = {name: cli("explain", f"--{question} {name}")[1][key] for name in "bc"}
+    assert cli("explain", f"--{question} b --{question} c")[1][key] == alone
+
+
+def test_no_repeated_option_is_dropped(capsys):
+    refused = 0
+    for name, command in typer.main.get_command(app).commands.items():
+        for option in command.params:
+            if option.param_type_name == "option" and not (option.multiple or option.is_flag):
+                assert run([name, option.opts[0], "1", f"{option.opts[0]}=2"]) == 2
+                assert f"{option.opts[0]} is given 2 times" in capsys.readouterr().err
+                refused += 1
+                if refused % 4 == 0:
+                    break
+    assert refused > 20
+    assert run(["select", "t.csv", "--day-first", "--month-first"]) == 2
+    assert "--day-first or --month-first is given" in capsys.readouterr().err

@@ -40,6 +40,7 @@ from fsconstraints.featureset import Catalog
 from fsconstraints.files import File
 
 _BARE = re.compile(r"(-?(0|[1-9]\d{0,14})(\.\d+)?(e[+-]?\d+)?)?", re.ASCII)
+_CODE = re.compile(r"0\d{2,}")
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
 
@@ -82,7 +83,7 @@ class Saved:
             frame = self.frame.reset_index(names="") if _has_labels(self.frame) else self.frame
             return Saved(frame.reset_index(drop=True), None)
         names = self.layout.names
-        cells = self.cells([name for name in names if name or names.count("") == 1])
+        cells = self.cells([name for j, name in enumerate(names) if name or j == 0])
         columns = {}
         for name, texts in cells.items():
             if name in self.frame:
@@ -96,7 +97,7 @@ class Saved:
         """These columns as the file spells them."""
         if self.layout is None:
             return self.frame[list(names)]
-        position = {name: j for j, name in enumerate(self.layout.names)}
+        position = {name: j for j, name in reversed(list(enumerate(self.layout.names)))}
         if unread := {position[name] for name in names} - self.texts.keys():
             self.texts.update(parse(self.layout, unread)[0])
         rows = slice(None) if self.rows is None else self.rows
@@ -270,6 +271,8 @@ def _checked(names: Sequence[str], hints: Hints) -> list[str]:
         if wanted is not None and wanted not in names:
             shown = ", ".join(repr(name[:30]) for name in names[:8])
             listing = f" The header has {shown}{', ...' if len(names) > 8 else '.'}"
+            if hints.header is None and all(map(is_number, names)):
+                listing += " If that is a row of values, pass --no-header."
             raise Error(f"No column is named {wanted!r}.{suggest(wanted, names) or listing}")
     return list(names)
 
@@ -299,7 +302,7 @@ def _typed(layout: Layout, found: Spelling, hints: Hints, notices: list[str]) ->
                 _interpreted(column, spelling, hints, notices) if is_used else _untouched(column)
             )
             shown = shown.or_else(_shown_by(column, values))
-        if name or (whole and j == 0 and names.count("") == 1 and not pd.isna(values).all()):
+        if name or (whole and j == 0 and not pd.isna(values).all()):
             columns[name] = values
         elif pd.isna(values).all():
             continue
@@ -352,17 +355,22 @@ def _on_skipped(layout: Layout, totals: Sequence[int]) -> Iterator[str]:
 
 def _on_doubts(layout: Layout, frame: pd.DataFrame, shown: Spelling, hints: Hints) -> Iterator[str]:
     """Cells that were read as numbers, although they have a second likely meaning."""
-    kinds = {
-        name: dtype.kind for name, dtype in frame.dtypes.items() if name not in hints.unchecked
-    }
     open_mark = shown.decimal is None and layout.separator == ";" and not layout.from_sheet
+    thousands, codes = {}, {}
     for name, cells in zip(layout.names, zip(*layout.sample, strict=False), strict=False):
-        if open_mark and kinds.get(name) == "f" and any(map(_THOUSANDS.fullmatch, cells)):
-            yield (
-                f"Numbers such as {next(filter(_THOUSANDS.fullmatch, cells))} in the column "
-                f"{name!r} were read as decimals. If the point marks thousands, pass --decimal ,"
-            )
-            return
+        if open_mark and (cell := next(filter(_THOUSANDS.fullmatch, cells), None)):
+            thousands[name] = cell
+        cell = next(filter(_CODE.fullmatch, cells), None)
+        if cell and any(len(other) < len(cell) and other.isdigit() for other in cells):
+            codes[name] = cell  # Its zeros are no padding, so 007 may differ from 7.
+    for found, doubt in (
+        (thousands, "was read as a decimal. If the point marks thousands, pass --decimal ','."),
+        (codes, "was read as a number. If it is a code, pass the column to --categorical."),
+    ):
+        used = (name for name in found if name in frame and name not in hints.unchecked)
+        if numeric := [name for name in used if frame[name].dtype.kind in "if"]:
+            more = f" The same goes for {len(numeric) - 1:,} more column(s)." * (len(numeric) > 1)
+            yield f"{found[numeric[0]]!r} in the column {numeric[0]!r} {doubt}{more}"
 
 
 def _has_codes(texts: pd.Series[Any]) -> bool:

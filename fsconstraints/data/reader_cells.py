@@ -41,7 +41,7 @@ _PLAIN_DATE = re.compile(
     re.IGNORECASE,
 )
 _LOCAL_DATE = re.compile(
-    rf"(?=.*/|\d\d?.\d\d?.\d{{4}}|\d\d.\d\d.)(\d\d?)([-/.])(\d\d?)\2(?:\d{{4}}|\d\d){_TIME}"
+    rf"(?=\d\d?/|\d\d?.\d\d?.\d{{4}}|\d\d.\d\d.)(\d\d?)([-/.])(\d\d?)\2(?:\d{{4}}|\d\d){_TIME}"
 )
 _YEAR = re.compile(r"(\d\d?[-/. ]\w+\.?[-/. ])(\d{4}|\d\d)(?!\d)(.*)")
 _NO_LABEL = NO_NUMBER - {"none", "nat"}
@@ -55,13 +55,18 @@ class Spelling:
     decimal: str | None = None
     day_first: bool | None = None
     missing: frozenset[str] = frozenset()
-    centuries: Mapping[str, int] = field(default_factory=dict)
-    """For a column with two-digit years, the first of the hundred years that they stand for."""
+    centuries: Mapping[str, int] | None = field(default_factory=dict)
+    """For a column with two-digit years, the first of the hundred years that they stand for.
+
+    None in a stored model that was trained on such years as pandas reads them.
+    """
 
     @classmethod
     def of(cls, stored: Mapping[str, Any]) -> Spelling:
         words = frozenset(map(str, stored.get("missing") or ()))
-        centuries = {name: int(year) for name, year in dict(stored.get("centuries", {})).items()}
+        centuries = None if stored else {}
+        if "centuries" in stored:
+            centuries = {name: int(year) for name, year in dict(stored["centuries"]).items()}
         return cls(stored.get("decimal"), stored.get("day_first"), words, centuries)
 
     def to_dict(self) -> dict[str, Any]:
@@ -69,11 +74,13 @@ class Spelling:
             "decimal": self.decimal,
             "day_first": self.day_first,
             "missing": sorted(self.missing),
-        } | ({"centuries": dict(self.centuries)} if self.centuries else {})
+        } | ({} if self.centuries is None else {"centuries": dict(self.centuries)})
 
     def or_else(self, other: Spelling) -> Spelling:
         day_first = other.day_first if self.day_first is None else self.day_first
-        missing, centuries = self.missing | other.missing, {**other.centuries, **self.centuries}
+        missing, centuries = self.missing | other.missing, None
+        if self.centuries is not None and other.centuries is not None:
+            centuries = {**other.centuries, **self.centuries}
         return Spelling(self.decimal or other.decimal, day_first, missing, centuries)
 
 
@@ -126,7 +133,7 @@ def tidy(text: str) -> str:
 
 def is_number(text: str) -> bool:
     """Whether the text is a bare number, with either decimal mark."""
-    return any(pattern.fullmatch(text.strip()) for pattern in _NUMBER.values())
+    return bool(_NUMBER["."].fullmatch(text := text.strip()) or _NUMBER[","].fullmatch(text))
 
 
 def is_date(text: str) -> bool:
@@ -260,7 +267,7 @@ def attribute_cells(column: Column, spelling: Spelling, notices: list[str]) -> A
 
 def _numbers(column: Column, spelling: Spelling) -> dict[str, str]:
     """The plain decimal form of each text that is a number, under the mark that fits most."""
-    texts = [text for text in column.filled if not text[0].isalpha() or is_number(text)]
+    texts = [t for t in column.filled if ":" not in t and (t[0] in "iI" or not t[0].isalpha())]
     currency = next((found[0] for found in map(_CURRENCY.search, texts) if found), "")
     bare = {text: _bare(text, currency) for text in texts}
     point, comma = (
@@ -302,13 +309,14 @@ def _dates(column: Column, spelling: Spelling, notices: list[str]) -> dict[str, 
     day_first = _day_first(column, local, spelling)
     in_order = [found[0] for found in local if int(found[3 if day_first else 1]) <= 12]
     dates: dict[str, pd.Timestamp] = {}
-    start = spelling.centuries.get(column.name) or century_of(filled)
+    known = spelling.centuries
+    start = None if known is None else known.get(column.name) or century_of(filled)
     for texts, first in ((plain, False), (in_order, day_first)):
         full = [_with_century(text, start) for text in texts] if start else texts
         times = pd.to_datetime(full, format="mixed", dayfirst=first, utc=True, errors="coerce")
         dates.update(zip(texts, times.tz_localize(None), strict=True))
     dates = {text: date for text, date in dates.items() if pd.notna(date)}
-    if start and len(dates) == len(filled) and column.name not in spelling.centuries:
+    if start and len(dates) == len(filled) and column.name not in (known or ()):
         low, high = min(dates.values()).year, max(dates.values()).year
         may_lead = bool(local) and local[0][2] == "-"  # As in 24-01-31.
         if low < 2000 or high > pd.Timestamp.now().year or may_lead:
@@ -321,7 +329,8 @@ def _dates(column: Column, spelling: Spelling, notices: list[str]) -> dict[str, 
 
 def century_of(texts: Iterable[str]) -> int | None:
     """The first of the hundred years that two-digit years stand for. None if there are none."""
-    years = {found[2] for found in map(_YEAR.fullmatch, texts) if found}
+    year_last = (text for text in texts if not text[:4].isdigit())
+    years = {found[2] for found in map(_YEAR.fullmatch, year_last) if found}
     short = {int(year) for year in years if len(year) == 2}
     full = {int(year) for year in years if len(year) == 4}
     return first_year(short, full, pd.Timestamp.now().year) if short else None
@@ -342,7 +351,7 @@ def _are_codes(dates: Sequence[re.Match[str]]) -> bool:
 
 def day_order(texts: Iterable[str]) -> bool | None:
     """Whether most dates that show it have the day first."""
-    dates = filter(None, map(_LOCAL_DATE.fullmatch, texts))
+    dates = filter(None, (_LOCAL_DATE.fullmatch(t) for t in texts if not t[:4].isdigit()))
     votes = sum((int(date[1]) > 12) - (int(date[3]) > 12) for date in dates)
     return votes > 0 if votes else None
 

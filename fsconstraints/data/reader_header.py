@@ -38,16 +38,22 @@ def first_full_row(head: Sequence[Row], target: str | None) -> int:
     return top
 
 
-def header_of(head: Sequence[Row], target: str | None, width: int) -> tuple[int, Row]:
-    """The header's last row, and a name for each column.
+def first_row_of_values(head: Sequence[Row]) -> int:
+    """Where a table without a header starts. Only a row that is one text alone is a title."""
+    filled = ([cell for cell in row if cell.strip()] for row in head)
+    return next((i for i, row in enumerate(filled) if len(row) > 1 or any(map(_is_value, row))), 0)
+
+
+def header_of(head: Sequence[Row], last: int, width: int) -> tuple[int, Row]:
+    """The header's last row, which is the given one or later, and a name for each column.
 
     Under a row of group names, a column without a name takes the one above it, and names that
     repeat get their group's name in front.
     """
-    last = first_full_row(head, target)
     names = _names(head[last], width)
     if last and _are_groups(above := _names(head[last - 1], width), names, head[last + 1 :]):
-        names = _joined(above, names) if sum(map(bool, above)) > 1 else names
+        is_detail = any(cell.endswith(":") or is_date(cell) for cell in above)
+        names = _joined(above, names) if sum(map(bool, above)) > 1 and not is_detail else names
     while last + 2 < len(head):
         lower = _names(head[last + 1], width)
         if not _are_groups(names, lower, head[last + 2 :]):

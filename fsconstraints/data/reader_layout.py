@@ -13,7 +13,16 @@ from dataclasses import dataclass
 from itertools import islice
 from statistics import mode
 
-from fsconstraints.data.reader_header import Row, first_full_row, header_of, is_data, names_target
+import numpy as np
+
+from fsconstraints.data.reader_header import (
+    Row,
+    first_full_row,
+    first_row_of_values,
+    header_of,
+    is_data,
+    names_target,
+)
 from fsconstraints.data.reader_header import fold as fold
 from fsconstraints.errors import Error
 
@@ -23,6 +32,7 @@ MAX_COLUMNS = 200_000
 MAX_CELL_LENGTH = 10_000_000
 
 _BLOCK = 2**17
+_ALNUM = np.array([bytes([code]).isalnum() for code in range(256)])
 _PADDING = ' \t\xa0"\x1a'
 _NOTE = re.compile(r"[*#©†(].*[^\W\d]{3}|.*[^\W\d]:(\s|$)|(sources?|notes?|quelle)\b", re.I)
 _CELL_LIMIT = threading.RLock()
@@ -82,12 +92,27 @@ class Rows(io.TextIOBase):
         return block
 
     def _plain_rows(self, block: str) -> int:
-        """The number of lines, if each is a full row that needs no parser to tell. Otherwise 0."""
-        marks = block.encode().translate(None, self._content)
-        if b'"""' in marks or not block.endswith("\n") or self._blank_line.search("\n" + block):
+        """The number of lines, if each is one full row. Otherwise 0."""
+        codes = np.frombuffer(data := block.encode(), np.uint8)
+        ends = np.flatnonzero(codes == ord("\n"))
+        starts, count = np.append(0, ends[:-1] + 1), len(ends)
+        is_filled = _ALNUM[codes[starts]] | _ALNUM[codes.take(starts + 1, mode="clip")]
+        may_be_blank = not is_filled.all() or len(self._layout.names) < 2
+        if not block.endswith("\n") or (may_be_blank and self._blank_line.search("\n" + block)):
             return 0
-        count = marks.count(b"\n")
-        return count if marks.replace(b'""', b"") == self._full_row * count else 0
+        marks = data.translate(None, self._content)
+        if b'"""' not in marks and marks.replace(b'""', b"") == self._full_row * count:
+            return count
+        separator, width = self._layout.separator, len(self._layout.names)
+        quoted, expected = [], []  # For speed, csv sees only the stretch of a line that has quotes.
+        for line in block[:-1].split("\n"):
+            start = line.rfind(separator, 0, max(line.find('"'), 0)) + 1
+            quoted.append(stretch := line[start : line.rfind('"') + 2])
+            expected.append(width - line.count(separator) + stretch.count(separator))
+        reader = csv.reader(quoted, delimiter=separator, skipinitialspace=True, strict=True)
+        with suppress(csv.Error):
+            return count if list(map(len, reader)) == expected else 0
+        return 0
 
     def _row_by_row(self, end: int) -> Iterator[str]:
         separator, width = self._layout.separator, len(self._layout.names)
@@ -135,6 +160,8 @@ def find_layout(
     separator = (
         "\t" if alone else max(heads, key=lambda mark: _fit(list(heads[mark].values()), target))
     )
+    if len(heads[separator]) < 2 and len(text) > MAX_CELL_LENGTH:
+        raise _long_cell(max(heads[separator], default=0) + 1)
     ends, head = [0, *heads[separator]], list(heads[separator].values())
     if not head:
         raise Error("The file is empty.")
@@ -142,12 +169,12 @@ def find_layout(
         raise Error(
             "The file has only one column. Separate columns by commas, semicolons, tabs or '|'."
         )
-    top = first_full_row(head, None if header is False else target)
+    top = first_row_of_values(head) if header is False else first_full_row(head, target)
     width = mode(map(len, head[top:]))
     if header is False:
         titles, first, names = top, top, [f"x{j}" for j in range(width)]
     else:
-        titles, names = header_of(head, target, width)
+        titles, names = header_of(head, top, width)
         first = titles + 1
         if header is None and titles == top and is_data(head[top], head[first:], target):
             shown = separator.join(head[top])[:40]
@@ -233,12 +260,16 @@ def _end_of_rows(text: str, earliest: int, separator: str, width: int) -> int:
     return end
 
 
+def _long_cell(number: int) -> Error:
+    return Error(
+        f"Line {number} has a cell of over {MAX_CELL_LENGTH:,} characters, or a quote that is "
+        "not closed. Shorten the cell, or close the quote."
+    )
+
+
 def _bad_quote(number: int, error: csv.Error) -> Error:
     if "field limit" in str(error):
-        return Error(
-            f"Line {number} has a cell of over {MAX_CELL_LENGTH:,} characters, or a quote that "
-            "is not closed. Shorten the cell, or close the quote."
-        )
+        return _long_cell(number)
     return Error(
         f"Line {number} has a quote that is not closed at the end of its cell. "
         'Close it, and write a quote inside a quoted cell as "".'

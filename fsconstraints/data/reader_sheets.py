@@ -58,7 +58,8 @@ def sheet_as_text(
         grids: dict[str, Grid] = {}
         for sheet in filter(lambda sheet: sheet.end, sheets):
             grids[sheet.name] = grid = sheet.to_python(False, preserve_errors=True)
-            for merge in _ods_merges(data, sheet.name) if is_ods else sheet.merged_cell_ranges:
+            merges = _ods_merges(data, sheet.name) if is_ods else sheet.merged_cell_ranges
+            for merge in sorted(merges):  # From the top, as a range fills the rows below.
                 _spread(grid, merge)
     except (
         calamine.CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError,
@@ -134,7 +135,7 @@ def _ods_merges(data: bytes, name: str) -> Iterator[Merge]:
 
 
 def _count(element: ElementTree.Element, what: str) -> int:
-    return int(element.get(f"{_ODS}number-{what}", 1))
+    return max(int(element.get(f"{_ODS}number-{what}", 1)), 1)
 
 
 def _as_text(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,11 @@ _SUM = rf"(?:grand |sub[- ]?|ins|zwischen)?(?:{'|'.join(_SUMS)})(?:s|e|es|a|me|s
 _TOTAL = re.compile(rf"{_SUM}(?: ?[:(].*)?")
 _LABEL = re.compile(rf"(?:{_SUM}|{'|'.join(_MEANS)})(?: ?[:(].*)?")
 _IN_LABEL = re.compile(rf"\b(?:{_SUM}|{'|'.join(_MEANS)})\b|^(?:all|overall)$")
-_MOST_COLUMNS = 20
+_STATISTIC = re.compile(
+    r"mean|average|avg|median|mode|sum|n|count|min(imum)?|max(imum)?|range|var(iance)?|se|sem"
+    r"|s\.?d\.?|std?\.? ?(dev|deviation)?\.?|standard (deviation|error)"
+)
+_MOST_COLUMNS, _MOST_LABELS = 20, 5000
 
 
 def labelled_totals(columns: Sequence[Column | Any], spelling: Spelling) -> set[int]:
@@ -27,38 +32,52 @@ def labelled_totals(columns: Sequence[Column | Any], spelling: Spelling) -> set[
     A firm may be called Total and a grade "average", so the label alone is not enough.
     """
     worded = [column for column in columns if isinstance(column, Column)]
-    labels = [(column, code) for column in worded[:3] for code in _label_codes(column)]
+    labels = [(column, *label) for column in worded[:3] for label in _labels(column)]
     if not labels:
         return set()
-    every = [numbers_in(c, spelling) if isinstance(c, Column) else c for c in columns[:200]]
-    numeric = [values for values in every if values is not None][:_MOST_COLUMNS]
-    n_rows = len(worded[0].codes)
-    numbers = np.array(numeric, float).reshape(len(numeric), n_rows).T
-    places = [np.flatnonzero(column.codes == code) for column, code in labels[:5000]]
-    is_data = np.ones(n_rows, bool)
-    is_data[np.concatenate(places)] = False
+    is_data = np.ones(len(worded[0].codes), bool)
+    is_data[np.concatenate([rows for *_, rows in labels])] = False
     if is_data.sum() < 2:
         return set()
-    sums = _Sums(numbers, is_data)
+    every = [numbers_in(c, spelling) if isinstance(c, Column) else c for c in columns[:50]]
+    numeric = [values for values in every if values is not None][:_MOST_COLUMNS]
+    numbers = np.array(numeric, float).reshape(len(numeric), len(is_data)).T
     holds_numbers = {id(c) for c, values in zip(columns, every, strict=False) if values is not None}
     gaps = [np.array([not text for text in column.texts])[column.codes] for column in worded[:50]]
-    gaps += list(np.isnan(numbers).T)
-    gaps = [gap for gap in gaps if gap[is_data].mean() < 0.05]
-    found: set[int] = set()
-    for (column, code), rows in zip(labels, places, strict=False):
-        label = column.texts[code].casefold()
-        is_total, is_whole = bool(_TOTAL.fullmatch(label)), bool(_LABEL.fullmatch(label))
-        is_mean = any(word in label for word in _MEANS)
-        some = rows[:50]
-        adds_up = np.mean([sums.explain(row, is_mean, is_total) for row in some]) >= 0.8
-        leads = is_whole and not any(_filled(c, some) for c in _before(columns, column))
+    rare_gaps = [gap for gap in (*gaps, *np.isnan(numbers).T) if gap[is_data].mean() < 0.05]
+    sums, found, longer = _Sums(numbers, is_data), set[int](), []
+    for column, label, rows in labels[:_MOST_LABELS]:
+        is_total, is_mean = bool(_TOTAL.fullmatch(label)), any(word in label for word in _MEANS)
+        adds_up = np.mean([sums.explain(row, is_mean, is_total) for row in rows[:50]]) >= 0.8
+        if not _LABEL.fullmatch(label):
+            longer.append(rows.tolist() if adds_up else [])
+            continue
+        leads = not any(_filled(other, rows[:50]) for other in _before(columns, column))
         out_of_place = leads and id(column) in holds_numbers
-        sparse = (is_total or leads) and any(gap[rows].all() for gap in gaps)
+        is_rare = "total" in label or (len(rows) == 1 and (is_total or leads))
+        sparse = is_rare and any(gap[rows].all() for gap in rare_gaps)
         at_an_end = not (is_data[: rows[0]].any() and is_data[rows[0] :].any())
         alone = is_total and len(rows) == 1 and ((leads and at_an_end) or sums.towers(rows[0]))
         if adds_up or out_of_place or sparse or alone:
             found.update(rows.tolist())
-    return found
+    if 2 * sum(map(bool, longer)) >= len(longer):  # Among many names, a few add up by chance.
+        found.update(*longer)
+    return found | _statistics_beside(found, labels[0][0]) if found else found
+
+
+def _statistics_beside(found: set[int], column: Column) -> set[int]:
+    """The rows such as "SD" and "Max" in a block of summaries at the table's top or bottom."""
+    beside: set[int] = set()
+    counts, n_rows = np.bincount(column.codes), len(column.codes)
+
+    def is_summary(row: int) -> bool:
+        label = column.texts[code := column.codes[row]].casefold().rstrip(":")
+        return row in found or (counts[code] == 1 and bool(_STATISTIC.fullmatch(label)))
+
+    for rows in (range(n_rows), reversed(range(n_rows))):
+        if found.intersection(block := list(takewhile(is_summary, rows))):
+            beside.update(block)
+    return beside
 
 
 def unlabelled_total(columns: Sequence[Any]) -> int | None:
@@ -108,6 +127,8 @@ class _Sums:
             count = self._counts[stop] - self._counts[start]
             value = (self._sums[stop] - self._sums[start]) / (np.fmax(count, 1) if as_mean else 1)
             close = np.isclose(value, own, rtol=5e-3, atol=0) & (count > (not one_is_enough))
+            if not (as_mean or one_is_enough):  # In flags and counts, one 1 often follows another.
+                close &= own != 1
             if 2 * (close & counted).sum() > counted.sum():
                 return True
         return False
@@ -118,12 +139,16 @@ class _Sums:
         return bool(2 * (own > 2 * self._largest).sum() > np.isfinite(own).sum())
 
 
-def _label_codes(column: Column) -> list[int]:
-    together = "\n".join(column.texts).casefold()
-    if not any(word in together for word in (*_SUMS, *_MEANS, "\nall", "overall", "all\n")):
+def _labels(column: Column) -> list[tuple[str, Ints]]:
+    """Each text that has a word such as "total", in lower case, and its rows."""
+    together = "\n".join(["", *column.texts, ""]).casefold()
+    if not any(word in together for word in (*_SUMS, *_MEANS, "\nall\n", "\noverall\n")):
         return []
-    texts = enumerate(column.texts)
-    return [code for code, text in texts if len(text) < 60 and _IN_LABEL.search(text.casefold())]
+    is_label = [len(text) < 60 and bool(_IN_LABEL.search(text.casefold())) for text in column.texts]
+    rows: dict[str, list[int]] = {}
+    for row in np.flatnonzero(np.array(is_label)[column.codes]).tolist():
+        rows.setdefault(column.texts[column.codes[row]].casefold(), []).append(row)
+    return [(label, np.array(its_rows)) for label, its_rows in rows.items()]
 
 
 def _before(columns: Sequence[Any], column: Column) -> Sequence[Any]:
