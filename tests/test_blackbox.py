@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import sys
 import time
 from dataclasses import replace
 from fractions import Fraction
@@ -212,6 +213,22 @@ def test_a_set_is_given_up_between_folds_and_that_is_no_verdict(monkeypatch):
     with pytest.raises(fs.OutOfTime):
         problem.best(2, method="greedy", time_limit=100)
     assert now == [80]
+
+
+def test_a_set_that_is_known_to_be_valid_is_scored_when_the_solver_runs_out_of_time(monkeypatch):
+    def too_hard(*_):
+        raise fs.OutOfTime("Too hard.")
+
+    monkeypatch.setattr("fsconstraints.search.blackbox.arena.Arena.unscored", too_hard)
+    result = Function(30).problem("f001 xor f002").alternatives(1, 3, method="greedy", time_limit=9)
+    assert (result.stop, result.evaluations) == ("time_limit", 1)
+
+
+def test_torch_is_not_loaded_when_that_would_take_all_the_time(monkeypatch):
+    monkeypatch.delitem(sys.modules, "torch", raising=False)
+    result = Function(30).problem().alternatives(1, 3, evaluations=5, time_limit=1.9)
+    assert "torch" not in sys.modules
+    assert "the search was greedy" in result.notices[0]
 
 
 def test_a_short_limit_measures_the_features_on_a_sample():

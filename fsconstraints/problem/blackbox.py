@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import os
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -30,9 +31,10 @@ from fsconstraints.quality.fingerprint import fingerprint
 from fsconstraints.quality.scorer import Features, Trial
 from fsconstraints.result import Result, Selection
 from fsconstraints.search.blackbox.alternatives import SEARCHES, Alternatives
-from fsconstraints.search.blackbox.arena import Setting
+from fsconstraints.search.blackbox.arena import Method, Setting
 from fsconstraints.search.blackbox.campaign import Campaign
 from fsconstraints.search.blackbox.checkpoint import Checkpoint
+from fsconstraints.search.blackbox.greedy import Greedy
 from fsconstraints.search.blackbox.ledger import Ledger
 from fsconstraints.search.request import Found, Request
 
@@ -40,6 +42,8 @@ _FOR_ONE, _FOR_EACH_MORE, _FOR_A_FRONTIER = 100, 50, 300
 SECONDS_TO_EXPLAIN = 5
 _SECONDS_TO_SOLVE = 60
 """For a question about the rules alone, where the search has no time limit."""
+_SECONDS_TO_LOAD = 2
+"""About how long PyTorch takes to import."""
 _LONG_FAILURE = 300
 _CELLS_A_SECOND, _FEWEST_ROWS = 50_000, 200
 """For each second of the time limit, the features are measured on this many cells."""
@@ -136,14 +140,23 @@ class BlackBox(Base):
         scorer, question = self._facts.scorer, request.question
         assert scorer is not None
         seed = whole("random_state", seed, 0)
-        build, memory = method_named(effort.method), None
+        build, memory, notices = method_named(effort.method), None, list[str]()
         if effort.checkpoint is not None:
             memory = Checkpoint(effort.checkpoint, self.catalog, scorer, self._rules_digest())
             rules, numbered = self._bound.rules, self.catalog.numbered
             memory.verify(lambda features: not evaluate.broken(rules, numbered(features)), clock)
+            notices += memory.notices
         setting = Setting(question, *self._measures(clock), int(seed), evaluations)
         ledger = Ledger(question, scorer, clock, memory)
-        return Campaign(request, ledger, lambda: build(setting), evaluations, clock)
+
+        def method() -> Method:
+            loaded = effort.method != Effort.method or "torch" in sys.modules
+            if loaded or clock.remaining > _SECONDS_TO_LOAD:
+                return build(setting)
+            notices.append("Time was too short to load the agents, so the search was greedy.")
+            return Greedy(setting)
+
+        return Campaign(request, ledger, method, evaluations, clock, notices)
 
     def _measures(self, clock: Clock) -> tuple[Dataset | None, Callable[[str], Quality]]:
         """The rows and white-box qualities that guide a method: a sample, if time is short."""
@@ -232,8 +245,7 @@ def _selection(campaign: Campaign, features: Features, certain: bool) -> Selecti
 
 
 def _notices(campaign: Campaign) -> Iterator[str]:
-    if isinstance(campaign.ledger.memory, Checkpoint):
-        yield from campaign.ledger.memory.notices
+    yield from campaign.notices
     if failures := campaign.ledger.failures:
         yield (
             f"{len(failures)} of {counted(campaign.ledger.spent, 'evaluation')} failed, and those "

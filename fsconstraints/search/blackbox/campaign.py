@@ -31,9 +31,10 @@ class Campaign:
         method: Callable[[], Method],
         evaluations: int,
         clock: Clock,
+        notices: list[str],
     ) -> None:
         self.request, self.ledger, self.clock = request, ledger, clock
-        self.evaluations = evaluations
+        self.evaluations, self.notices = evaluations, notices
         self.stop: Stop = "complete"
         """Whether time or Ctrl-C has cut anything short."""
         self.scored_all = False
@@ -110,7 +111,7 @@ class Campaign:
         `reserve` evaluations are kept for later stages, unless this one has no set without them.
         """
         evaluations = min(math.ceil(self.left * share), self.left - reserve)
-        if self._has_sets(arena):
+        if example := self._example(arena):
             method = self._method if evaluations > 0 and not self.clock.expired else None
             arena.clock = self.ledger.clock = self.clock.share(share)
             try:
@@ -127,7 +128,7 @@ class Campaign:
                 self.stop = "time_limit"
             finally:
                 arena.clock = self.ledger.clock = self.clock
-            self._find_any(arena)
+            self._find_any(arena, example)
         best = arena.best()
         return best and best[0]
 
@@ -145,10 +146,12 @@ class Campaign:
     def _method(self) -> Method:
         return self._build()
 
-    def _has_sets(self, arena: Arena) -> bool:
-        return bool(arena.known()) or arena.engine.complete((), self._grace()) is not None
+    def _example(self, arena: Arena) -> Features | None:
+        """A set that is valid in this stage, or None if there is proven to be none."""
+        at_hand = (*arena.known(), self.request.question.example)
+        return next(filter(arena.allows, at_hand), None) or arena.engine.complete((), self._grace())
 
-    def _find_any(self, arena: Arena) -> None:
+    def _find_any(self, arena: Arena, example: Features) -> None:
         """After failures, or a share of time that was too short."""
         while arena.best() is None and self.left:
             arena.clock = self._grace()
@@ -160,7 +163,8 @@ class Campaign:
                 if self.ledger.spent > spent:
                     continue
                 arena.clock = self._grace()
-            if (features := arena.unscored()) is None:
+            features = arena.unscored() if example in self.ledger.entries else example
+            if features is None:
                 return
             self.ledger.score([features])
 
