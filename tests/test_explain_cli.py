@@ -76,7 +76,7 @@ def test_explain_answers_each_question(cli):
 
 
 def test_conflicts_exit_with_one_and_list_repairs(cli):
-    code, found = cli("explain", "--conflict --size 2 --sets 2 --tau 1")
+    code, found = cli("explain", "--conflict --size 2 --sets 2 --tau 1 --over all")
     assert (code, found["conflict"]["repairs"][0]["text"]) == (1, "lower tau from 1 to 0.5")
     code, found = cli("select", "--size 4")
     assert (code, found["error"]) == (1, "infeasible")
