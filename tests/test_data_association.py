@@ -88,6 +88,14 @@ def test_a_pair_needs_ten_shared_rows_to_clash(rule, kind, shared, clash):
     assert not Problem(frame, np.arange(60) % 3, quality="mi").notices
 
 
+def test_two_shared_rows_make_no_near_copies_under_gain():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(400, 2)))
+    frame.iloc[201:, 0] = frame.iloc[:199, 1] = np.nan
+    problem = Problem(frame, frame.sum(axis=1))
+    assert problem.best(size=2).quality == pytest.approx(sum(problem.scores.values()))
+
+
 def test_corr_needs_ten_shared_rows():
     frame = numbers().iloc[:, :2].copy()
     frame.iloc[32:, 0] = frame.iloc[:30, 1] = np.nan

@@ -8,6 +8,7 @@ import pytest
 from sklearn.model_selection import KFold
 
 import fsconstraints as fs
+from fsconstraints.cli.app import run
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.splits import resampling_units, subsample
 from fsconstraints.quality.folds import folds_for, full_folds
@@ -87,6 +88,13 @@ def test_copies_are_looked_for_only_when_rows_are_split():
     performance = problem.cross_validate(size=3, folds=3)
     assert told(performance.notices, COPIES) == 1
     assert told(problem.stability(2, 2).notices, COPIES) == 1
+
+
+def test_the_acquire_command_holds_out_whole_copies(tmp_path, capsys):
+    pd.concat([random_labels(50)] * 3).to_csv(file := tmp_path / "t.csv", index=False)
+    options = ["--target", "y", "--cost-weight", "0.01", "--updates", "1", "--holdout", "0.2"]
+    assert run(["acquire", str(file), *options]) == 0
+    assert "80 rows are copies" in capsys.readouterr().err  # Of 40 whole triples.
 
 
 def test_copies_of_coarse_rows_are_found():

@@ -39,14 +39,10 @@ def is_copy(column: pd.Series[Any], y: pd.Series[Any]) -> bool:
     # Any two columns of distinct values match one to one, so the order has to match too.
     theirs, own = type_column(column), type_column(y)
     if theirs.levels or own.levels:
-        return len(labels) <= len(codes) / 2 or np.array_equal(*map(_texts, (labels, own_labels)))
+        return len(labels) <= len(codes) / 2 or list(map(str, labels)) == list(map(str, own_labels))
     steps = np.diff(own.values[np.argsort(theirs.values)].astype(np.float64))
     shifted = np.isin(own.values, theirs.values).mean() > 0.5  # As a rising series is, in time.
     return bool((steps >= 0).all() or (steps <= 0).all()) and not shifted
-
-
-def _texts(labels: Any) -> list[str]:
-    return list(map(str, labels))
 
 
 def sole_predictors(table: Table, features: Ints, target: Target) -> Ints:

@@ -35,6 +35,20 @@ _ID_NAME = re.compile(
     r"|(?:event|item|product|session|study|visit)id$)"
     r"|[a-z]I[Dd]$|^No$"
 )
+_ID_ENDINGS = (
+    "id",
+    "key",
+    "index",
+    "no",
+    "no.",
+    "nr",
+    "num",
+    "number",
+    "order",
+    "row",
+    "serial",
+    "#",
+)
 
 _WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _MEASURE = re.compile(
@@ -59,7 +73,7 @@ def identifiers(
     table: Table, names: Sequence[str], target: Target, is_date: Callable[[int], bool]
 ) -> list[int]:
     """Text that hardly repeats, row counters, and unique integers under a name such as `id`."""
-    named = [j for j, name in enumerate(names) if not table.levels[j] and _ID_NAME.search(name)]
+    named = [j for j, name in enumerate(names) if _names_an_identifier(name)]
     texts = np.flatnonzero(table.levels > table.n_rows / _MOST_COPIES).tolist()
     found = [j for j in named + texts if _labels_rows(_without_copies(table, j, target)[0])]
     return found + [
@@ -68,6 +82,13 @@ def identifiers(
         if not any(_MEASURE.fullmatch(word.lower()) for word in _WORDS.findall(names[j]))
         if _is_counter(*_without_copies(table, j, target), names[j]) and not is_date(j)
     ]
+
+
+def _names_an_identifier(name: str) -> bool:
+    """The ends of most names rule it out, and cost a wide table far less than the pattern."""
+    lower = name.lower()
+    possible = lower.endswith(_ID_ENDINGS) or lower.startswith(("id", "unnamed"))
+    return possible and bool(_ID_NAME.search(name))
 
 
 def _head(table: Table, n_rows: int = _HEAD) -> Table:
@@ -119,7 +140,7 @@ def _may_count(table: Table) -> Ints:
 def _may_start_counters(head: Table, n_rows: int) -> Flags:
     def check(features: Ints) -> Flags:
         block = head.block(features)
-        flags: Flags = ~(np.isinf(block) | (block > np.floor(block))).any(axis=1)
+        flags = np.asarray(~(np.isinf(block) | (block > np.floor(block))).any(axis=1))
         block = block[flags]
         moves, steps = np.diff(block), np.diff(np.sort(block))
         ties, distinct = (steps == 0).sum(axis=1), (steps > 0).sum(axis=1)
@@ -145,7 +166,7 @@ def _is_counter(values: Floats, target: Target, name: str) -> bool:
         return False
     steps, low, high = np.diff(values[rows]), values[rows[0]], values[rows[-1]]
     step = steps[steps > 0].min(initial=np.inf)
-    even, ties = np.count_nonzero(steps == step), np.count_nonzero(steps == 0)
+    even, ties = int((steps == step).sum()), int((steps == 0).sum())
     if even < max(8, len(steps) / 10, 20 * ties) or _YEARS[0] <= low < high <= _YEARS[1]:
         return False
     turns = min(np.count_nonzero(np.diff(rows) > 0), np.count_nonzero(np.diff(rows) < 0))
