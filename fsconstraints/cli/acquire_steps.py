@@ -28,9 +28,16 @@ from fsconstraints.report.scripts import names_cell, records_as_csv
 from fsconstraints.rl.acquire.classifier import CostlyClassifier
 from fsconstraints.rl.acquire.curve import Curve
 from fsconstraints.rl.acquire.labels import Labelled, has_values, labelled
-from fsconstraints.rl.acquire.preparation import Prepared, read_schema
-from fsconstraints.rl.acquire.records import Given, keys_of, rows_of
-from fsconstraints.rl.acquire.schema import infer
+from fsconstraints.rl.acquire.preparation import read_schema
+from fsconstraints.rl.acquire.records import (
+    Given,
+    check_present,
+    keys_of,
+    rows_of,
+    summary,
+    take_apart,
+)
+from fsconstraints.rl.acquire.schema import Schema, infer
 from fsconstraints.rl.acquire.trace import Acquisition
 from fsconstraints.torching import require_torch
 
@@ -52,17 +59,6 @@ class _Trace(Answer):
         yield from (f"Case {self.case}: {head}", *rest)
 
 
-class _Storable(CostlyClassifier):
-    """It refuses a rule that cannot be saved before the training, not after."""
-
-    def _prepare(self, *given: Any) -> tuple[Prepared, str | None, list[str]]:
-        from fsconstraints.rl.acquire.stored import check_storable
-
-        prepared = super()._prepare(*given)
-        check_storable(prepared[0].lessons.shop)
-        return prepared
-
-
 def train(use: Use, options: Training, reading: Reading, format: str) -> int:
     inputs = _inputs(use, options.rules, options.attributes, options.schema)
     _check(use, options, inputs)
@@ -75,21 +71,22 @@ def train(use: Use, options: Training, reading: Reading, format: str) -> int:
         cases, spelling, notices = read_cases(use.data, reading.hints(target, unread), worded)
         _check_case(use, cases)
         ignored, attributes = ignored_names(options.ignore, keys_of(cases)), None
+        skip = [target, *ignored, *filter(None, [options.groups])]
         if options.attributes is not None:
-            skip = [target, *ignored, *filter(None, [options.groups])]
             names = (described.schema if described else infer(cases, skip)).catalog.names
             attributes, more = read_attributes(options.attributes, names, reading.spelling())
             notices += more
         given = labelled(cases, target, options.groups)
-        held = _held_out(given, options)
-        model = (_Storable if options.save else CostlyClassifier)(
+        schema = described.schema.without(skip) if described else infer(given.cases, skip)
+        held, unused = _held_out(given, schema, options)
+        model = CostlyClassifier(
             rules, attributes=attributes, budget=options.budget, schema=options.schema,
             cost_weight=options.cost_weight[0] if options.cost_weight else None, cost=options.cost,
             class_weight="balanced" if options.balanced else None, ignore=ignored,
             updates=options.updates, time_limit=options.time_limit, device=options.device,
             random_state=options.seed,
         )  # fmt: skip
-        learnt = rows_of(cases, np.setdiff1d(np.arange(len(cases)), held))
+        learnt = rows_of(cases, np.setdiff1d(np.arange(len(cases)), unused))
         answers: dict[str, Answer] = {}
         if _is_curve(options):
             curve = model.curve(learnt, target, options.cost_weight, groups=options.groups)
@@ -119,7 +116,7 @@ def apply(use: Use, file: Path, options: Training, reading: Reading, format: str
         worded, target = shop.schema.worded(shop.unread), use.target or model.target_
         needed = {*shop.schema.catalog.names, target or ""} - shop.unread
         hints = reading.hints(use.target, ())
-        hints = replace(hints, earlier=Spelling.of(model.spelling_), needed=needed)
+        hints = replace(hints, earlier=Spelling.of(model.spelling_), needed=needed, label=target)
         cases, _, notices = read_cases(use.data, hints, worded)
         _check_case(use, cases)
         answers: dict[str, Answer] = {}
@@ -173,15 +170,17 @@ def _check_case(use: Use, cases: Given) -> None:
         raise Error(f"--trace {use.trace} is past the last case, {len(cases):,}.")
 
 
-def _held_out(given: Labelled, options: Training) -> Ints:
-    """Positions among all cases, with or without a label."""
-    if options.holdout == 0:
-        return np.zeros(0, np.int64)
+def _held_out(given: Labelled, schema: Schema, options: Training) -> tuple[Ints, Ints]:
+    """The cases to test on, and those not to learn from, as positions among all cases."""
+    if options.holdout == 0 or not schema.fields:
+        return np.zeros(0, np.int64), np.zeros(0, np.int64)
+    check_present(schema, given.cases, ())
     split = Dataset(
-        np.zeros((len(given.y), 1)), given.y.rename(None), task="classification",
-        groups=given.groups, holdout=options.holdout, random_state=options.seed,
+        summary(schema, take_apart(schema, given.cases)), given.y.rename(None),
+        task="classification", groups=given.groups, holdout=options.holdout,
+        random_state=options.seed,
     )  # fmt: skip
-    return given.kept[split.test]
+    return given.kept[split.test], np.delete(given.kept, split.train)
 
 
 def _chosen(curve: Curve, within: float | None, notices: list[str]) -> CostlyClassifier:
