@@ -45,10 +45,17 @@ class Context:
         self.named: Members = frozenset()
         self.unfitted: Members = frozenset()
         self.document = Document("")
+        self.statement: s.Statement = s.Features()
         self.mistakes: list[Mistake] = []
         """Those of the current statement."""
         self._members = 0
         self._compared = 0
+
+    @property
+    def forbids(self) -> bool:
+        """Whether the current statement is a `forbid`."""
+        core = s.core(self.statement)
+        return isinstance(core, s.Listing) and core.verb == "forbid"
 
     def written(self, node: s.Node) -> str:
         return " ".join(self.document.written(node.span).split("\n"))

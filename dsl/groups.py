@@ -71,6 +71,8 @@ class Groups:
             case s.Braces(items):
                 return self.union(items, node)
             case s.Text() | s.Regex() | s.Call("where"):
+                if self.context.derived and isinstance(node, s.Call):  # It depends on the verb.
+                    self._found.pop(node, None)
                 members = self._found[node] if node in self._found else self._find(node)
                 self.expansions[self.context.written(node)] = (("", members),)
                 for doubt in self._tested.get(node, ()):

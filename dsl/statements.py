@@ -175,6 +175,8 @@ class _Binder:
         """Collect the errors of one statement, each place once."""
         context, scope = self.context, self.groups.scope
         context.document, context.mistakes = entry.document, []
+        if not isinstance(entry.node, s.Broken):
+            context.statement = entry.node
         self.groups.outsiders, self.groups.expansions, self.groups.doubts = [], {}, []
         try:
             yield

@@ -167,11 +167,35 @@ class Truths:
         over = self.groups.either(items[0]) if len(items) == 1 else self.groups.union(items, call)
         if attribute is not None and isinstance(over, frozenset) and _holds_features(items[0]):
             over |= self.groups.attributes.described(attribute) & self.context.derived
+        if attribute is not None and isinstance(over, tuple):
+            self._refuse_unpaid(call, attribute)
         if (attribute, over) not in self._totals:
             self.context.spend(call, len(over))
             total = _count(over) if attribute is None else self._sum(attribute, over)
             self._totals[attribute, over] = total
         return self._totals[attribute, over]
+
+    def _refuse_unpaid(self, call: s.Call, attribute: s.Expr) -> None:
+        """A blank group must not waive a feature's own fee, unless another sum deals with that."""
+        context = self.context
+        match call.items[-1]:
+            case s.Call("by", (s.Name() as key,)):
+                blank = context.usable - self.groups.attributes.column(key).filled
+            case _:
+                return
+        cells = self.groups.attributes.numbers(attribute)
+        unpaid = [j for j in blank - context.unfitted if cells[j]]
+        if not unpaid or len({cells[j] for j in context.usable}) == 1:
+            return
+        nodes = (node for level in s.levels(context.statement) for node in level)
+        sums = (node for node in nodes if isinstance(node, s.Call) and node.function == "sum")
+        if not any(each != call and each.items[:1] == (attribute,) for each in sums):
+            name, group = context.brief(attribute), context.brief(key)
+            raise Mistake(
+                key.span,
+                f"{group} has no value for {context.listed(unpaid)}, so its {name} is never paid",
+                f"Give it a group, or 0 as its {name}, or add sum({name}, where(blank({group}))).",
+            )
 
     def _sum(self, attribute: s.Expr, over: Members | Family) -> Sum:
         if isinstance(over, frozenset):

@@ -9,7 +9,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from fsconstraints.dsl import syntax as s
-from fsconstraints.dsl.attributes import Attributes, Column
+from fsconstraints.dsl.attributes import BUILT_IN, Attributes, Column
 from fsconstraints.dsl.context import exact, look
 from fsconstraints.dsl.diagnostics import Mistake
 from fsconstraints.dsl.logic import MIRRORED, RELATIONS, Exact, Members
@@ -66,7 +66,9 @@ class Where:
     def __init__(self, test: s.Expr, attributes: Attributes) -> None:
         self.attributes, self.context = attributes, attributes.context
         self.scope = attributes.described(test)
-        nodes = itertools.chain.from_iterable(s.levels(test))
+        nodes = list(itertools.chain.from_iterable(s.levels(test)))
+        if self.context.forbids and any(map(_is_measured, nodes)):
+            self.scope |= self.context.derived  # A ratio may be a proxy where its parts are none.
         self.texts = {node.text for node in nodes if isinstance(node, s.Text)}
 
     def passing(self, test: s.Expr) -> Outcome:
@@ -176,7 +178,7 @@ class Where:
             case s.Name("missing") | s.Call("corr"):
                 if not 0 <= number <= 1 or (relation, number) in ((">", 1), ("<", 0)):
                     what = "a share" if isinstance(attribute, s.Name) else "an absolute correlation"
-                    meant = Fraction(abs(number), 100 if abs(number) >= 1 else 1)
+                    meant = Fraction(max(number, -number), 1 if -1 < number < 1 else 100)
                     advice = f"Write a limit such as {decimal(meant) if 0 < meant < 1 else 0.3}."
                     raise Mistake(node.span, f"{name} is {what} from 0 to 1", advice)
             case s.Name() if relation in ("==", "!="):
@@ -186,6 +188,14 @@ class Where:
                 ):
                     message = f"{name} holds text, which never equals a number"
                     raise Mistake(node.span, message, _values(column))
+
+
+def _is_measured(node: s.Statement) -> bool:
+    """Whether it is an attribute that is measured on the table."""
+    match node:
+        case s.Name(text):
+            return text in BUILT_IN
+    return isinstance(node, s.Call) and node.function == "corr"
 
 
 def _comparisons(test: s.Expr) -> Iterator[tuple[s.Expr, str, s.Expr]]:

@@ -16,6 +16,8 @@ ATTRIBUTES = pd.DataFrame(
         "invasive": [False, True, True, False, False],
         "site": ["Lab", "lab", "ward", "ward, night", "ward"],
         "code": ["007", "8", "8", "9", "9"],
+        "fee": [1, 2, 2, 4, 0],
+        "panel": ["A", "B", "B", None, "C"],
         "unused": [None] * 5,
     },
     index=[*"abcd", "elsewhere"],
@@ -66,6 +68,7 @@ def test_a_misspelt_value_is_refused(rules, words):
         ("count(features) >= -1", "never negative"),
         ("correlation(a) <= 0.5", "limits nothing"),
         ("vif(a) <= 5", "limits nothing"),
+        ("sum(fee, by(panel)) <= 3", "no value for d, so its fee is never paid"),
         ("forbid a & b", "share nothing"),
         ("exclude: a", "requires a"),
         ("Forbidden: a", "forbid a"),
@@ -118,6 +121,7 @@ def test_a_blank_text_is_neither_taken_to_differ_nor_to_be_equal():
         ('forbid where(code == "007")', "bcd"),
         ("forbid where(missing > 0.5), where(code > 100), where(missing >= 1)", "abcd"),
         ("count(by(kind)) <= 0", "d"),
+        ("sum(fee, by(panel)) + sum(fee, where(blank(panel))) <= 3", "abc"),
     ],
 )
 def test_sound_rules_are_kept(rules, left):

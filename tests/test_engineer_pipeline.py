@@ -139,6 +139,12 @@ def test_attributes_of_a_derived_feature_are_read():
     assert not broken("count(features) <= 2", ["bmi"])
 
 
+def test_a_derived_proxy_is_forbidden_though_its_sources_are_none():
+    table = WIDER.assign(obese=Y)
+    rules = "forbid obese, where(corr(obese) > 0.9)"
+    assert kept(selector(rules), X=table) == ["weight"]
+
+
 def test_a_holdout_that_the_search_saw_is_refused(tmp_path):
     engineer = fs.FeatureEngineer(estimator="linear", n_features=1, holdout=0.3).fit(X, Y)
     engineer.formulas_.save(tmp_path / "f.json")
