@@ -237,14 +237,17 @@ class Resampling(Searching):
         if "away_from" in options:
             options = options | {"away_from": self._sets(options["away_from"])}
         self._at(options["size"], clock)  # Refuses a bad size at once, and loads the kernels.
+        seconds_to_fit = 0.0
         for i, rows in enumerate(samples):
-            if clock.expired:
+            if clock.remaining <= seconds_to_fit:  # A fit cannot be stopped once it has begun.
                 return
             if np.ptp(target[rows]) == 0:
                 tally.constant += 1
                 continue
             progress.info("Repeating the selection: %d of %d", i + 1, tally.asked)
+            fitting = Clock()
             problem = self._refitted(rows)
+            seconds_to_fit = fitting.elapsed
             seconds = clock.remaining / min(tally.asked - i, 3)
             try:
                 result = problem.alternatives(**options, time_limit=max(seconds, 0.05))

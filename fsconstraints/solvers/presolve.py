@@ -29,7 +29,7 @@ def dominated(
     A better is in the same clauses, weighs no more in any row, adds at least as much, and has no
     pair term or check to its name. Once the clock has run out, those found so far are returned.
     """
-    enough, needless = n_sets * shape_of(model).high, []
+    enough, needless = n_sets * shape_of(model).high, list[int]()
     entangled = _entangled(model, objective)
     for features, ranks in _comparable(model, objective, kinds, enough + 1):
         betters, n_betters = np.empty_like(ranks), 0
