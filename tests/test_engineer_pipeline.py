@@ -96,8 +96,9 @@ def test_later_learners_see_the_sources():
 
 def test_a_costly_classifier_pays_for_the_sources():
     pytest.importorskip("torch")
-    model = fs.CostlyClassifier("forbid age", attributes=COSTS, budget=6, updates=1)
-    assert model.fit(WIDER, Y.median() < Y).full_cost_ == 7
+    model = fs.CostlyClassifier("forbid weight", attributes=COSTS, updates=1)
+    assert model.fit(WIDER, Y.median() < Y).full_cost_ == 3
+    assert model.set_params(rules="forbid age").fit(WIDER, Y.median() < Y).full_cost_ == 7
 
 
 def test_unknown_sources_are_refused():

@@ -186,7 +186,9 @@ def _prices_in(number: Sum, shop: Shop) -> set[str]:
 
 def _on(cost: Sum, banned: frozenset[int]) -> Sum:
     """Without what is never paid, so that equal costs compare equal."""
-    return replace(cost, weights={j: w for j, w in cost.weights.items() if w and j not in banned})
+    weights = {j: w for j, w in cost.weights.items() if w and j not in banned}
+    fees = (t for t in cost.terms if not (isinstance(t.truth, AnyOf) and t.truth.members <= banned))
+    return replace(cost, weights=weights, terms=tuple(fees))
 
 
 def _storable(rule: Rule, inflation: Inflation) -> Rule:
