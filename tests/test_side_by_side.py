@@ -48,7 +48,8 @@ def costly():
 
 
 def automl():
-    return fs.AutoClassifier(evaluations=2, n_jobs=1).fit(X, Y).predict_proba(X).tolist()
+    model = fs.AutoClassifier(evaluations=2, n_jobs=1).fit(X, Y)
+    return model.predict_proba(X).round(9).tolist()
 
 
 def agents():

@@ -171,8 +171,9 @@ def type_column(series: pd.Series[Any]) -> Column:
 
 def encode(series: pd.Series[Any]) -> tuple[Ints, Values]:
     """Codes, -1 where missing, and their labels. Codes go by first appearance, not by spelling."""
+    bare = isinstance(series.dtype, np.dtype) and series.dtype.kind not in "mM"
     try:
-        codes, labels = pd.factorize(series.to_numpy() if _is_plain(series.dtype) else series.array)
+        codes, labels = pd.factorize(series.to_numpy() if bare else series.array)
     except TypeError:
         raise CellError(
             f"Column {series.name!r} holds lists or other containers, but each cell of the "
