@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Collection
 from typing import Any, TextIO, cast
 
@@ -14,6 +13,7 @@ from pandas.api.types import infer_dtype
 from fsconstraints.data.reader_cells import NO_NUMBER, Spelling, is_number
 from fsconstraints.data.reader_layout import Layout, Rows
 from fsconstraints.errors import Error
+from fsconstraints.showing import quietly
 
 _COMMON_MISSING = ["", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None"]
 _COUNTS_ZEROS = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
@@ -48,7 +48,7 @@ def parse(layout: Layout, text: Collection[int], numbers: Spelling | None = None
     rows = Rows(layout)
     careful = _COUNTS_ZEROS and numbers and "00000" in layout.text
     precision: dict[str, Any] = {"float_precision": "round_trip"} if careful else {}
-    with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+    with quietly(pd.errors.DtypeWarning):
         try:
             frame = pd.read_csv(
                 cast(TextIO, rows),
