@@ -99,7 +99,7 @@ def test_slips_are_refused_before_training(capsys, arguments, message):
 
 def test_a_table_that_lacks_a_column_is_refused_before_training(capsys):
     assert run([*TRAIN, "--save", "m", "--predict", "a.csv", "--output", "p.csv"]) == 2
-    assert "may use: dose, code, lab" in capsys.readouterr().err and not Path("m").exists()
+    assert "may use: code, dose, lab" in capsys.readouterr().err and not Path("m").exists()
 
 
 def test_impossible_rules():

@@ -39,6 +39,9 @@ TOTALS = {
     "of more rows": f"{NORTH}Total,240,1490,40\n{SOUTH}",
     "in any language": f"{NORTH}Yhteensä,24,149,4\n{SOUTH}",
     "without a label": f",24,149,4\n{NORTH}{SOUTH}",
+    "with a mean": f"{NORTH}{SOUTH}Total 2023,24,24.8,0.667\n",
+    "overall": f"{NORTH}{SOUTH}Overall,4,24.8,0.667\n",
+    "rounded": f"{NORTH}{SOUTH}Country,24.1,149.2,4\n",
     "with a gap": f"{NORTH}{SOUTH}Median,3.5,23.5,\n",
     "with other statistics": f"{NORTH}{SOUTH}Mean,4,24.83,0.67\nSD,2.3,11.7,0.52\nMax,7.5,44,1\n",
 }
@@ -80,6 +83,7 @@ def test_random_rows_are_never_taken_for_totals_or_their_header_for_data(read):
         ("5.2,3.4,1.5,b\n4.9,3.0,1.4,a\n6.1,2.8,4.7,c\n5.8,2.7,5.1,d\n", "a"),
         ("1;0;1\n0;0;1\n1;1;0\n0;1;1\n", "y"),
         ("Ann,2024-01-31,?\nBo,2024-02-01,3\nCy,2024-03-01,4\nDi,2024-03-02,5\n", None),
+        ("5%,yes,a\n7%,no,b\n9%,yes,c\n1%,no,d\n", None),
         ("p,x,s\ne,x,y\np,b,s\ne,x,s\n", None),
     ],
 )
@@ -124,6 +128,7 @@ def test_a_class_that_resembles_a_gap_stays(read, labels):
         ("23-May-76|15-Jan-45|16-Jul-03", [1976, 1945, 2003]),
         ("23.05.76|15.01.99|16.07.68", [1976, 1999, 1968]),
         ("05-23-76 10:30|01-15-77 11:00|07-16-68 09:15", [1976, 1977, 1968]),
+        ("23MAY76|15JAN1977|16 May 68", [1976, 1977, 1968]),
         ("5/23/1912|1/15/09|7/16/1921", [1912, 1909, 1921]),
     ],
 )
@@ -200,3 +205,7 @@ def test_a_model_stored_without_centuries_reads_years_as_in_its_training(read):
     earlier = Spelling.of({"decimal": None, "day_first": False, "missing": []})
     read("born,y\n5/23/68,1\n")
     assert read_data("t.csv", Hints(earlier=earlier))[0].frame.born[0].year == 2068
+
+
+def test_a_last_row_of_small_signed_numbers_is_no_total(read):
+    assert len(read("a,y\n1,u\n-1,v\n1,u\n1,v\n-1,u\n1,v\n")) == 6

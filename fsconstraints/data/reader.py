@@ -182,7 +182,10 @@ def _found(
     elif hints.sheet is not None:
         raise Error("It is no workbook, so it has no sheets. Leave out --sheet.")
     elif isinstance(content, str) and is_records(content):
-        content = pd.DataFrame(records_in(content))
+        records = records_in(content)
+        if len(records) == 1 and all(isinstance(v, dict | list) for v in records[0].values()):
+            raise Error("It is one JSON object, not records. Save it with an object for each row.")
+        content = pd.DataFrame(records)
     if not isinstance(content, str):
         if hints.header is False:
             raise Error("Its format stores the columns' names. Leave out --no-header.")
@@ -295,8 +298,9 @@ def _typed(layout: Layout, found: Spelling, hints: Hints, notices: list[str]) ->
     if found.day_first is None:
         spelling = Spelling(day_first=_day_order(raw)).or_else(spelling)
     columns, shown = {}, spelling
-    for j, (name, values) in enumerate(zip(names, raw, strict=True)):
-        if isinstance(column := values, Column):
+    for j, (name, column) in enumerate(zip(names, raw, strict=True)):
+        values: Any = column
+        if isinstance(column, Column):
             is_used = j not in unused
             values = (
                 _interpreted(column, spelling, hints, notices) if is_used else _untouched(column)

@@ -36,14 +36,17 @@ _NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
 _TIME = r"(?:[ T]\d\d?:\d\d.*)?"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _PLAIN_DATE = re.compile(
-    rf"(?:\d{{4}}([-/.])\d\d?\1\d\d?|\d\d?[ -]{_MONTH}[ -]\d\d(?:\d\d)?|{_MONTH} \d\d?,? \d{{4}})"
-    + _TIME,
+    rf"(?:\d{{4}}([-/.])\d\d?\1\d\d?|\d\d?[ -]{_MONTH}[ -]\d\d(?:\d\d)?|{_MONTH} \d\d?,? \d{{4}}"
+    rf"|{_MONTH} \d\d?, \d\d|\d\d{_MONTH}\d\d(?:\d\d)?)" + _TIME,
     re.IGNORECASE,
 )
 _LOCAL_DATE = re.compile(
     rf"(?=\d\d?/|\d\d?.\d\d?.\d{{4}}|\d\d.\d\d.)(\d\d?)([-/.])(\d\d?)\2(?:\d{{4}}|\d\d){_TIME}"
 )
-_YEAR = re.compile(r"(\d\d?[-/. ]\w+\.?[-/. ])(\d{4}|\d\d)(?!\d)(.*)")
+_YEAR = re.compile(
+    rf"(\d\d?[-/.]\d\d?[-/.]|\d\d?[ -]?{_MONTH}[ -]?|{_MONTH} \d\d?,? )(\d{{4}}|\d\d)(?!\d)(.*)",
+    re.IGNORECASE,
+)
 _NO_LABEL = NO_NUMBER - {"none", "nat"}
 _LARGEST_EXACT = 2**53
 
@@ -64,7 +67,7 @@ class Spelling:
     @classmethod
     def of(cls, stored: Mapping[str, Any]) -> Spelling:
         words = frozenset(map(str, stored.get("missing") or ()))
-        centuries = None if stored else {}
+        centuries: dict[str, int] | None = None if stored else {}
         if "centuries" in stored:
             centuries = {name: int(year) for name, year in dict(stored["centuries"]).items()}
         return cls(stored.get("decimal"), stored.get("day_first"), words, centuries)
@@ -195,9 +198,9 @@ def as_labels(column: Column, notices: list[str]) -> Column:
     words = set(column.texts) - {""}
     marks = {text for text in words if text.casefold() in _NO_LABEL}
     classes = words - marks
-    if any("+" in text for text in classes):
+    if len(classes) < 2 or any("+" in text for text in classes):
         marks = {text for text in marks if text[0].isalpha() or text == "."}
-    if not marks or len(classes) < 2:
+    if not marks or not classes:
         return column
     place = column.place(min(marks))
     if marks == {"NA"} and all(re.fullmatch("[A-Z]{2}", text) for text in classes):
@@ -318,7 +321,8 @@ def _dates(column: Column, spelling: Spelling, notices: list[str]) -> dict[str, 
     dates = {text: date for text, date in dates.items() if pd.notna(date)}
     if start and len(dates) == len(filled) and column.name not in (known or ()):
         low, high = min(dates.values()).year, max(dates.values()).year
-        may_lead = bool(local) and local[0][2] == "-"  # As in 24-01-31.
+        leading = [int(found[1]) for found in local]  # The year may lead, as in 24/01/31.
+        may_lead = bool(local) and day_first and max(leading) - min(leading) < high - low
         if low < 2000 or high > pd.Timestamp.now().year or may_lead:
             notices.append(
                 f"The two-digit years in the column {column.name!r} were read as {low} to {high}. "

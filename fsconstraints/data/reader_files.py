@@ -36,6 +36,8 @@ _UNREAD = {
     rb"\x93NUMPY": "a NumPy array",
     rb"MATLAB \d\.\d MAT-file": "a MATLAB file",
     rb"\x80[\2-\5]": "a pickle",
+    rb"\xff{4}": "an Arrow stream",
+    rb"Obj\x01": "an Avro file",
     rb"%PDF-": "a PDF document",
     rb"7z\xbc\xaf|Rar!\x1a": "a 7z or RAR archive",
 }

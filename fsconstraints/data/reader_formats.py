@@ -1,4 +1,4 @@
-"""Formats that store their columns' types: Parquet, Feather, Stata, SAS, SPSS and ARFF."""
+"""Formats that store their columns' types: Parquet, Feather, ORC, Stata, SAS, SPSS and ARFF."""
 
 from __future__ import annotations
 
@@ -28,10 +28,9 @@ _STATISTICAL = {
 }
 """How a file starts, the program that wrote it, and pyreadstat's function for it."""
 _ARFF = re.compile(r"(?:\s|%[^\r\n]*+)*+@relation\s", re.IGNORECASE)
-_ARFF_DATE = re.compile(
-    r"""^([ \t]*@attribute\s+('[^']*'|"[^"]*"|\S+)\s+)date\b[ \t]*(.*)$""", re.I | re.M
+_ARFF_ATTRIBUTE = re.compile(
+    r"""^[ \t]*@attribute\s+('(?:\\.|[^'\\\n])*'|"[^"\n]*"|[^\s{]+)[ \t]*(\w*)(.*)$""", re.I | re.M
 )
-_ARFF_INTEGER = re.compile(r"^([ \t]*@attribute\s.*\s)integer(?=\s*$)", re.I | re.M)
 _JAVA_DATE = {"yyyy": "%Y", "MMM": "%b", "MM": "%m", "dd": "%d", "HH": "%H", "mm": "%M", "ss": "%S"}
 
 
@@ -50,6 +49,8 @@ def binary_table(data: bytes, missing: Collection[str], notices: list[str]) -> p
         return _parquet(data)
     if data.startswith((b"ARROW1\0", b"FEA1\0")) or data[:4] == data[-4:] == b"FEA1":
         return _feather(data)
+    if data.startswith(b"ORC") and data[-4:-1] == b"ORC" and b"\0" in data:
+        return _orc(data)
     for start, (program, function) in _STATISTICAL.items():
         if re.match(start, data):
             return _statistical(data, program, function, missing, notices)
@@ -58,11 +59,12 @@ def binary_table(data: bytes, missing: Collection[str], notices: list[str]) -> p
 
 @contextmanager
 def _parsing(format: str, *own_errors: type[Exception]) -> Iterator[None]:
+    damage: tuple[type[Exception], ...] = OSError, ValueError, LookupError, TypeError, OverflowError
     try:
         yield
     except Error:
         raise
-    except (OSError, ValueError, LookupError, TypeError, OverflowError, *own_errors) as error:
+    except damage + own_errors as error:
         raise Error(f"The {format} file cannot be read: {' '.join(str(error).split())}") from None
 
 
@@ -88,6 +90,13 @@ def _feather(data: bytes) -> pd.DataFrame:
             file = format.make_fragment(pyarrow.py_buffer(data))
             _check_shape(file.count_rows(), len(file.physical_schema))
         return pd.read_feather(io.BytesIO(data))
+
+
+def _orc(data: bytes) -> pd.DataFrame:
+    with _parsing("ORC", arrow("Reading ORC").ArrowException):
+        file = import_module("pyarrow.orc").ORCFile(io.BytesIO(data))
+        _check_shape(file.nrows, len(file.schema))
+        return pd.DataFrame(file.read().to_pandas())
 
 
 def _statistical(
@@ -149,18 +158,23 @@ def is_arff(text: str) -> bool:
 
 
 def arff_table(text: str) -> pd.DataFrame:
-    """The library knows no dates and cuts decimals off integers, so both get another type."""
-    library = import_module("arff")
-    dates = {found[2].strip("'\""): found[3].strip("'\" \r") for found in _ARFF_DATE.finditer(text)}
-    check_width(width := text.lower().count("@attribute"))
-    _check_shape(text.count("\n") - width, width)
+    library, formats = import_module("arff"), []
+
+    def declared(found: re.Match[str]) -> str:
+        """The library knows no dates or ranges, and would cut the decimals off an integer."""
+        name, kind, rest = found[1], found[2].lower(), found[3].strip()
+        formats.append(rest.strip("'\"") if kind == "date" else None)
+        kind = {"date": "string", "integer": "numeric"}.get(kind, kind)
+        return f"@attribute {name} {kind or rest}"
+
+    text = _ARFF_ATTRIBUTE.sub(declared, text)
+    _check_shape(text.count("\n") - len(formats), len(formats))
     with _parsing("ARFF", library.ArffException):
-        text = _ARFF_INTEGER.sub(r"\1numeric", _ARFF_DATE.sub(r"\1string", text))
         content = library.load(line.strip() for line in io.StringIO(text, newline=None))
         frame = pd.DataFrame(content["data"], columns=[name for name, _ in content["attributes"]])
-        for name, kind in content["attributes"]:
-            if name in dates:
-                format = re.sub("|".join(_JAVA_DATE), lambda m: _JAVA_DATE[m[0]], dates[name])
+        for (name, kind), pattern in zip(content["attributes"], formats, strict=True):
+            if pattern is not None:
+                format = re.sub("|".join(_JAVA_DATE), lambda m: _JAVA_DATE[m[0]], pattern)
                 frame[name] = pd.to_datetime(frame[name], format=format.replace("'", "") or None)
             elif isinstance(kind, list):
                 frame[name] = pd.Categorical(frame[name], kind).remove_unused_categories()

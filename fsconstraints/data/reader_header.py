@@ -6,9 +6,9 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
-from itertools import accumulate, pairwise, zip_longest
+from itertools import pairwise, zip_longest
 
-from fsconstraints.data.reader_cells import NO_NUMBER, is_date, is_number, tidy
+from fsconstraints.data.reader_cells import NO_NUMBER, TRUTH, is_date, is_number, tidy
 
 Row = list[str]
 
@@ -66,7 +66,7 @@ def is_data(row: Row, below: Sequence[Row], target: str | None) -> bool:
     """Whether a supposed header holds what its columns hold, and so is a row like the others."""
     below = [other for other in below if other != row]
     numbers: list[tuple[float, list[float]]] = []
-    words = recurring = dates = 0
+    words = recurring = values = 0
     for name, cells in zip(row[:200], zip(*below, strict=False), strict=False):
         column = [cell.strip() for cell in cells if _is_filled(cell)]
         if not column or not _is_filled(name):
@@ -75,10 +75,10 @@ def is_data(row: Row, below: Sequence[Row], target: str | None) -> bool:
             return False
         if is_number(name):
             numbers.append((_size(name), [_size(cell) for cell in column if is_number(cell)]))
-        elif is_date(name.strip()):
-            if not is_date(column[0]):
+        elif _is_value(name) or (name.strip().casefold() in TRUTH and name.strip() in column):
+            if is_date(name.strip()) != is_date(column[0]) or is_number(column[0]):
                 return False
-            dates += 1
+            values += 1
         elif name.strip() in column:
             words, recurring = words + 1, recurring + 1
         elif target and fold(name) == fold(target) and len(column) >= 10:
@@ -86,8 +86,8 @@ def is_data(row: Row, below: Sequence[Row], target: str | None) -> bool:
         else:
             words += 1
     if not numbers:
-        return dates > 0 or (recurring > 1 and 2 * recurring > words)
-    return recurring > 0 or dates > 0 or not _are_names(numbers)
+        return values > 0 or (recurring > 1 and 2 * recurring > words)
+    return recurring > 0 or values > 0 or not _are_names(numbers)
 
 
 def _are_names(numbers: Sequence[tuple[float, list[float]]]) -> bool:
@@ -103,7 +103,13 @@ def _are_names(numbers: Sequence[tuple[float, list[float]]]) -> bool:
 def _is_unlike(name: float, column: list[float]) -> bool:
     if name.is_integer() and len(column) > 2 and not any(map(float.is_integer, column)):
         return True
+    if _is_year(name) and not all(map(_is_year, column)):
+        return True
     return abs(name) > 3 * max(map(abs, column), default=0) + 1
+
+
+def _is_year(number: float) -> bool:
+    return number.is_integer() and 1900 <= number <= 2100
 
 
 def _size(number: str) -> float:
@@ -124,7 +130,7 @@ def _are_groups(upper: Row, lower: Row, below: Sequence[Row]) -> bool:
     """Whether `upper` has names that span several columns, which `lower` tells apart."""
     if len(upper) != len(lower):
         return False
-    groups = list(accumulate(upper, lambda group, name: name or group))
+    groups = _groups(upper)
     spanned = [j for j in range(1, len(upper)) if groups[j] and groups[j] == groups[j - 1]]
     told_apart = any(lower[j] and lower[j - 1] and lower[j] != lower[j - 1] for j in spanned)
     if not (told_apart or upper == lower):
@@ -141,8 +147,16 @@ def _are_groups(upper: Row, lower: Row, below: Sequence[Row]) -> bool:
     )
 
 
+def _groups(upper: Row) -> Row:
+    """For each column, the nearest name above it or to the left."""
+    groups = [""]
+    for name in upper:
+        groups.append(name or groups[-1])
+    return groups[1:]
+
+
 def _joined(upper: Row, lower: Row) -> Row:
-    groups, counts = accumulate(upper, lambda group, name: name or group), Counter(lower)
+    groups, counts = _groups(upper), Counter(lower)
     return [
         f"{group} {low}".strip() if low and counts[low] > 1 and group != low else low or up
         for group, up, low in zip(groups, upper, lower, strict=True)

@@ -18,7 +18,7 @@ _MEANS = ("mean", "average", "avg", "mittelwert", "moyenne", "median")
 _SUM = rf"(?:grand |sub[- ]?|ins|zwischen)?(?:{'|'.join(_SUMS)})(?:s|e|es|a|me|summe)?"
 _TOTAL = re.compile(rf"{_SUM}(?: ?[:(].*)?")
 _LABEL = re.compile(rf"(?:{_SUM}|{'|'.join(_MEANS)})(?: ?[:(].*)?")
-_IN_LABEL = re.compile(rf"\b(?:{_SUM}|{'|'.join(_MEANS)})\b|^(?:all|overall)$")
+_IN_LABEL = re.compile(rf"\b(?:{_SUM}|{'|'.join(_MEANS)})\b|^(?:all|overall)\b")
 _STATISTIC = re.compile(
     r"mean|average|avg|median|mode|sum|n|count|min(imum)?|max(imum)?|range|var(iance)?|se|sem"
     r"|s\.?d\.?|std?\.? ?(dev|deviation)?\.?|standard (deviation|error)"
@@ -47,7 +47,8 @@ def labelled_totals(columns: Sequence[Column | Any], spelling: Spelling) -> set[
     rare_gaps = [gap for gap in (*gaps, *np.isnan(numbers).T) if gap[is_data].mean() < 0.05]
     sums, found, longer = _Sums(numbers, is_data), set[int](), []
     for column, label, rows in labels[:_MOST_LABELS]:
-        is_total, is_mean = bool(_TOTAL.fullmatch(label)), any(word in label for word in _MEANS)
+        is_total = bool(_TOTAL.fullmatch(label))
+        is_mean = label == "overall" or any(word in label for word in _MEANS)
         adds_up = np.mean([sums.explain(row, is_mean, is_total) for row in rows[:50]]) >= 0.8
         if not _LABEL.fullmatch(label):
             longer.append(rows.tolist() if adds_up else [])
@@ -92,12 +93,21 @@ def unlabelled_total(columns: Sequence[Any]) -> int | None:
         for row in (last, *peaks - {last}):
             own = np.array([values[row] for values in numeric], float)
             counted = np.isfinite(own) & (own != 0)
-            equal = np.flatnonzero(counted & np.isclose(totals - own, own, rtol=1e-4, atol=0))
+            equal = np.flatnonzero(counted & _close(totals - own, own))
+            if len(equal) < 2:  # Alone, a number can come that close by chance.
+                equal = equal[np.isclose(totals - own, own, rtol=1e-4, atol=0)[equal]]
             terms = [np.count_nonzero(np.nan_to_num(numeric[j])) - 1 for j in equal]
             sums = sum(count > (3 if len(equal) < 3 else 2) for count in terms)
-            if 2 * sums > counted.sum() and (row == last or sums > 1):
+            is_likely = 2 * sums > counted.sum() and (row == last or sums > 1)
+            if is_likely and any(_stands_out(numeric[j], row, int(sums)) for j in equal):
                 return row
     return None
+
+
+def _stands_out(values: Any, row: int, sums: int) -> bool:
+    """Among small numbers of both signs, such as -1 and 1, one often equals the others' sum."""
+    has_digits = round(float(values[row]), 1) != values[row]
+    return bool((has_digits and sums > 1) or (np.abs(values) >= abs(values[row])).sum() == 1)
 
 
 class _Sums:
@@ -124,12 +134,11 @@ class _Sums:
             after = np.searchsorted(self._breaks, neighbour)
             spans.append((self._breaks[after - 1] + 1, self._breaks[after]))
         for start, stop in spans:
-            count = self._counts[stop] - self._counts[start]
-            value = (self._sums[stop] - self._sums[start]) / (np.fmax(count, 1) if as_mean else 1)
-            close = np.isclose(value, own, rtol=5e-3, atol=0) & (count > (not one_is_enough))
-            if not (as_mean or one_is_enough):  # In flags and counts, one 1 often follows another.
-                close &= own != 1
-            if 2 * (close & counted).sum() > counted.sum():
+            count, sums = (v[stop] - v[start] for v in (self._counts, self._sums))
+            is_sum = _close(sums, own) & counted & (count > (not one_is_enough))
+            is_sum &= one_is_enough or own != 1  # Among flags, one 1 often follows another.
+            is_mean = _close(sums / np.fmax(count, 1), own) & counted & (count > 1)
+            if 2 * (is_sum | is_mean).sum() > counted.sum() and (as_mean or is_sum.any()):
                 return True
         return False
 
@@ -139,10 +148,15 @@ class _Sums:
         return bool(2 * (own > 2 * self._largest).sum() > np.isfinite(own).sum())
 
 
+def _close(exact: Floats, shown: Floats) -> Flags:
+    """Whether the numbers are equal but for the rounding that reports apply."""
+    return np.isclose(exact, shown, rtol=5e-3, atol=0)
+
+
 def _labels(column: Column) -> list[tuple[str, Ints]]:
     """Each text that has a word such as "total", in lower case, and its rows."""
     together = "\n".join(["", *column.texts, ""]).casefold()
-    if not any(word in together for word in (*_SUMS, *_MEANS, "\nall\n", "\noverall\n")):
+    if not any(word in together for word in (*_SUMS, *_MEANS, "\nall", "\noverall")):
         return []
     is_label = [len(text) < 60 and bool(_IN_LABEL.search(text.casefold())) for text in column.texts]
     rows: dict[str, list[int]] = {}
