@@ -9,7 +9,7 @@ demo: .venv/.base
 	$(BIN)/fsconstraints demo
 
 test: .venv/.test
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4
 
 lint: .venv/.lint
 	$(BIN)/ruff check .

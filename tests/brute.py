@@ -57,6 +57,8 @@ class Brute:
         low, high = (size, size) if isinstance(size, int) else size
         self.fixed, self.jaccard = low == high, distance == "jaccard"
         self.tau = Fraction(tau).limit_denominator(100)
+        floor = 0 if quality.name == "jmi" else quality.negligible
+        self.valued = {name for name, j in catalog.index.items() if quality.scores[j] > floor}
         if not self.fixed and quality.negligible:
             quality = replace(
                 quality, scores=quality.scores * (quality.scores > quality.negligible)
@@ -69,8 +71,6 @@ class Brute:
                 if not clash and not problem.check(names):
                     extra = float(bonus(problem._bound.preferences, features))
                     self.values[frozenset(names)] = quality.of(features.numbers, high) + extra
-        floor = 0 if quality.name == "jmi" else quality.negligible
-        self.valued = {name for name, j in catalog.index.items() if quality.scores[j] > floor}
         self.units = self._units(catalog, over)
         self.sets = [s for s in self.values if all(self.apart(s, set(o)) for o in away_from)]
         self.sets.sort(key=lambda s: -self.values[s])

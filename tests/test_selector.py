@@ -105,7 +105,7 @@ def test_the_parameters_of_a_model_score_can_be_set():
 def test_a_pickle_is_small_and_works(quality):
     long, costs = pd.concat([X] * 20), pd.DataFrame({"cost": [1, 1, 1, 9]}, index=X.columns)
     rules = ["sum(cost) <= 2", fs.rules.forbid("d")]
-    selector = clone(Selector(rules, attributes=costs, quality=quality))
+    selector = clone(Selector(rules, attributes=costs, quality=quality, size=2))
     saved = pickle.dumps(selector.fit(long, np.tile(AMOUNT, 20)))
     assert len(saved) < 8000 < long.a.nbytes
     assert pickle.loads(saved).transform(X).equals(X[["c", "b"]])

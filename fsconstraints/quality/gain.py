@@ -7,6 +7,7 @@ seen. That alone is unbiased but unsteady, and a feature scores the geometric me
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -57,7 +58,7 @@ def importance(dataset: Dataset, used: Ints) -> Quality:
     scores[used] = np.sqrt(seen * unseen)
     if not scores.any():
         return _mi_instead(dataset, used, "No feature helped a model on rows it had not seen")
-    return Quality("importance", scores / scores.sum())
+    return Quality("importance", scores / math.fsum(scores))
 
 
 def _thinned(dataset: Dataset, fold: Split) -> Split:
@@ -87,7 +88,7 @@ def _gains(dataset: Dataset, used: Ints, fold: Split) -> Floats:
         dataset.target,
         train,
         rounds=min(max(350 // trees_a_round, 10), 50),
-        seed=dataset.random_state,
+        seed=dataset.random_state + int(test[0]),  # Each fold draws other features.
         num_leaves=15,
         lambda_l2=3,
         max_bin=min(max(len(train) // 8, 15), 63),
