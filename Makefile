@@ -18,7 +18,7 @@ lint: .venv/.lint
 	$(BIN)/lint-imports
 
 # The tests, on the oldest release of each dependency that pyproject.toml allows.
-# `make floors TESTS=tests/test_reader.py` runs only some.
+# `make floors TESTS=tests/io` runs only some.
 FLOORS := .venv/floors
 floors:
 	$(PYTHON) -m venv --clear $(FLOORS)

@@ -9,7 +9,6 @@ import numpy as np
 
 import fsconstraints as fs
 from benchmarks.acquire import Task
-from fsconstraints.clock import Clock
 from fsconstraints.rl.acquire.agent import probabilities
 from fsconstraints.rl.acquire.episodes import Episodes
 from fsconstraints.rl.acquire.labels import class_numbers, labelled
@@ -17,6 +16,7 @@ from fsconstraints.rl.acquire.lessons import Lessons
 from fsconstraints.rl.acquire.records import take_apart
 from fsconstraints.rl.acquire.tokens import tokenise
 from fsconstraints.rl.acquire.training import Course
+from fsconstraints.runtime.clock import Clock
 
 Point = tuple[float, float]
 

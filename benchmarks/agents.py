@@ -40,7 +40,7 @@ def _problem(features: int, seed: int) -> Any:
 
 def _steps(features: int, evaluations: int, method: str, seed: int) -> Record:
     """CPU seconds before each call of the black box that scores something new."""
-    from fsconstraints.search.blackbox.ledger import Ledger
+    from fsconstraints.search.blackbox.score_cache import Ledger
 
     problem, score, gaps = _problem(features, seed), Ledger.score, []
     since = time.process_time()

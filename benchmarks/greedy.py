@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 if TYPE_CHECKING:
-    from fsconstraints.arrays import Floats
+    from fsconstraints.core.arrays import Floats
     from fsconstraints.quality.base import Quality
 
 

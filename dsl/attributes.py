@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from fractions import Fraction
 from functools import cached_property
 
-from fsconstraints.arrays import Floats
+from fsconstraints.core.arrays import Floats
 from fsconstraints.dsl import limits
 from fsconstraints.dsl import syntax as s
 from fsconstraints.dsl.context import Context, exact, look, times

@@ -14,11 +14,11 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Any, Literal, TypeAlias
 
+from fsconstraints.core.errors import Error
 from fsconstraints.dsl import limits
 from fsconstraints.dsl import syntax as s
 from fsconstraints.dsl.program import Built, predicate
 from fsconstraints.dsl.quoting import quote_regex, unquote_regex
-from fsconstraints.errors import Error
 
 __all__ = [
     "Expression",

@@ -7,13 +7,13 @@ import unicodedata
 from collections.abc import Collection, Iterable
 from functools import cached_property
 
+from fsconstraints.core.errors import suggest
 from fsconstraints.dsl import limits
 from fsconstraints.dsl import syntax as s
 from fsconstraints.dsl.diagnostics import Document, LimitPassed, Mistake, brief
 from fsconstraints.dsl.facts import Facts
 from fsconstraints.dsl.logic import Exact, Members
 from fsconstraints.dsl.quoting import spell
-from fsconstraints.errors import suggest
 
 FUNCTIONS = {
     "all": "all(group)",

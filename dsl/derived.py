@@ -12,7 +12,8 @@ from typing import assert_never
 
 import numpy as np
 
-from fsconstraints.arrays import Floats, Ints, Pairwise
+from fsconstraints.core.arrays import Floats, Ints, Pairwise
+from fsconstraints.core.featureset import Catalog, FeatureSet
 from fsconstraints.dsl import evaluate
 from fsconstraints.dsl.logic import (
     AllOf,
@@ -33,7 +34,6 @@ from fsconstraints.dsl.logic import (
     Truth,
     VifLimit,
 )
-from fsconstraints.featureset import Catalog, FeatureSet
 
 
 def lifted_rules(bound: RuleSet, catalog: Catalog) -> RuleSet:

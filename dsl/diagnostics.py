@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from fsconstraints.core.errors import Error
+from fsconstraints.core.text import printable
 from fsconstraints.dsl.syntax import Span
-from fsconstraints.errors import Error
-from fsconstraints.text import printable
 
 _SHOWN = 100
 """Errors that are printed. All of them stay in `RuleError.diagnostics`."""

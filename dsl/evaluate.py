@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import assert_never
 
+from fsconstraints.core.errors import Source
+from fsconstraints.core.featureset import FeatureSet
 from fsconstraints.dsl.logic import (
     RELATIONS,
     AllOf,
@@ -27,8 +29,6 @@ from fsconstraints.dsl.logic import (
     Sum,
     VifLimit,
 )
-from fsconstraints.errors import Source
-from fsconstraints.featureset import FeatureSet
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Literal, Protocol
 
-from fsconstraints.arrays import Floats, Pairwise
+from fsconstraints.core.arrays import Floats, Pairwise
+from fsconstraints.core.errors import Error
+from fsconstraints.core.featureset import Catalog
 from fsconstraints.dsl.diagnostics import Mistake
 from fsconstraints.dsl.logic import Members
 from fsconstraints.dsl.syntax import Node
-from fsconstraints.errors import Error
-from fsconstraints.featureset import Catalog
 
 
 class Facts(Protocol):

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any, Literal
 
-from fsconstraints.arrays import Pairwise
-from fsconstraints.errors import Source
-from fsconstraints.featureset import FeatureSet
+from fsconstraints.core.arrays import Pairwise
+from fsconstraints.core.errors import Source
+from fsconstraints.core.featureset import FeatureSet
 
 Exact = Fraction | int
 Members = frozenset[int]

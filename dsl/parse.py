@@ -16,7 +16,7 @@ from fsconstraints.dsl import limits
 from fsconstraints.dsl import syntax as s
 from fsconstraints.dsl.diagnostics import Mistake
 from fsconstraints.dsl.quoting import unquote, unquote_regex
-from fsconstraints.dsl.slips import span_of, unexpected
+from fsconstraints.dsl.syntax_errors import span_of, unexpected
 
 _OPENING = {"LPAR": ")", "LBRACE": "}", "LSQB": "]"}
 _CLOSING = {"RPAR", "RBRACE", "RSQB"}

@@ -8,10 +8,10 @@ import math
 import re
 from collections.abc import Sequence
 
-from fsconstraints.clock import Clock
 from fsconstraints.dsl import limits
 from fsconstraints.dsl import syntax as s
 from fsconstraints.dsl.diagnostics import LimitPassed, Mistake
+from fsconstraints.runtime.clock import Clock
 
 
 def matching(pattern: s.Text | s.Regex, names: Sequence[str]) -> list[int]:

@@ -9,14 +9,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeAlias
 
+from fsconstraints.core.errors import Error, Source
+from fsconstraints.core.featureset import FeatureSet
+from fsconstraints.core.text import decode
 from fsconstraints.dsl import limits
 from fsconstraints.dsl import syntax as s
 from fsconstraints.dsl.diagnostics import Diagnostic, Document, Mistake, RuleError
 from fsconstraints.dsl.logic import Predicate, Rule
 from fsconstraints.dsl.printer import show
-from fsconstraints.errors import Error, Source
-from fsconstraints.featureset import FeatureSet
-from fsconstraints.text import decode
 
 _FILE_NAME = re.compile(r"[^\n#`\"'(){}<>=,]*\.(fsc|txt|rules)", re.IGNORECASE)
 

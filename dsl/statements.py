@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from fractions import Fraction
 from typing import TypeVar
 
+from fsconstraints.core.errors import Error, Source
 from fsconstraints.dsl import build, limits, logic
 from fsconstraints.dsl import syntax as s
 from fsconstraints.dsl.context import Context
@@ -23,7 +24,6 @@ from fsconstraints.dsl.quoting import spell
 from fsconstraints.dsl.truths import Truths
 from fsconstraints.dsl.where import Doubt
 from fsconstraints.dsl.whole_set import whole_set_limit
-from fsconstraints.errors import Error, Source
 
 T = TypeVar("T")
 

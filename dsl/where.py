@@ -8,13 +8,13 @@ from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
+from fsconstraints.core.errors import suggest
 from fsconstraints.dsl import syntax as s
 from fsconstraints.dsl.attributes import BUILT_IN, Attributes, Column
 from fsconstraints.dsl.context import exact, look
 from fsconstraints.dsl.diagnostics import Mistake
 from fsconstraints.dsl.logic import MIRRORED, RELATIONS, Exact, Members
 from fsconstraints.dsl.quoting import decimal, quote
-from fsconstraints.errors import suggest
 
 _NOTHING: Members = frozenset()
 _CODE = re.compile(r"[+-]?\d{1,30}(\.\d{1,30})?", re.ASCII)

@@ -36,37 +36,37 @@ __all__ = [
 _HOMES = {
     "AutoClassifier": "rl.automl.estimator",
     "AutoRegressor": "rl.automl.estimator",
-    "Catalog": "featureset",
+    "Catalog": "core.featureset",
     "ConstrainedSelector": "selector",
     "CostlyClassifier": "rl.acquire.classifier",
-    "Error": "errors",
+    "Error": "core.errors",
     "FeatureEngineer": "engineer.transformer",
-    "FeatureSet": "featureset",
-    "Infeasible": "errors",
+    "FeatureSet": "core.featureset",
+    "Infeasible": "core.errors",
     "MarlfsConfig": "rl.marlfs",
-    "ModelScore": "quality.spec",
-    "OutOfTime": "errors",
+    "ModelScore": "evaluation.spec",
+    "OutOfTime": "core.errors",
     "Problem": "problem",
-    "Result": "result",
+    "Result": "core.result",
     "RuleError": "dsl.diagnostics",
-    "Selection": "result",
+    "Selection": "core.result",
     "load_formulas": "engineer.formulas",
     "load_result": "report.stored",
-    "read_table": "data.reader",
+    "read_table": "io.tables.reader",
 }
 
 if TYPE_CHECKING:
-    from fsconstraints.data.reader import read_table
+    from fsconstraints.core.errors import Error, Infeasible, OutOfTime
+    from fsconstraints.core.featureset import Catalog, FeatureSet
+    from fsconstraints.core.result import Result, Selection
     from fsconstraints.dsl import build as rules
     from fsconstraints.dsl.diagnostics import RuleError
     from fsconstraints.engineer.formulas import load_formulas
     from fsconstraints.engineer.transformer import FeatureEngineer
-    from fsconstraints.errors import Error, Infeasible, OutOfTime
-    from fsconstraints.featureset import Catalog, FeatureSet
+    from fsconstraints.evaluation.spec import ModelScore
+    from fsconstraints.io.tables.reader import read_table
     from fsconstraints.problem import Problem
-    from fsconstraints.quality.spec import ModelScore
     from fsconstraints.report.stored import load_result
-    from fsconstraints.result import Result, Selection
     from fsconstraints.rl.acquire.classifier import CostlyClassifier
     from fsconstraints.rl.automl.estimator import AutoClassifier, AutoRegressor
     from fsconstraints.rl.marlfs import MarlfsConfig

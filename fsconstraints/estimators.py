@@ -11,9 +11,9 @@ import numpy as np
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import validate_data
 
+from fsconstraints.core.errors import Error
+from fsconstraints.core.featureset import Catalog
 from fsconstraints.data.table import as_frame, is_frame
-from fsconstraints.errors import Error
-from fsconstraints.featureset import Catalog
 
 
 def seed_of(random_state: Any) -> Any:

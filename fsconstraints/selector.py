@@ -15,9 +15,10 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from fsconstraints import dsl
-from fsconstraints.arrays import Flags
+from fsconstraints.core.arrays import Flags
+from fsconstraints.core.errors import Error, whole
+from fsconstraints.core.result import Result
 from fsconstraints.data.table import as_frame, is_frame
-from fsconstraints.errors import Error, whole
 from fsconstraints.estimators import (
     TableMixin,
     explaining_names,
@@ -25,12 +26,11 @@ from fsconstraints.estimators import (
     seed_of,
     validated,
 )
+from fsconstraints.evaluation.spec import ModelScore
 from fsconstraints.explain.wording import counted
 from fsconstraints.problem import Problem
 from fsconstraints.problem.base import TimeLimit
 from fsconstraints.problem.lineage import Carried, among, carrying
-from fsconstraints.quality.spec import ModelScore
-from fsconstraints.result import Result
 from fsconstraints.search.question import Size
 
 _METADATA = ("groups", "sample_weight")

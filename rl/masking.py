@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fsconstraints.arrays import Flags, Floats, Ints
-from fsconstraints.clock import Clock
+from fsconstraints.core.arrays import Flags, Floats, Ints
+from fsconstraints.runtime.clock import Clock
 from fsconstraints.solvers.kernel import probing
 from fsconstraints.solvers.kernel.tree import Matrix, Tree
 from fsconstraints.solvers.model import Model

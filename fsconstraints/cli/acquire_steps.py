@@ -12,18 +12,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fsconstraints.answer import Answer, Part
 from fsconstraints.cli.loading import load_rules
 from fsconstraints.cli.options import Reading, ignored_names, maybe_no_features, refuse_training
 from fsconstraints.cli.saving import check_outputs, show_and_save, write_file
 from fsconstraints.cli.terminal import say, show_answers, showing_progress
+from fsconstraints.core.answer import Answer, Part
+from fsconstraints.core.errors import Error, whole
 from fsconstraints.data.dataset import Dataset
-from fsconstraints.data.reader import read_attributes
-from fsconstraints.data.reader_cells import Spelling
-from fsconstraints.data.reader_json import read_cases
-from fsconstraints.data.writer import inert_cell
-from fsconstraints.errors import Error, whole
-from fsconstraints.files import File, check_ending, writable
+from fsconstraints.io.files import File, check_ending, writable
+from fsconstraints.io.tables.cells import Spelling
+from fsconstraints.io.tables.json_records import read_cases
+from fsconstraints.io.tables.reader import read_attributes
+from fsconstraints.io.tables.writer import inert_cell
 from fsconstraints.report.scripts import names_cell, records_as_csv
 from fsconstraints.rl.acquire.classifier import CostlyClassifier
 from fsconstraints.rl.acquire.curve import Curve
@@ -39,11 +39,11 @@ from fsconstraints.rl.acquire.records import (
 )
 from fsconstraints.rl.acquire.schema import Schema, infer
 from fsconstraints.rl.acquire.trace import Acquisition
-from fsconstraints.torching import require_torch
+from fsconstraints.runtime.pytorch import require_torch
 
 if TYPE_CHECKING:
-    from fsconstraints.arrays import Ints
     from fsconstraints.cli.acquire import Training, Use
+    from fsconstraints.core.arrays import Ints
 
 
 @dataclass(frozen=True)

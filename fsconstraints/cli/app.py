@@ -24,7 +24,7 @@ from fsconstraints.cli.flattening import flattened
 from fsconstraints.cli.frontier import frontier
 from fsconstraints.cli.select import select
 from fsconstraints.cli.terminal import OutputLost, say, write
-from fsconstraints.errors import Error, Infeasible, OutOfTime
+from fsconstraints.core.errors import Error, Infeasible, OutOfTime
 
 # Help is plain, as rich's would more than double the time it takes to appear.
 app = typer.Typer(

@@ -12,16 +12,16 @@ from fsconstraints.cli.loading import load_rules, read_tables
 from fsconstraints.cli.options import Reading, refuse_training, time_limit_of
 from fsconstraints.cli.saving import check_outputs, show_and_save, write_file
 from fsconstraints.cli.terminal import say, show_answers, show_notices, showing_progress, write
-from fsconstraints.clock import progress
-from fsconstraints.data.reader import Hints, Saved, read_data
-from fsconstraints.data.writer import check_format
-from fsconstraints.errors import Error, suggest
-from fsconstraints.notices import listed
+from fsconstraints.core.errors import Error, suggest
+from fsconstraints.io.tables.reader import Hints, Saved, read_data
+from fsconstraints.io.tables.writer import check_format
+from fsconstraints.problem.notices import listed
 from fsconstraints.rl.automl import predictions, saving, store
 from fsconstraints.rl.automl.leaderboard import scores_of
 from fsconstraints.rl.automl.model import Model
 from fsconstraints.rl.automl.task import Task
 from fsconstraints.rl.automl.training import Budget, Training
+from fsconstraints.runtime.clock import progress
 
 if TYPE_CHECKING:
     from fsconstraints.cli.automl import Files, Learning

@@ -18,11 +18,11 @@ from fsconstraints.cli.options import (
     parse_size,
 )
 from fsconstraints.cli.terminal import show_answers, showing_progress
-from fsconstraints.errors import Error, one_of
+from fsconstraints.core.errors import Error, one_of
 
 if TYPE_CHECKING:
+    from fsconstraints.core.result import Result
     from fsconstraints.dsl import Program
-    from fsconstraints.result import Result
 
 
 def check(

@@ -22,14 +22,14 @@ from fsconstraints.cli.options import (
 )
 from fsconstraints.cli.saving import check_outputs, write_file
 from fsconstraints.cli.terminal import say, show_answers, showing_progress
-from fsconstraints.clock import Clock
-from fsconstraints.errors import Error
-from fsconstraints.files import File
+from fsconstraints.core.errors import Error
+from fsconstraints.io.files import File
+from fsconstraints.runtime.clock import Clock
 
 if TYPE_CHECKING:
-    from fsconstraints.data.reader import Saved
     from fsconstraints.engineer.fitting import Engineered
     from fsconstraints.engineer.formulas import Formulas
+    from fsconstraints.io.tables.reader import Saved
 
 
 @dataclass(frozen=True)
@@ -99,8 +99,8 @@ def engineer(
 
 def _checked(material: Material, files: Files) -> list[File]:
     """Refuses before the search what would fail after it. Returns the input files."""
-    from fsconstraints.data.writer import check_format
     from fsconstraints.engineer.formulas import FORMAT
+    from fsconstraints.io.tables.writer import check_format
 
     if files.formulas is None and material.target is None:
         raise Error("Give --target to search for formulas, or --formulas to apply saved ones.")
@@ -137,7 +137,7 @@ def _search(material: Material, reading: Reading) -> tuple[Saved, Engineered, li
 
 
 def _table_for(formulas: Formulas, material: Material, reading: Reading) -> tuple[Saved, list[str]]:
-    from fsconstraints.data.reader import read_data
+    from fsconstraints.io.tables.reader import read_data
 
     hints = reading.hints(material.target or next(iter(formulas.fills), None), ())
     return read_data(
@@ -146,7 +146,7 @@ def _table_for(formulas: Formulas, material: Material, reading: Reading) -> tupl
 
 
 def _write_table(table: Saved, formulas: Formulas, path: Path, inputs: list[File]) -> None:
-    from fsconstraints.data.writer import table_file, with_columns
+    from fsconstraints.io.tables.writer import table_file, with_columns
 
     wider = with_columns(table.as_it_stands(), formulas.compute(table.frame))
     content, notices = table_file(wider, list(wider.frame.columns), path)

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from fsconstraints.answer import Answer, Part
 from fsconstraints.cli import INTERRUPTED
 from fsconstraints.cli.loading import load_problem
 from fsconstraints.cli.options import (
@@ -23,7 +22,8 @@ from fsconstraints.cli.options import (
     parse_size,
 )
 from fsconstraints.cli.terminal import show_answers, showing_progress
-from fsconstraints.errors import OutOfTime
+from fsconstraints.core.answer import Answer, Part
+from fsconstraints.core.errors import OutOfTime
 
 if TYPE_CHECKING:
     from fsconstraints.problem import Problem

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from fsconstraints import cli
 from fsconstraints.cli.options import Inputs, Reading, ignored_names, maybe_no_features
-from fsconstraints.clock import progress
-from fsconstraints.errors import Error
+from fsconstraints.core.errors import Error
+from fsconstraints.runtime.clock import progress
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from fsconstraints.data.reader import Saved
     from fsconstraints.dsl import Program, Rules
+    from fsconstraints.io.tables.reader import Saved
     from fsconstraints.problem import Problem
 
 
@@ -74,7 +74,7 @@ def load_with_table(inputs: Inputs, reading: Reading) -> tuple[Problem, list[str
         n_jobs=inputs.jobs,
     )
     if formulas is not None:
-        from fsconstraints.data.writer import with_columns
+        from fsconstraints.io.tables.writer import with_columns
 
         made = formulas.compute(saved.frame)
         saved = with_columns(saved, made.drop(columns=saved.frame.columns, errors="ignore"))
@@ -92,7 +92,7 @@ def load_rules(rules: Rules) -> Program:
 
 def read_tables(table: str, roles: Roles, reading: Reading) -> Tables:
     progress.info("Reading the table")
-    from fsconstraints.data.reader import read_attributes, read_data
+    from fsconstraints.io.tables.reader import read_attributes, read_data
 
     hints = reading.hints(roles.target, maybe_no_features(roles.ignore, roles.groups))
     saved, notices = read_data(table, hints)
@@ -115,7 +115,7 @@ def _import_lightgbm_alone() -> None:
 
 def _quality(inputs: Inputs) -> object:
     if inputs.quality == "model":
-        from fsconstraints.quality.spec import ModelScore
+        from fsconstraints.evaluation.spec import ModelScore
 
         return ModelScore(inputs.model, inputs.scoring)
     for name in ("model", "scoring", "weights"):

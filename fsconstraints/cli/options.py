@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from fsconstraints.errors import Error
-from fsconstraints.files import writable
+from fsconstraints.core.errors import Error
+from fsconstraints.io.files import writable
 from fsconstraints.solvers.registry import SOLVERS
 
 if TYPE_CHECKING:
-    from fsconstraints.data.reader import Hints
-    from fsconstraints.data.reader_cells import Spelling
+    from fsconstraints.io.tables.cells import Spelling
+    from fsconstraints.io.tables.reader import Hints
 
     Solver = str
 else:
@@ -119,12 +119,12 @@ class Reading:
     ] = None
 
     def spelling(self) -> Spelling:
-        from fsconstraints.data.reader_cells import Spelling
+        from fsconstraints.io.tables.cells import Spelling
 
         return Spelling(self.decimal, self.day_first, frozenset(self.missing or ()))
 
     def hints(self, target: str | None, unchecked: Collection[str]) -> Hints:
-        from fsconstraints.data.reader import Hints
+        from fsconstraints.io.tables.reader import Hints
 
         spelling, categorical = self.spelling(), self.categorical or ()
         return Hints(target, spelling, categorical, unchecked, sheet=self.sheet, header=self.header)
@@ -176,7 +176,8 @@ class Apart:
         Literal["dice", "jaccard"], Option(help="How the difference is measured.")
     ] = "dice"
     over: Annotated[
-        str | None, option("TEXT", "Over 'optional' (default) or 'all' features, a group or a family.")
+        str | None,
+        option("TEXT", "Over 'optional' (default) or 'all' features, a group or a family."),
     ] = None
     away_from: Annotated[
         list[str] | None, option("A,B,C", "A set that all must differ from. Repeatable.")

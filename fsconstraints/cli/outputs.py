@@ -12,13 +12,13 @@ from typer import Option
 from fsconstraints.cli.options import Format, Inputs, option
 from fsconstraints.cli.saving import check_outputs, write_file
 from fsconstraints.cli.terminal import say, showing_progress
-from fsconstraints.errors import Error
-from fsconstraints.files import write_whole
+from fsconstraints.core.errors import Error
+from fsconstraints.io.files import write_whole
 
 if TYPE_CHECKING:
-    from fsconstraints.data.reader import Saved
+    from fsconstraints.core.result import Result
+    from fsconstraints.io.tables.reader import Saved
     from fsconstraints.problem import Problem
-    from fsconstraints.result import Result
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Outputs:
         }
         check_outputs(files, inputs.files())
         if self.write_table is not None:
-            from fsconstraints.data.writer import check_format
+            from fsconstraints.io.tables.writer import check_format
 
             check_format(self.write_table)
         if self.report is not None:
@@ -75,7 +75,7 @@ class Outputs:
     def write_columns(self, result: Result, table: Saved | None, inputs: Inputs) -> None:
         if self.write_table is None or table is None:
             return
-        from fsconstraints.data.writer import table_file
+        from fsconstraints.io.tables.writer import table_file
 
         number = self.use or 1
         if number > len(result):

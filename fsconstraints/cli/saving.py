@@ -6,8 +6,8 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 
 from fsconstraints.cli.terminal import say
-from fsconstraints.errors import Error
-from fsconstraints.files import File, writable, write_whole
+from fsconstraints.core.errors import Error
+from fsconstraints.io.files import File, writable, write_whole
 
 
 def check_outputs(files: Mapping[str, Path | None], inputs: Collection[File]) -> None:

@@ -13,7 +13,7 @@ from fsconstraints.cli.saving import show_and_save
 from fsconstraints.cli.terminal import show, showing_progress
 
 if TYPE_CHECKING:
-    from fsconstraints.result import Result
+    from fsconstraints.core.result import Result
 
 
 def select(
@@ -55,7 +55,7 @@ def select(
 
 def _completed(result: Result, notices: list[str], options: dict[str, Any]) -> Result:
     """With what only the command knows."""
-    from fsconstraints.result import Deferred
+    from fsconstraints.core.result import Deferred
 
     origin = Deferred(lambda: {**result.origin, "options": result.origin["options"] | options})
     return replace(result, notices=[*notices, *result.notices], origin=origin)

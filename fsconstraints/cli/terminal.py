@@ -9,12 +9,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING
 
-from fsconstraints.showing import listening
+from fsconstraints.runtime.progress import listening
 
 if TYPE_CHECKING:
-    from fsconstraints.answer import Answer, Part
     from fsconstraints.cli.options import Format
-    from fsconstraints.result import Result
+    from fsconstraints.core.answer import Answer, Part
+    from fsconstraints.core.result import Result
 
 
 class OutputLost(Exception):
@@ -38,7 +38,7 @@ def write(text: str, encoding: str | None = None) -> None:
 
 def say(message: str) -> None:
     """Tell the user something that is no result."""
-    from fsconstraints.text import printable
+    from fsconstraints.core.text import printable
 
     with suppress(OSError):
         print("\n".join(map(printable, message.split("\n"))), file=sys.stderr, flush=True)
@@ -99,7 +99,7 @@ def _spinner(stack: ExitStack) -> Callable[[str], None]:
     from rich.console import Console
     from rich.text import Text
 
-    from fsconstraints.text import printable
+    from fsconstraints.core.text import printable
 
     console = Console(stderr=True, markup=False, emoji=False, highlight=False)
     status = stack.enter_context(console.status(Text("Starting"), spinner="line"))

@@ -15,10 +15,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fsconstraints.arrays import Flags, Floats, Ints
-from fsconstraints.data.blocks import by_blocks, by_tiles
+from fsconstraints.core.arrays import Flags, Floats, Ints
 from fsconstraints.data.table import Column, Table, level_codes
-from fsconstraints.jit import kernel, summing_kernel
+from fsconstraints.runtime.jit import kernel, summing_kernel
+from fsconstraints.runtime.parallel import by_blocks, by_tiles
 
 METHODS = ("pearson", "spearman")
 DIGITS = 9

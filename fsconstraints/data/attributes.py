@@ -14,11 +14,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fsconstraints.data.reader import read_attributes
-from fsconstraints.data.reader_cells import Spelling
-from fsconstraints.data.reader_layout import fold
-from fsconstraints.errors import Error, suggest
-from fsconstraints.featureset import Value
+from fsconstraints.core.errors import Error, suggest
+from fsconstraints.core.featureset import Value
+from fsconstraints.io.tables.cells import Spelling
+from fsconstraints.io.tables.layout import fold
+from fsconstraints.io.tables.reader import read_attributes
 
 Attributes = pd.DataFrame | pd.Series | Mapping[str, Any] | str | os.PathLike[str] | None
 Cells = list[tuple[str, object]]

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fsconstraints.arrays import Flags, Floats, Ints
-from fsconstraints.data.blocks import by_blocks
+from fsconstraints.core.arrays import Flags, Floats, Ints
 from fsconstraints.data.table import Table
 from fsconstraints.data.target import Target
+from fsconstraints.runtime.parallel import by_blocks
 
 Hashes = NDArray[np.uint64]
 

@@ -12,18 +12,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fsconstraints.arrays import Flags, Floats, Ints, Numbers, Pairwise
+from fsconstraints.core.arrays import Flags, Floats, Ints, Numbers, Pairwise
+from fsconstraints.core.errors import Error, is_whole, one_of, suggest, whole
+from fsconstraints.core.featureset import Catalog
+from fsconstraints.core.text import listed
 from fsconstraints.data import leaks, screen
 from fsconstraints.data.association import DIGITS, FEWEST_SHARED, METHODS, Association, with_column
-from fsconstraints.data.blocks import by_blocks
 from fsconstraints.data.copies import find_copies
 from fsconstraints.data.splits import Design, Split, hold_out, make_folds
 from fsconstraints.data.table import as_frame, as_series, encode, is_frame, type_column, type_frame
 from fsconstraints.data.target import TASKS, type_target
 from fsconstraints.data.vif import Inflation
-from fsconstraints.errors import Error, is_whole, one_of, suggest, whole
-from fsconstraints.featureset import Catalog
-from fsconstraints.text import listed
+from fsconstraints.runtime.parallel import by_blocks
 
 
 class Dataset:

@@ -10,10 +10,10 @@ from typing import Literal
 
 import numpy as np
 
-from fsconstraints.arrays import Flags, Floats, Ints
+from fsconstraints.core.arrays import Flags, Floats, Ints
 from fsconstraints.data.table import Table, Values
 from fsconstraints.data.target import Target
-from fsconstraints.jit import kernel
+from fsconstraints.runtime.jit import kernel
 
 Style = Literal["boosting", "trees", "linear"]
 """The kind of model. The first two get ranks and keep gaps. The last gets standard scores."""

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fsconstraints.arrays import Flags, Floats, Ints
-from fsconstraints.data.blocks import by_blocks
+from fsconstraints.core.arrays import Flags, Floats, Ints
 from fsconstraints.data.table import Table, encode, type_column
 from fsconstraints.data.target import MOST_CLASSES, Target
+from fsconstraints.runtime.parallel import by_blocks
 
 _ROUNDS = (48, 0.5), (400, 0.25), (20_000, 0.05)
 """How many rows each round reads, and the largest error with which a column passes it.

@@ -10,9 +10,9 @@ from decimal import Decimal, InvalidOperation
 import numpy as np
 import pandas as pd
 
-from fsconstraints.arrays import Ints
-from fsconstraints.clock import progress
-from fsconstraints.data.reader_cells import TRUTH, tidy
+from fsconstraints.core.arrays import Ints
+from fsconstraints.io.tables.cells import TRUTH, tidy
+from fsconstraints.runtime.clock import progress
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\d([ T].*)?")
 _FEWEST_ROWS = 10

@@ -8,10 +8,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from fsconstraints.arrays import Flags, Floats, Ints
-from fsconstraints.data.blocks import by_blocks
+from fsconstraints.core.arrays import Flags, Floats, Ints
 from fsconstraints.data.table import Table
 from fsconstraints.data.target import Target
+from fsconstraints.runtime.parallel import by_blocks
 
 _HEAD = 32
 """Most columns show within this many rows that they are neither constant nor a counter."""

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fsconstraints.arrays import Floats, Ints
-from fsconstraints.errors import Error
+from fsconstraints.core.arrays import Floats, Ints
+from fsconstraints.core.errors import Error
 
 Split = tuple[Ints, Ints]
 """Training rows and test rows."""

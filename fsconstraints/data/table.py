@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fsconstraints.arrays import Floats, Ints, Numbers
-from fsconstraints.errors import Error
+from fsconstraints.core.arrays import Floats, Ints, Numbers
+from fsconstraints.core.errors import Error
 
 MAX_LEVELS = 1024
 """A category's rarer levels share one code beyond this many, which bounds every cross table."""

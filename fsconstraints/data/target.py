@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fsconstraints.arrays import Floats, Ints
+from fsconstraints.core.arrays import Floats, Ints
+from fsconstraints.core.errors import Error, one_of
 from fsconstraints.data.table import Column, Values, encode, type_column
-from fsconstraints.errors import Error, one_of
 
 TASKS = ("classification", "regression")
 

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fsconstraints.arrays import Floats, Ints, Numbers
+from fsconstraints.core.arrays import Floats, Ints, Numbers
 from fsconstraints.data.association import DIGITS, Overlap, centred
 from fsconstraints.data.table import Table, level_codes
 

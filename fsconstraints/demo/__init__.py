@@ -5,8 +5,8 @@ from __future__ import annotations
 from importlib.resources import files
 from pathlib import Path
 
-from fsconstraints.errors import Error
-from fsconstraints.files import write_whole
+from fsconstraints.core.errors import Error
+from fsconstraints.io.files import write_whole
 
 TABLE, ATTRIBUTES, RULES = "breast_cancer.csv", "attributes.csv", "rules.fsc"
 TARGET = "diagnosis"

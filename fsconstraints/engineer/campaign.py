@@ -14,8 +14,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fsconstraints.arrays import Floats, Ints
-from fsconstraints.clock import Clock, progress
+from fsconstraints.core.arrays import Floats, Ints
+from fsconstraints.core.errors import Error, OutOfTime
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.splits import resampling_units
 from fsconstraints.engineer.gate import Fold, Gate, ModelGate, lead, linear_scores
@@ -23,7 +23,7 @@ from fsconstraints.engineer.sample import Sample, draw
 from fsconstraints.engineer.search import Found, Search
 from fsconstraints.engineer.sourcing import Sourcing
 from fsconstraints.engineer.trees import Tree, columns
-from fsconstraints.errors import Error, OutOfTime
+from fsconstraints.runtime.clock import Clock, progress
 
 FEWEST_ROWS = 30
 _FOLDS, _ENOUGH_ROWS = 4, 1000

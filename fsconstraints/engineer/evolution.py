@@ -6,14 +6,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fsconstraints.arrays import Floats, Ints
-from fsconstraints.clock import Clock
+from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.engineer.breeding import Breeder
 from fsconstraints.engineer.growth import essence, is_feature
 from fsconstraints.engineer.merit import Scales, price_list
 from fsconstraints.engineer.network import Networks, squared_errors
 from fsconstraints.engineer.scaling import standard
 from fsconstraints.engineer.trees import Tree
+from fsconstraints.runtime.clock import Clock
 
 POPULATION, GENERATIONS = 60, 6
 _BLOCKS = 12

@@ -9,7 +9,7 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from fsconstraints.arrays import Floats, Ints
+from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.engineer.formulas import Feature, Formulas, evaluator
 from fsconstraints.engineer.notation import show

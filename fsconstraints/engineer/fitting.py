@@ -7,8 +7,9 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from fsconstraints import dsl
-from fsconstraints.answer import Answer, Part
-from fsconstraints.clock import Clock
+from fsconstraints.core.answer import Answer, Part
+from fsconstraints.core.errors import Error, OutOfTime, whole
+from fsconstraints.core.featureset import FeatureSet
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.engineer.campaign import Campaign, Outcome, Validation
 from fsconstraints.engineer.finishing import finished
@@ -16,10 +17,9 @@ from fsconstraints.engineer.formulas import Formulas
 from fsconstraints.engineer.gate import ModelGate, NetworkGate
 from fsconstraints.engineer.seen import SeenRows
 from fsconstraints.engineer.sourcing import Sourcing
-from fsconstraints.errors import Error, OutOfTime, whole
-from fsconstraints.featureset import FeatureSet
+from fsconstraints.evaluation.spec import ModelScore
 from fsconstraints.problem.lineage import Carried
-from fsconstraints.quality.spec import ModelScore
+from fsconstraints.runtime.clock import Clock
 
 
 @dataclass(frozen=True)

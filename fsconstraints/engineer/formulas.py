@@ -11,19 +11,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fsconstraints.answer import Answer, Part
-from fsconstraints.arrays import Floats
+from fsconstraints.core.answer import Answer, Part
+from fsconstraints.core.arrays import Floats
+from fsconstraints.core.errors import Error, suggest
+from fsconstraints.core.featureset import Catalog
 from fsconstraints.data.dataset import Dataset
-from fsconstraints.data.reader_cells import Spelling
 from fsconstraints.data.splits import Split
 from fsconstraints.data.table import as_frame, type_column
 from fsconstraints.engineer.notation import parse, show
 from fsconstraints.engineer.seen import SeenRows
 from fsconstraints.engineer.trees import Evaluator, Tree, leaves
-from fsconstraints.errors import Error, suggest
-from fsconstraints.featureset import Catalog
-from fsconstraints.files import File, write_whole
-from fsconstraints.versioned import JsonFormat
+from fsconstraints.io.files import File, write_whole
+from fsconstraints.io.tables.cells import Spelling
+from fsconstraints.io.versioned import JsonFormat
 
 FORMAT = JsonFormat(
     "fsconstraints formulas",

@@ -9,17 +9,17 @@ from typing import Protocol
 import numpy as np
 import pandas as pd
 
-from fsconstraints.arrays import Floats, Ints
-from fsconstraints.clock import Clock
+from fsconstraints.core.arrays import Floats, Ints
+from fsconstraints.core.errors import Error
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.engineer.finishing import finished
 from fsconstraints.engineer.head import Head
 from fsconstraints.engineer.network import Contest
 from fsconstraints.engineer.sample import Sample
 from fsconstraints.engineer.trees import Tree
-from fsconstraints.errors import Error
-from fsconstraints.quality.spec import ModelScore
-from fsconstraints.showing import quietly
+from fsconstraints.evaluation.spec import ModelScore
+from fsconstraints.runtime.clock import Clock
+from fsconstraints.runtime.progress import quietly
 
 Choices = Sequence[Sequence[Tree]]
 
@@ -101,7 +101,7 @@ class ModelGate:
     """The user's model, on the table as it will get it."""
 
     def __init__(self, spec: ModelScore, dataset: Dataset) -> None:
-        from fsconstraints.quality.model import Judge
+        from fsconstraints.evaluation.model import Judge
 
         self._spec, self._dataset = spec, dataset
         judge = Judge(dataset, spec)
@@ -128,7 +128,7 @@ class ModelGate:
             )
 
     def _scores(self, fold: Fold, trees: Sequence[Tree]) -> list[float]:
-        from fsconstraints.quality.model import Judge
+        from fsconstraints.evaluation.model import Judge
 
         dataset, rows = self._dataset, np.r_[fold.train, fold.test]
         table = pd.DataFrame(dataset.original(dataset.columns, rows))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from fsconstraints.arrays import Floats
+from fsconstraints.core.arrays import Floats
 from fsconstraints.engineer.merit import MOST_NODES, Scales, rounded
 from fsconstraints.engineer.trees import (
     BINARY,

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from fsconstraints.arrays import Floats
-from fsconstraints.clock import Clock
+from fsconstraints.core.arrays import Floats
+from fsconstraints.runtime.clock import Clock
 
 _PRIOR = 0.1
 """The variance of a standardised column's coefficient, for a standardised quantity."""

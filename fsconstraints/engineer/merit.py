@@ -8,12 +8,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fsconstraints.arrays import Floats
-from fsconstraints.clock import Clock
+from fsconstraints.core.arrays import Floats
 from fsconstraints.engineer.head import Head
 from fsconstraints.engineer.sample import Sample
 from fsconstraints.engineer.scaling import standard
 from fsconstraints.engineer.trees import UNARY, Call, Tree, columns, walk
+from fsconstraints.runtime.clock import Clock
 
 MOST_NODES, _MOST_BENDS = 13, 2
 """A formula with more parts, or more functions, is no longer read."""

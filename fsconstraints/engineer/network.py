@@ -11,8 +11,8 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from fsconstraints.arrays import Flags, Ints
-from fsconstraints.clock import Clock
+from fsconstraints.core.arrays import Flags, Ints
+from fsconstraints.runtime.clock import Clock
 
 Singles = NDArray[np.float32]
 

@@ -6,9 +6,9 @@ import functools
 import math
 from typing import Any
 
+from fsconstraints.core.errors import Error
 from fsconstraints.dsl.quoting import spell, unquote
 from fsconstraints.engineer.trees import BINARY, MISSING, UNARY, Call, Tree, call
-from fsconstraints.errors import Error
 
 _LONGEST, _MOST_NODES = 20_000, 200
 _SUM, _PRODUCT, _POWER, _ATOM = range(4)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from fsconstraints.arrays import Flags, Floats, Ints
+from fsconstraints.core.arrays import Flags, Floats, Ints
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.table import level_codes
 from fsconstraints.engineer.scaling import fences, standard, z_scores

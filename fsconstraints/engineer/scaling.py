@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from fsconstraints.arrays import Floats
+from fsconstraints.core.arrays import Floats
 
 LARGEST = 1e30
 """Its square root of headroom keeps a value finite in single precision."""

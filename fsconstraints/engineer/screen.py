@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fsconstraints.arrays import Floats
+from fsconstraints.core.arrays import Floats
 from fsconstraints.engineer.merit import rounded
 from fsconstraints.engineer.network import Singles
 from fsconstraints.engineer.sample import Sample, leading_directions

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fsconstraints.clock import Clock
 from fsconstraints.engineer import patterns, screen
 from fsconstraints.engineer.algebra import simplified
 from fsconstraints.engineer.evolution import Evolution
@@ -19,6 +18,7 @@ from fsconstraints.engineer.sample import Sample
 from fsconstraints.engineer.scaling import standard
 from fsconstraints.engineer.sums import weighted_sums
 from fsconstraints.engineer.trees import MISSING, Call, Tree, call, columns
+from fsconstraints.runtime.clock import Clock
 
 Allowed = Callable[[Sequence[Tree]], bool]
 """Whether the rules allow these formulas together."""

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fsconstraints.arrays import Ints
+from fsconstraints.core.arrays import Ints
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.splits import Split
 

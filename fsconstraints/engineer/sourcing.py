@@ -9,19 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from fsconstraints import dsl, notices
-from fsconstraints.arrays import Ints
-from fsconstraints.clock import Clock
+from fsconstraints import dsl
+from fsconstraints.core.arrays import Ints
+from fsconstraints.core.errors import Infeasible, OutOfTime
+from fsconstraints.core.featureset import Catalog, FeatureSet
 from fsconstraints.data.attributes import attribute_values
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.dsl import evaluate
 from fsconstraints.dsl.logic import PairLimit, VifLimit
 from fsconstraints.engineer.trees import Tree, columns
-from fsconstraints.errors import Infeasible, OutOfTime
-from fsconstraints.facts import ProblemFacts
-from fsconstraints.featureset import Catalog, FeatureSet
+from fsconstraints.problem import notices
 from fsconstraints.problem.derived import taking_part
+from fsconstraints.problem.facts import ProblemFacts
 from fsconstraints.problem.lineage import Carried, all_sources
+from fsconstraints.runtime.clock import Clock
 from fsconstraints.solvers.lowering import lower
 from fsconstraints.solvers.sat import Feasibility
 

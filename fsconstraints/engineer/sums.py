@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from fsconstraints.arrays import Floats
+from fsconstraints.core.arrays import Floats
 from fsconstraints.engineer.head import Head
 from fsconstraints.engineer.merit import rounded
 from fsconstraints.engineer.sample import Sample

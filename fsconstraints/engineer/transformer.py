@@ -12,11 +12,10 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from fsconstraints import dsl
-from fsconstraints.clock import Clock
+from fsconstraints.core.errors import Error
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.table import as_frame, is_frame
 from fsconstraints.engineer.fitting import engineered, model_score
-from fsconstraints.errors import Error
 from fsconstraints.estimators import (
     TableMixin,
     explaining_names,
@@ -25,7 +24,8 @@ from fsconstraints.estimators import (
     validated,
 )
 from fsconstraints.problem.lineage import Carried, carrying
-from fsconstraints.showing import showing
+from fsconstraints.runtime.clock import Clock
+from fsconstraints.runtime.progress import showing
 
 
 class FeatureEngineer(TableMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]

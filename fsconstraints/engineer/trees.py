@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from fsconstraints.arrays import Flags, Floats
+from fsconstraints.core.arrays import Flags, Floats
 
 BINARY: dict[str, Any] = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
 UNARY: dict[str, Any] = {

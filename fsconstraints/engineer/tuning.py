@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy.optimize import minimize
 
-from fsconstraints.arrays import Floats
+from fsconstraints.core.arrays import Floats
 from fsconstraints.engineer.merit import Scales, rounded
 from fsconstraints.engineer.trees import Call, Evaluator, Tree, call, filled, tidy
 

@@ -8,14 +8,14 @@ from dataclasses import asdict, dataclass
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from fsconstraints.answer import Answer, Part
+from fsconstraints.core.answer import Answer, Part
+from fsconstraints.core.errors import Source
+from fsconstraints.core.featureset import FeatureSet
 from fsconstraints.dsl import evaluate
 from fsconstraints.dsl.logic import Compare, Relation, Rule, Sum
-from fsconstraints.errors import Source
 from fsconstraints.explain import wording
 from fsconstraints.explain.limits import Limit, name_of, parts_of, use_of, written_limit
-from fsconstraints.featureset import FeatureSet
-from fsconstraints.notices import listed
+from fsconstraints.problem.notices import listed
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 
-from fsconstraints.clock import Clock, progress
+from fsconstraints.core.result import Result
 from fsconstraints.explain.cost import Cost, Limit, Priced
 from fsconstraints.explain.near import least_value, least_worth, worth
 from fsconstraints.explain.wording import amount
-from fsconstraints.result import Result
+from fsconstraints.runtime.clock import Clock, progress
 from fsconstraints.search.best import Best
 from fsconstraints.search.request import Found, Outcome, Request
 from fsconstraints.search.sequential import first_set

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 
-from fsconstraints.clock import Clock
+from fsconstraints.core.errors import OutOfTime
 from fsconstraints.dsl.logic import Rule
-from fsconstraints.errors import OutOfTime
+from fsconstraints.runtime.clock import Clock
 from fsconstraints.solvers.model import Model
 from fsconstraints.solvers.sat import Feasibility
 

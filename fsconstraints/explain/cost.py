@@ -9,12 +9,12 @@ from fractions import Fraction
 from typing import Any, Literal
 
 from fsconstraints import dsl
+from fsconstraints.core.errors import Error, Source, suggest
+from fsconstraints.core.featureset import FeatureSet
+from fsconstraints.core.result import Selection
 from fsconstraints.dsl import build, evaluate
 from fsconstraints.dsl.logic import And, Compare, Condition, Rule, RuleSet, Sum
 from fsconstraints.dsl.quoting import spell
-from fsconstraints.errors import Error, Source, suggest
-from fsconstraints.featureset import FeatureSet
-from fsconstraints.result import Selection
 from fsconstraints.search.question import Question
 from fsconstraints.solvers.lowering import add_rule
 from fsconstraints.solvers.model import Model

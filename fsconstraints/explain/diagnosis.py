@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from fsconstraints.answer import Answer, Part
-from fsconstraints.clock import Clock
-from fsconstraints.errors import Infeasible, Repair, Source
+from fsconstraints.core.answer import Answer, Part
+from fsconstraints.core.errors import Infeasible, Repair, Source
 from fsconstraints.explain.joint import witness
 from fsconstraints.explain.shortage import diagnose
 from fsconstraints.explain.wording import size_of, with_size
+from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.request import Request
 
 

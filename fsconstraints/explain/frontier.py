@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any, overload
 
-from fsconstraints.answer import Answer, Part
-from fsconstraints.clock import Clock, progress
+from fsconstraints.core.answer import Answer, Part
+from fsconstraints.core.result import Selection, Stop
 from fsconstraints.explain.cost import Cost, Limit, Priced
 from fsconstraints.explain.near import scores_shown, worth
 from fsconstraints.explain.wording import amount, counted
-from fsconstraints.result import Selection, Stop
+from fsconstraints.runtime.clock import Clock, progress
 from fsconstraints.search.best import Best
 from fsconstraints.search.question import Question
 from fsconstraints.search.request import Found

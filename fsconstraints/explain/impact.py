@@ -6,14 +6,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
-from fsconstraints.answer import Answer, Part
-from fsconstraints.clock import Clock, progress
+from fsconstraints.core.answer import Answer, Part
+from fsconstraints.core.errors import Source
+from fsconstraints.core.result import Selection
 from fsconstraints.dsl.logic import Members, Rule
-from fsconstraints.errors import Source
 from fsconstraints.explain import wording
-from fsconstraints.explain.count import pruned_shares
+from fsconstraints.explain.counting.count import pruned_shares
 from fsconstraints.explain.losses import Exchange, best_valid
-from fsconstraints.result import Selection
+from fsconstraints.runtime.clock import Clock, progress
 from fsconstraints.search.best import Best
 from fsconstraints.search.question import Question
 from fsconstraints.solvers.lowering import breach

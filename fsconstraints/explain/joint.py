@@ -10,11 +10,11 @@ from fractions import Fraction
 
 import numpy as np
 
-from fsconstraints.arrays import Pairwise
-from fsconstraints.clock import Clock
+from fsconstraints.core.arrays import Pairwise
+from fsconstraints.core.errors import OutOfTime, Source, TooLarge
+from fsconstraints.core.featureset import Catalog, FeatureSet
 from fsconstraints.dsl.logic import PairLimit, Predicate, Rule, VifLimit
-from fsconstraints.errors import OutOfTime, Source, TooLarge
-from fsconstraints.featureset import Catalog, FeatureSet
+from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.best import Best
 from fsconstraints.search.distance import Distance, Side
 from fsconstraints.search.question import Question

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
 
+from fsconstraints.core.featureset import FeatureSet
 from fsconstraints.dsl import evaluate
 from fsconstraints.dsl.logic import (
     MIRRORED,
@@ -19,7 +20,6 @@ from fsconstraints.dsl.logic import (
     Sum,
     VifLimit,
 )
-from fsconstraints.featureset import FeatureSet
 from fsconstraints.search.question import Question
 
 Limit = Compare | PairLimit | VifLimit

@@ -13,7 +13,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from fsconstraints.clock import Clock
+from fsconstraints.core.errors import OutOfTime
+from fsconstraints.core.featureset import FeatureSet
 from fsconstraints.dsl.logic import (
     Compare,
     Condition,
@@ -24,10 +25,9 @@ from fsconstraints.dsl.logic import (
     Sum,
     VifLimit,
 )
-from fsconstraints.errors import OutOfTime
 from fsconstraints.explain.joint import witness
 from fsconstraints.explain.limits import Limit, is_number, parts_of, use_of, written_limit
-from fsconstraints.featureset import FeatureSet
+from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.best import Best
 from fsconstraints.search.distance import Distance
 from fsconstraints.search.request import Request

@@ -7,17 +7,17 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal
 
-from fsconstraints.answer import Answer, Part
-from fsconstraints.clock import Clock
+from fsconstraints.core.answer import Answer, Part
+from fsconstraints.core.errors import OutOfTime, Repair
+from fsconstraints.core.featureset import FeatureSet
+from fsconstraints.core.result import Selection
 from fsconstraints.dsl.logic import Members
-from fsconstraints.errors import OutOfTime, Repair
 from fsconstraints.explain import wording
 from fsconstraints.explain.forced import Reason, Reasons
 from fsconstraints.explain.joint import one_set
 from fsconstraints.explain.repairs import repairs
 from fsconstraints.explain.shortage import no_valid_set
-from fsconstraints.featureset import FeatureSet
-from fsconstraints.result import Selection
+from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.best import Best
 from fsconstraints.search.question import Question
 

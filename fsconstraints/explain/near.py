@@ -9,9 +9,9 @@ from fractions import Fraction
 
 import numpy as np
 
-from fsconstraints.clock import Clock
-from fsconstraints.errors import Error
-from fsconstraints.result import Selection
+from fsconstraints.core.errors import Error
+from fsconstraints.core.result import Selection
+from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.listing import list_sets
 from fsconstraints.search.question import Question
 from fsconstraints.search.request import Found

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fsconstraints.answer import Answer, Part
+from fsconstraints.core.answer import Answer, Part
 
 
 @dataclass(frozen=True)

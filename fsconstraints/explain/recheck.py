@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from fsconstraints.answer import Answer, Part
-from fsconstraints.errors import Source
+from fsconstraints.core.answer import Answer, Part
+from fsconstraints.core.errors import Source
 from fsconstraints.explain import wording
 from fsconstraints.explain.audit import Audit
 

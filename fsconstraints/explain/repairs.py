@@ -11,15 +11,15 @@ from fractions import Fraction
 
 import numpy as np
 
-from fsconstraints.clock import Clock
+from fsconstraints.core.errors import Change, OutOfTime, Repair, Source
+from fsconstraints.core.featureset import Catalog
 from fsconstraints.dsl.logic import Rule
 from fsconstraints.dsl.quoting import decimal
-from fsconstraints.errors import Change, OutOfTime, Repair, Source
 from fsconstraints.explain.conflict import minimal_conflict
 from fsconstraints.explain.joint import Joint, witness
 from fsconstraints.explain.limits import as_written, name_of
 from fsconstraints.explain.loosening import Dial, Turned, dials, turn
-from fsconstraints.featureset import Catalog
+from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.best import Best
 from fsconstraints.search.distance import Distance
 from fsconstraints.search.question import Added, Question

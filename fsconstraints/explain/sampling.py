@@ -9,16 +9,16 @@ from typing import Any, Generic, TypeVar, overload
 
 import numpy as np
 
-from fsconstraints.answer import Answer, Part
-from fsconstraints.clock import Clock
-from fsconstraints.errors import OutOfTime
-from fsconstraints.explain.count import EXACT_WORK, each_diagram
-from fsconstraints.explain.count_diagram import Diagram, Features, diagram_of
-from fsconstraints.explain.count_draws import Tests, draw
-from fsconstraints.explain.count_plan import Plan, plan_for
+from fsconstraints.core.answer import Answer, Part
+from fsconstraints.core.errors import OutOfTime
+from fsconstraints.core.featureset import FeatureSet
+from fsconstraints.core.result import Selection
+from fsconstraints.explain.counting.count import EXACT_WORK, each_diagram
+from fsconstraints.explain.counting.diagram import Diagram, Features, diagram_of
+from fsconstraints.explain.counting.draws import Tests, draw
+from fsconstraints.explain.counting.plan import Plan, plan_for
 from fsconstraints.explain.near import scores_shown
-from fsconstraints.featureset import FeatureSet
-from fsconstraints.result import Selection
+from fsconstraints.runtime.clock import Clock
 from fsconstraints.solvers.kernel.walk import Walk, true_variables
 from fsconstraints.solvers.model import Model
 from fsconstraints.solvers.objective import Objective

@@ -6,13 +6,13 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from fsconstraints.clock import Clock
-from fsconstraints.errors import NO_SET_IN_TIME, Infeasible, OutOfTime, Source
+from fsconstraints.core.errors import NO_SET_IN_TIME, Infeasible, OutOfTime, Source
+from fsconstraints.core.result import Stop
 from fsconstraints.explain.conflict import minimal_conflict
 from fsconstraints.explain.joint import Joint, one_set, witness
 from fsconstraints.explain.repairs import repairs
-from fsconstraints.notices import listed
-from fsconstraints.result import Stop
+from fsconstraints.problem.notices import listed
+from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.distance import Distance
 from fsconstraints.search.question import Question
 from fsconstraints.search.request import Found, Request

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from fsconstraints.answer import Answer, Part
-from fsconstraints.featureset import FeatureSet
+from fsconstraints.core.answer import Answer, Part
+from fsconstraints.core.featureset import FeatureSet
 
 SHOWN = 20
 

@@ -8,7 +8,7 @@ from dataclasses import asdict
 from fractions import Fraction
 from typing import Any
 
-from fsconstraints.errors import Source
+from fsconstraints.core.errors import Source
 from fsconstraints.search.question import Question
 
 UNFITTED = "excluded before fitting"

@@ -7,21 +7,22 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, Literal, Self
 
-from fsconstraints import dsl, notices
-from fsconstraints.arrays import Floats, Ints
-from fsconstraints.clock import Clock
+from fsconstraints import dsl
+from fsconstraints.core.arrays import Floats, Ints
+from fsconstraints.core.errors import Error, Source
+from fsconstraints.core.featureset import Catalog, FeatureSet
+from fsconstraints.core.result import Selection
 from fsconstraints.data.attributes import attribute_values
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.dsl.logic import AnyOf, Not, PairLimit, Rule, RuleSet
-from fsconstraints.errors import Error, Source
-from fsconstraints.facts import ProblemFacts
-from fsconstraints.featureset import Catalog, FeatureSet
+from fsconstraints.evaluation.scorer import Features, FunctionScorer, Trial
+from fsconstraints.evaluation.spec import ModelScore
+from fsconstraints.problem import notices
 from fsconstraints.problem.derived import checked_sources, widened
+from fsconstraints.problem.facts import ProblemFacts
 from fsconstraints.problem.lineage import Sources
 from fsconstraints.quality import quality_from_scores, shares_credit
-from fsconstraints.quality.scorer import Features, FunctionScorer, Trial
-from fsconstraints.quality.spec import ModelScore
-from fsconstraints.result import Selection
+from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.best import load_solver
 from fsconstraints.search.question import Added, Question, Size
 from fsconstraints.search.reach import unreachable

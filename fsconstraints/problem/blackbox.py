@@ -13,29 +13,29 @@ from typing import Any
 
 import numpy as np
 
-from fsconstraints.clock import Clock
+from fsconstraints.core.errors import Error, OutOfTime, one_of, whole
+from fsconstraints.core.result import Result, Selection
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.dsl import evaluate
-from fsconstraints.errors import Error, OutOfTime, one_of, whole
+from fsconstraints.evaluation.scorer import Features, Trial
 from fsconstraints.explain import shortage
 from fsconstraints.explain.cost import Cost, Priced
 from fsconstraints.explain.frontier import Frontier
 from fsconstraints.explain.joint import witness
 from fsconstraints.explain.wording import amount, counted
-from fsconstraints.notices import on_stop
+from fsconstraints.io.fingerprint import fingerprint
 from fsconstraints.problem.base import Base
 from fsconstraints.problem.costs import Costed, Thrifty
 from fsconstraints.problem.methods import method_named
+from fsconstraints.problem.notices import on_stop
 from fsconstraints.quality import Quality, fit_quality
-from fsconstraints.quality.fingerprint import fingerprint
-from fsconstraints.quality.scorer import Features, Trial
-from fsconstraints.result import Result, Selection
+from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.blackbox.alternatives import SEARCHES, Alternatives
 from fsconstraints.search.blackbox.arena import Method, Setting
 from fsconstraints.search.blackbox.campaign import Campaign
 from fsconstraints.search.blackbox.checkpoint import Checkpoint
 from fsconstraints.search.blackbox.greedy import Greedy
-from fsconstraints.search.blackbox.ledger import Ledger
+from fsconstraints.search.blackbox.score_cache import Ledger
 from fsconstraints.search.request import Found, Request
 
 _FOR_ONE, _FOR_EACH_MORE, _FOR_A_FRONTIER = 100, 50, 300

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from fractions import Fraction
 
+from fsconstraints.core.errors import Source
 from fsconstraints.dsl.logic import Compare, Rule, Sum
-from fsconstraints.errors import Source
+from fsconstraints.evaluation.scorer import Features
 from fsconstraints.explain.cost import Cost
-from fsconstraints.quality.scorer import Features
 from fsconstraints.search.blackbox.campaign import Campaign
 from fsconstraints.search.blackbox.teams import in_turn
 

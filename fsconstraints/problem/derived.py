@@ -7,11 +7,12 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 import pandas as pd
 
-from fsconstraints import dsl, notices
+from fsconstraints import dsl
+from fsconstraints.core.errors import Error
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.splits import Split
 from fsconstraints.data.table import as_frame, type_column
-from fsconstraints.errors import Error
+from fsconstraints.problem import notices
 from fsconstraints.problem.lineage import Carried, Sources, all_sources
 
 

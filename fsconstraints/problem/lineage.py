@@ -16,10 +16,10 @@ import numpy as np
 import pandas as pd
 
 from fsconstraints import dsl
+from fsconstraints.core.errors import Error
 from fsconstraints.data.attributes import row_names
 from fsconstraints.dsl import syntax
 from fsconstraints.dsl.program import Entry
-from fsconstraints.errors import Error
 
 Sources = Mapping[str, tuple[str, ...]]
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
-from fsconstraints.errors import one_of
+from fsconstraints.core.errors import one_of
 from fsconstraints.rl.marlfs import MarlfsConfig
+from fsconstraints.runtime.pytorch import require_torch
 from fsconstraints.search.blackbox.arena import Method, Setting
 from fsconstraints.search.blackbox.greedy import Greedy
-from fsconstraints.torching import require_torch
 
 METHODS = ("marlfs", "paper", "greedy")
 

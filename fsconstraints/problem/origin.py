@@ -14,14 +14,14 @@ import numpy as np
 import pandas as pd
 
 import fsconstraints
-from fsconstraints.arrays import Floats
+from fsconstraints.core.arrays import Floats
+from fsconstraints.core.errors import Error
+from fsconstraints.core.featureset import Catalog
+from fsconstraints.core.result import Deferred
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.table import encode, type_column
 from fsconstraints.dsl.program import Entry, Program
-from fsconstraints.errors import Error
-from fsconstraints.featureset import Catalog
-from fsconstraints.quality.spec import ModelScore
-from fsconstraints.result import Deferred
+from fsconstraints.evaluation.spec import ModelScore
 
 
 def deferred_origin(

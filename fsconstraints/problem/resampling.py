@@ -12,22 +12,22 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 import pandas as pd
 
-from fsconstraints.arrays import Ints
-from fsconstraints.clock import Clock, progress
+from fsconstraints.core.arrays import Ints
+from fsconstraints.core.errors import Error, Infeasible, OutOfTime, whole
+from fsconstraints.core.result import Result, Selection
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.splits import resampling_units, subsample
-from fsconstraints.errors import Error, Infeasible, OutOfTime, whole
+from fsconstraints.evaluation.model import bootstrap
+from fsconstraints.evaluation.spec import ModelScore
 from fsconstraints.explain import shortage
 from fsconstraints.explain.joint import one_set, witness
 from fsconstraints.explain.performance import Performance, Score
 from fsconstraints.explain.stability import Stability
-from fsconstraints.notices import listed
 from fsconstraints.problem.base import Names
 from fsconstraints.problem.derived import check_unseen
+from fsconstraints.problem.notices import listed
 from fsconstraints.problem.searching import Searching
-from fsconstraints.quality.model import bootstrap
-from fsconstraints.quality.spec import ModelScore
-from fsconstraints.result import Result, Selection
+from fsconstraints.runtime.clock import Clock, progress
 from fsconstraints.search.question import Size
 
 if TYPE_CHECKING:

@@ -12,17 +12,18 @@ from typing import Any
 
 import numpy as np
 
-from fsconstraints import dsl, notices
-from fsconstraints.clock import Clock, progress
-from fsconstraints.errors import Error, one_of, whole
+from fsconstraints import dsl
+from fsconstraints.core.errors import Error, one_of, whole
+from fsconstraints.core.result import Holdout, Result, Selection
 from fsconstraints.explain import shortage
 from fsconstraints.explain.cheapest import Cheapest
 from fsconstraints.explain.cost import Cost, cost_named
 from fsconstraints.explain.near import exact_share
+from fsconstraints.problem import notices
 from fsconstraints.problem.base import Names, TimeLimit
 from fsconstraints.problem.blackbox import SECONDS_TO_EXPLAIN, BlackBox, Effort
 from fsconstraints.problem.origin import deferred_origin
-from fsconstraints.result import Holdout, Result, Selection
+from fsconstraints.runtime.clock import Clock, progress
 from fsconstraints.search import heuristics
 from fsconstraints.search.best import load_solver
 from fsconstraints.search.distance import DISTANCES, Distance, exact_tau
@@ -226,7 +227,7 @@ class Searching(BlackBox):
         dataset = self._facts.dataset
         if dataset is None or not len(dataset.test) or result.stop == "interrupted":
             return result
-        from fsconstraints.quality.model import holdout_scores
+        from fsconstraints.evaluation.model import holdout_scores
 
         progress.info("Scoring the sets on the held-out rows")
         chosen = [*(selection.features.numbers for selection in result), self._usable()]

@@ -8,19 +8,19 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from fsconstraints.clock import Clock, progress
-from fsconstraints.errors import whole
+from fsconstraints.core.errors import whole
+from fsconstraints.core.featureset import FeatureSet
+from fsconstraints.core.result import Selection
 from fsconstraints.explain import near, sampling, shortage
 from fsconstraints.explain.cost import cost_named
-from fsconstraints.explain.count import Count, count_sets
+from fsconstraints.explain.counting.count import Count, count_sets
 from fsconstraints.explain.frontier import Frontier, frontier_of
 from fsconstraints.explain.joint import one_set
 from fsconstraints.explain.sampling import Sets
 from fsconstraints.explain.wording import counted
-from fsconstraints.featureset import FeatureSet
 from fsconstraints.problem.base import TimeLimit
 from fsconstraints.problem.blackbox import BlackBox, Effort
-from fsconstraints.result import Selection
+from fsconstraints.runtime.clock import Clock, progress
 from fsconstraints.search.question import Size
 from fsconstraints.search.sequential import first_set
 

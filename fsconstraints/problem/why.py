@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable
 from typing import Any
 
-from fsconstraints.clock import Clock
+from fsconstraints.core.errors import Error, Source, whole
+from fsconstraints.core.result import Result, Selection
 from fsconstraints.dsl import evaluate
 from fsconstraints.dsl.logic import Members
-from fsconstraints.errors import Error, Source, whole
 from fsconstraints.explain import losses
 from fsconstraints.explain.audit import Audit, audit
 from fsconstraints.explain.diagnosis import Conflict, conflict_of
@@ -20,7 +20,7 @@ from fsconstraints.explain.review import Review, review
 from fsconstraints.problem.base import Names
 from fsconstraints.problem.origin import origin_of
 from fsconstraints.problem.searching import Searching
-from fsconstraints.result import Result, Selection
+from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.question import Question, Size
 
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fsconstraints.core.errors import Error, one_of
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.screen import constants
-from fsconstraints.errors import Error, one_of
 from fsconstraints.quality import filters, gain
 from fsconstraints.quality.base import Quality
 from fsconstraints.quality.given import given, quality_from_scores

@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from fsconstraints.arrays import Flags, Floats, Ints, Numbers, Pairwise
+from fsconstraints.core.arrays import Flags, Floats, Ints, Numbers, Pairwise
 
 
 @dataclass(frozen=True, eq=False)

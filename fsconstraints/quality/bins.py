@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from fsconstraints.arrays import Floats, Ints
-from fsconstraints.data.blocks import by_blocks
+from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.data.table import Table, level_codes
-from fsconstraints.jit import kernel
+from fsconstraints.runtime.jit import kernel
+from fsconstraints.runtime.parallel import by_blocks
 
 Codes = NDArray[np.uint16]
 

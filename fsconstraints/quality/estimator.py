@@ -13,10 +13,10 @@ from sklearn.inspection import permutation_importance
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from fsconstraints.arrays import Floats, Ints
+from fsconstraints.core.arrays import Floats, Ints
+from fsconstraints.core.errors import Error
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.encoding import fit_encoder
-from fsconstraints.errors import Error
 from fsconstraints.quality.base import Quality
 
 _BY_COLUMN = (

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fsconstraints.arrays import Floats, Ints, Pairwise
+from fsconstraints.core.arrays import Floats, Ints, Pairwise
 from fsconstraints.data.association import with_column
-from fsconstraints.data.blocks import by_blocks
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.table import Table, level_codes
 from fsconstraints.quality.base import Quality
 from fsconstraints.quality.information import CHANCE_SCORE, Information, JointInformation
+from fsconstraints.runtime.parallel import by_blocks
 
 _LEAST_RESIDUAL = 1e-9
 """Keeps the F statistic of a perfect predictor finite."""

@@ -13,15 +13,15 @@ from typing import Any
 
 import numpy as np
 
-from fsconstraints.arrays import Floats, Ints, Pairwise
+from fsconstraints.core.arrays import Floats, Ints, Pairwise
+from fsconstraints.core.errors import Error
 from fsconstraints.data.association import Association
-from fsconstraints.data.blocks import spread
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.splits import Split
-from fsconstraints.errors import Error
+from fsconstraints.evaluation.boosting import Boosted, boost
 from fsconstraints.quality.base import Quality
-from fsconstraints.quality.boosting import Boosted, boost
 from fsconstraints.quality.filters import mi
+from fsconstraints.runtime.parallel import spread
 
 _FEWEST_ROWS = 50
 _ONE_FOLD_ROWS = 100_000

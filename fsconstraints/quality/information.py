@@ -10,12 +10,12 @@ import math
 
 import numpy as np
 
-from fsconstraints.arrays import Floats, Ints
-from fsconstraints.data.blocks import by_tiles
+from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.table import Table
-from fsconstraints.jit import kernel
 from fsconstraints.quality.bins import Codes, make_bins
+from fsconstraints.runtime.jit import kernel
+from fsconstraints.runtime.parallel import by_tiles
 
 CHANCE_SCORE = 1e-6
 """Features that do no better than chance score up to this, in their order, instead of tying."""

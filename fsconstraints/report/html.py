@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import fsconstraints
-from fsconstraints.answer import Grid
-from fsconstraints.clock import Clock
-from fsconstraints.files import File, as_path, check_ending, writable, write_whole
+from fsconstraints.core.answer import Grid
+from fsconstraints.core.result import Result
+from fsconstraints.io.files import File, as_path, check_ending, writable, write_whole
 from fsconstraints.report import text
-from fsconstraints.result import Result
+from fsconstraints.runtime.clock import Clock
 
 if TYPE_CHECKING:
     from fsconstraints.problem import Problem

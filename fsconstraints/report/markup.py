@@ -9,8 +9,8 @@ from typing import Any
 
 import jinja2
 
-from fsconstraints.answer import Grid, Part
-from fsconstraints.text import printable
+from fsconstraints.core.answer import Grid, Part
+from fsconstraints.core.text import printable
 
 _WORD = re.compile(r"[^\W\d]{3}")
 

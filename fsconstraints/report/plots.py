@@ -15,16 +15,16 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 from rich.cells import cell_len
 
-from fsconstraints.answer import Answer
-from fsconstraints.errors import Error
+from fsconstraints.core.answer import Answer
+from fsconstraints.core.errors import Error
+from fsconstraints.core.result import Result
+from fsconstraints.core.text import printable
 from fsconstraints.explain.frontier import Frontier
 from fsconstraints.explain.performance import Performance
 from fsconstraints.explain.stability import SHOWN, Stability
 from fsconstraints.report.text import features_by_use
-from fsconstraints.result import Result
 from fsconstraints.rl.acquire.curve import Curve
-from fsconstraints.showing import quietly
-from fsconstraints.text import printable
+from fsconstraints.runtime.progress import quietly
 
 _ACCENT, _SOFT, _LINE, _INK = "#22619b", "#5b6875", "#dde3e9", "#1c2733"
 _WIDTH, _ROW, _CHARACTER = 9.0, 0.28, 0.09

@@ -7,8 +7,8 @@ import io
 import json
 from collections.abc import Iterable, Mapping, Sequence
 
-from fsconstraints.result import Result
-from fsconstraints.text import inert, printable
+from fsconstraints.core.result import Result
+from fsconstraints.core.text import inert, printable
 
 
 def as_json(content: Mapping[str, object]) -> str:

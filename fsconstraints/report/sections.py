@@ -8,14 +8,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from fsconstraints.answer import Answer, Part
-from fsconstraints.clock import progress
-from fsconstraints.errors import Error, OutOfTime
+from fsconstraints.core.answer import Answer, Part
+from fsconstraints.core.errors import Error, OutOfTime
+from fsconstraints.core.result import Result
 from fsconstraints.explain.audit import RuleAudit
 from fsconstraints.explain.wording import amount
 from fsconstraints.report.plots import as_image, curve_plot, plot
 from fsconstraints.report.text import number_format
-from fsconstraints.result import Result
+from fsconstraints.runtime.clock import progress
 
 if TYPE_CHECKING:
     from fsconstraints.problem import Problem

@@ -8,11 +8,11 @@ from fractions import Fraction
 from types import NoneType
 from typing import Any, get_args
 
-from fsconstraints.errors import Error, Source
-from fsconstraints.featureset import Catalog
-from fsconstraints.files import File, write_whole
+from fsconstraints.core.errors import Error, Source
+from fsconstraints.core.featureset import Catalog
+from fsconstraints.core.result import FORMAT, BudgetUse, Holdout, Result, Selection, Status, Stop
+from fsconstraints.io.files import File, write_whole
 from fsconstraints.report.scripts import as_json
-from fsconstraints.result import FORMAT, BudgetUse, Holdout, Result, Selection, Status, Stop
 
 Record = Mapping[str, Any]
 

@@ -12,9 +12,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from fsconstraints.answer import Grid, Part
-from fsconstraints.result import Result
-from fsconstraints.text import listed, printable
+from fsconstraints.core.answer import Grid, Part
+from fsconstraints.core.result import Result
+from fsconstraints.core.text import listed, printable
 
 _GAP = 2
 _LONG_LABEL = 32

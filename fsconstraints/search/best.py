@@ -7,9 +7,9 @@ from contextlib import suppress
 
 import numpy as np
 
-from fsconstraints.clock import Clock
+from fsconstraints.core.errors import OutOfTime
 from fsconstraints.dsl.logic import Predicate
-from fsconstraints.errors import OutOfTime
+from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.incumbent import Incumbent
 from fsconstraints.search.swaps import swap, wander
 from fsconstraints.solvers.kernel.concave import concave_diagonal

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import NamedTuple
 
+from fsconstraints.core.errors import Error
 from fsconstraints.dsl.logic import Members, Rule
-from fsconstraints.errors import Error
 from fsconstraints.solvers.model import Model
 
 DISTANCES = ("dice", "jaccard")

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from fsconstraints.clock import Clock
+from fsconstraints.core.errors import Error, TooLarge
 from fsconstraints.dsl.logic import PairLimit
-from fsconstraints.errors import Error, TooLarge
+from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.request import Request
 from fsconstraints.search.stacked import stacked
 from fsconstraints.search.team import Team

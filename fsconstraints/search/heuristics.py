@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fsconstraints.arrays import Floats
-from fsconstraints.clock import Clock
+from fsconstraints.core.arrays import Floats
+from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.best import Best
 from fsconstraints.search.request import Found, Outcome, Request
 from fsconstraints.search.sequential import one_by_one

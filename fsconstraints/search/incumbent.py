@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from fsconstraints.clock import Clock
-from fsconstraints.errors import OutOfTime
+from fsconstraints.core.errors import OutOfTime
+from fsconstraints.runtime.clock import Clock
 from fsconstraints.solvers.kernel.walk import Walk, true_variables
 from fsconstraints.solvers.linear import Sets
 from fsconstraints.solvers.model import Model

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fsconstraints.arrays import Floats
-from fsconstraints.clock import Clock
+from fsconstraints.core.arrays import Floats
+from fsconstraints.runtime.clock import Clock
 from fsconstraints.solvers.kernel.state import Found
 from fsconstraints.solvers.kernel.walk import Walk
 from fsconstraints.solvers.model import Model, shape_of

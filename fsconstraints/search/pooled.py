@@ -12,9 +12,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from fsconstraints.arrays import Floats
-from fsconstraints.clock import Clock
-from fsconstraints.featureset import Catalog
+from fsconstraints.core.arrays import Floats
+from fsconstraints.core.featureset import Catalog
+from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.distance import Distance, Side, exact_tau
 from fsconstraints.search.listing import Listing, list_sets
 from fsconstraints.search.pricing import Pricing, find_prices, has_enough_features, terms_of

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fsconstraints.arrays import Floats
-from fsconstraints.clock import Clock
+from fsconstraints.core.arrays import Floats
+from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.listing import Listing
 from fsconstraints.search.team import Team
 from fsconstraints.solvers.model import shape_of

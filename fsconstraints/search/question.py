@@ -9,13 +9,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fsconstraints.clock import Clock
+from fsconstraints.core.errors import NO_SET_IN_TIME, Error, OutOfTime, Source, is_whole
+from fsconstraints.core.featureset import Catalog, FeatureSet
+from fsconstraints.core.result import BudgetUse, Selection
 from fsconstraints.dsl import evaluate
 from fsconstraints.dsl.logic import And, Compare, Condition, Preference, Rule, Sum
-from fsconstraints.errors import NO_SET_IN_TIME, Error, OutOfTime, Source, is_whole
-from fsconstraints.featureset import Catalog, FeatureSet
 from fsconstraints.quality.base import Quality
-from fsconstraints.result import BudgetUse, Selection
+from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.best import Best
 from fsconstraints.search.distance import Distance, Side
 from fsconstraints.search.scaling import objective_for

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fsconstraints.arrays import Flags, Ints
-from fsconstraints.clock import Clock
+from fsconstraints.core.arrays import Flags, Ints
 from fsconstraints.dsl.logic import Members, PairLimit
+from fsconstraints.runtime.clock import Clock
 from fsconstraints.solvers.clashes import clash_rows
 from fsconstraints.solvers.cuts import cuts_for
 from fsconstraints.solvers.kernel.tree import Matrix

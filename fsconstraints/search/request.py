@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from fsconstraints.core.result import Stop
 from fsconstraints.dsl.logic import Rule
-from fsconstraints.result import Stop
 from fsconstraints.search.distance import Distance
 from fsconstraints.search.question import Question
 from fsconstraints.solvers.model import Model

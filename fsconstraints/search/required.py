@@ -6,9 +6,9 @@ from contextlib import suppress
 
 import numpy as np
 
-from fsconstraints.clock import Clock
+from fsconstraints.core.errors import OutOfTime
 from fsconstraints.dsl.logic import Members, Predicate
-from fsconstraints.errors import OutOfTime
+from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.incumbent import Incumbent
 from fsconstraints.solvers.model import Model, shape_of
 from fsconstraints.solvers.objective import Objective

@@ -9,8 +9,8 @@ from fractions import Fraction
 
 import numpy as np
 
-from fsconstraints.arrays import Floats, Numbers, Pairwise
-from fsconstraints.errors import Error
+from fsconstraints.core.arrays import Floats, Numbers, Pairwise
+from fsconstraints.core.errors import Error
 from fsconstraints.quality.base import Quality
 from fsconstraints.solvers.model import Model, shape_of
 from fsconstraints.solvers.objective import VALUE_RANGE, WHOLE, Objective, PairTerms, RowStore

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fsconstraints.clock import Clock, progress
+from fsconstraints.runtime.clock import Clock, progress
 from fsconstraints.search.best import Best
 from fsconstraints.search.question import Question
 from fsconstraints.search.request import Found, Outcome, Request

@@ -6,9 +6,9 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 
-from fsconstraints.clock import Clock, progress
-from fsconstraints.errors import OutOfTime, TooLarge
-from fsconstraints.result import Stop
+from fsconstraints.core.errors import OutOfTime, TooLarge
+from fsconstraints.core.result import Stop
+from fsconstraints.runtime.clock import Clock, progress
 from fsconstraints.search.request import Found, Outcome, Request
 from fsconstraints.search.sequential import sequential
 from fsconstraints.search.team import Team

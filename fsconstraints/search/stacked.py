@@ -6,7 +6,7 @@ import itertools
 from collections import Counter
 from collections.abc import Sequence
 
-from fsconstraints.clock import Clock
+from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.distance import Side
 from fsconstraints.search.pricing import terms_of
 from fsconstraints.search.request import Found

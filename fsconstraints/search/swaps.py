@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fsconstraints.arrays import Flags
-from fsconstraints.clock import Clock
+from fsconstraints.core.arrays import Flags
+from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.incumbent import Incumbent
 from fsconstraints.solvers.clashes import clash_rows
 from fsconstraints.solvers.model import Model, shape_of

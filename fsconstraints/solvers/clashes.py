@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from fsconstraints.arrays import Flags, Ints
+from fsconstraints.core.arrays import Flags, Ints
 from fsconstraints.dsl.logic import PairLimit
 from fsconstraints.solvers.model import Model
 from fsconstraints.solvers.objective import RowStore

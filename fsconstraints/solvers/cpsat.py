@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 from ortools.sat.python import cp_model
 
-from fsconstraints.clock import Clock
-from fsconstraints.errors import OutOfTime
+from fsconstraints.core.errors import OutOfTime
+from fsconstraints.runtime.clock import Clock
 from fsconstraints.solvers.program import Program, Report
 
 

@@ -8,8 +8,8 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 
-from fsconstraints.clock import Clock
 from fsconstraints.dsl.logic import Rule
+from fsconstraints.runtime.clock import Clock
 from fsconstraints.solvers.model import Model, Row
 from fsconstraints.solvers.program import Goal, Program
 

@@ -10,8 +10,8 @@ from importlib import import_module
 
 import numpy as np
 
-from fsconstraints.clock import Clock
-from fsconstraints.errors import Error, TooLarge
+from fsconstraints.core.errors import Error, TooLarge
+from fsconstraints.runtime.clock import Clock
 from fsconstraints.solvers.clashes import clash_rows, cliques
 from fsconstraints.solvers.cuts import cuts_for, long_row_cuts
 from fsconstraints.solvers.model import Clause, Model, Row, is_true, shape_of

@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterable
 from typing import assert_never
 
+from fsconstraints.core.featureset import Catalog
 from fsconstraints.dsl.logic import (
     AllOf,
     And,
@@ -24,7 +25,6 @@ from fsconstraints.dsl.logic import (
     Truth,
     VifLimit,
 )
-from fsconstraints.featureset import Catalog
 from fsconstraints.solvers.model import Check, Model
 
 AtMost = tuple[dict[int, int], int]

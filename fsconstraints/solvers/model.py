@@ -12,8 +12,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from fractions import Fraction
 from typing import Any, NamedTuple
 
+from fsconstraints.core.featureset import Catalog
 from fsconstraints.dsl.logic import PairLimit, Predicate, Rule, VifLimit
-from fsconstraints.featureset import Catalog
 
 ROW_RANGE = 2**50
 """The largest sum of weights that engines with machine integers are given."""

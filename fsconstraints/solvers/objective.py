@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fsconstraints.arrays import Floats, Ints, Numbers
+from fsconstraints.core.arrays import Floats, Ints, Numbers
 
 VALUE_RANGE = 2**46
 """No good set's value is larger, which leaves a float's last bits to absorb errors in bounds."""

@@ -7,9 +7,9 @@ from collections.abc import Hashable, Iterator, Mapping
 
 import numpy as np
 
-from fsconstraints.arrays import Ints
-from fsconstraints.clock import Clock
+from fsconstraints.core.arrays import Ints
 from fsconstraints.dsl.logic import Predicate
+from fsconstraints.runtime.clock import Clock
 from fsconstraints.solvers.model import Model, shape_of
 from fsconstraints.solvers.objective import Objective
 

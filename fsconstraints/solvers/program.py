@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from fsconstraints.clock import Clock
+from fsconstraints.runtime.clock import Clock
 from fsconstraints.solvers.model import Model
 
 Goal = dict[int, int]

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 from pysat.engines import Propagator
 
-from fsconstraints.clock import Clock
+from fsconstraints.runtime.clock import Clock
 from fsconstraints.solvers.inference import Assigned, Floor, Limit, Reserve, floors_for
 
 

@@ -10,8 +10,9 @@ import numpy as np
 import pysolvers  # type: ignore[import-not-found]
 from pysat.solvers import Cadical195
 
-from fsconstraints.clock import Clock
 from fsconstraints.dsl.logic import PairLimit, Rule
+from fsconstraints.runtime.clock import Clock
+from fsconstraints.runtime.signals import exceptions_deferred
 from fsconstraints.solvers.cuts import cuts_for, long_row_cuts
 from fsconstraints.solvers.inference import Floor
 from fsconstraints.solvers.linear import fallback_engine
@@ -19,7 +20,6 @@ from fsconstraints.solvers.model import Check, Clause, Model, is_true
 from fsconstraints.solvers.objective import Objective
 from fsconstraints.solvers.program import Engine, Program
 from fsconstraints.solvers.propagator import Rows
-from fsconstraints.solvers.signals import exceptions_deferred
 
 PATIENCE = range(16, 513)
 """How many conflicts the SAT solver may meet before CP-SAT gets the question."""

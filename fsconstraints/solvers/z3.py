@@ -14,8 +14,8 @@ from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
-from fsconstraints.clock import Clock
-from fsconstraints.errors import Error, OutOfTime
+from fsconstraints.core.errors import Error, OutOfTime
+from fsconstraints.runtime.clock import Clock
 from fsconstraints.solvers.formats import smtlib
 from fsconstraints.solvers.program import Program, Report
 

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fsconstraints.arrays import Ints
+from fsconstraints.core.arrays import Ints
 from fsconstraints.rl.acquire.agent import Agent
 from fsconstraints.rl.acquire.lessons import Lessons
 from fsconstraints.rl.acquire.policy import Choice, State, observe

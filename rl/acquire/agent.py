@@ -9,11 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from fsconstraints.arrays import Floats, Ints
-from fsconstraints.clock import Clock
+from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.rl.acquire.episodes import Cells, Episodes
 from fsconstraints.rl.acquire.network import Classifier
 from fsconstraints.rl.acquire.policy import Policy, observe
+from fsconstraints.runtime.clock import Clock
 
 BATCH = 2048
 

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from fsconstraints.arrays import Flags, Floats, Ints
-from fsconstraints.clock import Clock
+from fsconstraints.core.arrays import Flags, Floats, Ints
 from fsconstraints.data.table import Values
 from fsconstraints.rl.acquire.agent import Agent, Record, probabilities
+from fsconstraints.rl.acquire.cost_model import Shop
 from fsconstraints.rl.acquire.episodes import Cells, Episodes
 from fsconstraints.rl.acquire.records import (
     Given,
@@ -21,10 +21,10 @@ from fsconstraints.rl.acquire.records import (
     rows_of,
     take_apart,
 )
-from fsconstraints.rl.acquire.shop import Shop
 from fsconstraints.rl.acquire.tokens import Coder, tokenise
 from fsconstraints.rl.acquire.trace import Acquisition, Purchase, plain_value
-from fsconstraints.torching import torch_to_ourselves
+from fsconstraints.runtime.clock import Clock
+from fsconstraints.runtime.pytorch import torch_to_ourselves
 
 _CASES = 16_384
 

@@ -8,10 +8,10 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from fsconstraints.arrays import Floats, Ints
-from fsconstraints.data.reader_cells import NO_NUMBER, TRUTH
+from fsconstraints.core.arrays import Floats, Ints
+from fsconstraints.core.errors import Error
 from fsconstraints.data.table import encode, type_column
-from fsconstraints.errors import Error
+from fsconstraints.io.tables.cells import NO_NUMBER, TRUTH
 
 LISTS = (list, tuple, np.ndarray)
 

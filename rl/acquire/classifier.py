@@ -14,13 +14,12 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from fsconstraints import dsl
-from fsconstraints.arrays import Floats
-from fsconstraints.clock import Clock
+from fsconstraints.core.arrays import Floats
+from fsconstraints.core.errors import Error, whole
 from fsconstraints.dsl.logic import Rule
-from fsconstraints.errors import Error, whole
 from fsconstraints.estimators import seed_of
 from fsconstraints.explain.wording import counted
-from fsconstraints.files import File
+from fsconstraints.io.files import File
 from fsconstraints.problem.lineage import Carried
 from fsconstraints.rl.acquire.curve import Curve, Evaluation, Point
 from fsconstraints.rl.acquire.labels import class_numbers, labelled, name_in
@@ -28,8 +27,9 @@ from fsconstraints.rl.acquire.preparation import Prepared, prepare, read_schema
 from fsconstraints.rl.acquire.records import Given, as_given
 from fsconstraints.rl.acquire.terms import Terms
 from fsconstraints.rl.acquire.trace import Acquisition
-from fsconstraints.showing import showing
-from fsconstraints.torching import require_torch
+from fsconstraints.runtime.clock import Clock
+from fsconstraints.runtime.progress import showing
+from fsconstraints.runtime.pytorch import require_torch
 
 if TYPE_CHECKING:
     from fsconstraints.rl.acquire.buyer import Buyer

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from fsconstraints.answer import Answer, Part
-from fsconstraints.errors import Error
+from fsconstraints.core.answer import Answer, Part
+from fsconstraints.core.errors import Error
 from fsconstraints.explain.wording import amount
 
 if TYPE_CHECKING:

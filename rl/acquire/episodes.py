@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fsconstraints.arrays import Flags, Floats, Ints
-from fsconstraints.rl.acquire.shop import Shop
+from fsconstraints.core.arrays import Flags, Floats, Ints
+from fsconstraints.rl.acquire.cost_model import Shop
 from fsconstraints.rl.acquire.tokens import Tokens
 
 

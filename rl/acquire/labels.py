@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fsconstraints.arrays import Floats, Ints
+from fsconstraints.core.arrays import Floats, Ints
+from fsconstraints.core.errors import Error, suggest
 from fsconstraints.data.table import Values, as_series
-from fsconstraints.errors import Error, suggest
 from fsconstraints.rl.acquire.cells import LISTS, labels_in
 from fsconstraints.rl.acquire.records import Given, as_given, keys_of, rows_of
 

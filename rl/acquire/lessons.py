@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fsconstraints.arrays import Floats, Ints
-from fsconstraints.clock import Clock
+from fsconstraints.core.arrays import Floats, Ints
+from fsconstraints.rl.acquire.cost_model import Shop
 from fsconstraints.rl.acquire.episodes import Episodes
-from fsconstraints.rl.acquire.shop import Shop
 from fsconstraints.rl.acquire.tokens import Tokens
+from fsconstraints.runtime.clock import Clock
 
 _POOL_CELLS = 4_000_000
 

@@ -13,7 +13,7 @@ from torch.nn import functional
 from fsconstraints.rl.acquire.episodes import Seen
 from fsconstraints.rl.acquire.schema import Schema
 from fsconstraints.rl.acquire.tokens import Coder
-from fsconstraints.torching import generator
+from fsconstraints.runtime.pytorch import generator
 
 ROOT_WIDTH = 128
 ITEM_WIDTH = 48

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fsconstraints.arrays import Flags, Floats, Ints
+from fsconstraints.core.arrays import Flags, Floats, Ints
 from fsconstraints.rl.acquire.episodes import Cells, Episodes, Options, Seen, ranges
 from fsconstraints.rl.acquire.network import (
     ITEM_WIDTH,

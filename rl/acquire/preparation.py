@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fsconstraints.clock import Clock
+from fsconstraints.core.errors import Error
 from fsconstraints.data.dataset import Dataset
-from fsconstraints.data.reader_json import read_json
 from fsconstraints.data.table import Values
-from fsconstraints.errors import Error
+from fsconstraints.io.tables.json_records import read_json
 from fsconstraints.problem.lineage import all_sources
 from fsconstraints.rl.acquire import screening
 from fsconstraints.rl.acquire.labels import Labelled, class_numbers, class_weights, classes_of
@@ -27,6 +26,7 @@ from fsconstraints.rl.acquire.records import (
 from fsconstraints.rl.acquire.schema import Described, Schema, described, infer
 from fsconstraints.rl.acquire.terms import Terms
 from fsconstraints.rl.acquire.tokens import Coder, fit_coders, tokenise
+from fsconstraints.runtime.clock import Clock
 
 _VALIDATION_SHARE = 0.2
 _VALIDATION_CASES = 2000

@@ -10,12 +10,12 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from fsconstraints.arrays import Ints
-from fsconstraints.clock import Clock
+from fsconstraints.core.arrays import Ints
 from fsconstraints.rl.acquire.agent import probabilities
 from fsconstraints.rl.acquire.episodes import Episodes
 from fsconstraints.rl.acquire.lessons import Lessons, paced
 from fsconstraints.rl.acquire.network import Classifier
+from fsconstraints.runtime.clock import Clock
 
 _BATCH = 128
 POOL = 4096

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fsconstraints.arrays import Flags, Ints
+from fsconstraints.core.arrays import Flags, Ints
+from fsconstraints.core.errors import Error, suggest
+from fsconstraints.core.featureset import Catalog
 from fsconstraints.data.table import as_frame
-from fsconstraints.errors import Error, suggest
-from fsconstraints.featureset import Catalog
 from fsconstraints.rl.acquire.cells import LISTS, as_column, is_missing, labels_in, numbers_in
 from fsconstraints.rl.acquire.schema import Field, Schema
 

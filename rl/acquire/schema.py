@@ -11,9 +11,9 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from fsconstraints.arrays import Ints
-from fsconstraints.errors import Error, one_of
-from fsconstraints.featureset import Catalog, Value
+from fsconstraints.core.arrays import Ints
+from fsconstraints.core.errors import Error, one_of
+from fsconstraints.core.featureset import Catalog, Value
 from fsconstraints.rl.acquire.cells import LISTS, is_missing, kind_of
 
 Kind = Literal["number", "date", "category", "text", "list"]

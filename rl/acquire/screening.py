@@ -6,8 +6,8 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
+from fsconstraints.core.errors import Error, suggest
 from fsconstraints.data.dataset import Dataset
-from fsconstraints.errors import Error, suggest
 from fsconstraints.rl.acquire.cells import labels_in
 from fsconstraints.rl.acquire.labels import Labelled
 from fsconstraints.rl.acquire.records import Given, Items, keys_of

@@ -10,14 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from fsconstraints.arrays import Ints
-from fsconstraints.errors import Error, whole
+from fsconstraints.core.arrays import Ints
+from fsconstraints.core.errors import Error, whole
 from fsconstraints.rl.acquire.buyer import Buyer
 from fsconstraints.rl.acquire.cells import LISTS, is_missing
 from fsconstraints.rl.acquire.episodes import Cells
 from fsconstraints.rl.acquire.records import Path
 from fsconstraints.rl.acquire.trace import Acquisition, Purchase, Request, plain_value
-from fsconstraints.torching import torch_to_ourselves
+from fsconstraints.runtime.pytorch import torch_to_ourselves
 
 _ONE = np.zeros(1, np.int64)
 _MOST_ITEMS = 1_000_000

@@ -11,19 +11,19 @@ from typing import Any
 import numpy as np
 import torch
 
-from fsconstraints.archive import Format, stored_labels
+from fsconstraints.core.errors import Error, Source
 from fsconstraints.data.vif import Gram, Inflation
 from fsconstraints.dsl import logic
-from fsconstraints.errors import Error, Source
-from fsconstraints.files import File
+from fsconstraints.io.archive import Format, stored_labels
+from fsconstraints.io.files import File
 from fsconstraints.rl.acquire.agent import Agent
 from fsconstraints.rl.acquire.buyer import Buyer
+from fsconstraints.rl.acquire.cost_model import Shop
 from fsconstraints.rl.acquire.network import Classifier
 from fsconstraints.rl.acquire.policy import Policy
 from fsconstraints.rl.acquire.schema import Field, Schema
-from fsconstraints.rl.acquire.shop import Shop
 from fsconstraints.rl.acquire.tokens import Coder
-from fsconstraints.torching import torch_to_ourselves
+from fsconstraints.runtime.pytorch import torch_to_ourselves
 
 FORMAT = Format("fsconstraints costly classifier", 1)
 

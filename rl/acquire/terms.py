@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from fsconstraints import dsl, notices
-from fsconstraints.clock import Clock
+from fsconstraints import dsl
+from fsconstraints.core.errors import Error, Source, suggest
+from fsconstraints.core.featureset import Catalog, Value
 from fsconstraints.data.attributes import attribute_values
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.vif import Inflation
@@ -28,16 +29,16 @@ from fsconstraints.dsl.logic import (
     Sum,
     VifLimit,
 )
-from fsconstraints.errors import Error, Source, suggest
 from fsconstraints.explain.cost import cost_named, upper_limits
 from fsconstraints.explain.shortage import no_valid_set
 from fsconstraints.explain.wording import amount
-from fsconstraints.facts import ProblemFacts
-from fsconstraints.featureset import Catalog, Value
+from fsconstraints.problem import notices
+from fsconstraints.problem.facts import ProblemFacts
 from fsconstraints.problem.lineage import Sources
 from fsconstraints.quality import Quality
+from fsconstraints.rl.acquire.cost_model import Shop
 from fsconstraints.rl.acquire.schema import Schema
-from fsconstraints.rl.acquire.shop import Shop
+from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.question import Added, Question
 from fsconstraints.solvers.lowering import lower
 from fsconstraints.solvers.sat import Feasibility

@@ -17,12 +17,12 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.special import ndtri
 
-from fsconstraints.arrays import Floats, Ints
-from fsconstraints.clock import Clock
+from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.data.levels import note_unseen, places_among
 from fsconstraints.rl.acquire.cells import labels_in, numbers_in
 from fsconstraints.rl.acquire.records import Items
 from fsconstraints.rl.acquire.schema import Kind, Schema
+from fsconstraints.runtime.clock import Clock
 
 _KNOTS = 33
 _STEPS = 8

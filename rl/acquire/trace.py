@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from fsconstraints.answer import Answer, Part
+from fsconstraints.core.answer import Answer, Part
+from fsconstraints.core.featureset import FeatureSet
 from fsconstraints.explain.wording import amount, counted
-from fsconstraints.featureset import FeatureSet
 from fsconstraints.rl.acquire.cells import is_missing
 from fsconstraints.rl.acquire.records import Path
 

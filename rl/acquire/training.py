@@ -13,8 +13,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
-from fsconstraints.clock import Clock, progress
-from fsconstraints.errors import Error, OutOfTime
+from fsconstraints.core.errors import Error, OutOfTime
 from fsconstraints.rl.acquire.a2c import A2c, reward_of
 from fsconstraints.rl.acquire.agent import Agent, probabilities
 from fsconstraints.rl.acquire.lessons import Lessons, paced
@@ -29,7 +28,8 @@ from fsconstraints.rl.acquire.pretraining import (
     validation_states,
 )
 from fsconstraints.rl.acquire.tokens import Coder
-from fsconstraints.torching import torch_to_ourselves
+from fsconstraints.runtime.clock import Clock, progress
+from fsconstraints.runtime.pytorch import torch_to_ourselves
 
 _RATE = 3e-3
 _ADAPT_AT = 0.55

@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 from scipy.special import softmax
 
-from fsconstraints.arrays import Floats
-from fsconstraints.clock import Clock
-from fsconstraints.quality import metrics
+from fsconstraints.core.arrays import Floats
+from fsconstraints.evaluation import metrics
+from fsconstraints.runtime.clock import Clock
 
 _NEWTON_STEPS, _HALVINGS = 12, 8
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import ndtri
 
-from fsconstraints.arrays import Floats, Ints
+from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.rl.automl.predictors import flags
 
 _KNOTS = 64

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fsconstraints.arrays import Floats, Ints
-from fsconstraints.clock import Clock
+from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.rl.automl.combining import combined, fit_weights, row_losses
 from fsconstraints.rl.automl.trials import Member
+from fsconstraints.runtime.clock import Clock
 
 HOPELESS = 2
 """A pipeline with this many times the least loss is of no use even to the ensemble."""

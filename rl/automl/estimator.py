@@ -11,12 +11,12 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from fsconstraints import dsl
-from fsconstraints.arrays import Floats
+from fsconstraints.core.arrays import Floats
+from fsconstraints.core.errors import Error
+from fsconstraints.core.featureset import Catalog, FeatureSet
 from fsconstraints.data.table import as_frame, as_series, encode, is_frame
-from fsconstraints.errors import Error
 from fsconstraints.estimators import explaining_names, labels_of, seed_of, validated
-from fsconstraints.featureset import Catalog, FeatureSet
-from fsconstraints.files import File
+from fsconstraints.io.files import File
 from fsconstraints.problem.base import TimeLimit
 from fsconstraints.problem.lineage import Carried
 from fsconstraints.rl.automl import saving
@@ -24,7 +24,7 @@ from fsconstraints.rl.automl.model import Model
 from fsconstraints.rl.automl.store import read_store
 from fsconstraints.rl.automl.task import Task
 from fsconstraints.rl.automl.training import Budget, Training
-from fsconstraints.showing import showing
+from fsconstraints.runtime.progress import showing
 
 _METADATA = ("groups", "time")
 

@@ -8,8 +8,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from fsconstraints.arrays import Floats, Ints
-from fsconstraints.clock import Clock
+from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.data.splits import Split
 from fsconstraints.rl.automl import shallow, trees
 from fsconstraints.rl.automl.encoding import Encoder, fit_encoder, rotated
@@ -17,6 +16,7 @@ from fsconstraints.rl.automl.lesson import Lesson, Stopping, targets_of
 from fsconstraints.rl.automl.network import network
 from fsconstraints.rl.automl.predictors import Network, Predictor
 from fsconstraints.rl.automl.space import Pipeline
+from fsconstraints.runtime.clock import Clock
 
 _LEARNERS: dict[str, tuple[Callable[[Lesson], Predictor], str]] = {
     "lightgbm": (trees.boosted, "odds"),

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from fsconstraints.answer import Answer, Part
-from fsconstraints.arrays import Floats
+from fsconstraints.core.answer import Answer, Part
+from fsconstraints.core.arrays import Floats
+from fsconstraints.evaluation import metrics
 from fsconstraints.explain.wording import amount, counted, plain
-from fsconstraints.quality import metrics
 from fsconstraints.rl.automl.combining import row_losses
 from fsconstraints.rl.automl.trials import Columns
 

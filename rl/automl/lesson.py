@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from fsconstraints.arrays import Floats
-from fsconstraints.clock import Clock
+from fsconstraints.core.arrays import Floats
 from fsconstraints.rl.automl.predictors import flags
 from fsconstraints.rl.automl.space import Pipeline
+from fsconstraints.runtime.clock import Clock
 
 
 @dataclass

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fsconstraints.arrays import Floats
+from fsconstraints.core.arrays import Floats
 from fsconstraints.rl.automl.encoding import fit_encoder
 from fsconstraints.rl.automl.fitting import Data, Scale
 from fsconstraints.rl.automl.lesson import targets_of

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from fsconstraints.arrays import Floats
-from fsconstraints.data.reader_cells import Spelling
-from fsconstraints.errors import Error
+from fsconstraints.core.arrays import Floats
+from fsconstraints.core.errors import Error
+from fsconstraints.io.tables.cells import Spelling
 from fsconstraints.rl.automl.ensemble import Ensemble
 from fsconstraints.rl.automl.schema import Input, matrix
 

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from fsconstraints.data.reader import Hints, Saved, read_data
-from fsconstraints.data.reader_cells import Spelling, tidy
-from fsconstraints.data.writer import table_file, with_columns
-from fsconstraints.files import File
+from fsconstraints.io.files import File
+from fsconstraints.io.tables.cells import Spelling, tidy
+from fsconstraints.io.tables.reader import Hints, Saved, read_data
+from fsconstraints.io.tables.writer import table_file, with_columns
 from fsconstraints.rl.automl.model import Model
 
 

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fsconstraints.arrays import Flags, Floats, Ints
-from fsconstraints.jit import kernel
+from fsconstraints.core.arrays import Flags, Floats, Ints
+from fsconstraints.runtime.jit import kernel
 
 Array = NDArray[Any]
 

@@ -12,8 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from fsconstraints.arrays import Floats
-from fsconstraints.clock import Clock, progress
+from fsconstraints.core.arrays import Floats
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.quality import fit_quality
 from fsconstraints.rl.automl.agent import Tip
@@ -23,6 +22,7 @@ from fsconstraints.rl.automl.space import Space
 from fsconstraints.rl.automl.task import Task
 from fsconstraints.rl.automl.trials import Columns, Evaluate, Trial
 from fsconstraints.rl.automl.workers import Pool
+from fsconstraints.runtime.clock import Clock, progress
 
 _JUDGES: tuple[Tip, ...] = (
     (("plain", "all", "lightgbm"), {"rate": 0.2, "leaf_rows": 5}),

@@ -7,12 +7,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from fsconstraints.clock import Clock
 from fsconstraints.rl.automl.ensemble import Ensemble
 from fsconstraints.rl.automl.fitting import Data, Fitted
 from fsconstraints.rl.automl.task import Task
 from fsconstraints.rl.automl.trials import Member, Refit, Trial
 from fsconstraints.rl.automl.workers import Pool
+from fsconstraints.runtime.clock import Clock
 
 _MOST_CELLS = 100_000_000
 

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from fsconstraints.archive import Format, stored_labels
-from fsconstraints.files import File
+from fsconstraints.io.archive import Format, stored_labels
+from fsconstraints.io.files import File
 from fsconstraints.rl.automl.encoding import Encoder
 from fsconstraints.rl.automl.ensemble import Blend, Ensemble
 from fsconstraints.rl.automl.fitting import Classes, Fitted, Scale

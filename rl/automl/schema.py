@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fsconstraints.arrays import Flags, Floats
+from fsconstraints.core.arrays import Flags, Floats
+from fsconstraints.core.errors import Error, suggest
+from fsconstraints.core.featureset import Catalog
 from fsconstraints.data.levels import note_unseen, places_among
-from fsconstraints.data.reader_cells import Column, Spelling, data_values
 from fsconstraints.data.table import encode, type_column
-from fsconstraints.errors import Error, suggest
-from fsconstraints.featureset import Catalog
-from fsconstraints.notices import listed
+from fsconstraints.io.tables.cells import Column, Spelling, data_values
+from fsconstraints.problem.notices import listed
 
 _LARGEST = 1e200
 

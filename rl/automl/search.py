@@ -8,14 +8,14 @@ from concurrent.futures import FIRST_COMPLETED, Future
 from dataclasses import replace
 from typing import Any
 
-from fsconstraints.arrays import Floats
-from fsconstraints.clock import Clock, progress
+from fsconstraints.core.arrays import Floats
 from fsconstraints.rl.automl.agent import Agent
 from fsconstraints.rl.automl.combining import row_losses
 from fsconstraints.rl.automl.ensemble import HOPELESS
 from fsconstraints.rl.automl.fitting import Data
 from fsconstraints.rl.automl.trials import Columns, Evaluate, Trial
 from fsconstraints.rl.automl.workers import Pool, finished
+from fsconstraints.runtime.clock import Clock, progress
 
 GENERATION = 4
 """Without a time limit, this many pipelines are proposed at once, for any number of workers."""

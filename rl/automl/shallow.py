@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy.linalg import LinAlgError, cho_factor, cho_solve
 
-from fsconstraints.arrays import Floats
+from fsconstraints.core.arrays import Floats
 from fsconstraints.rl.automl.lesson import Lesson
 from fsconstraints.rl.automl.predictors import Array, Kernel, Neighbours, Network, likeness
 from fsconstraints.rl.automl.trees import importances

@@ -15,11 +15,11 @@ from typing import Any
 
 import numpy as np
 
-from fsconstraints.errors import Error
-from fsconstraints.files import File, as_path, writable, write_whole
+from fsconstraints.core.errors import Error
+from fsconstraints.io.files import File, as_path, writable, write_whole
+from fsconstraints.io.versioned import JsonFormat
 from fsconstraints.rl.automl.agent import Agent, Tip
 from fsconstraints.rl.automl.space import Steps
-from fsconstraints.versioned import JsonFormat
 
 PACKAGED = Path(__file__).with_name("runs")
 

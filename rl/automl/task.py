@@ -12,22 +12,22 @@ import numpy as np
 import pandas as pd
 
 from fsconstraints import dsl
-from fsconstraints.arrays import Floats, Ints
-from fsconstraints.clock import Clock
+from fsconstraints.core.arrays import Floats, Ints
+from fsconstraints.core.errors import OutOfTime
+from fsconstraints.core.featureset import FeatureSet
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.splits import Split
 from fsconstraints.data.table import as_frame
 from fsconstraints.dsl import evaluate
-from fsconstraints.errors import OutOfTime
+from fsconstraints.evaluation.folds import full_folds
+from fsconstraints.evaluation.spec import ModelScore
 from fsconstraints.explain.shortage import no_valid_set
-from fsconstraints.featureset import FeatureSet
 from fsconstraints.problem.base import Base
 from fsconstraints.quality.base import Quality
-from fsconstraints.quality.folds import full_folds
-from fsconstraints.quality.spec import ModelScore
 from fsconstraints.rl.automl.fitting import Data
 from fsconstraints.rl.automl.schema import Input, cleaned, inputs_of
 from fsconstraints.rl.automl.trials import Columns
+from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.scaling import objective_for
 from fsconstraints.solvers.linear import Linearised, fallback_engine
 from fsconstraints.solvers.model import shape_of

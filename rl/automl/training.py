@@ -11,9 +11,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fsconstraints.arrays import Floats
-from fsconstraints.clock import Clock, progress
-from fsconstraints.errors import Error, whole
+from fsconstraints.core.arrays import Floats
+from fsconstraints.core.errors import Error, whole
 from fsconstraints.rl.automl.agent import DEFAULTS, Agent
 from fsconstraints.rl.automl.ensemble import Ensemble, select
 from fsconstraints.rl.automl.fitting import Data
@@ -28,6 +27,7 @@ from fsconstraints.rl.automl.store import Run, Start, warm_start
 from fsconstraints.rl.automl.task import Task
 from fsconstraints.rl.automl.trials import Columns, Evaluate, Trial
 from fsconstraints.rl.automl.workers import Pool
+from fsconstraints.runtime.clock import Clock, progress
 
 _SECONDS = 60
 _MOST_WORKERS = 8

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from fsconstraints.arrays import Floats
-from fsconstraints.clock import Clock
+from fsconstraints.core.arrays import Floats
 from fsconstraints.rl.automl.lesson import Lesson
 from fsconstraints.rl.automl.predictors import Array, Trees
+from fsconstraints.runtime.clock import Clock
 
 _MOST_ROUNDS = 1200
 _TIMED_ROUNDS, _RATE_TIMES_ROUNDS, _TOP_RATE = 4, 12, 0.25

@@ -8,18 +8,18 @@ from typing import Literal
 
 import numpy as np
 
-from fsconstraints.arrays import Floats, Ints
-from fsconstraints.clock import Clock
+from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.data.target import Target
-from fsconstraints.quality import metrics
-from fsconstraints.quality.metrics import Weights
-from fsconstraints.quality.model import Case
-from fsconstraints.quality.named import Predict
+from fsconstraints.evaluation import metrics
+from fsconstraints.evaluation.metrics import Weights
+from fsconstraints.evaluation.model import Case
+from fsconstraints.evaluation.named import Predict
 from fsconstraints.rl.automl.combining import combined, fit_weights, row_losses, with_prior
 from fsconstraints.rl.automl.fitting import Data, Fitted, fit
 from fsconstraints.rl.automl.lesson import Stopping
 from fsconstraints.rl.automl.space import Pipeline
 from fsconstraints.rl.automl.workers import Failure
+from fsconstraints.runtime.clock import Clock
 
 Columns = tuple[int, ...]
 """Positions in the data's matrix."""

@@ -23,9 +23,9 @@ from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
-from fsconstraints.clock import Clock
 from fsconstraints.rl.automl.trees import load_libraries
-from fsconstraints.showing import quietly
+from fsconstraints.runtime.clock import Clock
+from fsconstraints.runtime.progress import quietly
 
 Task = Callable[[Any], Any]
 """Takes the data that all tasks share."""

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Protocol
 
-from fsconstraints.arrays import Floats, Ints
-from fsconstraints.quality.scorer import Features
+from fsconstraints.core.arrays import Floats, Ints
+from fsconstraints.evaluation.scorer import Features
 from fsconstraints.rl.marlfs.moves import Moves
 
 

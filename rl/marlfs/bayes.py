@@ -15,8 +15,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fsconstraints.arrays import Floats, Ints
-from fsconstraints.quality.scorer import Features
+from fsconstraints.core.arrays import Floats, Ints
+from fsconstraints.evaluation.scorer import Features
 from fsconstraints.rl.marlfs.config import MarlfsConfig
 from fsconstraints.rl.marlfs.moves import Moves
 from fsconstraints.rl.marlfs.priors import Priors

@@ -7,7 +7,7 @@ import numbers
 from dataclasses import dataclass
 from typing import Literal
 
-from fsconstraints.errors import Error, one_of, whole
+from fsconstraints.core.errors import Error, one_of, whole
 
 State = Literal["statistics", "autoencoder", "graph"]
 STATES = ("statistics", "autoencoder", "graph")

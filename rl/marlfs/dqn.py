@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fsconstraints.arrays import Floats, Ints
-from fsconstraints.quality.scorer import Features
+from fsconstraints.core.arrays import Floats, Ints
+from fsconstraints.evaluation.scorer import Features
 from fsconstraints.rl.marlfs.config import MarlfsConfig
 from fsconstraints.rl.marlfs.moves import Moves, membership
 from fsconstraints.rl.marlfs.replay import FEWEST, Mixtures, elite, generator_from

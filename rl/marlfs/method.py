@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fsconstraints.arrays import Floats
-from fsconstraints.quality.scorer import Features
+from fsconstraints.core.arrays import Floats
+from fsconstraints.evaluation.scorer import Features
 from fsconstraints.rl.marlfs.agents import Agents
 from fsconstraints.rl.marlfs.bayes import BayesianAgents
 from fsconstraints.rl.marlfs.config import MarlfsConfig
@@ -19,9 +19,9 @@ from fsconstraints.rl.marlfs.priors import Priors, white_box_optima
 from fsconstraints.rl.marlfs.reward import Reward
 from fsconstraints.rl.marlfs.states import encoder
 from fsconstraints.rl.masking import Mask, exploring_turns, greedy_turns, literals
+from fsconstraints.runtime.pytorch import torch_to_ourselves
 from fsconstraints.search.blackbox.arena import Arena, Setting
 from fsconstraints.solvers.model import shape_of
-from fsconstraints.torching import torch_to_ourselves
 
 _FIRST_SETS = 6
 _LUCK = 0.4

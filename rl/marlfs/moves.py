@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fsconstraints.arrays import Flags, Floats, Ints
-from fsconstraints.quality.scorer import Features
+from fsconstraints.core.arrays import Flags, Floats, Ints
+from fsconstraints.evaluation.scorer import Features
 
 
 def membership(features: Collection[int], n: int) -> Flags:

@@ -6,8 +6,8 @@ from collections import Counter
 
 import numpy as np
 
-from fsconstraints.arrays import Flags, Floats, Ints
-from fsconstraints.quality.scorer import Features
+from fsconstraints.core.arrays import Flags, Floats, Ints
+from fsconstraints.evaluation.scorer import Features
 from fsconstraints.rl.marlfs.agents import Agents
 from fsconstraints.rl.marlfs.moves import Moves, membership
 from fsconstraints.rl.marlfs.screen import Screen

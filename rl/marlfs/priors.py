@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fsconstraints.arrays import Floats, Ints
+from fsconstraints.core.arrays import Floats, Ints
+from fsconstraints.evaluation.scorer import Features
 from fsconstraints.quality.base import Quality
-from fsconstraints.quality.scorer import Features
 from fsconstraints.rl.marlfs.relief import relief_weights
 from fsconstraints.search.blackbox.arena import Arena, Setting
 from fsconstraints.search.scaling import objective_for

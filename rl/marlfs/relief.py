@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from fsconstraints.arrays import Floats, Ints
+from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.data.association import centred
 from fsconstraints.data.dataset import Dataset
 

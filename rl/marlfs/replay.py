@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fsconstraints.arrays import Floats
-from fsconstraints.quality.scorer import Features
+from fsconstraints.core.arrays import Floats
+from fsconstraints.evaluation.scorer import Features
 from fsconstraints.rl.marlfs.config import MarlfsConfig
 
 FEWEST = 4

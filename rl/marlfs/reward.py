@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from fsconstraints.quality.scorer import Features
+from fsconstraints.evaluation.scorer import Features
 from fsconstraints.rl.marlfs.config import MarlfsConfig
 from fsconstraints.search.blackbox.arena import Setting
 

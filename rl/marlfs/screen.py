@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.sparse import csr_array
 
-from fsconstraints.arrays import Flags, Ints
+from fsconstraints.core.arrays import Flags, Ints
 from fsconstraints.dsl.logic import PairLimit
 from fsconstraints.rl.marlfs.moves import Moves, membership
 from fsconstraints.solvers.model import Model, Row, shape_of

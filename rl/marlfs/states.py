@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fsconstraints.arrays import Floats
+from fsconstraints.core.arrays import Floats
 from fsconstraints.data.association import centred
 from fsconstraints.data.dataset import Dataset
-from fsconstraints.quality.scorer import Features
+from fsconstraints.evaluation.scorer import Features
 from fsconstraints.rl.marlfs.config import State
 from fsconstraints.rl.marlfs.replay import generator_from
 

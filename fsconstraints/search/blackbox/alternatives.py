@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from fsconstraints.clock import Clock
-from fsconstraints.quality.scorer import Features
+from fsconstraints.evaluation.scorer import Features
+from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.blackbox.campaign import Campaign
 from fsconstraints.search.blackbox.teams import best_team, in_turn
 

@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from fsconstraints.clock import Clock
 from fsconstraints.data.dataset import Dataset
+from fsconstraints.evaluation.scorer import Features
 from fsconstraints.quality.base import Quality
-from fsconstraints.quality.scorer import Features
-from fsconstraints.search.blackbox.ledger import Entry, Ledger
+from fsconstraints.runtime.clock import Clock
+from fsconstraints.search.blackbox.score_cache import Entry, Ledger
 from fsconstraints.search.question import Question
 from fsconstraints.solvers.model import Model
 from fsconstraints.solvers.sat import Feasibility

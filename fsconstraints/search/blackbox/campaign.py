@@ -7,14 +7,14 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
-from fsconstraints.clock import Clock
+from fsconstraints.core.errors import OutOfTime
+from fsconstraints.core.result import Stop
 from fsconstraints.dsl import evaluate
 from fsconstraints.dsl.logic import Rule
-from fsconstraints.errors import OutOfTime
-from fsconstraints.quality.scorer import Features
-from fsconstraints.result import Stop
+from fsconstraints.evaluation.scorer import Features
+from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.blackbox.arena import Arena, Method
-from fsconstraints.search.blackbox.ledger import Ledger
+from fsconstraints.search.blackbox.score_cache import Ledger
 from fsconstraints.search.request import Found, Request
 from fsconstraints.solvers.lowering import add_rule
 from fsconstraints.solvers.model import Model, shape_of

@@ -10,13 +10,13 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from fsconstraints.clock import Clock
-from fsconstraints.errors import Error
-from fsconstraints.featureset import Catalog
-from fsconstraints.files import as_path
-from fsconstraints.quality.scorer import Features, Scorer, Trial
+from fsconstraints.core.errors import Error
+from fsconstraints.core.featureset import Catalog
+from fsconstraints.evaluation.scorer import Features, Scorer, Trial
+from fsconstraints.io.files import as_path
+from fsconstraints.io.versioned import check_version
+from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.blackbox.staleness import first_change
-from fsconstraints.versioned import check_version
 
 _FORMAT, _VERSION = "fsconstraints checkpoint", 1
 _LONGEST_HEADER = 1000

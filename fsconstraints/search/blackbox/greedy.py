@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fsconstraints.arrays import Floats
-from fsconstraints.quality.scorer import Features
+from fsconstraints.core.arrays import Floats
+from fsconstraints.evaluation.scorer import Features
 from fsconstraints.search.blackbox.arena import Arena, Setting
 from fsconstraints.solvers.model import shape_of
 

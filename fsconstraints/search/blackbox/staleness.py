@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fsconstraints.clock import Clock, progress
-from fsconstraints.quality.scorer import Pace, Scorer, Trial
+from fsconstraints.evaluation.scorer import Pace, Scorer, Trial
+from fsconstraints.runtime.clock import Clock, progress
 
 _FEWEST, _SHARE = 3, 0.1
 """The check may score this many sets, or this share of them."""

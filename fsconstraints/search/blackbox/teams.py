@@ -6,8 +6,8 @@ import functools
 import math
 from collections.abc import Iterable, Sequence
 
-from fsconstraints.clock import Clock
-from fsconstraints.quality.scorer import Features
+from fsconstraints.evaluation.scorer import Features
+from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.distance import Distance
 
 _MOST_WORK = 2_000_000

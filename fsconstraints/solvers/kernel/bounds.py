@@ -9,8 +9,8 @@ from __future__ import annotations
 
 import math
 
-from fsconstraints.arrays import Floats
-from fsconstraints.jit import lean_step
+from fsconstraints.core.arrays import Floats
+from fsconstraints.runtime.jit import lean_step
 from fsconstraints.solvers.kernel.keys import (
     keys_from_tangent,
     keys_with_ceilings,

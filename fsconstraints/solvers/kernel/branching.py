@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from fsconstraints.jit import lean_kernel, lean_step
+from fsconstraints.runtime.jit import lean_kernel, lean_step
 from fsconstraints.solvers.kernel.bounds import examine
 from fsconstraints.solvers.kernel.propagation import assign, propagate, undo
 from fsconstraints.solvers.kernel.state import (

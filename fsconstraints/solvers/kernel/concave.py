@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from fsconstraints.arrays import Floats
-from fsconstraints.clock import Clock
+from fsconstraints.core.arrays import Floats
+from fsconstraints.runtime.clock import Clock
 
 
 def concave_diagonal(terms: Floats, clock: Clock) -> Floats:

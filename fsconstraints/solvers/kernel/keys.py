@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 
-from fsconstraints.arrays import Floats
-from fsconstraints.jit import lean_step
+from fsconstraints.core.arrays import Floats
+from fsconstraints.runtime.jit import lean_step
 from fsconstraints.solvers.kernel.state import N_FREE, WORK, Pairs, Scratch, Trail
 
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from fsconstraints.arrays import Flags, Ints
-from fsconstraints.jit import lean_kernel, lean_step
+from fsconstraints.core.arrays import Flags, Ints
+from fsconstraints.runtime.jit import lean_kernel, lean_step
 from fsconstraints.solvers.kernel.propagation import assign, propagate, undo
 from fsconstraints.solvers.kernel.state import FREE, LENGTH, OPEN, Pairs, Rows, Trail
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from fsconstraints.arrays import Ints
-from fsconstraints.jit import lean_kernel, lean_step
+from fsconstraints.core.arrays import Ints
+from fsconstraints.runtime.jit import lean_kernel, lean_step
 from fsconstraints.solvers.kernel.state import (
     CLOSED,
     COUNT,

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fsconstraints.arrays import Floats, Ints
+from fsconstraints.core.arrays import Floats, Ints
 
 Indices = NDArray[np.uint32]
 """Unsigned, which spares the kernels a test for negative indices."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fsconstraints.arrays import Flags, Ints
+from fsconstraints.core.arrays import Flags, Ints
 from fsconstraints.solvers.kernel import probing, state
 from fsconstraints.solvers.kernel.branching import advance
 from fsconstraints.solvers.kernel.propagation import install, over_variables

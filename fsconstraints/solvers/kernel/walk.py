@@ -8,10 +8,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fsconstraints.arrays import Flags
-from fsconstraints.clock import Clock
+from fsconstraints.core.arrays import Flags
+from fsconstraints.core.featureset import Catalog
 from fsconstraints.dsl.logic import PairLimit
-from fsconstraints.featureset import Catalog
+from fsconstraints.runtime.clock import Clock
 from fsconstraints.solvers.clashes import clash_rows
 from fsconstraints.solvers.cuts import cuts_for, long_row_cuts
 from fsconstraints.solvers.kernel.state import Found

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fsconstraints.arrays import Floats, Ints
-from fsconstraints.jit import lean_kernel, lean_step
+from fsconstraints.core.arrays import Floats, Ints
+from fsconstraints.runtime.jit import lean_kernel, lean_step
 from fsconstraints.solvers.packing.prices import Market, Places, settle
 
 CLOSED, PAUSED, FOUND, SETTLED = range(4)

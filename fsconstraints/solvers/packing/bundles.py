@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from fsconstraints.arrays import Flags, Floats
+from fsconstraints.core.arrays import Flags, Floats
 from fsconstraints.solvers.packing.prices import Places
 
 MOST_BUNDLES = 600

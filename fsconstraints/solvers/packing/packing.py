@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fsconstraints.arrays import Flags, Floats, Ints
-from fsconstraints.clock import Clock
+from fsconstraints.core.arrays import Flags, Floats, Ints
+from fsconstraints.runtime.clock import Clock
 from fsconstraints.solvers.packing import branching
 from fsconstraints.solvers.packing.bundles import bundles_in
 from fsconstraints.solvers.packing.prices import Market, Places, most_paid

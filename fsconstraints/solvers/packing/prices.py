@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fsconstraints.arrays import Flags, Floats, Ints
-from fsconstraints.jit import lean_kernel, lean_step
+from fsconstraints.core.arrays import Flags, Floats, Ints
+from fsconstraints.runtime.jit import lean_kernel, lean_step
 
 Places = NDArray[np.int32]
 _MOMENTUM = 0.85

@@ -1,0 +1,1 @@
+"""Fits models on feature sets and scores them: metrics, cross-validation and intervals."""

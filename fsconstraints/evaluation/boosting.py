@@ -1,0 +1,129 @@
+"""LightGBM on a table's rows.
+
+Each fit has one thread. LightGBM's own threads wait for each other at every split, which on a busy
+machine takes several times longer than one thread does. Callers run whole fits side by side.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fsconstraints.core.arrays import Floats, Ints
+from fsconstraints.data.encoding import Encoder, fit_encoder
+from fsconstraints.data.table import Table
+from fsconstraints.data.target import Target
+
+if TYPE_CHECKING:
+    from lightgbm import Booster
+
+_CHUNK_CELLS = 1 << 22
+
+
+@dataclass(frozen=True, eq=False)
+class Boosted:
+    """A fitted model. Its trees add to `start`, on the scale of `labels`."""
+
+    booster: Booster
+    table: Table
+    """The model's features, for all rows."""
+    encoder: Encoder
+    labels: Floats
+    """For all rows: a flag for each class (for the second alone if two), or the scaled target."""
+    start: Floats
+    scale: tuple[float, float] | None
+    """The mean and spread that were taken out of a quantity. None for classes."""
+
+    def link(self, raw: Floats) -> Floats:
+        """Sums of trees as predictions of `labels`."""
+        if self.scale is not None:
+            return raw
+        if raw.shape[1] == 1:
+            return np.asarray((1 + np.tanh(raw / 2)) / 2)
+        odds = np.exp(raw - raw.max(axis=1, keepdims=True))
+        return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+
+    def predict(self, rows: Ints) -> Floats:
+        """The quantity, or a column of probabilities for each class."""
+        predicted = self.link(self.start + self._apply(rows, raw_score=True))
+        if self.scale is not None:
+            return self.scale[0] + self.scale[1] * predicted[:, 0]
+        return np.hstack([1 - predicted, predicted]) if predicted.shape[1] == 1 else predicted
+
+    def leaves(self, rows: Ints) -> Ints:
+        """The leaf that each row reaches in each tree."""
+        return np.asarray(self._apply(rows, pred_leaf=True))
+
+    def _apply(self, rows: Ints, **kind: Any) -> Any:
+        step = max(1, _CHUNK_CELLS // len(self.table.values))
+        chunks = (self.table.take(rows[i : i + step]) for i in range(0, len(rows), step))
+        parts = [self.booster.predict(self.encoder(part), num_threads=1, **kind) for part in chunks]
+        return np.concatenate(parts).reshape(len(rows), -1)
+
+
+def boost(
+    table: Table,
+    target: Target,
+    rows: Ints,
+    rounds: int,
+    seed: int,
+    weights: Floats | None = None,
+    **settings: float,
+) -> Boosted:
+    """Fit the table's columns on these rows. Classes that the rows lack keep a tiny probability."""
+    import lightgbm
+
+    labels, start, scale = scaled_labels(target, rows, weights)
+    encoder, X = fit_encoder(table.take(rows), target.take(rows), "boosting")
+    # A leaf may be as small as a rare flag. The penalty keeps small leaves from fitting noise.
+    leaf, penalty = min(3, max(1, len(rows) // 10)), min(20, len(rows) / 20)
+    parameters = {
+        "objective": "regression" if scale else "binary" if len(start) == 1 else "multiclass",
+        "num_class": len(start),
+        "min_data_in_leaf": leaf,
+        "min_data_in_bin": leaf,
+        "min_data_per_group": leaf,
+        "cat_smooth": leaf,
+        "lambda_l2": penalty,
+        "feature_pre_filter": False,
+        "enable_bundle": False,
+        "is_enable_sparse": False,
+        "metric": "none",
+        "deterministic": True,
+        "force_col_wise": True,
+        "num_threads": 1,
+        "seed": seed % 2**31,
+        "verbosity": -1,
+        **settings,
+    }
+    data = lightgbm.Dataset(
+        X,
+        labels[rows, 0] if len(start) == 1 else target.values[rows],
+        weight=None if weights is None else weights / weights.mean(),
+        init_score=np.repeat(start, len(rows)),
+        categorical_feature=np.flatnonzero(encoder.coded).tolist(),
+        params=parameters,
+    )
+    booster = lightgbm.train(parameters, data, rounds, keep_training_booster=True).free_dataset()
+    return Boosted(booster, table, encoder, labels, start, scale)
+
+
+def scaled_labels(
+    target: Target, rows: Ints, weights: Floats | None = None
+) -> tuple[Any, Floats, tuple[float, float] | None]:
+    """The `labels`, `start` and `scale` of a model that is fitted on these rows."""
+    values, classes = target.values, target.classes
+    if classes is None:
+        # Tree libraries hold labels in single precision, or have an absolute least gain.
+        # Squares of the target could overflow or vanish. Dividing by a power of two is exact.
+        unit = math.ldexp(0.5, math.frexp(np.abs(values[rows]).max())[1])
+        values = values / unit
+        mean = float(np.average(values[rows], weights=weights))
+        spread = float(values[rows].std()) or 1.0
+        return ((values - mean) / spread)[:, None], np.zeros(1), (mean * unit, spread * unit)
+    flags = values[:, None] == np.arange(len(classes))
+    start = np.log(np.maximum(np.average(flags[rows], axis=0, weights=weights), 1e-9))
+    return (flags[:, 1:], np.diff(start), None) if len(classes) == 2 else (flags, start, None)

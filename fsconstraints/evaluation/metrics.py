@@ -1,0 +1,91 @@
+"""The common metrics without input checks, which can take longer than a small model's fit."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from fsconstraints.core.arrays import Flags, Floats
+
+Weights = Floats | None
+
+
+@dataclass(frozen=True, slots=True)
+class Metric:
+    """A score of predictions against a target's values. Higher is better."""
+
+    name: str
+    score: Callable[[Floats, Floats, Weights], float]
+    """Takes the target's values, the quantity or a column for each class, and the weights."""
+
+
+def _mean(values: Floats | Flags, weights: Weights) -> float:
+    return float(values.mean() if weights is None else values @ weights / weights.sum())
+
+
+def _r2(truth: Floats, predicted: Floats, weights: Weights) -> float:
+    scale = 2.0 ** math.frexp(np.abs(truth).max())[1]  # Squares of extreme values would overflow.
+    truth, predicted = truth / scale, predicted / scale
+    error = _mean((truth - predicted) ** 2, weights)
+    if np.ptp(truth) == 0:
+        return float(error == 0) if len(truth) > 1 else math.nan
+    return 1 - error / _mean((truth - _mean(truth, weights)) ** 2, weights)
+
+
+def _squared(truth: Floats, predicted: Floats, weights: Weights) -> float:
+    return -_mean((truth - predicted) ** 2, weights)
+
+
+def _root_squared(truth: Floats, predicted: Floats, weights: Weights) -> float:
+    return -math.sqrt(-_squared(truth, predicted, weights))
+
+
+def _absolute(truth: Floats, predicted: Floats, weights: Weights) -> float:
+    return -_mean(np.abs(truth - predicted), weights)
+
+
+def _accuracy(truth: Floats, probabilities: Floats, weights: Weights) -> float:
+    return _mean(probabilities.argmax(axis=1) == truth, weights)
+
+
+def surprises(truth: Floats, probabilities: Floats) -> Floats:
+    """Each row's log loss."""
+    own = probabilities[np.arange(len(truth)), truth.astype(np.int64)]
+    return np.asarray(-np.log(np.maximum(own, 1e-15)))
+
+
+def _macro_auc(truth: Floats, probabilities: Floats, weights: Weights) -> float:
+    """The mean, over the classes that occur, of each one's AUC against the rest."""
+    classes = np.unique(truth)
+    if len(classes) < 2:
+        return math.nan
+    return float(np.mean([_auc(truth == k, probabilities[:, int(k)], weights) for k in classes]))
+
+
+def _auc(positive: Flags, scores: Floats, weights: Weights) -> float:
+    if np.isnan(scores).any():
+        return math.nan
+    weights = np.ones(len(scores)) if weights is None else weights
+    order = np.argsort(scores[~positive])
+    others, own = scores[~positive][order], scores[positive]
+    below = np.concatenate([[0], np.cumsum(weights[~positive][order])])
+    beaten = below[others.searchsorted(own, "left")] + below[others.searchsorted(own, "right")]
+    return _mean(beaten, weights[positive]) / float(2 * below[-1])
+
+
+R2 = Metric("R2", _r2)
+CLOSENESS = Metric("negative mean absolute error", _absolute)
+ACCURACY = Metric("accuracy", _accuracy)
+AUC = Metric("ROC AUC", _macro_auc)
+MACRO_AUC = Metric("macro ROC AUC", _macro_auc)
+
+FOR_QUANTITIES = {
+    "r2": R2,
+    "neg_mean_absolute_error": CLOSENESS,
+    "neg_mean_squared_error": Metric("negative mean squared error", _squared),
+    "neg_root_mean_squared_error": Metric("negative root mean squared error", _root_squared),
+}
+"""By scikit-learn's names."""

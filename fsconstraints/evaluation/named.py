@@ -1,0 +1,79 @@
+"""The models that go by name. They take text and missing values as they come."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fsconstraints.core.arrays import Floats, Ints, Numbers
+from fsconstraints.data.dataset import Dataset
+from fsconstraints.data.encoding import Style, fit_encoder
+from fsconstraints.data.table import Table
+from fsconstraints.data.target import Target
+from fsconstraints.evaluation.boosting import boost, scaled_labels
+from fsconstraints.evaluation.metrics import Weights
+from fsconstraints.evaluation.ridge import least_squares
+
+Predict = Callable[[Ints], Floats]
+"""From rows to the quantity, or to a column of probabilities for each class."""
+
+
+@dataclass(frozen=True, eq=False)
+class Named:
+    """A model on one set's columns. It holds no others, as it may travel to a worker."""
+
+    name: str
+    table: Table
+    target: Target
+    random_state: int
+
+    @classmethod
+    def on(cls, name: str, dataset: Dataset, features: Numbers) -> Named:
+        table = dataset.table.pick(sorted(set(features) - set(dataset.left_out)))
+        return cls(name, table, dataset.target, dataset.random_state)
+
+    def predictor(self, train: Ints, weights: Weights) -> Predict:
+        y, classes = self.target.values[train], self.target.classes
+        if not len(self.table.values) or np.ptp(y) == 0:
+            return self._without_features(y, weights)
+        if self.name == "lightgbm":
+            return boost(self.table, self.target, train, 100, self.random_state, weights).predict
+        style: Style = "linear" if self.name in ("linear", "knn") else "trees"
+        encoder, X = fit_encoder(self.table.take(train), self.target.take(train), style)
+        weighted = {} if weights is None else {"sample_weight": weights}
+        if classes is not None:
+            model = self._estimator(len(train)).fit(X, y, **weighted)
+            places = np.eye(len(classes))[model.classes_.astype(np.int64)]
+            return lambda rows: model.predict_proba(encoder(self.table.take(rows))) @ places
+        if self.name == "linear":
+            coefficients, intercept = least_squares(X, y, weights, ridge=1e-3)
+            return lambda rows: encoder(self.table.take(rows)) @ coefficients + intercept
+        labels, _, scale = scaled_labels(self.target, train)
+        assert scale is not None
+        model = self._estimator(len(train)).fit(X, labels[train, 0], **weighted)
+        return lambda rows: scale[0] + scale[1] * model.predict(encoder(self.table.take(rows)))
+
+    def _without_features(self, y: Floats, weights: Weights) -> Predict:
+        if self.target.classes is None:
+            return lambda rows: np.full(len(rows), np.average(y, weights=weights))
+        counts = np.bincount(y.astype(np.int64), weights, len(self.target.classes))
+        return lambda rows: np.tile(counts / counts.sum(), (len(rows), 1))
+
+    def _estimator(self, n_rows: int) -> Any:
+        from sklearn import ensemble, linear_model, neighbors, tree
+
+        kind = "Regressor" if self.target.classes is None else "Classifier"
+        seed, leaf = self.random_state % 2**31, min(5, max(1, n_rows // 10))
+        match self.name:
+            case "linear":
+                return linear_model.LogisticRegression(max_iter=1000)
+            case "knn":
+                return getattr(neighbors, f"KNeighbors{kind}")(leaf)
+            case "tree":
+                return getattr(tree, f"DecisionTree{kind}")(
+                    min_samples_leaf=leaf, random_state=seed
+                )
+        return getattr(ensemble, f"RandomForest{kind}")(random_state=seed)

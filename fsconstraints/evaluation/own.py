@@ -1,0 +1,143 @@
+"""The user's own estimator, made ready to be fitted to many sets of their columns."""
+
+from __future__ import annotations
+
+import copy
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn import config_context
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.linear_model import LinearRegression, Ridge
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
+
+from fsconstraints.core.arrays import Floats, Ints, Numbers
+from fsconstraints.core.errors import Error
+from fsconstraints.data.dataset import Dataset
+from fsconstraints.evaluation.metrics import Weights
+from fsconstraints.evaluation.named import Predict
+from fsconstraints.evaluation.ridge import least_squares
+from fsconstraints.quality.estimator import refers_to_columns, seeded_clone, whole_table
+
+_READ_FRAMES = ("ColumnTransformer", "FunctionTransformer")
+
+
+@dataclass(frozen=True, eq=False)
+class Own:
+    """The estimator on one set's columns. It holds no others, as it may travel to a worker."""
+
+    prototype: Any
+    X: Any
+    weight_key: str
+    ridge: float | None
+    """The penalty, if the fit is linear least squares."""
+
+    def rows(self, rows: Ints) -> Any:
+        return self.X.take(rows, axis=0)
+
+    def fit(self, train: Ints, y: Any, weights: Weights, checked: bool) -> Any:
+        """`checked` says that an earlier fit has accepted the parameters."""
+        weighted = {} if weights is None else {self.weight_key: weights}
+        model = copy.deepcopy(self.prototype)
+        routing = {} if weights is None else {"enable_metadata_routing": False}  # For the key.
+        with config_context(skip_parameter_validation=checked, **routing):
+            model.fit(self.rows(train), y, **weighted)
+        return model
+
+    def solve(self, train: Ints, y: Floats, weights: Weights) -> Predict:
+        assert self.ridge is not None
+        coefficients, intercept = least_squares(self.X[train], y, weights, self.ridge)
+        return lambda rows: self.X[rows] @ coefficients + intercept
+
+
+class OwnEstimator:
+    def __init__(self, estimator: Any, dataset: Dataset, weighted: bool, may_see_frames: bool):
+        """`may_see_frames` says that other code of the user's gets the columns too."""
+        self.prototype = seeded_clone(estimator, dataset.random_state)
+        self.whole = refers_to_columns(estimator)
+        """Whether the table must keep its shape, with the other columns made constant."""
+        self.final, path = self.prototype, ""
+        while isinstance(self.final, Pipeline):
+            step, self.final = self.final.steps[-1]
+            path += f"{step}__"
+        self._weight_key = f"{path}sample_weight"
+        if weighted and not has_fit_parameter(self.final, "sample_weight"):
+            raise Error(
+                f"{type(self.final).__name__} takes no sample weights. Use another model, or "
+                "drop sample_weight."
+            )
+        self._dataset, self._rows = dataset, np.arange(dataset.n_rows)
+        self._blind = not (may_see_frames or self.whole) and _is_blind_to_frames(self.prototype)
+        self._numbers: dict[int, Any] = {}
+
+    @property
+    def default_scoring(self) -> str | None:
+        """The name of what its `score` method gives, if that is the usual."""
+        usual = {ClassifierMixin.score: "accuracy", RegressorMixin.score: "r2"}
+        return usual.get(getattr(type(self.final), "score", None))
+
+    def on(self, features: Numbers) -> Own:
+        names = [self._dataset.names[j] for j in features]
+        if self.whole:
+            X = whole_table(self._dataset, set(names), self._rows)
+        elif self._blind and all(self._column(j) is not None for j in features):
+            X = np.column_stack([self._numbers[j] for j in features])
+        else:
+            X = self._dataset.original(names, self._rows)
+        plain = self._blind and isinstance(X, np.ndarray) and X.dtype.kind in "if"
+        ridge = _ridge(self.prototype) if plain and np.isfinite(X).all() else None
+        return Own(self.prototype, X if ridge is None else X.astype(float), self._weight_key, ridge)
+
+    def _column(self, j: int) -> Any:
+        """The column as an array, if it holds plain numbers."""
+        if j not in self._numbers:
+            column = pd.DataFrame(self._dataset.original([self._dataset.names[j]], self._rows))
+            dtype = column.dtypes.iloc[0]
+            plain = isinstance(dtype, np.dtype) and dtype.kind in "iuf"
+            self._numbers[j] = column.to_numpy()[:, 0] if plain else None
+        return self._numbers[j]
+
+
+def _is_blind_to_frames(estimator: Any) -> bool:
+    """Whether it is scikit-learn's own code throughout, which makes arrays of numeric frames."""
+    return all(
+        type(part).__module__.startswith("sklearn.") and type(part).__name__ not in _READ_FRAMES
+        for part in (estimator, *estimator.get_params().values())
+        if hasattr(part, "fit") or (callable(part) and not isinstance(part, type))
+    )
+
+
+def _ridge(model: Any) -> float | None:
+    if type(model) not in (LinearRegression, Ridge) or not model.fit_intercept or model.positive:
+        return None
+    if type(model) is LinearRegression:
+        return 0.0
+    exact = model.solver in ("auto", "cholesky", "svd") and isinstance(model.alpha, int | float)
+    return float(model.alpha) if exact and model.alpha >= 0 else None
+
+
+class Quantities(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    """A named model as a scorer expects it. Its input is a column of row numbers."""
+
+    def __init__(self, function: Predict) -> None:
+        self.function = function
+
+    def predict(self, X: Any) -> Any:
+        return self.function(X[:, 0])
+
+
+class Classes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """The same for classes, which scorers expect in sorted order."""
+
+    def __init__(self, function: Predict, labels: Any) -> None:
+        self.function, self.labels = function, labels
+        self.classes_ = np.sort(labels)
+
+    def predict_proba(self, X: Any) -> Any:
+        return self.function(X[:, 0])[:, np.argsort(self.labels)]
+
+    def predict(self, X: Any) -> Any:
+        return self.labels[self.function(X[:, 0]).argmax(axis=1)]

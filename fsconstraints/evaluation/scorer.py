@@ -1,0 +1,149 @@
+"""A black-box quality: whatever gives a set one score for each of a fixed list of folds."""
+
+from __future__ import annotations
+
+import math
+import numbers
+import statistics
+import sys
+import time
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from fsconstraints.core.errors import Error
+from fsconstraints.core.featureset import Catalog, FeatureSet
+from fsconstraints.io.fingerprint import fingerprint
+from fsconstraints.runtime.clock import Clock
+
+Features = tuple[int, ...]
+"""Feature numbers, ascending."""
+
+_SPREADS = 2.0
+_OVERTIME = 0.1
+"""The share of a time limit by which a fit may be expected to overrun it."""
+_MOMENT = 0.5
+"""A set that needs fewer seconds than this is always finished."""
+
+
+class Trial(NamedTuple):
+    """A set's scores on the first folds, or on all, and why the next one failed."""
+
+    features: Features
+    folds: tuple[float, ...] = ()
+    failure: str | None = None
+
+
+@dataclass(frozen=True)
+class Race:
+    """A score to beat. Folds differ more than sets do, so sets are compared fold by fold."""
+
+    to_beat: float
+    reference: tuple[float, ...]
+    """Another set's score on every fold."""
+    spread: float
+    """How much the difference between two sets usually varies from fold to fold."""
+
+    def estimate(self, folds: Sequence[float]) -> float:
+        lead = statistics.fmean(folds) - statistics.fmean(self.reference[: len(folds)])
+        return statistics.fmean(self.reference) + lead
+
+    def lost(self, folds: Sequence[float]) -> bool:
+        if not 0 < len(folds) < len(self.reference):
+            return False
+        doubt = self.spread * math.sqrt(1 / len(folds) - 1 / len(self.reference))
+        return self.estimate(folds) + _SPREADS * doubt < self.to_beat
+
+
+Job = tuple[Trial, Race | None]
+
+
+class Pace:
+    """A fit cannot be stopped, so none is started that would end well after the time limit.
+
+    It goes by the time of day, as it travels to workers on other machines.
+    """
+
+    def __init__(self, clock: Clock) -> None:
+        self._end = time.time() + clock.remaining + _OVERTIME * (clock.elapsed + clock.remaining)
+        self._seconds = 0.0
+
+    def allows(self, folds_left: int) -> bool:
+        brief = self._seconds * folds_left < _MOMENT
+        return brief or time.time() + self._seconds < self._end + _MOMENT
+
+    def timed(self, score: Callable[[int], float], fold: int) -> float:
+        start, n_modules = time.perf_counter(), len(sys.modules)
+        try:
+            return score(fold)
+        finally:
+            if len(sys.modules) == n_modules:  # A fit that imports says nothing about the next.
+                self._seconds = time.perf_counter() - start
+
+
+class Scorer(Protocol):
+    @property
+    def name(self) -> str:
+        """What the score is, for people."""
+
+    @property
+    def n_folds(self) -> int: ...
+
+    @property
+    def runs_user_code(self) -> bool:
+        """Whether the scores depend on code of the user's, which the digest cannot cover."""
+
+    def run(self, jobs: Sequence[Job], pace: Pace) -> Generator[Trial]:
+        """Each trial in order, until it is complete, fails, loses its race or runs out of time."""
+
+    def digest(self) -> str:
+        """Of the data, the folds, and the names and plain settings of the model and scoring."""
+
+
+def continued(job: Job, n_folds: int, score: Callable[[int], float], pace: Pace) -> Trial:
+    """`score` takes a fold's number. It may fail in any way, as it runs the user's code."""
+    trial, race = job
+    folds = list(trial.folds)
+    while len(folds) < n_folds and not (race and race.lost(folds)):
+        if not pace.allows(n_folds - len(folds)):
+            break
+        try:
+            value = pace.timed(score, len(folds))
+        except Exception as error:
+            return Trial(trial.features, tuple(folds), f"{type(error).__name__}: {error}")
+        if not math.isfinite(value):
+            return Trial(trial.features, tuple(folds), f"the score is {value}")
+        folds.append(value)
+    return Trial(trial.features, tuple(folds))
+
+
+@dataclass(frozen=True)
+class FunctionScorer:
+    """The user's function of a set. It runs in this process, one call at a time."""
+
+    catalog: Catalog
+    function: Callable[[FeatureSet], float]
+    name = "function"
+    n_folds = 1
+    runs_user_code = True
+
+    def __post_init__(self) -> None:
+        if not callable(self.function):
+            raise Error(f"Give a function from a set to its score, not {self.function!r}.")
+
+    def run(self, jobs: Sequence[Job], pace: Pace) -> Generator[Trial]:
+        for job in jobs:
+            yield self._continued(job, pace)
+
+    def digest(self) -> str:
+        return fingerprint(self.catalog.names)
+
+    def _continued(self, job: Job, pace: Pace) -> Trial:
+        features = self.catalog.numbered(job[0].features)
+        return continued(job, 1, lambda _: as_score(self.function(features)), pace)
+
+
+def as_score(value: object) -> float:
+    if not isinstance(value, numbers.Number) and getattr(value, "ndim", None) != 0:
+        raise TypeError(f"a score must be one number, not {type(value).__name__}")
+    return float(value)  # type: ignore[arg-type]

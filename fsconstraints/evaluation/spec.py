@@ -1,0 +1,57 @@
+"""How a user asks for a model's cross-validated score as the quality."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from fsconstraints.core.errors import Error, one_of
+
+MODELS = ("lightgbm", "linear", "knn", "tree", "forest")
+
+
+@dataclass(frozen=True, eq=False)
+class ModelScore:
+    """The quality of a set is the mean cross-validated score of a model on its columns.
+
+    `estimator` is a scikit-learn estimator or pipeline, or one of `MODELS`; LightGBM by default.
+    `scoring` is as in scikit-learn. Without it, an estimator's own `score` is used, and for a
+    named model ROC AUC or R². `cv` is a number of folds, a splitter, or pairs of row positions.
+    """
+
+    estimator: Any = None
+    scoring: Any = None
+    cv: Any = 5
+
+    def __post_init__(self) -> None:
+        if isinstance(self.estimator, str):
+            one_of("model", self.estimator, MODELS)
+        elif self.estimator is not None and not _is_estimator(self.estimator):
+            raise Error(
+                f"The model must be a scikit-learn estimator, such as Ridge(), or one of "
+                f"{', '.join(MODELS)}, not {self.estimator!r}."
+            )
+        if not (self.scoring is None or isinstance(self.scoring, str) or callable(self.scoring)):
+            raise Error(f"The scoring must be one name or one scorer, not {self.scoring!r}.")
+        if isinstance(self.cv, Iterator):  # It can be read only once.
+            object.__setattr__(self, "cv", list(self.cv))
+
+    @property
+    def named(self) -> str | None:
+        """The model's name, unless it is the user's estimator."""
+        if self.estimator is None:
+            return MODELS[0]
+        return self.estimator if isinstance(self.estimator, str) else None
+
+    @property
+    def task(self) -> str | None:
+        """The task that the estimator is made for."""
+        if self.named or not hasattr(self.estimator, "__sklearn_tags__"):
+            return None
+        kind = self.estimator.__sklearn_tags__().estimator_type
+        return {"classifier": "classification", "regressor": "regression"}.get(kind)
+
+
+def _is_estimator(given: object) -> bool:
+    return hasattr(given, "fit") and hasattr(given, "get_params") and not isinstance(given, type)

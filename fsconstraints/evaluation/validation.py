@@ -1,0 +1,109 @@
+"""A model's cross-validated score as a black box, in batches that joblib may send anywhere."""
+
+from __future__ import annotations
+
+import itertools
+import numbers
+import time
+from collections.abc import Generator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from typing import Any
+
+import pandas as pd
+
+from fsconstraints.data.splits import Split
+from fsconstraints.evaluation.folds import folds_for
+from fsconstraints.evaluation.model import Case, Judge
+from fsconstraints.evaluation.scorer import Job, Pace, Trial, continued
+from fsconstraints.io.fingerprint import fingerprint
+
+# Workers pay off once sets take this many seconds each, and have taken this many in all.
+_FOR_THREADS = 0.03, 0.1
+_FOR_PROCESSES = 0.1, 4.0
+
+
+class CrossValidation:
+    def __init__(self, judge: Judge) -> None:
+        self.judge = judge
+        self.folds = folds_for(judge.dataset, judge.spec.cv)
+        self.n_folds = len(self.folds)
+        self._metric = judge.metric(*(test for _, test in self.folds))
+        self.name = f"cross-validated {self._metric.name} of {judge.name}"
+        self.runs_user_code = judge.own is not None or callable(judge.spec.scoring)
+        self._sets, self._seconds = 0, 0.0
+
+    def run(self, jobs: Sequence[Job], pace: Pace) -> Generator[Trial]:
+        for position, job in enumerate(jobs):
+            if self._wants_workers(len(jobs) - position):
+                yield from self._by_workers(jobs[position:], pace)
+                return
+            start = time.perf_counter()
+            trial = _scored(self._case(job), self.folds, job, pace)
+            self._seconds += (time.perf_counter() - start) * bool(self._sets)  # Less the imports.
+            self._sets += 1
+            yield trial
+
+    def digest(self) -> str:
+        judge, dataset = self.judge, self.judge.dataset
+        table = pd.DataFrame(dataset.original(dataset.names, dataset.train))
+        target = dataset.original_target(dataset.train)
+        model: Any = judge.spec.named, dataset.random_state
+        if judge.own:
+            parts = {"": judge.own.prototype, **judge.own.prototype.get_params()}
+            model = {name: _by_name(part) for name, part in parts.items()}
+        scoring = _by_name(judge.spec.scoring), self._metric.name
+        return fingerprint(table, target, judge.weights, self.folds, model, scoring)
+
+    def _case(self, job: Job) -> Case:
+        return self.judge.case(job[0].features, self._metric)
+
+    def _backend(self) -> Any:
+        """The joblib back end in force. A mere preference for threads or processes is ignored."""
+        from joblib.parallel import get_active_backend
+
+        return get_active_backend(prefer=None)[0]
+
+    def _wants_workers(self, n_jobs_left: int) -> bool:
+        from joblib.parallel import LokyBackend
+
+        if self.judge.dataset.n_jobs == 1:
+            return False
+        backend = self._backend()
+        threads = getattr(backend, "supports_sharedmem", False)
+        if threads and self.judge.own:  # Its fits may share random state, as liblinear's do.
+            return False
+        # Within another pool's worker, joblib has chosen the back end. Otherwise the user has.
+        if not backend.nesting_level and not isinstance(backend, LokyBackend):
+            return True
+        each, in_all = _FOR_PROCESSES if self.judge.own else _FOR_THREADS
+        return n_jobs_left > 1 and self._seconds > max(in_all, each * self._sets)
+
+    def _by_workers(self, jobs: Sequence[Job], pace: Pace) -> Generator[Trial]:
+        from joblib import Parallel, delayed, effective_n_jobs
+
+        n_jobs, prefer = self.judge.dataset.n_jobs, None if self.judge.own else "threads"
+        tasks = (delayed(_scored)(self._case(job), self.folds, job, pace) for job in jobs)
+        if not self._backend().supports_return_generator:
+            with Parallel(n_jobs, prefer=prefer) as parallel:
+                while wave := list(itertools.islice(tasks, effective_n_jobs(n_jobs))):
+                    yield from parallel(wave)
+            return
+        trials = Parallel(n_jobs, prefer=prefer, return_as="generator")(tasks)
+        try:
+            for trial in trials:  # noqa: UP028 (`yield from` would close it, and joblib would warn)
+                yield trial
+        finally:
+            with suppress(CancelledError):
+                trials.throw(CancelledError())
+
+
+def _by_name(value: Any) -> Any:
+    """A plain value as it is. Of a function or an object, only the name is the same in each run."""
+    if value is None or isinstance(value, str | numbers.Number):
+        return value
+    return getattr(value, "__name__", type(value).__name__)
+
+
+def _scored(case: Case, folds: Sequence[Split], job: Job, pace: Pace) -> Trial:
+    return continued(job, len(folds), lambda k: case.evaluate(*folds[k], checked=k > 0).score, pace)

@@ -1,0 +1,1 @@
+"""Reading and writing files: tables, and the envelope of every stored format."""

@@ -1,0 +1,122 @@
+"""What rules may ask about a problem: a table's facts, or only given scores."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fsconstraints.core.arrays import Floats, Pairwise
+from fsconstraints.core.errors import Error
+from fsconstraints.core.featureset import Catalog
+from fsconstraints.data.dataset import Dataset
+from fsconstraints.dsl.logic import Members
+from fsconstraints.evaluation.scorer import FunctionScorer, Scorer
+from fsconstraints.evaluation.spec import ModelScore
+from fsconstraints.quality import Quality, fit_quality, shares_credit
+from fsconstraints.runtime.clock import progress
+from fsconstraints.search.reach import unreachable
+from fsconstraints.solvers.model import Model
+
+if TYPE_CHECKING:
+    from fsconstraints.evaluation.model import Judge
+
+
+class ProblemFacts:
+    """`quality` is what to fit to the dataset or, without one, the fitted quality or a function.
+
+    `weights` has one for each row of the dataset.
+    """
+
+    def __init__(
+        self, catalog: Catalog, dataset: Dataset | None, quality: Any, weights: Floats | None = None
+    ) -> None:
+        self.catalog = catalog
+        self.dataset, self.weights = dataset, weights
+        self.left_out: Members = frozenset(dataset.left_out if dataset else ())
+        self.other_columns: Mapping[str, str] = dataset.other_columns if dataset else {}
+        self.asked_quality = quality
+        self._fitted: dict[tuple[str | None, Members], Quality] = {}
+        self.model: Model | None = None
+        """The lowered rules that do not read the quality, once they are bound."""
+        self.scorer: Scorer | None = quality if isinstance(quality, FunctionScorer) else None
+        """The quality, if it is a black box."""
+        if isinstance(quality, ModelScore):
+            from fsconstraints.evaluation.validation import CrossValidation
+
+            self.scorer = CrossValidation(self.judge)
+
+    @functools.cached_property
+    def judge(self) -> Judge:
+        """The model that scores sets on other rows: the quality's own, if it has one."""
+        from fsconstraints.evaluation.model import Judge
+
+        spec = self.asked_quality if isinstance(self.asked_quality, ModelScore) else None
+        return Judge(self.table("A model"), spec, self.weights)
+
+    @functools.cached_property
+    def unreachable(self) -> Members:
+        """The features that no valid set of any size can hold."""
+        assert self.model is not None
+        return unreachable(self.model)
+
+    def fitted(self, without: Members) -> Quality:
+        """What the solvers maximise. A black box has only a name to give them."""
+        if self.scorer is not None:
+            return Quality(self.scorer.name, np.zeros(len(self.catalog)))
+        if self.dataset is None:
+            given: Quality = self.asked_quality
+            return given
+        return self.white_box(None, without)
+
+    def white_box(self, name: str | None, without: Members) -> Quality:
+        """A quality by name or, with None, the one that was asked for.
+
+        Where features compete for credit, those that no valid set can hold take no part.
+        """
+        if self.model is not None and shares_credit(name or self.asked_quality):
+            without |= self.unreachable
+        return self._fit(name, without)
+
+    def widened(self, quality: Quality, forbidden: Members, without: Members) -> Quality:
+        """Add scores for the features that a quality was fitted `without`, unless `forbidden`."""
+        name = "gain" if self.scorer else None
+        freed = without - forbidden - self.left_out
+        if self.dataset is None or not freed or not shares_credit(name or self.asked_quality):
+            return quality
+        return quality.extended(self._fit(name, forbidden), freed)
+
+    def _fit(self, name: str | None, without: Members) -> Quality:
+        without -= self.left_out
+        if (name, without) not in self._fitted:
+            dataset = self.table("A feature's own quality")
+            progress.info("Measuring the features")
+            self._fitted[name, without] = fit_quality(name or self.asked_quality, dataset, without)
+        return self._fitted[name, without]
+
+    def quality(self, without: Members) -> Floats:
+        """A black box scores no feature on its own, so `gain` stands in."""
+        quality = self.white_box("gain", without) if self.scorer else self.fitted(without)
+        if self.model is not None and (self.scorer or shares_credit(self.asked_quality)):
+            quality = self.widened(quality, without, self.unreachable)
+        return quality.scores
+
+    def missing(self) -> Floats:
+        return self.table("missing").missing()
+
+    def corr(self, column: str) -> Floats:
+        return self.table("corr").corr(column)
+
+    def association(self, method: str) -> Pairwise:
+        return self.table("correlation").association(method)
+
+    def vif(self, features: Sequence[int]) -> float:
+        return self.table("vif").vif(features)
+
+    def table(self, purpose: str) -> Dataset:
+        if self.dataset is None:
+            has = "a function" if self.scorer else "scores"
+            raise Error(f"{purpose} needs the table, and this problem has only {has}.")
+        return self.dataset

@@ -1,0 +1,1 @@
+"""How work is run: time limits, progress, compiled kernels, threads, processes and PyTorch."""

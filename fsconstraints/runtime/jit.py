@@ -1,0 +1,61 @@
+"""How numba kernels are compiled: once, into a cache, and never silently."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+from fsconstraints.runtime.clock import progress
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def kernel(function: F) -> F:
+    """Compile on first use. Kernels release the GIL, so threads run them side by side."""
+    return _compile(function)
+
+
+def summing_kernel(function: F) -> F:
+    """A kernel whose sums may be added in any fixed order, so that they use vector instructions."""
+    return _compile(function, fastmath={"reassoc"})
+
+
+def lean_kernel(function: F) -> F:
+    """A kernel that allocates nothing, and so need not count references to its many arrays."""
+    return _compile(function, _nrt=False, no_cfunc_wrapper=True)
+
+
+def lean_step(function: F) -> F:
+    """A lean kernel that only other kernels call, which halves its compile time."""
+    options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(F, numba.njit(error_model="numpy", forceinline=True, **options)(function))
+
+
+def _compile(function: F, **options: object) -> F:
+    compiler = functools.partial(numba.njit, nogil=True, error_model="numpy", **options)
+    try:
+        return cast(F, compiler(cache=True)(function))
+    except RuntimeError:  # No folder is writable, so there can be no cache.
+        _SayCompiling.outlook = "No folder is writable, so every run has to. Set NUMBA_CACHE_DIR."
+        return cast(F, compiler()(function))
+
+
+class _SayCompiling(event.Listener):  # type: ignore[misc]
+    said = False
+    outlook = "Each is compiled once, when it is first needed."
+
+    def on_start(self, compilation: Any) -> None:
+        module = compilation.data["dispatcher"].py_func.__module__ or ""
+        if module.startswith("fsconstraints") and not self.said:
+            self.said = True
+            progress.warning("Compiling kernels for this machine. %s", self.outlook)
+
+    def on_end(self, compilation: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _SayCompiling())

@@ -1,0 +1,220 @@
+"""The prices and rules of buying, as arrays by feature number."""
+
+from __future__ import annotations
+
+import functools
+import graphlib
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from fsconstraints.core.arrays import Flags, Floats, Ints
+from fsconstraints.core.errors import Error, Source
+from fsconstraints.dsl import evaluate
+from fsconstraints.dsl.logic import AnyOf, Exact, Members, Needs, Not, Preference, Rule, Sum
+from fsconstraints.rl.acquire.schema import Schema
+from fsconstraints.rl.masking import BatchMask
+from fsconstraints.solvers.lowering import add_rule, literal, lower
+from fsconstraints.solvers.model import Model
+
+_RANGE = 2**40
+
+
+@dataclass(frozen=True, eq=False)
+class Shop:
+    """Rules see a field once, however many items it is bought for. The budget sees each item."""
+
+    schema: Schema
+    rules: tuple[Rule, ...]
+    preferences: tuple[Preference, ...]
+    cost: Sum
+    """Its weights are paid for each item, and its terms are fees that are paid once."""
+    budget: Fraction | None
+
+    @functools.cached_property
+    def scale(self) -> Fraction:
+        """How many whole units make a cost of 1. Prices are exact unless they span 12 digits."""
+        amounts = [*self.cost.weights.values(), *(t.weight for t in self.cost.terms)]
+        amounts.append(self.cost.constant)
+        exact = math.lcm(*(amount.denominator for amount in amounts))
+        return min(Fraction(exact), Fraction(_RANGE) / (max(amounts) or 1))
+
+    def units(self, amount: Exact) -> int:
+        return math.ceil(amount * self.scale)
+
+    def amounts(self, units: Ints) -> Floats:
+        return units * float(self.scale.denominator) / float(self.scale.numerator)
+
+    @functools.cached_property
+    def limit(self) -> int | None:
+        return None if self.budget is None else min(math.floor(self.budget * self.scale), 2**62)
+
+    @functools.cached_property
+    def prices(self) -> Ints:
+        numbers = range(len(self.schema.catalog))
+        return np.array([self.units(self.cost.weights.get(j, 0)) for j in numbers], np.int64)
+
+    def fees_due(self, bought: Flags) -> Ints:
+        """For each case and field, the fees that buying it would add."""
+        members, fees = self._fees
+        if not len(fees):
+            return np.zeros(bought.shape, np.int64)
+        return np.asarray((~_meets(bought, members.T) * fees) @ members.astype(float), np.int64)
+
+    def waiting(self, bought: Flags, among: Ints | slice = slice(None)) -> Flags:
+        """For each row and each field `among` these, whether one that it needs is not bought."""
+        wanting, needed = (flags[:, among] for flags in self._needs)
+        return _meets(_meets(~bought, needed.T), wanting)
+
+    @functools.cached_property
+    def linked(self) -> list[Flags]:
+        """For each level, the fields that need, or are needed by, another of the same item."""
+        found = []
+        for position, level in enumerate(self.schema.levels):
+            wanting, needed = (flags[:, level.numbers] for flags in self._needs)
+            both = wanting.any(axis=1) & needed.any(axis=1) & (position > 0)
+            found.append(np.asarray((wanting | needed)[both].any(axis=0)))
+        return found
+
+    @functools.cached_property
+    def awaited(self) -> Flags:
+        """Fields that others need, and the lists that hold them."""
+        awaited = np.asarray(self._needs[1].any(axis=0))
+        for level in self.schema.levels[:0:-1]:
+            outer = self.schema.levels[level.parent].numbers[level.column]
+            awaited[outer] |= awaited[level.numbers].any()
+        return awaited
+
+    @functools.cached_property
+    def automatic(self) -> Flags:
+        """Free fields that no rule or fee concerns. They show as soon as their item does."""
+        model = lower(self.schema.catalog, self.rules, self.preferences)
+        literals = [v for clause in model.clauses for v in clause.literals]
+        literals += [v for row in model.rows for v in row.literals]
+        ruled = np.isin(np.arange(model.n_features) + 1, np.abs([*literals, *dict(model.bonuses)]))
+        for condition, _ in model.checks:
+            ruled[sorted(getattr(condition, "members", range(len(ruled))))] = True
+        return np.asarray((self.prices == 0) & ~ruled & ~self._fees[0].any(axis=0))
+
+    @functools.cached_property
+    def mask(self) -> BatchMask:
+        """Its features are the fields. After them come the binary digits of repeat purchases."""
+        model = self.model()
+        if self.limit is None:
+            return BatchMask(model)
+        terms = {j + 1: price for j, price in enumerate(self.prices.tolist())}
+        for term in self.cost.terms:
+            gate = literal(model, term.truth)
+            terms[gate] = terms.get(gate, 0) + self.units(term.weight)
+        room = self.limit - self.units(self.cost.constant)
+        digits = [model.new_variable() for _ in range(self._n_digits)]
+        model.add_at_most(terms | {v: 1 << k for k, v in enumerate(digits)}, room)
+        return BatchMask(model, digits)
+
+    def joined(self, bought: Flags, repeats: Ints) -> Flags:
+        """What the mask takes: the fields bought, and the spend on items after a field's first."""
+        digits = (repeats[:, None] >> np.arange(self._n_digits)) & 1
+        return np.hstack([bought, digits.astype(bool)])
+
+    def model(self) -> Model:
+        model = lower(self.schema.catalog, self.rules, self.preferences)
+        for rule in self.nesting():
+            add_rule(model, rule)
+        return model
+
+    def nesting(self) -> Iterator[Rule]:
+        levels = self.schema.levels
+        for level in levels[1:]:
+            opened = int(levels[level.parent].numbers[level.column])
+            text = f"the list {level.fields[0].within} is opened before its fields are bought"
+            yield Rule(Source(text), (Needs(_members(level.numbers), frozenset([opened])),))
+
+    @functools.cached_property
+    def banned(self) -> Flags:
+        """Fields that a rule plainly forbids."""
+        banned = np.zeros(len(self.schema.catalog), bool)
+        for condition in (condition for rule in self.rules for condition in rule.conditions):
+            if (members := _forbidden(condition)) is not None:
+                banned[sorted(members)] = True
+        for level in self.schema.levels[1:]:
+            banned[level.numbers] |= banned[self.schema.levels[level.parent].numbers[level.column]]
+        return banned
+
+    @functools.cached_property
+    def is_plain(self) -> bool:
+        """Whether bans and the budget are all there is, so that no solver is needed."""
+        conditions = (condition for rule in self.rules for condition in rule.conditions)
+        return not self.preferences and all(_forbidden(c) is not None for c in conditions)
+
+    @property
+    def unread(self) -> set[str]:
+        return {self.schema.catalog.names[j] for j in np.flatnonzero(self.banned)}
+
+    def check(self, bought: Flags) -> None:
+        """The plain evaluator has the last word on every set."""
+        for flags in np.unique(bought, axis=0) if self.rules else ():
+            features = self.schema.catalog.numbered(np.flatnonzero(flags))
+            if broken := evaluate.broken(self.rules, features):
+                raise RuntimeError(f"{features} breaks {broken[0].source}. Please report this.")
+
+    def check_order(self) -> None:
+        order: graphlib.TopologicalSorter[Any] = graphlib.TopologicalSorter()
+        for rule in (*self.rules, *self.nesting()):
+            for k, needs in enumerate(c for c in rule.conditions if isinstance(c, Needs)):
+                order.add((rule, k), *needs.needed)
+                for j in needs.wanting - needs.needed:
+                    order.add(j, (rule, k))
+        try:
+            order.prepare()
+        except graphlib.CycleError as cycle:
+            rules = dict.fromkeys(node[0] for node in cycle.args[1] if isinstance(node, tuple))
+            raise Error(
+                "These rules make fields wait for each other, so that none can be bought first. "
+                "Write together(...) or -> where the order does not matter:"
+                + "".join(f"\n  {rule.source}" for rule in rules)
+            ) from None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the live solver."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @property
+    def _n_digits(self) -> int:
+        return 0 if self.limit is None or self.schema.is_flat else self.limit.bit_length()
+
+    @functools.cached_property
+    def _fees(self) -> tuple[Flags, Ints]:
+        groups = [term.truth.members for term in self.cost.terms if isinstance(term.truth, AnyOf)]
+        return self._flags(groups), np.array([self.units(t.weight) for t in self.cost.terms], int)
+
+    @functools.cached_property
+    def _needs(self) -> tuple[Flags, Flags]:
+        needs = [c for rule in self.rules for c in rule.conditions if isinstance(c, Needs)]
+        wanting = self._flags([need.wanting - need.needed for need in needs])
+        return wanting, self._flags([need.needed for need in needs])
+
+    def _flags(self, groups: list[Members]) -> Flags:
+        flags = np.zeros((len(groups), len(self.schema.catalog)), bool)
+        for row, members in zip(flags, groups, strict=True):
+            row[sorted(members)] = True
+        return flags
+
+
+def _meets(rows: Flags, columns: Flags) -> Flags:
+    """The product of two matrices of flags. NumPy multiplies floats many times faster."""
+    return np.asarray(rows.astype(np.float32) @ columns.astype(np.float32) > 0)
+
+
+def _members(numbers: Ints) -> Members:
+    return frozenset(numbers.tolist())
+
+
+def _forbidden(condition: object) -> Members | None:
+    match condition:
+        case Not(AnyOf(members)):
+            return members
+    return None
