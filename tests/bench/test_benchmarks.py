@@ -11,8 +11,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-ROOT = Path(__file__).parents[2]
-
 from benchmarks import child, constraints, harness, summary, tables, verdict
 from benchmarks import sequential as sequential_benchmark
 from benchmarks.__main__ import NAMES
@@ -123,7 +121,9 @@ def test_a_child_tells_a_cap_from_a_crash():
 def test_the_peer_side_loads_nothing_of_ours():
     imports = "; ".join(f"import benchmarks.{name}" for name in NAMES)
     code = f"{imports}; import sys; print('fsconstraints' in sys.modules)"
-    output = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True)
+    output = subprocess.check_output(
+        [sys.executable, "-c", code], cwd=Path(__file__).parents[2], text=True
+    )
     assert output.strip() == "False"
 
 

@@ -11,6 +11,7 @@ from brute import Brute, random_problem
 import fsconstraints as fs
 from fsconstraints.core.errors import Source
 from fsconstraints.dsl.evaluate import broken
+from fsconstraints.runtime.clock import Clock
 
 SEEDS = range(40)
 
@@ -23,7 +24,7 @@ def case(seed):
 
 def sets_obeying(problem, size, sources):
     """Every set that obeys these of the rules, among which the size may be."""
-    question = problem._at(size, fs.clock.Clock())
+    question = problem._at(size, Clock())
     rules = [rule for rule in question.rules if rule.source in sources]
     assert len(rules) == len(sources)
     everything = (fs.FeatureSet(problem.catalog, m) for m in range(1, 2 ** len(problem.catalog)))
