@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn import config_context
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
 from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
@@ -20,9 +20,16 @@ from fsconstraints.data.dataset import Dataset
 from fsconstraints.evaluation.metrics import Weights
 from fsconstraints.evaluation.named import Predict
 from fsconstraints.evaluation.ridge import least_squares
-from fsconstraints.quality.estimator import refers_to_columns, seeded_clone, whole_table
 
 _READ_FRAMES = ("ColumnTransformer", "FunctionTransformer")
+_BY_COLUMN = (
+    "transformers",
+    "categorical_features",
+    "interaction_cst",
+    "monotone_constraints",
+    "monotonic_cst",
+)
+"""Parameters that refer to columns, so that the table must keep its shape."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,6 +106,38 @@ class OwnEstimator:
             plain = isinstance(dtype, np.dtype) and dtype.kind in "iuf"
             self._numbers[j] = column.to_numpy()[:, 0] if plain else None
         return self._numbers[j]
+
+
+def seeded_clone(estimator: Any, random_state: int) -> Any:
+    """Return an unfitted copy in which every `random_state` that was None has this seed."""
+    unseeded = {
+        key: random_state % 2**32
+        for key, value in estimator.get_params().items()
+        if value is None and key.rpartition("__")[2] == "random_state"
+    }
+    return clone(estimator).set_params(**unseeded)
+
+
+def refers_to_columns(estimator: Any) -> bool:
+    """Whether a parameter lists columns. A transformer may pick its own with a function."""
+    for key, value in estimator.get_params().items():
+        name = key.rpartition("__")[2]
+        if name == "transformers" and all(callable(part[-1]) for part in value):
+            continue
+        if name in _BY_COLUMN and pd.api.types.is_list_like(value):
+            return True
+    return False
+
+
+def whole_table(dataset: Dataset, used: set[str], rows: Ints) -> Any:
+    """Return these rows of every feature, with each column outside `used` made constant."""
+    X = dataset.original(dataset.columns, rows)
+    frame = pd.DataFrame(X)
+    for place, name in enumerate(dataset.columns):
+        if name not in used:
+            column = frame.iloc[:, place]
+            frame.isetitem(place, column.array[np.full(len(frame), column.notna().argmax())])
+    return frame if isinstance(X, pd.DataFrame) else frame.to_numpy()
 
 
 def _is_blind_to_frames(estimator: Any) -> bool:

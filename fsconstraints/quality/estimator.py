@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -17,16 +16,8 @@ from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.core.errors import Error
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.encoding import fit_encoder
+from fsconstraints.evaluation.own import refers_to_columns, seeded_clone, whole_table
 from fsconstraints.quality.base import Quality
-
-_BY_COLUMN = (
-    "transformers",
-    "categorical_features",
-    "interaction_cst",
-    "monotone_constraints",
-    "monotonic_cst",
-)
-"""Parameters that refer to columns, so that the table must keep its shape."""
 
 _FAILURES = (ValueError, TypeError, KeyError, AttributeError)
 _PERMUTED_ROWS = 5_000
@@ -106,24 +97,6 @@ def _fitted_names(estimator: Any, dataset: Dataset) -> list[str]:
     return [spelling[name] for name in names]
 
 
-def seeded_clone(estimator: Any, random_state: int) -> Any:
-    parameters = estimator.get_params()
-    unseeded = [
-        key for key, value in parameters.items() if value is None and _is(key, ["random_state"])
-    ]
-    return clone(estimator).set_params(**dict.fromkeys(unseeded, random_state % 2**32))
-
-
-def refers_to_columns(estimator: Any) -> bool:
-    """Whether a parameter lists columns. A transformer may pick its own with a function."""
-    for key, value in estimator.get_params().items():
-        if _is(key, ["transformers"]) and all(callable(part[-1]) for part in value):
-            continue
-        if _is(key, _BY_COLUMN) and pd.api.types.is_list_like(value):
-            return True
-    return False
-
-
 def _of_clone(estimator: Any, dataset: Dataset, used: Ints) -> _Measured:
     model = seeded_clone(estimator, dataset.random_state)
     names = [dataset.names[j] for j in used]
@@ -147,21 +120,6 @@ def _of_clone(estimator: Any, dataset: Dataset, used: Ints) -> _Measured:
         "encoded as numbers, gaps filled and columns standardised."
     )
     return dict(zip(dataset.names, totals.tolist(), strict=True)), (notice,)
-
-
-def _is(key: str, parameters: Sequence[str]) -> bool:
-    return key.rpartition("__")[2] in parameters
-
-
-def whole_table(dataset: Dataset, used: set[str], rows: Ints) -> Any:
-    """Every feature in its place. Those that may take no part repeat one of their values."""
-    X = dataset.original(dataset.columns, rows)
-    frame = pd.DataFrame(X)
-    for place, name in enumerate(dataset.columns):
-        if name not in used:
-            column = frame.iloc[:, place]
-            frame.isetitem(place, column.array[np.full(len(frame), column.notna().argmax())])
-    return frame if isinstance(X, pd.DataFrame) else frame.to_numpy()
 
 
 def _fit(model: Any, X: Any, dataset: Dataset) -> Floats:
