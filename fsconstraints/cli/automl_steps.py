@@ -13,9 +13,9 @@ from fsconstraints.cli.options import Reading, refuse_training, time_limit_of
 from fsconstraints.cli.saving import check_outputs, show_and_save, write_file
 from fsconstraints.cli.terminal import say, show_answers, show_notices, showing_progress, write
 from fsconstraints.core.errors import Error, suggest
+from fsconstraints.core.text import listed
 from fsconstraints.io.tables.reader import Hints, Saved, read_data
 from fsconstraints.io.tables.writer import check_format
-from fsconstraints.problem.notices import listed
 from fsconstraints.rl.automl import predictions, saving, store
 from fsconstraints.rl.automl.leaderboard import scores_of
 from fsconstraints.rl.automl.model import Model

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from fsconstraints.core.answer import Answer, Part
 from fsconstraints.core.errors import Source
 from fsconstraints.core.featureset import FeatureSet
+from fsconstraints.core.text import listed
 from fsconstraints.dsl import evaluate
 from fsconstraints.dsl.logic import Compare, Relation, Rule, Sum
 from fsconstraints.explain import wording
 from fsconstraints.explain.limits import Limit, name_of, parts_of, use_of, written_limit
-from fsconstraints.problem.notices import listed
 
 if TYPE_CHECKING:
     import pandas as pd

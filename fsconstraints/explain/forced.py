@@ -12,12 +12,12 @@ import numpy as np
 
 from fsconstraints.core.answer import Answer, Part
 from fsconstraints.core.errors import OutOfTime, Source
+from fsconstraints.core.text import listed
 from fsconstraints.dsl import evaluate
 from fsconstraints.dsl.logic import Members, Predicate, Rule
 from fsconstraints.explain import wording
 from fsconstraints.explain.conflict import minimal_conflict
 from fsconstraints.explain.shortage import no_valid_set
-from fsconstraints.problem.notices import listed
 from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.best import Best
 from fsconstraints.search.question import Question

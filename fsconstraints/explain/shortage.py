@@ -8,10 +8,10 @@ from dataclasses import replace
 
 from fsconstraints.core.errors import NO_SET_IN_TIME, Infeasible, OutOfTime, Source
 from fsconstraints.core.result import Stop
+from fsconstraints.core.text import listed
 from fsconstraints.explain.conflict import minimal_conflict
 from fsconstraints.explain.joint import Joint, one_set, witness
 from fsconstraints.explain.repairs import repairs
-from fsconstraints.problem.notices import listed
 from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.distance import Distance
 from fsconstraints.search.question import Question
