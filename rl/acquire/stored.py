@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import io
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
-from fractions import Fraction
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from fsconstraints.core.errors import Error, Source
 from fsconstraints.data.vif import Gram, Inflation
 from fsconstraints.dsl import logic
 from fsconstraints.io.archive import Format, stored_labels
+from fsconstraints.io.codec import Codec
 from fsconstraints.io.files import File
 from fsconstraints.rl.acquire.agent import Agent
 from fsconstraints.rl.acquire.buyer import Buyer
@@ -27,27 +27,45 @@ from fsconstraints.runtime.pytorch import torch_to_ourselves
 
 FORMAT = Format("fsconstraints costly classifier", 1)
 
-_NODES: dict[str, tuple[type, tuple[str, ...]]] = {
-    "any": (logic.AnyOf, ("members",)),
-    "all": (logic.AllOf, ("members",)),
-    "not": (logic.Not, ("operand",)),
-    "and": (logic.And, ("operands",)),
-    "or": (logic.Or, ("operands",)),
-    "iff": (logic.Iff, ("left", "right")),
-    "needs": (logic.Needs, ("wanting", "needed")),
-    "term": (logic.Term, ("weight", "truth", "label")),
-    "sum": (logic.Sum, ("weights", "terms", "constant")),
-    "compare": (logic.Compare, ("left", "relation", "right")),
-    "vif": (logic.VifLimit, ("members", "limit", "measure")),
-    "gram": (Gram, ("matrix", "owners")),
-    "function": (logic.Predicate, ("accepts",)),
-    "rule": (logic.Rule, ("source", "conditions")),
-    "prefer": (logic.Preference, ("source", "weight", "truth")),
-    "source": (Source, ("text", "line")),
-}
-"""Rules are stored as bound, since binding them again could need the training table."""
-_TAGS = {kind: (tag, parts) for tag, (kind, parts) in _NODES.items()}
 _NO_CODE: Any = None
+
+
+def _without_code(value: Any) -> Any:
+    """Drop a function's code, and replace a VIF limit's table with its inner products."""
+    match value:
+        case logic.Predicate():
+            return logic.Predicate(_NO_CODE)
+        case logic.VifLimit(members, _, Inflation() as inflation):
+            return replace(value, measure=inflation.gram(sorted(members)))
+    return value
+
+
+_CODEC = Codec(
+    {
+        "field": (Field, "name keys kind within"),
+        "coder": (Coder, "kind has_gaps labels knots scores steps bins"),
+        # Rules are stored as bound, since binding them again could need the training table.
+        "any": (logic.AnyOf, "members"),
+        "all": (logic.AllOf, "members"),
+        "not": (logic.Not, "operand"),
+        "and": (logic.And, "operands"),
+        "or": (logic.Or, "operands"),
+        "iff": (logic.Iff, "left right"),
+        "needs": (logic.Needs, "wanting needed"),
+        "term": (logic.Term, "weight truth label"),
+        "sum": (logic.Sum, "weights terms constant"),
+        "compare": (logic.Compare, "left relation right"),
+        "vif": (logic.VifLimit, "members limit measure"),
+        "gram": (Gram, "matrix owners"),
+        "function": (logic.Predicate, "accepts"),
+        "rule": (logic.Rule, "source conditions"),
+        "prefer": (logic.Preference, "source weight truth"),
+        "source": (Source, "text line"),
+    },
+    positional=True,
+    prepare=_without_code,
+)
+"""The stored names never change. After renaming a field, write `stored_name=new_name` here."""
 
 
 def save(buyer: Buyer, about: Mapping[str, Any], file: File) -> None:
@@ -57,10 +75,12 @@ def save(buyer: Buyer, about: Mapping[str, Any], file: File) -> None:
         "classes": labels["values"],
         "class_type": labels["type"],
         "class_weights": buyer.weights.tolist(),
-        "fields": list(map(asdict, shop.schema.fields)),
-        "attributes": {name: _plain(values) for name, values in shop.schema.attributes.items()},
-        "coders": [list(map(asdict, level)) for level in buyer.coders],
-        "terms": _plain((shop.rules, shop.preferences, shop.cost, shop.budget)),
+        "fields": list(map(_CODEC.fields, shop.schema.fields)),
+        "attributes": {
+            name: _CODEC.encode(values) for name, values in shop.schema.attributes.items()
+        },
+        "coders": [list(map(_CODEC.fields, level)) for level in buyer.coders],
+        "terms": _CODEC.encode((shop.rules, shop.preferences, shop.cost, shop.budget)),
     }
     weights = io.BytesIO()
     arrays: Any = {k: v.float().numpy() for k, v in _parts(buyer.agent).state_dict().items()}
@@ -71,18 +91,18 @@ def save(buyer: Buyer, about: Mapping[str, Any], file: File) -> None:
 def load(file: File, functions: Sequence[logic.Rule]) -> tuple[Buyer, dict[str, Any]]:
     """`functions` are the rules that are Python functions, of which a file has only the names."""
     with FORMAT.read(file) as (manifest, members), torch_to_ourselves(seed=0):
-        fields = (
-            Field(f["name"], tuple(f["keys"]), f["kind"], f["within"]) for f in manifest["fields"]
-        )
-        attributes = {name: _built(values) for name, values in manifest["attributes"].items()}
+        fields = (_CODEC.build("field", field) for field in manifest["fields"])
+        attributes = {
+            name: _CODEC.decode(values) for name, values in manifest["attributes"].items()
+        }
         schema, labels = Schema(tuple(fields), attributes), manifest["classes"]
-        coders = [[Coder(**coder) for coder in level] for level in manifest["coders"]]
+        coders = [[_CODEC.build("coder", c) for c in level] for level in manifest["coders"]]
         agent = Agent(Classifier(schema, coders, len(labels)), Policy(schema, len(labels)))
         arrays = np.load(io.BytesIO(members["weights.npz"]), allow_pickle=False)
         _parts(agent).load_state_dict({name: torch.from_numpy(arrays[name]) for name in arrays})
         plain = object if any(isinstance(label, str) for label in labels) else None
         classes = np.array(labels, manifest.get("class_type", plain))
-        rules, *terms = _built(manifest["terms"])
+        rules, *terms = _CODEC.decode(manifest["terms"])
         shop = Shop(schema, _with_functions(rules, functions, file), *terms)
         weights = np.array(manifest["class_weights"])
         buyer = Buyer(shop, coders, classes, weights, agent.for_use())
@@ -108,38 +128,3 @@ def _with_functions(
 
 def _parts(agent: Agent) -> torch.nn.Module:
     return torch.nn.ModuleDict({"classifier": agent.classifier, "policy": agent.policy})
-
-
-def _plain(value: Any) -> Any:
-    match value:
-        case None | str() | int() | float():
-            return value
-        case np.ndarray():
-            return {"array": value.tolist()}
-        case logic.Predicate():
-            value = logic.Predicate(_NO_CODE)
-        case logic.VifLimit(members, _, Inflation() as inflation):
-            value = replace(value, measure=inflation.gram(sorted(members)))
-        case Fraction():
-            return {"fraction": [value.numerator, value.denominator]}
-        case frozenset():
-            return {"set": sorted(map(int, value))}
-        case Mapping():
-            return {"map": [[int(key), _plain(item)] for key, item in value.items()]}
-        case tuple():
-            return list(map(_plain, value))
-    tag, parts = _TAGS[logic.Rule if isinstance(value, logic.Rule) else type(value)]
-    return {tag: [_plain(getattr(value, part)) for part in parts]}
-
-
-def _built(value: Any) -> Any:
-    if isinstance(value, list):
-        return tuple(map(_built, value))
-    if not isinstance(value, dict):
-        return value
-    ((tag, parts),) = value.items()
-    if tag == "array":
-        return np.array(parts)
-    if tag in ("set", "map"):
-        return (frozenset if tag == "set" else dict)(_built(parts))
-    return (Fraction if tag == "fraction" else _NODES[tag][0])(*_built(parts))

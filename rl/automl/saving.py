@@ -1,16 +1,13 @@
-"""A model as a file: JSON and raw arrays, so that loading runs no code and needs no library's
-version. The names of the parts and of their fields are the format."""
+"""Saves and loads AutoML models as JSON and raw arrays, so that loading runs no code."""
 
 from __future__ import annotations
 
-import dataclasses
 import io
-import math
-from typing import Any
 
 import numpy as np
 
 from fsconstraints.io.archive import Format, stored_labels
+from fsconstraints.io.codec import Codec
 from fsconstraints.io.files import File
 from fsconstraints.rl.automl.encoding import Encoder
 from fsconstraints.rl.automl.ensemble import Blend, Ensemble
@@ -24,21 +21,30 @@ from fsconstraints.rl.automl.trials import Member
 
 FORMAT = Format("fsconstraints-automl", 1)
 
-_PARTS: dict[str, type] = {
-    "input": Input,
-    "ensemble": Ensemble,
-    "blend": Blend,
-    "member": Member,
-    "fitted": Fitted,
-    "encoder": Encoder,
-    "scale": Scale,
-    "classes": Classes,
-    "trees": Trees,
-    "network": Network,
-    "kernel": Kernel,
-    "neighbours": Neighbours,
-}
-_NAMES = {kind: name for name, kind in _PARTS.items()}
+_CODEC = Codec(
+    {
+        "input": (Input, "name kind levels"),
+        "ensemble": (Ensemble, "members blend"),
+        "blend": (Blend, "weights stack"),
+        "member": (Member, "models shares calibration log_prior"),
+        "fitted": (Fitted, "encoder predictor link"),
+        "encoder": (
+            Encoder,
+            "numbers centres spreads categories lookups keeps_gaps gappy curved knots heights "
+            "rotation",
+        ),
+        "scale": (Scale, "shift centre spread highest"),
+        "classes": (Classes, "outputs seen n_classes"),
+        "trees": (
+            Trees,
+            "roots outputs n_outputs features thresholds gap_goes_left children leaves",
+        ),
+        "network": (Network, "weights biases"),
+        "kernel": (Kernel, "stretch centres smooth coefficients level"),
+        "neighbours": (Neighbours, "stretch rows targets count"),
+    }
+)
+"""The stored names never change. After renaming a field, write `stored_name=new_name` here."""
 _ARRAYS = "arrays.bin"
 
 
@@ -53,8 +59,8 @@ def save(model: Model, file: File) -> None:
         "spelling": model.spelling,
         "leaderboard": model.leaderboard.to_dict(),
         "run": model.run and model.run.to_dict(),
-        "inputs": _packed(model.inputs, arrays),
-        "ensemble": _packed(model.ensemble, arrays),
+        "inputs": _CODEC.encode(model.inputs, arrays),
+        "ensemble": _CODEC.encode(model.ensemble, arrays),
     }
     FORMAT.write(file, manifest, {_ARRAYS: arrays.getvalue()})
 
@@ -65,43 +71,17 @@ def load(file: File) -> Model:
         model = Model(
             tuple(manifest["columns"]),
             bool(manifest["named"]),
-            _unpacked(manifest["inputs"], b""),
+            _CODEC.decode(manifest["inputs"]),
             str(manifest["target"]),
             labels and np.array(labels["values"], labels["type"]),
             float(manifest["unit"]),
-            _unpacked(manifest["ensemble"], members[_ARRAYS]),
+            _CODEC.decode(manifest["ensemble"], members[_ARRAYS]),
             Leaderboard.from_dict(manifest["leaderboard"]),
             run and Run.from_dict(run),
             dict(manifest["spelling"]),
         )
         _check(model)
         return model
-
-
-def _packed(part: Any, arrays: io.BytesIO) -> Any:
-    if isinstance(part, np.ndarray):
-        start = arrays.tell()
-        arrays.write(part.tobytes())
-        return {"array": [part.dtype.str, part.shape, start]}
-    if isinstance(part, tuple):
-        return [_packed(each, arrays) for each in part]
-    if dataclasses.is_dataclass(part):
-        fields = {name: _packed(value, arrays) for name, value in vars(part).items()}
-        return {_NAMES[type(part)]: fields}
-    return part
-
-
-def _unpacked(content: Any, arrays: bytes) -> Any:
-    match content:
-        case {"array": [dtype, shape, start]}:
-            flat = np.frombuffer(arrays, dtype, math.prod(shape), start)
-            return flat.astype(flat.dtype.newbyteorder("=")).reshape(shape)
-        case list():
-            return tuple(_unpacked(each, arrays) for each in content)
-        case dict():
-            ((kind, fields),) = content.items()
-            return _PARTS[kind](**{name: _unpacked(v, arrays) for name, v in fields.items()})
-    return content
 
 
 def _check(model: Model) -> None:
