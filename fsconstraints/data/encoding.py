@@ -1,6 +1,8 @@
 """Turns typed columns into the matrix that a model is fitted on.
 
-The matrix is the same for any unit, offset, name or order of the columns, up to rounding.
+The matrix is the same for any unit, offset, name or order of the columns, up to rounding. The parts
+(standard scores, ranks, level flags and level means) also serve the models that lay out their own
+inputs. A block has a row for each column of the table.
 """
 
 from __future__ import annotations
@@ -69,6 +71,14 @@ def _interpolate(block: Floats, knots: Floats, out: Values) -> None:
                 out[c, i] = 2 + k + (x / 2 - own[k] / 2) / (own[k + 1] / 2 - own[k] / 2)
 
 
+def quantile_ranks(values: Floats, n_knots: int) -> tuple[Floats, Floats]:
+    """Up to `n_knots` distinct quantiles of finite values, and their mid-ranks from 0 to 1."""
+    ordered = np.sort(values)
+    knots = np.unique(ordered[np.rint(np.linspace(0, len(ordered) - 1, n_knots)).astype(int)])
+    ranks = ordered.searchsorted(knots) + ordered.searchsorted(knots, "right")
+    return knots, ranks / (2 * len(ordered))
+
+
 @dataclass(frozen=True, eq=False)
 class Standard:
     """Maps numbers to standard scores. A gap gets the mean, and a flag if training had gaps."""
@@ -92,9 +102,11 @@ class Standard:
         return cls(units, means, spreads, np.asarray(~known.all(axis=1)))
 
     def __call__(self, block: Floats) -> Values:
-        known = np.isfinite(block)
-        scores = np.where(known, block / self.units - self.means, 0) / self.spreads
-        return np.vstack([scores, ~known[self.flagged]])
+        return np.vstack([self.scores(block), ~np.isfinite(block[self.flagged])])
+
+    def scores(self, block: Floats) -> Floats:
+        """The standard scores without the flags. Those of a constant are 0."""
+        return np.where(np.isfinite(block), block / self.units - self.means, 0) / self.spreads
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,6 +122,7 @@ class Encoder:
     coded: Flags
     """For each column of the matrix, whether it holds a category's codes."""
     order: Ints
+    """Sorts the columns of the matrix by their content."""
 
     def __call__(self, table: Table) -> Values:
         parts = [scale(table.block(columns)) for columns, scale in self.numbers]
@@ -138,10 +151,10 @@ def fit_encoder(table: Table, target: Target, style: Style) -> tuple[Encoder, Va
         counts = np.bincount(codes, minlength=table.levels[j] + 1)
         small = counts[counts < _SMALL_LEVEL].sum() > table.n_rows / 5
         if np.count_nonzero(counts) > _MOST_FLAGS[style] and (small or style != "boosting"):
-            lookups[j], own = _level_means(codes, len(counts), target)
+            lookups[j], own = level_means(codes, len(counts), target)
         else:
             coded += [j] * (style == "boosting")
-            lookups[j] = _level_codes(counts) if style == "boosting" else _flags(counts, style)
+            lookups[j] = _lookup(counts, style)
             own = lookups[j][codes]
         parts.append(own.T)
         owners.append(np.full(own.shape[1], j))
@@ -155,13 +168,17 @@ def _codes(table: Table, j: int) -> Ints:
     return np.asarray(np.nan_to_num(table.block([j])[0], nan=table.levels[j]), np.int64)
 
 
-def _level_codes(counts: Ints) -> Floats:
-    return np.arange(len(counts), dtype=np.float64)[:, None]
+def one_hot(codes: Values, levels: Values) -> Floats:
+    """A row for each code, with a flag for each of these levels."""
+    return np.asarray(codes[:, None] == levels, np.float64)
 
 
-def _flags(counts: Ints, style: Style) -> Floats:
+def _lookup(counts: Ints, style: Style) -> Floats:
+    """A row for each level: its code for boosting, flags for trees, or standardised flags."""
+    if style == "boosting":
+        return np.arange(len(counts), dtype=np.float64)[:, None]
     seen = np.flatnonzero(counts)
-    flags = np.asarray(np.arange(len(counts))[:, None] == seen, np.float64)
+    flags = one_hot(np.arange(len(counts)), seen)
     if style != "linear":
         return flags
     shares = counts[seen] / counts.sum()
@@ -169,13 +186,13 @@ def _flags(counts: Ints, style: Style) -> Floats:
     return np.asarray((flags - shares) / spreads)
 
 
-def _level_means(codes: Ints, n_levels: int, target: Target) -> tuple[Floats, Floats]:
+def level_means(codes: Ints, n_levels: int, target: Target) -> tuple[Floats, Floats]:
     """Each level's mean target, shrunk to the overall mean, and each row's from the other rows."""
     outputs = target.values[None]
     if target.classes is not None:
         sizes = np.bincount(target.values.astype(np.int64))
         common = np.argsort(-sizes, kind="stable")[: 1 if len(sizes) <= 2 else _CLASS_MEANS]
-        outputs = np.asarray(outputs == common[:, None], np.float64)
+        outputs = one_hot(common, target.values)
     outputs = Standard.fit(outputs)(outputs)
     cells = codes * _CROSS_FITS + np.random.default_rng(0).permutation(len(codes)) % _CROSS_FITS
     shape, size = (n_levels, _CROSS_FITS, -1), n_levels * _CROSS_FITS
