@@ -40,21 +40,21 @@ def _problem(features: int, seed: int) -> Any:
 
 def _steps(features: int, evaluations: int, method: str, seed: int) -> Record:
     """CPU seconds before each call of the black box that scores something new."""
-    from fsconstraints.search.blackbox.score_cache import Ledger
+    from fsconstraints.search.blackbox.score_cache import ScoreCache
 
-    problem, score, gaps = _problem(features, seed), Ledger.score, []
+    problem, score, gaps = _problem(features, seed), ScoreCache.score, []
     since = time.process_time()
 
-    def timed(ledger: Ledger, *arguments: Any, **options: Any) -> list[float]:
+    def timed(cache: ScoreCache, *arguments: Any, **options: Any) -> list[float]:
         nonlocal since
-        start, spent = time.process_time(), ledger.spent
-        values = score(ledger, *arguments, **options)
-        if ledger.spent > spent:
+        start, spent = time.process_time(), cache.spent
+        values = score(cache, *arguments, **options)
+        if cache.spent > spent:
             gaps.append(start - since)
             since = time.process_time()
         return values
 
-    with mock.patch.object(Ledger, "score", timed), stopwatch() as times:
+    with mock.patch.object(ScoreCache, "score", timed), stopwatch() as times:
         result = problem.alternatives(
             1, SIZE, method=method, evaluations=evaluations, random_state=seed, time_limit=NO_HURRY
         )

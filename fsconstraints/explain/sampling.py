@@ -19,7 +19,7 @@ from fsconstraints.explain.counting.draws import Tests, draw
 from fsconstraints.explain.counting.plan import Plan, plan_for
 from fsconstraints.explain.near import scores_shown
 from fsconstraints.runtime.clock import Clock
-from fsconstraints.solvers.kernel.walk import Walk, true_variables
+from fsconstraints.solvers.kernel.walk import KernelSearch, true_variables
 from fsconstraints.solvers.model import Model
 from fsconstraints.solvers.objective import Objective
 
@@ -72,7 +72,9 @@ def first_sets(
     model: Model, limit: int, clock: Clock, work: float = np.inf
 ) -> tuple[list[Features], bool]:
     """Up to `limit` valid sets, and whether there are proven to be no others."""
-    walk = Walk(model.copy(), Objective.of_weights(np.zeros(model.n_features)), 0, climb=False)
+    walk = KernelSearch(
+        model.copy(), Objective.of_weights(np.zeros(model.n_features)), 0, climb=False
+    )
     sets: list[Features] = []
     for found in walk.batches(clock, work):
         for i in range(len(found.value)):

@@ -31,11 +31,11 @@ from fsconstraints.problem.notices import on_stop
 from fsconstraints.quality import Quality, fit_quality
 from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.blackbox.alternatives import SEARCHES, Alternatives
-from fsconstraints.search.blackbox.arena import Method, Setting
-from fsconstraints.search.blackbox.campaign import Campaign
 from fsconstraints.search.blackbox.checkpoint import Checkpoint
 from fsconstraints.search.blackbox.greedy import Greedy
-from fsconstraints.search.blackbox.score_cache import Ledger
+from fsconstraints.search.blackbox.score_cache import ScoreCache
+from fsconstraints.search.blackbox.stage import Method, Setting
+from fsconstraints.search.blackbox.staged import StagedSearch
 from fsconstraints.search.request import Found, Request
 
 _FOR_ONE, _FOR_EACH_MORE, _FOR_A_FRONTIER = 100, 50, 300
@@ -75,19 +75,19 @@ class BlackBox(Base):
     ) -> Result:
         one_of("search for a black box", search, SEARCHES)
         budget = effort.allowed(_FOR_ONE + _FOR_EACH_MORE * (request.n_sets - 1), request.n_sets)
-        campaign = self._campaign(request, effort, budget, seed, clock)
+        staged = self._staged_search(request, effort, budget, seed, clock)
 
-        def any_team(n_sets: int) -> list[Features] | None:
+        def any_combination(n_sets: int) -> list[Features] | None:
             found = witness(replace(request, n_sets=n_sets), clock.share(at_most=_SECONDS_TO_SOLVE))
             return None if found is None else [features.numbers for features in found]
 
-        alternatives = Alternatives(campaign, search, any_team)
-        with campaign.running():
+        alternatives = Alternatives(staged, search, any_combination)
+        with staged.running():
             alternatives.run()
-        self._gather(campaign)
-        team, certain = alternatives.team()
+        self._gather(staged)
+        team, certain = alternatives.chosen()
         exhausted = alternatives.exhausted and certain
-        result = self._scored_result(campaign, request, team, certain, exhausted)
+        result = self._scored_result(staged, request, team, certain, exhausted)
         if result.stop == "exhausted":
             to_explain = clock.share(at_most=SECONDS_TO_EXPLAIN)
             found = [Found(features, 0) for features in team]
@@ -98,19 +98,19 @@ class BlackBox(Base):
         self, request: Request, cost: Cost, share: Fraction, effort: Effort, seed: int, clock: Clock
     ) -> Result:
         budget = effort.allowed(_FOR_ONE * (request.n_sets + 1), request.n_sets)
-        campaign = self._campaign(replace(request, away_from=()), effort, budget, seed, clock)
-        search = Thrifty(campaign, cost, share, request.away_from)
-        with campaign.running():
+        staged = self._staged_search(replace(request, away_from=()), effort, budget, seed, clock)
+        search = Thrifty(staged, cost, share, request.away_from)
+        with staged.running():
             search.run()
-        self._gather(campaign)
+        self._gather(staged)
         near, team = f"within {float(share * 100):g}% of the best score", search.team()
         none = f"scored set {near} is far enough from"
-        advice = "Raise within or lower tau." if campaign.proven else "Raise within or evaluations."
-        if not team and campaign.stop == "complete":
+        advice = "Raise within or lower tau." if staged.proven else "Raise within or evaluations."
+        if not team and staged.stop == "complete":
             raise Error(f"No {none} the given sets. {advice}")
-        result = self._scored_result(campaign, request, team, True, campaign.proven)
+        result = self._scored_result(staged, request, team, True, staged.proven)
         sets = tuple(Priced.of(each, cost.of(each.features)) for each in result)
-        top, value = campaign.scored()[0]
+        top, value = staged.scored()[0]
         result.notices.append(
             f"Chosen for the lowest {cost.name} ({', '.join(amount(s.cost) for s in sets)}) "
             f"{near}. The best set scored has {value:.4g} at {amount(search.price(top))}."
@@ -123,20 +123,20 @@ class BlackBox(Base):
         self, request: Request, cost: Cost, effort: Effort, seed: int, clock: Clock
     ) -> Frontier:
         budget = effort.allowed(_FOR_A_FRONTIER, 0 if self._trials else 1)
-        campaign = self._campaign(request, effort, budget, seed, clock)
-        search = Costed(campaign, cost)
-        with campaign.running():
+        staged = self._staged_search(request, effort, budget, seed, clock)
+        search = Costed(staged, cost)
+        with staged.running():
             if budget:
                 search.sweep()
-        campaign.ledger.adopt(self._trials.values())
-        self._gather(campaign)
-        pairs = [(_selection(campaign, s, True), search.price(s)) for s, _ in campaign.scored()]
-        told = [f"The frontier is drawn from {counted(campaign.ledger.spent, 'scored set')}."]
-        return Frontier.of(pairs, cost.name, campaign.stop, [*told, *_notices(campaign)])
+        staged.cache.adopt(self._trials.values())
+        self._gather(staged)
+        pairs = [(_selection(staged, s, True), search.price(s)) for s, _ in staged.scored()]
+        told = [f"The frontier is drawn from {counted(staged.cache.spent, 'scored set')}."]
+        return Frontier.of(pairs, cost.name, staged.stop, [*told, *_notices(staged)])
 
-    def _campaign(
+    def _staged_search(
         self, request: Request, effort: Effort, evaluations: int, seed: int, clock: Clock
-    ) -> Campaign:
+    ) -> StagedSearch:
         scorer, question = self._facts.scorer, request.question
         assert scorer is not None
         seed = whole("random_state", seed, 0)
@@ -147,7 +147,7 @@ class BlackBox(Base):
             memory.verify(lambda features: not evaluate.broken(rules, numbered(features)), clock)
             notices += memory.notices
         setting = Setting(question, *self._measures(clock), int(seed), evaluations)
-        ledger = Ledger(question, scorer, clock, memory)
+        cache = ScoreCache(question, scorer, clock, memory)
 
         def method() -> Method:
             loaded = effort.method != Effort.method or "torch" in sys.modules
@@ -156,7 +156,7 @@ class BlackBox(Base):
             notices.append("Time was too short to load the agents, so the search was greedy.")
             return Greedy(setting)
 
-        return Campaign(request, ledger, method, evaluations, clock, notices)
+        return StagedSearch(request, cache, method, evaluations, clock, notices)
 
     def _measures(self, clock: Clock) -> tuple[Dataset | None, Callable[[str], Quality]]:
         """The rows and white-box qualities that guide a method: a sample, if time is short."""
@@ -176,33 +176,33 @@ class BlackBox(Base):
         statements = sorted(entry.source.text for entry in self._program.entries)
         return fingerprint(statements, self.catalog.attributes)
 
-    def _gather(self, campaign: Campaign) -> None:
+    def _gather(self, staged: StagedSearch) -> None:
         """Add what only the checkpoint knows, and keep it all. Without any set, say why."""
-        ledger = campaign.ledger
-        ledger.adopt(ledger.memory.values())
+        cache = staged.cache
+        cache.adopt(cache.memory.values())
         trials: dict[Features, Trial] = {
-            features: entry.trial for features, entry in ledger.entries.items() if entry.complete
+            features: entry.trial for features, entry in cache.entries.items() if entry.complete
         }
         self._trials |= trials
-        if campaign.scored():
+        if staged.scored():
             return
-        if campaign.stop == "interrupted":
+        if staged.stop == "interrupted":
             raise KeyboardInterrupt
-        if failures := ledger.failures:
+        if failures := cache.failures:
             raise Error(
                 f"No set could be scored: {counted(len(failures), 'evaluation')} failed, the first "
                 f"with {_shortened(failures[0])}\nCheck that the model and the scoring suit the "
                 "target and the columns, or that the function returns a number."
             )
-        if campaign.stop == "time_limit":
+        if staged.stop == "time_limit":
             raise OutOfTime("The time limit passed before any set was scored. Allow more time.")
-        if not campaign.evaluations:
+        if not staged.evaluations:
             raise Error("None of the sets scored so far has this size. Allow some evaluations.")
-        raise shortage.no_set(campaign.request, campaign.clock.share(at_most=_SECONDS_TO_SOLVE))
+        raise shortage.no_set(staged.request, staged.clock.share(at_most=_SECONDS_TO_SOLVE))
 
     def _scored_result(
         self,
-        campaign: Campaign,
+        staged: StagedSearch,
         request: Request,
         team: Sequence[Features],
         certain: bool,
@@ -211,29 +211,29 @@ class BlackBox(Base):
         request.check_apart(team)
         if not team:
             cut_short = OutOfTime("The time limit passed before a set was found. Allow more time.")
-            raise KeyboardInterrupt if campaign.stop == "interrupted" else cut_short
-        ledger, stop = campaign.ledger, campaign.stop
+            raise KeyboardInterrupt if staged.stop == "interrupted" else cut_short
+        cache, stop = staged.cache, staged.stop
         if stop == "complete" and len(team) < request.n_sets:
             stop = "exhausted" if exhausted else "evaluations"
-        told = [*self.notices, *request.question.notices, *_notices(campaign)]
+        told = [*self.notices, *request.question.notices, *_notices(staged)]
         told += on_stop(stop, len(team), request.n_sets, " Better sets may exist.")
         return Result(
-            tuple(_selection(campaign, features, certain) for features in team),
+            tuple(_selection(staged, features, certain) for features in team),
             stop,
             told,
-            ledger.scorer.name,
+            cache.scorer.name,
             task=self.task,
-            seconds=campaign.clock.elapsed,
-            evaluations=ledger.spent,
-            failures=len(ledger.failures),
-            curve=tuple(ledger.curve),
+            seconds=staged.clock.elapsed,
+            evaluations=cache.spent,
+            failures=len(cache.failures),
+            curve=tuple(cache.curve),
         )
 
 
-def _selection(campaign: Campaign, features: Features, certain: bool) -> Selection:
+def _selection(staged: StagedSearch, features: Features, certain: bool) -> Selection:
     """Nothing bounds the sets that have no score, so without a proof the gap is infinite."""
-    question, entry = campaign.request.question, campaign.ledger.entries[features]
-    chosen, proven = question.catalog.numbered(features), certain and campaign.proven
+    question, entry = staged.request.question, staged.cache.entries[features]
+    chosen, proven = question.catalog.numbered(features), certain and staged.proven
     return Selection(
         chosen,
         entry.score,
@@ -244,11 +244,11 @@ def _selection(campaign: Campaign, features: Features, certain: bool) -> Selecti
     )
 
 
-def _notices(campaign: Campaign) -> Iterator[str]:
-    yield from campaign.notices
-    if failures := campaign.ledger.failures:
+def _notices(staged: StagedSearch) -> Iterator[str]:
+    yield from staged.notices
+    if failures := staged.cache.failures:
         yield (
-            f"{len(failures)} of {counted(campaign.ledger.spent, 'evaluation')} failed, and those "
+            f"{len(failures)} of {counted(staged.cache.spent, 'evaluation')} failed, and those "
             f"sets cannot be chosen. The first failed with {_shortened(failures[0])}"
         )
 

@@ -9,71 +9,71 @@ from fsconstraints.core.errors import Source
 from fsconstraints.dsl.logic import Compare, Rule, Sum
 from fsconstraints.evaluation.scorer import Features
 from fsconstraints.explain.cost import Cost
-from fsconstraints.search.blackbox.campaign import Campaign
-from fsconstraints.search.blackbox.teams import in_turn
+from fsconstraints.search.blackbox.combinations import greedy_combination
+from fsconstraints.search.blackbox.staged import StagedSearch
 
 _LEVELS = 8
 _HALVINGS = 4
 
 
 class Costed:
-    def __init__(self, campaign: Campaign, cost: Cost) -> None:
-        self.campaign, self.cost = campaign, cost
+    def __init__(self, staged: StagedSearch, cost: Cost) -> None:
+        self.staged, self.cost = staged, cost
 
     def price(self, features: Features) -> Fraction:
-        return self.cost.of(self.campaign.request.question.catalog.numbered(features))
+        return self.cost.of(self.staged.request.question.catalog.numbered(features))
 
     def sweep(self) -> None:
         """The best set, then the best at ever lower costs, most closely at the cheap end."""
-        campaign, least = self.campaign, self.cost.least
-        if campaign.score_all() or (best := campaign.stage(campaign.whole, 1 / 3)) is None:
+        staged, least = self.staged, self.cost.least
+        if staged.score_all() or (best := staged.run_stage(staged.whole, 1 / 3)) is None:
             return
         limit = self.price(best)
         for level in range(_LEVELS, 0, -1):
             if (found := self._below(limit, 1 / level)) is None:
-                lowest = min(self.price(features) for features, _ in campaign.scored())
+                lowest = min(self.price(features) for features, _ in staged.scored())
                 if (found := self._below(lowest, 1 / level)) is None:
                     break
             shrunk = least + (limit - least) * Fraction(level - 1, level + 1)
             limit = min(self.price(found), shrunk)
-        campaign.stage(campaign.whole, 1)
+        staged.run_stage(staged.whole, 1)
 
     def _below(
         self, limit: Fraction, share: float, others: Sequence[Features] = ()
     ) -> Features | None:
         within = Compare(self.cost.number, "<", Sum(constant=limit))
         rule = Rule(Source(f"a limit on {self.cost.name}"), (within,))
-        return self.campaign.stage(self.campaign.arena(others, [rule]), share)
+        return self.staged.run_stage(self.staged.stage(others, [rule]), share)
 
 
 class Thrifty(Costed):
     """The cheapest alternatives within a share of the best value, wherever that set lies.
 
-    So the campaign knows nothing of the sets to keep away from.
+    So the staged knows nothing of the sets to keep away from.
     """
 
     def __init__(
-        self, campaign: Campaign, cost: Cost, share: Fraction, away_from: Sequence[Sequence[int]]
+        self, staged: StagedSearch, cost: Cost, share: Fraction, away_from: Sequence[Sequence[int]]
     ) -> None:
-        super().__init__(campaign, cost)
+        super().__init__(staged, cost)
         self.share, self._given = share, [tuple(features) for features in away_from]
 
     def run(self) -> None:
-        campaign, n_sets = self.campaign, self.campaign.request.n_sets
-        if campaign.score_all() or campaign.stage(campaign.whole, 1 / (n_sets + 1)) is None:
+        staged, n_sets = self.staged, self.staged.request.n_sets
+        if staged.score_all() or staged.run_stage(staged.whole, 1 / (n_sets + 1)) is None:
             return
         for place in range(n_sets):
             self._fill(place, (n_sets - place) * _HALVINGS)
-        campaign.settle(campaign.whole, self._good_enough())
+        staged.settle(staged.whole, self._good_enough())
 
     def team(self) -> list[Features]:
-        least, distance = self._good_enough(), self.campaign.request.distance
-        good = [features for features, value in self.campaign.scored() if value >= least]
+        least, distance = self._good_enough(), self.staged.request.distance
+        good = [features for features, value in self.staged.scored() if value >= least]
         far = [s for s in good if all(distance.apart(s, other) for other in self._given)]
-        return in_turn(sorted(far, key=self.price), distance, self.campaign.request.n_sets)
+        return greedy_combination(sorted(far, key=self.price), distance, self.staged.request.n_sets)
 
     def _good_enough(self) -> float:
-        top = max((value for _, value in self.campaign.scored()), default=0.0)
+        top = max((value for _, value in self.staged.scored()), default=0.0)
         return top - float(self.share) * abs(top)
 
     def _fill(self, place: int, stages_left: int) -> None:
@@ -83,7 +83,7 @@ class Thrifty(Costed):
             team, share = self.team(), 1 / (stages_left - stage)
             others = [*self._given, *team[:place]]
             if len(team) <= place:
-                self.campaign.stage(self.campaign.arena(others), share)
+                self.staged.run_stage(self.staged.stage(others), share)
                 continue
             price = self.price(team[place])
             limit = price if stage == _HALVINGS - 1 else min(price, (bottom + price) / 2)

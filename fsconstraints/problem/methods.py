@@ -8,8 +8,8 @@ from functools import partial
 from fsconstraints.core.errors import one_of
 from fsconstraints.rl.marlfs import MarlfsConfig
 from fsconstraints.runtime.pytorch import require_torch
-from fsconstraints.search.blackbox.arena import Method, Setting
 from fsconstraints.search.blackbox.greedy import Greedy
+from fsconstraints.search.blackbox.stage import Method, Setting
 
 METHODS = ("marlfs", "paper", "greedy")
 

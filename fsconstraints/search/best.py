@@ -13,7 +13,7 @@ from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.incumbent import Incumbent
 from fsconstraints.search.swaps import swap, wander
 from fsconstraints.solvers.kernel.concave import concave_diagonal
-from fsconstraints.solvers.kernel.walk import Walk, load_kernel
+from fsconstraints.solvers.kernel.walk import KernelSearch, load_kernel
 from fsconstraints.solvers.linear import Linearised, engine_named, fallback_engine
 from fsconstraints.solvers.model import Model, shape_of
 from fsconstraints.solvers.objective import WHOLE, Objective
@@ -57,7 +57,7 @@ class Best(Incumbent):
         return self
 
     def _by_kernel(self, may_hand_over: bool, clock: Clock) -> None:
-        walk = Walk(self.model, self.objective, self.need, climb=True)
+        walk = KernelSearch(self.model, self.objective, self.need, climb=True)
         terms, n = self.objective.pairs, self.model.n_features
         dense = self.objective.dense
         if terms and dense and not len(terms.diagonal) and n <= _MOST_FOR_TANGENTS:

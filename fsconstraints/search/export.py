@@ -5,12 +5,12 @@ from __future__ import annotations
 from fsconstraints.core.errors import Error, TooLarge
 from fsconstraints.dsl.logic import PairLimit
 from fsconstraints.runtime.clock import Clock
+from fsconstraints.search.joint import Team
 from fsconstraints.search.request import Request
 from fsconstraints.search.stacked import stacked
-from fsconstraints.search.team import Team
 from fsconstraints.solvers import formats
 from fsconstraints.solvers.linear import MOST_LITERALS
-from fsconstraints.solvers.program import Program
+from fsconstraints.solvers.program import LinearProgram
 
 FORMATS = {"smtlib": formats.smtlib, "lp": formats.lp}
 
@@ -42,4 +42,4 @@ def exported(request: Request, summed: bool, format: str, clock: Clock) -> str:
     divisor = max(1, round(1 / question.objective.unit))
     if question.objective.unit > 1:
         header.append(f"The objective is in units of {question.objective.unit:g}.")
-    return FORMATS[format](Program(linear.model, goals), "\n".join(header), divisor, clock)
+    return FORMATS[format](LinearProgram(linear.model, goals), "\n".join(header), divisor, clock)

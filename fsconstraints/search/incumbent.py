@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from fsconstraints.core.errors import OutOfTime
 from fsconstraints.runtime.clock import Clock
-from fsconstraints.solvers.kernel.walk import Walk, true_variables
+from fsconstraints.solvers.kernel.walk import KernelSearch, true_variables
 from fsconstraints.solvers.linear import Sets
 from fsconstraints.solvers.model import Model
 from fsconstraints.solvers.objective import Objective
@@ -76,16 +76,16 @@ class Incumbent:
         for j in keep:
             model.add_clause((j + 1,))
         work = math.inf if len(keep) == len(allowed) else _SWAP_WORK
-        self._climb(Walk(model, self.objective, self.need, climb=True), clock, work)
+        self._climb(KernelSearch(model, self.objective, self.need, climb=True), clock, work)
 
-    def walk(self, clock: Clock, work: float, walk: Walk | None = None) -> None:
+    def walk(self, clock: Clock, work: float, walk: KernelSearch | None = None) -> None:
         """Let the kernel search for this much work, going on with `walk` if one is given."""
         if not self.proven:
-            walk = walk or Walk(self.model, self.objective, self.need, climb=True)
+            walk = walk or KernelSearch(self.model, self.objective, self.need, climb=True)
             self._climb(walk, clock, work)
             self.limit(walk.bound)
 
-    def _climb(self, walk: Walk, clock: Clock, work: float) -> None:
+    def _climb(self, walk: KernelSearch, clock: Clock, work: float) -> None:
         walk.need = self.need
         for found in walk.batches(clock, work):
             true = true_variables(found, len(found.value) - 1)

@@ -16,10 +16,10 @@ from fsconstraints.core.arrays import Floats
 from fsconstraints.core.featureset import Catalog
 from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.distance import Distance, Side, exact_tau
+from fsconstraints.search.joint import Team
 from fsconstraints.search.listing import Listing, list_sets
 from fsconstraints.search.pricing import Pricing, find_prices, has_enough_features, terms_of
 from fsconstraints.search.request import Found
-from fsconstraints.search.team import Team
 from fsconstraints.solvers.model import Model, shape_of
 from fsconstraints.solvers.objective import Objective
 from fsconstraints.solvers.packing.packing import Packing, Pool

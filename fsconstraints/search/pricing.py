@@ -10,8 +10,8 @@ import numpy as np
 
 from fsconstraints.core.arrays import Floats
 from fsconstraints.runtime.clock import Clock
+from fsconstraints.search.joint import Team
 from fsconstraints.search.listing import Listing
-from fsconstraints.search.team import Team
 from fsconstraints.solvers.model import shape_of
 from fsconstraints.solvers.packing.packing import Packing, Pool, Terms
 

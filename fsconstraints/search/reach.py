@@ -12,7 +12,7 @@ from fsconstraints.runtime.clock import Clock
 from fsconstraints.solvers.clashes import clash_rows
 from fsconstraints.solvers.cuts import cuts_for
 from fsconstraints.solvers.kernel.tree import Matrix
-from fsconstraints.solvers.kernel.walk import Walk, true_variables
+from fsconstraints.solvers.kernel.walk import KernelSearch, true_variables
 from fsconstraints.solvers.model import Model, shape_of
 from fsconstraints.solvers.objective import Objective
 
@@ -37,7 +37,7 @@ def unreachable(model: Model) -> Members:
     model, matrix = model.copy(), Matrix.of(model.clauses, model.rows)
     left = _WORK
     while unseen.any() and left > 0:
-        walk = Walk(model, Objective.of_weights(unseen.astype(np.float64)), 1, climb=True)
+        walk = KernelSearch(model, Objective.of_weights(unseen.astype(np.float64)), 1, climb=True)
         left -= _WORK_AN_ENTRY * len(matrix.variable)
         true = None
         while true is None and not walk.closed and walk.work < left:

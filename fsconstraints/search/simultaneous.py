@@ -9,9 +9,9 @@ from contextlib import suppress
 from fsconstraints.core.errors import OutOfTime, TooLarge
 from fsconstraints.core.result import Stop
 from fsconstraints.runtime.clock import Clock, progress
+from fsconstraints.search.joint import Team
 from fsconstraints.search.request import Found, Outcome, Request
 from fsconstraints.search.sequential import sequential
-from fsconstraints.search.team import Team
 from fsconstraints.solvers.linear import MOST_PAIRS, fallback_engine
 from fsconstraints.solvers.model import shape_of
 from fsconstraints.solvers.presolve import dominated

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 
 from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.distance import Side
+from fsconstraints.search.joint import Team
 from fsconstraints.search.pricing import terms_of
 from fsconstraints.search.request import Found
-from fsconstraints.search.team import Team
 from fsconstraints.solvers.linear import Linearised, Sets, engine_named
 from fsconstraints.solvers.presolve import alike
 from fsconstraints.solvers.program import Goal

@@ -10,10 +10,10 @@ from ortools.sat.python import cp_model
 
 from fsconstraints.core.errors import OutOfTime
 from fsconstraints.runtime.clock import Clock
-from fsconstraints.solvers.program import Program, Report
+from fsconstraints.solvers.program import LinearProgram, Report
 
 
-def maximise(program: Program, clock: Clock, report: Report) -> float:
+def maximise(program: LinearProgram, clock: Clock, report: Report) -> float:
     """Report solutions, and return a bound on the value of any other."""
     building = Clock()
     try:
@@ -26,7 +26,7 @@ def maximise(program: Program, clock: Clock, report: Report) -> float:
     return _solved(model, program, clock, report)
 
 
-def _built(program: Program, clock: Clock) -> cp_model.CpModel:
+def _built(program: LinearProgram, clock: Clock) -> cp_model.CpModel:
     rules = program.model
     model = cp_model.CpModel()
     variables = [model.new_bool_var("") for _ in clock.watching(range(rules.n_variables))]
@@ -54,7 +54,7 @@ def _built(program: Program, clock: Clock) -> cp_model.CpModel:
     return model
 
 
-def _solved(model: cp_model.CpModel, program: Program, clock: Clock, report: Report) -> float:
+def _solved(model: cp_model.CpModel, program: LinearProgram, clock: Clock, report: Report) -> float:
     class Listener(cp_model.CpSolverSolutionCallback):
         def on_solution_callback(self) -> None:
             values = list(self.response_proto.solution)[: program.model.n_variables]

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from fsconstraints.dsl.logic import Rule
 from fsconstraints.runtime.clock import Clock
 from fsconstraints.solvers.model import Model, Row
-from fsconstraints.solvers.program import Goal, Program
+from fsconstraints.solvers.program import Goal, LinearProgram
 
 _DIGIT = 10_000
 """No LP row has a larger coefficient, so a solver's tolerance of 1e-5 cannot hide a whole unit."""
@@ -20,7 +20,9 @@ _WIDTH = 200
 """Some LP readers refuse long lines, even in comments."""
 
 
-def smtlib(program: Program, header: str = "", divisor: int = 1, clock: Clock | None = None) -> str:
+def smtlib(
+    program: LinearProgram, header: str = "", divisor: int = 1, clock: Clock | None = None
+) -> str:
     """SMT-LIB 2, with the `maximize` of optimising solvers. Every number is exact.
 
     Variable v is `xv`. The objective is the least goal over `divisor`. Checks are not written.
@@ -49,7 +51,9 @@ def smtlib(program: Program, header: str = "", divisor: int = 1, clock: Clock | 
     return "\n".join([*lines, "(check-sat)", "(get-model)", ""])
 
 
-def lp(program: Program, header: str = "", divisor: int = 1, clock: Clock | None = None) -> str:
+def lp(
+    program: LinearProgram, header: str = "", divisor: int = 1, clock: Clock | None = None
+) -> str:
     """The CPLEX LP format. The rows are exact, and the objective is as exact as floats are.
 
     Variable v is `xv`. The objective is the least goal over `divisor`, times a stated power of ten

@@ -16,7 +16,7 @@ from fsconstraints.solvers.clashes import clash_rows, cliques
 from fsconstraints.solvers.cuts import cuts_for, long_row_cuts
 from fsconstraints.solvers.model import Clause, Model, Row, is_true, shape_of
 from fsconstraints.solvers.objective import WHOLE, Objective, PairTerms
-from fsconstraints.solvers.program import Engine, Goal, Program
+from fsconstraints.solvers.program import Engine, Goal, LinearProgram
 from fsconstraints.solvers.registry import ENGINES, FALLBACK
 
 MOST_PAIRS = 150_000
@@ -132,7 +132,7 @@ class Linearised:
         while not clock.expired:
             solutions: list[set[int]] = []
             try:
-                above = engine(Program(self.model, goals, hint), clock, solutions.append)
+                above = engine(LinearProgram(self.model, goals, hint), clock, solutions.append)
             finally:
                 valued = sorted(((_least(goals, s), s) for s in solutions), key=lambda s: -s[0])
                 rejected = self._judge(valued, accept)

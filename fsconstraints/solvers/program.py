@@ -12,7 +12,7 @@ Goal = dict[int, int]
 """The coefficient of each literal."""
 
 
-class Program(NamedTuple):
+class LinearProgram(NamedTuple):
     """Maximise the least of the goals. With none, any solution will do. Checks are not read."""
 
     model: Model
@@ -24,7 +24,7 @@ class Program(NamedTuple):
 Report = Callable[[set[int]], None]
 """Takes the true variables of a solution."""
 
-Engine = Callable[[Program, Clock, Report], float]
+Engine = Callable[[LinearProgram, Clock, Report], float]
 """Reports solutions, and returns a value that no solution better than those can exceed.
 
 Minus infinity is a proof: the best one reported is optimal or, if none was, there is none.

@@ -15,7 +15,7 @@ from fsconstraints.runtime.clock import Clock
 from fsconstraints.solvers.inference import Assigned, Floor, Limit, Reserve, floors_for
 
 
-class Rows(Propagator):  # type: ignore[misc]
+class RowPropagator(Propagator):  # type: ignore[misc]
     """Mirrors the solver's assignment, propagates the rows, and decides the wishes in order.
 
     The solver cannot be stopped from here. So once `stopped` is set the rows fall silent, the

@@ -18,8 +18,8 @@ from fsconstraints.solvers.inference import Floor
 from fsconstraints.solvers.linear import fallback_engine
 from fsconstraints.solvers.model import Check, Clause, Model, is_true
 from fsconstraints.solvers.objective import Objective
-from fsconstraints.solvers.program import Engine, Program
-from fsconstraints.solvers.propagator import Rows
+from fsconstraints.solvers.program import Engine, LinearProgram
+from fsconstraints.solvers.propagator import RowPropagator
 
 PATIENCE = range(16, 513)
 """How many conflicts the SAT solver may meet before CP-SAT gets the question."""
@@ -66,7 +66,7 @@ class Feasibility:
         self._shift = len(self._switches) + 1
         self._always = self._base + 1
         """The switch of all other rows. CaDiCaL hides what is inferred before any assumption."""
-        self._rows = Rows()
+        self._rows = RowPropagator()
         self._solver = Cadical195()
         self._solver.configure(_OPTIONS)
         self._solver.connect_propagator(self._rows)
@@ -196,9 +196,9 @@ class Feasibility:
         self, model: Model, decisions: Sequence[int], clock: Clock, off: set[Rule]
     ) -> set[int] | None:
         """Where CP-SAT cannot be loaded, the kernel and the SAT solver take turns."""
-        from fsconstraints.solvers.kernel.walk import Walk, true_variables
+        from fsconstraints.solvers.kernel.walk import KernelSearch, true_variables
 
-        walk = Walk(model, Objective.of_weights(np.zeros(model.n_features)), 0, climb=True)
+        walk = KernelSearch(model, Objective.of_weights(np.zeros(model.n_features)), 0, climb=True)
         while not (found := next(walk.batches(clock, _KERNEL_WORK), None)):
             if walk.closed:
                 return None
@@ -272,7 +272,7 @@ def _by_engine(
     while True:
         clock.check()
         found: list[set[int]] = []
-        bound = engine(Program(model, hint=hint), clock, found.append)
+        bound = engine(LinearProgram(model, hint=hint), clock, found.append)
         if found:
             if not (cuts := long_row_cuts(model, found[-1])):
                 return found[-1]

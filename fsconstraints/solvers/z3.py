@@ -17,7 +17,7 @@ from pathlib import Path
 from fsconstraints.core.errors import Error, OutOfTime
 from fsconstraints.runtime.clock import Clock
 from fsconstraints.solvers.formats import smtlib
-from fsconstraints.solvers.program import Program, Report
+from fsconstraints.solvers.program import LinearProgram, Report
 
 
 class _Child:
@@ -58,7 +58,7 @@ _idle: defaultdict[int, list[_Child]] = defaultdict(list)
 """Children that wait for a problem, by parent, as a forked process must start its own."""
 
 
-def maximise(program: Program, clock: Clock, report: Report) -> float:
+def maximise(program: LinearProgram, clock: Clock, report: Report) -> float:
     """Report solutions, and return a bound on the value of any other."""
     try:
         text = smtlib(program, clock=clock)

@@ -22,7 +22,7 @@ _REPLAN_EVERY = 4
 _PRIOR = 0.05
 
 
-class Networks:
+class QNetworks:
     """Independent perceptrons, stacked. Each maps its view of the state to Q(out) and Q(in)."""
 
     def __init__(self, n: int, widths: Sequence[int], generator: torch.Generator) -> None:
@@ -73,7 +73,7 @@ class DqnAgents:
         self._config, self._encode, self._play = config, encode, play
         self._n, self._generator = len(merit), generator_from(rng)
         self._width = len(self._state((0,)))
-        self._networks = Networks(self._n, [self._width + 1, *config.hidden], self._generator)
+        self._networks = QNetworks(self._n, [self._width + 1, *config.hidden], self._generator)
         with torch.no_grad():
             self._networks.parameters[-1][:, 0, 1] = torch.from_numpy(_PRIOR * merit)
         self._networks.copy_to_target()

@@ -20,7 +20,7 @@ from fsconstraints.rl.marlfs.reward import Reward
 from fsconstraints.rl.marlfs.states import encoder
 from fsconstraints.rl.masking import Mask, exploring_turns, greedy_turns, literals
 from fsconstraints.runtime.pytorch import torch_to_ourselves
-from fsconstraints.search.blackbox.arena import Arena, Setting
+from fsconstraints.search.blackbox.stage import Setting, Stage
 from fsconstraints.solvers.model import shape_of
 
 _FIRST_SETS = 6
@@ -52,27 +52,27 @@ class Marlfs:
             else:
                 self._agents = BayesianAgents(self._config, priors, encode, self._rng)
 
-    def explore(self, arena: Arena, evaluations: int) -> None:
-        self._arena, self._mask = arena, Mask(arena.engine, arena.clock)
-        self._end = arena.ledger.spent + evaluations
-        if self._left < 1 or (anywhere := arena.unscored()) is None:
+    def explore(self, stage: Stage, evaluations: int) -> None:
+        self._stage, self._mask = stage, Mask(stage.engine, stage.clock)
+        self._end = stage.cache.spent + evaluations
+        if self._left < 1 or (anywhere := stage.unscored()) is None:
             return
         self._nearby = Nearby(
-            arena, self._agents, self._merit, bool(self._config.states), self._rng
+            stage, self._agents, self._merit, bool(self._config.states), self._rng
         )
         for features, reward in self._rewards.items():
             self._nearby.note(features, reward)
-        self._learn(None, [s for s in arena.ledger.entries if s not in self._rewards])
-        self._leaders = [entry.value for entry in arena.known().values() if entry.complete]
+        self._learn(None, [s for s in stage.cache.entries if s not in self._rewards])
+        self._leaders = [entry.value for entry in stage.known().values() if entry.complete]
         self._score(None, self._first_sets())
         if self._config.exploration == "epsilon":
-            self._wander(best[0] if (best := arena.best()) else anywhere)
+            self._wander(best[0] if (best := stage.best()) else anywhere)
         else:
             self._climb()
 
     @property
     def _left(self) -> int:
-        return self._end - self._arena.ledger.spent
+        return self._end - self._stage.cache.spent
 
     def _first_sets(self) -> list[Features]:
         """The white-box optima, and what the agents make of their beliefs, with some luck.
@@ -84,7 +84,7 @@ class Marlfs:
         if self._rewards:
             count = min(count, 1 + self._left // 8)
             sets += filter(None, [self._fresh()])
-        optima = white_box_optima(self._setting, self._arena) if self._informed else iter(())
+        optima = white_box_optima(self._setting, self._stage) if self._informed else iter(())
         while len(sets) < count and (features := next(optima, None)) is not None:
             if features not in self._rewards and features not in sets:
                 sets.append(features)
@@ -103,18 +103,18 @@ class Marlfs:
         size = int(low * ((high + 1) / low) ** self._rng.random())
         spread = np.sort(beliefs)[-3 * size :].std() or 1
         ranked = np.argsort(-beliefs - _LUCK * spread * self._rng.gumbel(size=self._n))
-        ranked = ranked[membership(shape_of(self._arena.model).possible, self._n)[ranked]]
+        ranked = ranked[membership(shape_of(self._stage.model).possible, self._n)[ranked]]
         order = np.concatenate([ranked[:size], ranked[size:][::-1]])
-        return self._arena.unscored(literals(order, membership(ranked[:size], self._n)), besides)
+        return self._stage.unscored(literals(order, membership(ranked[:size], self._n)), besides)
 
     def _sizes(self) -> tuple[int, int]:
-        shape = shape_of(self._arena.model)
+        shape = shape_of(self._stage.model)
         return max(1, shape.low), max(1, shape.low, shape.high)
 
     def _climb(self) -> None:
-        while self._left > 0 and not self._arena.clock.expired:
+        while self._left > 0 and not self._stage.clock.expired:
             # The batch depends on the evaluations alone, so that n_jobs cannot change a result.
-            size = _SMALL_BATCH * (1 + self._arena.ledger.spent // _EVALUATIONS_A_SIZE)
+            size = _SMALL_BATCH * (1 + self._stage.cache.spent // _EVALUATIONS_A_SIZE)
             count = min(size, _LARGE_BATCH, self._left)
             with torch_to_ourselves():
                 centre, sets = self._nearby.propose(count)
@@ -127,24 +127,24 @@ class Marlfs:
 
     def _wander(self, state: Features) -> None:
         """Epsilon-greedy play. An action that leads to a scored set gives way to the nearest."""
-        while self._left > 0 and not self._arena.clock.expired:
+        while self._left > 0 and not self._stage.clock.expired:
             turns = exploring_turns(self._advantages(state), self._config.epsilon, self._rng)
-            if (action := self._arena.unscored(literals(*turns))) is None:
+            if (action := self._stage.unscored(literals(*turns))) is None:
                 return
             self._score(state, [action])
             state = action
 
     def _score(self, before: Features | None, sets: Sequence[Features]) -> None:
-        ledger = self._arena.ledger
+        cache = self._stage.cache
         leaders = sorted(self._leaders, reverse=True)[:_LEADERS]
-        ledger.score(sets, leaders[-1] if len(leaders) == _LEADERS else None)
-        complete = (ledger.entries[s].value for s in sets if ledger.entries[s].complete)
+        cache.score(sets, leaders[-1] if len(leaders) == _LEADERS else None)
+        complete = (cache.entries[s].value for s in sets if cache.entries[s].complete)
         self._leaders = [*leaders, *complete]
         self._learn(before, sets)
 
     def _learn(self, before: Features | None, sets: Sequence[Features]) -> None:
         for features in sets:
-            value = self._arena.ledger.entries[features].value
+            value = self._stage.cache.entries[features].value
             reward = self._reward(features, value) if math.isfinite(value) else -math.inf
             self._rewards[features] = reward
             self._nearby.note(features, reward)

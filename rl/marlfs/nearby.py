@@ -12,7 +12,7 @@ from fsconstraints.rl.marlfs.agents import Agents
 from fsconstraints.rl.marlfs.moves import Moves, membership
 from fsconstraints.rl.marlfs.screen import Screen
 from fsconstraints.rl.masking import Mask
-from fsconstraints.search.blackbox.arena import Arena
+from fsconstraints.search.blackbox.stage import Stage
 
 _OPTIMISM = 1.0
 """A move's promise is its expected value plus this many standard deviations."""
@@ -34,11 +34,11 @@ class Nearby:
     """Proposes sets for one stage. It never proposes a set twice, or one that has a score."""
 
     def __init__(
-        self, arena: Arena, agents: Agents, merit: Floats, closely: bool, rng: np.random.Generator
+        self, stage: Stage, agents: Agents, merit: Floats, closely: bool, rng: np.random.Generator
     ) -> None:
-        self._arena, self._agents, self._closely, self._rng = arena, agents, closely, rng
-        self._mask, self._screen = Mask(arena.engine, arena.clock), Screen(arena.model)
-        self._n, self._merit = arena.model.n_features, merit
+        self._stage, self._agents, self._closely, self._rng = stage, agents, closely, rng
+        self._mask, self._screen = Mask(stage.engine, stage.clock), Screen(stage.model)
+        self._n, self._merit = stage.model.n_features, merit
         self._keys = rng.integers(0, 2**40, self._n)
         """A set's hash is the sum of its features' keys."""
         self._tried: set[int] = set()
@@ -50,7 +50,7 @@ class Nearby:
         """A set has a score. If it is valid in this stage, moves may start from it."""
         self._tried.add(self._hash(features))
         self._used[list(features)] += 1
-        if self._arena.allows(features):
+        if self._stage.allows(features):
             self._rewards[features] = reward
 
     def propose(self, count: int) -> tuple[Features, list[Features]]:
@@ -149,7 +149,7 @@ class Nearby:
             novel = waiting & ~(joined[moves.flips] & (moves.signs > 0)).any(axis=1)
             row = int((novel if novel.any() else waiting).argmax())
             waiting[row], features = False, moves.result(row)
-            if not self._arena.allows(features):
+            if not self._stage.allows(features):
                 self._tried.add(self._hash(features))
                 rejections += 1
                 if rejections.bit_count() > 1:  # Mending is slow, so it grows ever rarer.

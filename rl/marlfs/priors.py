@@ -11,9 +11,9 @@ from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.evaluation.scorer import Features
 from fsconstraints.quality.base import Quality
 from fsconstraints.rl.marlfs.relief import relief_weights
-from fsconstraints.search.blackbox.arena import Arena, Setting
+from fsconstraints.search.blackbox.stage import Setting, Stage
 from fsconstraints.search.scaling import objective_for
-from fsconstraints.solvers.kernel.walk import Walk, true_variables
+from fsconstraints.solvers.kernel.walk import KernelSearch, true_variables
 from fsconstraints.solvers.model import shape_of
 
 _SHORTLIST = 400
@@ -77,22 +77,22 @@ class Priors:
         return self.singles @ self.weights[: self.singles.shape[1]]
 
 
-def white_box_optima(setting: Setting, arena: Arena) -> Iterator[Features]:
+def white_box_optima(setting: Setting, stage: Stage) -> Iterator[Features]:
     """The best valid set by each of a few qualities, as far as a fixed amount of work finds it."""
     for name in _STARTS:
-        if name in ("jmi", "mrmr") and shape_of(arena.model).high > _MOST_FOR_PAIRS:
+        if name in ("jmi", "mrmr") and shape_of(stage.model).high > _MOST_FOR_PAIRS:
             continue
-        if features := _optimum(setting, setting.white_box(name), arena):
+        if features := _optimum(setting, setting.white_box(name), stage):
             yield features
 
 
-def _optimum(setting: Setting, quality: Quality, arena: Arena) -> Features | None:
+def _optimum(setting: Setting, quality: Quality, stage: Stage) -> Features | None:
     question = replace(setting.question, quality=quality)
-    objective = objective_for(arena.model, question.formula, question.k, question.size is not None)
+    objective = objective_for(stage.model, question.formula, question.k, question.size is not None)
     best = None
-    walk = Walk(arena.model, objective, objective.least, climb=True)
-    for found in walk.batches(arena.clock, _WORK):
-        best = arena.model.features_in(true_variables(found, len(found.value) - 1))
+    walk = KernelSearch(stage.model, objective, objective.least, climb=True)
+    for found in walk.batches(stage.clock, _WORK):
+        best = stage.model.features_in(true_variables(found, len(found.value) - 1))
     return best
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from fsconstraints.evaluation.scorer import Features
 from fsconstraints.rl.marlfs.config import MarlfsConfig
-from fsconstraints.search.blackbox.arena import Setting
+from fsconstraints.search.blackbox.stage import Setting
 
 
 class Reward:

@@ -14,10 +14,10 @@ import pytest
 import fsconstraints as fs
 from fsconstraints.evaluation.scorer import continued
 from fsconstraints.runtime.clock import Clock
-from fsconstraints.search.blackbox.campaign import _sure_count
+from fsconstraints.search.blackbox.combinations import best_combination
 from fsconstraints.search.blackbox.greedy import Greedy
-from fsconstraints.search.blackbox.score_cache import Ledger
-from fsconstraints.search.blackbox.teams import best_team
+from fsconstraints.search.blackbox.score_cache import ScoreCache
+from fsconstraints.search.blackbox.staged import _sure_count
 from fsconstraints.search.distance import Distance
 
 SEARCHES = ("sequential", "sum", "min")
@@ -122,8 +122,8 @@ def test_a_wish_for_an_earlier_set_is_cut_short_in_a_wide_search():
         def __init__(self, setting):
             self.wishes = [*range(1, 11), *range(-11, -601, -1)]
 
-        def explore(self, arena, evaluations):
-            arena.ledger.score([arena.unscored(self.wishes)])
+        def explore(self, stage, evaluations):
+            stage.cache.score([stage.unscored(self.wishes)])
 
     problem = fs.Problem.from_function(range(600), len)
     first, second = problem.alternatives(2, method=Stubborn)
@@ -219,7 +219,7 @@ def test_a_set_that_is_known_to_be_valid_is_scored_when_the_solver_runs_out_of_t
     def too_hard(*_):
         raise fs.OutOfTime("Too hard.")
 
-    monkeypatch.setattr("fsconstraints.search.blackbox.arena.Arena.unscored", too_hard)
+    monkeypatch.setattr("fsconstraints.search.blackbox.stage.Stage.unscored", too_hard)
     result = Function(30).problem("f001 xor f002").alternatives(1, 3, method="greedy", time_limit=9)
     assert (result.stop, result.evaluations) == ("time_limit", 1)
 
@@ -337,21 +337,24 @@ class Folds:
 
 def test_the_ledger_drops_hopeless_sets_and_takes_them_up_again():
     scorer = Folds()
-    ledger = Ledger(Function(10).problem("not f009")._question.sized(1, Clock()), scorer)
-    best = max(ledger.score([[5], [6], [7]]))
-    low, high = ledger.score([[1], [8]], to_beat=best)
-    assert (ledger.entries[(1,)].state, ledger.entries[(8,)].state) == ("dropped", "complete")
+    cache = ScoreCache(Function(10).problem("not f009")._question.sized(1, Clock()), scorer)
+    best = max(cache.score([[5], [6], [7]]))
+    low, high = cache.score([[1], [8]], to_beat=best)
+    assert (cache.entries[(1,)].state, cache.entries[(8,)].state) == ("dropped", "complete")
     assert (low, high, scorer.fits) == (pytest.approx(21, abs=0.5), pytest.approx(28, abs=0.2), 21)
-    ledger.score([[1], [8]])
-    assert (ledger.entries[(1,)].state, ledger.spent, scorer.fits) == ("complete", 5, 25)
+    cache.score([[1], [8]])
+    assert (cache.entries[(1,)].state, cache.spent, scorer.fits) == ("complete", 5, 25)
     for invalid in ([9], [1, 2], []):
         with pytest.raises(RuntimeError, match="breaks a rule"):
-            ledger.score([[0], invalid])
+            cache.score([[0], invalid])
     assert scorer.fits == 25
 
 
 def test_no_team_is_invented():
-    assert best_team([((0, 1), 2.0), ((0, 2), 1.0)], Distance(Fraction(1)), 2, True) == ([], True)
+    assert best_combination([((0, 1), 2.0), ((0, 2), 1.0)], Distance(Fraction(1)), 2, True) == (
+        [],
+        True,
+    )
 
 
 @pytest.mark.parametrize("rules", ["", "require f000, f001", "forbid f002", "f000 and not f000"])

@@ -155,7 +155,7 @@ def test_a_signal_handler_may_raise_inside_the_sat_solver(number, error, monkeyp
         return 0
 
     problem = fs.Problem.from_scores(np.arange(9.0), rules="x0 -> x1")
-    monkeypatch.setattr(propagator.Rows, "decide", signalling)
+    monkeypatch.setattr(propagator.RowPropagator, "decide", signalling)
     previous = signal.signal(number, handler)
     try:
         with pytest.raises(error):

@@ -11,7 +11,7 @@ from fsconstraints.core.featureset import Catalog
 from fsconstraints.dsl.logic import Rule
 from fsconstraints.solvers.formats import lp, smtlib
 from fsconstraints.solvers.model import Model
-from fsconstraints.solvers.program import Program
+from fsconstraints.solvers.program import LinearProgram
 
 
 def read_smtlib(text, tmp_path):
@@ -67,7 +67,7 @@ def test_the_last_digit_of_a_long_weight_counts(write, read, spare, features, tm
     model = empty_model(3)
     weights = {1: 10**30 + 9999, 2: 10**30 + 2, 3: 10**30 + 1}
     model.add_at_most(weights, weights[1] + weights[2] + spare)
-    program = Program(model, [{1: 4 * 10**13, 2: 2 * 10**13, 3: 10**13}])
+    program = LinearProgram(model, [{1: 4 * 10**13, 2: 2 * 10**13, 3: 10**13}])
     true, objective = read(write(program), tmp_path)
     assert model.features_in(true) == features
     assert objective == pytest.approx((6 + spare) * 10**13)
@@ -76,7 +76,7 @@ def test_the_last_digit_of_a_long_weight_counts(write, read, spare, features, tm
 def test_lp_numbers_are_small_and_its_lines_short():
     model = empty_model(500)
     model.add_at_most({v: 10**20 + v for v in range(1, 501)}, 10**21)
-    text = lp(Program(model, [dict.fromkeys(range(1, 501), 10**13)]), header="long " * 500)
+    text = lp(LinearProgram(model, [dict.fromkeys(range(1, 501), 10**13)]), header="long " * 500)
     assert max(map(len, text.splitlines())) < 255
     assert max(map(float, re.findall(r"[+-]\s+([\d.]+)\s", text))) <= 10_000
 
@@ -86,7 +86,7 @@ def test_any_text_stays_in_its_comment(write, read, tmp_path):
     names = ["a\n(assert false)", "b\r x1 <= -1\nEnd", 'c|"\\*\x00\u2028é', "d" * 900]
     model = Model(Catalog(names))
     model.add_clause((-1, -2), Rule(Source("`a\x0c` xor\n  `é\x1b`", 3, "my\nrules.fsc"), ()))
-    text = write(Program(model, [{1: 1, 2: 2, 3: 1, 4: -1}]), header="Made today\nEnd\r)")
+    text = write(LinearProgram(model, [{1: 1, 2: 2, 3: 1, 4: -1}]), header="Made today\nEnd\r)")
     assert read(text, tmp_path) == ({2, 3, model.true}, 3)
     assert all(line.isascii() and line.isprintable() for line in text.split("\n"))
     for comment in ("Made today", r'x1 is "a\n(assert false)"', r"Rule: my\nrules.fsc:3: `a"):

@@ -11,7 +11,7 @@ from fsconstraints.dsl.logic import PairLimit
 from fsconstraints.runtime.clock import Clock
 from fsconstraints.solvers import cpsat, sat
 from fsconstraints.solvers.model import Check, Clause
-from fsconstraints.solvers.program import Program
+from fsconstraints.solvers.program import LinearProgram
 from fsconstraints.solvers.sat import Feasibility
 
 
@@ -70,7 +70,7 @@ def priced(n, size, seed=0):
 def possible(model, decisions, off=()):
     model, found = model.copy(off), []
     model.clauses += [Clause((literal,)) for literal in decisions]
-    assert cpsat.maximise(Program(model), Clock(), found.append) == -math.inf
+    assert cpsat.maximise(LinearProgram(model), Clock(), found.append) == -math.inf
     return bool(found)
 
 

@@ -8,7 +8,7 @@ from solver_support import ctrl_c_after, empty_model, market_split, mask, random
 from fsconstraints.core.errors import Error
 from fsconstraints.runtime.clock import Clock
 from fsconstraints.solvers import z3
-from fsconstraints.solvers.program import Program
+from fsconstraints.solvers.program import LinearProgram
 
 
 @pytest.mark.parametrize("seed", range(50))
@@ -25,7 +25,7 @@ def test_z3_proves_the_brute_force_optimum(seed):
 @pytest.fixture
 def child(monkeypatch):
     """The child that the next solve uses, already started."""
-    z3.maximise(Program(empty_model(1)), Clock(), lambda _: None)
+    z3.maximise(LinearProgram(empty_model(1)), Clock(), lambda _: None)
     taken = z3._take_child()
     monkeypatch.setattr(z3, "_take_child", lambda: taken)
     yield taken.process
@@ -36,7 +36,7 @@ def endless_knapsack():
     model = market_split()
     model.rows = model.rows[::2]
     goal = {v: sum(row.weights[v - 1] for row in model.rows) for v in range(1, 51)}
-    return Program(model, [goal])
+    return LinearProgram(model, [goal])
 
 
 def test_the_deadline_kills_the_child_and_keeps_its_solutions(child):
@@ -61,7 +61,7 @@ def test_a_dead_child_is_an_error_and_no_proof(child):
 
 def test_an_idle_child_is_reused_and_a_dead_one_is_replaced():
     def solve():
-        assert z3.maximise(Program(empty_model(1)), Clock(), lambda _: None) == -math.inf
+        assert z3.maximise(LinearProgram(empty_model(1)), Clock(), lambda _: None) == -math.inf
         return z3._idle[z3.os.getpid()][-1].process
 
     first = solve()
@@ -83,7 +83,7 @@ def test_a_script_needs_no_main_guard(tmp_path):
         "from fsconstraints.runtime.clock import Clock\n"
         "from fsconstraints.core.featureset import Catalog\n"
         "from fsconstraints.solvers import model, program, z3\n"
-        "goal, found = program.Program(model.Model(Catalog('ab')), [{1: -1, 2: 1}]), []\n"
+        "goal, found = program.LinearProgram(model.Model(Catalog('ab')), [{1: -1, 2: 1}]), []\n"
         "print(z3.maximise(goal, Clock(), found.append), sorted(found[-1]))\n"
     )
     run = subprocess.run([sys.executable, "-X", "dev", script], capture_output=True, text=True)

@@ -14,7 +14,7 @@ from fsconstraints.core.errors import Source
 from fsconstraints.core.featureset import Catalog
 from fsconstraints.dsl.logic import PairLimit, Predicate, Rule, VifLimit
 from fsconstraints.solvers.model import Check, Model, is_true
-from fsconstraints.solvers.program import Program
+from fsconstraints.solvers.program import LinearProgram
 
 
 def empty_model(n):
@@ -109,7 +109,7 @@ def random_program(seed, top=10**13):
     totals = [sum(twin.value(v).astype(object) * w for v, w in goal.items()) for goal in goals]
     valid = twin.valid(()).nonzero()[0].tolist()
     values = {m: min((total[m] for total in totals), default=0) for m in valid}
-    return Program(twin.model, goals), values
+    return LinearProgram(twin.model, goals), values
 
 
 def value_of(program, true):

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 
 from fsconstraints.evaluation.scorer import Features
 from fsconstraints.runtime.clock import Clock
-from fsconstraints.search.blackbox.campaign import Campaign
-from fsconstraints.search.blackbox.teams import best_team, in_turn
+from fsconstraints.search.blackbox.combinations import best_combination, greedy_combination
+from fsconstraints.search.blackbox.staged import StagedSearch
 
 SEARCHES = ("sequential", "sum", "min")
 _FOR_THE_SEQUENCE = 0.7
@@ -15,22 +15,22 @@ _FOR_THE_SEQUENCE = 0.7
 _SECONDS_TO_CHOOSE = 0.2
 """For the choice among the scored sets, after the time limit."""
 
-AnyTeam = Callable[[int], Sequence[Features] | None]
+AnyCombination = Callable[[int], Sequence[Features] | None]
 """Some valid alternatives of this number, scored or not, if there are any."""
 
 
 class Alternatives:
-    def __init__(self, campaign: Campaign, search: str, any_team: AnyTeam) -> None:
-        self.campaign, self.n_sets = campaign, campaign.request.n_sets
+    def __init__(self, staged: StagedSearch, search: str, any_combination: AnyCombination) -> None:
+        self.staged, self.n_sets = staged, staged.request.n_sets
         self.exhausted = False
         """Whether it is proven that there are fewer sets than were asked for."""
         self._search = search if self.n_sets > 1 else "sequential"
-        self._any_team = any_team
+        self._any_combination = any_combination
         self._sequence: list[Features] = []
 
     def run(self) -> None:
-        if self.campaign.score_all():
-            self.exhausted = self.campaign.proven
+        if self.staged.score_all():
+            self.exhausted = self.staged.proven
         elif self._search == "sequential":
             self._one_by_one(1.0)
         else:
@@ -38,54 +38,54 @@ class Alternatives:
             self._fill_up()
             self._improve()
 
-    def team(self) -> tuple[list[Features], bool]:
+    def chosen(self) -> tuple[list[Features], bool]:
         """The best among the scored sets, best first, and whether no better can be among them."""
-        ranked, distance = self.campaign.scored(), self.campaign.request.distance
-        in_order = in_turn((features for features, _ in ranked), distance, self.n_sets)
+        ranked, distance = self.staged.scored(), self.staged.request.distance
+        in_order = greedy_combination((features for features, _ in ranked), distance, self.n_sets)
         # A late, better set may be near two others, or leave room where the sequence left none.
         if len(in_order) < len(self._sequence) + (self.exhausted and bool(self._sequence)):
             in_order = [features for features, _ in ranked if features in self._sequence]
         if self._search == "sequential":
             return in_order, True
         certain, summed = True, self._search == "sum"
-        clock = Clock(self.campaign.clock.remaining + _SECONDS_TO_CHOOSE)
+        clock = Clock(self.staged.clock.remaining + _SECONDS_TO_CHOOSE)
         for n_sets in range(min(self.n_sets, len(ranked)), len(in_order) - 1, -1):
-            team, proven = best_team(ranked, distance, max(1, n_sets), summed, clock)
+            chosen, proven = best_combination(ranked, distance, max(1, n_sets), summed, clock)
             certain &= proven
-            if team:
-                return team, certain
+            if chosen:
+                return chosen, certain
         return in_order, False
 
     def _one_by_one(self, share: float) -> None:
         """The first set gets twice the evaluations of each other, as it has most to learn."""
         weights = [2, *[1] * (self.n_sets - 1), (self.n_sets + 1) * (1 / share - 1)]
         for place in range(self.n_sets):
-            arena = self.campaign.arena(self._sequence)
+            stage = self.staged.stage(self._sequence)
             its_share = weights[place] / sum(weights[place:])
-            best = self.campaign.stage(arena, its_share, reserve=self.n_sets - place - 1)
+            best = self.staged.run_stage(stage, its_share, reserve=self.n_sets - place - 1)
             if best is None:
-                self.exhausted = arena.engine.complete((), self.campaign.clock) is None
+                self.exhausted = stage.engine.complete((), self.staged.clock) is None
                 return
             self._sequence.append(best)
 
     def _fill_up(self) -> None:
         """Good early sets may leave no room for the rest, where other sets would."""
         for n_sets in range(self.n_sets, len(self._sequence), -1):
-            if not self._sequence or (team := self._any_team(n_sets)) is None:
+            if not self._sequence or (chosen := self._any_combination(n_sets)) is None:
                 continue
             self.exhausted = n_sets < self.n_sets
-            if len(set(team) - set(self.campaign.ledger.entries)) > self.campaign.left:
+            if len(set(chosen) - set(self.staged.cache.entries)) > self.staged.left:
                 self.exhausted = False
             else:
-                self.campaign.ledger.score(team)
+                self.staged.cache.score(chosen)
             return
 
     def _improve(self) -> None:
         """Look for a better set in one place at a time: the weakest or, for a sum, each."""
         for turns_left in range(self.n_sets, 0, -1):
-            if not (team := self.team()[0]):
+            if not (chosen := self.chosen()[0]):
                 return
-            del team[-1 if self._search == "min" else (turns_left - 1) % len(team)]
-            self.campaign.stage(self.campaign.arena(team), 1 / turns_left)
-        weakest = self.campaign.ledger.entries[self.team()[0][-1]]
-        self.campaign.settle(self.campaign.whole, weakest.value)
+            del chosen[-1 if self._search == "min" else (turns_left - 1) % len(chosen)]
+            self.staged.run_stage(self.staged.stage(chosen), 1 / turns_left)
+        weakest = self.staged.cache.entries[self.chosen()[0][-1]]
+        self.staged.settle(self.staged.whole, weakest.value)

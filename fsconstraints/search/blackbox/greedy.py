@@ -9,7 +9,7 @@ import numpy as np
 
 from fsconstraints.core.arrays import Floats
 from fsconstraints.evaluation.scorer import Features
-from fsconstraints.search.blackbox.arena import Arena, Setting
+from fsconstraints.search.blackbox.stage import Setting, Stage
 from fsconstraints.solvers.model import shape_of
 
 _BATCH = 4
@@ -33,19 +33,19 @@ class Greedy:
         self._order: list[int] = order.tolist()
         self._turns = np.ones(n)
 
-    def explore(self, arena: Arena, evaluations: int) -> None:
-        ledger = arena.ledger
-        end, centre, swaps = ledger.spent + evaluations, None, iter(list[Features]())
-        while ledger.spent < end:
-            best = arena.best()
+    def explore(self, stage: Stage, evaluations: int) -> None:
+        cache = stage.cache
+        end, centre, swaps = cache.spent + evaluations, None, iter(list[Features]())
+        while cache.spent < end:
+            best = stage.best()
             if best is not None and best[0] != centre:
-                centre, swaps = best[0], self._swaps(arena, best[0])
-            batch = list(itertools.islice(swaps, min(_BATCH, end - ledger.spent)))
+                centre, swaps = best[0], self._swaps(stage, best[0])
+            batch = list(itertools.islice(swaps, min(_BATCH, end - cache.spent)))
             if not batch:
-                if (elsewhere := arena.unscored(self._jump(centre, not arena.known()))) is None:
+                if (elsewhere := stage.unscored(self._jump(centre, not stage.known()))) is None:
                     return
                 batch = [elsewhere]
-            ledger.score(batch, best and best[1])
+            cache.score(batch, best and best[1])
 
     def _jump(self, centre: Features | None, first: bool) -> list[int]:
         """Wishes for the first features in order or, later, for half of the centre and others."""
@@ -55,19 +55,19 @@ class Greedy:
         size = len(centre) if centre else self._question.k
         return [*(j + 1 for j in order[:size]), *(-j - 1 for j in reversed(order[size:]))]
 
-    def _swaps(self, arena: Arena, centre: Features) -> Iterator[Features]:
+    def _swaps(self, stage: Stage, centre: Features) -> Iterator[Features]:
         members = [j for j in self._order if j in centre]
         seen, fruitless = {centre}, 0
         for entering, leaving in self._moves(members):
             wanted = [*entering, *(j for j in members if j not in leaving)]
             found: Features | None = tuple(sorted(wanted))
-            if not arena.allows(wanted):
+            if not stage.allows(wanted):
                 rest = [j for j in reversed(self._order) if j not in wanted]
                 decided = [*(j + 1 for j in entering), *(-j - 1 for j in leaving)]
                 wishes = [*(j + 1 for j in wanted), *(-j - 1 for j in rest)]
-                found = arena.engine.keep(wishes, arena.clock, decided)
+                found = stage.engine.keep(wishes, stage.clock, decided)
             self._turns[entering] += 1
-            if found is not None and found not in seen and found not in arena.ledger.entries:
+            if found is not None and found not in seen and found not in stage.cache.entries:
                 seen.add(found)
                 fruitless = 0
                 yield found

@@ -20,7 +20,7 @@ _FEWEST_TO_RACE = 3
 _RECENT = 30
 
 
-class Entry(NamedTuple):
+class ScoredSet(NamedTuple):
     value: float
     """The score plus the preferences: an estimate if dropped, and -inf if failed."""
     state: Literal["complete", "dropped", "failed"]
@@ -37,7 +37,7 @@ class Entry(NamedTuple):
         return statistics.fmean(self.trial.folds)
 
 
-class Ledger:
+class ScoreCache:
     """`memory` holds the trials of earlier runs. They save fits, but count as evaluations like
     any others, so that a resumed search takes the same path as one that was never stopped."""
 
@@ -49,10 +49,10 @@ class Ledger:
         memory: MutableMapping[Features, Trial] | None = None,
     ) -> None:
         self.question, self.scorer, self.clock = question, scorer, clock or Clock()
-        self.entries: dict[Features, Entry] = {}
+        self.entries: dict[Features, ScoredSet] = {}
         """In the order of their first evaluation."""
         self.memory = {} if memory is None else memory
-        self._complete: list[Entry] = []
+        self._complete: list[ScoredSet] = []
         self._top, self._pace = -math.inf, Pace(self.clock)
 
     @property
@@ -141,11 +141,11 @@ class Ledger:
     def _record(self, trial: Trial, race: Race | None) -> None:
         bonus = self._bonus(trial.features)
         if trial.failure is not None:
-            entry = Entry(-math.inf, "failed", trial, bonus)
+            entry = ScoredSet(-math.inf, "failed", trial, bonus)
         elif race and len(trial.folds) < self.scorer.n_folds:
-            entry = Entry(race.estimate(trial.folds) + bonus, "dropped", trial, bonus)
+            entry = ScoredSet(race.estimate(trial.folds) + bonus, "dropped", trial, bonus)
         else:
-            entry = Entry(statistics.fmean(trial.folds) + bonus, "complete", trial, bonus)
+            entry = ScoredSet(statistics.fmean(trial.folds) + bonus, "complete", trial, bonus)
             self._complete.append(entry)
             self._top = max(self._top, entry.value)
         self.entries[trial.features] = entry

@@ -29,7 +29,7 @@ _MOST_CELLS = 5_000_000
 """A tree has a cell of about 50 bytes for each feature at each depth."""
 
 
-class Walk:
+class KernelSearch:
     """Finds each valid set that is worth at least `need`, which the caller may raise at any time.
 
     With `climb`, each set found raises `need` past its own value.
@@ -103,7 +103,7 @@ class Walk:
 @functools.cache
 def load_kernel() -> None:
     """Compile or load the kernel now, so that no time limit pays for it."""
-    walk = Walk(Model(Catalog("x")), Objective.of_weights(np.zeros(1)), 0, climb=True)
+    walk = KernelSearch(Model(Catalog("x")), Objective.of_weights(np.zeros(1)), 0, climb=True)
     next(walk.batches(Clock()))
 
 

@@ -12,13 +12,13 @@ from fsconstraints.data.dataset import Dataset  # noqa: E402
 from fsconstraints.quality import fit_quality  # noqa: E402
 from fsconstraints.rl.marlfs import MarlfsConfig  # noqa: E402
 from fsconstraints.rl.marlfs.bayes import BayesianAgents  # noqa: E402
-from fsconstraints.rl.marlfs.dqn import DqnAgents, Networks  # noqa: E402
+from fsconstraints.rl.marlfs.dqn import DqnAgents, QNetworks  # noqa: E402
 from fsconstraints.rl.marlfs.moves import Moves  # noqa: E402
 from fsconstraints.rl.marlfs.priors import Priors  # noqa: E402
 from fsconstraints.rl.marlfs.replay import Mixtures, elite  # noqa: E402
 from fsconstraints.rl.marlfs.reward import Reward  # noqa: E402
 from fsconstraints.rl.marlfs.states import encoder  # noqa: E402
-from fsconstraints.search.blackbox.arena import Setting  # noqa: E402
+from fsconstraints.search.blackbox.stage import Setting  # noqa: E402
 
 
 @pytest.fixture
@@ -74,7 +74,7 @@ def test_a_state_has_one_width_and_ignores_units(dataset, rng, states, width):
 
 def test_the_batched_networks_are_independent():
     generator = torch.Generator().manual_seed(0)
-    networks = Networks(5, [3, 4], generator)
+    networks = QNetworks(5, [3, 4], generator)
     networks(torch.randn((5, 8, 3), generator=generator))[2].sum().backward()
     for parameter in networks.parameters:
         assert parameter.grad.flatten(1).any(dim=1).tolist() == [False, False, True, False, False]

@@ -11,7 +11,7 @@ from fsconstraints.data.dataset import Dataset
 from fsconstraints.evaluation.scorer import Features
 from fsconstraints.quality.base import Quality
 from fsconstraints.runtime.clock import Clock
-from fsconstraints.search.blackbox.score_cache import Entry, Ledger
+from fsconstraints.search.blackbox.score_cache import ScoreCache, ScoredSet
 from fsconstraints.search.question import Question
 from fsconstraints.solvers.model import Model
 from fsconstraints.solvers.sat import Feasibility
@@ -53,18 +53,18 @@ class _Impatient(Feasibility):
         return features
 
 
-class Arena:
+class Stage:
     """`model` has the rules, the size and what this stage adds, such as the distance from other
     sets. `within_stage` is the plain test of what the stage adds."""
 
     def __init__(
         self,
         model: Model,
-        ledger: Ledger,
+        cache: ScoreCache,
         clock: Clock,
         within_stage: Callable[[Features], bool] = lambda _: True,
     ) -> None:
-        self.model, self.ledger, self.clock = model, ledger, clock
+        self.model, self.cache, self.clock = model, cache, clock
         self.engine = _Impatient(model)
         self._within_stage = within_stage
         self._verdicts: dict[Features, bool] = {}
@@ -76,12 +76,12 @@ class Arena:
         key = tuple(sorted(map(int, features)))
         if key not in self._verdicts:
             valid = self._within_stage(key)
-            self._verdicts[key] = valid and (key in self.ledger.entries or self.ledger.obeys(key))
+            self._verdicts[key] = valid and (key in self.cache.entries or self.cache.obeys(key))
         return self._verdicts[key]
 
-    def known(self) -> dict[Features, Entry]:
+    def known(self) -> dict[Features, ScoredSet]:
         """The scored sets that are valid in this stage, in any state, best first."""
-        entries = sorted(self.ledger.entries.items(), key=rank)
+        entries = sorted(self.cache.entries.items(), key=rank)
         return {features: entry for features, entry in entries if self.allows(features)}
 
     def best(self) -> tuple[Features, float] | None:
@@ -97,7 +97,7 @@ class Arena:
         """
         for features in besides:
             self._block(features)
-        while (found := self._fresh.keep(wishes, self.clock)) in self.ledger.entries:
+        while (found := self._fresh.keep(wishes, self.clock)) in self.cache.entries:
             assert found is not None
             self._block(found)
         return found
@@ -106,21 +106,21 @@ class Arena:
         if features not in self._blocked:
             self._blocked.add(features)
             members, n = set(features), self.model.n_features
-            among = features if self.ledger.question.size == len(features) else range(n)
+            among = features if self.cache.question.size == len(features) else range(n)
             self._fresh.model.add_clause(-j - 1 if j in members else j + 1 for j in among)
 
 
 class Method(Protocol):
     """One object serves all stages of a search, so what it has learnt carries over."""
 
-    def explore(self, arena: Arena, evaluations: int) -> None:
-        """Score up to this many new sets through `arena.ledger`.
+    def explore(self, stage: Stage, evaluations: int) -> None:
+        """Score up to this many new sets through `stage.cache`.
 
         Return early only when time is up or no valid set is left without a score. `OutOfTime`
         and `KeyboardInterrupt` may pass through.
         """
 
 
-def rank(item: tuple[Features, Entry]) -> tuple[float, int, Features]:
+def rank(item: tuple[Features, ScoredSet]) -> tuple[float, int, Features]:
     """Best first. Ties go to the smaller set, and then to the earlier names."""
     return -item[1].value, len(item[0]), item[0]

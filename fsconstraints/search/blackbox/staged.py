@@ -13,8 +13,8 @@ from fsconstraints.dsl import evaluate
 from fsconstraints.dsl.logic import Rule
 from fsconstraints.evaluation.scorer import Features
 from fsconstraints.runtime.clock import Clock
-from fsconstraints.search.blackbox.arena import Arena, Method
-from fsconstraints.search.blackbox.score_cache import Ledger
+from fsconstraints.search.blackbox.score_cache import ScoreCache
+from fsconstraints.search.blackbox.stage import Method, Stage
 from fsconstraints.search.request import Found, Request
 from fsconstraints.solvers.lowering import add_rule
 from fsconstraints.solvers.model import Model, shape_of
@@ -23,17 +23,17 @@ _SECONDS_TO_LIST = 5
 _SECONDS_FOR_ANY_SET = 0.5
 
 
-class Campaign:
+class StagedSearch:
     def __init__(
         self,
         request: Request,
-        ledger: Ledger,
+        cache: ScoreCache,
         method: Callable[[], Method],
         evaluations: int,
         clock: Clock,
         notices: list[str],
     ) -> None:
-        self.request, self.ledger, self.clock = request, ledger, clock
+        self.request, self.cache, self.clock = request, cache, clock
         self.evaluations, self.notices = evaluations, notices
         self.stop: Stop = "complete"
         """Whether time or Ctrl-C has cut anything short."""
@@ -42,19 +42,19 @@ class Campaign:
 
     @property
     def left(self) -> int:
-        return max(0, self.evaluations - self.ledger.spent)
+        return max(0, self.evaluations - self.cache.spent)
 
     @property
     def proven(self) -> bool:
         """Whether every valid set has a score."""
-        return self.scored_all and not self.ledger.failures
+        return self.scored_all and not self.cache.failures
 
     @functools.cached_property
-    def whole(self) -> Arena:
+    def whole(self) -> Stage:
         """All sets that the request allows."""
-        return self.arena()
+        return self.stage()
 
-    def arena(self, others: Sequence[Features] = (), rules: Sequence[Rule] = ()) -> Arena:
+    def stage(self, others: Sequence[Features] = (), rules: Sequence[Rule] = ()) -> Stage:
         """The sets that are also alternatives to `others` and obey these rules."""
         request, catalog = self.request, self.request.question.catalog
         model, _ = request.model([Found(features, 0) for features in others])
@@ -72,7 +72,7 @@ class Campaign:
             far = all(request.distance.apart(features, other) for other in given)
             return far and not (rules and evaluate.broken(rules, catalog.numbered(features)))
 
-        return Arena(model, self.ledger, self.clock, within_stage)
+        return Stage(model, self.cache, self.clock, within_stage)
 
     def scored(self) -> list[tuple[Features, float]]:
         """The allowed sets that have a complete score, best first."""
@@ -92,85 +92,85 @@ class Campaign:
         """Score every allowed set, if the evaluations suffice."""
         if _sure_count(self.whole.model) > self.evaluations:
             return False
-        arena, sets = self.arena(), list[Features]()
-        arena.clock = self.clock.share(0.2, _SECONDS_TO_LIST)
+        stage, sets = self.stage(), list[Features]()
+        stage.clock = self.clock.share(0.2, _SECONDS_TO_LIST)
         try:
-            while (features := arena.unscored((), sets[-1:])) is not None:
+            while (features := stage.unscored((), sets[-1:])) is not None:
                 sets.append(features)
                 if len(sets) > self.left:
                     return False
         except OutOfTime:
             return False
-        self.ledger.score(sorted(sets, key=lambda features: (len(features), features)))
+        self.cache.score(sorted(sets, key=lambda features: (len(features), features)))
         self.scored_all = True
         return True
 
-    def stage(self, arena: Arena, share: float, reserve: int = 0) -> Features | None:
+    def run_stage(self, stage: Stage, share: float, reserve: int = 0) -> Features | None:
         """Spend a share of the evaluations and time that are left, and give the best set.
 
         `reserve` evaluations are kept for later stages, unless this one has no set without them.
         """
         evaluations = min(math.ceil(self.left * share), self.left - reserve)
-        if example := self._example(arena):
+        if example := self._example(stage):
             method = self._method if evaluations > 0 and not self.clock.expired else None
-            arena.clock = self.ledger.clock = self.clock.share(share)
+            stage.clock = self.cache.clock = self.clock.share(share)
             try:
-                self.settle(arena)
+                self.settle(stage)
                 if method is not None:
-                    end = self.ledger.spent + evaluations
-                    method.explore(arena, evaluations)
-                    if self.ledger.spent < end:
-                        arena.clock.check()
+                    end = self.cache.spent + evaluations
+                    method.explore(stage, evaluations)
+                    if self.cache.spent < end:
+                        stage.clock.check()
                 elif evaluations > 0:
                     self.clock.check()
-                self.settle(arena)
+                self.settle(stage)
             except OutOfTime:
                 self.stop = "time_limit"
             finally:
-                arena.clock = self.ledger.clock = self.clock
-            self._find_any(arena, example)
-        best = arena.best()
+                stage.clock = self.cache.clock = self.clock
+            self._find_any(stage, example)
+        best = stage.best()
         return best and best[0]
 
-    def settle(self, arena: Arena, to_beat: float | None = None) -> None:
+    def settle(self, stage: Stage, to_beat: float | None = None) -> None:
         """Finish the dropped sets that may beat this value or, by default, the stage's best."""
-        best = arena.best()
+        best = stage.best()
         bar = to_beat if to_beat is not None else best and best[1]
-        for features, entry in arena.known().items():
+        for features, entry in stage.known().items():
             if entry.state == "dropped":
-                (value,) = self.ledger.score([features], bar)
-                if to_beat is None and self.ledger.entries[features].complete:
+                (value,) = self.cache.score([features], bar)
+                if to_beat is None and self.cache.entries[features].complete:
                     bar = value if bar is None else max(bar, value)
 
     @functools.cached_property
     def _method(self) -> Method:
         return self._build()
 
-    def _example(self, arena: Arena) -> Features | None:
+    def _example(self, stage: Stage) -> Features | None:
         """A set that is valid in this stage, or None if there is proven to be none."""
-        at_hand = (*arena.known(), self.request.question.example)
-        return next(filter(arena.allows, at_hand), None) or arena.engine.complete((), self._grace())
+        at_hand = (*stage.known(), self.request.question.example)
+        return next(filter(stage.allows, at_hand), None) or stage.engine.complete((), self._grace())
 
-    def _find_any(self, arena: Arena, example: Features) -> None:
+    def _find_any(self, stage: Stage, example: Features) -> None:
         """After failures, or a share of time that was too short."""
-        while arena.best() is None and self.left:
-            arena.clock = self._grace()
-            arena.clock.check()
+        while stage.best() is None and self.left:
+            stage.clock = self._grace()
+            stage.clock.check()
             if "_method" in vars(self):
-                spent = self.ledger.spent
+                spent = self.cache.spent
                 with suppress(OutOfTime):
-                    self._method.explore(arena, 1)
-                if self.ledger.spent > spent:
+                    self._method.explore(stage, 1)
+                if self.cache.spent > spent:
                     continue
-                arena.clock = self._grace()
-            features = arena.unscored() if example in self.ledger.entries else example
+                stage.clock = self._grace()
+            features = stage.unscored() if example in self.cache.entries else example
             if features is None:
                 return
-            self.ledger.score([features])
+            self.cache.score([features])
 
     def _grace(self) -> Clock:
         """A moment to find a first set, however short the time limit is."""
-        short = not self.ledger.spent and self.clock.remaining < _SECONDS_FOR_ANY_SET
+        short = not self.cache.spent and self.clock.remaining < _SECONDS_FOR_ANY_SET
         return Clock(_SECONDS_FOR_ANY_SET) if short else self.clock
 
 

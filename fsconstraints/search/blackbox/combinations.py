@@ -16,11 +16,11 @@ _MOST_WORK = 2_000_000
 
 def in_turn(ranked: Iterable[Features], distance: Distance, n_sets: int) -> list[Features]:
     """The first set, then each next one that is far from all before it."""
-    team: list[Features] = []
+    chosen: list[Features] = []
     for features in ranked:
-        if len(team) < n_sets and all(distance.apart(features, other) for other in team):
-            team.append(features)
-    return team
+        if len(chosen) < n_sets and all(distance.apart(features, other) for other in chosen):
+            chosen.append(features)
+    return chosen
 
 
 def best_team(
@@ -32,7 +32,7 @@ def best_team(
 ) -> tuple[list[Features], bool]:
     """The alternatives with the best sum or minimum, or none, and whether that is proven.
 
-    `ranked` is best first. Of two teams with the same minimum, the better sum wins.
+    `ranked` is best first. Of two combinations with the same minimum, the better sum wins.
     """
     sets, values = [features for features, _ in ranked], [value for _, value in ranked]
     best, record, work = list[int](), (-math.inf, -math.inf), 0
@@ -45,8 +45,8 @@ def best_team(
 
     stack = [(list[int](), 0.0, (1 << len(sets)) - 1)]
     while stack and work < _MOST_WORK and not (clock and clock.expired):
-        team, total, open_to = stack.pop()
-        work, places = work + 1, n_sets - len(team)
+        chosen, total, open_to = stack.pop()
+        work, places = work + 1, n_sets - len(chosen)
         if open_to.bit_count() < places:
             continue
         i = (open_to & -open_to).bit_length() - 1
@@ -54,8 +54,8 @@ def best_team(
         if hope <= record:
             continue
         if places == 1:
-            best, record = [*team, i], hope
+            best, record = [*chosen, i], hope
             continue
-        stack.append((team, total, open_to ^ 1 << i))
-        stack.append(([*team, i], total + values[i], open_to & later_and_far(i)))
+        stack.append((chosen, total, open_to ^ 1 << i))
+        stack.append(([*chosen, i], total + values[i], open_to & later_and_far(i)))
     return [sets[i] for i in best], not stack
