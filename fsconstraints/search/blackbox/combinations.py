@@ -14,7 +14,9 @@ _MOST_WORK = 2_000_000
 """In steps and comparisons of sets. Unlike a time limit, it is the same on every machine."""
 
 
-def in_turn(ranked: Iterable[Features], distance: Distance, n_sets: int) -> list[Features]:
+def greedy_combination(
+    ranked: Iterable[Features], distance: Distance, n_sets: int
+) -> list[Features]:
     """The first set, then each next one that is far from all before it."""
     chosen: list[Features] = []
     for features in ranked:
@@ -23,7 +25,7 @@ def in_turn(ranked: Iterable[Features], distance: Distance, n_sets: int) -> list
     return chosen
 
 
-def best_team(
+def best_combination(
     ranked: Sequence[tuple[Features, float]],
     distance: Distance,
     n_sets: int,
