@@ -13,8 +13,8 @@ from functools import cached_property
 from fsconstraints.core.arrays import Floats
 from fsconstraints.dsl import limits
 from fsconstraints.dsl import syntax as s
-from fsconstraints.dsl.context import Context, exact, look, times
-from fsconstraints.dsl.diagnostics import Mistake
+from fsconstraints.dsl.context import Context, exact, times, visible_form
+from fsconstraints.dsl.diagnostics import StatementError
 from fsconstraints.dsl.facts import asking
 from fsconstraints.dsl.logic import Exact, Members
 from fsconstraints.dsl.quoting import decimal, quote, spell
@@ -23,7 +23,7 @@ Cell = Exact | str | None
 BUILT_IN = ("quality", "missing")
 
 
-class Column:
+class AttributeColumn:
     """A cell for each feature, with indexes that spare each test a pass over a wide table."""
 
     def __init__(self, cells: Iterable[Cell]) -> None:
@@ -52,7 +52,9 @@ class Column:
         """The values that differ only in case or spacing, or that list it with `,` or `|`."""
         found: dict[str, list[str]] = {}
         for label in sorted(self.groups):
-            for part in {look(part).casefold() for part in (label, *re.split("[,|]", label))}:
+            for part in {
+                visible_form(part).casefold() for part in (label, *re.split("[,|]", label))
+            }:
                 found.setdefault(part, []).append(label)
         return found
 
@@ -83,13 +85,13 @@ class Column:
 class Attributes:
     def __init__(self, context: Context) -> None:
         self.context = context
-        self._columns: dict[s.Expr, Column] = {}
-        self._whole: dict[str, Column] = {}
+        self._columns: dict[s.Expr, AttributeColumn] = {}
+        self._whole: dict[str, AttributeColumn] = {}
 
-    def column(self, node: s.Expr) -> Column:
+    def column(self, node: s.Expr) -> AttributeColumn:
         if node not in self._columns:
             self.context.spend(node, len(self.context.catalog))
-            self._columns[node] = Column(self._cells(node))
+            self._columns[node] = AttributeColumn(self._cells(node))
         return self._columns[node]
 
     def numbers(self, node: s.Expr) -> tuple[Exact | None, ...]:
@@ -97,7 +99,7 @@ class Attributes:
         column = self.column(node)
         if column.texts:
             j = min(column.texts)
-            raise Mistake(
+            raise StatementError(
                 node.span,
                 f"{self.context.brief(node)} is {column.cells[j]!r} for "
                 f"{self.context.listed([j])}, which is not a number",
@@ -105,13 +107,13 @@ class Attributes:
             )
         return column.cells  # type: ignore[return-value]
 
-    def in_any_row(self, node: s.Expr) -> Column:
+    def in_any_row(self, node: s.Expr) -> AttributeColumn:
         """The cells of the features, and of the attribute rows that describe none of them."""
         column, others = self.column(node), self.context.catalog.other_values
         if not isinstance(node, s.Name) or not others.get(node.text):
             return column
         if node.text not in self._whole:
-            self._whole[node.text] = Column([*column.cells, *others[node.text]])
+            self._whole[node.text] = AttributeColumn([*column.cells, *others[node.text]])
         return self._whole[node.text]
 
     def needed(self, node: s.Expr) -> list[s.Name]:
@@ -119,7 +121,7 @@ class Attributes:
         match node:
             case s.Name(text):
                 return [node] * (text in self.context.catalog.attributes)
-            case s.Call("corr"):
+            case s.CallExpr("corr"):
                 return []
         parts = (part for part in s.children(node) if isinstance(part, s.Expr))
         return [name for part in parts for name in self.needed(part)]
@@ -138,7 +140,7 @@ class Attributes:
                 return self._named(node)
             case s.Number(value):
                 return itertools.repeat(exact(value), len(self.context.catalog))
-            case s.Call("corr"):
+            case s.CallExpr("corr"):
                 return self._corr(node)
             case s.Unary("-", operand):
                 return (None if cell is None else -cell for cell in self.numbers(operand))
@@ -157,17 +159,17 @@ class Attributes:
         given = context.catalog.attributes.get(name)
         if given is not None and name in BUILT_IN:
             message = f"{name!r} is both a built-in attribute and one of yours"
-            raise Mistake(node.span, message, "Rename that column of the attributes table.")
+            raise StatementError(node.span, message, "Rename that column of the attributes table.")
         if given is not None:
             return (exact(cell) if isinstance(cell, Fraction) else cell for cell in given)
         if name not in BUILT_IN:
-            raise Mistake(node.span, f"no attribute is named {name!r}", self._advice(name))
+            raise StatementError(node.span, f"no attribute is named {name!r}", self._advice(name))
         with asking(node, name):
             facts = context.facts
             without = context.catalog.users(context.unfitted)
             return _rounded(facts.missing() if name == "missing" else facts.quality(without))
 
-    def _corr(self, call: s.Call) -> Iterable[Cell]:
+    def _corr(self, call: s.CallExpr) -> Iterable[Cell]:
         context = self.context
         (column,) = context.arguments(call)
         if not isinstance(column, s.Name):
@@ -178,7 +180,7 @@ class Attributes:
             if j is None:
                 advice = context.near(name, context.catalog.names, context.facts.other_columns)
                 advice = advice or "Name a column of the table."
-                raise Mistake(column.span, f"no column is named {name!r}", advice)
+                raise StatementError(column.span, f"no column is named {name!r}", advice)
             name = context.catalog.names[j]
         with asking(call, "corr()"):
             return _rounded(context.facts.corr(name))

@@ -127,7 +127,7 @@ def regex(pattern: str) -> Expression:
 
 
 def where(test: Expression) -> Expression:
-    return Expression(s.Call("where", (_operand(test),)), is_group=True)
+    return Expression(s.CallExpr("where", (_operand(test),)), is_group=True)
 
 
 def blank(attribute: Expression | str) -> Expression:
@@ -179,15 +179,15 @@ def vif(members: Group = features) -> Expression:
 
 
 def require(*members: Group) -> Built:
-    return Built(s.Listing("require", tuple(map(_group, members or [()]))))
+    return Built(s.RequireOrForbid("require", tuple(map(_group, members or [()]))))
 
 
 def forbid(*members: Group) -> Built:
-    return Built(s.Listing("forbid", tuple(map(_group, members or [()]))))
+    return Built(s.RequireOrForbid("forbid", tuple(map(_group, members or [()]))))
 
 
 def needs(wanting: Group, needed: Group) -> Built:
-    return Built(s.Needs(_group(wanting), _group(needed)))
+    return Built(s.NeedsStatement(_group(wanting), _group(needed)))
 
 
 def prefer(weight: float | Decimal | Fraction, truth: Expression | str) -> Built:
@@ -250,7 +250,7 @@ def _ends_in_escape(pattern: str) -> bool:
 
 
 def _call(function: str, *arguments: s.Expr) -> Expression:
-    return Expression(s.Call(function, arguments))
+    return Expression(s.CallExpr(function, arguments))
 
 
 def _name(name: object) -> s.Name:

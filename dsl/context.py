@@ -10,7 +10,7 @@ from functools import cached_property
 from fsconstraints.core.errors import suggest
 from fsconstraints.dsl import limits
 from fsconstraints.dsl import syntax as s
-from fsconstraints.dsl.diagnostics import Document, LimitPassed, Mistake, brief
+from fsconstraints.dsl.diagnostics import Document, LimitExceeded, StatementError, brief
 from fsconstraints.dsl.facts import Facts
 from fsconstraints.dsl.logic import Exact, Members
 from fsconstraints.dsl.quoting import spell
@@ -46,7 +46,7 @@ class Context:
         self.unfitted: Members = frozenset()
         self.document = Document("")
         self.statement: s.Statement = s.Features()
-        self.mistakes: list[Mistake] = []
+        self.mistakes: list[StatementError] = []
         """Those of the current statement."""
         self._members = 0
         self._compared = 0
@@ -55,7 +55,7 @@ class Context:
     def forbids(self) -> bool:
         """Whether the current statement is a `forbid`."""
         core = s.core(self.statement)
-        return isinstance(core, s.Listing) and core.verb == "forbid"
+        return isinstance(core, s.RequireOrForbid) and core.verb == "forbid"
 
     def written(self, node: s.Node) -> str:
         return " ".join(self.document.written(node.span).split("\n"))
@@ -66,7 +66,7 @@ class Context:
     def feature(self, name: str) -> int | None:
         """The feature with this name, or else the only one whose name looks just the same."""
         j = self.catalog.index.get(name)
-        return self._lookalikes.get(look(name)) if j is None else j
+        return self._lookalikes.get(visible_form(name)) if j is None else j
 
     @cached_property
     def _lookalikes(self) -> dict[str, int | None]:
@@ -90,29 +90,29 @@ class Context:
             return ""
         return suggest(spell(name), map(spell, itertools.chain(known, *more))).strip()
 
-    def arguments(self, call: s.Call, most: int | None = 1) -> tuple[s.Expr, ...]:
+    def arguments(self, call: s.CallExpr, most: int | None = 1) -> tuple[s.Expr, ...]:
         if not call.items or (most and len(call.items) > most):
             message = f"too {'many' if call.items else 'few'} arguments for {call.function}()"
-            raise Mistake(call.span, message, f"Write {FUNCTIONS[call.function]}.")
+            raise StatementError(call.span, message, f"Write {FUNCTIONS[call.function]}.")
         return call.items
 
-    def misplaced(self, node: s.Expr, expected: str, advice: str) -> Mistake:
+    def misplaced(self, node: s.Expr, expected: str, advice: str) -> StatementError:
         """The error for an expression of the wrong kind."""
-        if isinstance(node, s.Call) and node.function not in FUNCTIONS:
+        if isinstance(node, s.CallExpr) and node.function not in FUNCTIONS:
             advice = self.near(node.function, FUNCTIONS) or f"There are: {', '.join(FUNCTIONS)}."
-            return Mistake(node.span, f"no function is named {node.function!r}", advice)
-        if isinstance(node, s.Call) and node.function in ("correlation", "vif"):
+            return StatementError(node.span, f"no function is named {node.function!r}", advice)
+        if isinstance(node, s.CallExpr) and node.function in ("correlation", "vif"):
             message = f"{node.function}() can only be given an upper limit, in a rule of its own"
             limit = "0.7" if node.function == "correlation" else "5"
-            return Mistake(node.span, message, f"Write: {self.brief(node)} <= {limit}")
-        return Mistake(node.span, f"{self.brief(node)} is not {expected}", advice)
+            return StatementError(node.span, message, f"Write: {self.brief(node)} <= {limit}")
+        return StatementError(node.span, f"{self.brief(node)} is not {expected}", advice)
 
     def spend(self, node: s.Node, members: int) -> None:
         """Account for a new group or sum."""
         self._members += members
         if self._members > limits.MEMBERS:
             message = f"the rules expand to more than {limits.MEMBERS:,} members of groups and sums"
-            raise LimitPassed(node.span, message, "Use fewer or smaller groups.")
+            raise LimitExceeded(node.span, message, "Use fewer or smaller groups.")
 
 
 def exact(value: Exact) -> Exact:
@@ -124,10 +124,10 @@ def times(left: Exact, right: Exact, node: s.Node) -> Exact:
     product = left * right
     if abs(product.numerator) > _LARGEST_PRODUCT or product.denominator > _LARGEST_PRODUCT:
         message = f"this product has more than {limits.PRODUCT_DIGITS} digits"
-        raise Mistake(node.span, message, "Use fewer or rounder factors.")
+        raise StatementError(node.span, message, "Use fewer or rounder factors.")
     return exact(product)
 
 
-def look(name: str) -> str:
+def visible_form(name: str) -> str:
     """A name without what the eye cannot tell apart: kinds of space, and composed accents."""
     return " ".join(unicodedata.normalize("NFC", name).split())

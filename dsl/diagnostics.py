@@ -19,7 +19,7 @@ _CONTEXT = 80
 """Characters shown on either side of the start of an error in a long line."""
 
 
-class Mistake(Exception):
+class StatementError(Exception):
     """What is wrong with one piece of a statement, before it is given a line and a column."""
 
     def __init__(self, span: Span, message: str, suggestion: str = "") -> None:
@@ -27,7 +27,7 @@ class Mistake(Exception):
         self.span, self.message, self.suggestion = span, message, suggestion
 
 
-class LimitPassed(Mistake):
+class LimitExceeded(StatementError):
     """A mistake that ends binding, because going on could take as long again."""
 
 
@@ -97,7 +97,7 @@ class Document:
     def line(self, span: Span) -> int | None:
         return bisect.bisect_right(self._starts, span[0]) if self.numbered else None
 
-    def locate(self, mistake: Mistake) -> Diagnostic:
+    def locate(self, mistake: StatementError) -> Diagnostic:
         start, end = mistake.span
         row = bisect.bisect_right(self._starts, start) - 1
         text, offset = self._lines[row], start - self._starts[row]

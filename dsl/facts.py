@@ -9,7 +9,7 @@ from typing import Literal, Protocol
 from fsconstraints.core.arrays import Floats, Pairwise
 from fsconstraints.core.errors import Error
 from fsconstraints.core.featureset import Catalog
-from fsconstraints.dsl.diagnostics import Mistake
+from fsconstraints.dsl.diagnostics import StatementError
 from fsconstraints.dsl.logic import Members
 from fsconstraints.dsl.syntax import Node
 
@@ -49,4 +49,4 @@ def asking(node: Node, what: str) -> Iterator[None]:
     try:
         yield
     except Error as error:
-        raise Mistake(node.span, f"{what} is not available", str(error)) from None
+        raise StatementError(node.span, f"{what} is not available", str(error)) from None

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from fsconstraints.dsl import patterns
 from fsconstraints.dsl import syntax as s
 from fsconstraints.dsl.attributes import BUILT_IN, Attributes
-from fsconstraints.dsl.context import Context, look
-from fsconstraints.dsl.diagnostics import Mistake
+from fsconstraints.dsl.context import Context, visible_form
+from fsconstraints.dsl.diagnostics import StatementError
 from fsconstraints.dsl.logic import Members
 from fsconstraints.dsl.quoting import spell
-from fsconstraints.dsl.where import Doubt, Outcome, Where, combined
+from fsconstraints.dsl.where import Membership, Undecided, Where, combined
 
 Family = tuple[tuple[str, Members], ...]
 """Groups with their names."""
@@ -45,12 +45,12 @@ class Groups:
         """Where the current statement mentions the target or an ignored column."""
         self.expansions: dict[str, Family] = {}
         """What the current statement's patterns, tests and families stood for."""
-        self.doubts: list[Doubt] = []
+        self.doubts: list[Undecided] = []
         """Where a blank cell leaves a group of the current statement undecided."""
         self._found: dict[s.Expr, Members] = {}
-        self._tested: dict[s.Expr, tuple[Doubt, ...]] = {}
+        self._tested: dict[s.Expr, tuple[Undecided, ...]] = {}
         self._families: dict[s.Expr, Family] = {}
-        self._combined: dict[tuple[str, tuple[Outcome, ...]], Outcome] = {}
+        self._combined: dict[tuple[str, tuple[Membership, ...]], Membership] = {}
 
     def either(self, node: s.Expr) -> Members | Family:
         return self.family(node) if self._is_family(node) else self.group(node)
@@ -58,7 +58,9 @@ class Groups:
     def group(self, node: s.Expr) -> Members:
         if self._is_family(node):
             advice = "Use it in for, count() or sum(). A single group goes in braces: {a, b}"
-            raise Mistake(node.span, f"{self.context.brief(node)} is a family, not a group", advice)
+            raise StatementError(
+                node.span, f"{self.context.brief(node)} is a family, not a group", advice
+            )
         match node:
             case s.Name(text) if text in self.scope:
                 members = self._defined(node)
@@ -70,8 +72,8 @@ class Groups:
                 return self.everything
             case s.Braces(items):
                 return self.union(items, node)
-            case s.Text() | s.Regex() | s.Call("where"):
-                if self.context.derived and isinstance(node, s.Call):  # It depends on the verb.
+            case s.Text() | s.Regex() | s.CallExpr("where"):
+                if self.context.derived and isinstance(node, s.CallExpr):  # It depends on the verb.
                     self._found.pop(node, None)
                 members = self._found[node] if node in self._found else self._find(node)
                 self.expansions[self.context.written(node)] = (("", members),)
@@ -101,7 +103,7 @@ class Groups:
                     raise self._unknown(node)
             case s.Brackets(items):
                 return self._noted(node, tuple((self._title(i), self.group(i)) for i in items))
-            case s.Call("by"):
+            case s.CallExpr("by"):
                 if node not in self._families:
                     self._families[node] = self._by(*self.context.arguments(node))
                 return self._noted(node, self._families[node])
@@ -124,7 +126,7 @@ class Groups:
             case s.Name(text):
                 definition = self.scope.get(text)
                 return definition is not None and isinstance(definition.value, tuple)
-            case s.Brackets() | s.Call("by"):
+            case s.Brackets() | s.CallExpr("by"):
                 return True
         return False
 
@@ -139,7 +141,7 @@ class Groups:
     def _combine(self, sign: str, items: tuple[s.Expr, ...], node: s.Statement) -> Members:
         if len(items) <= 1:
             return self.group(*items) if items else _NOTHING
-        parts = tuple(map(self._outcome, items))
+        parts = tuple(map(self._membership, items))
         if (sign, parts) not in self._combined:
             self._combined[sign, parts] = combined(sign, parts)
             self.context.spend(node, len(self._combined[sign, parts].sure))
@@ -148,11 +150,11 @@ class Groups:
             self.doubts.append(doubt._replace(attribute=_within(node, doubt.attribute)))
         return members
 
-    def _outcome(self, node: s.Expr) -> Outcome:
+    def _membership(self, node: s.Expr) -> Membership:
         """A part of a group, whose doubts the other parts may settle."""
         start, members = len(self.doubts), self.group(node)
         doubts, self.doubts[start:] = tuple(self.doubts[start:]), []
-        return Outcome(members, doubts)
+        return Membership(members, doubts)
 
     def is_feature(self, node: s.Expr) -> bool:
         """Whether it is the name of one column."""
@@ -163,11 +165,11 @@ class Groups:
     def _refuse_common_part_of_features(self, node: s.Chain) -> None:
         if node.operator == "&" and len(set(filter(self.is_feature, node.items))) > 1:
             message = "& keeps what two groups share, and two features share nothing"
-            raise Mistake(node.span, message, "For both, list them: {a, b}")
+            raise StatementError(node.span, message, "For both, list them: {a, b}")
 
-    def _find(self, node: s.Text | s.Regex | s.Call) -> Members:
+    def _find(self, node: s.Text | s.Regex | s.CallExpr) -> Members:
         context = self.context
-        if isinstance(node, s.Call):
+        if isinstance(node, s.CallExpr):
             (test,) = context.arguments(node)
             members, self._tested[node] = Where(test, self.attributes).passing(test)
         elif matches := patterns.matching(node, context.catalog.names):
@@ -204,12 +206,14 @@ class Groups:
         """The features under each value. A value that is spelled two ways would split a group."""
         column, name = self.attributes.column(attribute), self.context.brief(attribute)
         if not self.attributes.in_any_row(attribute).groups:
-            raise Mistake(attribute.span, f"every cell of {name} is blank", "Fill in the groups.")
+            raise StatementError(
+                attribute.span, f"every cell of {name} is blank", "Fill in the groups."
+            )
         for value in column.groups if column.texts else ():
-            if others := set(column.spellings[look(value).casefold()]) - {value}:
+            if others := set(column.spellings[visible_form(value).casefold()]) - {value}:
                 message = f"{name} has both {value!r} and {min(others)!r}"
                 advice = "Spell a value one way, and put ; between several in a cell."
-                raise Mistake(attribute.span, message, advice)
+                raise StatementError(attribute.span, message, advice)
         return column.groups
 
     def _noted(self, node: s.Expr, family: Family) -> Family:
@@ -219,29 +223,31 @@ class Groups:
     def _title(self, node: s.Expr) -> str:
         return node.text if isinstance(node, s.Name) else self.context.brief(node)
 
-    def _unmatched(self, node: s.Text | s.Regex) -> Mistake:
+    def _unmatched(self, node: s.Text | s.Regex) -> StatementError:
         names = self.context.catalog.names
         advice = "A regex is searched for in each name, and case matters: /(?i)soil/ ignores it."
         if isinstance(node, s.Text):
             advice = 'A glob must match a whole name, and case matters: "*Area*" finds any Area.'
             advice = f"{self.context.near(re.sub(r'[*?]', '', node.text), names)} {advice}".strip()
-        return Mistake(node.span, f"{self.context.brief(node)} matches no column", advice)
+        return StatementError(node.span, f"{self.context.brief(node)} matches no column", advice)
 
-    def _unknown(self, node: s.Name) -> Mistake:
+    def _unknown(self, node: s.Name) -> StatementError:
         context, name = self.context, node.text
         if name in self.later:
-            return Mistake(node.span, f"{name!r} is used before its let", "Move the let above.")
+            return StatementError(
+                node.span, f"{name!r} is used before its let", "Move the let above."
+            )
         if name in context.catalog.attributes or name in BUILT_IN:
             advice = (
                 f"Use it as in sum({spell(name)}), where({spell(name)} < 5) or by({spell(name)})."
             )
-            return Mistake(node.span, f"{name!r} is an attribute, not a feature", advice)
+            return StatementError(node.span, f"{name!r} is an attribute, not a feature", advice)
         advice = (
             self._unquoted(node)
             or context.near(name, context.catalog.names, self.scope)
             or f"The columns start with {', '.join(map(spell, context.catalog.columns[:5]))}."
         )
-        return Mistake(node.span, f"no column is named {name!r}", advice)
+        return StatementError(node.span, f"no column is named {name!r}", advice)
 
     def _unquoted(self, node: s.Name) -> str:
         """Advice for a name that is a piece of a longer one, such as `capital-gain`."""

@@ -14,7 +14,7 @@ from lark import Lark, Token, Transformer, UnexpectedToken
 
 from fsconstraints.dsl import limits
 from fsconstraints.dsl import syntax as s
-from fsconstraints.dsl.diagnostics import Mistake
+from fsconstraints.dsl.diagnostics import StatementError
 from fsconstraints.dsl.quoting import unquote, unquote_regex
 from fsconstraints.dsl.syntax_errors import span_of, unexpected
 
@@ -33,9 +33,9 @@ def parse(text: str) -> Iterator[s.Statement | s.Broken]:
             if unclosed is not None:
                 advice = f"Add the missing {_OPENING[unclosed.type]!r}."
                 _check_strays(tokens, text)
-                raise Mistake(span_of(unclosed), "this bracket is never closed", advice)
+                raise StatementError(span_of(unclosed), "this bracket is never closed", advice)
             yield _statement(tokens, text)
-        except Mistake as mistake:
+        except StatementError as mistake:
             defines = _name(tokens[1]).text if tokens[0].type == "LET" and tokens[1:] else None
             yield s.Broken(mistake.message, mistake.suggestion, defines, span=mistake.span)
 
@@ -48,7 +48,7 @@ def _parser() -> Lark:
         parser="lalr",
         lexer="basic",
         regex=True,
-        start=["statement", "slip"],
+        start=["statement", "wrong_symbol"],
         transformer=_Nodes(),
     )
 
@@ -102,7 +102,7 @@ def _statement(tokens: Sequence[Token], text: str) -> s.Statement:
         raise unexpected(tokens, at, text) from None
     if len(tokens) > limits.NESTING and s.is_too_deep(node):
         message = f"the rule is nested more than {limits.NESTING} deep"
-        raise Mistake(node.span, message, "Split it into several rules.")
+        raise StatementError(node.span, message, "Split it into several rules.")
     return node
 
 
@@ -147,7 +147,7 @@ def _alone(operator: str, operators: Sequence[Token], repeats: bool) -> None:
             if first == other == "<->":
                 advice += " For all or none, write together({a, b, c})."
             message = f"{str(other)!r} after {str(first)!r} is ambiguous"
-            raise Mistake(span_of(other), message, advice)
+            raise StatementError(span_of(other), message, advice)
 
 
 class _Nodes(Transformer[Token, s.Statement]):
@@ -156,11 +156,11 @@ class _Nodes(Transformer[Token, s.Statement]):
     def assertion(self, parts: list[s.Expr]) -> s.Expr:
         return parts[0]
 
-    def listing(self, parts: list[Any]) -> s.Listing:
-        return s.Listing(parts[0].value, tuple(parts[1:]), span=_across(parts))
+    def listing(self, parts: list[Any]) -> s.RequireOrForbid:
+        return s.RequireOrForbid(parts[0].value, tuple(parts[1:]), span=_across(parts))
 
-    def needs(self, parts: list[s.Expr]) -> s.Needs:
-        return s.Needs(parts[0], parts[1], span=_across(parts))
+    def needs(self, parts: list[s.Expr]) -> s.NeedsStatement:
+        return s.NeedsStatement(parts[0], parts[1], span=_across(parts))
 
     def let(self, parts: list[Any]) -> s.Let:
         return s.Let(parts[1], parts[2], span=_across(parts))
@@ -189,7 +189,7 @@ class _Nodes(Transformer[Token, s.Statement]):
         if short and s.is_writable(value := Fraction(token)):
             return s.Number(value, span=span_of(token))
         advice = f"Use at most {limits.DIGITS} on either side of the decimal point."
-        raise Mistake(span_of(token), "this number has too many digits", advice)
+        raise StatementError(span_of(token), "this number has too many digits", advice)
 
     def text(self, parts: list[Token]) -> s.Text:
         return s.Text(unquote(parts[0]), span=_across(parts))
@@ -200,8 +200,8 @@ class _Nodes(Transformer[Token, s.Statement]):
     def features(self, parts: list[Token]) -> s.Features:
         return s.Features(span=_across(parts))
 
-    def call(self, parts: list[Any]) -> s.Call:
-        return s.Call(str(parts[0]), tuple(parts[2:-1]), span=_across(parts))
+    def call(self, parts: list[Any]) -> s.CallExpr:
+        return s.CallExpr(str(parts[0]), tuple(parts[2:-1]), span=_across(parts))
 
     def braces(self, parts: list[Any]) -> s.Braces:
         return s.Braces(tuple(parts[1:-1]), span=_across(parts))

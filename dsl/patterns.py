@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from fsconstraints.dsl import limits
 from fsconstraints.dsl import syntax as s
-from fsconstraints.dsl.diagnostics import LimitPassed, Mistake
+from fsconstraints.dsl.diagnostics import LimitExceeded, StatementError
 from fsconstraints.runtime.clock import Clock
 
 
@@ -35,11 +35,11 @@ def captures(pattern: s.Regex, names: Sequence[str], required: bool) -> dict[int
         compiled = regex.compile(pattern.pattern)
     except (regex.error, RecursionError, OverflowError, ValueError) as error:
         advice = 'Correct it, or use a glob in quotes, as in "Soil_*".'
-        raise Mistake(pattern.span, f"this is not a valid regex: {error}", advice) from None
+        raise StatementError(pattern.span, f"this is not a valid regex: {error}", advice) from None
     if required and compiled.groups != 1:
         message = f"by() needs a regex with one capture, and this has {compiled.groups}"
         advice = "Bracket the part that names the group, as in /^(.+)_/. (?:...) does not capture."
-        raise Mistake(pattern.span, message, advice)
+        raise StatementError(pattern.span, message, advice)
     found = {}
     clock = Clock(limits.PATTERN_SECONDS)
     try:
@@ -49,7 +49,7 @@ def captures(pattern: s.Regex, names: Sequence[str], required: bool) -> dict[int
     except (TimeoutError, MemoryError):
         message = f"this regex runs for more than {limits.PATTERN_SECONDS} seconds"
         advice = "Avoid a repeat inside a repeat, as in (a+)+."
-        raise LimitPassed(pattern.span, message, advice) from None
+        raise LimitExceeded(pattern.span, message, advice) from None
     return found
 
 
@@ -57,4 +57,4 @@ def _check_repeats(pattern: s.Regex) -> None:
     counts = re.findall(r"\{0*(\d{1,9})", re.sub(r"\s", "", pattern.pattern))
     if math.prod(max(int(count), 1) for count in counts) > limits.PATTERN_REPEATS:
         message = f"the repeat counts of this regex multiply to over {limits.PATTERN_REPEATS:,}"
-        raise Mistake(pattern.span, message, "Use + or * in place of large counts.")
+        raise StatementError(pattern.span, message, "Use + or * in place of large counts.")

@@ -29,15 +29,15 @@ def show(node: s.Statement) -> str:
             return f"{{{_listed(items)}}}"
         case s.Brackets(items):
             return f"[{_listed(items)}]"
-        case s.Call(function, items):
+        case s.CallExpr(function, items):
             return f"{function}({_listed(items)})"
         case s.Unary(operator, operand):
             return ("not " if operator == "not" else "-") + _inside(operand, precedence(node))
         case s.Chain():
             return _chain(node)
-        case s.Listing(verb, items):
+        case s.RequireOrForbid(verb, items):
             return f"{verb} {_listed(items)}"
-        case s.Needs(wanting, needed):
+        case s.NeedsStatement(wanting, needed):
             return f"{show(wanting)} needs {show(needed)}"
         case s.Let(name, value):
             return f"let {show(name)} = {show(value)}"

@@ -14,7 +14,7 @@ from fsconstraints.core.featureset import FeatureSet
 from fsconstraints.core.text import decode
 from fsconstraints.dsl import limits
 from fsconstraints.dsl import syntax as s
-from fsconstraints.dsl.diagnostics import Diagnostic, Document, Mistake, RuleError
+from fsconstraints.dsl.diagnostics import Diagnostic, Document, RuleError, StatementError
 from fsconstraints.dsl.logic import Predicate, Rule
 from fsconstraints.dsl.printer import show
 
@@ -62,7 +62,7 @@ class Entry:
         node = self.node
         if not isinstance(node, s.Broken):
             return []
-        return [self.document.locate(Mistake(node.span, node.message, node.suggestion))]
+        return [self.document.locate(StatementError(node.span, node.message, node.suggestion))]
 
 
 @dataclass(frozen=True, slots=True)

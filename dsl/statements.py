@@ -14,7 +14,13 @@ from fsconstraints.dsl import build, limits, logic
 from fsconstraints.dsl import syntax as s
 from fsconstraints.dsl.context import Context
 from fsconstraints.dsl.derived import lifted_number, lifted_rules
-from fsconstraints.dsl.diagnostics import Diagnostic, Document, LimitPassed, Mistake, RuleError
+from fsconstraints.dsl.diagnostics import (
+    Diagnostic,
+    Document,
+    LimitExceeded,
+    RuleError,
+    StatementError,
+)
 from fsconstraints.dsl.facts import Facts
 from fsconstraints.dsl.groups import AlreadyReported, Definition, Groups
 from fsconstraints.dsl.logic import Expansion, Members, Preference, Rule, RuleSet
@@ -22,7 +28,7 @@ from fsconstraints.dsl.mentions import Mentions, mentions
 from fsconstraints.dsl.program import Entry, Program, parsed
 from fsconstraints.dsl.quoting import spell
 from fsconstraints.dsl.truths import Truths
-from fsconstraints.dsl.where import Doubt
+from fsconstraints.dsl.where import Undecided
 from fsconstraints.dsl.whole_set import whole_set_limit
 
 T = TypeVar("T")
@@ -86,7 +92,7 @@ class _Binder:
         self.definitions: dict[str, Definition] = {}
         self.found: dict[int, list[Rule | Preference | Expansion]] = {}
         self.errors: dict[int, list[Diagnostic]] = {}
-        self.doubts: dict[int, tuple[Document, list[Doubt]]] = {}
+        self.doubts: dict[int, tuple[Document, list[Undecided]]] = {}
         self.forbidden: set[int] = set()
         self.repeated = 0
 
@@ -180,7 +186,7 @@ class _Binder:
         self.groups.outsiders, self.groups.expansions, self.groups.doubts = [], {}, []
         try:
             yield
-        except Mistake as mistake:
+        except StatementError as mistake:
             context.mistakes.append(mistake)
         except AlreadyReported:
             pass
@@ -190,7 +196,7 @@ class _Binder:
         self.errors[at] = entry.syntax_errors() + located
         if self.groups.doubts and not located:
             self.doubts[at] = entry.document, self.groups.doubts
-        if any(isinstance(mistake, LimitPassed) for mistake in context.mistakes):
+        if any(isinstance(mistake, LimitExceeded) for mistake in context.mistakes):
             self._raise_errors()
 
     def _report_blanks(self) -> None:
@@ -201,7 +207,9 @@ class _Binder:
                 if attribute not in found and (lacking := members - self.forbidden):
                     name = document.written(attribute.span)
                     message = f"{name} has no value for {self.context.listed(lacking)}"
-                    found[attribute] = document.locate(Mistake(attribute.span, message, advice))
+                    found[attribute] = document.locate(
+                        StatementError(attribute.span, message, advice)
+                    )
             self.errors[at] = list(found.values())
 
     def _raise_errors(self) -> None:
@@ -256,7 +264,7 @@ class _Binder:
         self.repeated += passes * sum(map(len, s.levels(loops[-1].body)))
         if self.repeated > limits.REPEATED:
             message = f"for statements expand to more than {limits.REPEATED:,} parts in all"
-            raise LimitPassed(loops[-1].family.span, message, "Nest fewer, or use fewer groups.")
+            raise LimitExceeded(loops[-1].family.span, message, "Nest fewer, or use fewer groups.")
         return passes
 
     def _passes(self, loops: Sequence[s.For]) -> Iterator[tuple[str, ...]]:
@@ -274,15 +282,15 @@ class _Binder:
     def _preference(self, node: s.Prefer) -> tuple[Fraction, logic.Truth]:
         return Fraction(self.truths.constant(node.weight)), self.truths.truth(node.truth)
 
-    def _condition(self, node: s.Expr | s.Listing | s.Needs) -> logic.Condition:
+    def _condition(self, node: s.Expr | s.RequireOrForbid | s.NeedsStatement) -> logic.Condition:
         match node:
-            case s.Listing("require", items):
+            case s.RequireOrForbid("require", items):
                 return logic.AllOf(self.groups.union(items, node))
-            case s.Listing(_, items):
+            case s.RequireOrForbid(_, items):
                 members = self.groups.union(items, node)
                 self.forbidden |= members
                 return logic.Not(logic.AnyOf(members))
-            case s.Needs(wanting, needed):
+            case s.NeedsStatement(wanting, needed):
                 return logic.Needs(self.groups.group(wanting), self.groups.group(needed))
         return whole_set_limit(node, self.truths) or self.truths.truth(node)
 
@@ -290,16 +298,20 @@ class _Binder:
         name, context = let.name.text, self.context
         if statement is not let:
             advice = "Put it on a line of its own."
-            raise Mistake(let.span, "a let cannot follow a label or a for", advice)
+            raise StatementError(let.span, "a let cannot follow a label or a for", advice)
         if context.feature(name) is not None or name in context.facts.other_columns:
-            raise Mistake(let.name.span, f"{name!r} is a column", "Give the group another name.")
+            raise StatementError(
+                let.name.span, f"{name!r} is a column", "Give the group another name."
+            )
         if self.lets[name] != at:
-            raise Mistake(
+            raise StatementError(
                 let.name.span, f"{name!r} is defined twice", "Give this one another name."
             )
         if isinstance(let.value, s.Number):
             advice = "Write the number where it is used, or a column's name in backticks."
-            raise Mistake(let.value.span, "a let names a group or a family, not a number", advice)
+            raise StatementError(
+                let.value.span, "a let names a group or a family, not a number", advice
+            )
         value = self.groups.either(let.value)
         outsider = next((column for _, column in self.groups.outsiders), None)
         self.definitions[name] = Definition(value, outsider)
@@ -310,11 +322,13 @@ class _Binder:
         if not context.document.numbered:
             return
         for node in itertools.chain.from_iterable(s.levels(statement)):
-            if isinstance(node, s.Chain | s.Call | s.Label):
+            if isinstance(node, s.Chain | s.CallExpr | s.Label):
                 text = context.document.written(node.span)
                 if text in context.catalog.index:
                     advice = f"For the column, write {spell(text)}. If not, space it differently."
-                    raise Mistake(node.span, f"{text!r} is also the name of a column", advice)
+                    raise StatementError(
+                        node.span, f"{text!r} is also the name of a column", advice
+                    )
 
     def _refuse_verb_as_label(self, statement: s.Statement) -> None:
         """`exclude: age` would be a label and the truth `age`, and so would require it."""
@@ -322,13 +336,13 @@ class _Binder:
             case s.Label(word, s.Name() as body) if _BANNING.fullmatch(word.casefold()):
                 name = self.context.brief(body)
                 message = f"{word!r} is only a label here, so this rule requires {name}"
-                raise Mistake(statement.span, message, f"Write: forbid {name}")
+                raise StatementError(statement.span, message, f"Write: forbid {name}")
 
     def _refuse_outsiders(self) -> None:
         for node, column in self.groups.outsiders:
             message = f"{column!r} is {self.context.facts.other_columns[column]}, not a feature"
             advice = "It is never selected. Only forbid and corr() may name it."
-            self.context.mistakes.append(Mistake(node.span, message, advice))
+            self.context.mistakes.append(StatementError(node.span, message, advice))
 
 
 def _defines(entry: Entry) -> str | None:
@@ -340,4 +354,4 @@ def _defines(entry: Entry) -> str | None:
 
 def _forbids(statement: s.Statement) -> bool:
     core = s.core(statement)
-    return isinstance(core, s.Listing) and core.verb == "forbid"
+    return isinstance(core, s.RequireOrForbid) and core.verb == "forbid"

@@ -77,7 +77,7 @@ class Brackets(Node):
 
 
 @dataclass(frozen=True, slots=True)
-class Call(Node):
+class CallExpr(Node):
     function: str
     items: tuple[Expr, ...]
 
@@ -100,17 +100,17 @@ class Chain(Node):
         return self.operators[0]
 
 
-Expr = Name | Number | Text | Regex | Features | Braces | Brackets | Call | Unary | Chain
+Expr = Name | Number | Text | Regex | Features | Braces | Brackets | CallExpr | Unary | Chain
 
 
 @dataclass(frozen=True, slots=True)
-class Listing(Node):
+class RequireOrForbid(Node):
     verb: Literal["require", "forbid"]
     items: tuple[Expr, ...]
 
 
 @dataclass(frozen=True, slots=True)
-class Needs(Node):
+class NeedsStatement(Node):
     wanting: Expr
     needed: Expr
 
@@ -140,7 +140,7 @@ class Label(Node):
     body: Statement
 
 
-Statement = Expr | Listing | Needs | Let | For | Prefer | Label
+Statement = Expr | RequireOrForbid | NeedsStatement | Let | For | Prefer | Label
 
 
 @dataclass(frozen=True, slots=True)
@@ -156,11 +156,11 @@ class Broken(Node):
 def children(node: Statement) -> tuple[Statement, ...]:
     """The parts of a node, without the name that a `let` or `for` introduces."""
     match node:
-        case Braces() | Brackets() | Call() | Chain() | Listing():
+        case Braces() | Brackets() | CallExpr() | Chain() | RequireOrForbid():
             return node.items
         case Unary(_, part) | Let(_, part) | Label(_, part):
             return (part,)
-        case Needs(first, second) | For(_, first, second) | Prefer(first, second):
+        case NeedsStatement(first, second) | For(_, first, second) | Prefer(first, second):
             return (first, second)
     return ()
 

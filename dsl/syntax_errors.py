@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from lark import Token
 
 from fsconstraints.core.errors import suggest
-from fsconstraints.dsl.diagnostics import Mistake, brief
+from fsconstraints.dsl.diagnostics import StatementError, brief
 from fsconstraints.dsl.quoting import spell
 from fsconstraints.dsl.syntax import KEYWORDS, Span
 
@@ -30,7 +30,7 @@ _INSTEAD = {
     "*": ("×",),
     "needs": ("requires", "need"),
 }
-_ADVICE = {slip: f"Write {right!r}." for right, slips in _INSTEAD.items() for slip in slips} | {
+_ADVICE = {typed: f"Write {right!r}." for right, wrong in _INSTEAD.items() for typed in wrong} | {
     "=>": "Write '->' for \"implies\", or '>=' for \"at least\".",
     "<-": "Turn it round and write '->'. Before a negative number, write '< -'.",
     "//": "A comment starts with '#'.",
@@ -64,58 +64,60 @@ def span_of(token: Token) -> Span:
     return token.start_pos, token.end_pos
 
 
-def unexpected(tokens: Sequence[Token], at: int, text: str) -> Mistake:
+def unexpected(tokens: Sequence[Token], at: int, text: str) -> StatementError:
     """Why the statement cannot go on with `tokens[at]`, or cannot end if that is past the last."""
     if at == len(tokens):
         return _unfinished(tokens)
     token = tokens[at]
     word, span = str(token), span_of(token)
     if token.type == "STRAY" and word[0] in _QUOTES:
-        return Mistake(span, "this quote is never closed", "Close it on the same line.")
-    if word[0] == "/" and token.type != "SLIP":
+        return StatementError(span, "this quote is never closed", "Close it on the same line.")
+    if word[0] == "/" and token.type != "WRONG_SYMBOL":
         advice = f"There is no division: multiply the other side. A regex needs two. {_BACKTICKS}"
-        return Mistake((span[0], span[0] + 1), "unexpected '/'", advice)
+        return StatementError((span[0], span[0] + 1), "unexpected '/'", advice)
     if word == "=" and at == 1 and tokens[0].type == "NAME":
         advice = f"Write '==' to compare, or 'let {tokens[0]} = ...' to name a group."
-        return Mistake(span, "unexpected '='", advice)
+        return StatementError(span, "unexpected '='", advice)
     if word in _ADVICE:
-        return _slip(token)
+        return _wrong_symbol(token)
     if token.type == "STRAY":
         name = "" if word.isascii() else f" ({unicodedata.name(word, 'no name').lower()})"
-        return Mistake(span, f"unexpected character {word!r}{name}", _BACKTICKS)
+        return StatementError(span, f"unexpected character {word!r}{name}", _BACKTICKS)
     return (
         _misspelled_verb(tokens, at)
-        or (_slip(tokens[at - 1]) if at and tokens[at - 1] in _ADVICE else None)
+        or (_wrong_symbol(tokens[at - 1]) if at and tokens[at - 1] in _ADVICE else None)
         or _unquoted_name(tokens, at, text)
-        or Mistake(span, f"unexpected {brief(word)!r}", _advice(tokens, at))
+        or StatementError(span, f"unexpected {brief(word)!r}", _advice(tokens, at))
     )
 
 
-def _slip(token: Token) -> Mistake:
-    return Mistake(span_of(token), f"unexpected {str(token)!r}", _ADVICE[token])
+def _wrong_symbol(token: Token) -> StatementError:
+    return StatementError(span_of(token), f"unexpected {str(token)!r}", _ADVICE[token])
 
 
-def _unfinished(tokens: Sequence[Token]) -> Mistake:
+def _unfinished(tokens: Sequence[Token]) -> StatementError:
     last = tokens[-1]
     advice = _form(tokens) or "Finish it. To continue on the next line, leave a bracket open."
     if last == "*":
         advice = _PATTERN
     elif last in KEYWORDS:
         advice += f" If {str(last)!r} is a column, write {spell(last)}."
-    return Mistake(span_of(last), f"the rule stops short after {brief(last)!r}", advice)
+    return StatementError(span_of(last), f"the rule stops short after {brief(last)!r}", advice)
 
 
-def _misspelled_verb(tokens: Sequence[Token], at: int) -> Mistake | None:
+def _misspelled_verb(tokens: Sequence[Token], at: int) -> StatementError | None:
     if at == 0 or tokens[at - 1].type != "NAME" or (at > 1 and tokens[at - 2] != ":"):
         return None
     word = str(tokens[at - 1])
     advice = _VERBS.get(word.lower()) or suggest(word, ["require", "forbid", "prefer"]).strip()
     if not advice:
         return None
-    return Mistake(span_of(tokens[at - 1]), f"no statement starts with {brief(word)!r}", advice)
+    return StatementError(
+        span_of(tokens[at - 1]), f"no statement starts with {brief(word)!r}", advice
+    )
 
 
-def _unquoted_name(tokens: Sequence[Token], at: int, text: str) -> Mistake | None:
+def _unquoted_name(tokens: Sequence[Token], at: int, text: str) -> StatementError | None:
     """Words side by side, as in `Lot Area` or `1stFloor`."""
     if at == 0 or tokens[at - 1].type not in _WORDS or tokens[at].type not in _WORDS:
         return None
@@ -130,7 +132,7 @@ def _unquoted_name(tokens: Sequence[Token], at: int, text: str) -> Mistake | Non
     name = brief(text[span[0] : span[1]])
     missing = "'*'" if tokens[at - 1].type == "NUMBER" else "a comma or an operator"
     advice = f"If this is one name, write {spell(name)}. If not, {missing} is missing."
-    return Mistake(span, f"cannot read {name!r}", advice)
+    return StatementError(span, f"cannot read {name!r}", advice)
 
 
 def _advice(tokens: Sequence[Token], at: int) -> str:

@@ -9,7 +9,7 @@ from typing import cast
 from fsconstraints.dsl import limits
 from fsconstraints.dsl import syntax as s
 from fsconstraints.dsl.context import exact, times
-from fsconstraints.dsl.diagnostics import Mistake
+from fsconstraints.dsl.diagnostics import StatementError
 from fsconstraints.dsl.groups import Family, Groups
 from fsconstraints.dsl.logic import (
     AllOf,
@@ -43,7 +43,7 @@ class Truths:
                 return AnyOf(self.groups.feature(node))
             case s.Unary("not", operand):
                 return Not(self.truth(operand))
-            case s.Call("any" | "all" | "none" | "together" as function):
+            case s.CallExpr("any" | "all" | "none" | "together" as function):
                 members = self.groups.union(self.context.arguments(node, most=None), node)
                 return _quantified(function, members)
             case s.Chain(operator=operator) if operator in s.CONNECTIVES:
@@ -58,9 +58,9 @@ class Truths:
                 return Sum(constant=exact(value))
             case s.Name(text) if text not in self.groups.scope:
                 return Sum(dict.fromkeys(self.groups.feature(node), 1))
-            case s.Call("count"):
+            case s.CallExpr("count"):
                 return self._total(node, None, self.context.arguments(node, most=None))
-            case s.Call("sum"):
+            case s.CallExpr("sum"):
                 attribute, *over = self.context.arguments(node, most=2)
                 return self._total(node, attribute, tuple(over) or (s.Features(),))
             case s.Unary("-", operand):
@@ -102,7 +102,7 @@ class Truths:
         match name, value:
             case s.Name(text), s.Number() | s.Text() | s.Unary("-", s.Number()):
                 if text not in self.groups.scope and self.context.feature(text) is not None:
-                    raise Mistake(
+                    raise StatementError(
                         chain.span,
                         "rules choose columns, not rows",
                         f"Filter the table's rows first. Here {spell(text)} means "
@@ -111,8 +111,8 @@ class Truths:
 
     def _refuse_negative_count(self, count: s.Expr, limit: s.Expr) -> None:
         match count, limit:
-            case s.Call("count"), s.Unary("-", s.Number(value)) if value:
-                raise Mistake(limit.span, "a count is never negative", "Use a limit from 0.")
+            case s.CallExpr("count"), s.Unary("-", s.Number(value)) if value:
+                raise StatementError(limit.span, "a count is never negative", "Use a limit from 0.")
 
     def _product(self, chain: s.Chain) -> Sum:
         factor: Exact = 1
@@ -124,7 +124,7 @@ class Truths:
                 varying.append(number)
         if len(varying) > 1:
             advice = "Multiply by a constant only. For two features, write (a and b)."
-            raise Mistake(chain.span, "both factors depend on the selected features", advice)
+            raise StatementError(chain.span, "both factors depend on the selected features", advice)
         return self._combined([(factor, varying[0] if varying else Sum(constant=1))], chain)
 
     def _combined(self, parts: Sequence[tuple[Exact, Sum]], node: s.Expr) -> Sum:
@@ -162,7 +162,7 @@ class Truths:
             self._multiples[key] = number, multiple
         return self._multiples[key][1]
 
-    def _total(self, call: s.Call, attribute: s.Expr | None, items: tuple[s.Expr, ...]) -> Sum:
+    def _total(self, call: s.CallExpr, attribute: s.Expr | None, items: tuple[s.Expr, ...]) -> Sum:
         """A `sum`, or without an attribute a `count`."""
         over = self.groups.either(items[0]) if len(items) == 1 else self.groups.union(items, call)
         if attribute is not None and isinstance(over, frozenset) and _holds_features(items[0]):
@@ -175,11 +175,11 @@ class Truths:
             self._totals[attribute, over] = total
         return self._totals[attribute, over]
 
-    def _refuse_unpaid(self, call: s.Call, attribute: s.Expr) -> None:
+    def _refuse_unpaid(self, call: s.CallExpr, attribute: s.Expr) -> None:
         """A blank group must not waive a feature's own fee, unless another sum deals with that."""
         context = self.context
         match call.items[-1]:
-            case s.Call("by", (s.Name() as key,)):
+            case s.CallExpr("by", (s.Name() as key,)):
                 blank = context.usable - self.groups.attributes.column(key).filled
             case _:
                 return
@@ -188,10 +188,10 @@ class Truths:
         if not unpaid or len({cells[j] for j in context.usable}) == 1:
             return
         nodes = (node for level in s.levels(context.statement) for node in level)
-        sums = (node for node in nodes if isinstance(node, s.Call) and node.function == "sum")
+        sums = (node for node in nodes if isinstance(node, s.CallExpr) and node.function == "sum")
         if not any(each != call and each.items[:1] == (attribute,) for each in sums):
             name, group = context.brief(attribute), context.brief(key)
-            raise Mistake(
+            raise StatementError(
                 key.span,
                 f"{group} has no value for {context.listed(unpaid)}, so its {name} is never paid",
                 f"Give it a group, or 0 as its {name}, or add sum({name}, where(blank({group}))).",
@@ -213,7 +213,7 @@ class Truths:
         context, cells = self.context, self.groups.attributes.numbers(attribute)
         values = {j: cell for j in sorted(members) if (cell := cells[j]) is not None}
         if lacking := members.difference(values) - context.unfitted - context.derived:
-            raise Mistake(
+            raise StatementError(
                 attribute.span,
                 f"{context.brief(attribute)} has no value for {context.listed(lacking)}",
                 "Fill it in (0 if free), forbid the feature, or sum over a group without it.",
@@ -226,7 +226,7 @@ class Truths:
         payers = {values[j]: j for j in sorted(members, reverse=True) if j in values}
         if len(payers) > 1:
             seen = [f"{decimal(v)} for {self.context.listed([j])}" for v, j in payers.items()]
-            raise Mistake(
+            raise StatementError(
                 attribute.span,
                 f"{self.context.brief(attribute)} differs within the group {name!r}: "
                 f"{seen[0]}, but {seen[1]}",
@@ -234,7 +234,7 @@ class Truths:
             )
         return next(iter(payers), 0)
 
-    def _no_truth(self, node: s.Expr) -> Mistake:
+    def _no_truth(self, node: s.Expr) -> StatementError:
         context, text = self.context, self.context.brief(node)
         match node:
             case s.Text(name) if context.feature(name) is not None:
@@ -247,8 +247,10 @@ class Truths:
             case _ if _is_group(node):
                 self.groups.group(node)
                 advice = f"Write any({text}) or all({text})."
-                return Mistake(node.span, f"{text} is a group, which is not true or false", advice)
-            case s.Call("corr"):
+                return StatementError(
+                    node.span, f"{text} is a group, which is not true or false", advice
+                )
+            case s.CallExpr("corr"):
                 advice = f"It is an attribute. Write, say: forbid where({text} > 0.8)"
             case _:
                 advice = f"Compare a number, as in {text} <= 3. Put a group in any() or all()."
@@ -260,7 +262,7 @@ def _is_group(node: s.Expr) -> bool:
     match node:
         case s.Name() | s.Text() | s.Regex() | s.Features() | s.Braces() | s.Brackets():
             return True
-        case s.Call("where" | "by") | s.Chain(operator="|" | "&"):
+        case s.CallExpr("where" | "by") | s.Chain(operator="|" | "&"):
             return True
     return False
 

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from fsconstraints.core.errors import suggest
 from fsconstraints.dsl import syntax as s
-from fsconstraints.dsl.attributes import BUILT_IN, Attributes, Column
-from fsconstraints.dsl.context import exact, look
-from fsconstraints.dsl.diagnostics import Mistake
+from fsconstraints.dsl.attributes import BUILT_IN, AttributeColumn, Attributes
+from fsconstraints.dsl.context import exact, visible_form
+from fsconstraints.dsl.diagnostics import StatementError
 from fsconstraints.dsl.logic import MIRRORED, RELATIONS, Exact, Members
 from fsconstraints.dsl.quoting import decimal, quote
 
@@ -20,7 +20,7 @@ _NOTHING: Members = frozenset()
 _CODE = re.compile(r"[+-]?\d{1,30}(\.\d{1,30})?", re.ASCII)
 
 
-class Doubt(NamedTuple):
+class Undecided(NamedTuple):
     """Features for which a blank cell leaves it open whether they are in a group."""
 
     members: Members
@@ -28,18 +28,18 @@ class Doubt(NamedTuple):
     advice: str
 
 
-class Outcome(NamedTuple):
+class Membership(NamedTuple):
     """The features that are surely in a group, and those that may be."""
 
     sure: Members
-    doubts: tuple[Doubt, ...] = ()
+    doubts: tuple[Undecided, ...] = ()
 
     @property
     def possible(self) -> Members:
         return self.sure.union(*(doubt.members for doubt in self.doubts))
 
 
-def combined(sign: str, parts: Sequence[Outcome]) -> Outcome:
+def combined(sign: str, parts: Sequence[Membership]) -> Membership:
     """The union, intersection or difference. A blank that cannot change it is no longer a doubt."""
     first, *rest = parts
     if sign == "|":
@@ -49,7 +49,7 @@ def combined(sign: str, parts: Sequence[Outcome]) -> Outcome:
     else:
         sure = first.sure.difference(*(part.possible for part in rest))
     if not (doubts := [doubt for part in parts for doubt in part.doubts]):
-        return Outcome(sure)
+        return Membership(sure)
     if sign == "|":
         possible = _NOTHING.union(*(doubt.members for doubt in doubts))
     elif sign == "&":
@@ -57,7 +57,7 @@ def combined(sign: str, parts: Sequence[Outcome]) -> Outcome:
     else:
         possible = first.possible.difference(*(part.sure for part in rest))
     narrowed = (each._replace(members=each.members & possible - sure) for each in doubts)
-    return Outcome(sure, tuple(dict.fromkeys(each for each in narrowed if each.members)))
+    return Membership(sure, tuple(dict.fromkeys(each for each in narrowed if each.members)))
 
 
 class Where:
@@ -71,27 +71,27 @@ class Where:
             self.scope |= self.context.derived  # A ratio may be a proxy where its parts are none.
         self.texts = {node.text for node in nodes if isinstance(node, s.Text)}
 
-    def passing(self, test: s.Expr) -> Outcome:
+    def passing(self, test: s.Expr) -> Membership:
         match test:
             case s.Unary("not", operand):
-                return combined("-", [Outcome(self.scope), self.passing(operand)])
+                return combined("-", [Membership(self.scope), self.passing(operand)])
             case s.Chain(operator="or"):
                 return combined("|", list(map(self.passing, test.items)))
             case s.Chain(operator="and"):
                 return self._all(test, list(map(self.passing, test.items)))
             case s.Chain() if test.operator in s.RELATIONS:
                 return self._all(test, [self._compared(*each) for each in _comparisons(test)])
-            case s.Call("blank"):
+            case s.CallExpr("blank"):
                 column = self.attributes.column(*self.context.arguments(test))
-                return Outcome(self.scope - column.filled)
+                return Membership(self.scope - column.filled)
             case s.Name():
                 self.attributes.column(test)
         advice = 'Compare attributes, as in cost < 5 or group == "A", joined by not, and, or.'
         raise self.context.misplaced(test, "a test", advice)
 
-    def _all(self, test: s.Chain, parts: Sequence[Outcome]) -> Outcome:
+    def _all(self, test: s.Chain, parts: Sequence[Membership]) -> Membership:
         """The features that pass every part. The parts must be able to hold together."""
-        outcome = combined("&", [Outcome(self.scope), *parts])
+        outcome = combined("&", [Membership(self.scope), *parts])
         if outcome.sure:
             return outcome
         limits: dict[s.Expr, list[tuple[str, Exact | str]]] = {}
@@ -101,15 +101,17 @@ class Where:
         for attribute, its in limits.items():
             if len(its) > 1 and _contradict(its, self.attributes.column(attribute)):
                 message = f"no value of {self.context.brief(attribute)} can pass this test"
-                raise Mistake(test.span, message, "For one part or the other, join them with or.")
+                raise StatementError(
+                    test.span, message, "For one part or the other, join them with or."
+                )
         return outcome
 
-    def _compared(self, left: s.Expr, relation: str, right: s.Expr) -> Outcome:
+    def _compared(self, left: s.Expr, relation: str, right: s.Expr) -> Membership:
         literal = _literal(right)
         if relation not in ("==", "!="):
             if isinstance(literal, str):
                 advice = "Use == or != for text, and write a number without quotes."
-                raise Mistake(right.span, f"text cannot be compared with {relation}", advice)
+                raise StatementError(right.span, f"text cannot be compared with {relation}", advice)
             for side in (left, right) if literal is None else (left,):
                 self.attributes.numbers(side)
         if literal is None:
@@ -120,19 +122,23 @@ class Where:
         else:
             self._check_number(left, relation, right, literal)
         is_text = isinstance(_literal(right), str)
-        return Outcome(column.compared(relation, literal), self._doubts([left], relation, is_text))
+        return Membership(
+            column.compared(relation, literal), self._doubts([left], relation, is_text)
+        )
 
-    def _between_attributes(self, left: s.Expr, relation: str, right: s.Expr) -> Outcome:
+    def _between_attributes(self, left: s.Expr, relation: str, right: s.Expr) -> Membership:
         first, second = self.attributes.column(left), self.attributes.column(right)
         for text, number, node in (first, second, left), (second, first, right):
             if text.filled and text.texts == text.filled and number.filled and not number.texts:
                 message = f"{self.context.brief(node)} holds text, which never equals a number"
-                raise Mistake(node.span, message, "Compare it with text in quotes.")
+                raise StatementError(node.span, message, "Compare it with text in quotes.")
         holds, filled = RELATIONS[relation], first.filled & second.filled
         passing = frozenset(j for j in filled if holds(first.cells[j], second.cells[j]))
-        return Outcome(passing, self._doubts([left, right], relation, bool(first.texts)))
+        return Membership(passing, self._doubts([left, right], relation, bool(first.texts)))
 
-    def _doubts(self, sides: Sequence[s.Expr], relation: str, is_text: bool) -> tuple[Doubt, ...]:
+    def _doubts(
+        self, sides: Sequence[s.Expr], relation: str, is_text: bool
+    ) -> tuple[Undecided, ...]:
         """A blank equals no text. Any other comparison with it has no answer."""
         if is_text and relation == "==":
             return ()
@@ -144,7 +150,7 @@ class Where:
                 f"or 'and not blank({name})' to leave them out."
             )
             blank = self.context.usable - self.attributes.column(node).filled
-            doubts += [Doubt(blank, node, advice)] * bool(blank)
+            doubts += [Undecided(blank, node, advice)] * bool(blank)
         return tuple(doubts)
 
     def _known_value(self, attribute: s.Expr, node: s.Expr, text: str) -> Exact | str:
@@ -162,32 +168,34 @@ class Where:
                     suggest(text, column.groups) if self.context.may_search(column.groups) else ""
                 )
                 advice = near.strip() or _values(column)
-            raise Mistake(node.span, f"no feature has {text!r} as its {name}", advice)
-        for other in self.attributes.column(attribute).spellings.get(look(text).casefold(), ()):
+            raise StatementError(node.span, f"no feature has {text!r} as its {name}", advice)
+        for other in self.attributes.column(attribute).spellings.get(
+            visible_form(text).casefold(), ()
+        ):
             if other not in self.texts:
                 advice = (
                     "Spell a value one way, and put ; between several in a cell. If the two "
                     f"differ, name both: and not {name} == {quote(other, chr(34))}"
                 )
-                raise Mistake(node.span, f"{name} has both {text!r} and {other!r}", advice)
+                raise StatementError(node.span, f"{name} has both {text!r} and {other!r}", advice)
         return text
 
     def _check_number(self, attribute: s.Expr, relation: str, node: s.Expr, number: Exact) -> None:
         name = self.context.brief(attribute)
         match attribute:
-            case s.Name("missing") | s.Call("corr"):
+            case s.Name("missing") | s.CallExpr("corr"):
                 if not 0 <= number <= 1 or (relation, number) in ((">", 1), ("<", 0)):
                     what = "a share" if isinstance(attribute, s.Name) else "an absolute correlation"
                     meant = Fraction(max(number, -number), 1 if -1 < number < 1 else 100)
                     advice = f"Write a limit such as {decimal(meant) if 0 < meant < 1 else 0.3}."
-                    raise Mistake(node.span, f"{name} is {what} from 0 to 1", advice)
+                    raise StatementError(node.span, f"{name} is {what} from 0 to 1", advice)
             case s.Name() if relation in ("==", "!="):
                 column = self.attributes.in_any_row(attribute)
                 if column.texts == column.filled != _NOTHING and not any(
                     map(_CODE.fullmatch, column.groups)
                 ):
                     message = f"{name} holds text, which never equals a number"
-                    raise Mistake(node.span, message, _values(column))
+                    raise StatementError(node.span, message, _values(column))
 
 
 def _is_measured(node: s.Statement) -> bool:
@@ -195,7 +203,7 @@ def _is_measured(node: s.Statement) -> bool:
     match node:
         case s.Name(text):
             return text in BUILT_IN
-    return isinstance(node, s.Call) and node.function == "corr"
+    return isinstance(node, s.CallExpr) and node.function == "corr"
 
 
 def _comparisons(test: s.Expr) -> Iterator[tuple[s.Expr, str, s.Expr]]:
@@ -208,7 +216,7 @@ def _comparisons(test: s.Expr) -> Iterator[tuple[s.Expr, str, s.Expr]]:
             yield (right, MIRRORED[relation], left) if turned else (left, relation, right)
 
 
-def _contradict(limits: Sequence[tuple[str, Exact | str]], column: Column) -> bool:
+def _contradict(limits: Sequence[tuple[str, Exact | str]], column: AttributeColumn) -> bool:
     """Whether no single value meets all these limits. A cell that lists several values may."""
     if any(";" in str(column.cells[j]) for j in column.texts):
         return False
@@ -220,7 +228,7 @@ def _contradict(limits: Sequence[tuple[str, Exact | str]], column: Column) -> bo
     return bool(lows and highs) and max(lows) >= min(highs)
 
 
-def _values(column: Column) -> str:
+def _values(column: AttributeColumn) -> str:
     if not column.texts:
         return "Its cells are numbers or blank, and true and false count as 1 and 0."
     shown = [quote(value, '"') for value in sorted(column.groups)[:10]]

@@ -6,7 +6,7 @@ import math
 from typing import Literal
 
 from fsconstraints.dsl import syntax as s
-from fsconstraints.dsl.diagnostics import Mistake
+from fsconstraints.dsl.diagnostics import StatementError
 from fsconstraints.dsl.facts import asking
 from fsconstraints.dsl.logic import PairLimit, VifLimit
 from fsconstraints.dsl.truths import Truths
@@ -15,23 +15,23 @@ from fsconstraints.dsl.truths import Truths
 def whole_set_limit(node: s.Expr, truths: Truths) -> PairLimit | VifLimit | None:
     """The limit that a statement sets, if it is of this kind."""
     match node:
-        case s.Chain(("<" | "<=" as sign,), (s.Call("correlation" | "vif") as call, bound)):
+        case s.Chain(("<" | "<=" as sign,), (s.CallExpr("correlation" | "vif") as call, bound)):
             pass
-        case s.Chain((">" | ">=" as sign,), (bound, s.Call("correlation" | "vif") as call)):
+        case s.Chain((">" | ">=" as sign,), (bound, s.CallExpr("correlation" | "vif") as call)):
             pass
         case _:
             return None
     if call.items and truths.groups.is_feature(call.items[0]):
         name = truths.context.brief(call.items[0])
         advice = f"Give a group, such as features, or write: forbid where(corr({name}) > 0.7)"
-        raise Mistake(call.span, f"{call.function}() of one feature limits nothing", advice)
+        raise StatementError(call.span, f"{call.function}() of one feature limits nothing", advice)
     limit = float(truths.constant(bound))
     if "=" not in sign:
         limit = math.nextafter(limit, -math.inf)
     return (_vif if call.function == "vif" else _correlation)(call, limit, bound, truths)
 
 
-def _correlation(call: s.Call, limit: float, bound: s.Expr, truths: Truths) -> PairLimit:
+def _correlation(call: s.CallExpr, limit: float, bound: s.Expr, truths: Truths) -> PairLimit:
     group, *options = truths.context.arguments(call, most=2)
     method: Literal["pearson", "spearman"]
     match options:
@@ -45,16 +45,16 @@ def _correlation(call: s.Call, limit: float, bound: s.Expr, truths: Truths) -> P
     members = truths.groups.group(group)
     if not 0 <= limit <= 1:
         advice = "It is an absolute value: use a limit such as 0.7."
-        raise Mistake(bound.span, "a correlation is between 0 and 1", advice)
+        raise StatementError(bound.span, "a correlation is between 0 and 1", advice)
     with asking(call, "correlation()"):
         return PairLimit(members, limit, truths.context.facts.association(method))
 
 
-def _vif(call: s.Call, limit: float, bound: s.Expr, truths: Truths) -> VifLimit:
+def _vif(call: s.CallExpr, limit: float, bound: s.Expr, truths: Truths) -> VifLimit:
     members = truths.groups.group(*truths.context.arguments(call))
     if limit < 1:
         advice = "Use a limit such as 5 or 10."
-        raise Mistake(bound.span, "a variance inflation factor is never below 1", advice)
+        raise StatementError(bound.span, "a variance inflation factor is never below 1", advice)
     measure = truths.context.facts.vif
     if len(members) > 1:
         with asking(call, "vif()"):

@@ -13,8 +13,8 @@ import typer
 from typer.core import TyperGroup
 
 from fsconstraints import __version__
-from fsconstraints.cli.acquire import acquire
-from fsconstraints.cli.automl import automl
+from fsconstraints.cli.acquire_options import acquire
+from fsconstraints.cli.automl_options import automl
 from fsconstraints.cli.check import check
 from fsconstraints.cli.demo import demo
 from fsconstraints.cli.engineer import engineer

@@ -1,78 +1,148 @@
-"""`fsconstraints automl`: its options."""
+"""`fsconstraints automl`: training a model, and applying a saved one."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING
 
-from fsconstraints.cli.options import (
-    AnswerFormat,
-    AttributesOption,
-    GroupsOption,
-    IgnoreOption,
-    Reading,
-    SaveOption,
-    TableArgument,
-    TargetOption,
-    TaskOption,
-    TimeOption,
-    option,
-)
+from fsconstraints.cli import INTERRUPTED
+from fsconstraints.cli.loading import load_rules, read_tables
+from fsconstraints.cli.options import Reading, refuse_training, time_limit_of
+from fsconstraints.cli.saving import check_outputs, show_and_save, write_file
+from fsconstraints.cli.terminal import say, show_answers, show_notices, showing_progress, write
+from fsconstraints.core.errors import Error, suggest
+from fsconstraints.core.text import listed
+from fsconstraints.io.tables.reader import FileTable, ReadOptions, read_data
+from fsconstraints.io.tables.writer import check_format
+from fsconstraints.rl.automl import predictions, saving, store
+from fsconstraints.rl.automl.leaderboard import scores_of
+from fsconstraints.rl.automl.model import AutoModel
+from fsconstraints.rl.automl.task import Task
+from fsconstraints.rl.automl.training import SearchBudget, Trainer
+from fsconstraints.runtime.clock import progress
 
+if TYPE_CHECKING:
+    from fsconstraints.cli.automl_options import AutoMLFiles, AutoMLTraining
 
-@dataclass(frozen=True)
-class Learning:
-    target: TargetOption = None
-    rules: Annotated[Path | None, option("FILE", "The rules that the columns must obey.")] = None
-    attributes: AttributesOption = None
-    time_limit: Annotated[
-        float | None, option("SECONDS", "For the training. Default: 60, or none with evaluations.")
-    ] = None
-    evaluations: Annotated[
-        int | None, option("N", "Pipelines to try. Alone, it makes the model reproducible.")
-    ] = None
-    task: TaskOption = None
-    ignore: IgnoreOption = None
-    holdout: Annotated[
-        float | None, option("SHARE", "Test the model on this share of rows, kept from it.")
-    ] = None
-    groups: GroupsOption = None
-    time: TimeOption = None
-    store: Annotated[Path | None, option("FOLDER", "Also start from the runs saved here.")] = None
-    seed: Annotated[int, option("N", "For the folds and the search.")] = 0
-    jobs: Annotated[int, option("N", "Processes to use; -1 is all cores, up to 8.")] = -1
-    save: SaveOption = None
-    save_run: Annotated[
-        Path | None, option("FILE.json", "Save what the search learnt, for a store.")
-    ] = None
-    predict: Annotated[
-        str | None, option("TABLE", "After training, predict for this table. Needs --output.")
-    ] = None
+Inputs = Sequence[str | Path]
 
 
-@dataclass(frozen=True)
-class Files:
-    table: TableArgument
-    model: Annotated[
-        Path | None, option("FILE", "Do not train: predict for TABLE with this saved model.")
-    ] = None
-    output: Annotated[
-        Path | None,
-        option("FILE", "For the rows and their predictions: .csv or .parquet. Default: print CSV."),
-    ] = None
+def train(files: AutoMLFiles, options: AutoMLTraining, reading: Reading, format: str) -> int:
+    inputs = list(filter(None, [files.table, options.rules, options.attributes, options.predict]))
+    _check(files, options, inputs)
+    with showing_progress():
+        model, notices = _trained(files.table, options, reading)
+    board = model.leaderboard
+    code = show_and_save(
+        lambda: show_answers({"leaderboard": board}, format, [*notices, *board.notices]),
+        lambda: _keep(model, files, options, reading, inputs),
+    )
+    return INTERRUPTED if board.stop == "interrupted" else code
 
 
-def automl(
-    files: Files, learning: Learning, reading: Reading, format: AnswerFormat = "table"
+def apply(
+    files: AutoMLFiles, file: Path, options: AutoMLTraining, reading: Reading, format: str
 ) -> int:
-    """Train a model whose columns obey the rules, or predict with a saved one.
+    refuse_training(options)
+    if format != "table":
+        raise Error("--format is for the leaderboard. Predictions are CSV, or see --output.")
+    inputs: Inputs = [files.table, file]
+    _check_outputs(files, options, inputs)
+    _predict(saving.load(file), files.table, reading, files.output, inputs)
+    return 0
 
-    Exit codes: 0 done, 1 the rules cannot be met, 2 bad input, 3 out of time with no valid set,
-    130 interrupted (the best model so far is still shown and saved).
-    """
-    from fsconstraints.cli import automl_steps
 
-    if files.model is not None:
-        return automl_steps.apply(files, files.model, learning, reading, format)
-    return automl_steps.train(files, learning, reading, format)
+def _check(files: AutoMLFiles, options: AutoMLTraining, inputs: Inputs) -> None:
+    """Refuse before the training what would fail after it."""
+    if options.target is None:
+        raise Error("Name the column to predict with --target, or a saved model with --model.")
+    SearchBudget.starting_now(time_limit_of(options.time_limit), options.evaluations)
+    if (options.predict is None) != (files.output is None):
+        raise Error("When training, --predict and --output go together. Give both or neither.")
+    if options.predict not in (None, "-") and not Path(options.predict).expanduser().exists():
+        raise Error(f"There is no file {options.predict} to predict for.")
+    _check_outputs(files, options, inputs)
+    if options.save is not None:
+        saving.FORMAT.check_target(options.save, inputs)
+    if options.save_run is not None:
+        store.check_target(options.save_run)
+
+
+def _check_outputs(files: AutoMLFiles, options: AutoMLTraining, inputs: Inputs) -> None:
+    if files.output is not None:
+        check_format(files.output)
+    outputs = {"--output": files.output, "--save": options.save, "--save-run": options.save_run}
+    check_outputs(outputs, inputs)
+
+
+def _trained(table: str, options: AutoMLTraining, reading: Reading) -> tuple[AutoModel, list[str]]:
+    rules, runs = load_rules(options.rules), store.read_store(options.store or "packaged")
+    saved, attributes, ignored, notices = read_tables(table, options, reading)
+    offered = _columns_to_predict_from(options.predict, reading)
+    budget = SearchBudget.starting_now(time_limit_of(options.time_limit), options.evaluations)
+    task = Task(
+        saved.frame, options.target, rules, attributes, task=options.task, ignore=ignored,
+        groups=options.groups, time=options.time, holdout=options.holdout,
+        random_state=options.seed, n_jobs=options.jobs,
+    )  # fmt: skip
+    usable = [task.catalog.names[j] for j in task.features]
+    if absent := [name for name in usable if offered is not None and name not in offered]:
+        hint = suggest(absent[0], set(offered or ()).difference(usable))
+        raise Error(
+            f"{options.predict} lacks columns that the model may use: {listed(absent)}.{hint} "
+            "Add them, or leave them out with --ignore."
+        )
+    model = _tested(Trainer(task, budget, runs).run(), task)
+    return _spelled(model, saved), notices
+
+
+def _columns_to_predict_from(table: str | None, reading: Reading) -> set[str] | None:
+    """None for no table, and for a pipe, which can be read only once."""
+    if table is None or not Path(table).expanduser().is_file():
+        return None
+    return set(read_data(table, ReadOptions(needed=(), header=reading.header))[0].frame.columns)
+
+
+def _tested(model: AutoModel, task: Task) -> AutoModel:
+    X, y = task.held_out()
+    if not len(y):
+        return model
+    progress.info("Scoring the model on the held-out rows")
+    scores = scores_of(y, model.scores(X) / task.unit, task.unit)
+    return replace(model, leaderboard=replace(model.leaderboard, held_out=scores))
+
+
+def _spelled(model: AutoModel, saved: FileTable) -> AutoModel:
+    """A later table is read as this one was, and its predictions are written as its labels are."""
+    options = saved.spelling.to_dict()
+    return replace(model, spelling={**options, "labels": predictions.labels_in(saved, model)})
+
+
+def _keep(
+    model: AutoModel, files: AutoMLFiles, options: AutoMLTraining, reading: Reading, inputs: Inputs
+) -> None:
+    if options.save is not None:
+        saving.save(model, options.save)
+        say(f"Wrote {options.save}.")
+    if options.predict is not None:
+        _predict(model, options.predict, Reading(header=reading.header), files.output, inputs)
+    if options.save_run is not None:
+        model.finished_run().save(options.save_run)
+        say(f"Wrote {options.save_run}.")
+
+
+def _predict(
+    model: AutoModel, table: str, reading: Reading, output: Path | None, inputs: Inputs
+) -> None:
+    with showing_progress():
+        progress.info("Predicting")
+        content, notices = predictions.predicted_file(
+            model, table, reading.hints(None, ()), output or Path("-.csv")
+        )
+    if output is None:
+        write(content.decode(), "utf-8")
+    else:
+        write_file(output, content, inputs)
+    show_notices(notices)

@@ -29,11 +29,11 @@ from fsconstraints.runtime.clock import Clock
 if TYPE_CHECKING:
     from fsconstraints.engineer.fitting import Engineered
     from fsconstraints.engineer.formulas import Formulas
-    from fsconstraints.io.tables.reader import Saved
+    from fsconstraints.io.tables.reader import FileTable
 
 
 @dataclass(frozen=True)
-class Material:
+class EngineerOptions:
     """The table, and what to make of it."""
 
     table: TableArgument
@@ -60,7 +60,7 @@ class Material:
 
 
 @dataclass(frozen=True)
-class Files:
+class EngineerFiles:
     output: Annotated[
         Path | None, option("FILE", "Write the table with the new columns, as .csv or .parquet.")
     ] = None
@@ -71,7 +71,7 @@ class Files:
 
 
 def engineer(
-    material: Material, files: Files, reading: Reading, format: AnswerFormat = "table"
+    options: EngineerOptions, files: EngineerFiles, reading: Reading, format: AnswerFormat = "table"
 ) -> int:
     """Find formulas of the columns that help a model, or apply saved ones to a table.
 
@@ -79,15 +79,15 @@ def engineer(
     """
     from fsconstraints.engineer.formulas import load_formulas
 
-    inputs = _checked(material, files)
+    inputs = _checked(options, files)
     found: Engineered | Formulas
     with showing_progress():
         if files.formulas is None:
-            table, found, notices = _search(material, reading)
+            table, found, notices = _search(options, reading)
             formulas = replace(found.formulas, spelling=table.spelling)
         else:
             found = formulas = load_formulas(files.formulas)
-            table, notices = _table_for(formulas, material, reading)
+            table, notices = _table_for(formulas, options, reading)
     if files.save is not None:  # The files come first, so that a closed pipe does not lose them.
         formulas.save(files.save)
         say(f"Wrote {files.save}.")
@@ -97,20 +97,20 @@ def engineer(
     return 0
 
 
-def _checked(material: Material, files: Files) -> list[File]:
+def _checked(options: EngineerOptions, files: EngineerFiles) -> list[File]:
     """Refuses before the search what would fail after it. Returns the input files."""
     from fsconstraints.engineer.formulas import FORMAT
     from fsconstraints.io.tables.writer import check_format
 
-    if files.formulas is None and material.target is None:
+    if files.formulas is None and options.target is None:
         raise Error("Give --target to search for formulas, or --formulas to apply saved ones.")
     if files.formulas is not None:
-        harmless = Material(material.table, material.target, ignore=material.ignore)
-        if unused := changed_flags(material, harmless) + ["--save"] * bool(files.save):
+        harmless = EngineerOptions(options.table, options.target, ignore=options.ignore)
+        if unused := changed_flags(options, harmless) + ["--save"] * bool(files.save):
             raise Error(f"--formulas applies saved formulas as they are. Leave out {unused[0]}.")
         if files.output is None:
             raise Error("--formulas needs --output, the file for the wider table.")
-    given = material.table, material.rules, material.attributes, files.formulas
+    given = options.table, options.rules, options.attributes, files.formulas
     inputs: list[File] = [file for file in given if file]
     check_outputs({"--output": files.output, "--save": files.save}, inputs)
     if files.output is not None:
@@ -120,32 +120,34 @@ def _checked(material: Material, files: Files) -> list[File]:
     return inputs
 
 
-def _search(material: Material, reading: Reading) -> tuple[Saved, Engineered, list[str]]:
+def _search(options: EngineerOptions, reading: Reading) -> tuple[FileTable, Engineered, list[str]]:
     from fsconstraints.data.dataset import Dataset
     from fsconstraints.engineer.fitting import engineered, model_score
 
-    rules, spec = load_rules(material.rules), model_score(material.model, material.scoring)
-    clock = Clock(material.time_limit)
+    rules, spec = load_rules(options.rules), model_score(options.model, options.scoring)
+    clock = Clock(options.time_limit)
     with clock.stopped():
-        table, attributes, ignored, notices = read_tables(material.table, material, reading)
+        table, attributes, ignored, notices = read_tables(options.table, options, reading)
     dataset = Dataset(
-        table.frame, material.target, task=material.task, ignore=ignored, groups=material.groups,
-        time=material.time, holdout=material.holdout, random_state=material.seed,
+        table.frame, options.target, task=options.task, ignore=ignored, groups=options.groups,
+        time=options.time, holdout=options.holdout, random_state=options.seed,
     )  # fmt: skip
-    found = engineered(dataset, rules, attributes, spec, material.features, clock)
+    found = engineered(dataset, rules, attributes, spec, options.features, clock)
     return table, found, [*notices, *found.notices]
 
 
-def _table_for(formulas: Formulas, material: Material, reading: Reading) -> tuple[Saved, list[str]]:
+def _table_for(
+    formulas: Formulas, options: EngineerOptions, reading: Reading
+) -> tuple[FileTable, list[str]]:
     from fsconstraints.io.tables.reader import read_data
 
-    hints = reading.hints(material.target or next(iter(formulas.fills), None), ())
+    hints = reading.hints(options.target or next(iter(formulas.fills), None), ())
     return read_data(
-        material.table, replace(hints, earlier=formulas.spelling, needed=formulas.fills)
+        options.table, replace(hints, earlier=formulas.spelling, needed=formulas.fills)
     )
 
 
-def _write_table(table: Saved, formulas: Formulas, path: Path, inputs: list[File]) -> None:
+def _write_table(table: FileTable, formulas: Formulas, path: Path, inputs: list[File]) -> None:
     from fsconstraints.io.tables.writer import table_file, with_columns
 
     wider = with_columns(table.as_it_stands(), formulas.compute(table.frame))

@@ -13,8 +13,8 @@ from fsconstraints.cli import INTERRUPTED
 from fsconstraints.cli.loading import load_problem
 from fsconstraints.cli.options import (
     AnswerFormat,
-    Apart,
-    Effort,
+    BlackBoxOptions,
+    DistanceOptions,
     Inputs,
     QueryTimeLimit,
     Reading,
@@ -89,10 +89,14 @@ class Questions:
     ] = 1
 
     def queries(
-        self, problem: Problem, apart: Apart, effort: Effort, inputs: Inputs
+        self,
+        problem: Problem,
+        distances: DistanceOptions,
+        black_box: BlackBoxOptions,
+        inputs: Inputs,
     ) -> dict[Key, Query]:
         queries: dict[Key, Query] = {}
-        for name, query in self._asked(problem, apart, effort, inputs):
+        for name, query in self._asked(problem, distances, black_box, inputs):
             if name not in ("why_not", "substitutes"):
                 queries[name, None] = query
                 continue
@@ -102,10 +106,14 @@ class Questions:
         return queries
 
     def _asked(
-        self, problem: Problem, apart: Apart, effort: Effort, inputs: Inputs
+        self,
+        problem: Problem,
+        distances: DistanceOptions,
+        black_box: BlackBoxOptions,
+        inputs: Inputs,
     ) -> Iterator[tuple[str, Query]]:
-        searching, seed = effort.arguments(inputs), inputs.seed
-        several = {"n_sets": self.sets, **apart.arguments()}
+        searching, seed = black_box.arguments(inputs), inputs.seed
+        several = {"n_sets": self.sets, **distances.arguments()}
         if self.conflict:
             yield "conflict", partial(problem.conflict, **several)
         if self.forced:
@@ -136,8 +144,8 @@ class Questions:
 def explain(
     inputs: Inputs,
     questions: Questions,
-    apart: Apart,
-    effort: Effort,
+    distances: DistanceOptions,
+    black_box: BlackBoxOptions,
     reading: Reading,
     size: SizeOption = None,
     time_limit: QueryTimeLimit = 60,
@@ -155,12 +163,12 @@ def explain(
     with showing_progress():
         problem, notices = load_problem(inputs, reading)
         notices += problem.notices
-        queries = questions.queries(problem, apart, effort, inputs)
+        queries = questions.queries(problem, distances, black_box, inputs)
         if not queries:
-            alternatives = questions.sets != 1 or bool(apart.away_from)
+            alternatives = questions.sets != 1 or bool(distances.away_from)
             impact = inputs.quality != "model"
             usual = Questions(alternatives, forced=True, impact=impact, sets=questions.sets)
-            queries = usual.queries(problem, apart, effort, inputs)
+            queries = usual.queries(problem, distances, black_box, inputs)
         for key, query in queries.items():
             try:
                 answers[key] = query(size=sizes, time_limit=time_limit)

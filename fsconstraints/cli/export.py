@@ -7,13 +7,20 @@ from typing import Annotated, Literal
 from typer import Option
 
 from fsconstraints.cli.loading import load_problem
-from fsconstraints.cli.options import Apart, Inputs, Reading, SizeOption, option, parse_size
+from fsconstraints.cli.options import (
+    DistanceOptions,
+    Inputs,
+    Reading,
+    SizeOption,
+    option,
+    parse_size,
+)
 from fsconstraints.cli.terminal import show_notices, showing_progress, write
 
 
 def export(
     inputs: Inputs,
-    apart: Apart,
+    distances: DistanceOptions,
     reading: Reading,
     format: Annotated[Literal["smtlib", "lp"], Option(help="SMT-LIB 2 or CPLEX LP.")] = "smtlib",
     sets: Annotated[int, Option(metavar="N", help="How many sets to search for at once.")] = 1,
@@ -26,7 +33,7 @@ def export(
     with showing_progress():
         problem, notices = load_problem(inputs, reading)
         text = problem.export(
-            format, sets, sizes, search=search, time_limit=time_limit, **apart.arguments()
+            format, sets, sizes, search=search, time_limit=time_limit, **distances.arguments()
         )
     write(text, "utf-8")
     show_notices([*notices, *problem.notices])

@@ -11,7 +11,7 @@ from fsconstraints.cli.loading import load_problem
 from fsconstraints.cli.options import (
     COST_HELP,
     AnswerFormat,
-    Effort,
+    BlackBoxOptions,
     Inputs,
     Reading,
     SizeOption,
@@ -24,7 +24,7 @@ from fsconstraints.cli.terminal import show_answers, showing_progress
 
 def frontier(
     inputs: Inputs,
-    effort: Effort,
+    black_box: BlackBoxOptions,
     reading: Reading,
     cost: Annotated[str, Option(metavar="TEXT", help=COST_HELP)] = "cost",
     size: SizeOption = None,
@@ -41,7 +41,7 @@ def frontier(
     sizes = parse_size(size)
     with showing_progress():
         problem, notices = load_problem(inputs, reading)
-        limit, options = time_limit_of(time_limit), effort.arguments(inputs)
+        limit, options = time_limit_of(time_limit), black_box.arguments(inputs)
         answer = problem.frontier(cost, sizes, time_limit=limit, **options)
     show_answers({"frontier": answer}, format, [*notices, *problem.notices, *answer.notices])
     return INTERRUPTED if answer.stop == "interrupted" else 0

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from fsconstraints.dsl import Program, Rules
-    from fsconstraints.io.tables.reader import Saved
+    from fsconstraints.io.tables.reader import FileTable
     from fsconstraints.problem import Problem
 
 
@@ -32,7 +32,7 @@ class Roles(Protocol):
 
 
 class Tables(NamedTuple):
-    saved: Saved
+    saved: FileTable
     attributes: pd.DataFrame | None
     ignored: list[str]
     notices: list[str]
@@ -43,7 +43,7 @@ def load_problem(inputs: Inputs, reading: Reading) -> tuple[Problem, list[str]]:
     return load_with_table(inputs, reading)[:2]
 
 
-def load_with_table(inputs: Inputs, reading: Reading) -> tuple[Problem, list[str], Saved]:
+def load_with_table(inputs: Inputs, reading: Reading) -> tuple[Problem, list[str], FileTable]:
     rules = load_rules(inputs.rules)
     quality, formulas = _quality(inputs), None
     if inputs.formulas is not None:

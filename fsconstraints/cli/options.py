@@ -18,7 +18,7 @@ from fsconstraints.solvers.registry import SOLVERS
 
 if TYPE_CHECKING:
     from fsconstraints.io.tables.cells import Spelling
-    from fsconstraints.io.tables.reader import Hints
+    from fsconstraints.io.tables.reader import ReadOptions
 
     Solver = str
 else:
@@ -123,11 +123,13 @@ class Reading:
 
         return Spelling(self.decimal, self.day_first, frozenset(self.missing or ()))
 
-    def hints(self, target: str | None, unchecked: Collection[str]) -> Hints:
-        from fsconstraints.io.tables.reader import Hints
+    def hints(self, target: str | None, unchecked: Collection[str]) -> ReadOptions:
+        from fsconstraints.io.tables.reader import ReadOptions
 
         spelling, categorical = self.spelling(), self.categorical or ()
-        return Hints(target, spelling, categorical, unchecked, sheet=self.sheet, header=self.header)
+        return ReadOptions(
+            target, spelling, categorical, unchecked, sheet=self.sheet, header=self.header
+        )
 
 
 SizeOption = Annotated[
@@ -144,7 +146,7 @@ def time_limit_of(seconds: float | None) -> float | Literal["auto"]:
 
 
 @dataclass(frozen=True)
-class Search:
+class SearchOptions:
     """Which sets to look for, and how."""
 
     sets: Annotated[int, option("N", "How many sets to find.")] = 3
@@ -168,7 +170,7 @@ class Search:
 
 
 @dataclass(frozen=True)
-class Apart:
+class DistanceOptions:
     """What makes sets alternatives."""
 
     tau: Annotated[float, option("SHARE", "How much any two sets must differ, from 0 to 1.")] = 0.5
@@ -190,7 +192,7 @@ class Apart:
 
 
 @dataclass(frozen=True)
-class Effort:
+class BlackBoxOptions:
     """How to search with `--quality model`."""
 
     evaluations: Annotated[
@@ -216,7 +218,7 @@ COST_HELP = "A budget's label, an attribute, size, or a number such as count(by(
 
 
 @dataclass(frozen=True)
-class Thrift:
+class CheapestOptions:
     """What turns a search for the best sets into one for the cheapest good ones."""
 
     cheapest: Annotated[str | None, option("COST", f"Lower this instead. {COST_HELP}")] = None

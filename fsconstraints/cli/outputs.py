@@ -17,7 +17,7 @@ from fsconstraints.io.files import write_whole
 
 if TYPE_CHECKING:
     from fsconstraints.core.result import Result
-    from fsconstraints.io.tables.reader import Saved
+    from fsconstraints.io.tables.reader import FileTable
     from fsconstraints.problem import Problem
 
 
@@ -72,7 +72,7 @@ class Outputs:
             text = scripts.as_csv(result) if kind == "csv" else f"{result}\n"
         write_file(self.output, text.encode(), inputs.files())
 
-    def write_columns(self, result: Result, table: Saved | None, inputs: Inputs) -> None:
+    def write_columns(self, result: Result, table: FileTable | None, inputs: Inputs) -> None:
         if self.write_table is None or table is None:
             return
         from fsconstraints.io.tables.writer import table_file

@@ -7,7 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 from fsconstraints.cli import INTERRUPTED
 from fsconstraints.cli.loading import load_with_table
-from fsconstraints.cli.options import Apart, Effort, FormatOption, Inputs, Reading, Search, Thrift
+from fsconstraints.cli.options import (
+    BlackBoxOptions,
+    CheapestOptions,
+    DistanceOptions,
+    FormatOption,
+    Inputs,
+    Reading,
+    SearchOptions,
+)
 from fsconstraints.cli.outputs import Outputs
 from fsconstraints.cli.saving import show_and_save
 from fsconstraints.cli.terminal import show, showing_progress
@@ -18,10 +26,10 @@ if TYPE_CHECKING:
 
 def select(
     inputs: Inputs,
-    search: Search,
-    apart: Apart,
-    thrift: Thrift,
-    effort: Effort,
+    search: SearchOptions,
+    distances: DistanceOptions,
+    cheap: CheapestOptions,
+    black_box: BlackBoxOptions,
     reading: Reading,
     outputs: Outputs,
     format: FormatOption = "table",
@@ -31,9 +39,9 @@ def select(
     Exit codes: 0 sets found, 1 the rules cannot be met, 2 bad input, 3 out of time with no set,
     130 interrupted (the best so far is still printed).
     """
-    arguments = search.arguments() | apart.arguments() | thrift.arguments()
-    arguments |= effort.arguments(inputs)
-    outputs.check(inputs, search.sets, effort.checkpoint)
+    arguments = search.arguments() | distances.arguments() | cheap.arguments()
+    arguments |= black_box.arguments(inputs)
+    outputs.check(inputs, search.sets, black_box.checkpoint)
     with showing_progress():
         problem, notices, saved = load_with_table(inputs, reading)
         table = saved if outputs.write_table else None

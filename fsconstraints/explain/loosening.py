@@ -42,7 +42,7 @@ _MOST_TRIES = 32
 
 
 @dataclass(frozen=True)
-class Dial:
+class MovableLimit:
     """One written number, and a way to turn it. Under `for`, it limits every group."""
 
     rule: Rule
@@ -92,54 +92,54 @@ class Dial:
         return Rule(self.rule.source, tuple(conditions))
 
 
-class Turned(NamedTuple):
+class Relaxation(NamedTuple):
     request: Request
     value: Fraction
     smallest: bool
 
 
-def dials(rule: Rule) -> Iterator[Dial]:
+def movable_limits(rule: Rule) -> Iterator[MovableLimit]:
     groups = [list(parts_of(condition)) for condition in rule.conditions]
     for at, first in enumerate(groups[0] if groups else ()):
         limits = [limit for parts in groups if isinstance(limit := parts[at], Limit)]
         others = [part for parts in groups for i, part in enumerate(parts) if i != at]
         if isinstance(first, PairLimit | VifLimit):
-            yield Dial(rule, limits, others, 1)
+            yield MovableLimit(rule, limits, others, 1)
         elif isinstance(first, Compare) and is_number(first.right):
             if any(isinstance(other, Compare) and other.right is first.right for other in others):
                 continue  # In `a <= 3 <= b`, one number sets two limits.
             if first.relation in ("<", "<=", "=="):
-                yield Dial(rule, limits, others, 1)
+                yield MovableLimit(rule, limits, others, 1)
             if first.relation in (">", ">=", "=="):
-                yield Dial(rule, limits, others, -1)
+                yield MovableLimit(rule, limits, others, -1)
 
 
-def turn(request: Request, dial: Dial, clock: Clock) -> Turned | None:
-    """`request` lacks the dial's rule, and cannot be met with it. None if no value helps."""
-    start = math.ceil(dial.sign * dial.written / dial.step)
+def relax(request: Request, movable: MovableLimit, clock: Clock) -> Relaxation | None:
+    """`request` lacks the movable's rule, and cannot be met with it. None if no value helps."""
+    start = math.ceil(movable.sign * movable.written / movable.step)
     tight, covered = None, True
     if request.distance.over_optional:
-        tight, covered = _among_tight(request, dial, start, clock.share(0.3))
-    bisected = _bisected(request, dial, start, clock)
-    found = [turned for turned in (tight, bisected) if turned]
+        tight, covered = _among_tight(request, movable, start, clock.share(0.3))
+    bisected = _bisected(request, movable, start, clock)
+    found = [relaxed for relaxed in (tight, bisected) if relaxed]
     if not found:
         return None
-    nearest = min(found, key=lambda turned: dial.sign * turned.value)
-    return nearest._replace(smallest=covered and all(turned.smallest for turned in found))
+    nearest = min(found, key=lambda relaxed: movable.sign * relaxed.value)
+    return nearest._replace(smallest=covered and all(relaxed.smallest for relaxed in found))
 
 
 def _among_tight(
-    request: Request, dial: Dial, start: int, clock: Clock
-) -> tuple[Turned | None, bool]:
+    request: Request, movable: MovableLimit, start: int, clock: Clock
+) -> tuple[Relaxation | None, bool]:
     """The first position that works only because it makes more features required.
 
     Those leave the distance, so bisection can miss it. Also says whether none was passed over.
     """
-    exact = dial.relation == "=="
+    exact = movable.relation == "=="
     one_set = replace(request, n_sets=1, away_from=(), distance=Distance(Fraction(0)))
 
-    def at(position: int) -> Turned:
-        return _turned(request, dial, position if exact else None, position, True)
+    def at(position: int) -> Relaxation:
+        return _relaxed(request, movable, position if exact else None, position, True)
 
     def required_at(position: int) -> Members:
         clock.check()
@@ -149,7 +149,7 @@ def _among_tight(
         return required_at(position) != required or bool(witness(at(position).request, clock))
 
     with suppress(OutOfTime):
-        if (first := _least(one_set, dial, start, start if exact else None, clock)) is None:
+        if (first := _least(one_set, movable, start, start if exact else None, clock)) is None:
             return None, True
         always, position = required_features(request.question.model, clock)[0], first[0]
         for _ in range(_MOST_TRIES):
@@ -170,22 +170,26 @@ def _next(start: int, holds: Callable[[int], bool]) -> int:
     return start + bisect.bisect_left(range(start, start + reach), True, reach // 2 + 1, key=holds)
 
 
-def _bisected(request: Request, dial: Dial, start: int, clock: Clock) -> Turned | None:
-    if dial.relation != "==":
-        found = _least(request, dial, start, None, clock)
-        return None if found is None else _turned(request, dial, None, *found)
-    while found := _least(request, dial, start, start, clock):
+def _bisected(
+    request: Request, movable: MovableLimit, start: int, clock: Clock
+) -> Relaxation | None:
+    if movable.relation != "==":
+        found = _least(request, movable, start, None, clock)
+        return None if found is None else _relaxed(request, movable, None, *found)
+    while found := _least(request, movable, start, start, clock):
         # Several sets or groups may fit below a value, and yet not all meet it exactly.
-        turned = _turned(request, dial, found[0], *found)
-        if request.n_sets == len(dial.limits) == 1 or witness(turned.request, clock):
-            return turned
+        relaxed = _relaxed(request, movable, found[0], *found)
+        if request.n_sets == len(movable.limits) == 1 or witness(relaxed.request, clock):
+            return relaxed
         start = found[0] + 1
     return None
 
 
-def _turned(request: Request, dial: Dial, low: int | None, high: int, smallest: bool) -> Turned:
-    changed = _adding(request, dial.rule_between(low, high))
-    return Turned(changed, dial.sign * high * dial.step, smallest)
+def _relaxed(
+    request: Request, movable: MovableLimit, low: int | None, high: int, smallest: bool
+) -> Relaxation:
+    changed = _adding(request, movable.rule_between(low, high))
+    return Relaxation(changed, movable.sign * high * movable.step, smallest)
 
 
 def _adding(request: Request, rule: Rule) -> Request:
@@ -193,33 +197,33 @@ def _adding(request: Request, rule: Rule) -> Request:
 
 
 def _least(
-    request: Request, dial: Dial, low: int, floor: int | None, clock: Clock
+    request: Request, movable: MovableLimit, low: int, floor: int | None, clock: Clock
 ) -> tuple[int, bool] | None:
     """The first position from `low` that works, and whether it is proven to be the first."""
-    unlimited = _adding(request, dial.rule_between(floor, None))
+    unlimited = _adding(request, movable.rule_between(floor, None))
     if (sets := witness(unlimited, clock)) is None:
         return None
-    high = dial.needed_by(sets)
-    if (best := _cheapest(unlimited, dial, clock.share(0.5))) and best.features:
-        alone = dial.needed_by([request.question.catalog.numbered(best.features)])
+    high = movable.needed_by(sets)
+    if (best := _cheapest(unlimited, movable, clock.share(0.5))) and best.features:
+        alone = movable.needed_by([request.question.catalog.numbered(best.features)])
         low = max(low, alone) if best.proven else low
         high = min(high, alone) if request.n_sets == 1 else high
     with suppress(OutOfTime):
         while low < high:
             middle = (low + high) // 2
-            if sets := witness(_adding(request, dial.rule_between(floor, middle)), clock):
-                high = min(middle, dial.needed_by(sets))
+            if sets := witness(_adding(request, movable.rule_between(floor, middle)), clock):
+                high = min(middle, movable.needed_by(sets))
             else:
                 low = middle + 1
     return high, low >= high
 
 
-def _cheapest(request: Request, dial: Dial, clock: Clock) -> Best | None:
+def _cheapest(request: Request, movable: MovableLimit, clock: Clock) -> Best | None:
     """For one sum and one set, a search for its minimum is much quicker than bisection."""
-    limit, *more = dial.limits
+    limit, *more = movable.limits
     if more or not isinstance(limit, Compare):
         return None
-    model, used, scale = request.model()[0], limit.left, -dial.sign / dial.step
+    model, used, scale = request.model()[0], limit.left, -movable.sign / movable.step
     weights = [int(used.weights.get(j, 0) * scale) for j in range(model.n_features)]
     fees: dict[int, int] = {}
     for term in used.terms:

@@ -18,7 +18,7 @@ from fsconstraints.dsl.quoting import decimal
 from fsconstraints.explain.conflict import minimal_conflict
 from fsconstraints.explain.joint import Joint, witness
 from fsconstraints.explain.limits import as_written, name_of
-from fsconstraints.explain.loosening import Dial, Turned, dials, turn
+from fsconstraints.explain.loosening import MovableLimit, Relaxation, movable_limits, relax
 from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.best import Best
 from fsconstraints.search.distance import Distance
@@ -57,8 +57,8 @@ def repairs(request: Request, conflict: Sequence[Rule], clock: Clock) -> list[Re
         found += [Repair((_drop(rule),)) for rule in alone if rule is not question.size_rule]
         for rule in alone:
             with suppress(OutOfTime):
-                for change, turned in _loosened(request, _without(request, [rule]), rule, clock):
-                    found.append(Repair((change,), turned.smallest))
+                for change, relaxed in _loosened(request, _without(request, [rule]), rule, clock):
+                    found.append(Repair((change,), relaxed.smallest))
         if any(rule not in question.rules for rule in conflict):
             found.extend(_nearer_sets(request, clock))
         if not found and own:
@@ -91,29 +91,31 @@ def _drop(rule: Rule) -> Change:
 
 def _loosened(
     request: Request, rest: Request, rule: Rule, clock: Clock
-) -> Iterator[tuple[Change, Turned]]:
+) -> Iterator[tuple[Change, Relaxation]]:
     """Each way to put the rule back into `rest` with one of its numbers moved."""
     is_size, is_added = rule is request.question.size_rule, isinstance(rule, Added)
-    for dial in dials(as_written(request.question, rule)) if is_size or not is_added else ():
-        if turned := turn(rest, dial, clock.share(0.7)):
-            change = _moved(dial, turned.value, is_size)
+    for movable in (
+        movable_limits(as_written(request.question, rule)) if is_size or not is_added else ()
+    ):
+        if relaxed := relax(rest, movable, clock.share(0.7)):
+            change = _moved(movable, relaxed.value, is_size)
             if is_added:
-                size = f"size=(1, {turned.value}) (--size 1..{turned.value})"
+                size = f"size=(1, {relaxed.value}) (--size 1..{relaxed.value})"
                 change = replace(change, text=f"allow larger sets with {size}")
-            yield change, turned
+            yield change, relaxed
 
 
-def _moved(dial: Dial, value: Fraction, is_size: bool) -> Change:
-    source, verb = dial.rule.source, "raise" if dial.sign > 0 else "lower"
-    beyond = {"<": "anything above ", ">": "anything below "}.get(dial.relation, "")
-    move = f"from {decimal(dial.written)} to {beyond}{decimal(value)}"
+def _moved(movable: MovableLimit, value: Fraction, is_size: bool) -> Change:
+    source, verb = movable.rule.source, "raise" if movable.sign > 0 else "lower"
+    beyond = {"<": "anything above ", ">": "anything below "}.get(movable.relation, "")
+    move = f"from {decimal(movable.written)} to {beyond}{decimal(value)}"
     if is_size:
-        end = {"<=": "largest ", ">=": "smallest "}.get(dial.relation, "")
-        return Change("size", f"{verb} the {end}size {move}", source, dial.written, value)
-    name = name_of(dial.limits[0])
+        end = {"<=": "largest ", ">=": "smallest "}.get(movable.relation, "")
+        return Change("size", f"{verb} the {end}size {move}", source, movable.written, value)
+    name = name_of(movable.limits[0])
     what = "the limit" if len(name) > _LONG_NAME else f"the limit on {name}"
     text = f"{verb} {what} in {_place(source)} {move}"
-    return Change("limit", text, source, dial.written, value)
+    return Change("limit", text, source, movable.written, value)
 
 
 def _several_changes(
@@ -129,8 +131,8 @@ def _several_changes(
         yield Repair(tuple(changes.values()), smallest)
     for rule in sorted(rules, key=lambda rule: rule is not size_rule) if smallest else ():
         if option := next(_loosened(request, rest, rule, clock), None):
-            changes[rule], turned = option
-            rest, smallest = turned.request, smallest and turned.smallest
+            changes[rule], relaxed = option
+            rest, smallest = relaxed.request, smallest and relaxed.smallest
         elif rule is size_rule:
             return
     if any(change.kind != "drop" for change in changes.values()):

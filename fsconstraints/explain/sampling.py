@@ -15,7 +15,7 @@ from fsconstraints.core.featureset import FeatureSet
 from fsconstraints.core.result import Selection
 from fsconstraints.explain.counting.count import EXACT_WORK, each_diagram
 from fsconstraints.explain.counting.diagram import Diagram, Features, diagram_of
-from fsconstraints.explain.counting.draws import Tests, draw
+from fsconstraints.explain.counting.draws import SetChecks, draw
 from fsconstraints.explain.counting.plan import Plan, plan_for
 from fsconstraints.explain.near import scores_shown
 from fsconstraints.runtime.clock import Clock
@@ -108,7 +108,7 @@ def _batches(
     plan: Plan, clock: Clock, rng: np.random.Generator
 ) -> Iterator[tuple[list[Features], bool]]:
     """Random valid sets, and whether they are exactly uniform."""
-    tests = Tests(plan.model.catalog, plan.checks, clock)
+    tests = SetChecks(plan.model.catalog, plan.checks, clock)
     whole = diagram_of(plan, clock, work=EXACT_WORK)
     if whole is not None:
         yield from ((batch, True) for batch in _by_rejection(whole, tests, rng))
@@ -120,7 +120,7 @@ def _batches(
 
 
 def _by_rejection(
-    whole: Diagram, tests: Tests, rng: np.random.Generator
+    whole: Diagram, tests: SetChecks, rng: np.random.Generator
 ) -> Iterator[list[Features]]:
     tried = passed = 0
     while tried <= _RAREST * (passed + 10):

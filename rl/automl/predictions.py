@@ -10,12 +10,12 @@ import pandas as pd
 
 from fsconstraints.io.files import File
 from fsconstraints.io.tables.cells import Spelling, tidy
-from fsconstraints.io.tables.reader import Hints, Saved, read_data
+from fsconstraints.io.tables.reader import FileTable, ReadOptions, read_data
 from fsconstraints.io.tables.writer import table_file, with_columns
-from fsconstraints.rl.automl.model import Model
+from fsconstraints.rl.automl.model import AutoModel
 
 
-def labels_in(table: Saved, model: Model) -> list[str] | None:
+def labels_in(table: FileTable, model: AutoModel) -> list[str] | None:
     """Each class as the file most often writes it. The reader has made "yes" true, and "01" 1."""
     if model.classes is None or table.layout is None:
         return None
@@ -24,7 +24,9 @@ def labels_in(table: Saved, model: Model) -> list[str] | None:
     return [tidy(pd.Series(texts[places == k]).mode()[0]) for k in range(len(model.classes))]
 
 
-def predicted_file(model: Model, file: File, given: Hints, output: Path) -> tuple[bytes, list[str]]:
+def predicted_file(
+    model: AutoModel, file: File, given: ReadOptions, output: Path
+) -> tuple[bytes, list[str]]:
     """The content for `output`, and notices. Columns that are not read may hold anything."""
     inputs = [each for each in model.inputs if each is not None]
     categories = [each.name for each in inputs if each.kind == "categories"]
@@ -40,7 +42,7 @@ def predicted_file(model: Model, file: File, given: Hints, output: Path) -> tupl
     return content, notices + more
 
 
-def _columns(model: Model, frame: pd.DataFrame) -> pd.DataFrame:
+def _columns(model: AutoModel, frame: pd.DataFrame) -> pd.DataFrame:
     scores, name = model.scores(frame), f"predicted {model.target}"
     if model.classes is None:
         return pd.DataFrame({name: scores[:, 0]})

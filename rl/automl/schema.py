@@ -15,7 +15,7 @@ from fsconstraints.core.errors import Error, suggest
 from fsconstraints.core.featureset import Catalog
 from fsconstraints.data.levels import note_unseen, places_among
 from fsconstraints.data.table import encode, type_column
-from fsconstraints.io.tables.cells import Column, Spelling, data_values
+from fsconstraints.io.tables.cells import Spelling, TextColumn, data_values
 from fsconstraints.problem.notices import listed
 
 _LARGEST = 1e200
@@ -115,7 +115,7 @@ def _parsed(series: pd.Series[Any], spelling: Spelling) -> pd.Series[Any]:
     """Numbers, dates or truths, if that is what all the texts mean."""
     texts = series.astype(object).map(_text, na_action="ignore").fillna("").to_numpy()
     try:
-        column = Column.of(str(series.name), texts, np.arange(len(texts)), spelling)
+        column = TextColumn.of(str(series.name), texts, np.arange(len(texts)), spelling)
         return pd.Series(data_values(column, spelling, []), name=series.name)
     except Error:
         return series

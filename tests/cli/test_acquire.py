@@ -8,7 +8,7 @@ from acquire_support import patients, switched
 from fsconstraints.cli.app import run
 from fsconstraints.core.errors import Error
 from fsconstraints.io.tables.json_records import read_cases
-from fsconstraints.io.tables.reader import Hints
+from fsconstraints.io.tables.reader import ReadOptions
 
 TRAIN = ["acquire", "t.csv", "--target", "y", "--updates", "2"]
 
@@ -98,7 +98,7 @@ def test_refusals(more, code, message, capsys):
 )
 def test_records_are_read_as_they_are_saved(content):
     Path("f").write_bytes(content)
-    assert read_cases("f", Hints())[0] == [{"a": 1}, {"a": "é\u2028"}]
+    assert read_cases("f", ReadOptions())[0] == [{"a": 1}, {"a": "é\u2028"}]
 
 
 @pytest.mark.parametrize(
@@ -114,4 +114,4 @@ def test_records_are_read_as_they_are_saved(content):
 def test_bad_json_names_its_line(text, message):
     Path("f").write_text(text)
     with pytest.raises(Error, match=message):
-        read_cases("f", Hints())
+        read_cases("f", ReadOptions())

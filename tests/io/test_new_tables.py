@@ -12,7 +12,7 @@ from fsconstraints.data.levels import places_among
 from fsconstraints.engineer.formulas import Feature, Formulas
 from fsconstraints.engineer.notation import parse
 from fsconstraints.io.tables.cells import Spelling
-from fsconstraints.io.tables.reader import Hints, read_data
+from fsconstraints.io.tables.reader import ReadOptions, read_data
 from fsconstraints.rl.automl.schema import Input
 
 
@@ -23,7 +23,7 @@ def folder(tmp_path, monkeypatch):
 
 def read(text, **hints):
     Path("t.csv").write_text(text)
-    return read_data("t.csv", Hints(**hints))[0]
+    return read_data("t.csv", ReadOptions(**hints))[0]
 
 
 def test_what_the_training_file_showed_settles_what_a_new_one_leaves_open():

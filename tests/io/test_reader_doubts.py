@@ -11,7 +11,7 @@ from fsconstraints.cli.app import run
 from fsconstraints.data.attributes import attribute_values
 from fsconstraints.io.tables import layout as reader_layout
 from fsconstraints.io.tables.cells import Spelling
-from fsconstraints.io.tables.reader import Hints, read_data
+from fsconstraints.io.tables.reader import ReadOptions, read_data
 from fsconstraints.io.tables.years import first_year
 
 
@@ -51,13 +51,13 @@ TOTALS = {
 def test_totals_are_left_out_wherever_they_stand(read, form, caplog):
     pd.testing.assert_frame_equal(read(HEADER + TOTALS[form], "y"), read(HEADER + NORTH + SOUTH))
     assert "left out" in caplog.text
-    saved, _ = read_data("t.csv", Hints("y"))
+    saved, _ = read_data("t.csv", ReadOptions("y"))
     assert saved.cells(["shop"]).shop.tolist() == list("pqrstu")
 
 
 def test_a_total_among_numbers_is_left_out_of_the_written_table(read):
     assert read("a,y\n1,5\n2,6\nSubtotal,11\n3,7\n4,1\n").a.tolist() == [1, 2, 3, 4]
-    assert read_data("t.csv", Hints("y"))[0].cells(["y"]).y.tolist() == list("5671")
+    assert read_data("t.csv", ReadOptions("y"))[0].cells(["y"]).y.tolist() == list("5671")
 
 
 @pytest.mark.parametrize("name", ["Total", "Total Recall", "average", "Sum 41", "all"])
@@ -146,9 +146,9 @@ def test_years_lie_together(years):
 
 def test_a_model_remembers_the_century(read):
     read("born,y\n5/23/26,1\n1/15/55,0\n7/16/68,1\n")
-    earlier = Spelling.of(read_data("t.csv", Hints())[0].spelling.to_dict())
+    earlier = Spelling.of(read_data("t.csv", ReadOptions())[0].spelling.to_dict())
     read("born,y\n5/23/26,1\n")
-    assert read_data("t.csv", Hints(earlier=earlier))[0].frame.born[0].year == 1926
+    assert read_data("t.csv", ReadOptions(earlier=earlier))[0].frame.born[0].year == 1926
 
 
 def test_the_rest_of_the_file_settles_dates_and_numbers(read, caplog):
@@ -204,7 +204,7 @@ def test_a_code_that_becomes_a_number_is_pointed_out(read, caplog):
 def test_a_model_stored_without_centuries_reads_years_as_in_its_training(read):
     earlier = Spelling.of({"decimal": None, "day_first": False, "missing": []})
     read("born,y\n5/23/68,1\n")
-    assert read_data("t.csv", Hints(earlier=earlier))[0].frame.born[0].year == 2068
+    assert read_data("t.csv", ReadOptions(earlier=earlier))[0].frame.born[0].year == 2068
 
 
 def test_a_last_row_of_small_signed_numbers_is_no_total(read):

@@ -17,7 +17,7 @@ from fsconstraints.core.answer import Answer, Part
 from fsconstraints.core.errors import OutOfTime
 from fsconstraints.dsl.logic import Predicate, Rule
 from fsconstraints.explain.counting.diagram import Diagram, diagram_of
-from fsconstraints.explain.counting.draws import Tests, log_passing
+from fsconstraints.explain.counting.draws import SetChecks, log_passing
 from fsconstraints.explain.counting.plan import Plan, plan_for
 from fsconstraints.explain.counting.thinning import Thinner
 from fsconstraints.explain.wording import counted
@@ -82,7 +82,7 @@ class Share(NamedTuple):
 def count_sets(question: Question, clock: Clock, seed: int = 0, runs: int = _RUNS) -> Count:
     """Raises `OutOfTime` if the clock leaves no time for an estimate."""
     plan, rng = plan_for(question.model), np.random.default_rng(seed)
-    tests = Tests(question.catalog, plan.checks, clock)
+    tests = SetChecks(question.catalog, plan.checks, clock)
     whole = diagram_of(plan, clock, work=EXACT_WORK)
     most = 2**question.model.n_features - 1
     if whole is not None:
@@ -91,7 +91,7 @@ def count_sets(question: Question, clock: Clock, seed: int = 0, runs: int = _RUN
             return Count.exactly(most)
         if most <= _MOST_TESTED:
             with suppress(OutOfTime):  # A slow predicate leaves time for an estimate.
-                hurried = Tests(question.catalog, plan.checks, clock.share(0.5))
+                hurried = SetChecks(question.catalog, plan.checks, clock.share(0.5))
                 return Count.exactly(sum(map(hurried.passes, whole.sets(0))))
     diagrams, logs = each_diagram(plan, whole, clock, rng), list[float]()
     exists = None
@@ -160,14 +160,14 @@ def _shares(
     model: Model, rules: Sequence[Rule], clock: Clock, rng: np.random.Generator
 ) -> list[Share | None]:
     plan = plan_for(model, rules)
-    every = Tests(model.catalog, plan.checks, clock)
+    every = SetChecks(model.catalog, plan.checks, clock)
     others = [[check for check in plan.checks if check.rule is not rule] for rule in rules]
-    tests = [every if c == plan.checks else Tests(model.catalog, c, clock) for c in others]
+    tests = [every if c == plan.checks else SetChecks(model.catalog, c, clock) for c in others]
     whole = diagram_of(plan, clock, work=EXACT_WORK)
     counts = whole.counts() if whole else {}
     if whole and (not every or sum(counts.values()) <= _MOST_TESTED):
 
-        def count(tag: int, test: Tests) -> int:
+        def count(tag: int, test: SetChecks) -> int:
             return sum(map(test.passes, whole.sets(tag))) if test else counts.get(tag, 0)
 
         valid = count(0, every)

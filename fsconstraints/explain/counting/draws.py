@@ -16,7 +16,7 @@ from fsconstraints.runtime.clock import Clock
 from fsconstraints.solvers.model import Check
 
 
-class Tests:
+class SetChecks:
     """Correlation limits, VIF limits and predicates, each tested once for a set."""
 
     def __init__(self, catalog: Catalog, checks: Sequence[Check], clock: Clock) -> None:
@@ -41,7 +41,7 @@ class Tests:
 
 
 def draw(
-    diagram: Diagram, tag: int, n: int, rng: np.random.Generator, pruning: Tests | None = None
+    diagram: Diagram, tag: int, n: int, rng: np.random.Generator, pruning: SetChecks | None = None
 ) -> tuple[list[Features], float]:
     """`n` sets, each as likely as its weight in the diagram, and the logarithm of their share.
 
@@ -75,7 +75,7 @@ def draw(
 
 
 def log_passing(
-    diagram: Diagram, tag: int, tests: Tests, n: int, rng: np.random.Generator
+    diagram: Diagram, tag: int, tests: SetChecks, n: int, rng: np.random.Generator
 ) -> float:
     """The logarithm of an unbiased estimate, from `n` draws, of the sets that pass the tests."""
     if not tests:

@@ -88,7 +88,7 @@ class Spelling:
 
 
 @dataclass(frozen=True)
-class Column:
+class TextColumn:
     """A column as its distinct texts, so that each is interpreted once."""
 
     name: str
@@ -97,15 +97,15 @@ class Column:
     lines: NDArray[np.intp]
 
     @classmethod
-    def of(cls, name: str, cells: Any, lines: NDArray[np.intp], spelling: Spelling) -> Column:
+    def of(cls, name: str, cells: Any, lines: NDArray[np.intp], spelling: Spelling) -> TextColumn:
         codes, distinct = pd.factorize(cells)
         texts = [tidy(text) for text in distinct.tolist()]
         texts = ["" if t.casefold() in EMPTY or t in spelling.missing else t for t in texts]
         return cls(name, texts, codes, lines)
 
-    def take(self, rows: NDArray[np.intp]) -> Column:
+    def take(self, rows: NDArray[np.intp]) -> TextColumn:
         codes, used = pd.factorize(self.codes[rows])
-        return Column(self.name, [self.texts[code] for code in used], codes, self.lines[rows])
+        return TextColumn(self.name, [self.texts[code] for code in used], codes, self.lines[rows])
 
     @property
     def filled(self) -> list[str]:
@@ -159,7 +159,7 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     return None if votes == 0 else "." if votes > 0 else ","
 
 
-def data_values(column: Column, spelling: Spelling, notices: list[str]) -> Any:
+def data_values(column: TextColumn, spelling: Spelling, notices: list[str]) -> Any:
     """The column as numbers, dates, booleans or text. A mix of kinds is refused."""
     filled = column.filled
     if not filled and len(set(column.texts) - {""}) < 2:
@@ -186,14 +186,14 @@ def data_values(column: Column, spelling: Spelling, notices: list[str]) -> Any:
     return column.as_text()
 
 
-def numbers_in(column: Column, spelling: Spelling) -> Any:
+def numbers_in(column: TextColumn, spelling: Spelling) -> Any:
     """The numbers of a column that mostly holds numbers, with gaps for its words. Else None."""
     numbers = _numbers(column, replace(spelling, decimal=spelling.decimal or "."))
     values = _floats(column, numbers)
     return values if 2 * np.isfinite(values).sum() >= len(values) else None
 
 
-def as_labels(column: Column, notices: list[str]) -> Column:
+def as_labels(column: TextColumn, notices: list[str]) -> TextColumn:
     """The target's column, in which `NA` and the like mark a row without a label."""
     words = set(column.texts) - {""}
     marks = {text for text in words if text.casefold() in _NO_LABEL}
@@ -212,11 +212,11 @@ def as_labels(column: Column, notices: list[str]) -> Column:
     return replace(column, texts=["" if text in marks else text for text in column.texts])
 
 
-def _floats(column: Column, numbers: Mapping[str, str]) -> Any:
+def _floats(column: TextColumn, numbers: Mapping[str, str]) -> Any:
     return np.array([float(numbers.get(text, "nan")) for text in column.texts])[column.codes]
 
 
-def _exactly(column: Column, numbers: Mapping[str, str], notices: list[str]) -> Any:
+def _exactly(column: TextColumn, numbers: Mapping[str, str], notices: list[str]) -> Any:
     """Floats, unless they would make two long integers the same."""
     values = _floats(column, numbers)
     if np.nanmax(np.abs(values)) < _LARGEST_EXACT:
@@ -232,7 +232,7 @@ def _exactly(column: Column, numbers: Mapping[str, str], notices: list[str]) -> 
     return column.as_text()
 
 
-def _check_percent(column: Column, numbers: Mapping[str, str]) -> None:
+def _check_percent(column: TextColumn, numbers: Mapping[str, str]) -> None:
     """Beside `5%`, `7` may mean 7% or 700%."""
     marked = [text for text in numbers if "%" in text]
     bare = [text for text in numbers if "%" not in text and float(numbers[text])] if marked else []
@@ -243,7 +243,7 @@ def _check_percent(column: Column, numbers: Mapping[str, str]) -> None:
         )
 
 
-def attribute_cells(column: Column, spelling: Spelling, notices: list[str]) -> Any:
+def attribute_cells(column: TextColumn, spelling: Spelling, notices: list[str]) -> Any:
     """The column with numbers as plain decimal text, which keeps them exact."""
     filled = column.filled
     words = {text.casefold() for text in filled}
@@ -268,7 +268,7 @@ def attribute_cells(column: Column, spelling: Spelling, notices: list[str]) -> A
     return column.spread([meaning.get(text) for text in column.texts], object)
 
 
-def _numbers(column: Column, spelling: Spelling) -> dict[str, str]:
+def _numbers(column: TextColumn, spelling: Spelling) -> dict[str, str]:
     """The plain decimal form of each text that is a number, under the mark that fits most."""
     texts = [t for t in column.filled if ":" not in t and (t[0] in "iI" or not t[0].isalpha())]
     currency = next((found[0] for found in map(_CURRENCY.search, texts) if found), "")
@@ -302,7 +302,7 @@ def _bare(text: str, currency: str) -> str:
     return text[:-1].strip() + "e-2" if text.endswith("%") else text
 
 
-def _dates(column: Column, spelling: Spelling, notices: list[str]) -> dict[str, pd.Timestamp]:
+def _dates(column: TextColumn, spelling: Spelling, notices: list[str]) -> dict[str, pd.Timestamp]:
     """Each text that is a date, in UTC if it has a zone."""
     filled = column.filled
     plain = [text for text in filled if _PLAIN_DATE.fullmatch(text)]
@@ -360,7 +360,7 @@ def day_order(texts: Iterable[str]) -> bool | None:
     return votes > 0 if votes else None
 
 
-def _day_first(column: Column, dates: Sequence[re.Match[str]], spelling: Spelling) -> bool:
+def _day_first(column: TextColumn, dates: Sequence[re.Match[str]], spelling: Spelling) -> bool:
     if (shown := day_order(date[0] for date in dates)) is not None:
         return shown
     if spelling.day_first is not None:
@@ -374,7 +374,7 @@ def _day_first(column: Column, dates: Sequence[re.Match[str]], spelling: Spellin
     return True
 
 
-def _stray(column: Column, parsed: Iterable[str]) -> str | None:
+def _stray(column: TextColumn, parsed: Iterable[str]) -> str | None:
     """The rarest other text, if most cells or most distinct texts were parsed."""
     good = set(parsed)
     others = [text for text in column.filled if text not in good] if good else []
@@ -386,7 +386,7 @@ def _stray(column: Column, parsed: Iterable[str]) -> str | None:
     return None
 
 
-def _look_alikes(column: Column) -> list[str]:
+def _look_alikes(column: TextColumn) -> list[str]:
     """`Aa` and `AA` can be real categories, so such spellings are pointed out, not merged."""
     first: dict[str, str] = {}
     for text in column.texts[:1000]:

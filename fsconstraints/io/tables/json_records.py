@@ -12,7 +12,7 @@ from fsconstraints.core.errors import Error
 from fsconstraints.io.files import File
 from fsconstraints.io.tables.cells import Spelling
 from fsconstraints.io.tables.files import load
-from fsconstraints.io.tables.reader import Hints, reading, table_in
+from fsconstraints.io.tables.reader import ReadOptions, reading, table_in
 from fsconstraints.io.tables.records import is_records, records_in, values_in
 
 
@@ -27,7 +27,7 @@ def read_json(file: File) -> Any:
 
 
 def read_cases(
-    file: File, hints: Hints, worded: Collection[str] = ()
+    file: File, hints: ReadOptions, worded: Collection[str] = ()
 ) -> tuple[pd.DataFrame | list[dict[str, Any]], Spelling, list[str]]:
     """Records if the file is JSON, or else a table whose `worded` columns stay text."""
     with reading(file) as notices:

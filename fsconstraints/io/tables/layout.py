@@ -60,7 +60,7 @@ class Layout:
     from_sheet: bool = False
 
 
-class Rows(io.TextIOBase):
+class RowStream(io.TextIOBase):
     """The table's rows as a stream, so that a large text is never copied.
 
     pandas would pad a short row without a word, so the cells are counted on the way.

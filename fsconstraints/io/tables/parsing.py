@@ -12,7 +12,7 @@ from pandas.api.types import infer_dtype
 
 from fsconstraints.core.errors import Error
 from fsconstraints.io.tables.cells import NO_NUMBER, Spelling, is_number
-from fsconstraints.io.tables.layout import Layout, Rows
+from fsconstraints.io.tables.layout import Layout, RowStream
 from fsconstraints.runtime.progress import quietly
 
 _COMMON_MISSING = ["", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None"]
@@ -45,7 +45,7 @@ def parse(layout: Layout, text: Collection[int], numbers: Spelling | None = None
     positions = list(range(len(layout.names)))
     others = [j for j in positions if j not in text] if numbers else []
     missing = [*_COMMON_MISSING, *filter(str.isprintable, numbers.missing)] if numbers else []
-    rows = Rows(layout)
+    rows = RowStream(layout)
     careful = _COUNTS_ZEROS and numbers and "00000" in layout.text
     precision: dict[str, Any] = {"float_precision": "round_trip"} if careful else {}
     with quietly(pd.errors.DtypeWarning):

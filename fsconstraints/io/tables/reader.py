@@ -17,8 +17,8 @@ from fsconstraints.core.errors import Error, one_of, suggest
 from fsconstraints.core.featureset import Catalog
 from fsconstraints.io.files import File
 from fsconstraints.io.tables.cells import (
-    Column,
     Spelling,
+    TextColumn,
     as_labels,
     attribute_cells,
     century_of,
@@ -45,7 +45,7 @@ _THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
 
 @dataclass(frozen=True)
-class Hints:
+class ReadOptions:
     """What the user knows about a table."""
 
     target: str | None = None
@@ -65,7 +65,7 @@ class Hints:
 
 
 @dataclass(frozen=True, eq=False)
-class Saved:
+class FileTable:
     """A table's values and, unless its format stores types, the text that they were read from."""
 
     frame: pd.DataFrame
@@ -77,11 +77,11 @@ class Saved:
     texts: dict[int, Any] = field(default_factory=dict, kw_only=True)
     """The cells of the columns that were asked for so far, by position."""
 
-    def as_it_stands(self) -> Saved:
+    def as_it_stands(self) -> FileTable:
         """The same rows for writing out: with their index, and with codes such as 007 as text."""
         if self.layout is None:
             frame = self.frame.reset_index(names="") if _has_labels(self.frame) else self.frame
-            return Saved(frame.reset_index(drop=True), None)
+            return FileTable(frame.reset_index(drop=True), None)
         names = self.layout.names
         cells = self.cells([name for j, name in enumerate(names) if name or j == 0])
         columns = {}
@@ -104,8 +104,8 @@ class Saved:
         cells = {name: self.texts[position[name]][rows] for name in names}
         return pd.DataFrame(cells, dtype=object)
 
-    def _column(self, texts: pd.Series[Any]) -> Column:
-        return Column.of("", texts.to_numpy(), np.arange(len(texts)), self.spelling)
+    def _column(self, texts: pd.Series[Any]) -> TextColumn:
+        return TextColumn.of("", texts.to_numpy(), np.arange(len(texts)), self.spelling)
 
 
 def read_table(
@@ -132,7 +132,7 @@ def read_table(
     spelling = Spelling(decimal, day_first, _words(missing))
     if not isinstance(header, bool) and header != "auto":
         raise Error(f"header is True, False or 'auto', not {header!r}.")
-    hints = Hints(
+    hints = ReadOptions(
         target, spelling, _words(categorical), sheet=None if sheet is None else str(sheet),
         header=None if header == "auto" else header,
     )  # fmt: skip
@@ -142,14 +142,16 @@ def read_table(
     return table.frame
 
 
-def read_data(file: File, hints: Hints) -> tuple[Saved, list[str]]:
+def read_data(file: File, hints: ReadOptions) -> tuple[FileTable, list[str]]:
     """A table of data, and notices."""
     with reading(file) as notices:
         content = load(file, hints.spelling.or_else(hints.earlier).missing, notices)
         return table_in(content, hints, notices), notices
 
 
-def table_in(content: str | bytes | pd.DataFrame, hints: Hints, notices: list[str]) -> Saved:
+def table_in(
+    content: str | bytes | pd.DataFrame, hints: ReadOptions, notices: list[str]
+) -> FileTable:
     """The table in what `load` gave."""
     try:
         table, spelling = _found(content, hints, as_data(hints.target), notices)
@@ -162,7 +164,7 @@ def table_in(content: str | bytes | pd.DataFrame, hints: Hints, notices: list[st
         layout = replace(table, names=_checked(table.names, hints))
         saved = _typed(layout, spelling, hints, notices)
     else:
-        saved = Saved(
+        saved = FileTable(
             _stored(table, hints, notices), None, spelling=Spelling(missing=spelling.missing)
         )
     for name in hints.categorical:
@@ -171,7 +173,7 @@ def table_in(content: str | bytes | pd.DataFrame, hints: Hints, notices: list[st
 
 
 def _found(
-    content: str | bytes | pd.DataFrame, hints: Hints, rank: Rank, notices: list[str]
+    content: str | bytes | pd.DataFrame, hints: ReadOptions, rank: Rank, notices: list[str]
 ) -> tuple[Layout | pd.DataFrame, Spelling]:
     """A frame, or where the table is in a text. The spelling has the decimal mark if it shows."""
     spelling, from_sheet = hints.spelling, isinstance(content, bytes)
@@ -196,7 +198,7 @@ def _found(
     return replace(layout, from_sheet=from_sheet), replace(spelling, decimal=mark)
 
 
-def _stored(frame: pd.DataFrame, hints: Hints, notices: list[str]) -> pd.DataFrame:
+def _stored(frame: pd.DataFrame, hints: ReadOptions, notices: list[str]) -> pd.DataFrame:
     """A frame from a format that stores types. Its index becomes columns if it has names."""
     if not len(frame):
         raise Error("The table has a header but no rows.")
@@ -221,7 +223,7 @@ def read_attributes(
     """A table of attributes, indexed by the column that names most features, and notices."""
     with reading(file) as notices:
         content, known = load(file, spelling.missing, notices), set(map(fold, features))
-        hints = Hints(spelling=spelling, header=True)
+        hints = ReadOptions(spelling=spelling, header=True)
         layout, spelling = _found(content, hints, as_attributes(features), notices)
         if not isinstance(layout, Layout):
             frame = _stored(layout, replace(hints, needed=()), notices)
@@ -230,7 +232,7 @@ def read_attributes(
             return frame.set_index(best) if named[best] and not _has_labels(
                 frame
             ) else frame, notices
-        _checked(layout.names, Hints())
+        _checked(layout.names, ReadOptions())
         cells, lines = parse(layout, text=range(len(layout.names)))
         matches = {j: len(known.intersection(map(fold, cells[j]))) for j in cells}
         key = max(cells, key=lambda j: (matches[j], bool(layout.names[j])))
@@ -238,7 +240,7 @@ def read_attributes(
             raise Error("Its first row holds values. Add a header, such as feature,cost.")
         columns = {}
         for j, name in enumerate(layout.names):
-            column = Column.of(name, cells[j], lines, spelling)
+            column = TextColumn.of(name, cells[j], lines, spelling)
             if name and j != key:
                 columns[name] = attribute_cells(column, spelling, notices)
             elif j > key and any(column.texts):
@@ -263,7 +265,7 @@ def reading(file: File) -> Iterator[list[str]]:
     notices[:] = [f"{name}: {notice}" for notice in notices]
 
 
-def _checked(names: Sequence[str], hints: Hints) -> list[str]:
+def _checked(names: Sequence[str], hints: ReadOptions) -> list[str]:
     """The names, with the target spelled as the user spells it."""
     Catalog(name or f"\0{j}" for j, name in enumerate(names))  # It refuses a repeated name.
     if hints.target is not None and hints.target not in names:
@@ -280,13 +282,13 @@ def _checked(names: Sequence[str], hints: Hints) -> list[str]:
     return list(names)
 
 
-def _typed(layout: Layout, found: Spelling, hints: Hints, notices: list[str]) -> Saved:
+def _typed(layout: Layout, found: Spelling, hints: ReadOptions, notices: list[str]) -> FileTable:
     names, spelling, whole = layout.names, found.or_else(hints.earlier), hints.needed is not None
     unused = {j for j, name in enumerate(names) if whole and name not in (hints.needed or ())}
     categorical = {names.index(name) for name in hints.categorical}
     cells, lines = numbers_or_text(layout, spelling, categorical | unused)
     raw = [
-        Column.of(name, cells[j], lines, spelling) if cells[j].dtype.kind == "O" else cells[j]
+        TextColumn.of(name, cells[j], lines, spelling) if cells[j].dtype.kind == "O" else cells[j]
         for j, name in enumerate(names)
     ]
     if found.decimal is None and _later_commas(raw):
@@ -300,7 +302,7 @@ def _typed(layout: Layout, found: Spelling, hints: Hints, notices: list[str]) ->
     columns, shown = {}, spelling
     for j, (name, column) in enumerate(zip(names, raw, strict=True)):
         values: Any = column
-        if isinstance(column, Column):
+        if isinstance(column, TextColumn):
             is_used = j not in unused
             values = (
                 _interpreted(column, spelling, hints, notices) if is_used else _untouched(column)
@@ -320,25 +322,27 @@ def _typed(layout: Layout, found: Spelling, hints: Hints, notices: list[str]) ->
     frame = pd.DataFrame({name: _plain(v) for name, v in columns.items()}, copy=False)
     notices += _on_skipped(layout, np.delete(lines, rows).tolist())
     notices += () if whole else _on_doubts(layout, frame, shown, hints)
-    return Saved(frame, layout, spelling=shown, rows=rows if len(rows) < len(lines) else None)
+    return FileTable(frame, layout, spelling=shown, rows=rows if len(rows) < len(lines) else None)
 
 
 def _later_commas(columns: Sequence[Any]) -> bool:
     """Whether a column of numbers shows decimal commas, which the first rows did not."""
     starts = (
-        c.texts for c in columns if isinstance(c, Column) and any(map(is_number, c.texts[:3]))
+        c.texts for c in columns if isinstance(c, TextColumn) and any(map(is_number, c.texts[:3]))
     )
     return decimal_mark(chain.from_iterable(starts)) == ","
 
 
 def _day_order(columns: Sequence[Any]) -> bool | None:
     """Whether the day is first, if all the columns of dates that show it agree."""
-    dated = (c.texts for c in columns if isinstance(c, Column) and any(map(is_date, c.texts[:3])))
+    dated = (
+        c.texts for c in columns if isinstance(c, TextColumn) and any(map(is_date, c.texts[:3]))
+    )
     orders = set(map(day_order, dated)) - {None}
     return orders.pop() if len(orders) == 1 else None
 
 
-def _shown_by(column: Column, values: Any) -> Spelling:
+def _shown_by(column: TextColumn, values: Any) -> Spelling:
     if values.dtype.kind == "f":
         return Spelling(decimal=decimal_mark(column.texts[:100]))
     start = century_of(column.texts) if values.dtype.kind == "M" else None
@@ -357,7 +361,9 @@ def _on_skipped(layout: Layout, totals: Sequence[int]) -> Iterator[str]:
         yield f"The notes below the table were skipped, from {first[:40]!r} on."
 
 
-def _on_doubts(layout: Layout, frame: pd.DataFrame, shown: Spelling, hints: Hints) -> Iterator[str]:
+def _on_doubts(
+    layout: Layout, frame: pd.DataFrame, shown: Spelling, hints: ReadOptions
+) -> Iterator[str]:
     """Cells that were read as numbers, although they have a second likely meaning."""
     open_mark = shown.decimal is None and layout.separator == ";" and not layout.from_sheet
     thousands, codes = {}, {}
@@ -382,7 +388,7 @@ def _has_codes(texts: pd.Series[Any]) -> bool:
     return bool(re.search(r"\n *(0\d+|\d{16,}) *\n", "\n".join(["", *texts, ""])))
 
 
-def _untouched(column: Column) -> Any:
+def _untouched(column: TextColumn) -> Any:
     """Numbers only if nothing is lost, as it would be from `007` or `5%`."""
     if any(column.texts) and all(map(_BARE.fullmatch, column.texts)):
         return np.array([float(text or "nan") for text in column.texts])[column.codes]
@@ -393,7 +399,9 @@ def _unnamed(position: int) -> Error:
     return Error(f"Column {position + 1} has values but no name. Name it in the header.")
 
 
-def _interpreted(column: Column, spelling: Spelling, hints: Hints, notices: list[str]) -> Any:
+def _interpreted(
+    column: TextColumn, spelling: Spelling, hints: ReadOptions, notices: list[str]
+) -> Any:
     if column.name in hints.categorical:
         return column.as_text()
     if column.name and column.name not in hints.unchecked:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from fsconstraints.core.arrays import Flags, Floats, Ints
-from fsconstraints.io.tables.cells import Column, Spelling, numbers_in
+from fsconstraints.io.tables.cells import Spelling, TextColumn, numbers_in
 
 _SUMS = ("total", "totaal", "sum", "gesamt", "somme", "合计", "合計", "итого")
 _MEANS = ("mean", "average", "avg", "mittelwert", "moyenne", "median")
@@ -26,12 +26,12 @@ _STATISTIC = re.compile(
 _MOST_COLUMNS, _MOST_LABELS = 20, 5000
 
 
-def labelled_totals(columns: Sequence[Column | Any], spelling: Spelling) -> set[int]:
+def labelled_totals(columns: Sequence[TextColumn | Any], spelling: Spelling) -> set[int]:
     """The rows with a label such as "Total" or "North total" that the rest of the table bears out.
 
     A firm may be called Total and a grade "average", so the label alone is not enough.
     """
-    worded = [column for column in columns if isinstance(column, Column)]
+    worded = [column for column in columns if isinstance(column, TextColumn)]
     labels = [(column, *label) for column in worded[:3] for label in _labels(column)]
     if not labels:
         return set()
@@ -39,7 +39,7 @@ def labelled_totals(columns: Sequence[Column | Any], spelling: Spelling) -> set[
     is_data[np.concatenate([rows for *_, rows in labels])] = False
     if is_data.sum() < 2:
         return set()
-    every = [numbers_in(c, spelling) if isinstance(c, Column) else c for c in columns[:50]]
+    every = [numbers_in(c, spelling) if isinstance(c, TextColumn) else c for c in columns[:50]]
     numeric = [values for values in every if values is not None][:_MOST_COLUMNS]
     numbers = np.array(numeric, float).reshape(len(numeric), len(is_data)).T
     holds_numbers = {id(c) for c, values in zip(columns, every, strict=False) if values is not None}
@@ -66,7 +66,7 @@ def labelled_totals(columns: Sequence[Column | Any], spelling: Spelling) -> set[
     return found | _statistics_beside(found, labels[0][0]) if found else found
 
 
-def _statistics_beside(found: set[int], column: Column) -> set[int]:
+def _statistics_beside(found: set[int], column: TextColumn) -> set[int]:
     """The rows such as "SD" and "Max" in a block of summaries at the table's top or bottom."""
     beside: set[int] = set()
     counts, n_rows = np.bincount(column.codes), len(column.codes)
@@ -153,7 +153,7 @@ def _close(exact: Floats, shown: Floats) -> Flags:
     return np.isclose(exact, shown, rtol=5e-3, atol=0)
 
 
-def _labels(column: Column) -> list[tuple[str, Ints]]:
+def _labels(column: TextColumn) -> list[tuple[str, Ints]]:
     """Each text that has a word such as "total", in lower case, and its rows."""
     together = "\n".join(["", *column.texts, ""]).casefold()
     if not any(word in together for word in (*_SUMS, *_MEANS, "\nall", "\noverall")):
@@ -165,11 +165,11 @@ def _labels(column: Column) -> list[tuple[str, Ints]]:
     return [(label, np.array(its_rows)) for label, its_rows in rows.items()]
 
 
-def _before(columns: Sequence[Any], column: Column) -> Sequence[Any]:
+def _before(columns: Sequence[Any], column: TextColumn) -> Sequence[Any]:
     return columns[: next(j for j, each in enumerate(columns) if each is column)]
 
 
-def _filled(column: Column | Any, rows: Ints) -> bool:
-    if isinstance(column, Column):
+def _filled(column: TextColumn | Any, rows: Ints) -> bool:
+    if isinstance(column, TextColumn):
         return any(column.texts[code] for code in column.codes[rows])
     return bool(pd.notna(column[rows]).any())

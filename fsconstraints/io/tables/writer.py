@@ -15,11 +15,11 @@ from fsconstraints.core.text import inert
 from fsconstraints.io.files import check_ending
 from fsconstraints.io.tables.cells import is_number
 from fsconstraints.io.tables.formats import arrow
-from fsconstraints.io.tables.reader import Saved
+from fsconstraints.io.tables.reader import FileTable
 
 
 @dataclass(frozen=True, eq=False)
-class _Wider(Saved):
+class _Wider(FileTable):
     """The columns that the file lacks are spelled with the decimal mark of its own numbers."""
 
     def cells(self, names: Sequence[str]) -> pd.DataFrame:
@@ -35,7 +35,7 @@ class _Wider(Saved):
         return cells[list(names)]
 
 
-def with_columns(table: Saved, made: pd.DataFrame) -> Saved:
+def with_columns(table: FileTable, made: pd.DataFrame) -> FileTable:
     """The table with these columns after its own."""
     if taken := [name for name in made.columns if name in table.frame.columns]:
         raise Error(f"The table already has a column {taken[0]!r}. Drop or rename it.")
@@ -50,7 +50,7 @@ def check_format(path: Path) -> None:
         arrow("Writing Parquet")
 
 
-def table_file(table: Saved, names: Sequence[str], path: Path) -> tuple[bytes, list[str]]:
+def table_file(table: FileTable, names: Sequence[str], path: Path) -> tuple[bytes, list[str]]:
     """Every row of these columns, in the format that the path names, and notices."""
     if path.suffix.lower() == ".csv":
         return _as_csv(table, names)
@@ -59,7 +59,7 @@ def table_file(table: Saved, names: Sequence[str], path: Path) -> tuple[bytes, l
     return content.getvalue(), []
 
 
-def _as_csv(table: Saved, names: Sequence[str]) -> tuple[bytes, list[str]]:
+def _as_csv(table: FileTable, names: Sequence[str]) -> tuple[bytes, list[str]]:
     cells, header = table.cells(names).copy(), list(map(inert_cell, names))
     marked = [name for name in names if inert_cell(name) != name]
     for name in names:
