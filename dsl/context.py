@@ -71,7 +71,7 @@ class Context:
     @cached_property
     def _lookalikes(self) -> dict[str, int | None]:
         found: dict[str, int | None] = {}
-        for j, seen in enumerate(map(look, self.catalog.names)):
+        for j, seen in enumerate(map(visible_form, self.catalog.names)):
             found[seen] = None if seen in found else j
         return found
 

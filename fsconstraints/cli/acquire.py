@@ -150,7 +150,7 @@ def _inputs(files: AcquireFiles, *others: str | Path | None) -> list[File]:
     return [files.data, *filter(None, others)]
 
 
-def _is_curve(options: Training) -> bool:
+def _is_curve(options: AcquireTraining) -> bool:
     return options.curve or len(options.cost_weight or ()) > 1
 
 
@@ -175,7 +175,7 @@ def _check_case(files: AcquireFiles, cases: Given) -> None:
         raise Error(f"--trace {files.trace} is past the last case, {len(cases):,}.")
 
 
-def _held_out(given: Labelled, schema: Schema, options: Training) -> tuple[Ints, Ints]:
+def _held_out(given: Labelled, schema: Schema, options: AcquireTraining) -> tuple[Ints, Ints]:
     """The cases to test on, and those not to learn from, as positions among all cases."""
     if options.holdout == 0 or not schema.fields:
         return np.zeros(0, np.int64), np.zeros(0, np.int64)
