@@ -1,7 +1,7 @@
 """The rule language: `load` parses rules, and `bind` turns them into logic over a catalog."""
 
+from fsconstraints.dsl.context import Facts
 from fsconstraints.dsl.diagnostics import Diagnostic, RuleError
-from fsconstraints.dsl.facts import Facts
 from fsconstraints.dsl.program import Program, Rules, load
 from fsconstraints.dsl.statements import bind, bind_number, bind_units
 

@@ -13,9 +13,8 @@ from functools import cached_property
 from fsconstraints.core.arrays import Floats
 from fsconstraints.dsl import limits
 from fsconstraints.dsl import syntax as s
-from fsconstraints.dsl.context import Context, exact, times, visible_form
+from fsconstraints.dsl.context import Context, asking, exact, times, visible_form
 from fsconstraints.dsl.diagnostics import StatementError
-from fsconstraints.dsl.facts import asking
 from fsconstraints.dsl.logic import Exact, Members
 from fsconstraints.dsl.quoting import decimal, quote, spell
 
@@ -83,6 +82,8 @@ class AttributeColumn:
 
 
 class Attributes:
+    """Binds the expressions that have a value for each feature, such as `2 * cost`."""
+
     def __init__(self, context: Context) -> None:
         self.context = context
         self._columns: dict[s.Expr, AttributeColumn] = {}

@@ -8,6 +8,7 @@ from __future__ import annotations
 import dataclasses
 import itertools
 import numbers
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from decimal import Decimal
@@ -54,6 +55,9 @@ Operand: TypeAlias = "Expression | str | float | Decimal | Fraction"
 Group: TypeAlias = "Expression | str | int | Iterable[Group]"
 Operator: TypeAlias = "Callable[[Expression, Operand], Expression]"
 
+_OPEN_ESCAPE = r"(?<!\\)(\\\\)*\\\Z"
+"""An odd number of backslashes at the end."""
+
 
 def _operator(sign: str, reflected: bool = False) -> Operator:
     def apply(self: Expression, other: Operand) -> Expression:
@@ -64,10 +68,18 @@ def _operator(sign: str, reflected: bool = False) -> Operator:
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Expression(Built):
-    """A truth, number, group, family or attribute.
+    """A condition, number, group, family or attribute, as the functions of this module build it.
 
-    `&`, `|`, `~`, `^` and `>>` are and, or, not, xor and implies. With a group on either side,
-    `&`, `|` and `-` combine groups.
+    `&`, `|`, `~`, `^` and `>>` are and, or, not, xor and implies, and `a.iff(b)` is "if and only
+    if". With a group on either side, `&`, `|` and `-` combine groups. `+`, `-`, `*` and the
+    comparisons work on numbers and attributes. `str` gives the text in the rule language.
+
+    Attributes
+    ----------
+    node : syntax tree
+        The expression as the parser would give it.
+    is_group : bool
+        Whether it is a group, on which `&`, `|` and `-` are set operations.
     """
 
     node: s.Expr
@@ -96,113 +108,410 @@ class Expression(Built):
 
 
 features = Expression(s.Features(), is_group=True)
+"""The group of all features."""
 
 
 def feature(name: str | int) -> Expression:
-    """A column by its name or integer label. As a truth, it means "is selected"."""
+    """Refer to a column. As a condition it means "is selected", and in a sum it is 1 or 0.
+
+    Parameters
+    ----------
+    name : str or int
+        The column's name or integer label. It is never read as a pattern.
+
+    Returns
+    -------
+    Expression
+        A condition that is true or false for each set.
+    """
     return Expression(_name(name))
 
 
 def attribute(name: str) -> Expression:
+    """Refer to a fact that each feature has, such as its cost.
+
+    Parameters
+    ----------
+    name : str
+        A column of the attributes table, "quality" or "missing".
+
+    Returns
+    -------
+    Expression
+        An attribute, for `where`, `sum` and `by`.
+    """
     return Expression(_name(name))
 
 
 def corr(column: str | int) -> Expression:
+    """Refer to each feature's absolute correlation with one column.
+
+    Parameters
+    ----------
+    column : str or int
+        Any column of the table, such as the target or an ignored one.
+
+    Returns
+    -------
+    Expression
+        An attribute, for `where`, `sum` and `by`.
+    """
     return _call("corr", _name(column))
 
 
 def group(*members: Group) -> Expression:
-    """The union of names, lists of names and other groups."""
+    """Gather features into one group.
+
+    Parameters
+    ----------
+    *members : str, list or Expression
+        Names, lists of names and groups. Their union is meant.
+
+    Returns
+    -------
+    Expression
+        A group of features.
+    """
     return Expression(_union(members), is_group=True)
 
 
 def glob(pattern: str) -> Expression:
+    """Gather the features whose whole name matches a glob.
+
+    Parameters
+    ----------
+    pattern : str
+        A pattern with `*`, `?` and `[...]`, such as "Soil_*". Case matters.
+
+    Returns
+    -------
+    Expression
+        A group of features.
+    """
     return Expression(s.Text(pattern), is_group=True)
 
 
 def regex(pattern: str) -> Expression:
-    if not isinstance(pattern, str) or not pattern or _ends_in_escape(pattern):
+    """Gather the features in whose name a regular expression is found.
+
+    Parameters
+    ----------
+    pattern : str
+        The regular expression. For `by`, it needs exactly one capture.
+
+    Returns
+    -------
+    Expression
+        A group of features.
+    """
+    if not isinstance(pattern, str) or not pattern or re.search(_OPEN_ESCAPE, pattern):
         raise Error(f"{pattern!r} is not a regex. Pass a whole pattern as a str.")
     return Expression(s.Regex(unquote_regex(quote_regex(pattern))), is_group=True)
 
 
 def where(test: Expression) -> Expression:
+    """Gather the features whose attributes pass a test.
+
+    Parameters
+    ----------
+    test : Expression
+        Comparisons such as `attribute("cost") < 5`, joined by `&`, `|` and `~`.
+
+    Returns
+    -------
+    Expression
+        A group of features.
+    """
     return Expression(s.CallExpr("where", (_operand(test),)), is_group=True)
 
 
 def blank(attribute: Expression | str) -> Expression:
-    """A test for `where`: the attribute's cell is empty."""
+    """Test whether a feature's cell of an attribute is empty.
+
+    Parameters
+    ----------
+    attribute : str or Expression
+        An attribute, or arithmetic on attributes.
+
+    Returns
+    -------
+    Expression
+        A test, for `where`.
+    """
     return _call("blank", _operand(attribute))
 
 
 def by(key: Expression | str) -> Expression:
-    """The family of an attribute's values, or of a regex's one capture."""
+    """Split the features into a group for each value of an attribute, or of a capture.
+
+    Parameters
+    ----------
+    key : str or Expression
+        An attribute, or a `regex` with one capture.
+
+    Returns
+    -------
+    Expression
+        A family of groups, for `count`, `sum` and `for_each`.
+    """
     return _call("by", _operand(key))
 
 
 def family(*groups: Group) -> Expression:
+    """List several groups as a family.
+
+    Parameters
+    ----------
+    *groups : str, list or Expression
+        Each argument is one group.
+
+    Returns
+    -------
+    Expression
+        A family of groups, for `count`, `sum` and `for_each`.
+    """
     return Expression(s.Brackets(tuple(map(_group, groups))))
 
 
 def count(*members: Group) -> Expression:
+    """Count the selected features of a group, or the groups of a family that are in use.
+
+    Parameters
+    ----------
+    *members : str, list or Expression
+        Names, lists of names and groups, or else one family.
+
+    Returns
+    -------
+    Expression
+        A number, to compare with a limit.
+    """
     return _call("count", _union(members))
 
 
 def sum(attribute: Expression | str, over: Group | None = None) -> Expression:
+    """Add up an attribute over the selected features.
+
+    Parameters
+    ----------
+    attribute : str or Expression
+        An attribute, or arithmetic on attributes.
+    over : str, list or Expression, default=None
+        A group to sum over in place of all features. Over a family, each group in use pays its
+        value once.
+
+    Returns
+    -------
+    Expression
+        A number, to compare with a limit.
+    """
     return _call("sum", _operand(attribute), *([] if over is None else [_group(over)]))
 
 
 def any(*members: Group) -> Expression:
+    """State that at least one of these features is selected.
+
+    Parameters
+    ----------
+    *members : str, list or Expression
+        Names, lists of names and groups. Their union is meant.
+
+    Returns
+    -------
+    Expression
+        A condition that is true or false for each set.
+    """
     return _call("any", _union(members))
 
 
 def all(*members: Group) -> Expression:
+    """State that all of these features are selected.
+
+    Parameters
+    ----------
+    *members : str, list or Expression
+        Names, lists of names and groups. Their union is meant.
+
+    Returns
+    -------
+    Expression
+        A condition that is true or false for each set.
+    """
     return _call("all", _union(members))
 
 
 def none(*members: Group) -> Expression:
+    """State that none of these features is selected.
+
+    Parameters
+    ----------
+    *members : str, list or Expression
+        Names, lists of names and groups. Their union is meant.
+
+    Returns
+    -------
+    Expression
+        A condition that is true or false for each set.
+    """
     return _call("none", _union(members))
 
 
 def together(*members: Group) -> Expression:
+    """State that these features are selected all together or not at all.
+
+    Parameters
+    ----------
+    *members : str, list or Expression
+        Names, lists of names and groups. Their union is meant.
+
+    Returns
+    -------
+    Expression
+        A condition that is true or false for each set.
+    """
     return _call("together", _union(members))
 
 
 def correlation(
     members: Group = features, method: Literal["pearson", "spearman"] = "pearson"
 ) -> Expression:
+    """Measure the largest absolute correlation between two selected features.
+
+    Parameters
+    ----------
+    members : str, list or Expression, default=features
+        The features whose pairs count.
+    method : {"pearson", "spearman"}, default="pearson"
+        The kind of correlation.
+
+    Returns
+    -------
+    Expression
+        A measure that takes only an upper limit, in a rule of its own.
+    """
     return _call("correlation", _group(members), *([] if method == "pearson" else [_name(method)]))
 
 
 def vif(members: Group = features) -> Expression:
+    """Measure the largest variance inflation factor among the selected features.
+
+    Parameters
+    ----------
+    members : str, list or Expression, default=features
+        The features that count.
+
+    Returns
+    -------
+    Expression
+        A measure that takes only an upper limit, in a rule of its own.
+    """
     return _call("vif", _group(members))
 
 
 def require(*members: Group) -> Built:
+    """Put these features into every set.
+
+    Parameters
+    ----------
+    *members : str, list or Expression
+        Names, lists of names and groups. Their union is meant.
+
+    Returns
+    -------
+    Built
+        The rule, to pass as `rules`.
+    """
     return Built(s.RequireOrForbid("require", tuple(map(_group, members or [()]))))
 
 
 def forbid(*members: Group) -> Built:
+    """Keep these features out of every set.
+
+    Parameters
+    ----------
+    *members : str, list or Expression
+        Names, lists of names and groups. Their union is meant.
+
+    Returns
+    -------
+    Built
+        The rule, to pass as `rules`.
+    """
     return Built(s.RequireOrForbid("forbid", tuple(map(_group, members or [()]))))
 
 
 def needs(wanting: Group, needed: Group) -> Built:
+    """Allow some features only together with others.
+
+    Parameters
+    ----------
+    wanting : str, list or Expression
+        The features that depend on others.
+    needed : str, list or Expression
+        The features that must all be selected once any of `wanting` is.
+
+    Returns
+    -------
+    Built
+        The rule, to pass as `rules`.
+    """
     return Built(s.NeedsStatement(_group(wanting), _group(needed)))
 
 
 def prefer(weight: float | Decimal | Fraction, truth: Expression | str) -> Built:
+    """Reward the sets for which a condition holds, without ruling out the others.
+
+    Parameters
+    ----------
+    weight : float, Decimal or Fraction
+        What is added to such a set's objective. A negative weight is a penalty.
+    truth : Expression or str
+        The condition, or the name of a feature.
+
+    Returns
+    -------
+    Built
+        The rule, to pass as `rules`.
+    """
     return Built(s.Prefer(_operand(weight), _operand(truth)))
 
 
 def label(text: str, statement: Built) -> Built:
+    """Name a rule for messages and reports. A labelled budget can also serve as a `cost`.
+
+    Parameters
+    ----------
+    text : str
+        The name.
+    statement : Built or Expression
+        The rule.
+
+    Returns
+    -------
+    Built
+        The rule, to pass as `rules`.
+    """
     return Built(s.Label(str(text), _statement(statement)))
 
 
 def for_each(groups: Expression, statement: Callable[[Expression], Built]) -> Built:
-    """`for g in groups: statement(g)`."""
+    """Repeat a rule for each group of a family.
+
+    Parameters
+    ----------
+    groups : Expression
+        The family, from `by` or `family`.
+    statement : callable
+        Takes a group and returns its rule, as `lambda g: count(g) <= 1` does.
+
+    Returns
+    -------
+    Built
+        The rule, to pass as `rules`.
+    """
     variable = s.Name("g")
     body = _statement(statement(Expression(variable, is_group=True)))
-    nodes = [node for level in s.levels(body) for node in level if node is not variable]
+    nodes = [node for node in s.walk(body) if node is not variable]
     taken = {node.text for node in nodes if isinstance(node, s.Name)}
     taken |= {node.name.text for node in nodes if isinstance(node, s.For)}
     name = s.Name(next(g for n in itertools.count() if (g := f"g{n or ''}") not in taken))
@@ -243,10 +552,6 @@ def _continues(before: str, sign: str) -> bool:
 
 def _is_group(value: object) -> bool:
     return isinstance(value, Expression) and value.is_group
-
-
-def _ends_in_escape(pattern: str) -> bool:
-    return (len(pattern) - len(pattern.rstrip("\\"))) % 2 == 1
 
 
 def _call(function: str, *arguments: s.Expr) -> Expression:

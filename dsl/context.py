@@ -1,19 +1,23 @@
-"""The state that all parts of binding share: the table, the current statement and its errors."""
+"""What binding may ask about the table, and the state that all parts of binding share."""
 
 from __future__ import annotations
 
 import itertools
 import unicodedata
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cached_property
+from typing import Literal, Protocol
 
-from fsconstraints.core.errors import suggest
+from fsconstraints.core.arrays import Floats, Pairwise
+from fsconstraints.core.errors import Error, suggest
+from fsconstraints.core.featureset import Catalog
 from fsconstraints.dsl import limits
 from fsconstraints.dsl import syntax as s
 from fsconstraints.dsl.diagnostics import Document, LimitExceeded, StatementError, brief
-from fsconstraints.dsl.facts import Facts
 from fsconstraints.dsl.logic import Exact, Members
 from fsconstraints.dsl.quoting import spell
+from fsconstraints.dsl.syntax import Node
 
 FUNCTIONS = {
     "all": "all(group)",
@@ -34,7 +38,41 @@ _NAMES_COMPARED = 200_000
 """The search for near names stops here, so that many errors on a wide table come quickly."""
 
 
+class Facts(Protocol):
+    """What rules may ask about the table.
+
+    A method is called only if a rule needs it, and may raise `Error` if it has no answer.
+    """
+
+    @property
+    def catalog(self) -> Catalog: ...
+
+    @property
+    def left_out(self) -> Members:
+        """Constant and identifier columns."""
+
+    @property
+    def other_columns(self) -> Mapping[str, str]:
+        """What each column that is no feature is instead, such as "the target" or "ignored"."""
+
+    def quality(self, without: Members) -> Floats:
+        """Each feature's quality, fitted without these features."""
+
+    def missing(self) -> Floats:
+        """Each feature's share of missing values."""
+
+    def corr(self, column: str) -> Floats:
+        """Each feature's absolute correlation with a column."""
+
+    def association(self, method: Literal["pearson", "spearman"]) -> Pairwise: ...
+
+    def vif(self, features: Sequence[int]) -> float:
+        """The largest variance inflation factor among two or more features."""
+
+
 class Context:
+    """The table, the statement that is being bound, and the errors found in it so far."""
+
     def __init__(self, facts: Facts) -> None:
         self.facts = facts
         self.catalog = facts.catalog
@@ -50,12 +88,6 @@ class Context:
         """Those of the current statement."""
         self._members = 0
         self._compared = 0
-
-    @property
-    def forbids(self) -> bool:
-        """Whether the current statement is a `forbid`."""
-        core = s.core(self.statement)
-        return isinstance(core, s.RequireOrForbid) and core.verb == "forbid"
 
     def written(self, node: s.Node) -> str:
         return " ".join(self.document.written(node.span).split("\n"))
@@ -108,7 +140,7 @@ class Context:
         return StatementError(node.span, f"{self.brief(node)} is not {expected}", advice)
 
     def spend(self, node: s.Node, members: int) -> None:
-        """Account for a new group or sum."""
+        """Count the members of a new group or sum, and refuse rules that expand too far."""
         self._members += members
         if self._members > limits.MEMBERS:
             message = f"the rules expand to more than {limits.MEMBERS:,} members of groups and sums"
@@ -121,6 +153,7 @@ def exact(value: Exact) -> Exact:
 
 
 def times(left: Exact, right: Exact, node: s.Node) -> Exact:
+    """Multiply exactly, and refuse a product with too many digits."""
     product = left * right
     if abs(product.numerator) > _LARGEST_PRODUCT or product.denominator > _LARGEST_PRODUCT:
         message = f"this product has more than {limits.PRODUCT_DIGITS} digits"
@@ -131,3 +164,12 @@ def times(left: Exact, right: Exact, node: s.Node) -> Exact:
 def visible_form(name: str) -> str:
     """A name without what the eye cannot tell apart: kinds of space, and composed accents."""
     return " ".join(unicodedata.normalize("NFC", name).split())
+
+
+@contextmanager
+def asking(node: Node, what: str) -> Iterator[None]:
+    """Report an `Error` from the facts as an error in the rule that asked for them."""
+    try:
+        yield
+    except Error as error:
+        raise StatementError(node.span, f"{what} is not available", str(error)) from None

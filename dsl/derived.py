@@ -1,13 +1,14 @@
-"""Rules see the sources of derived features.
+"""Rewrites rules on a table's own columns so that they also govern derived features.
 
-So they are bound to the table's own columns, and then each "this column is selected" is rewritten
-as "some feature that uses it is". No engine needs to know.
+Each "this column is selected" becomes "some feature that uses it is selected", so no solver needs
+to know about derived features.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from typing import assert_never
 
 import numpy as np
@@ -51,7 +52,7 @@ def _with_sources(features: Iterable[int], catalog: Catalog) -> list[int]:
 
 
 def lifted_number(number: Sum, catalog: Catalog) -> Sum:
-    """A column that several features use becomes a fee, which is paid once."""
+    """Rewrite a sum. A column that several features use becomes a fee, which is paid once."""
     if number.is_constant:
         return number
     weights, fees = {}, []
@@ -65,7 +66,7 @@ def lifted_number(number: Sum, catalog: Catalog) -> Sum:
 
 
 def _rules(rule: Rule, catalog: Catalog) -> Iterator[Rule]:
-    """A limit on pairs says nothing of one feature, whose own sources may already break it."""
+    """Rewrite one rule, and bar each feature whose own sources break a limit of it."""
     conditions = tuple(_condition(condition, catalog) for condition in rule.conditions)
     yield Rule(rule.source, conditions, rule.groups)
     limits = [each for each in rule.conditions if isinstance(each, PairLimit | VifLimit)]
@@ -82,12 +83,12 @@ def _rules(rule: Rule, catalog: Catalog) -> Iterator[Rule]:
 def _condition(condition: Condition, catalog: Catalog) -> Condition:
     match condition:
         case PairLimit(members, limit, _):
-            pairs = Pairwise(len(catalog), _SourcePairs(condition, catalog))
+            pairs = Pairwise(len(catalog), partial(_source_pairs, condition, catalog))
             return PairLimit(catalog.users(members), limit, pairs)
         case VifLimit(members, limit, _):
-            return VifLimit(catalog.users(members), limit, _SourceVif(condition, catalog))
+            return VifLimit(catalog.users(members), limit, partial(_source_vif, condition, catalog))
         case Predicate():
-            return Predicate(_SourcePredicate(condition, catalog))
+            return Predicate(partial(_sources_accepted, condition, catalog))
     return _truth(condition, catalog)
 
 
@@ -114,39 +115,24 @@ def _truth(truth: Truth, catalog: Catalog) -> Truth:
     assert_never(truth)
 
 
-@dataclass(frozen=True, eq=False)
-class _SourcePairs:
-    """For two features, the largest measure between a source of each."""
+def _source_pairs(limit: PairLimit, catalog: Catalog, rows: Ints, columns: Ints) -> Floats:
+    """For each two features, return the largest measure between a source of each."""
 
-    limit: PairLimit
-    catalog: Catalog
-
-    def __call__(self, rows: Ints, columns: Ints) -> Floats:
-        (down, row_starts), (across, column_starts) = self._spread(rows), self._spread(columns)
-        inside = [np.isin(side, list(self.limit.members)) for side in (down, across)]
-        block = np.where(np.outer(*inside), self.limit.measure.block(down, across), 0.0)
-        block = np.maximum.reduceat(block, row_starts, axis=0)
-        return np.maximum.reduceat(block, column_starts, axis=1)
-
-    def _spread(self, features: Ints) -> tuple[Ints, Ints]:
-        lists = [_with_sources([j], self.catalog) for j in features.tolist()]
+    def spread(features: Ints) -> tuple[Ints, Ints]:
+        lists = [_with_sources([j], catalog) for j in features.tolist()]
         return np.concatenate(lists), np.cumsum([0, *map(len, lists[:-1])])
 
-
-@dataclass(frozen=True, eq=False)
-class _SourceVif:
-    limit: VifLimit
-    catalog: Catalog
-
-    def __call__(self, features: Sequence[int]) -> float:
-        inside = [j for j in _with_sources(features, self.catalog) if j in self.limit.members]
-        return self.limit.measure(inside) if len(inside) > 1 else 1.0
+    (down, row_starts), (across, column_starts) = spread(rows), spread(columns)
+    inside = [np.isin(side, list(limit.members)) for side in (down, across)]
+    block = np.where(np.outer(*inside), limit.measure.block(down, across), 0.0)
+    block = np.maximum.reduceat(block, row_starts, axis=0)
+    return np.maximum.reduceat(block, column_starts, axis=1)
 
 
-@dataclass(frozen=True, eq=False)
-class _SourcePredicate:
-    predicate: Predicate
-    catalog: Catalog
+def _source_vif(limit: VifLimit, catalog: Catalog, features: Sequence[int]) -> float:
+    inside = [j for j in _with_sources(features, catalog) if j in limit.members]
+    return limit.measure(inside) if len(inside) > 1 else 1.0
 
-    def __call__(self, features: FeatureSet) -> bool:
-        return self.predicate.accepts(self.catalog.numbered(features.numbers).sources)
+
+def _sources_accepted(predicate: Predicate, catalog: Catalog, features: FeatureSet) -> bool:
+    return predicate.accepts(catalog.numbered(features.numbers).sources)

@@ -28,12 +28,28 @@ class StatementError(Exception):
 
 
 class LimitExceeded(StatementError):
-    """A mistake that ends binding, because going on could take as long again."""
+    """The rules are too large. This ends binding, as going on could take as long again."""
 
 
 @dataclass(frozen=True, slots=True)
 class Diagnostic:
-    """One error. `line` and `column` count from 1, and rules built in Python have no line."""
+    """One error in the rules.
+
+    Attributes
+    ----------
+    message : str
+        What is wrong.
+    suggestion : str
+        How to mend it, or "".
+    file : str or None
+        The rules file, if there is one.
+    line : int or None
+        The line, from 1. Rules built in Python have none.
+    column, length : int
+        Where the error starts in the line, from 1, and how many characters it spans.
+    text : str
+        The line that holds the error.
+    """
 
     message: str
     suggestion: str
@@ -42,7 +58,6 @@ class Diagnostic:
     column: int
     length: int
     text: str
-    """The line that holds the error."""
 
     def __str__(self) -> str:
         place = f"{self.file or '<rules>'}:{self.line}:{self.column}: " if self.line else ""
@@ -61,7 +76,13 @@ class Diagnostic:
 
 
 class RuleError(Error):
-    """Everything that is wrong with the rules, in the order written."""
+    """The rules have errors. The message shows each in its line, with a suggestion.
+
+    Attributes
+    ----------
+    diagnostics : tuple of Diagnostic
+        Every error, in the order written.
+    """
 
     def __init__(self, diagnostics: Sequence[Diagnostic]) -> None:
         super().__init__(tuple(diagnostics))

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from fractions import Fraction
 from typing import assert_never
 
-from fsconstraints.core.errors import Source
 from fsconstraints.core.featureset import FeatureSet
+from fsconstraints.core.result import BudgetUse
 from fsconstraints.dsl.logic import (
     RELATIONS,
     AllOf,
@@ -28,17 +27,8 @@ from fsconstraints.dsl.logic import (
     Rule,
     Sum,
     VifLimit,
+    conjuncts,
 )
-
-
-@dataclass(frozen=True, slots=True)
-class Budget:
-    """How much of an upper limit on a sum of attributes a set uses."""
-
-    source: Source
-    name: str
-    used: Fraction
-    limit: Fraction
 
 
 def holds(condition: Condition, features: FeatureSet) -> bool:
@@ -84,7 +74,7 @@ def bonus(preferences: Iterable[Preference], features: FeatureSet) -> Fraction:
     return sum((p.weight for p in preferences if holds(p.truth, features)), Fraction(0))
 
 
-def budgets(rules: Iterable[Rule], features: FeatureSet) -> list[Budget]:
+def budgets(rules: Iterable[Rule], features: FeatureSet) -> list[BudgetUse]:
     """The use of each upper limit on a sum of attributes that must always hold."""
     found = []
     for rule in rules:
@@ -92,7 +82,7 @@ def budgets(rules: Iterable[Rule], features: FeatureSet) -> list[Budget]:
             for used, limit in _upper_limits(condition):
                 name = (rule.source.label or used.text) + (f" ({group})" if group else "")
                 amounts = value(used, features), value(limit, features)
-                found.append(Budget(rule.source, name, *amounts))
+                found.append(BudgetUse(rule.source, name, *amounts))
     return found
 
 
@@ -108,10 +98,8 @@ def _total(number: Sum, features: FeatureSet) -> Exact:
 
 
 def _upper_limits(condition: Condition) -> Iterator[tuple[Sum, Sum]]:
-    match condition:
-        case And(operands):
-            for operand in operands:
-                yield from _upper_limits(operand)
-        case Compare(used, "<" | "<=", limit) | Compare(limit, ">" | ">=", used):
-            if used.has_attribute and not limit.has_attribute:
-                yield used, limit
+    for part in conjuncts(condition):
+        match part:
+            case Compare(used, "<" | "<=", limit) | Compare(limit, ">" | ">=", used):
+                if used.has_attribute and not limit.has_attribute:
+                    yield used, limit

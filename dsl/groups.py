@@ -32,6 +32,8 @@ class Definition:
 
 
 class Groups:
+    """Binds the expressions that stand for groups and families, and remembers the results."""
+
     def __init__(self, context: Context) -> None:
         self.context = context
         self.attributes = Attributes(context)
@@ -71,7 +73,7 @@ class Groups:
             case s.Features():
                 return self.everything
             case s.Braces(items):
-                return self.union(items, node)
+                return self.combine(items, node)
             case s.Text() | s.Regex() | s.CallExpr("where"):
                 if self.context.derived and isinstance(node, s.CallExpr):  # It depends on the verb.
                     self._found.pop(node, None)
@@ -82,15 +84,12 @@ class Groups:
                 return members
             case s.Chain(operator="|" | "&" | "-") if "+" not in node.operators:
                 self._refuse_common_part_of_features(node)
-                return self._combine(node.operator, node.items, node)
+                return self.combine(node.items, node, node.operator)
             case s.Number():
                 advice = f"If it is a column, write `{self.context.brief(node)}`."
             case _:
                 advice = "List features as in {a, b}, and combine groups with |, & and -."
         raise self.context.misplaced(node, "a group", advice)
-
-    def union(self, items: tuple[s.Expr, ...], node: s.Statement) -> Members:
-        return self._combine("|", items, node)
 
     def family(self, node: s.Expr) -> Family:
         match node:
@@ -138,7 +137,8 @@ class Groups:
             self.outsiders.append((node, definition.outsider))
         return definition.value
 
-    def _combine(self, sign: str, items: tuple[s.Expr, ...], node: s.Statement) -> Members:
+    def combine(self, items: tuple[s.Expr, ...], node: s.Statement, sign: str = "|") -> Members:
+        """Join groups by `|`, or intersect or subtract them with `&` or `-` as the sign."""
         if len(items) <= 1:
             return self.group(*items) if items else _NOTHING
         parts = tuple(map(self._membership, items))
@@ -261,5 +261,4 @@ class Groups:
 
 def _within(group: s.Statement, attribute: s.Expr) -> s.Expr:
     """The attribute as this group writes it. A remembered result points to an earlier statement."""
-    nodes = (node for level in s.levels(group) for node in level)
-    return next((n for n in nodes if isinstance(n, s.Name) and n == attribute), attribute)
+    return next((n for n in s.walk(group) if isinstance(n, s.Name) and n == attribute), attribute)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any, Literal
@@ -180,3 +180,9 @@ class RuleSet:
     expansions: tuple[Expansion, ...] = ()
     reading_quality: frozenset[Source] = frozenset()
     """The statements that mention `quality`."""
+
+
+def conjuncts(*conditions: Condition) -> Iterator[Condition]:
+    """Yield the parts that must all hold, with each `and` taken apart."""
+    for condition in conditions:
+        yield from conjuncts(*condition.operands) if isinstance(condition, And) else [condition]

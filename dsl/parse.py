@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from importlib import resources
 from typing import Any
@@ -32,7 +32,9 @@ def parse(text: str) -> Iterator[s.Statement | s.Broken]:
         try:
             if unclosed is not None:
                 advice = f"Add the missing {_OPENING[unclosed.type]!r}."
-                _check_strays(tokens, text)
+                for at, token in enumerate(tokens):
+                    if token.type == "STRAY":  # A stray quote is the likelier cause.
+                        raise unexpected(tokens, at, text)
                 raise StatementError(span_of(unclosed), "this bracket is never closed", advice)
             yield _statement(tokens, text)
         except StatementError as mistake:
@@ -81,13 +83,6 @@ def _statements(tokens: Sequence[Token]) -> Iterator[tuple[list[Token], Token | 
 def _closes(token: Token, outer: Token, inner: Token) -> bool:
     """Whether a bracket closes the outer of two open ones, as in `any({a, b)`."""
     return _OPENING[inner.type] != token == _OPENING[outer.type] and outer.line == inner.line
-
-
-def _check_strays(tokens: Sequence[Token], text: str) -> None:
-    """A stray quote is the likelier cause of a bracket that seems to be open."""
-    for at, token in enumerate(tokens):
-        if token.type == "STRAY":
-            raise unexpected(tokens, at, text)
 
 
 def _statement(tokens: Sequence[Token], text: str) -> s.Statement:
@@ -150,6 +145,15 @@ def _alone(operator: str, operators: Sequence[Token], repeats: bool) -> None:
             raise StatementError(span_of(other), message, advice)
 
 
+def _of_parts(kind: Callable[..., s.Node]) -> Any:
+    """Make the method for a node whose fields are its parts, keywords aside."""
+
+    def node(_: object, parts: list[Any]) -> s.Node:
+        return kind(*(part for part in parts if isinstance(part, s.Node)), span=_across(parts))
+
+    return node
+
+
 class _Nodes(Transformer[Token, s.Statement]):
     """One method for each rule of the grammar."""
 
@@ -159,21 +163,12 @@ class _Nodes(Transformer[Token, s.Statement]):
     def listing(self, parts: list[Any]) -> s.RequireOrForbid:
         return s.RequireOrForbid(parts[0].value, tuple(parts[1:]), span=_across(parts))
 
-    def needs(self, parts: list[s.Expr]) -> s.NeedsStatement:
-        return s.NeedsStatement(parts[0], parts[1], span=_across(parts))
-
-    def let(self, parts: list[Any]) -> s.Let:
-        return s.Let(parts[1], parts[2], span=_across(parts))
-
-    def loop(self, parts: list[Any]) -> s.For:
-        return s.For(parts[1], parts[2], parts[3], span=_across(parts))
-
-    def prefer(self, parts: list[Any]) -> s.Prefer:
-        return s.Prefer(parts[1], parts[2], span=_across(parts))
-
     def label(self, parts: list[Any]) -> s.Label:
         return s.Label(parts[0].text, parts[1], span=_across(parts))
 
+    needs, let, loop, prefer, features = map(
+        _of_parts, (s.NeedsStatement, s.Let, s.For, s.Prefer, s.Features)
+    )
     expr = staticmethod(_ranked)
 
     def unary(self, parts: list[Any]) -> s.Unary:
@@ -196,9 +191,6 @@ class _Nodes(Transformer[Token, s.Statement]):
 
     def pattern(self, parts: list[Token]) -> s.Regex:
         return s.Regex(unquote_regex(parts[0]), span=_across(parts))
-
-    def features(self, parts: list[Token]) -> s.Features:
-        return s.Features(span=_across(parts))
 
     def call(self, parts: list[Any]) -> s.CallExpr:
         return s.CallExpr(str(parts[0]), tuple(parts[2:-1]), span=_across(parts))

@@ -16,6 +16,7 @@ from fsconstraints.dsl import limits
 from fsconstraints.dsl import syntax as s
 from fsconstraints.dsl.diagnostics import Diagnostic, Document, RuleError, StatementError
 from fsconstraints.dsl.logic import Predicate, Rule
+from fsconstraints.dsl.mentions import mentions
 from fsconstraints.dsl.printer import show
 
 _FILE_NAME = re.compile(r"[^\n#`\"'(){}<>=,]*\.(fsc|txt|rules)", re.IGNORECASE)
@@ -72,6 +73,12 @@ class Program:
     entries: tuple[Entry | Rule, ...] = ()
     """A predicate needs no binding, so it is a `Rule` already."""
 
+    @property
+    def mentions_quality(self) -> bool:
+        """Whether any statement uses the attribute `quality`."""
+        nodes = (entry.node for entry in self.entries if isinstance(entry, Entry))
+        return any(mentions(node, {}).quality for node in nodes if not isinstance(node, s.Broken))
+
     def check_syntax(self) -> None:
         """Raise the syntax errors now, before a large table is read."""
         errors = [d for e in self.entries if isinstance(e, Entry) for d in e.syntax_errors()]
@@ -89,11 +96,29 @@ def load(rules: Rules) -> Program:
     """Parse text (a `str`), a file (a `Path`), built rules, predicates, or a list of these."""
     entries = tuple(_entries(rules))
     with_lines = {id(e.document) for e in entries if isinstance(e, Entry) and e.document.numbered}
-    return Program(tuple(map(_among_others, entries)) if len(with_lines) > 1 else entries)
+    if len(with_lines) > 1:
+        entries = tuple(
+            replace(e, ambiguous=True) if isinstance(e, Entry) and e.document.file is None else e
+            for e in entries
+        )
+    return Program(entries)
 
 
 def predicate(accepts: Callable[[FeatureSet], bool], label: str | None = None) -> Rule:
-    """A rule that holds for the sets that a function accepts."""
+    """Make a rule that holds for the sets that a function accepts.
+
+    Parameters
+    ----------
+    accepts : callable
+        Takes a `FeatureSet` and returns whether it is allowed.
+    label : str, default=None
+        A name for the rule in messages and reports.
+
+    Returns
+    -------
+    Rule
+        The rule, to pass as `rules`.
+    """
     text = f"predicate {getattr(accepts, '__name__', type(accepts).__name__)}"
     source = Source(f"{label}: {text}" if label else text, label=label)
     return Rule(source, (Predicate(accepts),))
@@ -137,12 +162,6 @@ def _entries(rules: Rules) -> Iterator[Entry | Rule]:
             "Rules are text, a Path, a built rule, a function of a feature set, or a list of "
             f"these, not {type(rules).__name__}."
         )
-
-
-def _among_others(entry: Entry | Rule) -> Entry | Rule:
-    if isinstance(entry, Entry) and entry.document.file is None:
-        return replace(entry, ambiguous=True)
-    return entry
 
 
 def _read(path: Path) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,7 +11,7 @@ from typing import TypeVar
 from fsconstraints.core.errors import Error, Source
 from fsconstraints.dsl import build, limits, logic
 from fsconstraints.dsl import syntax as s
-from fsconstraints.dsl.context import Context
+from fsconstraints.dsl.context import Context, Facts
 from fsconstraints.dsl.derived import lifted_number, lifted_rules
 from fsconstraints.dsl.diagnostics import (
     Diagnostic,
@@ -21,7 +20,6 @@ from fsconstraints.dsl.diagnostics import (
     RuleError,
     StatementError,
 )
-from fsconstraints.dsl.facts import Facts
 from fsconstraints.dsl.groups import AlreadyReported, Definition, Groups
 from fsconstraints.dsl.logic import Expansion, Members, Preference, Rule, RuleSet
 from fsconstraints.dsl.mentions import Mentions, mentions
@@ -50,8 +48,14 @@ def bind_units(over: build.Group, program: Program, facts: Facts) -> tuple[Membe
     A `str` is in the rule language. Names in a list, and built groups, need no quoting.
     """
     text = str(over if isinstance(over, str | build.Expression) else build.group(over))
-    entry, node = _expression(text, "a group or a family", "{a, b} or by(group)")
-    units = _Binder.with_names(program, facts).units(entry, node)
+    binder, users = _Binder(program, facts), facts.catalog.users
+    found = binder.expression(
+        text, binder.groups.either, "a group or a family", "{a, b} or by(group)"
+    )
+    if isinstance(found, frozenset):
+        units = tuple(frozenset([j]) for j in sorted(users(found)))
+    else:
+        units = tuple(dict.fromkeys(users(members) for _, members in found if members))
     if not units:
         raise Error(f"{text!r} holds no features, so no distance can be measured over it.")
     return units
@@ -59,17 +63,11 @@ def bind_units(over: build.Group, program: Program, facts: Facts) -> tuple[Membe
 
 def bind_number(text: str, program: Program, facts: Facts) -> logic.Sum:
     """A number in the rule language, which may use the program's `let` names."""
-    entry, node = _expression(text, "a number", "sum(cost) or count(by(site))")
-    number = _Binder.with_names(program, facts).number(entry, node)
+    binder = _Binder(program, facts)
+    number = binder.expression(
+        text, binder.truths.number, "a number", "sum(cost) or count(by(site))"
+    )
     return lifted_number(number, facts.catalog) if facts.catalog.sources else number
-
-
-def _expression(text: str, wanted: str, examples: str) -> tuple[Entry, s.Expr]:
-    entries = parsed(text, numbered=False)
-    Program(tuple(entries)).check_syntax()
-    if len(entries) != 1 or not isinstance(entries[0].node, s.Expr):
-        raise Error(f"{text!r} is not {wanted}. Write, say, {examples}.")
-    return entries[0], entries[0].node
 
 
 class _Binder:
@@ -96,13 +94,6 @@ class _Binder:
         self.forbidden: set[int] = set()
         self.repeated = 0
 
-    @classmethod
-    def with_names(cls, program: Program, facts: Facts) -> _Binder:
-        """A binder that knows the program's `let` names."""
-        binder = cls(program, facts)
-        binder.rule_set()
-        return binder
-
     def rule_set(self) -> RuleSet:
         self._pass(early=True)
         self.context.unfitted = frozenset(self.forbidden)
@@ -118,23 +109,18 @@ class _Binder:
             frozenset(self.reading_quality),
         )
 
-    def units(self, entry: Entry, node: s.Expr) -> tuple[Members, ...]:
-        over, users = None, self.context.catalog.users
-        with self._binding(len(self.entries), entry):
-            over = self.groups.either(node)
+    def expression(self, text: str, kind: Callable[[s.Expr], T], wanted: str, examples: str) -> T:
+        """Bind a text as one expression of this kind. It may use the program's `let` names."""
+        entries = parsed(text, numbered=False)
+        Program(tuple(entries)).check_syntax()
+        if len(entries) != 1 or not isinstance(entries[0].node, s.Expr):
+            raise Error(f"{text!r} is not {wanted}. Write, say, {examples}.")
+        self.rule_set()
+        with self._binding(len(self.entries), entries[0]):
+            bound = kind(entries[0].node)
             self._refuse_outsiders()
         self._raise_errors()
-        if isinstance(over, frozenset):
-            return tuple(frozenset([j]) for j in sorted(users(over)))
-        return tuple(dict.fromkeys(users(members) for _, members in over or () if members))
-
-    def number(self, entry: Entry, node: s.Expr) -> logic.Sum:
-        number = logic.Sum()
-        with self._binding(len(self.entries), entry):
-            number = self.truths.number(node)
-            self._refuse_outsiders()
-        self._raise_errors()
-        return number
+        return bound
 
     def _survey(self) -> None:
         """Find the `let` names, the statements of the first pass and the features spelled out."""
@@ -153,7 +139,7 @@ class _Binder:
                 self.reading_quality.add(entry.source)
             if name is not None:
                 lets.setdefault(name, mentioned)
-            if name is None and not _forbids(entry.node):
+            if name is None and not s.forbids(entry.node):
                 names |= mentioned.names
             elif not mentioned.quality:
                 self.early.add(at)
@@ -234,7 +220,7 @@ class _Binder:
             bound = self._each(node, lambda: self._condition(core))
             groups = tuple(group for group, _ in bound) if s.loops(node) else ()
             found.append(Rule(source, tuple(condition for _, condition in bound), groups))
-        if not isinstance(core, s.Let) and not _forbids(core):
+        if not isinstance(core, s.Let) and not s.forbids(core):
             self._refuse_outsiders()
         return found + [Expansion(source, *item) for item in self.groups.expansions.items()]
 
@@ -261,7 +247,7 @@ class _Binder:
         for loop in loops:
             passes *= len(self.groups.family(loop.family))
             self.groups.scope = self.groups.scope | {loop.name.text: Definition(frozenset())}
-        self.repeated += passes * sum(map(len, s.levels(loops[-1].body)))
+        self.repeated += passes * len(s.walk(loops[-1].body))
         if self.repeated > limits.REPEATED:
             message = f"for statements expand to more than {limits.REPEATED:,} parts in all"
             raise LimitExceeded(loops[-1].family.span, message, "Nest fewer, or use fewer groups.")
@@ -285,9 +271,9 @@ class _Binder:
     def _condition(self, node: s.Expr | s.RequireOrForbid | s.NeedsStatement) -> logic.Condition:
         match node:
             case s.RequireOrForbid("require", items):
-                return logic.AllOf(self.groups.union(items, node))
+                return logic.AllOf(self.groups.combine(items, node))
             case s.RequireOrForbid(_, items):
-                members = self.groups.union(items, node)
+                members = self.groups.combine(items, node)
                 self.forbidden |= members
                 return logic.Not(logic.AnyOf(members))
             case s.NeedsStatement(wanting, needed):
@@ -304,9 +290,8 @@ class _Binder:
                 let.name.span, f"{name!r} is a column", "Give the group another name."
             )
         if self.lets[name] != at:
-            raise StatementError(
-                let.name.span, f"{name!r} is defined twice", "Give this one another name."
-            )
+            advice = "Give this one another name."
+            raise StatementError(let.name.span, f"{name!r} is defined twice", advice)
         if isinstance(let.value, s.Number):
             advice = "Write the number where it is used, or a column's name in backticks."
             raise StatementError(
@@ -321,7 +306,7 @@ class _Binder:
         context = self.context
         if not context.document.numbered:
             return
-        for node in itertools.chain.from_iterable(s.levels(statement)):
+        for node in s.walk(statement):
             if isinstance(node, s.Chain | s.CallExpr | s.Label):
                 text = context.document.written(node.span)
                 if text in context.catalog.index:
@@ -350,8 +335,3 @@ def _defines(entry: Entry) -> str | None:
         return entry.node.defines
     core = s.core(entry.node)
     return core.name.text if isinstance(core, s.Let) else None
-
-
-def _forbids(statement: s.Statement) -> bool:
-    core = s.core(statement)
-    return isinstance(core, s.RequireOrForbid) and core.verb == "forbid"

@@ -173,6 +173,11 @@ def levels(node: Statement) -> Iterator[list[Statement]]:
         level = [child for parent in level for child in children(parent)]
 
 
+def walk(node: Statement) -> list[Statement]:
+    """Return the node and all that lie below it, breadth first."""
+    return [each for level in levels(node) for each in level]
+
+
 def is_writable(value: Fraction) -> bool:
     """Whether a number is a decimal within the limit on digits."""
     scale: int = 10**limits.DIGITS
@@ -183,24 +188,23 @@ def is_too_deep(node: Statement) -> bool:
     return any(depth > limits.NESTING for depth, _ in enumerate(levels(node)))
 
 
+def heads(node: Statement) -> list[Label | For]:
+    """Return a statement's labels and `for` heads, outermost first."""
+    return [node, *heads(node.body)] if isinstance(node, Label | For) else []
+
+
 def core(node: Statement) -> Statement:
-    """A statement without its labels and `for` heads."""
-    while isinstance(node, Label | For):
-        node = node.body
-    return node
+    """Return a statement without its labels and `for` heads."""
+    return core(node.body) if isinstance(node, Label | For) else node
+
+
+def forbids(node: Statement) -> bool:
+    return isinstance(inner := core(node), RequireOrForbid) and inner.verb == "forbid"
 
 
 def loops(node: Statement) -> list[For]:
-    """A statement's `for` heads, outermost first."""
-    found = []
-    while isinstance(node, Label | For):
-        if isinstance(node, For):
-            found.append(node)
-        node = node.body
-    return found
+    return [head for head in heads(node) if isinstance(head, For)]
 
 
 def label_of(node: Statement) -> str | None:
-    while isinstance(node, For):
-        node = node.body
-    return node.text if isinstance(node, Label) else None
+    return next((head.text for head in heads(node) if isinstance(head, Label)), None)

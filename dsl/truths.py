@@ -30,6 +30,8 @@ from fsconstraints.dsl.quoting import decimal, spell
 
 
 class Truths:
+    """Binds the expressions that are true or false, or a number, for each feature set."""
+
     def __init__(self, groups: Groups) -> None:
         self.groups = groups
         self.context = groups.context
@@ -44,7 +46,7 @@ class Truths:
             case s.Unary("not", operand):
                 return Not(self.truth(operand))
             case s.CallExpr("any" | "all" | "none" | "together" as function):
-                members = self.groups.union(self.context.arguments(node, most=None), node)
+                members = self.groups.combine(self.context.arguments(node, most=None), node)
                 return _quantified(function, members)
             case s.Chain(operator=operator) if operator in s.CONNECTIVES:
                 return _connected(operator, tuple(map(self.truth, node.items)))
@@ -164,7 +166,7 @@ class Truths:
 
     def _total(self, call: s.CallExpr, attribute: s.Expr | None, items: tuple[s.Expr, ...]) -> Sum:
         """A `sum`, or without an attribute a `count`."""
-        over = self.groups.either(items[0]) if len(items) == 1 else self.groups.union(items, call)
+        over = self.groups.either(items[0]) if len(items) == 1 else self.groups.combine(items, call)
         if attribute is not None and isinstance(over, frozenset) and _holds_features(items[0]):
             over |= self.groups.attributes.described(attribute) & self.context.derived
         if attribute is not None and isinstance(over, tuple):
@@ -187,7 +189,7 @@ class Truths:
         unpaid = [j for j in blank - context.unfitted if cells[j]]
         if not unpaid or len({cells[j] for j in context.usable}) == 1:
             return
-        nodes = (node for level in s.levels(context.statement) for node in level)
+        nodes = s.walk(context.statement)
         sums = (node for node in nodes if isinstance(node, s.CallExpr) and node.function == "sum")
         if not any(each != call and each.items[:1] == (attribute,) for each in sums):
             name, group = context.brief(attribute), context.brief(key)

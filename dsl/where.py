@@ -66,8 +66,8 @@ class Where:
     def __init__(self, test: s.Expr, attributes: Attributes) -> None:
         self.attributes, self.context = attributes, attributes.context
         self.scope = attributes.described(test)
-        nodes = list(itertools.chain.from_iterable(s.levels(test)))
-        if self.context.forbids and any(map(_is_measured, nodes)):
+        nodes = s.walk(test)
+        if s.forbids(self.context.statement) and any(map(_is_measured, nodes)):
             self.scope |= self.context.derived  # A ratio may be a proxy where its parts are none.
         self.texts = {node.text for node in nodes if isinstance(node, s.Text)}
 

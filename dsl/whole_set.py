@@ -6,8 +6,8 @@ import math
 from typing import Literal
 
 from fsconstraints.dsl import syntax as s
+from fsconstraints.dsl.context import asking
 from fsconstraints.dsl.diagnostics import StatementError
-from fsconstraints.dsl.facts import asking
 from fsconstraints.dsl.logic import PairLimit, VifLimit
 from fsconstraints.dsl.truths import Truths
 

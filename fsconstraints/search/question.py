@@ -136,8 +136,7 @@ class Question:
         return chosen
 
     def budgets(self, features: FeatureSet) -> tuple[BudgetUse, ...]:
-        budgets = evaluate.budgets(self.rules, features)
-        return tuple(BudgetUse(b.source, b.name, b.used, b.limit) for b in budgets)
+        return tuple(evaluate.budgets(self.rules, features))
 
     def selection(self, features: Sequence[int], gap: float) -> Selection:
         """A checked set as the user sees it.

@@ -155,7 +155,8 @@ class _Writer:
 
     def test(self):
         tests = [
-            f"{self.attribute()} + 0 {self.rng.choice(RELATIONS)} {self.rng.choice(['0', '1', '2.5'])}",
+            f"{self.attribute()} + 0 {self.rng.choice(RELATIONS)} "
+            f"{self.rng.choice(['0', '1', '2.5'])}",
             f'(group {self.rng.choice(["==", "!="])} "{self.value()}" and not blank(group))',
             'tags == "y"',
             "(1 < delay <= 5 and not blank(delay))",
