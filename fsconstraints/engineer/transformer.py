@@ -25,7 +25,7 @@ from fsconstraints.estimators import (
 )
 from fsconstraints.problem.lineage import Carried, carrying
 from fsconstraints.runtime.clock import Clock
-from fsconstraints.runtime.progress import showing
+from fsconstraints.runtime.progress import show_progress
 
 
 class FeatureEngineer(TableMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -76,7 +76,7 @@ class FeatureEngineer(TableMixin, TransformerMixin, BaseEstimator):  # type: ign
         dataset = Dataset(
             X, y, task=task, groups=groups, holdout=self.holdout, random_state=seed, n_jobs=1
         )
-        with explaining_names(self, X), showing():
+        with explaining_names(self, X), show_progress():
             program = dsl.load(self.rules)
             found = engineered(
                 dataset, program, self.attributes, spec, self.n_features, clock, carried

@@ -95,7 +95,7 @@ class _Line:
 
 
 @contextmanager
-def showing() -> Iterator[None]:
+def show_progress() -> Iterator[None]:
     """On a terminal or in a notebook, unless the user has set up logging themselves."""
     if progress.level or progress.hasHandlers() or not _is_watched():
         yield

@@ -25,7 +25,7 @@ def require_torch(user: str, otherwise: str = "") -> None:
 
 
 def generator() -> torch.Generator:
-    """This thread's random stream, as seeded by `torch_to_ourselves`. Draw from no other."""
+    """This thread's random stream, as seeded by `isolated_torch`. Draw from no other."""
     import torch
 
     if not hasattr(_local, "generator"):
@@ -35,7 +35,7 @@ def generator() -> torch.Generator:
 
 
 @contextmanager
-def torch_to_ourselves(seed: int | None = None) -> Iterator[None]:
+def isolated_torch(seed: int | None = None) -> Iterator[None]:
     """One thread is fastest on tensors this small, and gives the same sums on every machine.
 
     The user's settings are back in force afterwards, however the uses in several threads overlap.

@@ -24,7 +24,7 @@ from fsconstraints.rl.acquire.records import (
 from fsconstraints.rl.acquire.tokens import Coder, tokenise
 from fsconstraints.rl.acquire.trace import Acquisition, Purchase, plain_value
 from fsconstraints.runtime.clock import Clock
-from fsconstraints.runtime.pytorch import torch_to_ourselves
+from fsconstraints.runtime.pytorch import isolated_torch
 
 _CASES = 16_384
 
@@ -93,7 +93,7 @@ class Buyer:
             yield self.start(rows_of(cases, np.arange(first, min(len(cases), first + _CASES))))
 
     def _play(self, pool: Episodes, record: Record) -> Floats:
-        with torch_to_ourselves():
+        with isolated_torch():
             self.agent.play(pool, Clock(), record=record)
             return self.judged(pool)
 

@@ -28,7 +28,7 @@ from fsconstraints.rl.acquire.records import Given, as_given
 from fsconstraints.rl.acquire.terms import Terms
 from fsconstraints.rl.acquire.trace import Acquisition
 from fsconstraints.runtime.clock import Clock
-from fsconstraints.runtime.progress import showing
+from fsconstraints.runtime.progress import show_progress
 from fsconstraints.runtime.pytorch import require_torch
 
 if TYPE_CHECKING:
@@ -90,7 +90,7 @@ class CostlyClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """
         self.__dict__.pop("_buyer", None)
         weights = [None if self.cost_weight is None else _weight(self.cost_weight)]
-        with showing():
+        with show_progress():
             (point,) = self._train(X, y, validation, groups, weights)
         self.__dict__.update(vars(point.model), cost_weight=self.cost_weight)
         return self
@@ -109,7 +109,7 @@ class CostlyClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         weights = None if cost_weights is None else list(map(_weight, given))
         if weights == []:
             raise Error("Give at least one cost weight.")
-        with showing():
+        with show_progress():
             points = list(copy.copy(self)._train(X, y, validation, groups, weights))
         return Curve.of(points, points[0].model.full_cost_)
 

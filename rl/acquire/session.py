@@ -17,7 +17,7 @@ from fsconstraints.rl.acquire.cells import LISTS, is_missing
 from fsconstraints.rl.acquire.episodes import Cells
 from fsconstraints.rl.acquire.records import Path
 from fsconstraints.rl.acquire.trace import Acquisition, Purchase, Request, plain_value
-from fsconstraints.runtime.pytorch import torch_to_ourselves
+from fsconstraints.runtime.pytorch import isolated_torch
 
 _ONE = np.zeros(1, np.int64)
 _MOST_ITEMS = 1_000_000
@@ -65,7 +65,7 @@ class Session:
                 f"The model still asks for {self.request}. Give it, or None if it is missing."
             )
         buyer, account = self._buyer, self._pool.account
-        with torch_to_ourselves():
+        with isolated_torch():
             chances = buyer.judged(self._pool)[0]
         cost = buyer.shop.amounts(account.spent)[0]
         return buyer.conclusion(chances, cost, account.bought[0], self._purchases)
@@ -96,7 +96,7 @@ class Session:
                 self._ask(shown, np.zeros_like(shown.row))
             if self._waiting:
                 return
-            with torch_to_ourselves():
+            with isolated_torch():
                 going, cells = self._buyer.agent.decide(self._pool, _ONE)
             if not len(going):
                 return

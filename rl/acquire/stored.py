@@ -23,7 +23,7 @@ from fsconstraints.rl.acquire.network import Classifier
 from fsconstraints.rl.acquire.policy import Policy
 from fsconstraints.rl.acquire.schema import Field, Schema
 from fsconstraints.rl.acquire.tokens import Coder
-from fsconstraints.runtime.pytorch import torch_to_ourselves
+from fsconstraints.runtime.pytorch import isolated_torch
 
 FORMAT = Format("fsconstraints costly classifier", 1)
 
@@ -90,7 +90,7 @@ def save(buyer: Buyer, about: Mapping[str, Any], file: File) -> None:
 
 def load(file: File, functions: Sequence[logic.Rule]) -> tuple[Buyer, dict[str, Any]]:
     """`functions` are the rules that are Python functions, of which a file has only the names."""
-    with FORMAT.read(file) as (manifest, members), torch_to_ourselves(seed=0):
+    with FORMAT.read(file) as (manifest, members), isolated_torch(seed=0):
         fields = (_CODEC.build("field", field) for field in manifest["fields"])
         attributes = {
             name: _CODEC.decode(values) for name, values in manifest["attributes"].items()

@@ -29,7 +29,7 @@ from fsconstraints.rl.acquire.pretraining import (
 )
 from fsconstraints.rl.acquire.tokens import Coder
 from fsconstraints.runtime.clock import Clock, progress
-from fsconstraints.runtime.pytorch import torch_to_ourselves
+from fsconstraints.runtime.pytorch import isolated_torch
 
 _RATE = 3e-3
 _ADAPT_AT = 0.55
@@ -59,7 +59,7 @@ class Course:
         seed: int,
     ) -> None:
         self.lessons, self.updates, self.device, self.seed = lessons, updates, _device(device), seed
-        with torch_to_ourselves(seed):
+        with isolated_torch(seed):
             self.classifier = Classifier(lessons.shop.schema, coders, len(lessons.weights))
         self.classifier.to(self.device).eval()
         self.hurried = False
@@ -71,7 +71,7 @@ class Course:
         progress.info("Pretraining the classifier")
         lessons = self._fresh_lessons()
         fill = fill or functools.partial(at_random, rng=lessons.rng)
-        with torch_to_ourselves(self.seed):
+        with isolated_torch(self.seed):
             check, pools = validation_states(lessons, fill), filled(lessons, fill)
             teach(self.classifier, lessons, pools, check, self._teaching_steps(), _RATE, clock)
 
@@ -79,7 +79,7 @@ class Course:
         """The checkpoint that is best on the validation cases. The pretraining stays as it is."""
         lessons = self._fresh_lessons()
         limited = nullcontext() if lessons.shop.is_plain else lessons.shop.mask.limited(clock)
-        with torch_to_ourselves(self.seed), limited:
+        with isolated_torch(self.seed), limited:
             policy = Policy(lessons.shop.schema, len(lessons.weights)).to(self.device)
             agent = Agent(copy.deepcopy(self.classifier), policy)
             checked = []

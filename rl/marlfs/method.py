@@ -19,7 +19,7 @@ from fsconstraints.rl.marlfs.priors import Priors, white_box_optima
 from fsconstraints.rl.marlfs.reward import Reward
 from fsconstraints.rl.marlfs.states import encoder
 from fsconstraints.rl.masking import Mask, exploring_turns, greedy_turns, literals
-from fsconstraints.runtime.pytorch import torch_to_ourselves
+from fsconstraints.runtime.pytorch import isolated_torch
 from fsconstraints.search.blackbox.stage import Setting, Stage
 from fsconstraints.solvers.model import shape_of
 
@@ -45,7 +45,7 @@ class Marlfs:
         self._rewards: dict[Features, float] = {}
         """Of every set that the agents have seen, with -inf for a failed fit."""
         self._agents: Agents
-        with torch_to_ourselves():
+        with isolated_torch():
             encode = encoder(self._config.states, setting.dataset, self._rng)
             if self._config.agents == "dqn":
                 self._agents = DqnAgents(self._config, self._merit, encode, self._play, self._rng)
@@ -116,7 +116,7 @@ class Marlfs:
             # The batch depends on the evaluations alone, so that n_jobs cannot change a result.
             size = _SMALL_BATCH * (1 + self._stage.cache.spent // _EVALUATIONS_A_SIZE)
             count = min(size, _LARGE_BATCH, self._left)
-            with torch_to_ourselves():
+            with isolated_torch():
                 centre, sets = self._nearby.propose(count)
             if sets:
                 self._score(centre, sets)
@@ -150,7 +150,7 @@ class Marlfs:
             self._nearby.note(features, reward)
         if not self._config.learn or not sets:
             return
-        with torch_to_ourselves():
+        with isolated_torch():
             for features in sets:
                 if math.isfinite(reward := self._rewards[features]):
                     self._agents.observe(before or features, features, reward)
@@ -159,7 +159,7 @@ class Marlfs:
             self._agents.train(len(sets))
 
     def _advantages(self, features: Features) -> Floats:
-        with torch_to_ourselves():
+        with isolated_torch():
             return self._agents.advantages(features, np.arange(self._n))
 
     def _play(self, advantages: Floats) -> Features:

@@ -20,7 +20,7 @@ from fsconstraints.engineer.breeding import Breeder
 from fsconstraints.evaluation import validation
 from fsconstraints.runtime import parallel as blocks
 from fsconstraints.runtime.progress import quietly
-from fsconstraints.runtime.pytorch import torch_to_ourselves
+from fsconstraints.runtime.pytorch import isolated_torch
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.normal(size=(80, 8))).add_prefix("f")
@@ -81,7 +81,7 @@ def test_a_fit_shares_no_random_stream_with_the_program(fit):
     assert future.result() == alone
 
 
-@pytest.mark.parametrize("borrow", [quietly, torch_to_ourselves])
+@pytest.mark.parametrize("borrow", [quietly, isolated_torch])
 def test_overlapping_uses_restore_the_settings(borrow):
     before, first, second = global_state(), borrow(), borrow()
     with ThreadPoolExecutor(1) as one, ThreadPoolExecutor(1) as other:
