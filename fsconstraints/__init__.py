@@ -5,9 +5,9 @@ Names are imported on first use, so that the command line starts without NumPy o
 
 from importlib import import_module
 
-TYPE_CHECKING = False  # Importing `typing` here would delay the handling of Ctrl-C.
+from fsconstraints.core import __version__
 
-__version__ = "0.1.0"
+TYPE_CHECKING = False  # Importing `typing` here would delay the handling of Ctrl-C.
 
 __all__ = [
     "AutoClassifier",

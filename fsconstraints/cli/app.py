@@ -12,7 +12,6 @@ from typing import Any, cast
 import typer
 from typer.core import TyperGroup
 
-from fsconstraints import __version__
 from fsconstraints.cli.acquire_options import acquire
 from fsconstraints.cli.automl_options import automl
 from fsconstraints.cli.check import check
@@ -24,6 +23,7 @@ from fsconstraints.cli.flattening import flattened
 from fsconstraints.cli.frontier import frontier
 from fsconstraints.cli.select import select
 from fsconstraints.cli.terminal import OutputLost, say, write
+from fsconstraints.core import __version__
 from fsconstraints.core.errors import Error, Infeasible, OutOfTime
 
 # Help is plain, as rich's would more than double the time it takes to appear.
