@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from fsconstraints.core.errors import Error
+
 
 class Codec:
     """Converts plain values, tuples, arrays and instances of the classes in one table.
@@ -38,6 +40,8 @@ class Codec:
         match value := self._prepare(value):
             case None | str() | int() | float():
                 return value
+            case np.generic():
+                return value.item()
             case tuple() | list():
                 return [self.encode(item, arrays) for item in value]
             case np.ndarray() if arrays is None:
@@ -50,8 +54,8 @@ class Codec:
                 return {"fraction": [value.numerator, value.denominator]}
             case frozenset():
                 return {"set": sorted(map(int, value))}
-            case Mapping():  # Its keys are feature numbers.
-                return {"map": [[int(key), self.encode(v, arrays)] for key, v in value.items()]}
+            case Mapping():
+                return {"map": self.encode(list(value.items()), arrays)}
         fields = self.fields(value, arrays)
         return {self._tag(value): list(fields.values()) if self._positional else fields}
 
@@ -90,3 +94,12 @@ class Codec:
 
     def _tag(self, value: Any) -> str:
         return next(self._tags[cls] for cls in type(value).__mro__ if cls in self._tags)
+
+
+def stored_labels(classes: Any) -> dict[str, Any]:
+    """Return an array of class labels as JSON values and their NumPy type."""
+    values = (classes.astype(str) if classes.dtype.kind == "M" else classes).tolist()
+    values = [value.item() if isinstance(value, np.generic) else value for value in values]
+    if odd := [value for value in values if not isinstance(value, str | int | float)]:
+        raise Error(f"A class such as {odd[0]!r:.60} cannot be saved. Use text or numbers.")
+    return {"type": classes.dtype.str, "values": values}

@@ -1,24 +1,27 @@
-"""The process in which Z3 runs. It is run as a script, and imports nothing of the package.
+"""The child process in which Z3 runs. It imports little, so that it starts quickly.
 
-Each line of input is an SMT-LIB problem as a JSON string. Each line of output is JSON too: the
-true variables of a solution, or a word that ends the problem.
+Each message is an SMT-LIB problem. The replies are the true variables of each solution found, and
+then whether the search ended with a proof.
 """
 
 from __future__ import annotations
 
-import json
-import os
-import queue
-import signal
-import sys
-import threading
+from collections.abc import Callable
 from typing import Any
 
+from fsconstraints.runtime.processes import connect_to_parent
 
-def solve(text: str) -> str:
+
+def serve() -> None:
+    problems, reply = connect_to_parent()
     import z3
 
     z3.set_param("ctrl_c", False)
+    for text in problems:
+        reply(_solve(z3, text, reply))
+
+
+def _solve(z3: Any, text: str, reply: Callable[[object], None]) -> bool:
     context = z3.Context()
     optimiser = z3.Optimize(ctx=context)
     optimiser.from_string(text)
@@ -26,38 +29,11 @@ def solve(text: str) -> str:
 
     def send_solution(model: Any) -> None:
         if z3.is_true(model.eval(rules, model_completion=True)):
-            send([int(v.name()[1:]) for v in model.decls() if is_variable(v, model)])
-
-    def is_variable(declaration: Any, model: Any) -> bool:
-        return declaration.name().startswith("x") and bool(z3.is_true(model[declaration]))
+            true = (v.name() for v in model.decls() if z3.is_true(model[v]))
+            reply({int(name[1:]) for name in true if name.startswith("x")})
 
     optimiser.set_on_model(send_solution)
     status = optimiser.check()
     if status == z3.sat:
         send_solution(optimiser.model())
-    return "unknown" if status == z3.unknown else "proven"
-
-
-def send(message: object) -> None:
-    print(json.dumps(message), flush=True)
-
-
-def listen(problems: queue.SimpleQueue[str]) -> None:
-    """The input ends when the parent does, however it died, and then so does this process."""
-    try:
-        for line in sys.stdin:
-            problems.put(json.loads(line))
-    finally:
-        os._exit(0)
-
-
-def main() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    problems: queue.SimpleQueue[str] = queue.SimpleQueue()
-    threading.Thread(target=listen, args=(problems,), daemon=True).start()
-    while True:
-        send(solve(problems.get()))
-
-
-if __name__ == "__main__":
-    main()
+    return bool(status != z3.unknown)

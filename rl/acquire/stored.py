@@ -13,9 +13,9 @@ import torch
 from fsconstraints.core.errors import Error, Source
 from fsconstraints.data.vif import Gram, Inflation
 from fsconstraints.dsl import logic
-from fsconstraints.io.archive import Format, stored_labels
-from fsconstraints.io.codec import Codec
+from fsconstraints.io.codec import Codec, stored_labels
 from fsconstraints.io.files import File
+from fsconstraints.io.versioned import ModelFormat
 from fsconstraints.rl.acquire.agent import Agent
 from fsconstraints.rl.acquire.buyer import Buyer
 from fsconstraints.rl.acquire.cost_model import Shop
@@ -25,7 +25,7 @@ from fsconstraints.rl.acquire.schema import Field, Schema
 from fsconstraints.rl.acquire.tokens import Coder
 from fsconstraints.runtime.pytorch import isolated_torch
 
-FORMAT = Format("fsconstraints costly classifier", 1)
+FORMAT = ModelFormat("fsconstraints costly classifier", 1)
 
 _NO_CODE: Any = None
 

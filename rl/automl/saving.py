@@ -6,20 +6,20 @@ import io
 
 import numpy as np
 
-from fsconstraints.io.archive import Format, stored_labels
-from fsconstraints.io.codec import Codec
+from fsconstraints.io.codec import Codec, stored_labels
 from fsconstraints.io.files import File
-from fsconstraints.rl.automl.encoding import Encoder
+from fsconstraints.io.versioned import ModelFormat
 from fsconstraints.rl.automl.ensemble import Blend, Ensemble
-from fsconstraints.rl.automl.fitting import Classes, Fitted, Scale
+from fsconstraints.rl.automl.fitting import ClassScores, Fitted, TargetScale
 from fsconstraints.rl.automl.leaderboard import Leaderboard
-from fsconstraints.rl.automl.model import Model
+from fsconstraints.rl.automl.model import AutoModel
 from fsconstraints.rl.automl.predictors import Kernel, Neighbours, Network, Trees
+from fsconstraints.rl.automl.preprocessing import Preprocessor
 from fsconstraints.rl.automl.schema import Input
 from fsconstraints.rl.automl.store import Run
 from fsconstraints.rl.automl.trials import Member
 
-FORMAT = Format("fsconstraints-automl", 1)
+FORMAT = ModelFormat("fsconstraints-automl", 1)
 
 _CODEC = Codec(
     {
@@ -29,12 +29,12 @@ _CODEC = Codec(
         "member": (Member, "models shares calibration log_prior"),
         "fitted": (Fitted, "encoder predictor link"),
         "encoder": (
-            Encoder,
+            Preprocessor,
             "numbers centres spreads categories lookups keeps_gaps gappy curved knots heights "
             "rotation",
         ),
-        "scale": (Scale, "shift centre spread highest"),
-        "classes": (Classes, "outputs seen n_classes"),
+        "scale": (TargetScale, "shift centre spread highest"),
+        "classes": (ClassScores, "outputs seen n_classes"),
         "trees": (
             Trees,
             "roots outputs n_outputs features thresholds gap_goes_left children leaves",
@@ -48,7 +48,7 @@ _CODEC = Codec(
 _ARRAYS = "arrays.bin"
 
 
-def save(model: Model, file: File) -> None:
+def save(model: AutoModel, file: File) -> None:
     arrays = io.BytesIO()
     manifest = {
         "columns": model.columns,
@@ -65,10 +65,10 @@ def save(model: Model, file: File) -> None:
     FORMAT.write(file, manifest, {_ARRAYS: arrays.getvalue()})
 
 
-def load(file: File) -> Model:
+def load(file: File) -> AutoModel:
     with FORMAT.read(file) as (manifest, members):
         labels, run = manifest["classes"], manifest["run"]
-        model = Model(
+        model = AutoModel(
             tuple(manifest["columns"]),
             bool(manifest["named"]),
             _CODEC.decode(manifest["inputs"]),
@@ -84,7 +84,7 @@ def load(file: File) -> Model:
         return model
 
 
-def _check(model: Model) -> None:
+def _check(model: AutoModel) -> None:
     """A row of gaps must get through. Trees are looked at first, as a bad one would crash."""
     row = np.full((1, len(model.inputs)), np.nan)
     for fitted in (fitted for member in model.ensemble.members for fitted in member.models):

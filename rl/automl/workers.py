@@ -1,19 +1,11 @@
-"""Runs tasks in processes that can be killed, so that no fit can outlast the time limit.
-
-A worker is a fresh interpreter that imports nothing of the user's, so it starts alike from a
-script without a main guard, a notebook or another pool's worker. It ends when its input closes.
-"""
+"""Runs tasks in processes that can be killed, so that no fit can outlast the time limit."""
 
 from __future__ import annotations
 
 import faulthandler
 import functools
 import math
-import os
-import pickle
 import queue
-import subprocess
-import sys
 import threading
 from collections.abc import Callable, Collection, Iterable
 from concurrent.futures import ALL_COMPLETED, Future, ThreadPoolExecutor, wait
@@ -23,8 +15,10 @@ from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
+from fsconstraints.core.errors import OutOfTime
 from fsconstraints.rl.automl.trees import load_libraries
 from fsconstraints.runtime.clock import Clock
+from fsconstraints.runtime.processes import POLL_SECONDS, ChildProcess, connect_to_parent
 from fsconstraints.runtime.progress import quietly
 
 Task = Callable[[Any], Any]
@@ -32,17 +26,18 @@ Task = Callable[[Any], Any]
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 _LONGEST_WAIT = 3600 * 24 * 30
-_BREATH = 0.1
 
 
 @dataclass(frozen=True)
 class Failure:
+    """The result of a task that raised an error, crashed or ran out of time."""
+
     cause: str
     timed_out: bool = False
 
 
 class Pool:
-    """With no `processes`, tasks run in this one as they are submitted."""
+    """Worker processes that share `data`. With 0 `processes`, tasks run here when submitted."""
 
     def __init__(self, data: Any, processes: int, clock: Clock) -> None:
         self.size, self._data = max(processes, 1), data
@@ -87,9 +82,9 @@ _thread_pools = functools.cache(ThreadpoolController)
 def finished(
     futures: Collection[Future[Any]], clock: Clock, until: str = ALL_COMPLETED
 ) -> set[Future[Any]]:
-    """The futures that are done in time. The waits are short, as on Windows they ignore Ctrl-C."""
+    """Wait for all the futures, or for the first, and return those that are done in time."""
     while True:
-        done, pending = wait(futures, min(clock.remaining, _BREATH), until)
+        done, pending = wait(futures, min(clock.remaining, POLL_SECONDS), until)
         if not pending or clock.expired or (done and until != ALL_COMPLETED):
             return done
 
@@ -100,70 +95,40 @@ class _Worker:
     def __init__(self, data: Any, clock: Clock) -> None:
         self._data, self._clock = data, clock
         self._lock, self._closed, self._ready = threading.Lock(), False, False
-        self._process: subprocess.Popen[bytes] | None = None
+        self._child: ChildProcess | None = None
         with suppress(OSError):  # The first task tries again, and reports it.
             self._start()
 
     def run(self, task: Task, limit: float) -> Any:
-        late = threading.Event()
         try:
-            process = self._start()
-            if not self._ready:
-                self._ready = _ask(process, (self._data, min(self._clock.remaining, _LONGEST_WAIT)))
-            timer = threading.Timer(min(limit, _LONGEST_WAIT), _stop, (process, late))
-            timer.start()
-            try:
-                return _ask(process, task)
-            finally:
-                timer.cancel()
-                if late.is_set():
-                    self._end()
-        except (OSError, EOFError, ValueError, pickle.UnpicklingError) as error:
+            child = self._start()
+            if not self._ready:  # Its start does not count against the task's limit.
+                child.send((self._data, min(self._clock.remaining, _LONGEST_WAIT)))
+                self._ready = child.receive(Clock())
+            child.send(task)
+            return child.receive(Clock().share(at_most=limit))
+        except OutOfTime:
+            self._end()
+            return Failure(f"it was stopped after {limit:.1f} s", timed_out=True)
+        except (OSError, EOFError) as error:
             code = self._end()
-            if late.is_set():
-                return Failure(f"it was stopped after {limit:.1f} s", timed_out=True)
             return Failure(f"its process ended with code {code}" if code else f"{error!r}")
 
     def close(self) -> None:
         self._closed = True
         self._end()
 
-    def _start(self) -> subprocess.Popen[bytes]:
+    def _start(self) -> ChildProcess:
         with self._lock:
             if self._closed:
                 raise OSError("the search is over")
-            if self._process is None:
-                path = os.pathsep.join(map(os.path.abspath, sys.path))
-                self._process = subprocess.Popen(
-                    [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.PIPE,
-                    stderr=subprocess.DEVNULL,
-                    env=os.environ | _ONE_THREAD | {"PYTHONPATH": path},
-                    start_new_session=True,  # Ctrl-C is for the parent.
-                )
-            return self._process
+            self._child = self._child or ChildProcess(__name__, **_ONE_THREAD)
+            return self._child
 
     def _end(self) -> int | None:
         with self._lock:
-            process, self._process, self._ready = self._process, None, False
-        if process is None:
-            return None
-        with suppress(OSError), process:
-            process.kill()
-        return process.wait()
-
-
-def _stop(process: subprocess.Popen[bytes], late: threading.Event) -> None:
-    late.set()
-    process.kill()
-
-
-def _ask(process: subprocess.Popen[bytes], message: object) -> Any:
-    assert process.stdin is not None and process.stdout is not None
-    pickle.dump(message, process.stdin, pickle.HIGHEST_PROTOCOL)
-    process.stdin.flush()
-    return pickle.load(process.stdout)
+            child, self._child, self._ready = self._child, None, False
+        return child.kill() if child else None
 
 
 def _guarded(task: Task, data: Any) -> Any:
@@ -175,28 +140,12 @@ def _guarded(task: Task, data: Any) -> Any:
 
 
 def serve() -> None:
-    """The worker's side. What libraries print is kept out of the replies."""
-    replies, messages = os.fdopen(os.dup(1), "wb"), queue.SimpleQueue[Any]()
-    os.dup2(2, 1)
-    # On Windows, a library that loads while a thread is reading standard input can deadlock. So
-    # the requests move to another descriptor, and the libraries are loaded before any is read.
-    requests = os.fdopen(os.dup(0), "rb")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    """Run a worker. Its first message holds the shared data, and each later one is a task."""
+    messages, reply = connect_to_parent()
     load_libraries()
-
-    def listen() -> None:
-        try:
-            while True:
-                messages.put(pickle.load(requests))
-        finally:
-            os._exit(1)
-
-    threading.Thread(target=listen, daemon=True).start()
-    data, seconds = messages.get()
-    # This ends even a fit that hangs with the interpreter's lock, which would stop `listen`.
+    data, seconds = next(messages)
+    # This ends even a fit that hangs with the interpreter's lock, and so misses the parent's end.
     faulthandler.dump_traceback_later(seconds + 5, exit=True)
-    reply = True
-    while True:
-        pickle.dump(reply, replies, pickle.HIGHEST_PROTOCOL)
-        replies.flush()
-        reply = _guarded(messages.get(), data)
+    reply(True)
+    for task in messages:
+        reply(_guarded(task, data))

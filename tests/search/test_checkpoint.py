@@ -14,7 +14,7 @@ from sklearn.metrics import make_scorer
 from sklearn.pipeline import make_pipeline
 
 import fsconstraints as fs
-from fsconstraints.evaluation.model import Case
+from fsconstraints.evaluation.model import SetEvaluator
 
 OPTIONS = {"n_sets": 2, "size": 3, "method": "greedy", "evaluations": 30}
 RNG = np.random.default_rng(0)
@@ -66,8 +66,8 @@ def test_a_torn_log_resumes_to_the_same_result(tmp_path, monkeypatch, kept):
     path.write_bytes(whole[:kept])
     assert problem().alternatives(**OPTIONS, checkpoint=path) == first
     assert path.read_bytes() == whole
-    fits, evaluate = [], Case.evaluate
-    monkeypatch.setattr(Case, "evaluate", lambda *a, **k: fits.append(1) or evaluate(*a, **k))
+    fits, evaluate = [], SetEvaluator.evaluate
+    monkeypatch.setattr(SetEvaluator, "evaluate", lambda *a, **k: fits.append(1) or evaluate(*a, **k))
     assert problem(X.iloc[:, ::-1]).alternatives(**OPTIONS, checkpoint=path) == first
     assert len(fits) <= 5 * 8
 
@@ -103,7 +103,7 @@ def test_a_checkpoint_for_something_else_is_refused(tmp_path, change, message):
 def test_a_file_that_is_no_checkpoint_is_left_alone(tmp_path, content):
     path = tmp_path / "table.csv"
     path.write_bytes(content)
-    with pytest.raises(fs.Error, match="is no checkpoint"):
+    with pytest.raises(fs.Error, match="is not a checkpoint"):
         problem().alternatives(**OPTIONS, checkpoint=path)
     assert path.read_bytes() == content
 

@@ -74,7 +74,7 @@ def test_an_idle_child_is_reused_and_a_dead_one_is_replaced():
 def test_a_busy_child_ends_with_its_input(child):
     z3._take_child().send(z3.smtlib(endless_knapsack()))
     child.stdin.close()
-    assert child.wait(30) == 0
+    assert child.wait(30) == 1
 
 
 def test_a_script_needs_no_main_guard(tmp_path):

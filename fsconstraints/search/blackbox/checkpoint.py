@@ -14,11 +14,17 @@ from fsconstraints.core.errors import Error
 from fsconstraints.core.featureset import Catalog
 from fsconstraints.evaluation.scorer import Features, Scorer, Trial
 from fsconstraints.io.files import as_path
-from fsconstraints.io.versioned import check_version
+from fsconstraints.io.versioned import Format
 from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.blackbox.staleness import first_change
 
-_FORMAT, _VERSION = "fsconstraints checkpoint", 1
+_FORMAT = Format(
+    "fsconstraints checkpoint",
+    version=1,
+    what="a checkpoint",
+    advice="It was left as it is. Name another file for the checkpoint.",
+    version_key="version",
+)
 _LONGEST_HEADER = 1000
 _OTHER_SCORER = "other data, folds, or another model or function"
 
@@ -35,8 +41,7 @@ class Checkpoint(dict[Features, Trial]):
         if not isinstance(path, str | os.PathLike):
             raise Error(f"The checkpoint must be a file's path, not {path!r}.")
         self._path, self._catalog, self._scorer = as_path(path), catalog, scorer
-        self._header = {"format": _FORMAT, "version": _VERSION}
-        self._header |= {"inputs": scorer.digest(), "rules": rules_digest}
+        self._header = _FORMAT.head | {"inputs": scorer.digest(), "rules": rules_digest}
         self.notices: list[str] = []
         with self._errors():
             self._open(self._header)
@@ -93,13 +98,7 @@ class Checkpoint(dict[Features, Trial]):
                 file.truncate(file.tell() - len(torn))
 
     def _compare(self, line: bytes, header: Mapping[str, Any]) -> None:
-        try:
-            found = json.loads(line)
-        except (ValueError, RecursionError):
-            found = None
-        if not isinstance(found, dict) or found.get("format") != _FORMAT:
-            raise self._refusal("is no checkpoint, so it was left as it is")
-        check_version(self._path, found.get("version"), _VERSION)
+        found = _FORMAT.parse(self._path, line)
         # Older files have a "scorer" instead, which is the same digest unless it covers user code.
         older = header["inputs"] if self._scorer.runs_user_code else found.get("scorer")
         if found.get("inputs", older) != header["inputs"]:
