@@ -10,19 +10,19 @@ import pandas as pd
 from benchmarks.automl_peers import SECONDS, split_of
 from benchmarks.automl_tables import Split
 from benchmarks.harness import Cell, Folders, Record, stopwatch
-from fsconstraints.rl.automl.agent import Agent
+from fsconstraints.rl.automl.agent import PipelineAgent
 from fsconstraints.rl.automl.ensemble import Blend, Ensemble
-from fsconstraints.rl.automl.model import Model
+from fsconstraints.rl.automl.model import AutoModel
 from fsconstraints.rl.automl.space import Pipeline
 from fsconstraints.rl.automl.store import read_store
 from fsconstraints.rl.automl.task import Task
-from fsconstraints.rl.automl.training import Budget, Training
+from fsconstraints.rl.automl.training import SearchBudget, Trainer
 
 COLD_EVALUATIONS = 40
 _ROWS, _COLUMNS = 1000, 100
 
 
-class RandomAgent(Agent):
+class RandomAgent(PipelineAgent):
     """Draws a model, then the other steps and every setting, all evenly."""
 
     def propose(self, used: float) -> Pipeline:
@@ -36,7 +36,7 @@ class RandomAgent(Agent):
 
 @dataclass(frozen=True)
 class _Estimator:
-    model: Model
+    model: AutoModel
 
     def predict_proba(self, X: pd.DataFrame) -> np.ndarray:
         return self.model.scores(X)
@@ -51,14 +51,14 @@ def _run(
     rules: str | None = None,
     evaluations: int | None = None,
     store: str | None = "packaged",
-    agent: type[Agent] = Agent,
+    agent: type[PipelineAgent] = PipelineAgent,
 ) -> Record:
     """The steps of `fit`, spelled out so as to score the best single pipeline too."""
     with stopwatch() as times:
-        budget = Budget.starting_now(None if evaluations else SECONDS, evaluations)
+        budget = SearchBudget.starting_now(None if evaluations else SECONDS, evaluations)
         costs = given.costs[given.X.columns].to_frame("cost")
         task = Task(given.X, given.y, rules, costs, task=given.task, random_state=seed, n_jobs=1)
-        training = Training(task, budget, read_store(store), agent)
+        training = Trainer(task, budget, read_store(store), agent)
         model = training.run()
     board, best = model.leaderboard, training.search.library[0]
     member = dict(zip(training.chosen, model.ensemble.members, strict=True)).get(best, best.member)

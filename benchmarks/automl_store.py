@@ -20,7 +20,7 @@ from benchmarks.automl_tables import Source, Split
 from benchmarks.harness import Folders
 from fsconstraints.rl.automl.store import Run
 from fsconstraints.rl.automl.task import Task
-from fsconstraints.rl.automl.training import Budget, Training
+from fsconstraints.rl.automl.training import SearchBudget, Trainer
 
 ROWS, COLD, WARM = 2000, 48, 28
 SOURCES = (
@@ -73,9 +73,9 @@ def _others(rng: np.random.Generator) -> Iterator[tuple[str, object, np.ndarray,
         yield name, X, pd.qcut(y, classes, labels=False, duplicates="drop"), False
 
 
-def searched(given: Split, runs: Mapping[str, Run]) -> Training:
+def searched(given: Split, runs: Mapping[str, Run]) -> Trainer:
     task = Task(given.X, given.y, None, None, task=given.task, n_jobs=1)
-    return Training(task, Budget.starting_now(None, WARM if runs else COLD), runs)
+    return Trainer(task, SearchBudget.starting_now(None, WARM if runs else COLD), runs)
 
 
 def main() -> None:

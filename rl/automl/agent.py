@@ -12,7 +12,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from fsconstraints.rl.automl.space import Pipeline, Space, Steps
+from fsconstraints.rl.automl.space import Pipeline, PipelineSpace, Steps
 
 DEFAULTS = (
     ("standard", "all", "ridge"),
@@ -22,7 +22,7 @@ DEFAULTS = (
     ("standard", "all", "logistic"),
     ("standard", "all", "network"),
 )
-Tip = tuple[Steps, Mapping[str, float]]
+Suggestion = tuple[Steps, Mapping[str, float]]
 """Steps, and settings that did well with them on another table."""
 
 _COLD, _WARM, _LEAST_EPSILON = 1.0, 0.3, 0.1
@@ -71,11 +71,15 @@ class QTable:
             self.values[state] += rate * (max(following, default=reward) - self.values[state])
 
 
-class Agent:
-    """`start` and `tips` come from stored runs, and are empty for a cold start."""
+class PipelineAgent:
+    """`start` and `suggestions` come from stored runs, and are empty for a cold start."""
 
     def __init__(
-        self, space: Space, seed: int, start: Mapping[Steps, float], tips: Sequence[Tip]
+        self,
+        space: PipelineSpace,
+        seed: int,
+        start: Mapping[Steps, float],
+        suggestions: Sequence[Suggestion],
     ) -> None:
         self.space, self.rng = space, np.random.default_rng(seed)
         self.table = QTable(space.paths(), {})
@@ -83,16 +87,22 @@ class Agent:
         self.table.reset(self._adapted({}))
         self.losses: dict[Pipeline, float] = {}
         self.proposed: set[Pipeline] = set()
-        self._tips = [space.pipeline(*tip) for tip in tips if tip[0] in self.table.paths]
+        self._suggestions = [
+            space.pipeline(*suggestion)
+            for suggestion in suggestions
+            if suggestion[0] in self.table.paths
+        ]
         self._first_epsilon = _WARM if start else _COLD
         defaults = [space.pipeline(steps) for steps in DEFAULTS if steps in self.table.paths]
-        self._opening = [*defaults[:2], *self._warm_opening()] if self._tips else defaults
+        self._opening = [*defaults[:2], *self._warm_opening()] if self._suggestions else defaults
 
     def _warm_opening(self) -> list[Pipeline]:
-        """One for each of the likeliest models: the first tip on its best branch."""
+        """One for each of the likeliest models: the first suggestion on its best branch."""
         first: dict[str, Pipeline] = {}
-        for tip in sorted(self._tips, key=lambda tip: -self.table.values[tip.steps]):
-            first.setdefault(tip.model, tip)
+        for suggestion in sorted(
+            self._suggestions, key=lambda suggestion: -self.table.values[suggestion.steps]
+        ):
+            first.setdefault(suggestion.model, suggestion)
         return list(first.values())[:_WARM_OPENING]
 
     def epsilon(self, used: float) -> float:
@@ -144,12 +154,12 @@ class Agent:
         """What to try on this branch, in order of promise."""
         ranked = sorted(self.losses, key=self.losses.__getitem__)
         own = [pipeline for pipeline in ranked if pipeline.steps == steps]
-        tips = [tip for tip in self._tips if tip.steps == steps]
-        yield from tips[:2]
+        suggestions = [suggestion for suggestion in self._suggestions if suggestion.steps == steps]
+        yield from suggestions[:2]
         if not own:
             alike = (dict(pipeline.settings) for pipeline in ranked if pipeline.model == steps[-1])
             yield self.space.pipeline(steps, next(alike, None))
         if self.rng.random() < 0.3:
-            yield from tips
+            yield from suggestions
         centre = own[0] if own else self.space.pipeline(steps)
         yield from (self.space.near(centre, self.rng) for _ in range(_TRIES))

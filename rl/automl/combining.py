@@ -16,7 +16,7 @@ def row_losses(truth: Floats, predicted: Floats) -> Floats:
     """The log loss of probabilities, or the squared error of a single column."""
     if predicted.shape[1] == 1:
         return (truth - predicted[:, 0]) ** 2
-    return metrics.surprises(truth, predicted)
+    return metrics.log_losses(truth, predicted)
 
 
 def combined(scores: Floats, weights: Floats) -> Floats:

@@ -20,11 +20,11 @@ from fsconstraints.io.files import File
 from fsconstraints.problem.base import TimeLimit
 from fsconstraints.problem.lineage import Carried
 from fsconstraints.rl.automl import saving
-from fsconstraints.rl.automl.model import Model
+from fsconstraints.rl.automl.model import AutoModel
 from fsconstraints.rl.automl.store import read_store
 from fsconstraints.rl.automl.task import Task
-from fsconstraints.rl.automl.training import Budget, Training
-from fsconstraints.runtime.progress import showing
+from fsconstraints.rl.automl.training import SearchBudget, Trainer
+from fsconstraints.runtime.progress import show_progress
 
 _METADATA = ("groups", "time")
 
@@ -61,7 +61,7 @@ class _Auto(BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any = None, **metadata: Any) -> Self:
         """Search, and keep the ensemble. `groups` and `time` shape the folds, as in `Problem`."""
-        budget = Budget.starting_now(self.time_limit, self.evaluations)
+        budget = SearchBudget.starting_now(self.time_limit, self.evaluations)
         for name in ("model_", "features_", "leaderboard_"):
             self.__dict__.pop(name, None)  # A failed fit must not leave the old model in use.
         if isinstance(self.rules, _NotSaved):
@@ -83,8 +83,8 @@ class _Auto(BaseEstimator):  # type: ignore[misc]
                 X, y, self.rules, self.attributes, task=self._task, derived=carried,
                 random_state=seed_of(self.random_state), n_jobs=self.n_jobs, **metadata,
             )  # fmt: skip
-        with showing():
-            self._hold(Training(task, budget, runs).run())
+        with show_progress():
+            self._hold(Trainer(task, budget, runs).run())
         for notice in self.notices_:
             warnings.warn(notice, stacklevel=2)
         return self
@@ -126,7 +126,7 @@ class _Auto(BaseEstimator):  # type: ignore[misc]
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
 
-    def _hold(self, model: Model) -> None:
+    def _hold(self, model: AutoModel) -> None:
         self.leaderboard_, self.notices_ = model.leaderboard, model.leaderboard.notices
         self.features_: FeatureSet = Catalog(model.columns).set(model.leaderboard.features)
         if model.classes is not None:

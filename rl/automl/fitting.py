@@ -11,14 +11,14 @@ import numpy as np
 from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.data.splits import Split
 from fsconstraints.rl.automl import shallow, trees
-from fsconstraints.rl.automl.encoding import Encoder, fit_encoder, rotated
-from fsconstraints.rl.automl.lesson import Lesson, Stopping, targets_of
 from fsconstraints.rl.automl.network import network
 from fsconstraints.rl.automl.predictors import Network, Predictor
+from fsconstraints.rl.automl.preprocessing import Preprocessor, fit_preprocessor, rotated
 from fsconstraints.rl.automl.space import Pipeline
+from fsconstraints.rl.automl.training_set import Stopping, TrainingSet, targets_of
 from fsconstraints.runtime.clock import Clock
 
-_LEARNERS: dict[str, tuple[Callable[[Lesson], Predictor], str]] = {
+_LEARNERS: dict[str, tuple[Callable[[TrainingSet], Predictor], str]] = {
     "lightgbm": (trees.boosted, "odds"),
     "random_lightgbm": (trees.boosted, "odds"),
     "extra_trees": (trees.forest, "shares"),
@@ -32,7 +32,7 @@ _LEARNERS: dict[str, tuple[Callable[[Lesson], Predictor], str]] = {
 """With what the outputs are for classes: log odds, shares of votes, or fitted flags."""
 
 _CHUNK = 2000
-_HUNCH_CELLS = 300_000
+_CORRELATION_CELLS = 300_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,21 +56,23 @@ class Data:
         return np.concatenate([self.y[test] for _, test in self.folds])
 
     @functools.cached_property
-    def hunch(self) -> Floats:
+    def correlations(self) -> Floats:
         """Each column's correlation with the target, on a sample that takes only a moment."""
         width = len(self.levels)
         rows = np.random.default_rng(self.seed).permutation(len(self.y))
-        Z, owners, y = _for_trees(self, rows[: max(100, _HUNCH_CELLS // width)], np.arange(width))
+        Z, owners, y = _for_trees(
+            self, rows[: max(100, _CORRELATION_CELLS // width)], np.arange(width)
+        )
         Z, targets = np.clip(np.nan_to_num(Z), -5, 5), targets_of(y, self.n_classes)
         products = np.linalg.norm((targets - targets.mean(axis=0)).T @ Z, axis=0)
-        hunch = np.zeros(width)
-        np.maximum.at(hunch, owners, products / (Z.std(axis=0) + 1e-9))
-        return hunch
+        correlations = np.zeros(width)
+        np.maximum.at(correlations, owners, products / (Z.std(axis=0) + 1e-9))
+        return correlations
 
     def likeliest(self, columns: Sequence[int], n: int) -> tuple[int, ...]:
         """At most `n` of these columns."""
         if len(columns) > n:
-            order = np.argsort(-self.hunch[list(columns)], kind="stable")
+            order = np.argsort(-self.correlations[list(columns)], kind="stable")
             columns = sorted(columns[i] for i in order[:n])
         return tuple(columns)
 
@@ -81,7 +83,7 @@ class Data:
 
 
 @dataclass(frozen=True, eq=False)
-class Scale:
+class TargetScale:
     """How a quantity was standardised. With a `shift`, it was added and the logarithm taken."""
 
     shift: float | None
@@ -90,7 +92,7 @@ class Scale:
     highest: float
 
     @classmethod
-    def of(cls, y: Floats, logged: bool) -> Scale:
+    def of(cls, y: Floats, logged: bool) -> TargetScale:
         shift = float(0 if y.min() > 0 else y.mean() / 4 or 1) if logged else None
         z = cls(shift, 0, 1, 0).forward(y)
         return cls(shift, float(z.mean()), float(z.std()) or 1.0, float(z.max()))
@@ -105,7 +107,7 @@ class Scale:
 
 
 @dataclass(frozen=True, eq=False)
-class Classes:
+class ClassScores:
     """From a predictor's outputs to a score for each class, on the scale of log odds."""
 
     outputs: str
@@ -126,9 +128,9 @@ class Classes:
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
-    encoder: Encoder
+    encoder: Preprocessor
     predictor: Predictor
-    link: Scale | Classes
+    link: TargetScale | ClassScores
 
     def __call__(self, X: Floats) -> Floats:
         """A score for each class, or one column for the quantity."""
@@ -142,14 +144,14 @@ def fit(
     """Every step learns from the training rows alone. The others only say when to stop."""
     (train, check), (preprocessing, features, model) = split, pipeline.steps
     (learn, outputs), X, y = _LEARNERS[model], data.X[train], data.y[train]
-    link: Scale | Classes
+    link: TargetScale | ClassScores
     if data.n_classes:
         seen = np.unique(y).astype(np.int64)
-        link, n_classes = Classes(outputs, seen, data.n_classes), len(seen)
+        link, n_classes = ClassScores(outputs, seen, data.n_classes), len(seen)
         check = check[np.isin(data.y[check], seen)]
         y, check_y = (seen.searchsorted(part).astype(np.float64) for part in (y, data.y[check]))
     else:
-        link, n_classes = Scale.of(y, bool(pipeline["log_target"])), 0
+        link, n_classes = TargetScale.of(y, bool(pipeline["log_target"])), 0
         y, check_y = link.forward(y), link.forward(data.y[check])
     if features == "screen":
         key = train.tobytes(), columns.tobytes()
@@ -159,7 +161,7 @@ def fit(
             ]
         columns = np.sort(data.rankings[key][: max(2, round(pipeline["keep"] * len(columns)))])
     targets, pieces = targets_of(y, n_classes), int(pipeline["pieces"])
-    encoder, Z = fit_encoder(preprocessing, X, data.levels, columns, targets, pieces)
+    encoder, Z = fit_preprocessor(preprocessing, X, data.levels, columns, targets, pieces)
     if np.ptp(y) == 0 or not Z.shape[1]:
         return Fitted(encoder, Network((0 * Z.T @ targets,), (targets.mean(axis=0),)), link)
     if features == "pca":
@@ -169,8 +171,8 @@ def fit(
     if checked is None and stopping.fixed is None:
         stopping = replace(stopping, fixed=50)
     seed = (data.seed + int(train.sum())) % 2**31
-    lesson = Lesson(pipeline, Z, y, n_classes, checked, stopping, clock, seed)
-    return Fitted(encoder, learn(lesson), link)
+    training = TrainingSet(pipeline, Z, y, n_classes, checked, stopping, clock, seed)
+    return Fitted(encoder, learn(training), link)
 
 
 def usefulness(data: Data, rows: Ints, columns: Ints) -> Floats:
@@ -182,8 +184,8 @@ def usefulness(data: Data, rows: Ints, columns: Ints) -> Floats:
 def _for_trees(data: Data, rows: Ints, columns: Ints) -> tuple[Floats, Ints, Floats]:
     """These rows encoded, the place in `columns` that each output comes from, and the target."""
     y, levels = data.y[rows], data.levels[columns]
-    y = y if data.n_classes else Scale.of(y, False).forward(y)
+    y = y if data.n_classes else TargetScale.of(y, False).forward(y)
     targets = targets_of(y, data.n_classes)
-    encoder, Z = fit_encoder("plain", data.X[rows], data.levels, columns, targets)
+    encoder, Z = fit_preprocessor("plain", data.X[rows], data.levels, columns, targets)
     widths = np.array([lookup.shape[1] for lookup in encoder.lookups], np.int64)
     return Z, np.append(np.flatnonzero(levels == 0), np.repeat(np.flatnonzero(levels), widths)), y

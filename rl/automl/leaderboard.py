@@ -18,7 +18,7 @@ from fsconstraints.rl.automl.combining import row_losses
 from fsconstraints.rl.automl.trials import Columns
 
 if TYPE_CHECKING:
-    from fsconstraints.rl.automl.training import Training
+    from fsconstraints.rl.automl.training import Trainer
 
 _SHOWN = 12
 
@@ -27,7 +27,7 @@ Scores = dict[str, float | None]
 
 
 @dataclass(frozen=True)
-class Entry:
+class LeaderboardRow:
     pipeline: str
     settings: dict[str, float]
     status: str
@@ -45,7 +45,7 @@ class Leaderboard(Answer):
     rules: list[str]
     budgets: list[dict[str, Any]]
     validation: Scores
-    entries: list[Entry]
+    entries: list[LeaderboardRow]
     """The pipelines tried on the final columns, in order."""
     sets_raced: int
     evaluations: int
@@ -57,7 +57,9 @@ class Leaderboard(Answer):
 
     @classmethod
     def from_dict(cls, content: dict[str, Any]) -> Leaderboard:
-        return replace(cls(**content), entries=[Entry(**entry) for entry in content["entries"]])
+        return replace(
+            cls(**content), entries=[LeaderboardRow(**entry) for entry in content["entries"]]
+        )
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -106,13 +108,13 @@ def scores_of(truth: Floats, predicted: Floats, unit: float) -> Scores:
     return {"log loss": loss} | {m.name: plain(m.score(truth, predicted, None)) for m in shown}
 
 
-def leaderboard(training: Training, columns: Columns, interrupted: bool) -> Leaderboard:
+def leaderboard(training: Trainer, columns: Columns, interrupted: bool) -> Leaderboard:
     task, race, budget = training.task, training.race, training.budget
     assert training.ensemble is not None
     weights = dict(zip(training.chosen, training.ensemble.blend.shares.tolist(), strict=True))
     searched = training.search.trials if training.search else []
     entries = [
-        Entry(
+        LeaderboardRow(
             str(trial.pipeline),
             dict(trial.pipeline.settings),
             trial.status,
@@ -144,7 +146,7 @@ def leaderboard(training: Training, columns: Columns, interrupted: bool) -> Lead
     )
 
 
-def _notices(training: Training, interrupted: bool) -> Iterator[str]:
+def _notices(training: Trainer, interrupted: bool) -> Iterator[str]:
     trials = training.search.trials if training.search else []
     if interrupted:
         yield "The search was interrupted, so the model is the best so far."

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from fsconstraints.core.arrays import Floats
-from fsconstraints.rl.automl.encoding import fit_encoder
-from fsconstraints.rl.automl.fitting import Data, Scale
-from fsconstraints.rl.automl.lesson import targets_of
+from fsconstraints.rl.automl.fitting import Data, TargetScale
 from fsconstraints.rl.automl.predictors import squared_distances
+from fsconstraints.rl.automl.preprocessing import fit_preprocessor
 from fsconstraints.rl.automl.shallow import solved
+from fsconstraints.rl.automl.training_set import targets_of
 from fsconstraints.rl.automl.trials import Columns
 
 _ROWS, _COLUMNS = 1000, 100
@@ -27,8 +27,10 @@ class Describe:
         rng, n_rows, n_columns = np.random.default_rng(0), len(data.y), len(self.columns)
         rows, columns = rng.permutation(n_rows)[:_ROWS], rng.permutation(self.columns)[:_COLUMNS]
         X, y, levels = data.X[np.ix_(rows, columns)], data.y[rows], data.levels[columns]
-        targets = targets_of(y if data.n_classes else Scale.of(y, False).forward(y), data.n_classes)
-        _, Z = fit_encoder("standard", X, levels, np.arange(len(columns)), targets)
+        targets = targets_of(
+            y if data.n_classes else TargetScale.of(y, False).forward(y), data.n_classes
+        )
+        _, Z = fit_preprocessor("standard", X, levels, np.arange(len(columns)), targets)
         shares = np.exp(data.log_prior) if data.n_classes else np.ones(1)
         described = {
             "log rows": np.log(n_rows),

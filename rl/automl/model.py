@@ -22,7 +22,7 @@ _CHUNK_CELLS = 2_000_000
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class AutoModel:
     columns: tuple[str, ...]
     """All those of the table at fit, in order."""
     named: bool
@@ -50,7 +50,7 @@ class Model:
         return np.asarray(np.vstack([np.empty((0, width)), *parts]) * self.unit)
 
     def finished_run(self) -> Run:
-        if self.run is None or not self.run.tips:
+        if self.run is None or not self.run.suggestions:
             raise Error("No pipeline was tried, so there is no run to save. Allow more time.")
         return self.run
 

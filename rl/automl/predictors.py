@@ -102,7 +102,7 @@ class Kernel:
     level: Floats
 
     def __call__(self, X: Floats) -> Floats:
-        alike = likeness(X * self.stretch, self.centres.astype(np.float64), self.smooth)
+        alike = kernel_matrix(X * self.stretch, self.centres.astype(np.float64), self.smooth)
         return np.asarray(alike @ self.coefficients + self.level)
 
 
@@ -132,7 +132,7 @@ def squared_distances(rows: Array, others: Array) -> Array:
     return np.maximum(squares, 0, out=squares)
 
 
-def likeness(rows: Array, others: Array, smooth: bool) -> Array:
+def kernel_matrix(rows: Array, others: Array, smooth: bool) -> Array:
     """The Gaussian kernel, or the rougher exponential one."""
     distances = squared_distances(rows, others)
     if not smooth:

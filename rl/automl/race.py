@@ -15,16 +15,16 @@ import pandas as pd
 from fsconstraints.core.arrays import Floats
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.quality import fit_quality
-from fsconstraints.rl.automl.agent import Tip
+from fsconstraints.rl.automl.agent import Suggestion
 from fsconstraints.rl.automl.combining import row_losses
 from fsconstraints.rl.automl.fitting import Data, usefulness
-from fsconstraints.rl.automl.space import Space
+from fsconstraints.rl.automl.space import PipelineSpace
 from fsconstraints.rl.automl.task import Task
 from fsconstraints.rl.automl.trials import Columns, Evaluate, Trial
 from fsconstraints.rl.automl.workers import Pool
 from fsconstraints.runtime.clock import Clock, progress
 
-_JUDGES: tuple[Tip, ...] = (
+_JUDGES: tuple[Suggestion, ...] = (
     (("plain", "all", "lightgbm"), {"rate": 0.2, "leaf_rows": 5}),
     (("standard", "all", "ridge"), {"penalty": 10}),
     (("plain", "all", "extra_trees"), {}),
@@ -58,7 +58,7 @@ class Weigh:
         return weights / (weights.sum() or 1)
 
 
-class Race:
+class SetRace:
     """`winner` is valid at every moment, so the race may be cut short anywhere."""
 
     def __init__(self, task: Task, data: Data, first: Columns) -> None:
@@ -120,7 +120,7 @@ class Race:
 
     def _choose_judge(self, columns: Columns) -> None:
         """One cheap pipeline scores all sets: whichever does best on the first."""
-        self.winner, space = columns, Space(bool(self._data.n_classes), len(columns))
+        self.winner, space = columns, PipelineSpace(bool(self._data.n_classes), len(columns))
         judges = [Evaluate(space.pipeline(*judge), columns, self._seconds) for judge in _JUDGES]
         trials = self._tried(judges[: math.ceil(self._most / 3)])
         losses = {t: t.loss * _SLOW_JUDGE ** (t.pipeline.model == "extra_trees") for t in trials}

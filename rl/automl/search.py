@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from fsconstraints.core.arrays import Floats
-from fsconstraints.rl.automl.agent import Agent
+from fsconstraints.rl.automl.agent import PipelineAgent
 from fsconstraints.rl.automl.combining import row_losses
 from fsconstraints.rl.automl.ensemble import HOPELESS
 from fsconstraints.rl.automl.fitting import Data
@@ -26,8 +26,10 @@ _FUTILE = 30
 _SHARE_A_TRIAL = 0.18
 
 
-class Search:
-    def __init__(self, data: Data, columns: Columns, agent: Agent, earlier: list[Trial]) -> None:
+class PipelineSearch:
+    def __init__(
+        self, data: Data, columns: Columns, agent: PipelineAgent, earlier: list[Trial]
+    ) -> None:
         self.data, self.columns, self.agent = data, columns, agent
         self.trials: list[Trial] = []
         """In the order of their results. Only the best few of each model keep their models."""

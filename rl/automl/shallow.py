@@ -6,8 +6,8 @@ import numpy as np
 from scipy.linalg import LinAlgError, cho_factor, cho_solve
 
 from fsconstraints.core.arrays import Floats
-from fsconstraints.rl.automl.lesson import Lesson
-from fsconstraints.rl.automl.predictors import Array, Kernel, Neighbours, Network, likeness
+from fsconstraints.rl.automl.predictors import Array, Kernel, Neighbours, Network, kernel_matrix
+from fsconstraints.rl.automl.training_set import TrainingSet
 from fsconstraints.rl.automl.trees import importances
 
 _EXACT_ROWS, _CENTRES = 3500, 1000
@@ -15,59 +15,59 @@ _MOST_NEIGHBOURS = 15_000
 _CHUNK = 4000
 
 
-def ridge(lesson: Lesson) -> Network:
+def ridge(training: TrainingSet) -> Network:
     """Classes are fitted as flags. With more columns than rows, it solves the smaller dual."""
-    centre, level = lesson.X.mean(axis=0), lesson.targets.mean(axis=0)
-    X, targets = lesson.X - centre, lesson.targets - level
+    centre, level = training.X.mean(axis=0), training.targets.mean(axis=0)
+    X, targets = training.X - centre, training.targets - level
     if X.shape[1] > len(X):
-        weights = X.T @ solved(X @ X.T, targets, lesson.pipeline["penalty"])
+        weights = X.T @ solved(X @ X.T, targets, training.pipeline["penalty"])
     else:
-        weights = solved(X.T @ X, X.T @ targets, lesson.pipeline["penalty"])
+        weights = solved(X.T @ X, X.T @ targets, training.pipeline["penalty"])
     return Network((weights,), (level - centre @ weights,))
 
 
-def logistic(lesson: Lesson) -> Network:
+def logistic(training: TrainingSet) -> Network:
     from sklearn.linear_model import LogisticRegression
 
     # Weights set the penalty, as its parameter's name differs between versions of scikit-learn.
-    weights = np.full(len(lesson.y), 1 / lesson.pipeline["penalty"])
-    model = LogisticRegression(max_iter=150, tol=3e-4).fit(lesson.X, lesson.y, weights)
+    weights = np.full(len(training.y), 1 / training.pipeline["penalty"])
+    model = LogisticRegression(max_iter=150, tol=3e-4).fit(training.X, training.y, weights)
     return Network((model.coef_.T,), (model.intercept_,))
 
 
-def kernel_ridge(lesson: Lesson) -> Kernel:
+def kernel_ridge(training: TrainingSet) -> Kernel:
     """Exact for a few thousand rows. For more, only a sample of them are centres."""
-    knobs, level = lesson.pipeline, lesson.targets.mean(axis=0)
-    stretch, smooth = _stretch(lesson) / knobs["reach"], bool(knobs["smooth"])
-    X, targets = (lesson.X * stretch).astype(np.float32), lesson.targets - level
+    settings, level = training.pipeline, training.targets.mean(axis=0)
+    stretch, smooth = _stretch(training) / settings["reach"], bool(settings["smooth"])
+    X, targets = (training.X * stretch).astype(np.float32), training.targets - level
     if len(X) <= _EXACT_ROWS:
         rows = X.astype(np.float64)
-        weights = solved(likeness(rows, rows, smooth), targets, knobs["penalty"])
+        weights = solved(kernel_matrix(rows, rows, smooth), targets, settings["penalty"])
         return Kernel(stretch, X, smooth, weights, level)
-    centres = X[np.random.default_rng(lesson.seed).permutation(len(X))[:_CENTRES]]
+    centres = X[np.random.default_rng(training.seed).permutation(len(X))[:_CENTRES]]
     exact = centres.astype(np.float64)
-    gram, pulls = knobs["penalty"] * likeness(exact, exact, smooth), 0 * targets[:_CENTRES]
+    gram, pulls = settings["penalty"] * kernel_matrix(exact, exact, smooth), 0 * targets[:_CENTRES]
     for start in range(0, len(X), _CHUNK):
-        alike = likeness(X[start : start + _CHUNK].astype(np.float64), exact, smooth)
+        alike = kernel_matrix(X[start : start + _CHUNK].astype(np.float64), exact, smooth)
         gram += alike.T @ alike
         pulls += alike.T @ targets[start : start + _CHUNK]
     return Kernel(stretch, centres, smooth, solved(gram, pulls, 1e-6), level)
 
 
-def neighbours(lesson: Lesson) -> Neighbours:
-    rows = np.random.default_rng(lesson.seed).permutation(len(lesson.X))[:_MOST_NEIGHBOURS]
-    stretch, count = _stretch(lesson), min(int(lesson.pipeline["count"]), len(rows))
-    X, targets = (lesson.X[rows] * stretch).astype(np.float32), lesson.targets[rows]
+def neighbours(training: TrainingSet) -> Neighbours:
+    rows = np.random.default_rng(training.seed).permutation(len(training.X))[:_MOST_NEIGHBOURS]
+    stretch, count = _stretch(training), min(int(training.pipeline["count"]), len(rows))
+    X, targets = (training.X[rows] * stretch).astype(np.float32), training.targets[rows]
     return Neighbours(stretch, X, targets.astype(np.float32), count)
 
 
-def _stretch(lesson: Lesson) -> Floats:
+def _stretch(training: TrainingSet) -> Floats:
     """Scales that favour the columns that matter, and put two rows about 1 apart."""
-    stretch = np.ones(lesson.X.shape[1])
-    if focus := lesson.pipeline["focus"]:
-        shares = importances(lesson.X, lesson.y, lesson.n_classes)
+    stretch = np.ones(training.X.shape[1])
+    if focus := training.pipeline["focus"]:
+        shares = importances(training.X, training.y, training.n_classes)
         stretch = (shares + 0.02 / len(shares)) ** focus
-    return stretch / (np.sqrt(2 * lesson.X.var(axis=0) @ stretch**2) or 1)
+    return stretch / (np.sqrt(2 * training.X.var(axis=0) @ stretch**2) or 1)
 
 
 def solved(gram: Array, pulls: Floats, penalty: float) -> Floats:

@@ -13,66 +13,68 @@ Steps = tuple[str, ...]
 """The preprocessing, the feature step and the model, or the start of them."""
 
 
-class Knob(NamedTuple):
+class Hyperparameter(NamedTuple):
     default: float
     values: tuple[float, ...]
     """In order, so that neighbours behave alike."""
 
 
 _BOOSTING = {
-    "rate": Knob(0.08, (0.02, 0.035, 0.05, 0.08, 0.12, 0.2)),
-    "leaves": Knob(16, (2, 3, 4, 6, 10, 16, 24, 40, 64, 128)),
-    "leaf_rows": Knob(10, (1, 2, 3, 5, 10, 20, 40)),
-    "columns": Knob(0.5, (0.1, 0.2, 0.3, 0.5, 0.7, 1)),
-    "rows": Knob(0.85, (0.5, 0.7, 0.85, 1)),
-    "penalty": Knob(1, (0.01, 0.1, 1, 3, 10, 30)),
+    "rate": Hyperparameter(0.08, (0.02, 0.035, 0.05, 0.08, 0.12, 0.2)),
+    "leaves": Hyperparameter(16, (2, 3, 4, 6, 10, 16, 24, 40, 64, 128)),
+    "leaf_rows": Hyperparameter(10, (1, 2, 3, 5, 10, 20, 40)),
+    "columns": Hyperparameter(0.5, (0.1, 0.2, 0.3, 0.5, 0.7, 1)),
+    "rows": Hyperparameter(0.85, (0.5, 0.7, 0.85, 1)),
+    "penalty": Hyperparameter(1, (0.01, 0.1, 1, 3, 10, 30)),
 }
 _FOREST = {
-    "columns": Knob(0.3, (0.03, 0.06, 0.1, 0.2, 0.3, 0.5, 0.7, 1)),
-    "leaf_rows": Knob(1, (1, 2, 3, 5, 8, 15)),
+    "columns": Hyperparameter(0.3, (0.03, 0.06, 0.1, 0.2, 0.3, 0.5, 0.7, 1)),
+    "leaf_rows": Hyperparameter(1, (1, 2, 3, 5, 8, 15)),
 }
 
-PREPROCESSING: dict[str, dict[str, Knob]] = {
+PREPROCESSING: dict[str, dict[str, Hyperparameter]] = {
     "plain": {},
     "standard": {},
     "ranks": {},
-    "splines": {"pieces": Knob(4, (2, 3, 4, 6, 10))},
+    "splines": {"pieces": Hyperparameter(4, (2, 3, 4, 6, 10))},
 }
 FEATURE_STEPS = {
     "all": {},
-    "screen": {"keep": Knob(0.3, (0.01, 0.02, 0.04, 0.08, 0.15, 0.3, 0.5, 0.7))},
+    "screen": {"keep": Hyperparameter(0.3, (0.01, 0.02, 0.04, 0.08, 0.15, 0.3, 0.5, 0.7))},
     "pca": {
-        "components": Knob(24, (4, 8, 12, 16, 24, 40, 64, 128)),
-        "whiten": Knob(0.5, (0, 0.5, 1)),
+        "components": Hyperparameter(24, (4, 8, 12, 16, 24, 40, 64, 128)),
+        "whiten": Hyperparameter(0.5, (0, 0.5, 1)),
     },
 }
 MODELS = {
     "lightgbm": _BOOSTING,
-    "random_lightgbm": _BOOSTING | {"leaf_rows": Knob(3, _BOOSTING["leaf_rows"].values)},
+    "random_lightgbm": _BOOSTING | {"leaf_rows": Hyperparameter(3, _BOOSTING["leaf_rows"].values)},
     "extra_trees": _FOREST,
-    "forest": _FOREST | {"columns": Knob(0.2, _FOREST["columns"].values)},
-    "ridge": {"penalty": Knob(30, (0.001, 0.01, 0.1, 1, 3, 10, 30, 100, 300, 1000, 3000))},
-    "logistic": {"penalty": Knob(10, (0.001, 0.01, 0.1, 0.3, 1, 3, 10, 30, 100, 300))},
+    "forest": _FOREST | {"columns": Hyperparameter(0.2, _FOREST["columns"].values)},
+    "ridge": {
+        "penalty": Hyperparameter(30, (0.001, 0.01, 0.1, 1, 3, 10, 30, 100, 300, 1000, 3000))
+    },
+    "logistic": {"penalty": Hyperparameter(10, (0.001, 0.01, 0.1, 0.3, 1, 3, 10, 30, 100, 300))},
     "kernel": {
-        "penalty": Knob(0.3, (0.0001, 0.001, 0.01, 0.03, 0.1, 0.3, 1, 3)),
-        "reach": Knob(1.5, (0.25, 0.4, 0.6, 1, 1.5, 2.5, 4, 8)),
-        "smooth": Knob(1, (0, 1)),
-        "focus": Knob(0.25, (0, 0.25, 0.5)),
+        "penalty": Hyperparameter(0.3, (0.0001, 0.001, 0.01, 0.03, 0.1, 0.3, 1, 3)),
+        "reach": Hyperparameter(1.5, (0.25, 0.4, 0.6, 1, 1.5, 2.5, 4, 8)),
+        "smooth": Hyperparameter(1, (0, 1)),
+        "focus": Hyperparameter(0.25, (0, 0.25, 0.5)),
     },
     "network": {
-        "width": Knob(64, (32, 64, 128, 256)),
-        "depth": Knob(2, (1, 2, 3)),
-        "rate": Knob(0.006, (0.001, 0.003, 0.006, 0.012)),
-        "dropout": Knob(0.1, (0, 0.1, 0.2, 0.4)),
-        "decay": Knob(0.1, (0.01, 0.1, 0.3, 1, 3)),
+        "width": Hyperparameter(64, (32, 64, 128, 256)),
+        "depth": Hyperparameter(2, (1, 2, 3)),
+        "rate": Hyperparameter(0.006, (0.001, 0.003, 0.006, 0.012)),
+        "dropout": Hyperparameter(0.1, (0, 0.1, 0.2, 0.4)),
+        "decay": Hyperparameter(0.1, (0.01, 0.1, 0.3, 1, 3)),
     },
     "neighbours": {
-        "count": Knob(12, (2, 4, 7, 12, 20, 40, 80)),
-        "focus": Knob(0.5, (0, 0.25, 0.5)),
+        "count": Hyperparameter(12, (2, 4, 7, 12, 20, 40, 80)),
+        "focus": Hyperparameter(0.5, (0, 0.25, 0.5)),
     },
 }
 _STAGES = PREPROCESSING, FEATURE_STEPS, MODELS
-_LOG_TARGET = {"log_target": Knob(0, (0, 1))}
+_LOG_TARGET = {"log_target": Hyperparameter(0, (0, 1))}
 
 _TAKES = {
     "plain": ("lightgbm", "random_lightgbm", "extra_trees", "forest"),
@@ -103,7 +105,7 @@ class Pipeline:
 
 
 @dataclass(frozen=True)
-class Space:
+class PipelineSpace:
     """The pipelines that suit one table."""
 
     classification: bool
@@ -117,21 +119,21 @@ class Space:
     def pipeline(self, steps: Steps, wanted: Mapping[str, float] | None = None) -> Pipeline:
         """The defaults, or the nearest values to those wanted. Unknown knobs are passed over."""
         settings = {}
-        for name, knob in self.knobs(steps).items():
+        for name, knob in self.hyperparameters(steps).items():
             distances = np.abs(np.array(knob.values) - (wanted or {}).get(name, knob.default))
             settings[name] = knob.values[distances.argmin()]
         return Pipeline(steps, tuple(settings.items()))
 
     def near(self, pipeline: Pipeline, rng: np.random.Generator) -> Pipeline:
         """With about two knobs moved by a place or two."""
-        knobs, settings = self.knobs(pipeline.steps), dict(pipeline.settings)
+        knobs, settings = self.hyperparameters(pipeline.steps), dict(pipeline.settings)
         for name, (_, values) in knobs.items():
             if rng.random() < 2 / (len(knobs) + 1):
                 place = values.index(settings[name]) + rng.choice([-2, -1, -1, 1, 1, 2])
                 settings[name] = values[min(max(place, 0), len(values) - 1)]
         return self.pipeline(pipeline.steps, settings)
 
-    def knobs(self, steps: Steps) -> dict[str, Knob]:
+    def hyperparameters(self, steps: Steps) -> dict[str, Hyperparameter]:
         own = (stage[step].items() for stage, step in zip(_STAGES, steps, strict=True))
         return dict(itertools.chain(*own)) | (_LOG_TARGET if self.skewed_target else {})
 

@@ -18,7 +18,7 @@ import numpy as np
 from fsconstraints.core.errors import Error
 from fsconstraints.io.files import File, as_path, writable, write_whole
 from fsconstraints.io.versioned import JsonFormat
-from fsconstraints.rl.automl.agent import Agent, Tip
+from fsconstraints.rl.automl.agent import PipelineAgent, Suggestion
 from fsconstraints.rl.automl.space import Steps
 
 PACKAGED = Path(__file__).with_name("runs")
@@ -38,17 +38,19 @@ _NEAREST = 8
 class Run:
     meta: dict[str, float]
     values: dict[Steps, float]
-    tips: list[tuple[Tip, float]]
+    suggestions: list[tuple[Suggestion, float]]
     """The best settings on each branch, with their rewards."""
 
     @classmethod
-    def of(cls, meta: dict[str, float], agent: Agent) -> Run:
-        tips: dict[Steps, tuple[Tip, float]] = {}
+    def of(cls, meta: dict[str, float], agent: PipelineAgent) -> Run:
+        suggestions: dict[Steps, tuple[Suggestion, float]] = {}
         for pipeline, reward in sorted(agent.rewards().items(), key=lambda pair: -pair[1]):
-            tips.setdefault(pipeline.steps, ((pipeline.steps, dict(pipeline.settings)), reward))
-        tried = {steps[:n] for steps in tips for n in range(1, len(steps) + 1)}
+            suggestions.setdefault(
+                pipeline.steps, ((pipeline.steps, dict(pipeline.settings)), reward)
+            )
+        tried = {steps[:n] for steps in suggestions for n in range(1, len(steps) + 1)}
         values = {state: agent.table.values[state] for state in sorted(tried)}
-        return cls(meta, values, list(tips.values()))
+        return cls(meta, values, list(suggestions.values()))
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -56,16 +58,21 @@ class Run:
             "q": {_JOIN.join(steps): round(value, 4) for steps, value in self.values.items()},
             "best": {
                 _JOIN.join(steps): {"reward": round(reward, 4), **settings}
-                for (steps, settings), reward in self.tips
+                for (steps, settings), reward in self.suggestions
             },
         }
 
     @classmethod
     def from_dict(cls, content: Mapping[str, Any]) -> Run:
         values = {tuple(key.split(_JOIN)): value for key, value in _numbers(content["q"]).items()}
-        best = {tuple(key.split(_JOIN)): _numbers(tip) for key, tip in content["best"].items()}
-        tips: list[tuple[Tip, float]] = [(tip, tip[1]["reward"]) for tip in best.items()]
-        return cls(_numbers(content["meta"]), values, tips)
+        best = {
+            tuple(key.split(_JOIN)): _numbers(suggestion)
+            for key, suggestion in content["best"].items()
+        }
+        suggestions: list[tuple[Suggestion, float]] = [
+            (suggestion, suggestion[1]["reward"]) for suggestion in best.items()
+        ]
+        return cls(_numbers(content["meta"]), values, suggestions)
 
     def save(self, file: File) -> None:
         check_target(file)
@@ -79,7 +86,7 @@ class Start:
 
     neighbours: list[str] = field(default_factory=list)
     values: dict[Steps, float] = field(default_factory=dict)
-    tips: list[Tip] = field(default_factory=list)
+    suggestions: list[Suggestion] = field(default_factory=list)
 
 
 def read_store(store: File | None) -> dict[str, Run]:
@@ -117,12 +124,12 @@ def warm_start(runs: Mapping[str, Run], meta: Mapping[str, float]) -> Start:
     states = sorted({state for run in near for state in run.values})
     values = (weights @ np.array([_filled(run.values, states) for run in near])).tolist()
     promises = [
-        (weight * min(abs(reward), 1) ** 8, tip)
+        (weight * min(abs(reward), 1) ** 8, suggestion)
         for run, weight in zip(near, weights, strict=True)
-        for tip, reward in run.tips
+        for suggestion, reward in run.suggestions
     ]
-    tips = [tip for _, tip in sorted(promises, key=lambda pair: -pair[0])]
-    return Start(neighbours, dict(zip(states, values, strict=True)), tips)
+    suggestions = [suggestion for _, suggestion in sorted(promises, key=lambda pair: -pair[0])]
+    return Start(neighbours, dict(zip(states, values, strict=True)), suggestions)
 
 
 def _filled(values: Mapping[Steps, float], states: Sequence[Steps]) -> list[float]:

@@ -15,6 +15,7 @@ from fsconstraints import dsl
 from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.core.errors import OutOfTime
 from fsconstraints.core.featureset import FeatureSet
+from fsconstraints.core.result import BudgetUse
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.splits import Split
 from fsconstraints.data.table import as_frame
@@ -104,7 +105,7 @@ class Task(Base):
     def bonus(self, columns: Columns) -> float:
         return float(evaluate.bonus(self._question.preferences, self.set_of(columns)))
 
-    def budgets(self, columns: Columns) -> list[evaluate.Budget]:
+    def budgets(self, columns: Columns) -> list[BudgetUse]:
         return evaluate.budgets(self._question.rules, self.set_of(columns))
 
     @functools.cached_property
@@ -119,7 +120,7 @@ class Task(Base):
         at_least = Clock(max(clock.remaining, 1))  # Without a set there is no model at all.
         if (found := self._engine.complete((), at_least)) is None:
             raise no_valid_set(self._question, at_least)
-        return self.greedy_set(data.hunch, clock.share(0.1)) or self._columns(found)
+        return self.greedy_set(data.correlations, clock.share(0.1)) or self._columns(found)
 
     def greedy_set(self, weights: Floats, clock: Clock) -> Columns | None:
         """Takes the columns from the weightiest down, each if a valid set is still in reach."""

@@ -13,16 +13,16 @@ import numpy as np
 
 from fsconstraints.core.arrays import Floats
 from fsconstraints.core.errors import Error, whole
-from fsconstraints.rl.automl.agent import DEFAULTS, Agent
+from fsconstraints.rl.automl.agent import DEFAULTS, PipelineAgent
 from fsconstraints.rl.automl.ensemble import Ensemble, select
 from fsconstraints.rl.automl.fitting import Data
 from fsconstraints.rl.automl.leaderboard import leaderboard
 from fsconstraints.rl.automl.meta import Describe
-from fsconstraints.rl.automl.model import Model
-from fsconstraints.rl.automl.race import Race
+from fsconstraints.rl.automl.model import AutoModel
+from fsconstraints.rl.automl.race import SetRace
 from fsconstraints.rl.automl.refit import refitted
-from fsconstraints.rl.automl.search import Search
-from fsconstraints.rl.automl.space import Space
+from fsconstraints.rl.automl.search import PipelineSearch
+from fsconstraints.rl.automl.space import PipelineSpace
 from fsconstraints.rl.automl.store import Run, Start, warm_start
 from fsconstraints.rl.automl.task import Task
 from fsconstraints.rl.automl.trials import Columns, Evaluate, Trial
@@ -37,13 +37,13 @@ _FALLBACK_CELLS, _FALLBACK_COLUMNS = 100_000, 200
 
 
 @dataclass(frozen=True)
-class Budget:
+class SearchBudget:
     clock: Clock
     seconds: float | None
     evaluations: int | None
 
     @classmethod
-    def starting_now(cls, time_limit: object, evaluations: object) -> Budget:
+    def starting_now(cls, time_limit: object, evaluations: object) -> SearchBudget:
         count = None if evaluations is None else whole("evaluations", evaluations)
         auto = isinstance(time_limit, str) and time_limit == "auto"
         seconds = (None if count else _SECONDS) if auto else time_limit
@@ -55,25 +55,25 @@ class Budget:
         return cls(clock, None, count)
 
 
-class Training:
+class Trainer:
     """Each stage leaves a usable model behind, for the time limit or Ctrl-C to end on."""
 
     def __init__(
         self,
         task: Task,
-        budget: Budget,
+        budget: SearchBudget,
         runs: Mapping[str, Run],
-        agent: Callable[..., Agent] = Agent,
+        agent: Callable[..., PipelineAgent] = PipelineAgent,
     ) -> None:
         self.task, self.budget, self._runs, self._agent = task, budget, runs, agent
         self.data = task.sample(budget.seconds)
-        self.race = Race(task, self.data, task.first_set(self.data, budget.clock))
-        self.search: Search | None = None
+        self.race = SetRace(task, self.data, task.first_set(self.data, budget.clock))
+        self.search: PipelineSearch | None = None
         self.start, self._meta = Start(), dict[str, float]()
         self.chosen: list[Trial] = []
         self.ensemble: Ensemble | None = None
 
-    def run(self) -> Model:
+    def run(self) -> AutoModel:
         clock, interrupted = self.budget.clock, False
         with closing(Pool(self.data, self._processes(), clock)) as pool:
             self.fallback, self._fallback_truth = _fallback(self.data, self.race.winner)
@@ -117,9 +117,9 @@ class Training:
         (meta,) = pool.gather([Describe(columns)], clock, clock.remaining / 5 + 1)
         if isinstance(meta, dict):
             self._meta, self.start = meta, warm_start(self._runs, meta)
-        space = Space(bool(self.data.n_classes), len(columns), _is_skewed(self.data))
-        agent = self._agent(space, self.data.seed, self.start.values, self.start.tips)
-        self.search = Search(self.data, columns, agent, self._raced())
+        space = PipelineSpace(bool(self.data.n_classes), len(columns), _is_skewed(self.data))
+        agent = self._agent(space, self.data.seed, self.start.values, self.start.suggestions)
+        self.search = PipelineSearch(self.data, columns, agent, self._raced())
         left = (budget.evaluations or math.inf) - len(self.race.trials)
         if budget.seconds is None:
             self.search.by_count(pool, int(left))
@@ -152,7 +152,7 @@ class Training:
             given = self.chosen, self.task, self.data, pool, self._working()
             self.ensemble = refitted(self.ensemble, *given)
 
-    def _model(self, interrupted: bool) -> Model:
+    def _model(self, interrupted: bool) -> AutoModel:
         assert self.ensemble is not None
         task, offered = self.task, self.chosen[0].columns
         models = (model for member in self.ensemble.members for model in member.models)
@@ -163,7 +163,7 @@ class Training:
             raise RuntimeError(f"The model's columns {task.set_of(read)} break the rules.")
         inputs = dict(zip(columns, task.inputs(columns), strict=True))
         run = Run.of(self._meta, self.search.agent) if self.search and self._meta else None
-        return Model(
+        return AutoModel(
             task.columns,
             task.named,
             tuple(inputs.get(j) for j in range(len(task.features))),
@@ -187,7 +187,7 @@ def _fallback(data: Data, columns: Columns) -> tuple[Trial, Floats]:
     most = _FALLBACK_CELLS // (len(used) + 10 * np.count_nonzero(data.levels[list(used)]) + 20)
     folds = [(rng.permutation(train)[:most], test[:most]) for train, test in data.folds[-3:]]
     pipeline, small = (
-        Space(bool(data.n_classes), 1).pipeline(DEFAULTS[0]),
+        PipelineSpace(bool(data.n_classes), 1).pipeline(DEFAULTS[0]),
         replace(data, folds=folds),
     )
     return replace(Evaluate(pipeline, used)(small), columns=columns), small.truth

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from fsconstraints.core.arrays import Floats
-from fsconstraints.rl.automl.lesson import Lesson
 from fsconstraints.rl.automl.predictors import Array, Trees
+from fsconstraints.rl.automl.training_set import TrainingSet
 from fsconstraints.runtime.clock import Clock
 
 _MOST_ROUNDS = 1200
@@ -31,49 +31,51 @@ def load_libraries() -> None:
     of_lightgbm("\nnum_leaves=1\nleaf_value=0", 1)(np.zeros((2, 2)))
 
 
-def boosted(lesson: Lesson) -> Trees:
+def boosted(training: TrainingSet) -> Trees:
     import lightgbm
 
-    parameters, stopping = _parameters(lesson), lesson.stopping
-    data = lightgbm.Dataset(lesson.X.astype(np.float32), lesson.y, params=parameters)
+    parameters, stopping = _parameters(training), training.stopping
+    data = lightgbm.Dataset(training.X.astype(np.float32), training.y, params=parameters)
     booster = lightgbm.Booster(parameters, data)
-    if lesson.check is not None:
-        X, y = lesson.check
+    if training.check is not None:
+        X, y = training.check
         booster.add_valid(data.create_valid(X.astype(np.float32), y, params=parameters), "check")
     rate, watch = parameters["learning_rate"], Clock()
     for done in range(1, _MOST_ROUNDS + 1):
         booster.update()
-        if stopping.haste is None and done == _TIMED_ROUNDS:
-            affordable = 1 + lesson.clock.remaining / watch.elapsed * done
-            stopping.haste = min(max(_RATE_TIMES_ROUNDS / affordable / rate, 1), _TOP_RATE / rate)
-            booster.reset_parameter({"learning_rate": (rate := rate * stopping.haste)})
-        loss = 0.0 if lesson.check is None else booster.eval_valid()[0][2]
-        if stopping.is_over(loss, round(8 + 1.5 / rate), lesson.clock):
+        if stopping.rate_factor is None and done == _TIMED_ROUNDS:
+            affordable = 1 + training.clock.remaining / watch.elapsed * done
+            stopping.rate_factor = min(
+                max(_RATE_TIMES_ROUNDS / affordable / rate, 1), _TOP_RATE / rate
+            )
+            booster.reset_parameter({"learning_rate": (rate := rate * stopping.rate_factor)})
+        loss = 0.0 if training.check is None else booster.eval_valid()[0][2]
+        if stopping.is_over(loss, round(8 + 1.5 / rate), training.clock):
             break
     return of_lightgbm(booster.model_to_string(stopping.best), parameters["num_class"])
 
 
-def _parameters(lesson: Lesson) -> dict[str, Any]:
-    knobs, (n_rows, width), classes = lesson.pipeline, lesson.X.shape, lesson.n_classes
+def _parameters(training: TrainingSet) -> dict[str, Any]:
+    settings, (n_rows, width), classes = training.pipeline, training.X.shape, training.n_classes
     growth = min(max(n_rows / _USUAL_ROWS, 1) ** 0.5, 6)
     return {
         "objective": "multiclass" if classes > 2 else "binary" if classes else "regression",
         "num_class": classes if classes > 2 else 1,
-        "learning_rate": knobs["rate"] * (lesson.stopping.haste or 1),
-        "num_leaves": 1 + round((knobs["leaves"] - 1) * growth),
-        "min_data_in_leaf": min(int(knobs["leaf_rows"]), max(1, n_rows // 10)),
-        "feature_fraction": max(knobs["columns"], min(1, 3 / width)),
-        "bagging_fraction": knobs["rows"] if n_rows > 20 else 1,
+        "learning_rate": settings["rate"] * (training.stopping.rate_factor or 1),
+        "num_leaves": 1 + round((settings["leaves"] - 1) * growth),
+        "min_data_in_leaf": min(int(settings["leaf_rows"]), max(1, n_rows // 10)),
+        "feature_fraction": max(settings["columns"], min(1, 3 / width)),
+        "bagging_fraction": settings["rows"] if n_rows > 20 else 1,
         "bagging_freq": 1,
-        "lambda_l2": knobs["penalty"],
-        "extra_trees": knobs.model == "random_lightgbm",
+        "lambda_l2": settings["penalty"],
+        "extra_trees": settings.model == "random_lightgbm",
         "max_bin": min(max(n_rows // 12, 31), 255),
         "min_data_in_bin": 1,
         "feature_pre_filter": False,
         "deterministic": True,
         "force_col_wise": True,
         "num_threads": 1,
-        "seed": lesson.seed,
+        "seed": training.seed,
         "verbosity": -1,
     }
 
@@ -102,16 +104,16 @@ def of_lightgbm(text: str, n_outputs: int) -> Trees:
     )
 
 
-def forest(lesson: Lesson) -> Trees:
+def forest(training: TrainingSet) -> Trees:
     """Out of time, it has fewer trees."""
-    X, knobs = _filled(lesson.X), lesson.pipeline
-    extra, rng = knobs.model == "extra_trees", np.random.RandomState(lesson.seed)
-    leaf = max(int(knobs["leaf_rows"]), len(X) // _ROWS_FOR_LEAVES_OF_ONE)
-    tried = max(round(knobs["columns"] * min(X.shape[1], 16 * X.shape[1] ** 0.5)), 1)
+    X, settings = _filled(training.X), training.pipeline
+    extra, rng = settings.model == "extra_trees", np.random.RandomState(training.seed)
+    leaf = max(int(settings["leaf_rows"]), len(X) // _ROWS_FOR_LEAVES_OF_ONE)
+    tried = max(round(settings["columns"] * min(X.shape[1], 16 * X.shape[1] ** 0.5)), 1)
     grown: list[Any] = []
-    while len(grown) < _TREES and not (grown and lesson.clock.expired):
+    while len(grown) < _TREES and not (grown and training.clock.expired):
         weights = None if extra else np.bincount(rng.randint(len(X), size=len(X)), None, len(X))
-        grown.append(_tree(X, lesson.y, weights, lesson.n_classes, extra, tried, leaf, rng))
+        grown.append(_tree(X, training.y, weights, training.n_classes, extra, tried, leaf, rng))
     return of_sklearn(grown)
 
 

@@ -12,12 +12,12 @@ from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.data.target import Target
 from fsconstraints.evaluation import metrics
 from fsconstraints.evaluation.metrics import Weights
-from fsconstraints.evaluation.model import Case
+from fsconstraints.evaluation.model import SetEvaluator
 from fsconstraints.evaluation.named import Predict
 from fsconstraints.rl.automl.combining import combined, fit_weights, row_losses, with_prior
 from fsconstraints.rl.automl.fitting import Data, Fitted, fit
-from fsconstraints.rl.automl.lesson import Stopping
 from fsconstraints.rl.automl.space import Pipeline
+from fsconstraints.rl.automl.training_set import Stopping
 from fsconstraints.rl.automl.workers import Failure
 from fsconstraints.runtime.clock import Clock
 
@@ -62,7 +62,7 @@ class Trial:
     """For the validation rows, each by the model that did not learn from it."""
     member: Member | None = None
     course: tuple[int, float] = (1, 1.0)
-    """The rounds and the haste that a refit is to repeat."""
+    """The rounds and the rate_factor that a refit is to repeat."""
     failure: str = ""
 
 
@@ -78,8 +78,8 @@ class Evaluate:
     def __call__(self, data: Data) -> Trial:
         clock, truth, scores = Clock(self.seconds), data.truth, list[Floats]()
         learner = _Learner(data, self.pipeline, np.array(self.columns), Stopping(), clock, [])
-        metric = metrics.ACCURACY if data.n_classes else metrics.CLOSENESS
-        case = Case(learner, Target(data.y), None, metric)
+        metric = metrics.ACCURACY if data.n_classes else metrics.NEGATIVE_MAE
+        case = SetEvaluator(learner, Target(data.y), None, metric)
         for done, fold in enumerate(data.folds, 1):
             predicted = _finite(case.evaluate(*fold).predictions)
             scores.append(predicted.reshape(len(predicted), -1))
@@ -92,7 +92,7 @@ class Evaluate:
                     return trial
                 if clock.elapsed * len(data.folds) / done > _PATIENCE * self.seconds:
                     return replace(trial, status="too slow", loss=math.inf)
-        course = learner.stopping.best, learner.stopping.haste or 1.0
+        course = learner.stopping.best, learner.stopping.rate_factor or 1.0
         return replace(
             trial, status="scored", predictions=predictions, member=member, course=course
         )

@@ -83,7 +83,9 @@ def test_features_shrink_to_what_is_read_only_if_the_rules_allow_it(monkeypatch)
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.normal(size=(80, 30))).add_prefix("x")
     steps = ("standard", "screen", "ridge")
-    monkeypatch.setattr(search.Agent, "propose", lambda a, _: a.space.pipeline(steps, {"keep": 0}))
+    monkeypatch.setattr(
+        search.PipelineAgent, "propose", lambda a, _: a.space.pipeline(steps, {"keep": 0})
+    )
     free = quick(fs.AutoRegressor).fit(X, X["x3"] + X["x7"])
     bound = quick(fs.AutoRegressor, "count(features) >= 5").fit(X, X["x3"] + X["x7"])
     assert list(free.features_) == ["x3", "x7"] and len(bound.features_) == 30
@@ -219,7 +221,7 @@ def test_a_worker_is_replaced_after_a_hang_and_ends_with_its_input():
         assert pool.submit(automl_mishaps.hang, 0.05).result().timed_out
         assert pool.submit(automl_mishaps.chatter).result()[1] not in (first, os.getpid())
         assert pool.gather([automl_mishaps.hang], Clock(0.05))[0].timed_out and shared == "shared"
-        process = pool._workers[0]._process
+        process = pool._workers[0]._child.process
         process.stdin.close()  # As when the parent is killed.
         assert process.wait(120) == 1
 
@@ -297,7 +299,7 @@ def test_a_run_of_the_first_format_still_starts_a_search():
     runs = store.read_store(FIXTURES / "automl_runs")
     name = str(FIXTURES / "automl_runs" / "v1.json")
     start = store.warm_start(runs, runs[name].meta)
-    assert start.neighbours[0] == name and start.tips[0] == runs[name].tips[0][0]
+    assert start.neighbours[0] == name and start.suggestions[0] == runs[name].suggestions[0][0]
 
 
 def test_a_damaged_model_is_refused(tmp_path):

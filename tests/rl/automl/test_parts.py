@@ -15,18 +15,18 @@ from sklearn.tree import DecisionTreeClassifier
 
 from fsconstraints import Error
 from fsconstraints.rl.automl import network, shallow, store, trees
-from fsconstraints.rl.automl.agent import DEFAULTS, Agent, QTable
+from fsconstraints.rl.automl.agent import DEFAULTS, PipelineAgent, QTable
 from fsconstraints.rl.automl.combining import fit_weights, row_losses
-from fsconstraints.rl.automl.encoding import fit_encoder
 from fsconstraints.rl.automl.ensemble import select
 from fsconstraints.rl.automl.fitting import Data, fit
-from fsconstraints.rl.automl.lesson import Lesson, Stopping
 from fsconstraints.rl.automl.meta import Describe
-from fsconstraints.rl.automl.space import Space
+from fsconstraints.rl.automl.preprocessing import fit_preprocessor
+from fsconstraints.rl.automl.space import PipelineSpace
+from fsconstraints.rl.automl.training_set import Stopping, TrainingSet
 from fsconstraints.rl.automl.trials import Evaluate
 from fsconstraints.runtime.clock import Clock
 
-SPACE = Space(True, 10)
+SPACE = PipelineSpace(True, 10)
 
 
 def data(n_classes, n=120):
@@ -40,14 +40,14 @@ def data(n_classes, n=120):
     return Data(X, np.array([0, 0, 30, 0, 0, 0, 0, 0]), y, n_classes, folds, 0)
 
 
-def lesson(model, X, y, n_classes=0, **settings):
+def training(model, X, y, n_classes=0, **settings):
     pipeline = SPACE.pipeline(("standard", "all", model), settings)
-    return Lesson(pipeline, X, y, n_classes, None, Stopping(fixed=5), Clock(), 0)
+    return TrainingSet(pipeline, X, y, n_classes, None, Stopping(fixed=5), Clock(), 0)
 
 
 @pytest.mark.parametrize("n_classes", [0, 2, 3])
 def test_every_pipeline_beats_a_guess(n_classes):
-    given, space = data(n_classes), Space(bool(n_classes), 8, not n_classes)
+    given, space = data(n_classes), PipelineSpace(bool(n_classes), 8, not n_classes)
     given = replace(given, folds=given.folds[:1])
     guess = -np.exp(given.log_prior) @ given.log_prior if n_classes else given.truth.var()
     for i, steps in enumerate(space.paths()):
@@ -83,9 +83,9 @@ def test_a_forest_is_taken_apart_exactly():
 def test_ridge_and_kernel_ridge_match_scikit_learn(shape):
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=shape), rng.normal(size=shape[0])
-    ours = shallow.ridge(lesson("ridge", X, y, penalty=3))
+    ours = shallow.ridge(training("ridge", X, y, penalty=3))
     np.testing.assert_allclose(ours(X + 1)[:, 0], Ridge(3).fit(X, y).predict(X + 1))
-    ours = shallow.kernel_ridge(lesson("kernel", X, y, penalty=0.1, focus=0))
+    ours = shallow.kernel_ridge(training("kernel", X, y, penalty=0.1, focus=0))
     theirs = KernelRidge(0.1, kernel="rbf", gamma=ours.stretch[0] ** 2).fit(X, y - y.mean())
     np.testing.assert_allclose(ours(X + 1)[:, 0], theirs.predict(X + 1) + y.mean(), atol=1e-5)
 
@@ -94,7 +94,7 @@ def test_the_network_follows_the_true_slope():
     rng, sizes = np.random.default_rng(0), [4, 5, 3]
     X, y = rng.normal(size=(9, 4)), np.arange(9.0) % 3
     values, slopes = rng.normal(size=43), np.zeros(43)
-    given = lesson("network", X, y, 3, dropout=0)
+    given = training("network", X, y, 3, dropout=0)
     layers = network._layers(values, sizes), network._layers(slopes, sizes)
     network._backpropagate(*layers, X, given.targets, given, rng)
 
@@ -122,7 +122,7 @@ def test_a_fit_learns_nothing_from_validation_rows():
 def test_a_category_of_many_levels_does_not_give_the_target_away():
     rng = np.random.default_rng(0)
     X, y = rng.integers(300, size=(600, 1)) * 1.0, rng.normal(size=(600, 1))
-    _, encoded = fit_encoder("plain", X, np.array([300]), np.arange(1), y)
+    _, encoded = fit_preprocessor("plain", X, np.array([300]), np.arange(1), y)
     assert abs(np.corrcoef(encoded[:, 0], y[:, 0])[0, 1]) < 0.15
 
 
@@ -164,7 +164,7 @@ def played(agent, best, rounds):
 
 
 def test_the_agent_explores_less_and_less_and_settles_on_the_best_steps():
-    agent, best = Agent(SPACE, 0, {}, []), ("ranks", "screen", "network")
+    agent, best = PipelineAgent(SPACE, 0, {}, []), ("ranks", "screen", "network")
     assert [agent.epsilon(used) for used in (0, 0.35, 0.7, 1)] == pytest.approx([1, 0.55, 0.1, 0.1])
     tried = played(agent, best, 150)
     assert len(set(tried)) == 150 and {p.steps for p in tried} <= set(SPACE.paths())
@@ -172,13 +172,13 @@ def test_the_agent_explores_less_and_less_and_settles_on_the_best_steps():
 
 
 def test_steps_that_do_not_go_together_are_masked():
-    paths = Space(False, 3).paths()
+    paths = PipelineSpace(False, 3).paths()
     assert {steps[1] for steps in paths} == {"all"}
     assert ("plain", "all", "kernel") not in paths and "logistic" not in itertools.chain(*paths)
 
 
 def test_exhausted_branches_end_the_search():
-    agent = Agent(SPACE, 0, {}, [])
+    agent = PipelineAgent(SPACE, 0, {}, [])
     agent.table.open([("standard", "all", "ridge")])
     assert len(list(iter(lambda: agent.propose(1), None))) < 20
 
@@ -186,12 +186,12 @@ def test_exhausted_branches_end_the_search():
 def test_the_nearest_run_starts_the_search(tmp_path):
     bests = {1: ("ranks", "screen", "network"), 9: ("plain", "all", "forest")}
     for size, best in bests.items():
-        played(agent := Agent(SPACE, 0, {}, []), best, 100)
+        played(agent := PipelineAgent(SPACE, 0, {}, []), best, 100)
         store.Run.of({"size": size}, agent).save(tmp_path / f"{size}.json")
     runs = {name: run for name, run in store.read_store(tmp_path).items() if "size" in run.meta}
     for size, best in bests.items():
         start = store.warm_start(runs, {"size": size + 0.5})
-        agent = Agent(SPACE, 1, start.values, start.tips)
+        agent = PipelineAgent(SPACE, 1, start.values, start.suggestions)
         assert start.neighbours[0] == str(tmp_path / f"{size}.json")
         assert agent.table.walk(0, agent.rng) == best
         assert best in [pipeline.steps for pipeline in played(agent, best, 3)]
@@ -199,7 +199,7 @@ def test_the_nearest_run_starts_the_search(tmp_path):
 
 def test_stored_values_follow_what_a_model_shows_on_the_new_table():
     ridge, other, forest = ("standard", "all", "ridge"), ("ranks", "all", "ridge"), DEFAULTS[2]
-    agent = Agent(SPACE, 0, {ridge: 1.0, other: 0.9, forest: 0.6}, [])
+    agent = PipelineAgent(SPACE, 0, {ridge: 1.0, other: 0.9, forest: 0.6}, [])
     agent.observe(SPACE.pipeline(ridge), 2.0)
     agent.observe(SPACE.pipeline(forest), 1.0)
     assert agent.table.values[other] == pytest.approx(0.45) and agent.table.values[forest] == 1
@@ -210,12 +210,17 @@ def test_the_packaged_store_fits_the_space_and_the_meta_features():
     assert len(runs) > 20 and store.read_store(None) == {}
     for run in runs.values():
         assert run.meta.keys() == meta.keys()
-        assert {steps for (steps, _), _ in run.tips} <= set(SPACE.paths())
+        assert {steps for (steps, _), _ in run.suggestions} <= set(SPACE.paths())
 
 
 def test_unknown_operators_and_settings_in_a_run_are_passed_over():
-    tips = [(("new", "all", "ridge"), {}), (("ranks", "all", "ridge"), {"penalty": 2.5, "new": 1})]
-    tried = played(Agent(SPACE, 0, {("new",): 1.0, ("ranks",): 0.5}, tips), ("",), 10)
+    suggestions = [
+        (("new", "all", "ridge"), {}),
+        (("ranks", "all", "ridge"), {"penalty": 2.5, "new": 1}),
+    ]
+    tried = played(
+        PipelineAgent(SPACE, 0, {("new",): 1.0, ("ranks",): 0.5}, suggestions), ("",), 10
+    )
     assert tried[2] == SPACE.pipeline(("ranks", "all", "ridge"), {"penalty": 3})
 
 

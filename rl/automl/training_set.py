@@ -21,7 +21,7 @@ class Stopping:
 
     fixed: int | None = None
     """The number of rounds, where there are no validation rows."""
-    haste: float | None = None
+    rate_factor: float | None = None
     """What the learning rate is multiplied by, once the time for a round is known."""
     best: int = 1
     _earlier: list[float] = field(default_factory=list)
@@ -41,7 +41,7 @@ class Stopping:
 
 
 @dataclass(frozen=True, eq=False)
-class Lesson:
+class TrainingSet:
     """Encoded rows. `y` is a standardised quantity, or classes from 0 that all occur."""
 
     pipeline: Pipeline

@@ -23,7 +23,7 @@ _SAMPLE = 20_000
 
 
 @dataclass(frozen=True, eq=False)
-class Encoder:
+class Preprocessor:
     """Positions count the columns of the matrix that it is given."""
 
     numbers: Ints
@@ -66,9 +66,9 @@ class Encoder:
         return np.union1d(self.numbers, self.categories)
 
 
-def fit_encoder(
+def fit_preprocessor(
     kind: str, X: Floats, levels: Ints, columns: Ints, targets: Floats, pieces: int = 0
-) -> tuple[Encoder, Floats]:
+) -> tuple[Preprocessor, Floats]:
     """An encoder of these columns, and its training rows encoded.
 
     "plain" is for trees: a category becomes the mean of the targets. The others flag the common
@@ -79,13 +79,15 @@ def fit_encoder(
     centres, spreads = (_middles if plain else _moments)(sample)
     coded = [_category(_codes(X[:, j]), levels[j], targets, plain) for j in categories]
     lookups, gappy = tuple(pair[0] for pair in coded), np.flatnonzero(np.isnan(sample).any(axis=0))
-    encoder = Encoder(numbers, centres, spreads, categories, lookups, plain, gappy, gappy[:0])
+    encoder = Preprocessor(numbers, centres, spreads, categories, lookups, plain, gappy, gappy[:0])
     if kind in ("ranks", "splines"):
         encoder = _with_curves(encoder, (sample - centres) / spreads, pieces)
     return encoder, encoder(X, [pair[1] for pair in coded])
 
 
-def rotated(encoder: Encoder, Z: Floats, components: int, whiten: float) -> tuple[Encoder, Floats]:
+def rotated(
+    encoder: Preprocessor, Z: Floats, components: int, whiten: float
+) -> tuple[Preprocessor, Floats]:
     """Onto the principal components. `whiten`, from 0 to 1, is how far they are evened out."""
     from sklearn.utils.extmath import randomized_svd
 
@@ -126,7 +128,7 @@ def _middles(X: Floats) -> tuple[Floats, Floats]:
     return centres, np.nan_to_num(median(np.where(distances > 0, distances, np.nan)), nan=1)
 
 
-def _with_curves(encoder: Encoder, X: Floats, pieces: int) -> Encoder:
+def _with_curves(encoder: Preprocessor, X: Floats, pieces: int) -> Preprocessor:
     curves = {}
     ordered, counts = np.sort(X, axis=0), (~np.isnan(X)).sum(axis=0)
     for j, count in enumerate(counts.tolist()):
