@@ -101,10 +101,10 @@ class ModelGate:
     """The user's model, on the table as it will get it."""
 
     def __init__(self, spec: ModelScore, dataset: Dataset) -> None:
-        from fsconstraints.evaluation.model import Judge
+        from fsconstraints.evaluation.model import ModelEvaluator
 
         self._spec, self._dataset = spec, dataset
-        judge = Judge(dataset, spec)
+        judge = ModelEvaluator(dataset, spec)
         self.metric = f"{judge.metric(dataset.train).name} of {judge.name}"
 
     def scores(self, fold: Fold, choices: Choices, clock: Clock) -> Floats:
@@ -128,7 +128,7 @@ class ModelGate:
             )
 
     def _scores(self, fold: Fold, trees: Sequence[Tree]) -> list[float]:
-        from fsconstraints.evaluation.model import Judge
+        from fsconstraints.evaluation.model import ModelEvaluator
 
         dataset, rows = self._dataset, np.r_[fold.train, fold.test]
         table = pd.DataFrame(dataset.original(dataset.columns, rows))
@@ -139,12 +139,12 @@ class ModelGate:
             pd.concat([table, made], axis=1), target,
             task=dataset.task, random_state=dataset.random_state, n_jobs=dataset.n_jobs,
         )  # fmt: skip
-        judge = Judge(wider, self._spec)
+        judge = ModelEvaluator(wider, self._spec)
         train, test = np.split(np.arange(len(rows)), [len(fold.train)])
         plain = [dataset.names[j] for j in fold.columns(trees)]
         features = [wider.names.index(name) for name in (*plain, *made.columns)]
         try:
-            evaluation = judge.case(features, judge.metric(test)).evaluate(train, test)
+            evaluation = judge.for_set(features, judge.metric(test)).evaluate(train, test)
         except (ValueError, TypeError, KeyError, AttributeError) as error:
             raise Error(
                 f"{judge.name} fails on this table: {error}\nIt and its scoring must suit "

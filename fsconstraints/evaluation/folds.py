@@ -19,6 +19,7 @@ _FORMS = "a number of folds, a scikit-learn splitter, or pairs of training and t
 
 
 def folds_for(dataset: Dataset, cv: Any) -> list[Split]:
+    """Turn a `cv` argument into folds of the dataset's rows, and refuse any that would leak."""
     if cv is None or isinstance(cv, numbers.Number):
         return dataset.folds(5 if cv is None else cv)  # type: ignore[arg-type]
     if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
@@ -38,7 +39,7 @@ def folds_for(dataset: Dataset, cv: Any) -> list[Split]:
 
 
 def full_folds(dataset: Dataset, n: int) -> list[Split]:
-    """`n` folds even if a class is too rare to be in each: a pooled loss does not need it there."""
+    """Make `n` folds even if a class is too rare to be in each, as a pooled loss allows."""
     design, rows = dataset.design.take(dataset.train), dataset.train
     if (classes := design.classes) is not None and design.groups is None:
         once = slice(None) if design.copies is None else np.unique(design.copies, True)[1]

@@ -51,7 +51,7 @@ def _accuracy(truth: Floats, probabilities: Floats, weights: Weights) -> float:
     return _mean(probabilities.argmax(axis=1) == truth, weights)
 
 
-def surprises(truth: Floats, probabilities: Floats) -> Floats:
+def log_losses(truth: Floats, probabilities: Floats) -> Floats:
     """Each row's log loss."""
     own = probabilities[np.arange(len(truth)), truth.astype(np.int64)]
     return np.asarray(-np.log(np.maximum(own, 1e-15)))
@@ -77,14 +77,14 @@ def _auc(positive: Flags, scores: Floats, weights: Weights) -> float:
 
 
 R2 = Metric("R2", _r2)
-CLOSENESS = Metric("negative mean absolute error", _absolute)
+NEGATIVE_MAE = Metric("negative mean absolute error", _absolute)
 ACCURACY = Metric("accuracy", _accuracy)
 AUC = Metric("ROC AUC", _macro_auc)
 MACRO_AUC = Metric("macro ROC AUC", _macro_auc)
 
 FOR_QUANTITIES = {
     "r2": R2,
-    "neg_mean_absolute_error": CLOSENESS,
+    "neg_mean_absolute_error": NEGATIVE_MAE,
     "neg_mean_squared_error": Metric("negative mean squared error", _squared),
     "neg_root_mean_squared_error": Metric("negative root mean squared error", _root_squared),
 }

@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fsconstraints.core.arrays import Floats, Ints, Numbers
-from fsconstraints.data.dataset import Dataset
+from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.data.encoding import Style, fit_encoder
 from fsconstraints.data.table import Table
 from fsconstraints.data.target import Target
@@ -22,20 +21,16 @@ Predict = Callable[[Ints], Floats]
 
 
 @dataclass(frozen=True, eq=False)
-class Named:
-    """A model on one set's columns. It holds no others, as it may travel to a worker."""
+class NamedModel:
+    """A model with one set's columns and no others, as it may be sent to a worker."""
 
     name: str
     table: Table
     target: Target
     random_state: int
 
-    @classmethod
-    def on(cls, name: str, dataset: Dataset, features: Numbers) -> Named:
-        table = dataset.table.pick(sorted(set(features) - set(dataset.left_out)))
-        return cls(name, table, dataset.target, dataset.random_state)
-
     def predictor(self, train: Ints, weights: Weights) -> Predict:
+        """Fit the model to these rows, and return a function that predicts any rows."""
         y, classes = self.target.values[train], self.target.classes
         if not len(self.table.values) or np.ptp(y) == 0:
             return self._without_features(y, weights)

@@ -1,28 +1,50 @@
-"""Linear least squares in closed form, which takes a fraction of an estimator's overhead."""
+"""Ridge regression in closed form, which takes a fraction of an estimator's overhead."""
 
 from __future__ import annotations
+
+from typing import Any
 
 import numpy as np
 
 from fsconstraints.core.arrays import Floats
-from fsconstraints.evaluation.metrics import Weights
 
-_WELL_POSED = 1e-6
+_LEAST_RIDGE, _LEAST_EIGENVALUE = 1e-9, 1e-6
+"""With either, relative to the Gram matrix's diagonal, the normal equations keep enough digits."""
 
 
-def least_squares(X: Floats, y: Floats, weights: Weights, ridge: float) -> tuple[Floats, float]:
-    """The coefficients and the intercept. Of equally good coefficients, the shortest."""
-    centre, level = np.average(X, axis=0, weights=weights), np.average(y, weights=weights)
+def solve_ridge(gram: Floats, moments: Floats, penalty: float | Floats) -> Floats:
+    """Solve `(gram + diag(penalty)) @ x = moments`. To save a copy, `gram` is overwritten."""
+    from scipy.linalg.lapack import dposv
+
+    gram.flat[:: len(gram) + 1] += penalty
+    _, solution, singular = dposv(gram.T, moments)
+    return np.asarray(np.linalg.lstsq(gram, moments)[0] if singular else solution)
+
+
+def least_squares(X: Floats, y: Floats, weights: Floats | None, ridge: float) -> tuple[Floats, Any]:
+    """Return the coefficients and the unpenalised intercept, for one or many columns of `y`.
+
+    Of equally good coefficients, these are the shortest.
+    """
+    centre, level = np.average(X, axis=0, weights=weights), np.average(y, axis=0, weights=weights)
     X, y = X - centre, y - level
     if weights is not None:
-        X, y = X * np.sqrt(weights)[:, None], y * np.sqrt(weights)
-    gram = X.T @ X + ridge * np.eye(X.shape[1])
-    scale = np.sqrt(gram.diagonal())
-    scale[scale == 0] = 1
-    values, vectors = np.linalg.eigh(gram / scale / scale[:, None])
-    if values[0] > _WELL_POSED:
-        coefficients = vectors @ (vectors.T @ (X.T @ y / scale) / values) / scale
-    else:  # The normal equations would lose too many digits.
+        X, y = X * np.sqrt(weights)[:, None], (y.T * np.sqrt(weights)).T
+    wide = X.shape[1] > len(X)  # The dual problem is then the smaller one.
+    gram = X @ X.T if wide else X.T @ X
+    if not _is_well_posed(gram, ridge):
         padded = np.vstack([X, np.sqrt(ridge) * np.eye(X.shape[1])])
-        coefficients = np.linalg.lstsq(padded, np.pad(y, (0, X.shape[1])))[0]
-    return coefficients, float(level - centre @ coefficients)
+        zeros = np.zeros((X.shape[1], *y.shape[1:]))
+        coefficients = np.linalg.lstsq(padded, np.concatenate([y, zeros]))[0]
+    elif wide:
+        coefficients = X.T @ solve_ridge(gram, y, ridge)
+    else:
+        coefficients = solve_ridge(gram, X.T @ y, ridge)
+    return coefficients, level - centre @ coefficients
+
+
+def _is_well_posed(gram: Floats, ridge: float) -> bool:
+    if ridge > _LEAST_RIDGE * gram.diagonal().max():
+        return True
+    scale = np.sqrt(gram.diagonal()) + (gram.diagonal() == 0)
+    return bool(np.linalg.eigvalsh(gram / scale / scale[:, None])[0] > _LEAST_EIGENVALUE)

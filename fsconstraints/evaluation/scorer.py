@@ -9,20 +9,21 @@ import sys
 import time
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeVar
 
 from fsconstraints.core.errors import Error
 from fsconstraints.core.featureset import Catalog, FeatureSet
 from fsconstraints.io.fingerprint import fingerprint
 from fsconstraints.runtime.clock import Clock
 
+T = TypeVar("T")
 Features = tuple[int, ...]
 """Feature numbers, ascending."""
 
-_SPREADS = 2.0
+_STANDARD_ERRORS = 2.0
 _OVERTIME = 0.1
 """The share of a time limit by which a fit may be expected to overrun it."""
-_MOMENT = 0.5
+_BRIEF_SECONDS = 0.5
 """A set that needs fewer seconds than this is always finished."""
 
 
@@ -45,14 +46,16 @@ class Race:
     """How much the difference between two sets usually varies from fold to fold."""
 
     def estimate(self, folds: Sequence[float]) -> float:
+        """Predict a set's mean over all folds from its scores on the first ones."""
         lead = statistics.fmean(folds) - statistics.fmean(self.reference[: len(folds)])
         return statistics.fmean(self.reference) + lead
 
     def lost(self, folds: Sequence[float]) -> bool:
+        """Whether these first scores show that the set will not beat the score."""
         if not 0 < len(folds) < len(self.reference):
             return False
-        doubt = self.spread * math.sqrt(1 / len(folds) - 1 / len(self.reference))
-        return self.estimate(folds) + _SPREADS * doubt < self.to_beat
+        error = self.spread * math.sqrt(1 / len(folds) - 1 / len(self.reference))
+        return self.estimate(folds) + _STANDARD_ERRORS * error < self.to_beat
 
 
 Job = tuple[Trial, Race | None]
@@ -69,10 +72,12 @@ class Pace:
         self._seconds = 0.0
 
     def allows(self, folds_left: int) -> bool:
-        brief = self._seconds * folds_left < _MOMENT
-        return brief or time.time() + self._seconds < self._end + _MOMENT
+        """Whether there is time to start another fit."""
+        brief = self._seconds * folds_left < _BRIEF_SECONDS
+        return brief or time.time() + self._seconds < self._end + _BRIEF_SECONDS
 
     def timed(self, score: Callable[[int], float], fold: int) -> float:
+        """Score a fold, and note how long that took."""
         start, n_modules = time.perf_counter(), len(sys.modules)
         try:
             return score(fold)
@@ -94,27 +99,46 @@ class Scorer(Protocol):
         """Whether the scores depend on code of the user's, which the digest cannot cover."""
 
     def run(self, jobs: Sequence[Job], pace: Pace) -> Generator[Trial]:
-        """Each trial in order, until it is complete, fails, loses its race or runs out of time."""
+        """Yield each job's trial, continued until it is complete, fails, loses or is out of time."""
 
     def digest(self) -> str:
-        """Of the data, the folds, and the names and plain settings of the model and scoring."""
+        """Hash the data, the folds, and the names and plain settings of the model and scoring."""
 
 
-def continued(job: Job, n_folds: int, score: Callable[[int], float], pace: Pace) -> Trial:
-    """`score` takes a fold's number. It may fail in any way, as it runs the user's code."""
+def run_folds(
+    evaluate: Callable[[int], T],
+    n_folds: int,
+    stop: Callable[[list[T]], bool] = lambda results: False,
+    done: Sequence[T] = (),
+    catch: type[Exception] | tuple[()] = (),
+) -> tuple[list[T], Exception | None]:
+    """The cross-validation loop: call `evaluate` with the number of each fold after those `done`.
+
+    It ends early once `stop` holds for the results so far, or on an exception of the kind to
+    `catch`. Return the results, and that exception or None.
+    """
+    results = list(done)
+    try:
+        while len(results) < n_folds and not stop(results):
+            results.append(evaluate(len(results)))
+    except catch as error:
+        return results, error
+    return results, None
+
+
+def continue_trial(job: Job, n_folds: int, score: Callable[[int], float], pace: Pace) -> Trial:
+    """Score a set's remaining folds. `score` takes a fold's number, and may fail in any way."""
     trial, race = job
-    folds = list(trial.folds)
-    while len(folds) < n_folds and not (race and race.lost(folds)):
-        if not pace.allows(n_folds - len(folds)):
-            break
-        try:
-            value = pace.timed(score, len(folds))
-        except Exception as error:
-            return Trial(trial.features, tuple(folds), f"{type(error).__name__}: {error}")
-        if not math.isfinite(value):
-            return Trial(trial.features, tuple(folds), f"the score is {value}")
-        folds.append(value)
-    return Trial(trial.features, tuple(folds))
+
+    def stop(scores: list[float]) -> bool:
+        failed = not all(map(math.isfinite, scores[-1:]))
+        return failed or bool(race and race.lost(scores)) or not pace.allows(n_folds - len(scores))
+
+    scores, error = run_folds(lambda k: pace.timed(score, k), n_folds, stop, trial.folds, Exception)
+    failure = None if error is None else f"{type(error).__name__}: {error}"
+    if scores and not math.isfinite(scores[-1]):
+        failure = f"the score is {scores.pop()}"
+    return Trial(trial.features, tuple(scores), failure)
 
 
 @dataclass(frozen=True)
@@ -132,15 +156,14 @@ class FunctionScorer:
             raise Error(f"Give a function from a set to its score, not {self.function!r}.")
 
     def run(self, jobs: Sequence[Job], pace: Pace) -> Generator[Trial]:
-        for job in jobs:
-            yield self._continued(job, pace)
+        return (self._trial(job, pace) for job in jobs)
 
     def digest(self) -> str:
         return fingerprint(self.catalog.names)
 
-    def _continued(self, job: Job, pace: Pace) -> Trial:
+    def _trial(self, job: Job, pace: Pace) -> Trial:
         features = self.catalog.numbered(job[0].features)
-        return continued(job, 1, lambda _: as_score(self.function(features)), pace)
+        return continue_trial(job, 1, lambda _: as_score(self.function(features)), pace)
 
 
 def as_score(value: object) -> float:

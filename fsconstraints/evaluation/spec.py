@@ -15,9 +15,16 @@ MODELS = ("lightgbm", "linear", "knn", "tree", "forest")
 class ModelScore:
     """The quality of a set is the mean cross-validated score of a model on its columns.
 
-    `estimator` is a scikit-learn estimator or pipeline, or one of `MODELS`; LightGBM by default.
-    `scoring` is as in scikit-learn. Without it, an estimator's own `score` is used, and for a
-    named model ROC AUC or R². `cv` is a number of folds, a splitter, or pairs of row positions.
+    Parameters
+    ----------
+    estimator : estimator, pipeline or str, default=None
+        A scikit-learn estimator, or one of "lightgbm", "linear", "knn", "tree" and "forest".
+        The default is LightGBM.
+    scoring : str or callable, default=None
+        A scoring as in scikit-learn. The default is an estimator's own `score`, and for a named
+        model ROC AUC or R².
+    cv : int, splitter or iterable of (train, test), default=5
+        A number of folds, a scikit-learn splitter, or pairs of row positions.
     """
 
     estimator: Any = None

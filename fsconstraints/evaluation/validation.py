@@ -11,11 +11,12 @@ from contextlib import suppress
 from typing import Any
 
 import pandas as pd
+from joblib.parallel import LokyBackend, Parallel, delayed, effective_n_jobs, get_active_backend
 
 from fsconstraints.data.splits import Split
 from fsconstraints.evaluation.folds import folds_for
-from fsconstraints.evaluation.model import Case, Judge
-from fsconstraints.evaluation.scorer import Job, Pace, Trial, continued
+from fsconstraints.evaluation.model import ModelEvaluator, SetEvaluator
+from fsconstraints.evaluation.scorer import Job, Pace, Trial, continue_trial
 from fsconstraints.io.fingerprint import fingerprint
 
 # Workers pay off once sets take this many seconds each, and have taken this many in all.
@@ -24,13 +25,15 @@ _FOR_PROCESSES = 0.1, 4.0
 
 
 class CrossValidation:
-    def __init__(self, judge: Judge) -> None:
-        self.judge = judge
-        self.folds = folds_for(judge.dataset, judge.spec.cv)
+    """A `Scorer` that fits a model to each fold, and uses workers once they pay off."""
+
+    def __init__(self, evaluator: ModelEvaluator) -> None:
+        self.evaluator = evaluator
+        self.folds = folds_for(evaluator.dataset, evaluator.spec.cv)
         self.n_folds = len(self.folds)
-        self._metric = judge.metric(*(test for _, test in self.folds))
-        self.name = f"cross-validated {self._metric.name} of {judge.name}"
-        self.runs_user_code = judge.own is not None or callable(judge.spec.scoring)
+        self._metric = evaluator.metric(*(test for _, test in self.folds))
+        self.name = f"cross-validated {self._metric.name} of {evaluator.name}"
+        self.runs_user_code = evaluator.own is not None or callable(evaluator.spec.scoring)
         self._sets, self._seconds = 0, 0.0
 
     def run(self, jobs: Sequence[Job], pace: Pace) -> Generator[Trial]:
@@ -39,52 +42,42 @@ class CrossValidation:
                 yield from self._by_workers(jobs[position:], pace)
                 return
             start = time.perf_counter()
-            trial = _scored(self._case(job), self.folds, job, pace)
+            trial = _scored(self._for_set(job), self.folds, job, pace)
             self._seconds += (time.perf_counter() - start) * bool(self._sets)  # Less the imports.
             self._sets += 1
             yield trial
 
     def digest(self) -> str:
-        judge, dataset = self.judge, self.judge.dataset
+        evaluator, dataset = self.evaluator, self.evaluator.dataset
         table = pd.DataFrame(dataset.original(dataset.names, dataset.train))
         target = dataset.original_target(dataset.train)
-        model: Any = judge.spec.named, dataset.random_state
-        if judge.own:
-            parts = {"": judge.own.prototype, **judge.own.prototype.get_params()}
+        model: Any = evaluator.spec.named, dataset.random_state
+        if evaluator.own:
+            parts = {"": evaluator.own.prototype, **evaluator.own.prototype.get_params()}
             model = {name: _by_name(part) for name, part in parts.items()}
-        scoring = _by_name(judge.spec.scoring), self._metric.name
-        return fingerprint(table, target, judge.weights, self.folds, model, scoring)
+        scoring = _by_name(evaluator.spec.scoring), self._metric.name
+        return fingerprint(table, target, evaluator.weights, self.folds, model, scoring)
 
-    def _case(self, job: Job) -> Case:
-        return self.judge.case(job[0].features, self._metric)
-
-    def _backend(self) -> Any:
-        """The joblib back end in force. A mere preference for threads or processes is ignored."""
-        from joblib.parallel import get_active_backend
-
-        return get_active_backend(prefer=None)[0]
+    def _for_set(self, job: Job) -> SetEvaluator:
+        return self.evaluator.for_set(job[0].features, self._metric)
 
     def _wants_workers(self, n_jobs_left: int) -> bool:
-        from joblib.parallel import LokyBackend
-
-        if self.judge.dataset.n_jobs == 1:
+        if self.evaluator.dataset.n_jobs == 1:
             return False
-        backend = self._backend()
+        backend = _backend()
         threads = getattr(backend, "supports_sharedmem", False)
-        if threads and self.judge.own:  # Its fits may share random state, as liblinear's do.
+        if threads and self.evaluator.own:  # Its fits may share random state, as liblinear's do.
             return False
         # Within another pool's worker, joblib has chosen the back end. Otherwise the user has.
         if not backend.nesting_level and not isinstance(backend, LokyBackend):
             return True
-        each, in_all = _FOR_PROCESSES if self.judge.own else _FOR_THREADS
+        each, in_all = _FOR_PROCESSES if self.evaluator.own else _FOR_THREADS
         return n_jobs_left > 1 and self._seconds > max(in_all, each * self._sets)
 
     def _by_workers(self, jobs: Sequence[Job], pace: Pace) -> Generator[Trial]:
-        from joblib import Parallel, delayed, effective_n_jobs
-
-        n_jobs, prefer = self.judge.dataset.n_jobs, None if self.judge.own else "threads"
-        tasks = (delayed(_scored)(self._case(job), self.folds, job, pace) for job in jobs)
-        if not self._backend().supports_return_generator:
+        n_jobs, prefer = self.evaluator.dataset.n_jobs, None if self.evaluator.own else "threads"
+        tasks = (delayed(_scored)(self._for_set(job), self.folds, job, pace) for job in jobs)
+        if not _backend().supports_return_generator:
             with Parallel(n_jobs, prefer=prefer) as parallel:
                 while wave := list(itertools.islice(tasks, effective_n_jobs(n_jobs))):
                     yield from parallel(wave)
@@ -98,6 +91,11 @@ class CrossValidation:
                 trials.throw(CancelledError())
 
 
+def _backend() -> Any:
+    """The joblib back end in force. A mere preference for threads or processes is ignored."""
+    return get_active_backend(prefer=None)[0]
+
+
 def _by_name(value: Any) -> Any:
     """A plain value as it is. Of a function or an object, only the name is the same in each run."""
     if value is None or isinstance(value, str | numbers.Number):
@@ -105,5 +103,5 @@ def _by_name(value: Any) -> Any:
     return getattr(value, "__name__", type(value).__name__)
 
 
-def _scored(case: Case, folds: Sequence[Split], job: Job, pace: Pace) -> Trial:
-    return continued(job, len(folds), lambda k: case.evaluate(*folds[k], checked=k > 0).score, pace)
+def _scored(one_set: SetEvaluator, folds: Sequence[Split], job: Job, pace: Pace) -> Trial:
+    return continue_trial(job, len(folds), lambda k: one_set.evaluate(*folds[k], k > 0).score, pace)

@@ -21,7 +21,7 @@ from fsconstraints.search.reach import unreachable
 from fsconstraints.solvers.model import Model
 
 if TYPE_CHECKING:
-    from fsconstraints.evaluation.model import Judge
+    from fsconstraints.evaluation.model import ModelEvaluator
 
 
 class ProblemFacts:
@@ -49,12 +49,12 @@ class ProblemFacts:
             self.scorer = CrossValidation(self.judge)
 
     @functools.cached_property
-    def judge(self) -> Judge:
+    def judge(self) -> ModelEvaluator:
         """The model that scores sets on other rows: the quality's own, if it has one."""
-        from fsconstraints.evaluation.model import Judge
+        from fsconstraints.evaluation.model import ModelEvaluator
 
         spec = self.asked_quality if isinstance(self.asked_quality, ModelScore) else None
-        return Judge(self.table("A model"), spec, self.weights)
+        return ModelEvaluator(self.table("A model"), spec, self.weights)
 
     @functools.cached_property
     def unreachable(self) -> Members:

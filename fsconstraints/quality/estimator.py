@@ -16,7 +16,7 @@ from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.core.errors import Error
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.encoding import fit_encoder
-from fsconstraints.evaluation.own import refers_to_columns, seeded_clone, whole_table
+from fsconstraints.evaluation.estimator import refers_to_columns, seeded_clone, whole_table
 from fsconstraints.quality.base import Quality
 
 _FAILURES = (ValueError, TypeError, KeyError, AttributeError)

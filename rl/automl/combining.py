@@ -7,6 +7,7 @@ from scipy.special import softmax
 
 from fsconstraints.core.arrays import Floats
 from fsconstraints.evaluation import metrics
+from fsconstraints.evaluation.ridge import solve_ridge
 from fsconstraints.runtime.clock import Clock
 
 _NEWTON_STEPS, _HALVINGS = 12, 8
@@ -26,42 +27,40 @@ def combined(scores: Floats, weights: Floats) -> Floats:
 
 
 def with_prior(scores: Floats, log_prior: Floats) -> Floats:
-    """One model's scores and the classes' shares, as two models to combine."""
+    """Stack one model's scores with the log prior, so that `combined` can calibrate them."""
     return np.stack([scores, np.broadcast_to(log_prior, scores.shape)])
 
 
 def fit_weights(
     scores: Floats, truth: Floats, start: Floats, penalty: float, clock: Clock | None = None
 ) -> Floats:
-    """The weights of least loss, held towards `start` as firmly as by `penalty` rows."""
+    """Return the weights of least loss, shrunk towards `start` as if by `penalty` rows."""
     if scores.shape[2] == 1:
-        errors, spread = (
-            truth - start @ scores[..., 0],
-            scores[..., 0] - scores[..., 0].mean(axis=0),
+        errors, spread = truth - start @ scores[..., 0], scores[..., 0] - scores[..., 0].mean(0)
+        return start + solve_ridge(
+            spread @ spread.T, spread @ errors, penalty * errors.var() + 1e-12
         )
-        gram = spread @ spread.T + (penalty * errors.var() + 1e-12) * np.eye(len(start))
-        return np.asarray(start + np.linalg.solve(gram, spread @ errors))
 
-    def judged(weights: Floats) -> tuple[float, Floats]:
-        chances = combined(scores, weights)
-        held = penalty * ((weights - start) ** 2).sum() / 2
-        return float(row_losses(truth, chances).sum() + held), chances
+    def objective(weights: Floats) -> tuple[float, Floats]:
+        probabilities = combined(scores, weights)
+        shrinkage = penalty * ((weights - start) ** 2).sum() / 2
+        return float(row_losses(truth, probabilities).sum() + shrinkage), probabilities
 
     actual = scores[:, np.arange(len(truth)), truth.astype(np.int64)].sum(axis=1)
-    weights, (loss, chances) = start, judged(start)
+    weights, (loss, probabilities) = start, objective(start)
     for _ in range(_NEWTON_STEPS):
         if clock and clock.expired:
             break
-        weighted = scores * chances
+        weighted = scores * probabilities
         expected = weighted.sum(axis=2)
-        slope = expected.sum(axis=1) - actual + penalty * (weights - start)
-        curve = np.tensordot(weighted, scores, ((1, 2), (1, 2))) - expected @ expected.T
-        step = np.linalg.lstsq(curve + penalty * np.eye(len(start)), slope)[0]
-        if step @ slope < 0.02:
+        gradient = expected.sum(axis=1) - actual + penalty * (weights - start)
+        hessian = np.tensordot(weighted, scores, ((1, 2), (1, 2))) - expected @ expected.T
+        step = solve_ridge(hessian, gradient, penalty)
+        if step @ gradient < 0.02:
             break
         for _ in range(_HALVINGS):
-            if (tried := judged(weights - step))[0] < loss:
-                weights, (loss, chances) = weights - step, tried
+            if (tried := objective(weights - step))[0] < loss:
+                weights, (loss, probabilities) = weights - step, tried
                 break
             step /= 2
     return weights

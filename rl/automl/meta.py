@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 
 from fsconstraints.core.arrays import Floats
-from fsconstraints.rl.automl.fitting import Data, TargetScale
+from fsconstraints.evaluation.ridge import least_squares
+from fsconstraints.rl.automl.fitting import Data
 from fsconstraints.rl.automl.predictors import squared_distances
-from fsconstraints.rl.automl.preprocessing import fit_preprocessor
-from fsconstraints.rl.automl.shallow import solved
 from fsconstraints.rl.automl.training_set import targets_of
 from fsconstraints.rl.automl.trials import Columns
 
@@ -21,31 +20,27 @@ _ROWS, _COLUMNS = 1000, 100
 
 @dataclass(frozen=True)
 class Describe:
+    """A worker's job: compute the meta-features of these columns."""
+
     columns: Columns
 
     def __call__(self, data: Data) -> dict[str, float]:
         rng, n_rows, n_columns = np.random.default_rng(0), len(data.y), len(self.columns)
         rows, columns = rng.permutation(n_rows)[:_ROWS], rng.permutation(self.columns)[:_COLUMNS]
-        X, y, levels = data.X[np.ix_(rows, columns)], data.y[rows], data.levels[columns]
-        targets = targets_of(
-            y if data.n_classes else TargetScale.of(y, False).forward(y), data.n_classes
-        )
-        _, Z = fit_preprocessor("standard", X, levels, np.arange(len(columns)), targets)
-        shares = np.exp(data.log_prior) if data.n_classes else np.ones(1)
+        X, (Z, _, y) = data.X[np.ix_(rows, columns)], data.encoded("standard", rows, columns)
+        prior = data.log_prior if data.n_classes else None
         described = {
             "log rows": np.log(n_rows),
             "log columns": np.log(n_columns),
             "log rows a column": np.log(n_rows / n_columns),
             "regression": not data.n_classes,
             "log classes": np.log(max(data.n_classes, 2)),
-            "class entropy": -shares @ np.log(shares) / np.log(len(shares))
-            if data.n_classes
-            else 1,
-            "categorical": np.mean(levels > 0),
+            "class entropy": 1 if prior is None else -np.exp(prior) @ prior / np.log(len(prior)),
+            "categorical": np.mean(data.levels[columns] > 0),
             "few values": np.mean([len(np.unique(column)) <= 10 for column in X.T]),
             "missing": np.isnan(X).mean() ** 0.5,
             **_shape(Z),
-            **_landmarks(Z, targets),
+            **_landmarks(Z, targets_of(y, data.n_classes)),
         }
         return {name: float(np.nan_to_num(float(value))) for name, value in described.items()}
 
@@ -77,9 +72,8 @@ def _landmarks(Z: Floats, targets: Floats) -> dict[str, float]:
 def _simple_models(X: Floats, targets: Floats, others: Floats) -> Iterator[tuple[str, Any]]:
     from sklearn.tree import DecisionTreeRegressor
 
-    centre, level = X.mean(axis=0), targets.mean(axis=0)
-    X, others = X - centre, others - centre
-    yield "linear", level + others @ solved(X.T @ X, X.T @ (targets - level), 30)
+    weights, bias = least_squares(X, targets, None, 30)
+    yield "linear", others @ weights + bias
     nearest = np.argsort(squared_distances(others, X), axis=1, kind="stable")
     yield "one neighbour", targets[nearest[:, 0]]
     yield "ten neighbours", targets[nearest[:, :10]].mean(axis=1)

@@ -20,7 +20,7 @@ from fsconstraints.rl.automl.combining import row_losses
 from fsconstraints.rl.automl.fitting import Data, usefulness
 from fsconstraints.rl.automl.space import PipelineSpace
 from fsconstraints.rl.automl.task import Task
-from fsconstraints.rl.automl.trials import Columns, Evaluate, Trial
+from fsconstraints.rl.automl.trials import Columns, Evaluate, PipelineTrial
 from fsconstraints.rl.automl.workers import Pool
 from fsconstraints.runtime.clock import Clock, progress
 
@@ -63,10 +63,10 @@ class SetRace:
 
     def __init__(self, task: Task, data: Data, first: Columns) -> None:
         self.winner = first
-        self.trials: list[Trial] = []
+        self.trials: list[PipelineTrial] = []
         self._task, self._data = task, data
         self._rng = np.random.default_rng(data.seed)
-        self._leader: Trial | None = None
+        self._leader: PipelineTrial | None = None
         self._seen: set[Columns] = set()
 
     def run(self, pool: Pool, clock: Clock, most: int, batch: int) -> None:
@@ -146,19 +146,19 @@ class SetRace:
         )
         return self._leader is not leader
 
-    def _allowance(self, columns: Columns, leader: Trial) -> float:
+    def _allowance(self, columns: Columns, leader: PipelineTrial) -> float:
         """The loss that the set's preferences make up for. All of a guess's loss is worth 1."""
         data = self._data
         guess = -np.exp(data.log_prior) @ data.log_prior if data.n_classes else data.y.var()
         return float(guess) * (self._task.bonus(columns) - self._task.bonus(leader.columns))
 
-    def _tried(self, entries: Sequence[Evaluate]) -> list[Trial]:
+    def _tried(self, entries: Sequence[Evaluate]) -> list[PipelineTrial]:
         """Those that were scored on every fold."""
         results = self._pool.gather(entries, self._clock, 4 * self._seconds + 2)
         trials = [entry.outcome(result) for entry, result in zip(entries, results, strict=True)]
         self.trials += trials
         return [trial for trial in trials if trial.status == "scored"]
 
-    def _losses(self, trial: Trial) -> Floats:
+    def _losses(self, trial: PipelineTrial) -> Floats:
         assert trial.predictions is not None
         return row_losses(self._data.truth, trial.predictions)

@@ -10,7 +10,7 @@ import numpy as np
 from fsconstraints.rl.automl.ensemble import Ensemble
 from fsconstraints.rl.automl.fitting import Data, Fitted
 from fsconstraints.rl.automl.task import Task
-from fsconstraints.rl.automl.trials import Member, Refit, Trial
+from fsconstraints.rl.automl.trials import Member, PipelineTrial, Refit
 from fsconstraints.rl.automl.workers import Pool
 from fsconstraints.runtime.clock import Clock
 
@@ -18,7 +18,12 @@ _MOST_CELLS = 100_000_000
 
 
 def refitted(
-    ensemble: Ensemble, trials: Sequence[Trial], task: Task, data: Data, pool: Pool, clock: Clock
+    ensemble: Ensemble,
+    trials: Sequence[PipelineTrial],
+    task: Task,
+    data: Data,
+    pool: Pool,
+    clock: Clock,
 ) -> Ensemble:
     """Members that there is no time for keep their fold models alone."""
     rows = _affordable(ensemble, trials, task, data, pool.size, clock)
@@ -38,7 +43,12 @@ def refitted(
 
 
 def _affordable(
-    ensemble: Ensemble, trials: Sequence[Trial], task: Task, data: Data, workers: int, clock: Clock
+    ensemble: Ensemble,
+    trials: Sequence[PipelineTrial],
+    task: Task,
+    data: Data,
+    workers: int,
+    clock: Clock,
 ) -> dict[int, int]:
     """How many rows each member may have, the weightiest first."""
     shares, spare, rows = ensemble.blend.shares, 0.9 * clock.remaining * workers, {}

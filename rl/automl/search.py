@@ -13,7 +13,7 @@ from fsconstraints.rl.automl.agent import PipelineAgent
 from fsconstraints.rl.automl.combining import row_losses
 from fsconstraints.rl.automl.ensemble import HOPELESS
 from fsconstraints.rl.automl.fitting import Data
-from fsconstraints.rl.automl.trials import Columns, Evaluate, Trial
+from fsconstraints.rl.automl.trials import Columns, Evaluate, PipelineTrial
 from fsconstraints.rl.automl.workers import Pool, finished
 from fsconstraints.runtime.clock import Clock, progress
 
@@ -28,17 +28,17 @@ _SHARE_A_TRIAL = 0.18
 
 class PipelineSearch:
     def __init__(
-        self, data: Data, columns: Columns, agent: PipelineAgent, earlier: list[Trial]
+        self, data: Data, columns: Columns, agent: PipelineAgent, earlier: list[PipelineTrial]
     ) -> None:
         self.data, self.columns, self.agent = data, columns, agent
-        self.trials: list[Trial] = []
+        self.trials: list[PipelineTrial] = []
         """In the order of their results. Only the best few of each model keep their models."""
         for trial in earlier:
             agent.proposed.add(trial.pipeline)
             self._record(trial)
 
     @property
-    def library(self) -> list[Trial]:
+    def library(self) -> list[PipelineTrial]:
         """The candidates for the ensemble, best first."""
         return sorted((t for t in self.trials if t.member is not None), key=lambda t: t.loss)
 
@@ -104,7 +104,7 @@ class PipelineSearch:
         losses = row_losses(self.data.truth, predictions)
         return losses if close else losses * HOPELESS
 
-    def _record(self, trial: Trial) -> None:
+    def _record(self, trial: PipelineTrial) -> None:
         self.trials.append(trial)
         self.agent.observe(trial.pipeline, trial.loss)
         library = self.library

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy.linalg import LinAlgError, cho_factor, cho_solve
 
 from fsconstraints.core.arrays import Floats
-from fsconstraints.rl.automl.predictors import Array, Kernel, Neighbours, Network, kernel_matrix
+from fsconstraints.evaluation.ridge import least_squares, solve_ridge
+from fsconstraints.rl.automl.predictors import Kernel, Neighbours, Network, kernel_matrix
 from fsconstraints.rl.automl.training_set import TrainingSet
 from fsconstraints.rl.automl.trees import importances
 
@@ -16,14 +16,9 @@ _CHUNK = 4000
 
 
 def ridge(training: TrainingSet) -> Network:
-    """Classes are fitted as flags. With more columns than rows, it solves the smaller dual."""
-    centre, level = training.X.mean(axis=0), training.targets.mean(axis=0)
-    X, targets = training.X - centre, training.targets - level
-    if X.shape[1] > len(X):
-        weights = X.T @ solved(X @ X.T, targets, training.pipeline["penalty"])
-    else:
-        weights = solved(X.T @ X, X.T @ targets, training.pipeline["penalty"])
-    return Network((weights,), (level - centre @ weights,))
+    """Fit a ridge regression. Classes are fitted as columns of 0 and 1."""
+    weights, bias = least_squares(training.X, training.targets, None, training.pipeline["penalty"])
+    return Network((weights,), (bias,))
 
 
 def logistic(training: TrainingSet) -> Network:
@@ -36,22 +31,25 @@ def logistic(training: TrainingSet) -> Network:
 
 
 def kernel_ridge(training: TrainingSet) -> Kernel:
-    """Exact for a few thousand rows. For more, only a sample of them are centres."""
+    """Fit on all rows if they are few, and else by the Nyström method on a sample of them."""
     settings, level = training.pipeline, training.targets.mean(axis=0)
     stretch, smooth = _stretch(training) / settings["reach"], bool(settings["smooth"])
     X, targets = (training.X * stretch).astype(np.float32), training.targets - level
     if len(X) <= _EXACT_ROWS:
         rows = X.astype(np.float64)
-        weights = solved(kernel_matrix(rows, rows, smooth), targets, settings["penalty"])
+        weights = solve_ridge(kernel_matrix(rows, rows, smooth), targets, settings["penalty"])
         return Kernel(stretch, X, smooth, weights, level)
     centres = X[np.random.default_rng(training.seed).permutation(len(X))[:_CENTRES]]
     exact = centres.astype(np.float64)
-    gram, pulls = settings["penalty"] * kernel_matrix(exact, exact, smooth), 0 * targets[:_CENTRES]
+    gram, moments = (
+        settings["penalty"] * kernel_matrix(exact, exact, smooth),
+        0 * targets[:_CENTRES],
+    )
     for start in range(0, len(X), _CHUNK):
-        alike = kernel_matrix(X[start : start + _CHUNK].astype(np.float64), exact, smooth)
-        gram += alike.T @ alike
-        pulls += alike.T @ targets[start : start + _CHUNK]
-    return Kernel(stretch, centres, smooth, solved(gram, pulls, 1e-6), level)
+        block = kernel_matrix(X[start : start + _CHUNK].astype(np.float64), exact, smooth)
+        gram += block.T @ block
+        moments += block.T @ targets[start : start + _CHUNK]
+    return Kernel(stretch, centres, smooth, solve_ridge(gram, moments, 1e-6), level)
 
 
 def neighbours(training: TrainingSet) -> Neighbours:
@@ -68,12 +66,3 @@ def _stretch(training: TrainingSet) -> Floats:
         shares = importances(training.X, training.y, training.n_classes)
         stretch = (shares + 0.02 / len(shares)) ** focus
     return stretch / (np.sqrt(2 * training.X.var(axis=0) @ stretch**2) or 1)
-
-
-def solved(gram: Array, pulls: Floats, penalty: float) -> Floats:
-    gram.flat[:: len(gram) + 1] += penalty
-    try:
-        factor = cho_factor(gram.T, check_finite=False)
-    except LinAlgError:  # Rounding errors outweigh the penalty.
-        return np.asarray(np.linalg.lstsq(gram, pulls)[0])
-    return np.asarray(cho_solve(factor, pulls, check_finite=False))

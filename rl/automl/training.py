@@ -25,7 +25,7 @@ from fsconstraints.rl.automl.search import PipelineSearch
 from fsconstraints.rl.automl.space import PipelineSpace
 from fsconstraints.rl.automl.store import Run, Start, warm_start
 from fsconstraints.rl.automl.task import Task
-from fsconstraints.rl.automl.trials import Columns, Evaluate, Trial
+from fsconstraints.rl.automl.trials import Columns, Evaluate, PipelineTrial
 from fsconstraints.rl.automl.workers import Pool
 from fsconstraints.runtime.clock import Clock, progress
 
@@ -70,7 +70,7 @@ class Trainer:
         self.race = SetRace(task, self.data, task.first_set(self.data, budget.clock))
         self.search: PipelineSearch | None = None
         self.start, self._meta = Start(), dict[str, float]()
-        self.chosen: list[Trial] = []
+        self.chosen: list[PipelineTrial] = []
         self.ensemble: Ensemble | None = None
 
     def run(self) -> AutoModel:
@@ -132,7 +132,7 @@ class Trainer:
         clock, closing_up = self.budget.clock, 0.05 + 2e-5 * len(self.race.winner)
         return clock.share(at_most=max(clock.remaining - closing_up, 0))
 
-    def _raced(self) -> list[Trial]:
+    def _raced(self) -> list[PipelineTrial]:
         return [trial for trial in self.race.trials if trial.columns == self.race.winner]
 
     def _blend(self, clock: Clock) -> None:
@@ -181,7 +181,7 @@ def _is_skewed(data: Data) -> bool:
     return not data.n_classes and y.min() >= 0 and ((y - y.mean()) ** 3).mean() > 0.5 * y.std() ** 3
 
 
-def _fallback(data: Data, columns: Columns) -> tuple[Trial, Floats]:
+def _fallback(data: Data, columns: Columns) -> tuple[PipelineTrial, Floats]:
     """A linear model that takes a moment in this process, and its validation targets."""
     used, rng = data.likeliest(columns, _FALLBACK_COLUMNS), np.random.default_rng(data.seed)
     most = _FALLBACK_CELLS // (len(used) + 10 * np.count_nonzero(data.levels[list(used)]) + 20)

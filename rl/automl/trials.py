@@ -8,12 +8,9 @@ from typing import Literal
 
 import numpy as np
 
-from fsconstraints.core.arrays import Floats, Ints
-from fsconstraints.data.target import Target
-from fsconstraints.evaluation import metrics
-from fsconstraints.evaluation.metrics import Weights
-from fsconstraints.evaluation.model import SetEvaluator
-from fsconstraints.evaluation.named import Predict
+from fsconstraints.core.arrays import Floats
+from fsconstraints.evaluation.intervals import paired_z
+from fsconstraints.evaluation.scorer import run_folds
 from fsconstraints.rl.automl.combining import combined, fit_weights, row_losses, with_prior
 from fsconstraints.rl.automl.fitting import Data, Fitted, fit
 from fsconstraints.rl.automl.space import Pipeline
@@ -24,7 +21,8 @@ from fsconstraints.runtime.clock import Clock
 Columns = tuple[int, ...]
 """Positions in the data's matrix."""
 
-_FEWEST_TO_RACE = 50
+_FEWEST_TO_RACE, _BEATEN = 50, 1.3
+"""On so many rows, a pipeline that is so many standard errors behind is dropped."""
 _LEAST_TRUST = 0.02
 _PATIENCE = 1.5
 """A pipeline that is on course to take this many times its seconds is given up."""
@@ -51,7 +49,9 @@ class Member:
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class PipelineTrial:
+    """The outcome of cross-validating one pipeline on one set of columns."""
+
     pipeline: Pipeline
     columns: Columns
     status: Literal["scored", "dropped", "too slow", "failed"]
@@ -62,62 +62,59 @@ class Trial:
     """For the validation rows, each by the model that did not learn from it."""
     member: Member | None = None
     course: tuple[int, float] = (1, 1.0)
-    """The rounds and the rate_factor that a refit is to repeat."""
+    """The number of rounds and the factor on the learning rate, so that a refit matches them."""
     failure: str = ""
 
 
 @dataclass(frozen=True, eq=False)
 class Evaluate:
-    """Fold by fold, for as long as the pipeline may still match the losses in `bar`."""
+    """A task that cross-validates a pipeline, as long as it may still match the losses in `bar`."""
 
     pipeline: Pipeline
     columns: Columns
     seconds: float = math.inf
     bar: Floats | None = None
 
-    def __call__(self, data: Data) -> Trial:
-        clock, truth, scores = Clock(self.seconds), data.truth, list[Floats]()
-        learner = _Learner(data, self.pipeline, np.array(self.columns), Stopping(), clock, [])
-        metric = metrics.ACCURACY if data.n_classes else metrics.NEGATIVE_MAE
-        case = SetEvaluator(learner, Target(data.y), None, metric)
-        for done, fold in enumerate(data.folds, 1):
-            predicted = _finite(case.evaluate(*fold).predictions)
-            scores.append(predicted.reshape(len(predicted), -1))
-            member = _member(data, learner.models, np.vstack(scores), truth)
+    def __call__(self, data: Data) -> PipelineTrial:
+        clock, stopping, truth, n = Clock(self.seconds), Stopping(), data.truth, len(data.folds)
+        columns, models, scores = np.array(self.columns), list[Fitted](), list[Floats]()
+
+        def after_fold(k: int) -> PipelineTrial:
+            fold, share = data.folds[k], clock.share(0.9 / (n - k))
+            models.append(fit(data, self.pipeline, columns, fold, stopping, share))
+            scores.append(_finite(models[-1](data.X[fold[1]])))
+            member = _member(data, models, np.vstack(scores), truth)
             predictions = member.calibrated(np.vstack(scores))
             losses = row_losses(truth[: len(predictions)], predictions)
-            trial = Trial(self.pipeline, self.columns, "dropped", self._mean(losses), clock.elapsed)
-            if done < len(data.folds) and self.bar is not None:
-                if _is_beaten(losses, self.bar):
-                    return trial
-                if clock.elapsed * len(data.folds) / done > _PATIENCE * self.seconds:
+            trial = PipelineTrial(
+                self.pipeline, self.columns, "scored", self._mean(losses), clock.elapsed
+            )
+            if k + 1 < n and self.bar is not None:
+                behind = paired_z(losses - self.bar[: len(losses)])
+                if len(losses) >= _FEWEST_TO_RACE and behind > _BEATEN:
+                    return replace(trial, status="dropped")
+                if clock.elapsed * n / (k + 1) > _PATIENCE * self.seconds:
                     return replace(trial, status="too slow", loss=math.inf)
-        course = learner.stopping.best, learner.stopping.rate_factor or 1.0
-        return replace(
-            trial, status="scored", predictions=predictions, member=member, course=course
-        )
+            course = stopping.best, stopping.rate_factor or 1.0
+            return replace(trial, predictions=predictions, member=member, course=course)
 
-    def outcome(self, result: Trial | Failure) -> Trial:
-        if isinstance(result, Trial):
+        return run_folds(after_fold, n, lambda done: any(t.member is None for t in done))[0][-1]
+
+    def outcome(self, result: PipelineTrial | Failure) -> PipelineTrial:
+        if isinstance(result, PipelineTrial):
             return result
-        trial = Trial(self.pipeline, self.columns, "failed", failure=result.cause)
+        trial = PipelineTrial(self.pipeline, self.columns, "failed", failure=result.cause)
         return replace(trial, status="too slow") if result.timed_out else trial
 
     def _mean(self, losses: Floats) -> float:
-        """Over all rows, supposing that it stays as far from the bar as it is."""
+        """Estimate the mean loss on all rows, if the gap to `bar` stays as it is so far."""
         harder = 0 if self.bar is None else self.bar.mean() - self.bar[: len(losses)].mean()
         return float(losses.mean() + harder)
 
 
-def _is_beaten(losses: Floats, bar: Floats) -> bool:
-    behind = losses - bar[: len(losses)]
-    error = behind.std() / math.sqrt(len(behind))
-    return len(losses) >= _FEWEST_TO_RACE and bool(behind.mean() > 1.3 * error)
-
-
 @dataclass(frozen=True, eq=False)
 class Refit:
-    """On all rows of `data`, or else of the worker's own."""
+    """A task that fits a pipeline on all rows of `data`, or else of the worker's own data."""
 
     pipeline: Pipeline
     columns: Columns
@@ -132,27 +129,8 @@ class Refit:
         return fitted
 
 
-@dataclass(frozen=True, eq=False)
-class _Learner:
-    """A pipeline as the model evaluator takes it, for each fold in turn. It keeps the models."""
-
-    data: Data
-    pipeline: Pipeline
-    columns: Ints
-    stopping: Stopping
-    clock: Clock
-    models: list[Fitted]
-
-    def predictor(self, train: Ints, weights: Weights) -> Predict:
-        data, folds = self.data, self.data.folds[len(self.models) :]
-        clock = self.clock.share(0.9 / len(folds))
-        model = fit(data, self.pipeline, self.columns, (train, folds[0][1]), self.stopping, clock)
-        self.models.append(model)
-        return lambda rows: model(data.X[rows]) if data.n_classes else model(data.X[rows])[:, 0]
-
-
-def _finite(predictions: Floats | None) -> Floats:
-    if predictions is None or not np.isfinite(predictions).all():
+def _finite(predictions: Floats) -> Floats:
+    if not np.isfinite(predictions).all():
         raise ArithmeticError("the predictions are not finite")
     return predictions
 

@@ -8,7 +8,7 @@ from sklearn.metrics import r2_score, roc_auc_score
 
 from fsconstraints.core.errors import Error
 from fsconstraints.data.dataset import Dataset
-from fsconstraints.evaluation.model import evaluate, holdout_scores
+from fsconstraints.evaluation.model import ModelEvaluator, holdout_scores
 from fsconstraints.quality import fit_quality
 
 X = np.random.default_rng(0).normal(size=(400, 3))
@@ -32,7 +32,7 @@ def test_scores_match_scikit_learns_metrics(y, name, reference):
     metric, (both, one, noise, nothing) = holdout_scores(dataset, [[0, 2], [0], [1], []])
     assert metric == name
     assert both > one > 0.65 > max(noise, nothing)
-    predictions = evaluate(dataset, [2, 0], dataset.train, dataset.test).predictions
+    predictions = ModelEvaluator(dataset).evaluate([2, 0], dataset.train, dataset.test).predictions
     assert both == pytest.approx(reference(dataset.target.values[dataset.test], predictions))
 
 
@@ -45,7 +45,7 @@ def test_a_tiny_table_of_text_is_learnt():
 def test_a_class_unseen_in_training_has_no_probability():
     y = np.where(np.arange(400) >= 390, 2, X[:, 0] > 0)
     dataset = Dataset(X, y, time=np.arange(400), holdout=0.25)
-    result = evaluate(dataset, [0], dataset.train, dataset.test)
+    result = ModelEvaluator(dataset).evaluate([0], dataset.train, dataset.test)
     assert result.predictions[:, 2].max() < 1e-4
     assert 0.7 < result.score < 1
 

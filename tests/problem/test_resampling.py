@@ -12,7 +12,7 @@ import fsconstraints as fs
 from fsconstraints import Problem
 from fsconstraints.core.featureset import Catalog
 from fsconstraints.data.splits import Design, subsample
-from fsconstraints.evaluation.model import evaluate
+from fsconstraints.evaluation.model import ModelEvaluator
 from fsconstraints.explain.stability import Stability
 
 
@@ -75,7 +75,9 @@ def test_selection_inside_the_folds_scores_noise_near_chance():
         problem = Problem(X, y, quality="f")
         inside.append(problem.cross_validate(10).sets[0].value)
         dataset, best = problem._facts.dataset, problem.best(10).features.numbers
-        outside += [evaluate(dataset, best, *fold).score for fold in dataset.folds(5)]
+        outside += [
+            ModelEvaluator(dataset).evaluate(best, *fold).score for fold in dataset.folds(5)
+        ]
     assert abs(np.mean(inside) - 0.5) < 0.15
     assert np.mean(outside) > 0.8
 
@@ -109,7 +111,9 @@ def test_the_held_out_interval_matches_a_plain_bootstrap():
     found, dataset = problem.held_out(result), problem._facts.dataset
     assert [score.value for score in found.sets] == [s.holdout for s in result]
     assert found.all_features.value == result.holdout.all_features
-    model = evaluate(dataset, result[1].features.numbers, dataset.train, dataset.test)
+    model = ModelEvaluator(dataset).evaluate(
+        result[1].features.numbers, dataset.train, dataset.test
+    )
     truth, predicted = dataset.target.values[dataset.test], model.predictions[:, 1]
     draws = np.random.default_rng(1).integers(len(truth), size=(300, len(truth)))
     ends = np.quantile([roc_auc_score(truth[d], predicted[d]) for d in draws], [0.025, 0.975])

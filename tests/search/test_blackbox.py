@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 import fsconstraints as fs
-from fsconstraints.evaluation.scorer import continued
+from fsconstraints.evaluation.scorer import continue_trial
 from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.blackbox.combinations import best_combination
 from fsconstraints.search.blackbox.greedy import Greedy
@@ -332,7 +332,7 @@ class Folds:
 
     def run(self, jobs, pace):
         for job in jobs:
-            yield continued(job, 5, lambda k, job=job: self.fold(job[0].features[0], k), pace)
+            yield continue_trial(job, 5, lambda k, job=job: self.fold(job[0].features[0], k), pace)
 
 
 def test_the_ledger_drops_hopeless_sets_and_takes_them_up_again():

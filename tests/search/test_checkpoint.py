@@ -67,7 +67,9 @@ def test_a_torn_log_resumes_to_the_same_result(tmp_path, monkeypatch, kept):
     assert problem().alternatives(**OPTIONS, checkpoint=path) == first
     assert path.read_bytes() == whole
     fits, evaluate = [], SetEvaluator.evaluate
-    monkeypatch.setattr(SetEvaluator, "evaluate", lambda *a, **k: fits.append(1) or evaluate(*a, **k))
+    monkeypatch.setattr(
+        SetEvaluator, "evaluate", lambda *a, **k: fits.append(1) or evaluate(*a, **k)
+    )
     assert problem(X.iloc[:, ::-1]).alternatives(**OPTIONS, checkpoint=path) == first
     assert len(fits) <= 5 * 8
 

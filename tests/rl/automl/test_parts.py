@@ -14,6 +14,7 @@ from sklearn.metrics import log_loss
 from sklearn.tree import DecisionTreeClassifier
 
 from fsconstraints import Error
+from fsconstraints.data.target import Target
 from fsconstraints.rl.automl import network, shallow, store, trees
 from fsconstraints.rl.automl.agent import DEFAULTS, PipelineAgent, QTable
 from fsconstraints.rl.automl.combining import fit_weights, row_losses
@@ -90,20 +91,13 @@ def test_ridge_and_kernel_ridge_match_scikit_learn(shape):
     np.testing.assert_allclose(ours(X + 1)[:, 0], theirs.predict(X + 1) + y.mean(), atol=1e-5)
 
 
-def test_the_network_follows_the_true_slope():
-    rng, sizes = np.random.default_rng(0), [4, 5, 3]
-    X, y = rng.normal(size=(9, 4)), np.arange(9.0) % 3
-    values, slopes = rng.normal(size=43), np.zeros(43)
-    given = training("network", X, y, 3, dropout=0)
-    layers = network._layers(values, sizes), network._layers(slopes, sizes)
-    network._backpropagate(*layers, X, given.targets, given, rng)
-
-    def loss(at):
-        return log_loss(y, softmax(network._layers(at, sizes)(X), axis=1))
-
-    steps = 1e-6 * np.eye(43)
-    measured = [(loss(values + step) - loss(values - step)) / 2e-6 for step in steps]
-    np.testing.assert_allclose(slopes, measured, atol=1e-6)
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_the_network_gives_log_odds_of_the_classes(n_classes):
+    X = np.random.default_rng(0).normal(size=(300, 3))
+    y = X[:, :n_classes].argmax(axis=1).astype(float)
+    given = replace(training("network", X, y, n_classes), check=(X, y))
+    odds = network.network(given)(X)
+    assert log_loss(y, softmax(np.c_[0 * y, odds] if n_classes == 2 else odds, axis=1)) < 0.2
 
 
 def test_a_fit_learns_nothing_from_validation_rows():
@@ -122,7 +116,7 @@ def test_a_fit_learns_nothing_from_validation_rows():
 def test_a_category_of_many_levels_does_not_give_the_target_away():
     rng = np.random.default_rng(0)
     X, y = rng.integers(300, size=(600, 1)) * 1.0, rng.normal(size=(600, 1))
-    _, encoded = fit_preprocessor("plain", X, np.array([300]), np.arange(1), y)
+    _, encoded = fit_preprocessor("plain", X, np.array([300]), np.arange(1), Target(y[:, 0]))
     assert abs(np.corrcoef(encoded[:, 0], y[:, 0])[0, 1]) < 0.15
 
 

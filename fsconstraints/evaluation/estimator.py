@@ -14,12 +14,11 @@ from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from fsconstraints.core.arrays import Floats, Ints, Numbers
+from fsconstraints.core.arrays import Ints, Numbers
 from fsconstraints.core.errors import Error
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.evaluation.metrics import Weights
 from fsconstraints.evaluation.named import Predict
-from fsconstraints.evaluation.ridge import least_squares
 
 _READ_FRAMES = ("ColumnTransformer", "FunctionTransformer")
 _BY_COLUMN = (
@@ -33,8 +32,8 @@ _BY_COLUMN = (
 
 
 @dataclass(frozen=True, eq=False)
-class Own:
-    """The estimator on one set's columns. It holds no others, as it may travel to a worker."""
+class BoundEstimator:
+    """The estimator with one set's columns and no others, as it may be sent to a worker."""
 
     prototype: Any
     X: Any
@@ -46,7 +45,7 @@ class Own:
         return self.X.take(rows, axis=0)
 
     def fit(self, train: Ints, y: Any, weights: Weights, checked: bool) -> Any:
-        """`checked` says that an earlier fit has accepted the parameters."""
+        """Fit a copy. `checked` says that an earlier fit has accepted the parameters."""
         weighted = {} if weights is None else {self.weight_key: weights}
         model = copy.deepcopy(self.prototype)
         routing = {} if weights is None else {"enable_metadata_routing": False}  # For the key.
@@ -54,13 +53,10 @@ class Own:
             model.fit(self.rows(train), y, **weighted)
         return model
 
-    def solve(self, train: Ints, y: Floats, weights: Weights) -> Predict:
-        assert self.ridge is not None
-        coefficients, intercept = least_squares(self.X[train], y, weights, self.ridge)
-        return lambda rows: self.X[rows] @ coefficients + intercept
 
+class UserEstimator:
+    """A seeded copy of the user's estimator, and the form in which it needs the table."""
 
-class OwnEstimator:
     def __init__(self, estimator: Any, dataset: Dataset, weighted: bool, may_see_frames: bool):
         """`may_see_frames` says that other code of the user's gets the columns too."""
         self.prototype = seeded_clone(estimator, dataset.random_state)
@@ -77,7 +73,9 @@ class OwnEstimator:
                 "drop sample_weight."
             )
         self._dataset, self._rows = dataset, np.arange(dataset.n_rows)
-        self._blind = not (may_see_frames or self.whole) and _is_blind_to_frames(self.prototype)
+        self._arrays_suffice = not (may_see_frames or self.whole) and _takes_frames_as_arrays(
+            self.prototype
+        )
         self._numbers: dict[int, Any] = {}
 
     @property
@@ -86,17 +84,19 @@ class OwnEstimator:
         usual = {ClassifierMixin.score: "accuracy", RegressorMixin.score: "r2"}
         return usual.get(getattr(type(self.final), "score", None))
 
-    def on(self, features: Numbers) -> Own:
+    def on(self, features: Numbers) -> BoundEstimator:
         names = [self._dataset.names[j] for j in features]
         if self.whole:
             X = whole_table(self._dataset, set(names), self._rows)
-        elif self._blind and all(self._column(j) is not None for j in features):
+        elif self._arrays_suffice and all(self._column(j) is not None for j in features):
             X = np.column_stack([self._numbers[j] for j in features])
         else:
             X = self._dataset.original(names, self._rows)
-        plain = self._blind and isinstance(X, np.ndarray) and X.dtype.kind in "if"
-        ridge = _ridge(self.prototype) if plain and np.isfinite(X).all() else None
-        return Own(self.prototype, X if ridge is None else X.astype(float), self._weight_key, ridge)
+        plain = self._arrays_suffice and isinstance(X, np.ndarray) and X.dtype.kind in "if"
+        ridge = _ridge_penalty(self.prototype) if plain and np.isfinite(X).all() else None
+        return BoundEstimator(
+            self.prototype, X if ridge is None else X.astype(float), self._weight_key, ridge
+        )
 
     def _column(self, j: int) -> Any:
         """The column as an array, if it holds plain numbers."""
@@ -140,7 +140,7 @@ def whole_table(dataset: Dataset, used: set[str], rows: Ints) -> Any:
     return frame if isinstance(X, pd.DataFrame) else frame.to_numpy()
 
 
-def _is_blind_to_frames(estimator: Any) -> bool:
+def _takes_frames_as_arrays(estimator: Any) -> bool:
     """Whether it is scikit-learn's own code throughout, which makes arrays of numeric frames."""
     return all(
         type(part).__module__.startswith("sklearn.") and type(part).__name__ not in _READ_FRAMES
@@ -149,7 +149,7 @@ def _is_blind_to_frames(estimator: Any) -> bool:
     )
 
 
-def _ridge(model: Any) -> float | None:
+def _ridge_penalty(model: Any) -> float | None:
     if type(model) not in (LinearRegression, Ridge) or not model.fit_intercept or model.positive:
         return None
     if type(model) is LinearRegression:
@@ -158,7 +158,7 @@ def _ridge(model: Any) -> float | None:
     return float(model.alpha) if exact and model.alpha >= 0 else None
 
 
-class Quantities(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+class RowRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """A named model as a scorer expects it. Its input is a column of row numbers."""
 
     def __init__(self, function: Predict) -> None:
@@ -168,8 +168,8 @@ class Quantities(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return self.function(X[:, 0])
 
 
-class Classes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """The same for classes, which scorers expect in sorted order."""
+class RowClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """A named model of classes as a scorer expects it. Its classes are sorted."""
 
     def __init__(self, function: Predict, labels: Any) -> None:
         self.function, self.labels = function, labels
