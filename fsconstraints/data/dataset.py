@@ -14,13 +14,21 @@ import pandas as pd
 
 from fsconstraints.core.arrays import Flags, Floats, Ints, Numbers, Pairwise
 from fsconstraints.core.errors import Error, is_whole, one_of, suggest, whole
-from fsconstraints.core.featureset import Catalog
 from fsconstraints.core.text import listed
 from fsconstraints.data import leaks, screen
 from fsconstraints.data.association import DIGITS, FEWEST_SHARED, METHODS, Association, with_column
 from fsconstraints.data.copies import find_copies
 from fsconstraints.data.splits import Design, Split, hold_out, make_folds
-from fsconstraints.data.table import as_frame, as_series, encode, is_frame, type_column, type_frame
+from fsconstraints.data.table import (
+    as_frame,
+    as_series,
+    encode,
+    is_frame,
+    kind_of,
+    positions_of,
+    type_column,
+    type_frame,
+)
 from fsconstraints.data.target import TASKS, type_target
 from fsconstraints.data.vif import Inflation
 from fsconstraints.runtime.parallel import by_blocks
@@ -53,8 +61,7 @@ class Dataset:
         self.other_columns: dict[str, str] = {}
         """The role of each column that is no feature, as in "it is ...": "the target"."""
         self._frame, self._from_array = as_frame(X), not is_frame(X)
-        labels = Catalog(map(str, self._frame.columns.tolist())).columns
-        self._position = {name: position for position, name in enumerate(labels)}
+        self._position = positions_of(self._frame)
 
         for name in [ignore] if isinstance(ignore, str | int) else ignore:
             self.other_columns[self._known(name, "ignore")] = "ignored"
@@ -71,7 +78,7 @@ class Dataset:
         self.notices += filter(None, [self.target.doubt])
         self.task = TASKS[self.target.classes is None]
 
-        self.columns = tuple(name for name in labels if name not in self.other_columns)
+        self.columns = tuple(name for name in self._position if name not in self.other_columns)
         self.names = tuple(sorted(self.columns))
         if not self.columns:
             raise Error("The table has no features. Add a column besides the target.")
@@ -230,8 +237,7 @@ class Dataset:
         return design
 
     def _is_date(self, feature: int) -> bool:
-        column = self._frame.iloc[:, self._position[self.names[feature]]]
-        return str(pd.api.types.infer_dtype(column)).startswith(("date", "time", "period"))
+        return kind_of(self._frame.iloc[:, self._position[self.names[feature]]]) != "number"
 
     def _tell(self, notice: str) -> None:
         if notice not in self.notices:

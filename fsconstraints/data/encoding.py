@@ -71,6 +71,11 @@ def _interpolate(block: Floats, knots: Floats, out: Values) -> None:
                 out[c, i] = 2 + k + (x / 2 - own[k] / 2) / (own[k + 1] / 2 - own[k] / 2)
 
 
+def unit_of(values: Floats) -> Floats:
+    """A power of two for each row. Dividing by it is exact, and keeps squares within range."""
+    return np.asarray(np.ldexp(0.5, np.frexp(np.abs(values).max(axis=-1, keepdims=True))[1]))
+
+
 def quantile_ranks(values: Floats, n_knots: int) -> tuple[Floats, Floats]:
     """Up to `n_knots` distinct quantiles of finite values, and their mid-ranks from 0 to 1."""
     ordered = np.sort(values)
@@ -90,23 +95,27 @@ class Standard:
 
     @classmethod
     def fit(cls, block: Floats) -> Standard:
-        known = np.isfinite(block)
-        values = np.where(known, block, 0)
-        # Dividing by a power of two is exact, and keeps squares from overflowing or vanishing.
-        units = np.ldexp(0.5, np.frexp(np.abs(values).max(axis=1, keepdims=True))[1])
-        counts = np.maximum(known.sum(axis=1, keepdims=True), 1)
-        means = (values / units).sum(axis=1, keepdims=True) / counts
-        centred = np.where(known, values / units - means, np.nan)
-        spreads = np.sqrt(np.nansum(centred**2, axis=1, keepdims=True) / counts)
-        spreads[~(np.fmax.reduce(centred, axis=1) > np.fmin.reduce(centred, axis=1))] = np.inf
-        return cls(units, means, spreads, np.asarray(~known.all(axis=1)))
+        gaps = ~np.isfinite(block)
+        values = np.where(gaps, 0, block)
+        values /= (units := unit_of(values))
+        counts = np.maximum(block.shape[1] - np.count_nonzero(gaps, axis=1, keepdims=True), 1)
+        values -= (means := values.sum(axis=1, keepdims=True) / counts)
+        values[gaps] = np.nan
+        varies = np.fmax.reduce(values, axis=1) > np.fmin.reduce(values, axis=1)
+        values[gaps] = 0
+        spreads = np.sqrt(np.square(values, out=values).sum(axis=1, keepdims=True) / counts)
+        spreads[~varies] = np.inf
+        return cls(units, means, spreads, np.asarray(gaps.any(axis=1)))
 
     def __call__(self, block: Floats) -> Values:
         return np.vstack([self.scores(block), ~np.isfinite(block[self.flagged])])
 
     def scores(self, block: Floats) -> Floats:
         """The standard scores without the flags. Those of a constant are 0."""
-        return np.where(np.isfinite(block), block / self.units - self.means, 0) / self.spreads
+        scores = block / self.units
+        scores -= self.means
+        scores[~np.isfinite(block)] = 0
+        return np.divide(scores, self.spreads, out=scores)
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from fsconstraints.core.arrays import Floats, Ints, Numbers
 from fsconstraints.core.errors import Error
+from fsconstraints.core.featureset import Catalog
 
 MAX_LEVELS = 1024
 """A category's rarer levels share one code beyond this many, which bounds every cross table."""
@@ -53,13 +54,16 @@ class Table:
     """The rows in view, or None for all."""
 
     def take(self, rows: Ints) -> Table:
+        """A view of these rows."""
         return replace(self, n_rows=len(rows), rows=rows if self.rows is None else self.rows[rows])
 
     def pick(self, columns: Sequence[int]) -> Table:
+        """A view of these columns."""
         values = [self.values[j] for j in columns]
         return replace(self, values=values, levels=self.levels[list(columns)])
 
     def column(self, j: int) -> Column:
+        """A copy of one column."""
         return Column(self.block([j])[0], int(self.levels[j]))
 
     def block(self, columns: Numbers) -> Floats:
@@ -91,6 +95,11 @@ def as_frame(X: Any) -> pd.DataFrame:
     if array.ndim != 2:
         raise Error("X must be a DataFrame or a 2-d array, with one column for each feature.")
     return pd.DataFrame(array, columns=[f"x{j}" for j in range(array.shape[1])], copy=False)
+
+
+def positions_of(frame: pd.DataFrame) -> dict[str, int]:
+    """Each column's position by its name as text. A repeated name is refused."""
+    return {name: j for j, name in enumerate(Catalog(map(str, frame.columns.tolist())).columns)}
 
 
 def as_series(given: Any) -> pd.Series[Any] | None:
@@ -136,10 +145,10 @@ def _dense(matrix: Any) -> Any:
 
 
 def type_frame(frame: pd.DataFrame, positions: Sequence[int]) -> Table:
-    """The columns at these positions."""
+    """The frame's columns at these positions, typed."""
     values: dict[int, Values] = {}
     if len(frame) < _LONG:
-        plain = [j for j, dtype in enumerate(frame.dtypes.tolist()) if _is_plain(dtype)]
+        plain = [j for j, dtype in enumerate(frame.dtypes.tolist()) if is_plain(dtype)]
         numbers = frame if len(plain) == frame.shape[1] else frame.iloc[:, plain]
         values.update(zip(plain, numbers.to_numpy(np.float64).T, strict=True))
     levels = np.zeros(len(positions), np.int64)
@@ -152,7 +161,7 @@ def type_frame(frame: pd.DataFrame, positions: Sequence[int]) -> Table:
 
 def type_column(series: pd.Series[Any]) -> Column:
     """Booleans count as 0 and 1, dates and durations as seconds, and the rest as categories."""
-    if _is_plain(series.dtype):
+    if is_plain(series.dtype):
         return Column(series.to_numpy())
     kind = pd.api.types.infer_dtype(series) if series.dtype == object else ""
     if series.dtype.kind == "c" or kind == "complex":
@@ -167,6 +176,14 @@ def type_column(series: pd.Series[Any]) -> Column:
         return Column(pd.to_timedelta(series).dt.total_seconds().to_numpy(np.float64))
     codes, labels = encode(series)
     return Column(np.where(codes < 0, np.nan, codes), len(labels))
+
+
+def kind_of(series: pd.Series[Any]) -> str:
+    """The word "date" or "duration" for a column of times, and "number" for any other."""
+    inferred = pd.api.types.infer_dtype(series)
+    if inferred.startswith(("date", "period")):
+        return "date"
+    return "duration" if inferred.startswith("timedelta") else "number"
 
 
 def encode(series: pd.Series[Any]) -> tuple[Ints, Values]:
@@ -191,5 +208,6 @@ def level_codes(values: Values, limit: int = MAX_LEVELS) -> Ints:
     return place[codes]
 
 
-def _is_plain(dtype: object) -> bool:
+def is_plain(dtype: object) -> bool:
+    """Whether this is one of NumPy's own types of real numbers, which need no conversion."""
     return isinstance(dtype, np.dtype) and dtype.kind in "biuf"

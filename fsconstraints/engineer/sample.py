@@ -11,6 +11,7 @@ import pandas as pd
 
 from fsconstraints.core.arrays import Flags, Floats, Ints
 from fsconstraints.data.dataset import Dataset
+from fsconstraints.data.encoding import one_hot
 from fsconstraints.data.table import level_codes
 from fsconstraints.engineer.scaling import fences, standard, z_scores
 from fsconstraints.engineer.trees import Evaluator, Tree
@@ -112,14 +113,14 @@ def draw(
 def _target(dataset: Dataset, rows: Ints, n_train: int) -> Floats:
     values, classes = dataset.target.values[rows], dataset.target.classes
     if classes is not None:
-        return np.asarray(values[:, None] == np.arange(len(classes)), np.float64)
+        return one_hot(values, np.arange(len(classes)))
     values = values / (np.abs(values).max() or 1)
     return z_scores(_held(values[None], n_train), n_train).T
 
 
 def _flags(codes: Floats) -> Floats:
     pooled = level_codes(codes, _LEVELS)
-    return np.asarray(np.arange(pooled.max() == 1, pooled.max() + 1)[:, None] == pooled, np.float64)
+    return one_hot(np.arange(pooled.max() == 1, pooled.max() + 1), pooled)
 
 
 def _promising(scaled: Floats, strength: Floats, Y: Floats) -> Ints:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from fsconstraints.core.arrays import Floats
+from fsconstraints.data.encoding import Standard
 
 LARGEST = 1e30
 """Its square root of headroom keeps a value finite in single precision."""
@@ -41,6 +42,4 @@ def standard(block: Floats) -> Floats:
 def z_scores(block: Floats, n_known: int) -> Floats:
     """As a user would scale them, by the first `n_known` values."""
     block = block.clip(-LARGEST, LARGEST)
-    mean, spread = (f(block[..., :n_known], axis=-1, keepdims=True) for f in (np.mean, np.std))
-    scores: Floats = ((block - mean) / np.where(spread > 0, spread, np.inf)).clip(-30, 30)
-    return scores
+    return Standard.fit(block[:, :n_known]).scores(block).clip(-30, 30)

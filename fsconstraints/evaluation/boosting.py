@@ -6,14 +6,13 @@ machine takes several times longer than one thread does. Callers run whole fits 
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from fsconstraints.core.arrays import Floats, Ints
-from fsconstraints.data.encoding import Encoder, fit_encoder
+from fsconstraints.data.encoding import Encoder, fit_encoder, unit_of
 from fsconstraints.data.table import Table
 from fsconstraints.data.target import Target
 
@@ -38,7 +37,7 @@ class Boosted:
     """The mean and spread that were taken out of a quantity. None for classes."""
 
     def link(self, raw: Floats) -> Floats:
-        """Sums of trees as predictions of `labels`."""
+        """Turn sums of trees into predictions of `labels`."""
         if self.scale is not None:
             return raw
         if raw.shape[1] == 1:
@@ -64,6 +63,21 @@ class Boosted:
         return np.concatenate(parts).reshape(len(rows), -1)
 
 
+def lightgbm_parameters(n_classes: int, seed: int, **settings: Any) -> dict[str, Any]:
+    """These settings, and those of a silent, repeatable fit. `n_classes` is 0 for a quantity."""
+    return {
+        "objective": "multiclass" if n_classes > 2 else "binary" if n_classes else "regression",
+        "num_class": n_classes if n_classes > 2 else 1,
+        "feature_pre_filter": False,
+        "deterministic": True,
+        "force_col_wise": True,
+        "num_threads": 1,
+        "seed": seed % 2**31,
+        "verbosity": -1,
+        **settings,
+    }
+
+
 def boost(
     table: Table,
     target: Target,
@@ -80,25 +94,17 @@ def boost(
     encoder, X = fit_encoder(table.take(rows), target.take(rows), "boosting")
     # A leaf may be as small as a rare flag. The penalty keeps small leaves from fitting noise.
     leaf, penalty = min(3, max(1, len(rows) // 10)), min(20, len(rows) / 20)
-    parameters = {
-        "objective": "regression" if scale else "binary" if len(start) == 1 else "multiclass",
-        "num_class": len(start),
-        "min_data_in_leaf": leaf,
-        "min_data_in_bin": leaf,
-        "min_data_per_group": leaf,
-        "cat_smooth": leaf,
-        "lambda_l2": penalty,
-        "feature_pre_filter": False,
-        "enable_bundle": False,
-        "is_enable_sparse": False,
-        "metric": "none",
-        "deterministic": True,
-        "force_col_wise": True,
-        "num_threads": 1,
-        "seed": seed % 2**31,
-        "verbosity": -1,
-        **settings,
-    }
+    small_leaves = ("min_data_in_leaf", "min_data_in_bin", "min_data_per_group", "cat_smooth")
+    parameters = lightgbm_parameters(
+        0 if target.classes is None else len(target.classes),
+        seed,
+        lambda_l2=penalty,
+        enable_bundle=False,
+        is_enable_sparse=False,
+        metric="none",
+        **dict.fromkeys(small_leaves, leaf),
+    )
+    parameters.update(settings)
     data = lightgbm.Dataset(
         X,
         labels[rows, 0] if len(start) == 1 else target.values[rows],
@@ -118,8 +124,7 @@ def scaled_labels(
     values, classes = target.values, target.classes
     if classes is None:
         # Tree libraries hold labels in single precision, or have an absolute least gain.
-        # Squares of the target could overflow or vanish. Dividing by a power of two is exact.
-        unit = math.ldexp(0.5, math.frexp(np.abs(values[rows]).max())[1])
+        unit = unit_of(values[rows]).item()
         values = values / unit
         mean = float(np.average(values[rows], weights=weights))
         spread = float(values[rows].std()) or 1.0

@@ -12,9 +12,10 @@ import pandas as pd
 
 from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.core.errors import Error, suggest
+from fsconstraints.data.schema import labels_in
 from fsconstraints.data.table import Values, as_series
-from fsconstraints.rl.acquire.cells import LISTS, labels_in
 from fsconstraints.rl.acquire.records import Given, as_given, keys_of, rows_of
+from fsconstraints.rl.acquire.schema import LISTS
 
 
 @dataclass(frozen=True, eq=False)

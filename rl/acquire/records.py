@@ -13,9 +13,9 @@ import pandas as pd
 from fsconstraints.core.arrays import Flags, Ints
 from fsconstraints.core.errors import Error, suggest
 from fsconstraints.core.featureset import Catalog
+from fsconstraints.data.schema import labels_in, numbers_in
 from fsconstraints.data.table import as_frame
-from fsconstraints.rl.acquire.cells import LISTS, as_column, is_missing, labels_in, numbers_in
-from fsconstraints.rl.acquire.schema import Field, Schema
+from fsconstraints.rl.acquire.schema import LISTS, Field, Schema, as_column, is_missing
 
 Given = pd.DataFrame | Sequence[Mapping[str, Any]]
 Path = tuple[str | int, ...]

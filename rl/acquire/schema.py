@@ -14,8 +14,9 @@ import pandas as pd
 from fsconstraints.core.arrays import Ints
 from fsconstraints.core.errors import Error, one_of
 from fsconstraints.core.featureset import Catalog, Value
-from fsconstraints.rl.acquire.cells import LISTS, is_missing, kind_of
+from fsconstraints.data.schema import guess_kind
 
+LISTS = (list, tuple, np.ndarray)
 Kind = Literal["number", "date", "category", "text", "list"]
 Keys = tuple[str, ...]
 
@@ -138,7 +139,7 @@ def _fields(
         raise Error(f"The field {name!r:.60} is nested over {MAX_DEPTH} deep. Flatten it.")
     nested = _nested(values, name)
     if not nested:
-        yield Field(name, keys, kind_of(values, name), within)
+        yield Field(name, keys, guess_kind(as_column(values, name)), within)
     elif isinstance(nested[0], Mapping):
         for key, inner in _by_key(nested).items():
             yield from _fields(inner, f"{name}.{key}", (*keys, key), within, skip, depth + 1)
@@ -210,3 +211,14 @@ def _entries(
             yield Field(name, (key,), kind, within), entry.get("cost", _UNPRICED)
         if kind == "list":
             yield from _entries(entry, name, depth + 1)
+
+
+def is_missing(value: Any) -> bool:
+    """Whether a value is None or one of the marks that NumPy and pandas use for a gap."""
+    is_nan = isinstance(value, float | np.floating) and value != value
+    return is_nan or value is None or value is pd.NA or value is pd.NaT
+
+
+def as_column(values: Any, name: str) -> pd.Series[Any]:
+    """One field's values as a Series, with their types unchanged."""
+    return values if isinstance(values, pd.Series) else pd.Series(values, dtype=object, name=name)

@@ -8,7 +8,7 @@ import numpy as np
 
 from fsconstraints.core.errors import Error, suggest
 from fsconstraints.data.dataset import Dataset
-from fsconstraints.rl.acquire.cells import labels_in
+from fsconstraints.data.schema import labels_in
 from fsconstraints.rl.acquire.labels import Labelled
 from fsconstraints.rl.acquire.records import Given, Items, keys_of
 from fsconstraints.rl.acquire.schema import Schema, infer

@@ -13,9 +13,9 @@ import numpy as np
 from fsconstraints.core.arrays import Ints
 from fsconstraints.core.errors import Error, whole
 from fsconstraints.rl.acquire.buyer import Buyer
-from fsconstraints.rl.acquire.cells import LISTS, is_missing
 from fsconstraints.rl.acquire.episodes import Cells
 from fsconstraints.rl.acquire.records import Path
+from fsconstraints.rl.acquire.schema import LISTS, is_missing
 from fsconstraints.rl.acquire.trace import Acquisition, Purchase, Request, plain_value
 from fsconstraints.runtime.pytorch import isolated_torch
 

@@ -18,8 +18,8 @@ from scipy import sparse
 from scipy.special import ndtri
 
 from fsconstraints.core.arrays import Floats, Ints
-from fsconstraints.data.levels import note_unseen, places_among
-from fsconstraints.rl.acquire.cells import labels_in, numbers_in
+from fsconstraints.data.encoding import quantile_ranks
+from fsconstraints.data.schema import labels_in, note_unseen, numbers_in, places_among
 from fsconstraints.rl.acquire.records import Items
 from fsconstraints.rl.acquire.schema import Kind, Schema
 from fsconstraints.runtime.clock import Clock
@@ -132,10 +132,8 @@ def _fit(kind: Kind, column: pd.Series[Any], labels: Ints, weights: Floats, cloc
     finite, has_gaps = np.isfinite(values), bool(np.isnan(values).any())
     if not finite.any():
         return Coder(kind, has_gaps)
-    ordered = np.sort(values[finite])
-    knots = np.unique(np.quantile(ordered, np.linspace(0, 1, _KNOTS), method="nearest"))
-    ranks = np.searchsorted(ordered, knots) + np.searchsorted(ordered, knots, "right")
-    scores = ndtri(ranks / (2 * len(ordered))).clip(-2.5, 2.5)
+    knots, ranks = quantile_ranks(values[finite], _KNOTS)
+    scores = ndtri(ranks).clip(-2.5, 2.5)
     stepped = len(knots) > 2 and not clock.expired
     steps = _steps(values[finite], labels[finite], weights[finite]) if stepped else []
     return Coder(kind, has_gaps, knots=knots.tolist(), scores=scores.tolist(), steps=steps)

@@ -11,8 +11,8 @@ import numpy as np
 from fsconstraints.core.answer import Answer, Part
 from fsconstraints.core.featureset import FeatureSet
 from fsconstraints.explain.wording import amount, counted
-from fsconstraints.rl.acquire.cells import is_missing
 from fsconstraints.rl.acquire.records import Path
+from fsconstraints.rl.acquire.schema import is_missing
 
 
 @dataclass(frozen=True, slots=True)

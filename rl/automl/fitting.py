@@ -10,6 +10,7 @@ import numpy as np
 
 from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.data.splits import Split
+from fsconstraints.data.target import Target
 from fsconstraints.rl.automl import shallow, trees
 from fsconstraints.rl.automl.network import network
 from fsconstraints.rl.automl.predictors import Network, Predictor
@@ -60,9 +61,8 @@ class Data:
         """Each column's correlation with the target, on a sample that takes only a moment."""
         width = len(self.levels)
         rows = np.random.default_rng(self.seed).permutation(len(self.y))
-        Z, owners, y = _for_trees(
-            self, rows[: max(100, _CORRELATION_CELLS // width)], np.arange(width)
-        )
+        rows = rows[: max(100, _CORRELATION_CELLS // width)]
+        Z, owners, y = self.encoded("plain", rows, np.arange(width))
         Z, targets = np.clip(np.nan_to_num(Z), -5, 5), targets_of(y, self.n_classes)
         products = np.linalg.norm((targets - targets.mean(axis=0)).T @ Z, axis=0)
         correlations = np.zeros(width)
@@ -76,8 +76,18 @@ class Data:
             columns = sorted(columns[i] for i in order[:n])
         return tuple(columns)
 
+    def encoded(self, kind: str, rows: Ints, columns: Ints) -> tuple[Floats, Ints, Floats]:
+        """These cells preprocessed, each output's place in `columns`, and the scaled target."""
+        y, levels = self.y[rows], self.levels[columns]
+        y = y if self.n_classes else TargetScale.of(y, False).forward(y)
+        target = Target(y, np.arange(self.n_classes) if self.n_classes else None)
+        encoder, Z = fit_preprocessor(kind, self.X[rows], self.levels, columns, target)
+        widths = np.array([lookup.shape[1] for lookup in encoder.lookups], np.int64)
+        return Z, np.r_[np.flatnonzero(levels == 0), np.flatnonzero(levels).repeat(widths)], y
+
     @property
     def log_prior(self) -> Floats:
+        """The logarithm of each class's share of the rows."""
         counts = np.bincount(self.y.astype(np.int64), minlength=self.n_classes) + 0.5
         return np.asarray(np.log(counts / counts.sum()))
 
@@ -160,9 +170,10 @@ def fit(
                 np.argsort(-usefulness(data, train, columns), kind="stable")
             ]
         columns = np.sort(data.rankings[key][: max(2, round(pipeline["keep"] * len(columns)))])
-    targets, pieces = targets_of(y, n_classes), int(pipeline["pieces"])
-    encoder, Z = fit_preprocessor(preprocessing, X, data.levels, columns, targets, pieces)
+    target, pieces = Target(y, np.arange(n_classes) if n_classes else None), int(pipeline["pieces"])
+    encoder, Z = fit_preprocessor(preprocessing, X, data.levels, columns, target, pieces)
     if np.ptp(y) == 0 or not Z.shape[1]:
+        targets = targets_of(y, n_classes)
         return Fitted(encoder, Network((0 * Z.T @ targets,), (targets.mean(axis=0),)), link)
     if features == "pca":
         encoder, Z = rotated(encoder, Z, int(pipeline["components"]), pipeline["whiten"])
@@ -177,15 +188,5 @@ def fit(
 
 def usefulness(data: Data, rows: Ints, columns: Ints) -> Floats:
     """Each of these columns' importance to a small forest."""
-    Z, owners, y = _for_trees(data, rows, columns)
+    Z, owners, y = data.encoded("plain", rows, columns)
     return np.asarray(np.bincount(owners, trees.importances(Z, y, data.n_classes), len(columns)))
-
-
-def _for_trees(data: Data, rows: Ints, columns: Ints) -> tuple[Floats, Ints, Floats]:
-    """These rows encoded, the place in `columns` that each output comes from, and the target."""
-    y, levels = data.y[rows], data.levels[columns]
-    y = y if data.n_classes else TargetScale.of(y, False).forward(y)
-    targets = targets_of(y, data.n_classes)
-    encoder, Z = fit_preprocessor("plain", data.X[rows], data.levels, columns, targets)
-    widths = np.array([lookup.shape[1] for lookup in encoder.lookups], np.int64)
-    return Z, np.append(np.flatnonzero(levels == 0), np.repeat(np.flatnonzero(levels), widths)), y

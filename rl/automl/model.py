@@ -10,9 +10,10 @@ import pandas as pd
 
 from fsconstraints.core.arrays import Floats
 from fsconstraints.core.errors import Error
+from fsconstraints.data.schema import ColumnSchema, conform
 from fsconstraints.io.tables.cells import Spelling
 from fsconstraints.rl.automl.ensemble import Ensemble
-from fsconstraints.rl.automl.schema import Input, matrix
+from fsconstraints.rl.automl.preprocessing import cleaned
 
 if TYPE_CHECKING:
     from fsconstraints.rl.automl.leaderboard import Leaderboard
@@ -27,7 +28,7 @@ class AutoModel:
     """All those of the table at fit, in order."""
     named: bool
     """Whether that table was a frame."""
-    inputs: tuple[Input | None, ...]
+    inputs: tuple[ColumnSchema | None, ...]
     """By the position that the encoders use. No other column of a table is ever read."""
     target: str
     classes: Any
@@ -41,13 +42,17 @@ class AutoModel:
 
     def scores(self, frame: pd.DataFrame) -> Floats:
         """For each row the probability of each class, or one column for the quantity."""
+        read = {j: column for j, column in enumerate(self.inputs) if column is not None}
+        table = conform(list(read.values()), frame, Spelling.of(self.spelling))
+        scores = np.empty((len(frame), 1 if self.classes is None else len(self.classes)))
         step = max(2000, _CHUNK_CELLS // (len(self.inputs) + 20))
-        chunks = (frame.iloc[start : start + step] for start in range(0, len(frame), step))
-        spelling = Spelling.of(self.spelling)
-        with np.errstate(over="ignore"):
-            parts = [self.ensemble(matrix(self.inputs, chunk, spelling)) for chunk in chunks]
-        width = 1 if self.classes is None else len(self.classes)
-        return np.asarray(np.vstack([np.empty((0, width)), *parts]) * self.unit)
+        for start in range(0, len(frame), step):
+            rows = np.arange(start, min(start + step, len(frame)))
+            X = np.full((len(rows), len(self.inputs)), np.nan)
+            X[:, list(read)] = cleaned(table.take(rows).block(range(len(read)))).T
+            with np.errstate(over="ignore"):
+                scores[rows] = self.ensemble(X)
+        return scores * self.unit
 
     def finished_run(self) -> Run:
         if self.run is None or not self.run.suggestions:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fsconstraints.core.arrays import Flags, Floats, Ints
+from fsconstraints.core.arrays import Flags, Floats
 from fsconstraints.runtime.jit import kernel
 
 Array = NDArray[Any]
@@ -139,7 +139,3 @@ def kernel_matrix(rows: Array, others: Array, smooth: bool) -> Array:
         distances += 1e-5  # The root would magnify rounding errors near 0.
         np.sqrt(distances, out=distances)
     return np.asarray(np.exp(np.negative(distances, out=distances), out=distances))
-
-
-def flags(classes: Floats | Ints, n: int) -> Floats:
-    return np.asarray(classes[:, None] == np.arange(n), np.float64)

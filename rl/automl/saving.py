@@ -6,6 +6,7 @@ import io
 
 import numpy as np
 
+from fsconstraints.data.schema import ColumnSchema
 from fsconstraints.io.codec import Codec, stored_labels
 from fsconstraints.io.files import File
 from fsconstraints.io.versioned import ModelFormat
@@ -15,7 +16,6 @@ from fsconstraints.rl.automl.leaderboard import Leaderboard
 from fsconstraints.rl.automl.model import AutoModel
 from fsconstraints.rl.automl.predictors import Kernel, Neighbours, Network, Trees
 from fsconstraints.rl.automl.preprocessing import Preprocessor
-from fsconstraints.rl.automl.schema import Input
 from fsconstraints.rl.automl.store import Run
 from fsconstraints.rl.automl.trials import Member
 
@@ -23,7 +23,7 @@ FORMAT = ModelFormat("fsconstraints-automl", 1)
 
 _CODEC = Codec(
     {
-        "input": (Input, "name kind levels"),
+        "input": (ColumnSchema, "name kind levels"),
         "ensemble": (Ensemble, "members blend"),
         "blend": (Blend, "weights stack"),
         "member": (Member, "models shares calibration log_prior"),

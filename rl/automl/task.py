@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import math
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
@@ -17,6 +16,8 @@ from fsconstraints.core.errors import OutOfTime
 from fsconstraints.core.featureset import FeatureSet
 from fsconstraints.core.result import BudgetUse
 from fsconstraints.data.dataset import Dataset
+from fsconstraints.data.encoding import unit_of
+from fsconstraints.data.schema import ColumnSchema, fit_schema
 from fsconstraints.data.splits import Split
 from fsconstraints.data.table import as_frame
 from fsconstraints.dsl import evaluate
@@ -26,7 +27,7 @@ from fsconstraints.explain.shortage import no_valid_set
 from fsconstraints.problem.base import Base
 from fsconstraints.quality.base import Quality
 from fsconstraints.rl.automl.fitting import Data
-from fsconstraints.rl.automl.schema import Input, cleaned, inputs_of
+from fsconstraints.rl.automl.preprocessing import cleaned
 from fsconstraints.rl.automl.trials import Columns
 from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.scaling import objective_for
@@ -55,7 +56,7 @@ class Task(Base):
         """Each column's feature number."""
         values, labels = self.dataset.target.values, self.dataset.target.classes
         self.classes = None if labels is None else _in_order(labels)
-        self.unit = math.ldexp(0.5, math.frexp(np.abs(values).max())[1]) if labels is None else 1.0
+        self.unit = unit_of(values).item() if labels is None else 1.0
         """A quantity is divided by this, so that its squares neither overflow nor vanish."""
         self.y = values / self.unit
         if labels is not None:
@@ -82,10 +83,9 @@ class Task(Base):
         n_classes = 0 if self.classes is None else len(self.classes)
         return Data(X, table.levels, self.y[rows], n_classes, folds, self.dataset.random_state)
 
-    def inputs(self, columns: Columns) -> list[Input]:
-        features = self.features[list(columns)]
-        names = [self.catalog.names[j] for j in features]
-        return inputs_of(self.dataset._frame, names, self.dataset.table.levels[features] > 0)
+    def inputs(self, columns: Columns) -> list[ColumnSchema]:
+        """The schema by which a model reads these columns from a new table."""
+        return fit_schema(self.dataset, self.features[list(columns)])
 
     @property
     def rules(self) -> list[str]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from fsconstraints.core.arrays import Floats
-from fsconstraints.rl.automl.predictors import flags
+from fsconstraints.data.encoding import one_hot
 from fsconstraints.rl.automl.space import Pipeline
 from fsconstraints.runtime.clock import Clock
 
@@ -62,4 +62,4 @@ class TrainingSet:
 
 def targets_of(y: Floats, n_classes: int) -> Floats:
     """A column for each output: the quantity, the second of two classes, or each of more."""
-    return flags(y, n_classes) if n_classes > 2 else np.asarray(y[:, None])
+    return one_hot(y, np.arange(n_classes)) if n_classes > 2 else np.asarray(y[:, None])

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from fsconstraints.core.arrays import Floats
+from fsconstraints.evaluation.boosting import lightgbm_parameters
 from fsconstraints.rl.automl.predictors import Array, Trees
 from fsconstraints.rl.automl.training_set import TrainingSet
 from fsconstraints.runtime.clock import Clock
@@ -56,28 +57,22 @@ def boosted(training: TrainingSet) -> Trees:
 
 
 def _parameters(training: TrainingSet) -> dict[str, Any]:
-    settings, (n_rows, width), classes = training.pipeline, training.X.shape, training.n_classes
+    pipeline, (n_rows, width) = training.pipeline, training.X.shape
     growth = min(max(n_rows / _USUAL_ROWS, 1) ** 0.5, 6)
-    return {
-        "objective": "multiclass" if classes > 2 else "binary" if classes else "regression",
-        "num_class": classes if classes > 2 else 1,
-        "learning_rate": settings["rate"] * (training.stopping.rate_factor or 1),
-        "num_leaves": 1 + round((settings["leaves"] - 1) * growth),
-        "min_data_in_leaf": min(int(settings["leaf_rows"]), max(1, n_rows // 10)),
-        "feature_fraction": max(settings["columns"], min(1, 3 / width)),
-        "bagging_fraction": settings["rows"] if n_rows > 20 else 1,
-        "bagging_freq": 1,
-        "lambda_l2": settings["penalty"],
-        "extra_trees": settings.model == "random_lightgbm",
-        "max_bin": min(max(n_rows // 12, 31), 255),
-        "min_data_in_bin": 1,
-        "feature_pre_filter": False,
-        "deterministic": True,
-        "force_col_wise": True,
-        "num_threads": 1,
-        "seed": training.seed,
-        "verbosity": -1,
-    }
+    return lightgbm_parameters(
+        training.n_classes,
+        training.seed,
+        learning_rate=pipeline["rate"] * (training.stopping.rate_factor or 1),
+        num_leaves=1 + round((pipeline["leaves"] - 1) * growth),
+        min_data_in_leaf=min(int(pipeline["leaf_rows"]), max(1, n_rows // 10)),
+        feature_fraction=max(pipeline["columns"], min(1, 3 / width)),
+        bagging_fraction=pipeline["rows"] if n_rows > 20 else 1,
+        bagging_freq=1,
+        lambda_l2=pipeline["penalty"],
+        extra_trees=pipeline.model == "random_lightgbm",
+        max_bin=min(max(n_rows // 12, 31), 255),
+        min_data_in_bin=1,
+    )
 
 
 def of_lightgbm(text: str, n_outputs: int) -> Trees:

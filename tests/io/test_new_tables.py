@@ -8,12 +8,11 @@ import pandas as pd
 import pytest
 
 from fsconstraints.cli.app import run
-from fsconstraints.data.levels import places_among
+from fsconstraints.data.schema import ColumnSchema, places_among
 from fsconstraints.engineer.formulas import Feature, Formulas
 from fsconstraints.engineer.notation import parse
 from fsconstraints.io.tables.cells import Spelling
 from fsconstraints.io.tables.reader import ReadOptions, read_data
-from fsconstraints.rl.automl.schema import Input
 
 
 @pytest.fixture(autouse=True)
@@ -54,10 +53,10 @@ def test_a_category_is_found_in_another_spelling_unless_two_fit():
 def test_a_frame_is_read_with_the_words_of_the_training_file(caplog):
     spelling = Spelling(missing=frozenset(["-999"]))
     for values in ([1, -999, 0], ["yes", "-999", "No"]):
-        found = Input("x", "numbers").read(pd.Series(values), spelling)
+        found = ColumnSchema("x", "numbers").read(pd.Series(values), spelling)
         np.testing.assert_array_equal(found, [1, np.nan, 0])
     with caplog.at_level(logging.WARNING, "fsconstraints"):
-        Input("x", "categories", ("a",)).read(pd.Series(list("abbb") * 3), spelling)
+        ColumnSchema("x", "categories", ("a",)).read(pd.Series(list("abbb") * 3), spelling)
     assert "75% of the values in 'x' were not seen" in caplog.text
 
 
