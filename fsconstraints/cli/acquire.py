@@ -14,7 +14,7 @@ import numpy as np
 
 from fsconstraints.cli.loading import load_rules
 from fsconstraints.cli.options import Reading, ignored_names, maybe_no_features, refuse_training
-from fsconstraints.cli.saving import check_outputs, show_and_save, write_file
+from fsconstraints.cli.outputs import check_outputs, show_and_save, write_file
 from fsconstraints.cli.terminal import say, show_answers, showing_progress
 from fsconstraints.core.answer import Answer, Part
 from fsconstraints.core.errors import Error, whole
@@ -38,6 +38,7 @@ from fsconstraints.rl.acquire.records import (
     take_apart,
 )
 from fsconstraints.rl.acquire.schema import Schema, infer
+from fsconstraints.rl.acquire.stored import FORMAT
 from fsconstraints.rl.acquire.trace import Acquisition
 from fsconstraints.runtime.pytorch import require_torch
 
@@ -60,7 +61,7 @@ class _Trace(Answer):
 
 
 def train(files: AcquireFiles, options: AcquireTraining, reading: Reading, format: str) -> int:
-    inputs = _inputs(files, options.rules, options.attributes, options.schema)
+    inputs = list(filter(None, [files.data, options.rules, options.attributes, options.schema]))
     _check(files, options, inputs)
     rules, described = load_rules(options.rules), read_schema(options.schema)
     if (target := files.target or (described.label if described else None)) is None:
@@ -68,13 +69,14 @@ def train(files: AcquireFiles, options: AcquireTraining, reading: Reading, forma
     unread = maybe_no_features(options.ignore, options.groups)
     with showing_progress(), warnings.catch_warnings(action="ignore", category=UserWarning):
         worded = described.schema.worded({target, *unread}) if described else []
-        cases, spelling, notices = read_cases(files.data, reading.hints(target, unread), worded)
+        hints = reading.read_options(target, unread)
+        cases, spelling, notices = read_cases(files.data, hints, worded)
         _check_case(files, cases)
         ignored, attributes = ignored_names(options.ignore, keys_of(cases)), None
         skip = [target, *ignored, *filter(None, [options.groups])]
         if options.attributes is not None:
             names = (described.schema if described else infer(cases, skip)).catalog.names
-            attributes, more = read_attributes(options.attributes, names, reading.spelling())
+            attributes, more = read_attributes(options.attributes, names, hints.spelling)
             notices += more
         given = labelled(cases, target, options.groups)
         schema = described.schema.without(skip) if described else infer(given.cases, skip)
@@ -108,7 +110,7 @@ def apply(
     files: AcquireFiles, file: Path, options: AcquireTraining, reading: Reading, format: str
 ) -> int:
     refuse_training(options)
-    inputs = _inputs(files, file)
+    inputs: list[File] = [files.data, file]
     if files.output is not None:
         check_ending(files.output, "the outcomes", ".csv", ".jsonl")
         writable(files.output, inputs)
@@ -117,7 +119,7 @@ def apply(
         shop = model.buyer_.shop
         worded, target = shop.schema.worded(shop.unread), files.target or model.target_
         needed = {*shop.schema.catalog.names, target or ""} - shop.unread
-        hints = reading.hints(files.target, ())
+        hints = reading.read_options(files.target)
         hints = replace(hints, earlier=Spelling.of(model.spelling_), needed=needed, label=target)
         cases, _, notices = read_cases(files.data, hints, worded)
         _check_case(files, cases)
@@ -146,10 +148,6 @@ def _keep(
         write_file(options.plot, picture.getvalue(), inputs)
 
 
-def _inputs(files: AcquireFiles, *others: str | Path | None) -> list[File]:
-    return [files.data, *filter(None, others)]
-
-
 def _is_curve(options: AcquireTraining) -> bool:
     return options.curve or len(options.cost_weight or ()) > 1
 
@@ -165,8 +163,6 @@ def _check(files: AcquireFiles, options: AcquireTraining, inputs: Collection[Fil
         check_ending(options.plot, "a plot", ".png", ".svg", ".pdf")
     check_outputs({"--save": options.save, "--plot": options.plot}, inputs)
     if options.save is not None:
-        from fsconstraints.rl.acquire.stored import FORMAT
-
         FORMAT.check_target(options.save, inputs)
 
 

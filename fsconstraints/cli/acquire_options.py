@@ -1,4 +1,4 @@
-"""`fsconstraints acquire`: its options."""
+"""The options of `fsconstraints acquire`, kept apart from its work so that help stays quick."""
 
 from __future__ import annotations
 

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import functools
+import inspect
 import sys
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, fields, is_dataclass
 from itertools import pairwise
-from typing import Any, cast
+from typing import Any, cast, get_type_hints
 
 import typer
 from typer.core import TyperGroup
@@ -19,12 +21,39 @@ from fsconstraints.cli.demo import demo
 from fsconstraints.cli.engineer import engineer
 from fsconstraints.cli.explain import explain
 from fsconstraints.cli.export import export
-from fsconstraints.cli.flattening import flattened
 from fsconstraints.cli.frontier import frontier
 from fsconstraints.cli.select import select
 from fsconstraints.cli.terminal import OutputLost, say, write
 from fsconstraints.core import __version__
 from fsconstraints.core.errors import Error, Infeasible, OutOfTime
+
+
+def flattened(command: Callable[..., int]) -> Callable[..., int]:
+    """Give a command a parameter for each field of its option groups, as typer has no groups."""
+    own = _parameters(command)
+    groups: dict[str, Any] = {p.name: p.annotation for p in own if is_dataclass(p.annotation)}
+    flat = [q for p in own for q in (_parameters(p.annotation) if p.name in groups else [p])]
+
+    @functools.wraps(command)
+    def call(**values: Any) -> int:
+        filled = {
+            name: group(**{field.name: values.pop(field.name) for field in fields(group)})
+            for name, group in groups.items()
+        }
+        return command(**filled, **values)
+
+    call.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
+    call.__annotations__ = {p.name: p.annotation for p in flat}
+    return call
+
+
+def _parameters(function: Any) -> list[inspect.Parameter]:
+    hints = get_type_hints(function, include_extras=True)
+    return [
+        p.replace(kind=p.KEYWORD_ONLY, annotation=hints[p.name])
+        for p in inspect.signature(function).parameters.values()
+    ]
+
 
 # Help is plain, as rich's would more than double the time it takes to appear.
 app = typer.Typer(

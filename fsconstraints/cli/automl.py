@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from fsconstraints.cli import INTERRUPTED
 from fsconstraints.cli.loading import load_rules, read_tables
 from fsconstraints.cli.options import Reading, refuse_training, time_limit_of
-from fsconstraints.cli.saving import check_outputs, show_and_save, write_file
+from fsconstraints.cli.outputs import check_outputs, show_and_save, write_file
 from fsconstraints.cli.terminal import say, show_answers, show_notices, showing_progress, write
 from fsconstraints.core.errors import Error, suggest
 from fsconstraints.core.text import listed
@@ -79,14 +79,17 @@ def _check_outputs(files: AutoMLFiles, options: AutoMLTraining, inputs: Inputs) 
 
 def _trained(table: str, options: AutoMLTraining, reading: Reading) -> tuple[AutoModel, list[str]]:
     rules, runs = load_rules(options.rules), store.read_store(options.store or "packaged")
-    saved, attributes, ignored, notices = read_tables(table, options, reading)
+    saved, attributes, notices = read_tables(table, options, reading)
     offered = _columns_to_predict_from(options.predict, reading)
     budget = SearchBudget.starting_now(time_limit_of(options.time_limit), options.evaluations)
     task = Task(
-        saved.frame, options.target, rules, attributes, task=options.task, ignore=ignored,
-        groups=options.groups, time=options.time, holdout=options.holdout,
-        random_state=options.seed, n_jobs=options.jobs,
-    )  # fmt: skip
+        saved.frame,
+        options.target,
+        rules,
+        attributes,
+        n_jobs=options.jobs,
+        **options.dataset_arguments(saved),
+    )
     usable = [task.catalog.names[j] for j in task.features]
     if absent := [name for name in usable if offered is not None and name not in offered]:
         hint = suggest(absent[0], set(offered or ()).difference(usable))
@@ -139,7 +142,7 @@ def _predict(
     with showing_progress():
         progress.info("Predicting")
         content, notices = predictions.predicted_file(
-            model, table, reading.hints(None, ()), output or Path("-.csv")
+            model, table, reading.read_options(None), output or Path("-.csv")
         )
     if output is None:
         write(content.decode(), "utf-8")

@@ -1,4 +1,4 @@
-"""`fsconstraints automl`: its options."""
+"""The options of `fsconstraints automl`, kept apart from its work so that help stays quick."""
 
 from __future__ import annotations
 
@@ -8,37 +8,26 @@ from typing import Annotated
 
 from fsconstraints.cli.options import (
     AnswerFormat,
-    AttributesOption,
-    GroupsOption,
-    IgnoreOption,
     Reading,
     SaveOption,
     TableArgument,
-    TargetOption,
-    TaskOption,
-    TimeOption,
+    TableOptions,
     option,
 )
 
 
-@dataclass(frozen=True)
-class AutoMLTraining:
-    target: TargetOption = None
+@dataclass(frozen=True, kw_only=True)
+class AutoMLTraining(TableOptions):
     rules: Annotated[Path | None, option("FILE", "The rules that the columns must obey.")] = None
-    attributes: AttributesOption = None
     time_limit: Annotated[
         float | None, option("SECONDS", "For the training. Default: 60, or none with evaluations.")
     ] = None
     evaluations: Annotated[
         int | None, option("N", "Pipelines to try. Alone, it makes the model reproducible.")
     ] = None
-    task: TaskOption = None
-    ignore: IgnoreOption = None
     holdout: Annotated[
         float | None, option("SHARE", "Test the model on this share of rows, kept from it.")
     ] = None
-    groups: GroupsOption = None
-    time: TimeOption = None
     store: Annotated[Path | None, option("FOLDER", "Also start from the runs saved here.")] = None
     seed: Annotated[int, option("N", "For the folds and the search.")] = 0
     jobs: Annotated[int, option("N", "Processes to use; -1 is all cores, up to 8.")] = -1

@@ -6,14 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
-
 from fsconstraints.cli.loading import load_problem, load_rules
 from fsconstraints.cli.options import (
     AnswerFormat,
     Inputs,
     QueryTimeLimit,
     Reading,
+    option,
     parse_names,
     parse_size,
 )
@@ -22,22 +21,16 @@ from fsconstraints.core.errors import Error, one_of
 
 if TYPE_CHECKING:
     from fsconstraints.core.result import Result
-    from fsconstraints.dsl import Program
 
 
 def check(
     inputs: Inputs,
     reading: Reading,
-    set: Annotated[
-        str | None, Option(metavar="A,B,C", help="Test this set against each rule instead.")
-    ] = None,
+    set: Annotated[str | None, option("A,B,C", "Test this set against each rule instead.")] = None,
     result: Annotated[
-        Path | None,
-        Option(metavar="FILE.json", help="Test the sets of a saved result instead."),
+        Path | None, option("FILE.json", "Test the sets of a saved result instead.")
     ] = None,
-    size: Annotated[
-        str | None, Option(metavar="K|LOW..HIGH", help="Count this size as a rule.")
-    ] = None,
+    size: Annotated[str | None, option("K|LOW..HIGH", "Count this size as a rule.")] = None,
     time_limit: QueryTimeLimit = 60,
     format: AnswerFormat = "table",
 ) -> int:
@@ -54,10 +47,17 @@ def check(
     sizes = parse_size(size)
     if set is not None and result is not None:
         raise Error("Give either --set or --result.")
-    stored = None if result is None else _stored(result)
+    stored = None
+    if result is not None:
+        from fsconstraints.report.stored import load_result
+
+        stored = load_result(result)
     rules = _own_rules(stored) if stored and inputs.rules is None else inputs.rules
     program: Any = load_rules(rules)  # Read once, as it may be a pipe.
-    needs_quality = _needs_quality(program, inputs.quality)
+    from fsconstraints.quality import QUALITIES
+
+    one_of("quality", inputs.quality, (*QUALITIES, "model"))
+    needs_quality = inputs.quality == "fcbf" or program.mentions_quality
     own = needs_quality or inputs.quality == "model"  # A model fits nothing before a search.
     quality = inputs.quality if own else "correlation"  # The quickest stands in.
     with showing_progress():
@@ -74,26 +74,7 @@ def check(
     return 0 if answer.valid else 1
 
 
-def _stored(path: Path) -> Result:
-    from fsconstraints.report.stored import load_result
-
-    return load_result(path)
-
-
 def _own_rules(stored: Result) -> str:
     if not stored.origin or stored.origin["predicates"]:
         raise Error("The result does not hold all of its rules as text. Give them with --rules.")
     return str(stored.origin["rules"])
-
-
-def _needs_quality(program: Program, quality: str) -> bool:
-    """Whether the quality bears on which sets are valid."""
-    from fsconstraints.dsl.mentions import mentions
-    from fsconstraints.dsl.program import Entry
-    from fsconstraints.dsl.syntax import Broken
-    from fsconstraints.quality import QUALITIES
-
-    nodes = (entry.node for entry in program.entries if isinstance(entry, Entry))
-    return one_of("quality", quality, (*QUALITIES, "model")) == "fcbf" or any(
-        mentions(node, {}).quality for node in nodes if not isinstance(node, Broken)
-    )

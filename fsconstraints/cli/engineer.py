@@ -9,18 +9,13 @@ from typing import TYPE_CHECKING, Annotated
 from fsconstraints.cli.loading import load_rules, read_tables
 from fsconstraints.cli.options import (
     AnswerFormat,
-    AttributesOption,
-    GroupsOption,
-    IgnoreOption,
     Reading,
     TableArgument,
-    TargetOption,
-    TaskOption,
-    TimeOption,
+    TableOptions,
     changed_flags,
     option,
 )
-from fsconstraints.cli.saving import check_outputs, write_file
+from fsconstraints.cli.outputs import check_outputs, write_file
 from fsconstraints.cli.terminal import say, show_answers, showing_progress
 from fsconstraints.core.errors import Error
 from fsconstraints.io.files import File
@@ -32,14 +27,12 @@ if TYPE_CHECKING:
     from fsconstraints.io.tables.reader import FileTable
 
 
-@dataclass(frozen=True)
-class EngineerOptions:
-    """The table, and what to make of it."""
+@dataclass(frozen=True, kw_only=True)
+class EngineerOptions(TableOptions):
+    """The table, and how to search for formulas in it."""
 
     table: TableArgument
-    target: TargetOption = None
     rules: Annotated[Path | None, option("FILE", "The rules that the sources must obey.")] = None
-    attributes: AttributesOption = None
     features: Annotated[int, option("N", "The most new features to keep.")] = 10
     model: Annotated[
         str | None,
@@ -48,13 +41,9 @@ class EngineerOptions:
     scoring: Annotated[
         str | None, option("NAME", "A scikit-learn scoring for --model. Default: ROC AUC or R2.")
     ] = None
-    task: TaskOption = None
-    ignore: IgnoreOption = None
     holdout: Annotated[
         float | None, option("SHARE", "Test the features on this share of rows, kept from them.")
     ] = None
-    groups: GroupsOption = None
-    time: TimeOption = None
     time_limit: Annotated[float, option("SECONDS", "Then what is validated so far is kept.")] = 60
     seed: Annotated[int, option("N", "The same seed gives the same formulas.")] = 0
 
@@ -105,7 +94,9 @@ def _checked(options: EngineerOptions, files: EngineerFiles) -> list[File]:
     if files.formulas is None and options.target is None:
         raise Error("Give --target to search for formulas, or --formulas to apply saved ones.")
     if files.formulas is not None:
-        harmless = EngineerOptions(options.table, options.target, ignore=options.ignore)
+        harmless = EngineerOptions(
+            table=options.table, target=options.target, ignore=options.ignore
+        )
         if unused := changed_flags(options, harmless) + ["--save"] * bool(files.save):
             raise Error(f"--formulas applies saved formulas as they are. Leave out {unused[0]}.")
         if files.output is None:
@@ -127,11 +118,8 @@ def _search(options: EngineerOptions, reading: Reading) -> tuple[FileTable, Engi
     rules, spec = load_rules(options.rules), model_score(options.model, options.scoring)
     clock = Clock(options.time_limit)
     with clock.stopped():
-        table, attributes, ignored, notices = read_tables(options.table, options, reading)
-    dataset = Dataset(
-        table.frame, options.target, task=options.task, ignore=ignored, groups=options.groups,
-        time=options.time, holdout=options.holdout, random_state=options.seed,
-    )  # fmt: skip
+        table, attributes, notices = read_tables(options.table, options, reading)
+    dataset = Dataset(table.frame, options.target, **options.dataset_arguments(table))
     found = engineered(dataset, rules, attributes, spec, options.features, clock)
     return table, found, [*notices, *found.notices]
 
@@ -141,7 +129,7 @@ def _table_for(
 ) -> tuple[FileTable, list[str]]:
     from fsconstraints.io.tables.reader import read_data
 
-    hints = reading.hints(options.target or next(iter(formulas.fills), None), ())
+    hints = reading.read_options(options.target or next(iter(formulas.fills), None))
     return read_data(
         options.table, replace(hints, earlier=formulas.spelling, needed=formulas.fills)
     )

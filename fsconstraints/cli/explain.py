@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
@@ -19,6 +19,7 @@ from fsconstraints.cli.options import (
     QueryTimeLimit,
     Reading,
     SizeOption,
+    option,
     parse_size,
 )
 from fsconstraints.cli.terminal import show_answers, showing_progress
@@ -30,8 +31,6 @@ if TYPE_CHECKING:
 
 Query = Callable[..., Answer]
 """Takes `size` and `time_limit`."""
-Key = tuple[str, str | None]
-"""The option's name, and the feature if the option was given for several."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,7 @@ class _ByFeature(Answer):
 
 @dataclass(frozen=True)
 class Questions:
-    """What to ask. Each answer is under the option's name in JSON."""
+    """What to ask. An option has the name of the `Problem` method, and of its key in JSON."""
 
     conflict: Annotated[
         bool, Option("--conflict", help="Whether --sets alternatives exist, or what to repair.")
@@ -63,30 +62,27 @@ class Questions:
     ] = False
     why_not: Annotated[
         list[str] | None,
-        Option(metavar="FEATURE", help="What excludes it, or what having it loses. Repeatable."),
+        option("FEATURE", "What excludes it, or what having it loses. Repeatable."),
     ] = None
     substitutes: Annotated[
-        list[str] | None,
-        Option(metavar="FEATURE", help="What takes its place, and at what loss. Repeatable."),
+        list[str] | None, option("FEATURE", "What takes its place, and at what loss. Repeatable.")
     ] = None
     count: Annotated[bool, Option("--count", help="How many valid sets there are.")] = False
-    valid_sets: Annotated[int | None, Option(metavar="N", help="Up to N valid sets.")] = None
-    sample: Annotated[int | None, Option(metavar="N", help="N valid sets at random.")] = None
+    valid_sets: Annotated[int | None, option("N", "Up to N valid sets.")] = None
+    sample: Annotated[int | None, option("N", "N valid sets at random.")] = None
     near_best: Annotated[
-        float | None, Option(metavar="SHARE", help="Every set within this share of the best.")
+        float | None, option("SHARE", "Every set within this share of the best.")
     ] = None
     frontier: Annotated[
-        str | None, Option(metavar="COST", help="The best set at each cost, or at each size.")
+        str | None, option("COST", "The best set at each cost, or at each size.")
     ] = None
     stability: Annotated[
-        int | None, Option(metavar="N", help="How often each feature is chosen in N resamples.")
+        int | None, option("N", "How often each feature is chosen in N resamples.")
     ] = None
     cross_validate: Annotated[
-        int | None, Option(metavar="FOLDS", help="The score with selection inside each fold.")
+        int | None, option("FOLDS", "The score with selection inside each fold.")
     ] = None
-    sets: Annotated[
-        int, Option(metavar="N", help="Alternatives for --conflict and --cross-validate.")
-    ] = 1
+    sets: Annotated[int, option("N", "Alternatives for --conflict and --cross-validate.")] = 1
 
     def queries(
         self,
@@ -94,51 +90,33 @@ class Questions:
         distances: DistanceOptions,
         black_box: BlackBoxOptions,
         inputs: Inputs,
-    ) -> dict[Key, Query]:
-        queries: dict[Key, Query] = {}
-        for name, query in self._asked(problem, distances, black_box, inputs):
-            if name not in ("why_not", "substitutes"):
-                queries[name, None] = query
-                continue
-            features: Sequence[str] = getattr(self, name)
-            for feature in features:
-                queries[name, feature if len(features) > 1 else None] = partial(query, feature)
-        return queries
-
-    def _asked(
-        self,
-        problem: Problem,
-        distances: DistanceOptions,
-        black_box: BlackBoxOptions,
-        inputs: Inputs,
-    ) -> Iterator[tuple[str, Query]]:
+    ) -> list[tuple[str, str, Query]]:
+        """Return each question asked: its option, its feature if it has several, and its query."""
         searching, seed = black_box.arguments(inputs), inputs.seed
         several = {"n_sets": self.sets, **distances.arguments()}
-        if self.conflict:
-            yield "conflict", partial(problem.conflict, **several)
-        if self.forced:
-            yield "forced", problem.forced
-        if self.impact:
-            yield "impact", problem.impact
-        if self.why_not:
-            yield "why_not", problem.why_not
-        if self.substitutes:
-            yield "substitutes", problem.substitutes
-        if self.count:
-            yield "count", partial(problem.count, random_state=seed)
-        if self.valid_sets is not None:
-            yield "valid_sets", partial(problem.valid_sets, limit=self.valid_sets)
-        if self.sample is not None:
-            yield "sample", partial(problem.sample, self.sample, random_state=seed)
-        if self.near_best is not None:
-            yield "near_best", partial(problem.near_best, self.near_best)
-        if self.frontier is not None:
-            yield "frontier", partial(problem.frontier, self.frontier, **searching)
-        if self.stability is not None:
-            yield "stability", partial(problem.stability, n_resamples=self.stability, **searching)
-        if self.cross_validate is not None:
-            options = {"folds": self.cross_validate, **several, **searching}
-            yield "cross_validate", partial(problem.cross_validate, **options)
+        keywords: dict[str, dict[str, Any]] = {
+            "conflict": several,
+            "count": {"random_state": seed},
+            "valid_sets": {"limit": self.valid_sets},
+            "sample": {"n": self.sample, "random_state": seed},
+            "near_best": {"share": self.near_best},
+            "frontier": {"attribute": self.frontier, **searching},
+            "stability": {"n_resamples": self.stability, **searching},
+            "cross_validate": {"folds": self.cross_validate, **several, **searching},
+        }
+        queries: list[tuple[str, str, Query]] = []
+        for name, value in vars(self).items():
+            if name == "sets" or value is None or value is False:
+                continue
+            query = partial(getattr(problem, name), **keywords.get(name, {}))
+            if isinstance(value, list):
+                for feature in dict.fromkeys(value):
+                    queries.append(
+                        (name, feature if len(value) > 1 else "", partial(query, feature))
+                    )
+            else:
+                queries.append((name, "", query))
+        return queries
 
 
 def explain(
@@ -159,7 +137,8 @@ def explain(
     130 interrupted. After 3 or 130, the answers that were found are still printed.
     """
     sizes, code = parse_size(size), 0
-    answers: dict[Key, Answer] = {}
+    answers: dict[str, Answer] = {}
+    by_feature: dict[str, dict[str, Answer]] = {}
     with showing_progress():
         problem, notices = load_problem(inputs, reading)
         notices += problem.notices
@@ -169,27 +148,21 @@ def explain(
             impact = inputs.quality != "model"
             usual = Questions(alternatives, forced=True, impact=impact, sets=questions.sets)
             queries = usual.queries(problem, distances, black_box, inputs)
-        for key, query in queries.items():
+        for name, feature, query in queries:
             try:
-                answers[key] = query(size=sizes, time_limit=time_limit)
+                answer = query(size=sizes, time_limit=time_limit)
             except OutOfTime as error:
                 if len(queries) == 1:
                     raise
                 code = 3
-                question = " ".join(filter(None, [key[0].replace("_", "-"), key[1]]))
+                question = " ".join(filter(None, [name.replace("_", "-"), feature]))
                 notices.append(f"No answer to --{question}. {error}")
             except KeyboardInterrupt:
                 code = INTERRUPTED
                 break
-    for answer in answers.values():
-        notices += (n for n in getattr(answer, "notices", ()) if n not in answer.parts())
-    show_answers(_by_option(answers), format, list(dict.fromkeys(notices)))
-    return code or int(bool(answers.get(("conflict", None))))
-
-
-def _by_option(answers: dict[Key, Answer]) -> dict[str, Answer]:
-    joined: dict[str, Answer] = {}
-    for (name, feature), answer in answers.items():
-        each = {other: answers[key, other] for key, other in answers if key == name and other}
-        joined[name] = answer if feature is None else _ByFeature(each)
-    return joined
+            else:
+                notices += (n for n in getattr(answer, "notices", ()) if n not in answer.parts())
+                by_feature.setdefault(name, {})[feature] = answer
+                answers[name] = _ByFeature(by_feature[name]) if feature else answer
+    show_answers(answers, format, list(dict.fromkeys(notices)))
+    return code or int(bool(answers.get("conflict")))

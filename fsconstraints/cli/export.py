@@ -23,7 +23,7 @@ def export(
     distances: DistanceOptions,
     reading: Reading,
     format: Annotated[Literal["smtlib", "lp"], Option(help="SMT-LIB 2 or CPLEX LP.")] = "smtlib",
-    sets: Annotated[int, Option(metavar="N", help="How many sets to search for at once.")] = 1,
+    sets: Annotated[int, option("N", "How many sets to search for at once.")] = 1,
     size: SizeOption = None,
     search: Annotated[Literal["sum", "min"], Option(help="What several sets maximise.")] = "sum",
     time_limit: Annotated[float, option("SECONDS", "For building the text.")] = 60,

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import Annotated
 
-from typer import Option
-
 from fsconstraints.cli import INTERRUPTED
 from fsconstraints.cli.loading import load_problem
 from fsconstraints.cli.options import (
@@ -16,6 +14,7 @@ from fsconstraints.cli.options import (
     Reading,
     SizeOption,
     TimeLimitOption,
+    option,
     parse_size,
     time_limit_of,
 )
@@ -26,7 +25,7 @@ def frontier(
     inputs: Inputs,
     black_box: BlackBoxOptions,
     reading: Reading,
-    cost: Annotated[str, Option(metavar="TEXT", help=COST_HELP)] = "cost",
+    cost: Annotated[str, option("TEXT", COST_HELP)] = "cost",
     size: SizeOption = None,
     time_limit: TimeLimitOption = None,
     format: AnswerFormat = "table",

@@ -3,10 +3,15 @@
 from __future__ import annotations
 
 import sys
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING
 
 from fsconstraints import cli
-from fsconstraints.cli.options import Inputs, Reading, ignored_names, maybe_no_features
+from fsconstraints.cli.options import (
+    Inputs,
+    Reading,
+    TableOptions,
+    maybe_no_features,
+)
 from fsconstraints.core.errors import Error
 from fsconstraints.runtime.clock import progress
 
@@ -18,28 +23,8 @@ if TYPE_CHECKING:
     from fsconstraints.problem import Problem
 
 
-class Roles(Protocol):
-    """The options, in any command's group, that bear on how its table is read."""
-
-    @property
-    def target(self) -> str | None: ...
-    @property
-    def attributes(self) -> str | None: ...
-    @property
-    def ignore(self) -> list[str] | None: ...
-    @property
-    def groups(self) -> str | None: ...
-
-
-class Tables(NamedTuple):
-    saved: FileTable
-    attributes: pd.DataFrame | None
-    ignored: list[str]
-    notices: list[str]
-
-
 def load_problem(inputs: Inputs, reading: Reading) -> tuple[Problem, list[str]]:
-    """The problem, and the notices from reading its files."""
+    """Return the problem, and the notices from reading its files."""
     return load_with_table(inputs, reading)[:2]
 
 
@@ -50,7 +35,7 @@ def load_with_table(inputs: Inputs, reading: Reading) -> tuple[Problem, list[str
         from fsconstraints.engineer.formulas import load_formulas
 
         formulas = load_formulas(inputs.formulas)
-    saved, attributes, ignored, notices = read_tables(inputs.table, inputs, reading)
+    saved, attributes, notices = read_tables(inputs.table, inputs, reading)
 
     from fsconstraints.problem import Problem
 
@@ -64,14 +49,9 @@ def load_with_table(inputs: Inputs, reading: Reading) -> tuple[Problem, list[str
         attributes=attributes,
         quality=quality,
         derived=formulas,
-        task=inputs.task,
-        ignore=ignored,
-        groups=inputs.groups,
-        time=inputs.time,
         sample_weight=inputs.weights,
-        holdout=inputs.holdout,
-        random_state=inputs.seed,
         n_jobs=inputs.jobs,
+        **inputs.dataset_arguments(saved),
     )
     if formulas is not None:
         from fsconstraints.io.tables.writer import with_columns
@@ -90,21 +70,26 @@ def load_rules(rules: Rules) -> Program:
     return program
 
 
-def read_tables(table: str, roles: Roles, reading: Reading) -> Tables:
+def read_tables(
+    file: str, roles: TableOptions, reading: Reading
+) -> tuple[FileTable, pd.DataFrame | None, list[str]]:
+    """Return the table, its attributes if there are any, and notices."""
     progress.info("Reading the table")
     from fsconstraints.io.tables.reader import read_attributes, read_data
 
-    hints = reading.hints(roles.target, maybe_no_features(roles.ignore, roles.groups))
-    saved, notices = read_data(table, hints)
-    columns, attributes = list(saved.frame.columns), None
-    if roles.attributes is not None:
-        attributes, more = read_attributes(roles.attributes, columns, hints.spelling)
-        notices += more
-    return Tables(saved, attributes, ignored_names(roles.ignore, columns), notices)
+    options = reading.read_options(roles.target, maybe_no_features(roles.ignore, roles.groups))
+    table, notices = read_data(file, options)
+    if roles.attributes is None:
+        return table, None, notices
+    attributes, more = read_attributes(roles.attributes, table.frame.columns, options.spelling)
+    return table, attributes, notices + more
 
 
 def _import_lightgbm_alone() -> None:
-    """LightGBM would load scikit-learn, a third of a small run, for wrappers that weights need."""
+    """Import LightGBM without scikit-learn, which takes a third of a small run.
+
+    Only sample weights need its scikit-learn wrappers.
+    """
     if cli.owns_process and "sklearn" not in sys.modules:
         sys.modules["sklearn"] = None  # type: ignore[assignment]
         try:

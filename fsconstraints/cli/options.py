@@ -17,8 +17,7 @@ from fsconstraints.io.files import writable
 from fsconstraints.solvers.registry import SOLVERS
 
 if TYPE_CHECKING:
-    from fsconstraints.io.tables.cells import Spelling
-    from fsconstraints.io.tables.reader import ReadOptions
+    from fsconstraints.io.tables.reader import FileTable, ReadOptions
 
     Solver = str
 else:
@@ -36,7 +35,6 @@ def option(metavar: str, help: str) -> Any:
 
 
 QueryTimeLimit = Annotated[float, option("SECONDS", "For each question.")]
-TargetOption = Annotated[str | None, option("COLUMN", "The column to predict.")]
 TableArgument = Annotated[
     str,
     Argument(metavar="TABLE", help="CSV, Excel, Parquet, Stata and more; - for standard input."),
@@ -44,27 +42,46 @@ TableArgument = Annotated[
 AttributesOption = Annotated[
     str | None, option("FILE", "A table with a row for each feature: its cost, group, ...")
 ]
-TaskOption = Annotated[
-    Literal["classification", "regression"] | None, Option(help="Overrides the guess.")
-]
 IgnoreOption = Annotated[
     list[str] | None, option("COLUMN", "A column that is no feature. Repeat it, or use commas.")
 ]
 GroupsOption = Annotated[
     str | None, option("COLUMN", "Rows with the same value here are never split up.")
 ]
-TimeOption = Annotated[str | None, option("COLUMN", "Validate on later rows by this column.")]
 SaveOption = Annotated[Path | None, option("FILE", "Save the model.")]
 
 
-@dataclass(frozen=True)
-class Inputs:
+@dataclass(frozen=True, kw_only=True)
+class TableOptions:
+    """The roles of a table's columns, and its rules. A command may reword an option's help."""
+
+    target: Annotated[str | None, option("COLUMN", "The column to predict.")] = None
+    rules: Annotated[Path | None, option("FILE", "The rules that every set must obey.")] = None
+    attributes: AttributesOption = None
+    task: Annotated[
+        Literal["classification", "regression"] | None, Option(help="Overrides the guess.")
+    ] = None
+    ignore: IgnoreOption = None
+    holdout: Annotated[
+        float | None, option("SHARE", "Score the sets on this share of rows, kept from the search.")
+    ] = None
+    groups: GroupsOption = None
+    time: Annotated[str | None, option("COLUMN", "Validate on later rows by this column.")] = None
+    seed: Annotated[int, option("N", "The same seed gives the same sets.")] = 0
+
+    def dataset_arguments(self, table: FileTable) -> dict[str, Any]:
+        """Return the keywords that `Problem`, `Dataset` and AutoML's task share."""
+        ignored = ignored_names(self.ignore, list(table.frame.columns))
+        roles = {"ignore": ignored, "groups": self.groups, "time": self.time}
+        return {**roles, "task": self.task, "holdout": self.holdout, "random_state": self.seed}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Inputs(TableOptions):
     """What makes a problem: the table, the rules and the quality."""
 
     table: TableArgument
-    target: Annotated[str, option("COLUMN", "The column to predict.")]
-    rules: Annotated[Path | None, option("FILE", "The rules that every set must obey.")] = None
-    attributes: AttributesOption = None
+    target: Annotated[str, option("COLUMN", "The column to predict.")] = dataclasses.field()
     quality: Annotated[
         str, option("NAME", "gain, mi, correlation, f, importance, fcbf, mrmr, jmi or model.")
     ] = "gain"
@@ -75,15 +92,7 @@ class Inputs:
         str | None, option("NAME", "A scikit-learn scoring for it. Default: ROC AUC or R2.")
     ] = None
     weights: Annotated[str | None, option("COLUMN", "Sample weights for it.")] = None
-    task: TaskOption = None
-    ignore: IgnoreOption = None
-    holdout: Annotated[
-        float | None,
-        option("SHARE", "Score the sets on this share of rows, kept from the search."),
-    ] = None
-    groups: GroupsOption = None
     time: Annotated[str | None, option("COLUMN", "Hold out the latest rows by this column.")] = None
-    seed: Annotated[int, option("N", "The same seed gives the same sets.")] = 0
     jobs: Annotated[int, option("N", "Threads to use; -1 is all cores.")] = -1
     formulas: Annotated[
         Path | None, option("FILE", "Also choose among the features that engineer saved here.")
@@ -95,7 +104,7 @@ class Inputs:
 
 @dataclass(frozen=True)
 class Reading:
-    """What settles a file that can be read in two ways."""
+    """The options that settle what a table's file leaves ambiguous."""
 
     decimal: Annotated[
         str | None, option("MARK", "The decimal mark, . or , where the file leaves it open.")
@@ -118,17 +127,18 @@ class Reading:
         Option("--header/--no-header", help="Without a header, the columns are x0, x1 and so on."),
     ] = None
 
-    def spelling(self) -> Spelling:
+    def read_options(self, target: str | None, unchecked: Collection[str] = ()) -> ReadOptions:
         from fsconstraints.io.tables.cells import Spelling
-
-        return Spelling(self.decimal, self.day_first, frozenset(self.missing or ()))
-
-    def hints(self, target: str | None, unchecked: Collection[str]) -> ReadOptions:
         from fsconstraints.io.tables.reader import ReadOptions
 
-        spelling, categorical = self.spelling(), self.categorical or ()
+        spelling = Spelling(self.decimal, self.day_first, frozenset(self.missing or ()))
         return ReadOptions(
-            target, spelling, categorical, unchecked, sheet=self.sheet, header=self.header
+            target,
+            spelling,
+            self.categorical or (),
+            unchecked,
+            sheet=self.sheet,
+            header=self.header,
         )
 
 
@@ -171,7 +181,7 @@ class SearchOptions:
 
 @dataclass(frozen=True)
 class DistanceOptions:
-    """What makes sets alternatives."""
+    """How much the sets must differ, and how that is measured."""
 
     tau: Annotated[float, option("SHARE", "How much any two sets must differ, from 0 to 1.")] = 0.5
     distance: Annotated[
@@ -219,7 +229,7 @@ COST_HELP = "A budget's label, an attribute, size, or a number such as count(by(
 
 @dataclass(frozen=True)
 class CheapestOptions:
-    """What turns a search for the best sets into one for the cheapest good ones."""
+    """The options that ask for the cheapest good sets in place of the best ones."""
 
     cheapest: Annotated[str | None, option("COST", f"Lower this instead. {COST_HELP}")] = None
     within: Annotated[
@@ -253,7 +263,7 @@ def ignored_names(ignore: Sequence[str] | None, columns: Collection[str]) -> lis
 
 
 def maybe_no_features(ignore: Sequence[str] | None, groups: str | None) -> set[str]:
-    """All that `--ignore` and `--groups` may turn out to name, once the columns are known."""
+    """Return every name that `--ignore` and `--groups` could mean, before the header is read."""
     return {*(ignore or ()), *ignored_names(ignore, ()), *filter(None, [groups])}
 
 

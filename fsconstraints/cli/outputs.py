@@ -1,8 +1,8 @@
-"""The files that `select` writes beside what it prints."""
+"""Output files: checked before the work, and never lost after it."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,10 +10,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from fsconstraints.cli.options import Format, Inputs, option
-from fsconstraints.cli.saving import check_outputs, write_file
 from fsconstraints.cli.terminal import say, showing_progress
 from fsconstraints.core.errors import Error
-from fsconstraints.io.files import write_whole
+from fsconstraints.io.files import File, writable, write_whole
 
 if TYPE_CHECKING:
     from fsconstraints.core.result import Result
@@ -23,13 +22,13 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Outputs:
+    """The files that `select` writes beside what it prints."""
+
     output: Annotated[
-        Path | None,
-        option("FILE", "Also save the result: as .json, .csv, or else in --format."),
+        Path | None, option("FILE", "Also save the result: as .json, .csv, or else in --format.")
     ] = None
     write_table: Annotated[
-        Path | None,
-        option("FILE", "Write one set's columns and the target, as .csv or .parquet."),
+        Path | None, option("FILE", "Write one set's columns and the target, as .csv or .parquet.")
     ] = None
     use: Annotated[
         int | None, Option(metavar="N", min=1, help="The set for --write-table. Default: 1.")
@@ -94,3 +93,34 @@ class Outputs:
         with showing_progress():
             write_report(self.report, problem, result, options)
         say(f"Wrote {self.report}.")
+
+
+def check_outputs(files: Mapping[str, Path | None], inputs: Collection[File]) -> None:
+    """Each file, by its option, must be fit to write, and neither an input nor another output."""
+    taken: dict[Path, str] = {}
+    for flag, file in files.items():
+        if file is not None:
+            other = taken.setdefault(writable(file, inputs), flag)
+            if other != flag:
+                raise Error(f"{flag} would replace {other}. Give it another name.")
+
+
+def write_file(
+    file: Path, content: bytes, inputs: Collection[File], notices: Sequence[str] = ()
+) -> None:
+    write_whole(file, content, inputs)
+    say(" ".join([f"Wrote {file}.", *notices]))
+
+
+def show_and_save(show: Callable[[], None], save: Callable[[], None]) -> int:
+    """Do both even if one fails, and give the exit code. A closed pipe does not lose the files."""
+    code = 0
+    try:
+        show()
+    finally:
+        try:
+            save()
+        except Error as error:  # Raising it would print a second JSON object.
+            say(f"error: {error}")
+            code = 2
+    return code

@@ -16,8 +16,7 @@ from fsconstraints.cli.options import (
     Reading,
     SearchOptions,
 )
-from fsconstraints.cli.outputs import Outputs
-from fsconstraints.cli.saving import show_and_save
+from fsconstraints.cli.outputs import Outputs, show_and_save
 from fsconstraints.cli.terminal import show, showing_progress
 
 if TYPE_CHECKING:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING
 
+from fsconstraints.core.text import printable
 from fsconstraints.runtime.progress import listening
 
 if TYPE_CHECKING:
@@ -38,8 +39,6 @@ def write(text: str, encoding: str | None = None) -> None:
 
 def say(message: str) -> None:
     """Tell the user something that is no result."""
-    from fsconstraints.core.text import printable
-
     with suppress(OSError):
         print("\n".join(map(printable, message.split("\n"))), file=sys.stderr, flush=True)
 
@@ -98,8 +97,6 @@ def showing_progress() -> Iterator[None]:
 def _spinner(stack: ExitStack) -> Callable[[str], None]:
     from rich.console import Console
     from rich.text import Text
-
-    from fsconstraints.core.text import printable
 
     console = Console(stderr=True, markup=False, emoji=False, highlight=False)
     status = stack.enter_context(console.status(Text("Starting"), spinner="line"))
