@@ -16,6 +16,7 @@ from sklearn.pipeline import make_pipeline
 import fsconstraints as fs
 from fsconstraints.evaluation.model import SetEvaluator
 
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 OPTIONS = {"n_sets": 2, "size": 3, "method": "greedy", "evaluations": 30}
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.normal(size=(80, 20))).add_prefix("f")
@@ -190,7 +191,7 @@ def test_a_set_that_failed_is_tried_again(tmp_path):
     assert problem.best(1, method="greedy", checkpoint=tmp_path / "log").quality == 3
 
 
-def test_a_named_model_that_scores_differently_starts_afresh(tmp_path):
+def test_a_named_model_that_scores_differently_has_its_best_sets_scored_again(tmp_path):
     path = tmp_path / "log.jsonl"
     first = problem().alternatives(**OPTIONS, checkpoint=path)
     head, *records = map(json.loads, path.read_text().splitlines())
@@ -198,7 +199,7 @@ def test_a_named_model_that_scores_differently_starts_afresh(tmp_path):
     path.write_text("".join(json.dumps(record) + "\n" for record in (head, *shifted)))
     afresh, resumed = (problem().alternatives(**OPTIONS, checkpoint=path) for _ in range(2))
     assert afresh.sets == resumed.sets == first.sets
-    assert "started afresh" in afresh.notices[-1]
+    assert "were scored again" in afresh.notices[-1]
     assert resumed.notices == first.notices
 
 
@@ -219,12 +220,55 @@ def test_a_checkpoint_of_version_0_1_resumes(tmp_path, kind):
             )
         return problem.alternatives(1, 2, method="greedy", checkpoint=path)
 
-    stored = (Path(__file__).parents[1] / "fixtures" / f"checkpoint-{kind}.jsonl").read_bytes()
-    (path := tmp_path / "log").write_bytes(stored)
+    path, stored = stored_checkpoint(kind, tmp_path)
     assert search(1)[0].status == "optimal"
     assert path.read_bytes() == stored
     with pytest.raises(fs.Error, match="other data"):
         search(2)
+
+
+def upgraded_search(kind, path, evaluations):
+    """The fixtures of these kinds hold what version 0.1 wrote for this search."""
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.integers(1000, size=(150, 8))).add_prefix("f")
+    y = table.f1 + table.f2 + table.f3 + rng.integers(300, size=150)
+    rows = np.arange(150 if kind == "lightgbm" else 200) % 150
+    model = {"lightgbm": "lightgbm", "copies-own": Ridge()}.get(kind, "linear")
+    holdout = 0.25 if kind == "copies-holdout" else None
+    asked = problem(table.iloc[rows], y.iloc[rows], "not f0", model, holdout=holdout)
+    return asked.alternatives(1, 3, method="greedy", evaluations=evaluations, checkpoint=path)
+
+
+def stored_checkpoint(kind, folder):
+    stored = (FIXTURES / f"checkpoint-{kind}.jsonl").read_bytes()
+    (path := folder / "log").write_bytes(stored)
+    return path, stored
+
+
+@pytest.mark.parametrize("kind", ["lightgbm", "copies", "copies-own"])
+def test_outdated_scores_of_version_0_1_are_replaced(tmp_path, kind):
+    path, stored = stored_checkpoint(kind, tmp_path)
+    migrated = upgraded_search(kind, path, 1)
+    assert "were scored again" in migrated.notices[-1]
+    assert migrated.sets[0].quality == upgraded_search(kind, None, 12).sets[0].quality
+    whole = path.read_bytes()
+    assert whole.startswith(stored)
+    assert upgraded_search(kind, path, 1).notices == migrated.notices[:-1]
+    path.write_bytes(whole[: len(stored) + 200])  # As if it was killed while scoring again.
+    assert upgraded_search(kind, path, 1).sets == migrated.sets
+    assert path.read_bytes() == whole
+
+
+def test_sets_that_saw_the_holdout_are_not_carried_over(tmp_path):
+    path, _ = stored_checkpoint("copies-holdout", tmp_path)
+    first, second = (upgraded_search("copies-holdout", path, 1) for _ in range(2))
+    assert "now held out" in first.notices[-1]
+    assert first.evaluations == second.evaluations == 1
+
+
+def test_copied_rows_do_not_let_another_checkpoint_in(tmp_path):
+    with pytest.raises(fs.Error, match="other data"):
+        upgraded_search("copies", stored_checkpoint("lightgbm", tmp_path)[0], 1)
 
 
 def picking(pattern):
