@@ -6,7 +6,9 @@ import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
+
+import pandas as pd
 
 from fsconstraints.core.answer import Answer, Part
 from fsconstraints.core.errors import Source
@@ -17,29 +19,55 @@ from fsconstraints.dsl.logic import Compare, Relation, Rule, Sum
 from fsconstraints.explain import wording
 from fsconstraints.explain.limits import Limit, name_of, parts_of, use_of, written_limit
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 _COLUMNS = ["rule", "line", "kept", "name", "group", "used", "relation", "limit", "slack"]
 
 
-class Item(NamedTuple):
+class Charge(NamedTuple):
+    """One amount in a sum of attributes.
+
+    Attributes
+    ----------
+    name : str
+        The feature or group that it is paid for.
+    amount : Fraction
+        How much it is.
+    shared : bool
+        Whether it is paid once for a group, or for a condition, rather than by one feature.
+    """
+
     name: str
     amount: Fraction
     shared: bool = False
-    """Whether it is paid once for a group, or for a condition, rather than by one feature."""
 
 
 @dataclass(frozen=True)
 class LimitUse:
+    """How a set stands against one numeric limit.
+
+    Attributes
+    ----------
+    name : str
+        What is limited, as the rule writes it.
+    group : str
+        Under `for`, the name of the group. Otherwise it is "".
+    used : Fraction or float
+        What the set measures.
+    relation : str
+        The comparison, such as "<=".
+    limit : Fraction
+        The other side of the comparison.
+    slack : Fraction, float or None
+        The room that is left. It is negative beyond the limit, and None for `!=`.
+    items : tuple of Charge
+        What a sum of attributes is made of.
+    """
+
     name: str
     group: str
-    """Under `for`, the name of the group."""
     used: Fraction | float
     relation: Relation
     limit: Fraction
-    items: tuple[Item, ...] = ()
-    """What a sum of attributes is made of."""
+    items: tuple[Charge, ...] = ()
 
     @property
     def slack(self) -> Fraction | float | None:
@@ -62,11 +90,26 @@ class LimitUse:
 
 @dataclass(frozen=True)
 class RuleAudit:
+    """How a set stands against one rule.
+
+    Attributes
+    ----------
+    rule : Source
+        The rule.
+    kept : bool
+        Whether the set obeys it.
+    limits : tuple of LimitUse
+        The numeric limits in the rule.
+    slack : Fraction, float or None
+        The least slack of those limits, if there are any.
+    broken_groups : tuple of str
+        Under `for`, the groups for which the rule fails.
+    """
+
     rule: Source
     kept: bool
     limits: tuple[LimitUse, ...]
     broken_groups: tuple[str, ...]
-    """Under `for`, the groups for which it fails."""
 
     @property
     def slack(self) -> Fraction | float | None:
@@ -94,6 +137,20 @@ class RuleAudit:
 
 @dataclass(frozen=True)
 class Audit(Answer):
+    """One set, tested against each rule.
+
+    Attributes
+    ----------
+    features : FeatureSet
+        The set.
+    rules : tuple of RuleAudit
+        The verdict of each rule, with its slack.
+    valid : bool
+        Whether the set obeys every rule.
+    broken : list of Source
+        The rules that it breaks.
+    """
+
     features: FeatureSet
     rules: tuple[RuleAudit, ...]
 
@@ -110,9 +167,13 @@ class Audit(Answer):
         return {"features": list(self.features), "valid": self.valid, "rules": rules}
 
     def to_frame(self) -> pd.DataFrame:
-        """A row for each limit, and for each rule that has none."""
-        import pandas as pd
+        """Give the answer as a table.
 
+        Returns
+        -------
+        DataFrame
+            A row for each limit, and for each rule that has none.
+        """
         rows = [
             {"rule": row.rule.text, "line": row.rule.line, "kept": row.kept, **use}
             for row in self.rules
@@ -156,18 +217,18 @@ def _use(limit: Limit, group: str, features: FeatureSet) -> LimitUse:
     return LimitUse(name, group, used, limit.relation, evaluate.value(limit.right, features), items)
 
 
-def _items(total: Sum, features: FeatureSet) -> Iterator[Item]:
+def _items(total: Sum, features: FeatureSet) -> Iterator[Charge]:
     for name in features:
         if weight := total.weights.get(features.catalog.index[name]):
-            yield Item(name, Fraction(weight))
+            yield Charge(name, Fraction(weight))
     for term in total.terms:
         if evaluate.holds(term.truth, features):
-            yield Item(term.label, Fraction(term.weight), shared=True)
+            yield Charge(term.label, Fraction(term.weight), shared=True)
     if total.constant:
-        yield Item("constant", Fraction(total.constant))
+        yield Charge("constant", Fraction(total.constant))
 
 
-def _label(item: Item) -> str:
+def _label(item: Charge) -> str:
     if not item.shared:
         return item.name
     return f"shared fee of {item.name}" if item.name else "conditional amount"

@@ -20,7 +20,10 @@ _TIME_FOR_ONE = 0.25
 
 @dataclass
 class Cheapest:
-    """One search. Sets come one after another, and of two that cost the same the better wins."""
+    """A search for the cheapest alternatives that score nearly as well as the best set.
+
+    Sets come one after another, and of two that cost the same the better wins.
+    """
 
     request: Request
     cost: Cost

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
 from fractions import Fraction
 from typing import Any, Literal
@@ -13,7 +12,7 @@ from fsconstraints.core.errors import Error, Source, suggest
 from fsconstraints.core.featureset import FeatureSet
 from fsconstraints.core.result import Selection
 from fsconstraints.dsl import build, evaluate
-from fsconstraints.dsl.logic import And, Compare, Condition, Rule, RuleSet, Sum
+from fsconstraints.dsl.logic import Compare, Condition, Rule, RuleSet, Sum, conjuncts
 from fsconstraints.dsl.quoting import spell
 from fsconstraints.search.question import Question
 from fsconstraints.solvers.lowering import add_rule
@@ -63,7 +62,7 @@ class Cost:
         """The question without the budget's upper limit. The rest of its rule still holds."""
         if self.budget is None:
             return question
-        rest = tuple(part for part in _parts(self.budget) if _capped(part) is None)
+        rest = tuple(part for part in conjuncts(*self.budget.conditions) if _capped(part) is None)
         return question.without([self.budget]).adding([Rule(self.budget.source, rest)])
 
 
@@ -103,16 +102,7 @@ def _budget(label: str, rules: list[Rule]) -> Cost:
 
 def upper_limits(rule: Rule) -> list[tuple[Sum, Limit]]:
     """Each number that the rule always keeps below a constant."""
-    return [found for part in _parts(rule) if (found := _capped(part))]
-
-
-def _parts(rule: Rule) -> Iterator[Condition]:
-    waiting = list(rule.conditions)
-    while waiting:
-        if isinstance(condition := waiting.pop(), And):
-            waiting += condition.operands
-        else:
-            yield condition
+    return [found for part in conjuncts(*rule.conditions) if (found := _capped(part))]
 
 
 def _capped(condition: Condition) -> tuple[Sum, Limit] | None:

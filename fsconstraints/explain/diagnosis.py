@@ -17,13 +17,26 @@ from fsconstraints.search.request import Request
 
 @dataclass(frozen=True)
 class Conflict(Answer):
-    """False if there is none."""
+    """Whether the rules can be met and, if not, which clash. It is false if there is no conflict.
+
+    Attributes
+    ----------
+    rules : tuple of Source
+        The rules that cannot hold together. It is empty if there is no conflict.
+    minimal : bool
+        Whether dropping any one of the rules is proven to resolve this conflict.
+    repairs : tuple of Repair
+        The smallest changes that allow the sets, as far as they were found in time.
+    n_sets : int
+        How many alternative sets were asked for.
+    size : str or None
+        The limit on the size that was in force, in words.
+    """
 
     n_sets: int
     size: str | None
     rules: tuple[Source, ...] = ()
     minimal: bool = True
-    """Whether dropping any one of the rules is proven to resolve this conflict."""
     repairs: tuple[Repair, ...] = ()
 
     def __bool__(self) -> bool:

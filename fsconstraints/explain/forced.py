@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from functools import cache, partial
+from typing import Any
 
-import numpy as np
+import pandas as pd
 
 from fsconstraints.core.answer import Answer, Part
 from fsconstraints.core.errors import OutOfTime, Source
@@ -17,33 +18,40 @@ from fsconstraints.dsl import evaluate
 from fsconstraints.dsl.logic import Members, Predicate, Rule
 from fsconstraints.explain import wording
 from fsconstraints.explain.conflict import minimal_conflict
+from fsconstraints.explain.joint import any_set, deciding
 from fsconstraints.explain.shortage import no_valid_set
 from fsconstraints.runtime.clock import Clock
-from fsconstraints.search.best import Best
 from fsconstraints.search.question import Question
-from fsconstraints.solvers.objective import Objective
+from fsconstraints.solvers.model import Model
 from fsconstraints.solvers.sat import Feasibility
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 Clash = tuple[list[Rule], bool]
 """Rules, and whether each is proven to be needed."""
 
 _BASES = 16
+_WISHES = 4
+"""How many open features the solver is asked to prefer, so that one set settles several."""
 _WIDE = 500
 """Beyond this many features, a call to the SAT solver costs more than swaps or the kernel."""
 
 
 @dataclass(frozen=True)
 class Reason:
-    """Rules that together force a feature in or out."""
+    """The rules that together force a feature in or out.
+
+    Attributes
+    ----------
+    rules : tuple of Source
+        The rules. There are none if the only cause is that no set is empty.
+    minimal : bool
+        Whether each of them is proven to be needed.
+    unfitted : bool
+        Whether the feature was excluded before fitting, and so has no quality.
+    """
 
     rules: tuple[Source, ...]
     minimal: bool = True
-    """Whether each of them is proven to be needed."""
     unfitted: bool = False
-    """Whether the feature was excluded before fitting, and so has no quality."""
 
     def to_dict(self) -> dict[str, Any]:
         rules = wording.as_dicts(self.rules)
@@ -57,10 +65,21 @@ class Reason:
 
 @dataclass(frozen=True)
 class Forced(Answer):
+    """The features that are in every valid set, and those that are in none.
+
+    Attributes
+    ----------
+    required, excluded : mapping of str to Reason
+        Each such feature, with the rules that force it.
+    undecided : tuple of str
+        The features that the time limit left open.
+    size : str or None
+        The limit on the size that was in force, in words.
+    """
+
     required: Mapping[str, Reason]
     excluded: Mapping[str, Reason]
     undecided: tuple[str, ...]
-    """Features that the time limit left open."""
     size: str | None
 
     def to_dict(self) -> dict[str, Any]:
@@ -72,8 +91,13 @@ class Forced(Answer):
         }
 
     def to_frame(self) -> pd.DataFrame:
-        import pandas as pd
+        """Give the answer as a table.
 
+        Returns
+        -------
+        DataFrame
+            A row for each required, excluded or undecided feature, with the rules behind it.
+        """
         rows = [
             (name, status, list(map(str, why.rules)), why.minimal, why.unfitted)
             for status, reasons in (("required", self.required), ("excluded", self.excluded))
@@ -125,10 +149,7 @@ def forced(question: Question, unfitted: Members, clock: Clock) -> Forced:
 
     def witness(literals: Sequence[int], wishes: Sequence[int] = ()) -> Sequence[int] | None:
         if len(catalog) > _WIDE:
-            model = question.model.copy()
-            for literal in literals:
-                model.add_clause((literal,))
-            search = Best(model, Objective.of_weights(np.zeros(len(catalog)))).run("auto", clock)
+            search = any_set(deciding(question, literals).model).run("auto", clock)
             if search.features or search.proven:
                 return search.features
         return reasons.engine.complete(literals, clock, prefer=wishes)
@@ -140,7 +161,8 @@ def forced(question: Question, unfitted: Members, clock: Clock) -> Forced:
     excluded = {-v - 1: clash for v, clash in stated.items() if v < 0}
     never_out = set(start).difference(required)
     never_in = set(range(len(catalog))).difference(start, excluded)
-    neighbours, twins = _Neighbours(question, start), _Twins(question)
+    neighbours = _Neighbours(question, start)
+    occurrences = cache(partial(_occurrences, question.model))
     with suppress(OutOfTime):
         while never_out:
             if found := witness([-(j := min(never_out)) - 1]):
@@ -153,12 +175,13 @@ def forced(question: Question, unfitted: Members, clock: Clock) -> Forced:
             clock.check()
             if j not in never_in or neighbours.admit(j):
                 never_in.discard(j)
-            elif found := witness([j + 1], _some(never_in)):
+            elif found := witness([j + 1], [i + 1 for i in itertools.islice(never_in, _WISHES)]):
                 never_in.difference_update(found)
                 neighbours.learn([i for i in found if i != j])
             else:
                 clash = reasons.clash(-j - 1, clock.share(0.3))
-                excluded |= dict.fromkeys(never_in.intersection(twins.of(j, clash[0])), clash)
+                places = occurrences(frozenset([None, *clash[0]]))
+                excluded |= {i: clash for i in never_in if places[i] == places[j]}
                 never_in.difference_update(excluded)
 
     def explained(found: Mapping[int, Clash], sign: int) -> dict[str, Reason]:
@@ -170,13 +193,12 @@ def forced(question: Question, unfitted: Members, clock: Clock) -> Forced:
     return Forced(explained(required, 1), explained(excluded, -1), undecided, size)
 
 
-def _some(features: Iterable[int]) -> list[int]:
-    """Literals to wish for, so that one set settles several features."""
-    return [j + 1 for j in itertools.islice(features, 4)]
-
-
 class _Neighbours:
-    """Most features fit into a known valid set by one swap, which is cheaper than a solver."""
+    """Shows that a feature fits into a known valid set by one swap, which spares a solver call.
+
+    `search.reach.unreachable` cannot stand in: it may leave an excluded feature unreported, and it
+    heeds no time limit.
+    """
 
     def __init__(self, question: Question, start: Sequence[int]) -> None:
         self.catalog = question.catalog
@@ -202,34 +224,20 @@ class _Neighbours:
         self.credit = max(self.credit, 0) + (len(self.catalog) > _WIDE) * 2
 
 
-class _Twins:
-    """Features that some rules cannot tell apart are excluded by them together."""
+def _occurrences(model: Model, rules: frozenset[Rule | None]) -> list[list[object]]:
+    """For each variable, list where and how it occurs in these rules.
 
-    def __init__(self, question: Question) -> None:
-        self.model = question.model
-        self.places: dict[frozenset[Rule], list[list[object]]] = {}
-
-    def of(self, feature: int, rules: Iterable[Rule]) -> Iterator[int]:
-        key = frozenset(rules)
-        if key not in self.places:
-            self.places[key] = self._places({None, *key})
-        places = self.places[key]
-        return (j for j in range(self.model.n_features) if places[j] == places[feature])
-
-    def _places(self, rules: set[Rule | None]) -> list[list[object]]:
-        """For each variable, where and how it occurs in these rules."""
-        model = self.model
-        places: list[list[object]] = [[] for _ in range(model.n_variables)]
-        for at, (literals, rule) in enumerate(model.clauses):
-            for v in literals if rule in rules else ():
-                places[abs(v) - 1].append((at, v > 0))
-        for at, row in enumerate(model.rows):
-            for v, weight in (
-                zip(row.literals, row.weights, strict=True) if row.rule in rules else ()
-            ):
-                places[abs(v) - 1].append((at, v > 0, weight))
-        for check, rule in model.checks:
-            members = range(model.n_features) if isinstance(check, Predicate) else check.members
-            for j in members if rule in rules else ():
-                places[j].append(j)
-        return places
+    The rules cannot tell features with equal lists apart, and so exclude them together.
+    """
+    places: list[list[object]] = [[] for _ in range(model.n_variables)]
+    for at, (literals, rule) in enumerate(model.clauses):
+        for v in literals if rule in rules else ():
+            places[abs(v) - 1].append((at, v > 0))
+    for at, row in enumerate(model.rows):
+        for v, weight in zip(row.literals, row.weights, strict=True) if row.rule in rules else ():
+            places[abs(v) - 1].append((at, v > 0, weight))
+    for check, rule in model.checks:
+        members = range(model.n_features) if isinstance(check, Predicate) else check.members
+        for j in members if rule in rules else ():
+            places[j].append(j)
+    return places

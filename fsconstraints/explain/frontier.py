@@ -6,7 +6,9 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any, overload
+from typing import Any, overload
+
+import pandas as pd
 
 from fsconstraints.core.answer import Answer, Part
 from fsconstraints.core.result import Selection, Stop
@@ -18,9 +20,6 @@ from fsconstraints.search.best import Best
 from fsconstraints.search.question import Question
 from fsconstraints.search.request import Found
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 _STRETCHES = 12
 _TIME_FOR_ONE = 0.2
 _PARTIAL = {
@@ -31,11 +30,24 @@ _PARTIAL = {
 
 @dataclass(frozen=True)
 class Frontier(Answer, Sequence[Priced]):
-    """The sets that no other beats on both objective and cost, cheapest first."""
+    """The sets that no other beats on both objective and cost, as a sequence, cheapest first.
+
+    Attributes
+    ----------
+    points : tuple of Priced
+        The sets. Each is a `Selection` with a `cost`.
+    name : str
+        What the cost is.
+    exact : bool
+        Whether every point is proven, and none is missing.
+    stop : str
+        Why the search ended, as in a `Result`.
+    notices : tuple of str
+        What the user should know about the answer.
+    """
 
     points: tuple[Priced, ...]
     name: str
-    """What the cost is."""
     stop: Stop = "complete"
     notices: tuple[str, ...] = ()
 
@@ -74,8 +86,13 @@ class Frontier(Answer, Sequence[Priced]):
         return {"cost_name": self.name, "sets": points, "exact": self.exact, "stop": self.stop}
 
     def to_frame(self) -> pd.DataFrame:
-        import pandas as pd
+        """Give the answer as a table.
 
+        Returns
+        -------
+        DataFrame
+            A row for each point, with its cost, quality, objective, size, status and features.
+        """
         columns = ["cost", "quality", "objective", "size", "status", "features"]
         return pd.DataFrame([point.to_dict() for point in self.points], columns=columns)
 
@@ -98,7 +115,7 @@ class Frontier(Answer, Sequence[Priced]):
 
 
 def frontier_of(question: Question, cost: Cost, clock: Clock) -> Frontier:
-    """Without a point if no set was found."""
+    """Search for the frontier. It has no points if no set was found."""
     found: list[tuple[Fraction, Found]] = []
     try:
         stop = _sweep(question, cost, clock, found)

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import pandas as pd
 
 from fsconstraints.core.answer import Answer, Part
 from fsconstraints.core.errors import Source
@@ -19,28 +21,39 @@ from fsconstraints.search.question import Question
 from fsconstraints.solvers.lowering import breach
 from fsconstraints.solvers.model import shape_of
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 _COLUMNS = ["rule", "line", "cost", "proven", "pruned", "exact", "unfitted"]
 
 
 @dataclass(frozen=True)
 class RuleImpact:
-    """The effect of one rule, with all others in place."""
+    """The effect of one rule, with all others in place.
+
+    Attributes
+    ----------
+    rule : Source
+        The rule.
+    cost : float or None
+        How much higher the best set scores without it. It is None if `unfitted`, or if time ran
+        out.
+    proven : bool
+        Whether `cost` is proven.
+    pruned : float or None
+        Of the sets that obey all other rules, the share that breaks this one.
+    exact : bool
+        Whether `pruned` is counted rather than estimated.
+    unfitted : bool
+        Whether the rule alone keeps out features that were excluded before fitting.
+    without : Selection or None
+        The best set without the rule.
+    """
 
     rule: Source
     cost: float | None
-    """How much higher the best set scores without it. None if `unfitted`, or out of time."""
     proven: bool
     pruned: float | None
-    """Of the sets that obey all other rules, the share that breaks this one."""
     exact: bool
-    """Whether `pruned` is counted rather than estimated."""
     unfitted: bool
-    """Whether it alone keeps out features that were excluded before fitting."""
     without: Selection | None
-    """The best set without the rule."""
 
     def to_dict(self) -> dict[str, Any]:
         plain = {name: getattr(self, name) for name in _COLUMNS[2:]}
@@ -58,6 +71,18 @@ class RuleImpact:
 
 @dataclass(frozen=True)
 class Impact(Answer):
+    """What each rule costs in quality, and the share of sets that it prunes.
+
+    Attributes
+    ----------
+    best : Selection
+        The best set under all rules.
+    rules : tuple of RuleImpact
+        The effect of each rule. Iterating or indexing the answer gives these too.
+    size : str or None
+        The limit on the size that was in force, in words.
+    """
+
     best: Selection
     rules: tuple[RuleImpact, ...]
     size: str | None
@@ -76,8 +101,13 @@ class Impact(Answer):
         return {"best": self.best.to_dict(), "rules": rules, "size": self.size}
 
     def to_frame(self) -> pd.DataFrame:
-        import pandas as pd
+        """Give the answer as a table.
 
+        Returns
+        -------
+        DataFrame
+            A row for each rule, with its text, its line and the fields of `RuleImpact`.
+        """
         rows = [r.to_dict() | {"rule": r.rule.text, "line": r.rule.line} for r in self.rules]
         return pd.DataFrame(rows, columns=_COLUMNS)
 
@@ -100,42 +130,29 @@ class Impact(Answer):
 
 
 def impact(question: Question, rules: Sequence[Rule], unfitted: Members, clock: Clock) -> Impact:
-    best = best_valid(question, clock, 0.25)
-    frees = {rule for rule in rules if unfitted and _frees(question, rule, unfitted)}
-    gains = _gains(question, [rule for rule in rules if rule not in frees], best, clock.share(0.6))
-    found = [(gains.get(rule), rule in frees) for rule in rules]
-    progress.info("Counting the sets that each rule prunes")
-    shares = pruned_shares(question, rules, clock) if rules else []
-    rows = (
-        RuleImpact(
-            rule.source,
-            None if exchange is None else max(0.0, exchange.loss),
-            exchange is not None and exchange.proven,
-            None if pruned is None else pruned.value,
-            pruned is not None and pruned.exact,
-            lifts,
-            None if exchange is None else exchange.before,
-        )
-        for rule, (exchange, lifts), pruned in zip(rules, found, shares, strict=True)
-    )
-    return Impact(best, tuple(rows), wording.size_of(question))
-
-
-def _frees(question: Question, rule: Rule, unfitted: Members) -> bool:
-    return not unfitted.isdisjoint(shape_of(question.model.copy([rule])).possible)
-
-
-def _gains(
-    question: Question, rules: Sequence[Rule], best: Selection, clock: Clock
-) -> dict[Rule, Exchange]:
+    best, searching = best_valid(question, clock, 0.25), clock.share(0.6)
+    fitted = [
+        rule
+        for rule in rules
+        if not unfitted or unfitted.isdisjoint(shape_of(question.model.copy([rule])).possible)
+    ]
     gains: dict[Rule, Exchange] = {}
-    for done, rule in enumerate(rules):
-        if clock.expired:
+    for done, rule in enumerate(fitted):
+        if searching.expired:
             break
-        progress.info("Searching without rule %d of %d", done + 1, len(rules))
-        share = clock.share(min(1, 3 / (len(rules) - done + 2)))
+        progress.info("Searching without rule %d of %d", done + 1, len(fitted))
+        share = searching.share(min(1, 3 / (len(fitted) - done + 2)))
         gains[rule] = Exchange(_best_without(question, rule, best, share), best)
-    return gains
+    progress.info("Counting the sets that each rule prunes")
+    rows = []
+    for rule, pruned in zip(rules, pruned_shares(question, rules, clock), strict=True):
+        gain = gains.get(rule)
+        cost = (None, False) if gain is None else (max(0.0, gain.loss), gain.proven)
+        without = None if gain is None else gain.before
+        rows.append(
+            RuleImpact(rule.source, *cost, *(pruned or (None, False)), rule not in fitted, without)
+        )
+    return Impact(best, tuple(rows), wording.size_of(question))
 
 
 def _best_without(question: Question, rule: Rule, best: Selection, clock: Clock) -> Selection:

@@ -15,11 +15,11 @@ from fsconstraints.core.errors import OutOfTime, Source, TooLarge
 from fsconstraints.core.featureset import Catalog, FeatureSet
 from fsconstraints.dsl.logic import PairLimit, Predicate, Rule, VifLimit
 from fsconstraints.runtime.clock import Clock
+from fsconstraints.search.backbone import required_features
 from fsconstraints.search.best import Best
 from fsconstraints.search.distance import Distance, Side
 from fsconstraints.search.question import Question
 from fsconstraints.search.request import Found, Request
-from fsconstraints.search.required import required_features
 from fsconstraints.solvers.linear import check_size, fallback_engine
 from fsconstraints.solvers.model import Check, Clause, Model
 from fsconstraints.solvers.objective import Objective
@@ -33,6 +33,7 @@ _TANGENTS = 6
 
 
 def one_set(question: Question) -> Request:
+    """Return the request for a single valid set."""
     return Request(question, 1, Distance(Fraction(0)), (), "auto")
 
 
@@ -46,7 +47,7 @@ def witness(request: Request, clock: Clock) -> list[FeatureSet] | None:
     if request.n_sets > 1 and (sets := _in_turn(request, clock.share(share))):
         return [catalog.numbered(each.features) for each in sets]
     if request.n_sets > _FEW and fallback_engine():
-        search = _any_set(Joint.of(request, clock, counting=True).model)
+        search = any_set(Joint.of(request, clock, counting=True).model)
         search.by_engine(FALLBACK, search.model, clock)
         if (found := search.features) is None and not search.proven:
             raise OutOfTime("The time limit passed before there was an answer. Allow more time.")
@@ -63,16 +64,25 @@ def _fits_in_memory(request: Request) -> bool:
     return True
 
 
-def _any_set(model: Model) -> Best:
+def any_set(model: Model) -> Best:
+    """Return a search for which every valid set is as good as any other."""
     return Best(model, Objective.of_weights(np.zeros(model.n_features)))
 
 
+def deciding(question: Question, literals: Sequence[int]) -> Question:
+    """Return the question with these literals fixed to true."""
+    model = question.model.copy()
+    for literal in literals:
+        model.add_clause((literal,))
+    return replace(question, model=model)
+
+
 def _in_turn(request: Request, clock: Clock) -> list[Found] | None:
-    """Where there is room, one set after another is far quicker. Failing proves nothing."""
+    """Look for the sets one after another, which is far quicker. A failure proves nothing."""
     sets: list[Found] = []
     model, _ = request.model()
     while len(sets) < request.n_sets:
-        if clock.expired or not (features := _any_set(model).run("auto", clock).features):
+        if clock.expired or not (features := any_set(model).run("auto", clock).features):
             return None
         sets.append(Found(features, 0))
         request.question.keep_away(model, request.distance, features, f"set {len(sets)}")
@@ -81,7 +91,10 @@ def _in_turn(request: Request, clock: Clock) -> list[Found] | None:
 
 @dataclass(frozen=True)
 class Joint:
-    """Feature j of set i is feature `i * n + j`. A rule is on or off for all sets at once."""
+    """One model that holds a copy of the rules for each set, and the distances between them.
+
+    Feature j of set i is feature `i * n + j`. A rule is on or off for all sets at once.
+    """
 
     model: Model
     distances: list[Rule]

@@ -19,6 +19,7 @@ from fsconstraints.dsl.logic import (
     Rule,
     Sum,
     VifLimit,
+    conjuncts,
 )
 from fsconstraints.search.question import Question
 
@@ -26,18 +27,17 @@ Limit = Compare | PairLimit | VifLimit
 
 
 def parts_of(condition: Condition) -> Iterator[Condition]:
-    """The conditions that must all hold. Comparisons have their limit on the right."""
-    if isinstance(condition, And):
-        for operand in condition.operands:
-            yield from parts_of(operand)
-    elif isinstance(condition, Compare) and is_number(condition.left):
-        yield Compare(condition.right, MIRRORED[condition.relation], condition.left)
-    else:
-        yield condition
+    """Yield the conditions that must all hold, each comparison with its limit on the right."""
+    for part in conjuncts(condition):
+        if isinstance(part, Compare) and is_number(part.left):
+            part = Compare(part.right, MIRRORED[part.relation], part.left)
+        yield part
 
 
 def is_number(side: Sum) -> bool:
-    """Whether it was written as a number. The count of an empty group is constant too."""
+    """Whether a side was written as a number. Being constant is not enough, as the count of an
+    empty group is constant too.
+    """
     return side.is_constant and not re.search("[a-z]{2}", side.text)
 
 
@@ -66,7 +66,7 @@ def use_of(limit: Limit, features: FeatureSet) -> Fraction | float:
 
 
 def as_written(question: Question, rule: Rule) -> Rule:
-    """The size as one comparison or chain, like a rule that a user could have written."""
+    """Return the rule, with the size as one comparison or chain such as a user would write."""
     if rule is not question.size_rule:
         return rule
     low, high = rule.conditions

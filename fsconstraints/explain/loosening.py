@@ -25,13 +25,12 @@ from fsconstraints.dsl.logic import (
     Sum,
     VifLimit,
 )
-from fsconstraints.explain.joint import witness
+from fsconstraints.explain.joint import one_set, witness
 from fsconstraints.explain.limits import Limit, is_number, parts_of, use_of, written_limit
 from fsconstraints.runtime.clock import Clock
+from fsconstraints.search.backbone import required_features
 from fsconstraints.search.best import Best
-from fsconstraints.search.distance import Distance
 from fsconstraints.search.request import Request
-from fsconstraints.search.required import required_features
 from fsconstraints.solvers.lowering import literal
 from fsconstraints.solvers.objective import VALUE_RANGE, Objective
 
@@ -43,7 +42,11 @@ _MOST_TRIES = 32
 
 @dataclass(frozen=True)
 class MovableLimit:
-    """One written number, and a way to turn it. Under `for`, it limits every group."""
+    """One number written in a rule, and the direction in which a repair may move it.
+
+    Under `for`, the number limits every group. A position is a value of the number, counted in
+    `step`s in the direction of `sign`, so a higher position is always looser.
+    """
 
     rule: Rule
     limits: Sequence[Limit]
@@ -70,7 +73,7 @@ class MovableLimit:
         return Fraction(1, math.lcm(*{a.denominator for a in amounts})) if sums else _MEASURE_STEP
 
     def needed_by(self, sets: Sequence[FeatureSet]) -> int:
-        """The position, in steps along the way it turns, at which it admits these sets."""
+        """Return the lowest position that admits these sets."""
         most = max(self.sign * use_of(limit, s) for limit in self.limits for s in sets)
         exact = Fraction(str(min(most, _MOST_VIF))) if isinstance(most, float) else most
         return math.ceil(exact / self.step)
@@ -93,6 +96,8 @@ class MovableLimit:
 
 
 class Relaxation(NamedTuple):
+    """A request with a limit moved to `value`, and whether no smaller move would do."""
+
     request: Request
     value: Fraction
     smallest: bool
@@ -115,7 +120,10 @@ def movable_limits(rule: Rule) -> Iterator[MovableLimit]:
 
 
 def relax(request: Request, movable: MovableLimit, clock: Clock) -> Relaxation | None:
-    """`request` lacks the movable's rule, and cannot be met with it. None if no value helps."""
+    """Find the nearest value of a limit at which a request can be met, or None if none helps.
+
+    `request` lacks the limit's rule, and cannot be met with the rule as written.
+    """
     start = math.ceil(movable.sign * movable.written / movable.step)
     tight, covered = None, True
     if request.distance.over_optional:
@@ -136,7 +144,6 @@ def _among_tight(
     Those leave the distance, so bisection can miss it. Also says whether none was passed over.
     """
     exact = movable.relation == "=="
-    one_set = replace(request, n_sets=1, away_from=(), distance=Distance(Fraction(0)))
 
     def at(position: int) -> Relaxation:
         return _relaxed(request, movable, position if exact else None, position, True)
@@ -149,7 +156,11 @@ def _among_tight(
         return required_at(position) != required or bool(witness(at(position).request, clock))
 
     with suppress(OutOfTime):
-        if (first := _least(one_set, movable, start, start if exact else None, clock)) is None:
+        if (
+            first := _least(
+                one_set(request.question), movable, start, start if exact else None, clock
+            )
+        ) is None:
             return None, True
         always, position = required_features(request.question.model, clock)[0], first[0]
         for _ in range(_MOST_TRIES):

@@ -5,42 +5,52 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
+
+import pandas as pd
 
 from fsconstraints.core.answer import Answer, Part
-from fsconstraints.core.errors import OutOfTime, Repair
+from fsconstraints.core.errors import NO_SET_IN_TIME, OutOfTime, Repair
 from fsconstraints.core.featureset import FeatureSet
 from fsconstraints.core.result import Selection
 from fsconstraints.dsl.logic import Members
 from fsconstraints.explain import wording
 from fsconstraints.explain.forced import Reason, Reasons
-from fsconstraints.explain.joint import one_set
+from fsconstraints.explain.joint import deciding, one_set
 from fsconstraints.explain.repairs import repairs
-from fsconstraints.explain.shortage import no_valid_set
+from fsconstraints.explain.shortage import SECONDS_FOR_REPAIRS, no_valid_set
 from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.best import Best
 from fsconstraints.search.question import Question
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-_SECONDS_FOR_REPAIRS = 2
-
 
 @dataclass(frozen=True)
 class Exchange:
-    """The step from one set to another."""
+    """The step from one feature set to another.
+
+    Attributes
+    ----------
+    before, after : Selection
+        The two sets.
+    added, removed : FeatureSet
+        The features that only `after` has, and those that only `before` has.
+    loss : float
+        How much lower the objective of `after` is. It is 0 for a tie.
+    proven : bool
+        Whether both sets are proven to be the best of their kind.
+    """
 
     before: Selection
     after: Selection
 
     @property
     def added(self) -> FeatureSet:
-        return _less(self.after.features, self.before.features)
+        return Exchange(self.after, self.before).removed
 
     @property
     def removed(self) -> FeatureSet:
-        return _less(self.before.features, self.after.features)
+        before, after = self.before.features, self.after.features
+        return FeatureSet(before.catalog, before.mask & ~after.mask)
 
     @property
     def loss(self) -> float:
@@ -68,14 +78,33 @@ class Exchange:
 
 @dataclass(frozen=True)
 class WhyNot(Answer):
+    """Why a feature is not in the best set: the rules exclude it, or having it loses quality.
+
+    Attributes
+    ----------
+    feature : str
+        The feature that was asked about.
+    verdict : {"excluded", "chosen", "outscored", "tied"}
+        The answer in one word.
+    reason : Reason or None
+        The rules that exclude the feature, if any do.
+    repairs : tuple of Repair
+        The smallest changes to the rules that admit an excluded feature.
+    exchange : Exchange or None
+        The step from the best set to the best set that has the feature.
+    selection : Selection or None
+        The best set that has the feature.
+    loss : float or None
+        How much lower that set's objective is than the best.
+    size : str or None
+        The limit on the size that was in force, in words.
+    """
+
     feature: str
     size: str | None
     reason: Reason | None = None
-    """The rules that exclude the feature, if any do."""
     repairs: tuple[Repair, ...] = ()
-    """The smallest changes that admit it."""
     exchange: Exchange | None = None
-    """From the best set to the best that has the feature."""
 
     @property
     def verdict(self) -> Literal["excluded", "chosen", "outscored", "tied"]:
@@ -125,15 +154,32 @@ class WhyNot(Answer):
 
 @dataclass(frozen=True)
 class Substitutes(Answer):
-    """Each option is the best set without the feature, and without what earlier options add."""
+    """What takes the place of a feature when a set must do without it.
+
+    Attributes
+    ----------
+    feature : str
+        The feature that was asked about.
+    verdict : {"excluded", "required", "replaceable"}
+        The answer in one word.
+    selection : Selection or None
+        The best set that has the feature, if any does.
+    options : tuple of Exchange
+        The steps from `selection` to the best sets without the feature. Each option also does
+        without what earlier options add.
+    reason : Reason or None
+        The rules that require the feature or, without a `selection`, exclude it.
+    proven : bool
+        Whether every option is proven, and none is missing for lack of time.
+    size : str or None
+        The limit on the size that was in force, in words.
+    """
 
     feature: str
     size: str | None
     selection: Selection | None
-    """The best set that has the feature, if any does."""
     options: tuple[Exchange, ...] = ()
     reason: Reason | None = None
-    """The rules that require the feature or, without a `selection`, exclude it."""
     proven: bool = True
 
     @property
@@ -154,8 +200,13 @@ class Substitutes(Answer):
         }
 
     def to_frame(self) -> pd.DataFrame:
-        import pandas as pd
+        """Give the answer as a table.
 
+        Returns
+        -------
+        DataFrame
+            A row for each option: what it adds and removes, its loss, and whether that is proven.
+        """
         rows = [option.to_dict() for option in self.options]
         return pd.DataFrame(rows, columns=["added", "removed", "loss", "proven"])
 
@@ -179,11 +230,11 @@ class Substitutes(Answer):
 
 def best_with(question: Question, literals: Sequence[int], clock: Clock) -> Selection | None:
     """The best set found in time in which the literals hold, or None if there is none."""
-    best = Best(_deciding(question, literals).model, question.objective)
+    best = Best(deciding(question, literals).model, question.objective)
     if features := best.run("auto", clock).features:
         return question.selection(features, best.bound - best.value)
     if not best.proven:
-        raise OutOfTime("The time limit passed before any valid set was found. Allow more time.")
+        raise OutOfTime(NO_SET_IN_TIME)
     return None
 
 
@@ -209,8 +260,8 @@ def why_not(question: Question, feature: int, unfitted: Members, clock: Clock) -
         return replace(answer, exchange=Exchange(best, having))
     reasons = Reasons(question, unfitted)
     clash = reasons.clash(-feature - 1, clock)
-    wanted = one_set(_deciding(question, [feature + 1]))
-    found = repairs(wanted, clash[0], clock.share(at_most=_SECONDS_FOR_REPAIRS))
+    wanted = one_set(deciding(question, [feature + 1]))
+    found = repairs(wanted, clash[0], clock.share(at_most=SECONDS_FOR_REPAIRS))
     return replace(answer, reason=reasons.reason(-feature - 1, clash), repairs=tuple(found))
 
 
@@ -240,17 +291,6 @@ def substitutes(
         finished = True
     proven = finished and all(option.proven for option in options)
     return Substitutes(name, size, having, tuple(options), proven=proven)
-
-
-def _deciding(question: Question, literals: Sequence[int]) -> Question:
-    model = question.model.copy()
-    for literal in literals:
-        model.add_clause((literal,))
-    return replace(question, model=model)
-
-
-def _less(features: FeatureSet, others: FeatureSet) -> FeatureSet:
-    return FeatureSet(features.catalog, features.mask & ~others.mask)
 
 
 def _excluded(name: str, reason: Reason) -> Iterator[str]:

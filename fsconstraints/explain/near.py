@@ -35,14 +35,17 @@ def least_worth(question: Question, best: Found, share: Fraction) -> int:
 
 
 def least_value(question: Question, least: int) -> int:
-    """No set that is worth `least` has a lower value."""
+    """Return the lowest solver value that a set whose `worth` is `least` can have."""
     return least - (shape_of(question.model).high if question.size is None else 0)
 
 
 def near_best(
     question: Question, best: Found, share: Fraction, limit: int, clock: Clock
 ) -> tuple[list[Found], bool]:
-    """Best first, with one more than `limit` if there are more, and whether that is proven."""
+    """List the sets within a share of the best, best first, and say if the list is proven.
+
+    It holds one more than `limit` if there are more.
+    """
     least, n = least_worth(question, best, share), len(question.catalog)
     need = least_value(question, least)
     pool, rest, _ = list_sets(question.model.copy(), question.objective, need, 2 * limit + 2, clock)

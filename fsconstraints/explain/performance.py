@@ -14,7 +14,16 @@ from fsconstraints.core.answer import Answer, Part
 
 @dataclass(frozen=True)
 class Score:
-    """A value and its spread. The spread is None if there was too little to measure it on."""
+    """A score and its spread.
+
+    Attributes
+    ----------
+    value : float
+        The score, or its mean over the folds.
+    sd, low, high : float or None
+        Its standard deviation and the ends of its range. They are None if there was too little to
+        measure them on.
+    """
 
     value: float
     sd: float | None = None
@@ -43,15 +52,32 @@ class Score:
 
 @dataclass(frozen=True)
 class Performance(Answer):
+    """How well a model predicts from each set, on rows that the selection never saw.
+
+    Attributes
+    ----------
+    sets : tuple of Score
+        The score of each set.
+    all_features : Score
+        The score of the same model with every usable column.
+    differences : tuple of Score
+        Each set's score less that of all features, on the same rows.
+    metric : str
+        What the scores measure.
+    spread : str
+        What each score's `low` and `high` span.
+    title, method : str
+        The kind of test, and how it was run, in words.
+    notices : tuple of str
+        What the user should know about the answer.
+    """
+
     title: str
     metric: str
     spread: str
-    """What each score's `low` and `high` span."""
     sets: tuple[Score, ...]
     all_features: Score
-    """The same model with every usable column."""
     differences: tuple[Score, ...]
-    """Each set less all features, on the same rows."""
     method: str
     notices: tuple[str, ...] = ()
 

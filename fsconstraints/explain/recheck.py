@@ -16,13 +16,25 @@ _STATES = {True: "changed", False: "the same", None: "not known"}
 
 @dataclass(frozen=True)
 class Rechecked:
-    """One of the result's sets."""
+    """One set of an earlier result, tested against today's rules and data.
+
+    Attributes
+    ----------
+    features : tuple of str
+        The set.
+    valid : bool
+        Whether the set can still be chosen.
+    broken : list of Source
+        The rules that it breaks.
+    unusable : mapping of str to str
+        What each feature that can no longer be chosen is now, such as "missing" or "constant".
+    audit : Audit or None
+        The set against each rule, or None if a feature is unusable.
+    """
 
     features: tuple[str, ...]
     unusable: Mapping[str, str]
-    """What each feature that can no longer be chosen is now, such as "missing" or "constant"."""
     audit: Audit | None
-    """None if a feature is unusable."""
 
     @property
     def broken(self) -> list[Source]:
@@ -43,9 +55,20 @@ class Rechecked:
 
 @dataclass(frozen=True)
 class Recheck(Answer):
+    """An earlier result, tested against today's rules and data.
+
+    Attributes
+    ----------
+    sets : tuple of Rechecked
+        The verdict on each set, in the result's order.
+    valid : bool
+        Whether every set is still valid.
+    changed : mapping of str to bool or None
+        Whether the "data", "attributes" and "rules" differ, or None where that is not known.
+    """
+
     sets: tuple[Rechecked, ...]
     changed: Mapping[str, bool | None]
-    """Whether the "data", "attributes" and "rules" differ. None where there is no digest."""
 
     @property
     def valid(self) -> bool:

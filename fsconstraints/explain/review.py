@@ -30,7 +30,17 @@ _BLOCK = 256
 
 
 class Expanded(NamedTuple):
-    """What a pattern, a `where` or a family stood for. A plain group has the name ""."""
+    """What a pattern, a `where` or a family in a rule stood for.
+
+    Attributes
+    ----------
+    rule : Source
+        The rule.
+    text : str
+        The expression as written.
+    groups : sequence of (str, list of str)
+        Each group's name and features. A plain group has the name "".
+    """
 
     rule: Source
     text: str
@@ -46,12 +56,23 @@ class Expanded(NamedTuple):
 
 
 class Correlated(NamedTuple):
-    """The pairs that a correlation limit keeps apart."""
+    """The pairs of features that a correlation limit keeps apart.
+
+    Attributes
+    ----------
+    rule : Source
+        The rule.
+    n_pairs : int
+        How many pairs there are.
+    pairs : sequence of (str, str, float)
+        The strongest thousand with their correlations, strongest first.
+    complete : bool
+        Whether all pairs were measured within the time limit.
+    """
 
     rule: Source
     n_pairs: int
     pairs: Sequence[tuple[str, str, float]]
-    """The strongest thousand, strongest first."""
     complete: bool
 
     def lines(self) -> Iterator[str]:
@@ -63,22 +84,49 @@ class Correlated(NamedTuple):
 
 
 class Implied(NamedTuple):
+    """A rule that follows from others.
+
+    Attributes
+    ----------
+    rule : Source
+        The rule.
+    by : tuple of Source
+        The rules that imply it. There are none if every set obeys it.
+    """
+
     rule: Source
     by: tuple[Source, ...]
-    """Rules that imply it. There are none if every set obeys it."""
 
 
 @dataclass(frozen=True)
 class Review(Answer):
+    """What the rules expand to, which of them add nothing, and whether they clash.
+
+    Attributes
+    ----------
+    valid : bool
+        Whether some set obeys the rules.
+    conflict : Conflict
+        The rules that clash, if any, and the repairs.
+    n_rules, n_features : int
+        How many rules were read, and over how many features.
+    expansions : tuple of Expanded
+        What each pattern, `where` and family stood for.
+    correlations : tuple of Correlated
+        The pairs that each correlation limit keeps apart.
+    implied : tuple of Implied
+        Rules that can all be dropped without admitting any further set.
+    unchecked : tuple of Source
+        Rules that may be implied: VIF limits, predicates, and those beyond the time limit.
+    """
+
     n_rules: int
     n_features: int
     conflict: Conflict
     expansions: tuple[Expanded, ...]
     correlations: tuple[Correlated, ...]
     implied: tuple[Implied, ...]
-    """Rules that can all be dropped without admitting any set."""
     unchecked: tuple[Source, ...]
-    """Rules that may be implied: VIF limits, predicates, and those beyond the time limit."""
 
     @property
     def valid(self) -> bool:

@@ -19,7 +19,7 @@ from fsconstraints.explain.counting.draws import SetChecks, draw
 from fsconstraints.explain.counting.plan import Plan, plan_for
 from fsconstraints.explain.near import scores_shown
 from fsconstraints.runtime.clock import Clock
-from fsconstraints.solvers.kernel.walk import KernelSearch, true_variables
+from fsconstraints.solvers.kernel.search import KernelSearch
 from fsconstraints.solvers.model import Model
 from fsconstraints.solvers.objective import Objective
 
@@ -35,12 +35,26 @@ _TRY_WORK = 100_000_000
 
 @dataclass(frozen=True)
 class Sets(Answer, Sequence[T], Generic[T]):
+    """A sequence of valid sets: all of them, a sample, or those near the best.
+
+    Attributes
+    ----------
+    sets : tuple of FeatureSet or of Selection
+        The sets. Those near the best are selections, with their scores.
+    headline : str
+        What they are, in a sentence.
+    complete : bool
+        Whether these are all the sets of their kind.
+    uniform : bool or None
+        For a sample, whether every valid set had exactly the same chance.
+    notices : tuple of str
+        What the user should know about the answer.
+    """
+
     sets: tuple[T, ...]
     headline: str
     complete: bool
-    """Whether these are all the sets of their kind."""
     uniform: bool | None = None
-    """For a sample, whether every valid set had exactly the same chance."""
     notices: tuple[str, ...] = ()
 
     @overload
@@ -80,7 +94,7 @@ def first_sets(
         for i in range(len(found.value)):
             if len(sets) == limit:
                 return sets, False
-            sets.append(model.features_in(true_variables(found, i)))
+            sets.append(model.features_in(found.true_variables(i)))
     return sets, walk.closed
 
 

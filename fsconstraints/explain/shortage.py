@@ -13,18 +13,18 @@ from fsconstraints.explain.conflict import minimal_conflict
 from fsconstraints.explain.joint import Joint, one_set, witness
 from fsconstraints.explain.repairs import repairs
 from fsconstraints.runtime.clock import Clock
+from fsconstraints.search.backbone import required_features
 from fsconstraints.search.distance import Distance
 from fsconstraints.search.question import Question
 from fsconstraints.search.request import Found, Request
-from fsconstraints.search.required import required_features
 from fsconstraints.solvers.sat import Feasibility
 
-_SECONDS_FOR_REPAIRS = 2
+SECONDS_FOR_REPAIRS = 2
 
 
 def no_set(request: Request, clock: Clock) -> Infeasible:
-    """The error for a search that is proven to have no set. Repairs may not hold it up."""
-    return diagnose(replace(request, n_sets=1), clock, _SECONDS_FOR_REPAIRS)
+    """Return the error for a search that is proven to have no set, with any quick repairs."""
+    return diagnose(replace(request, n_sets=1), clock, SECONDS_FOR_REPAIRS)
 
 
 def empty_handed(request: Request, stop: Stop, clock: Clock) -> BaseException:
@@ -41,7 +41,7 @@ def no_valid_set(question: Question, clock: Clock) -> Infeasible:
 
 
 def diagnose(request: Request, clock: Clock, seconds_for_repairs: float = math.inf) -> Infeasible:
-    """The conflict and repairs of a request that is proven impossible."""
+    """Return the error, with its conflict and repairs, for a request proven impossible."""
     alone = replace(request, n_sets=1)  # Its conflict, if it has one, is quicker and plainer.
     joint = Joint.of(request if request.n_sets > 1 and witness(alone, clock) else alone, clock)
     rules = [*request.question.rules, *joint.distances]

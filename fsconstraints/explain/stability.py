@@ -15,12 +15,29 @@ SHOWN = 20
 
 @dataclass(frozen=True)
 class Stability(Answer):
+    """How much the best set depends on which rows it was chosen from.
+
+    Attributes
+    ----------
+    index : float or None
+        Nogueira's index: 1 if all sets are equal, and about 0 if they are random.
+    frequencies : dict of str to float
+        The share of all resamples that chose each feature, highest first.
+    sets : tuple of FeatureSet
+        The best set of each resample that had one.
+    n_resamples, infeasible : int
+        How many resamples there were, and on how many of them no set obeyed the rules.
+    candidates : int
+        How many features there were to choose from.
+    method : str
+        How the rows were resampled, in words.
+    notices : tuple of str
+        What the user should know about the answer.
+    """
+
     sets: tuple[FeatureSet, ...]
-    """The best set of each resample that had one."""
     infeasible: int
-    """On how many further resamples no set obeyed the rules."""
     candidates: int
-    """How many features there were to choose from."""
     method: str
     notices: tuple[str, ...] = ()
 

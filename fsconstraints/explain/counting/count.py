@@ -39,7 +39,19 @@ _WIDEST_SHARE = 0.25
 
 @dataclass(frozen=True)
 class Count(Answer):
-    """The number of valid sets. An estimate lies between `low` and `high` 95 times in 100."""
+    """The number of valid sets, counted or estimated.
+
+    Attributes
+    ----------
+    value : int
+        The number.
+    exact : bool
+        Whether it was counted rather than estimated.
+    low, high : int
+        The ends of an estimate's 95% interval. They equal `value` if it is exact.
+    notices : tuple of str
+        What the user should know about the answer.
+    """
 
     value: int
     exact: bool
