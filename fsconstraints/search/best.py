@@ -8,12 +8,11 @@ from contextlib import suppress
 import numpy as np
 
 from fsconstraints.core.errors import OutOfTime
-from fsconstraints.dsl.logic import Predicate
 from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.incumbent import Incumbent
-from fsconstraints.search.swaps import swap, wander
+from fsconstraints.search.swaps import iterated_swaps, swap
 from fsconstraints.solvers.kernel.concave import concave_diagonal
-from fsconstraints.solvers.kernel.walk import KernelSearch, load_kernel
+from fsconstraints.solvers.kernel.search import KernelSearch, load_kernel
 from fsconstraints.solvers.linear import Linearised, engine_named, fallback_engine
 from fsconstraints.solvers.model import Model, shape_of
 from fsconstraints.solvers.objective import WHOLE, Objective
@@ -46,36 +45,36 @@ class Best(Incumbent):
                 self.by_engine(solver, self.model.copy(), exact)
             finally:
                 if self.features is None and not self.proven:  # Any set is better than none.
-                    self.walk(Clock(), FIRST_WORK)
+                    self.branch(Clock(), FIRST_WORK)
             if self.features is None:
-                self.walk(clock, FIRST_WORK * (self.model.n_features // 200))
+                self.branch(clock, FIRST_WORK * (self.model.n_features // 200))
         else:
             self._by_kernel(solver == "auto", exact)
         if not self.proven:
             self.tighten_bound()
-            wander(self, clock)
+            iterated_swaps(self, clock)
         return self
 
     def _by_kernel(self, may_hand_over: bool, clock: Clock) -> None:
-        walk = KernelSearch(self.model, self.objective, self.need, climb=True)
+        search = KernelSearch(self.model, self.objective, self.need, climb=True)
         terms, n = self.objective.pairs, self.model.n_features
         dense = self.objective.dense
         if terms and dense and not len(terms.diagonal) and n <= _MOST_FOR_TANGENTS:
             # For about as long as the diagonal would take.
-            self.walk(clock, min(FIRST_WORK, 3 * n**3 + FIRST_WORK // 10), walk)
+            self.branch(clock, min(FIRST_WORK, 3 * n**3 + FIRST_WORK // 10), search)
             if n > WHOLE:
                 swap(self, clock)
-                self.walk(clock, 3 * n**3, walk)
+                self.branch(clock, 3 * n**3, search)
             if not self.proven and not clock.expired:
                 terms.diagonal = concave_diagonal(terms.store.rows(range(n)), clock)
-        self.walk(clock, FIRST_WORK * (1 if dense else max(1, n // 200)), walk)
+        self.branch(clock, FIRST_WORK * (1 if dense else max(1, n // 200)), search)
         if self.proven or clock.expired:
             return
-        if self.features is None and any(isinstance(c, Predicate) for c, _ in self.model.checks):
+        if self.features is None and self.model.predicates():
             self._try_at_random(clock)
             swap(self, clock)
         if may_hand_over and not dense and fallback_engine():
-            possible = walk.possible()
+            possible = search.possible()
             possible[list(self.features or ())] = True
             model = self.model.copy()
             model.exclude(np.flatnonzero(~possible).tolist())
@@ -85,14 +84,15 @@ class Best(Incumbent):
             self.repair((), clock)
         swap(self, clock)
         # Among thousands of dense features a proof comes early or never, and swaps do more.
-        self.walk(clock.share(0.4) if dense and n > _MOST_FOR_TANGENTS else clock, math.inf, walk)
+        self.branch(
+            clock.share(0.4) if dense and n > _MOST_FOR_TANGENTS else clock, math.inf, search
+        )
         if self.features is None:
-            self.walk(clock, math.inf, walk)
+            self.branch(clock, math.inf, search)
 
     def _try_at_random(self, clock: Clock) -> None:
         """A predicate's cut removes one set, so a search can stick among those it rejects."""
-        checks = self.model.checks
-        model = self.model.copy([rule for c, rule in checks if isinstance(c, Predicate)])
+        model = self.model.copy(self.model.predicates())
         rng, shape = np.random.default_rng(0), shape_of(model)
         for _ in range(_RANDOM_TRIES):
             if self.features is not None or clock.expired:
@@ -100,7 +100,7 @@ class Best(Incumbent):
             size = int(rng.integers(min(shape.low, shape.high), shape.high + 1))
             weights = rng.permutation(model.n_features) - (model.n_features - size - 0.5)
             drawn = Incumbent(model, Objective.of_weights(2 * weights))
-            drawn.walk(clock, FIRST_WORK // 10)
+            drawn.branch(clock, FIRST_WORK // 10)
             if drawn.features is not None:
                 self.start_from(drawn.features)
 

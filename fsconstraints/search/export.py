@@ -5,12 +5,11 @@ from __future__ import annotations
 from fsconstraints.core.errors import Error, TooLarge
 from fsconstraints.dsl.logic import PairLimit
 from fsconstraints.runtime.clock import Clock
-from fsconstraints.search.joint import Team
+from fsconstraints.search.joint import JointSearch
 from fsconstraints.search.request import Request
 from fsconstraints.search.stacked import stacked
 from fsconstraints.solvers import formats
-from fsconstraints.solvers.linear import MOST_LITERALS
-from fsconstraints.solvers.program import LinearProgram
+from fsconstraints.solvers.linear import MOST_LITERALS, LinearProgram
 
 FORMATS = {"smtlib": formats.smtlib, "lp": formats.lp}
 
@@ -23,12 +22,12 @@ def exported(request: Request, summed: bool, format: str, clock: Clock) -> str:
             "These rules are tested on each solution, so they cannot be written out. Remove them "
             "for the export:\n" + "\n".join(f"  {source}" for source in by_cuts)
         )
-    team = Team(model, question.objective, question.side, request.distance, n_sets, summed)
+    joint = JointSearch(model, question.objective, question.side, request.distance, n_sets, summed)
     try:
-        team.check_size(6 * MOST_LITERALS)  # Text takes less memory than a solver does.
+        joint.check_size(6 * MOST_LITERALS)  # Text takes less memory than a solver does.
     except TooLarge as error:
         raise Error(str(error)) from None
-    linear, goals = stacked(team, clock, eager=True)
+    linear, goals = stacked(joint, clock, eager=True)
     header = [f"The best set by {question.quality.name}, with the preferences that hold."]
     if n_sets > 1:
         header = [

@@ -27,17 +27,17 @@ def replace(request: Request, clock: Clock) -> Outcome:
 
 
 def balance(request: Request, clock: Clock) -> Outcome:
-    """Share the best features, and deal each next best to the set that is weakest so far."""
-    hands: list[list[int]] = []
+    """Share the best features, and give each next best to the set that is weakest so far."""
+    planned: list[list[int]] = []
 
     def step(best: Best, sets: list[Found], share: Clock) -> None:
-        if not hands:
+        if not planned:
             first = Best(best.model, best.objective)
             _repair_and_swap(first, (), (), (), share.share(0.5))
-            hands.extend(_deal(request, first.features or ()))
-        hand, later = hands[len(sets)], hands[len(sets) + 1 :]
-        reserved = sorted({j for other in later for j in other}.difference(hand))
-        _repair_and_swap(best, hand, reserved, reserved, share)
+            planned.extend(_shared_out(request, first.features or ()))
+        own, later = planned[len(sets)], planned[len(sets) + 1 :]
+        reserved = sorted({j for other in later for j in other}.difference(own))
+        _repair_and_swap(best, own, reserved, reserved, share)
 
     return _unproven(one_by_one(request, clock, step))
 
@@ -57,7 +57,10 @@ def _repair_and_swap(
     worthless = best.objective.linear[order] < 0 if shape.low < shape.high else [False] * len(order)
     wishes = [j + 1 for j in wanted]
     wishes += [-j - 1 if bad else j + 1 for j, bad in zip(order, worthless, strict=True)]
-    best.repair([*wishes, *(-j - 1 for j in last if j not in wanted)], clock)
+    # If the greedy set is valid as it is, the solver would only confirm it.
+    best.start_from([wish - 1 for wish in wishes if wish > 0][: shape.high])
+    if best.features is None:
+        best.repair([*wishes, *(-j - 1 for j in last if j not in wanted)], clock)
     swap(best, clock, sorted(set(wanted).intersection(best.features or ())), avoid)
     best.tighten_bound()
 
@@ -84,9 +87,8 @@ def _gains(objective: Objective, chosen: Sequence[int]) -> Floats:
 def _core(request: Request, first: Sequence[int]) -> list[int]:
     """The features of the first set that all sets can share: required ones, then the best."""
     distance, question = request.distance, request.question
-    units = set(shape_of(question.model).units)
-    required = [j for j in first if j + 1 in units]
-    optional = [j for j in first if j + 1 not in units]
+    required = sorted(shape_of(question.model).required.intersection(first))
+    optional = [j for j in first if j not in required]
     allowed = distance.most_shared(2 * len(distance.units_in(first)))
     core, used = required, distance.units_in(required)
     for j in _greedy_order(question.objective, required, optional, len(optional)):
@@ -96,16 +98,16 @@ def _core(request: Request, first: Sequence[int]) -> list[int]:
     return core
 
 
-def _deal(request: Request, first: Sequence[int]) -> list[list[int]]:
+def _shared_out(request: Request, first: Sequence[int]) -> list[list[int]]:
     objective, core = request.question.objective, _core(request, first)
-    hands = [list(core) for _ in range(request.n_sets)]
+    planned = [list(core) for _ in range(request.n_sets)]
     values = [0.0] * request.n_sets
-    deck = np.setdiff1d(shape_of(request.question.model).possible, core)
-    for _ in range(min(len(deck), request.n_sets * (len(first) - len(core)))):
-        waiting = (i for i, hand in enumerate(hands) if len(hand) < len(first))
+    unused = np.setdiff1d(shape_of(request.question.model).possible, core)
+    for _ in range(min(len(unused), request.n_sets * (len(first) - len(core)))):
+        waiting = (i for i, own in enumerate(planned) if len(own) < len(first))
         weakest = min(waiting, key=values.__getitem__)
-        gains = _gains(objective, hands[weakest])[deck]
-        hands[weakest].append(int(deck[gains.argmax()]))
+        gains = _gains(objective, planned[weakest])[unused]
+        planned[weakest].append(int(unused[gains.argmax()]))
         values[weakest] += gains.max()
-        deck = np.delete(deck, gains.argmax())
-    return hands
+        unused = np.delete(unused, gains.argmax())
+    return planned

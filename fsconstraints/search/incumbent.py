@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from fsconstraints.core.errors import OutOfTime
 from fsconstraints.runtime.clock import Clock
-from fsconstraints.solvers.kernel.walk import KernelSearch, true_variables
+from fsconstraints.solvers.kernel.search import KernelSearch
 from fsconstraints.solvers.linear import Sets
 from fsconstraints.solvers.model import Model
 from fsconstraints.solvers.objective import Objective
@@ -42,7 +42,7 @@ class Incumbent:
 
     def tighten_bound(self) -> None:
         """Bound all sets by the kernel's first node, which takes no search."""
-        self.walk(Clock(), 1)
+        self.branch(Clock(), 1)
 
     def repair(self, wishes: Sequence[int], clock: Clock) -> None:
         """Take the valid set that grants the most of these literals, in their order."""
@@ -78,17 +78,17 @@ class Incumbent:
         work = math.inf if len(keep) == len(allowed) else _SWAP_WORK
         self._climb(KernelSearch(model, self.objective, self.need, climb=True), clock, work)
 
-    def walk(self, clock: Clock, work: float, walk: KernelSearch | None = None) -> None:
-        """Let the kernel search for this much work, going on with `walk` if one is given."""
+    def branch(self, clock: Clock, work: float, search: KernelSearch | None = None) -> None:
+        """Let the kernel search for this much work, going on with `search` if one is given."""
         if not self.proven:
-            walk = walk or KernelSearch(self.model, self.objective, self.need, climb=True)
-            self._climb(walk, clock, work)
-            self.limit(walk.bound)
+            search = search or KernelSearch(self.model, self.objective, self.need, climb=True)
+            self._climb(search, clock, work)
+            self.limit(search.bound)
 
-    def _climb(self, walk: KernelSearch, clock: Clock, work: float) -> None:
-        walk.need = self.need
-        for found in walk.batches(clock, work):
-            true = true_variables(found, len(found.value) - 1)
+    def _climb(self, search: KernelSearch, clock: Clock, work: float) -> None:
+        search.need = self.need
+        for found in search.batches(clock, work):
+            true = found.true_variables()
             self.offer([self.model.features_in(true)], [found.value[-1]])
             if self.proven:
                 return

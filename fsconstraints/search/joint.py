@@ -1,4 +1,4 @@
-"""Several sets that are alternatives to each other: the best found so far, and a bound."""
+"""The best combination of alternatives found so far, and a bound on all combinations."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from fsconstraints.solvers.objective import Objective
 
 
 @dataclass
-class Team:
+class JointSearch:
     """The search for `n_sets` sets with the best sum of values or, unless `summed`, minimum."""
 
     model: Model

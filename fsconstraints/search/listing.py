@@ -10,15 +10,15 @@ import numpy as np
 
 from fsconstraints.core.arrays import Floats
 from fsconstraints.runtime.clock import Clock
-from fsconstraints.solvers.kernel.state import Found
-from fsconstraints.solvers.kernel.walk import KernelSearch
+from fsconstraints.solvers.kernel.search import KernelSearch
+from fsconstraints.solvers.kernel.state import Solutions
 from fsconstraints.solvers.model import Model, shape_of
 from fsconstraints.solvers.objective import Objective
-from fsconstraints.solvers.packing.packing import Pool
+from fsconstraints.solvers.packing.packing import SetPool
 
 
-class Listing(NamedTuple):
-    pool: Pool
+class SetListing(NamedTuple):
+    pool: SetPool
     rest: float
     """No wanted set that is missing from the pool has a higher net value."""
     work: int
@@ -34,7 +34,7 @@ def list_sets(
     prices: Floats | None = None,
     floor: float = -math.inf,
     all_or_nothing: bool = False,
-) -> Listing:
+) -> SetListing:
     """The sets worth at least `floor`, and at least `need` net of their features' `prices`.
 
     Past `most` sets, those with the lowest net values give way or, with `all_or_nothing`, the
@@ -43,27 +43,27 @@ def list_sets(
     n, width = model.n_features, max(1, shape_of(model).high)
     prices = np.zeros(n + 1) if prices is None else prices
     net_objective = replace(objective, linear=objective.linear - prices[:n])
-    walk = KernelSearch(model, net_objective, need, climb=False)
-    parts, nets, count = [Pool(np.empty((0, width), np.int32), np.empty(0))], [np.empty(0)], 0
+    search = KernelSearch(model, net_objective, need, climb=False)
+    parts, nets, count = [SetPool(np.empty((0, width), np.int32), np.empty(0))], [np.empty(0)], 0
     rest = -math.inf
-    for found in walk.batches(clock, work):
+    for found in search.batches(clock, work):
         members = _members(found, n, width)
         value = found.value + prices[members].sum(axis=1)
-        parts.append(Pool(members, value).where(value >= floor))
+        parts.append(SetPool(members, value).where(value >= floor))
         nets.append(found.value[value >= floor])
         count += len(nets[-1])
         if count > most and all_or_nothing:
-            return Listing(parts[0], math.inf, walk.work)
+            return SetListing(parts[0], math.inf, search.work)
         if count > most:
             net = np.concatenate(nets)
             kept = np.argpartition(-net, most // 2)[: most // 2]
-            parts, nets, count = [Pool.joined(parts).where(kept)], [net[kept]], len(kept)
+            parts, nets, count = [SetPool.joined(parts).where(kept)], [net[kept]], len(kept)
             rest = float(nets[0].min())
-            walk.need = rest + 1
-    return Listing(Pool.joined(parts), max(rest, walk.bound), walk.work)
+            search.need = rest + 1
+    return SetListing(SetPool.joined(parts), max(rest, search.bound), search.work)
 
 
-def _members(found: Found, n: int, width: int) -> np.ndarray:
+def _members(found: Solutions, n: int, width: int) -> np.ndarray:
     variables, count = found.variables[: found.end[-1]], len(found.value)
     is_feature = variables < n
     sizes = np.add.reduceat(is_feature, found.end[:-1], dtype=np.int64)

@@ -9,7 +9,7 @@ from contextlib import suppress
 from fsconstraints.core.errors import OutOfTime, TooLarge
 from fsconstraints.core.result import Stop
 from fsconstraints.runtime.clock import Clock, progress
-from fsconstraints.search.joint import Team
+from fsconstraints.search.joint import JointSearch
 from fsconstraints.search.request import Found, Outcome, Request
 from fsconstraints.search.sequential import sequential
 from fsconstraints.solvers.linear import MOST_PAIRS, fallback_engine
@@ -17,7 +17,7 @@ from fsconstraints.solvers.model import shape_of
 from fsconstraints.solvers.presolve import dominated
 from fsconstraints.solvers.registry import ENGINES, FALLBACK
 
-# The work that lists get before CP-SAT, which is quick only at linear sums, where many teams tie.
+# The work that lists get before CP-SAT, which is quick only at linear sums with many ties.
 SUM_WORK = 20_000_000
 MINIMUM_WORK = 10_000_000_000
 
@@ -43,17 +43,17 @@ def simultaneous(request: Request, clock: Clock, summed: bool) -> Outcome:
     for n_sets in range(most, 1, -1):
         progress.info("Searching for %d sets at once", n_sets)
         stop: Stop = "complete" if n_sets == request.n_sets else "exhausted"
-        team = _team(request, start.sets, n_sets, summed, clock)
+        joint = _joint_search(request, start.sets, n_sets, summed, clock)
         try:
-            _solve(team, request.solver, clock.share(0.95))
-            stop = "time_limit" if not team.proven and clock.remaining < clock.elapsed else stop
-            team.polish(clock)
+            _solve(joint, request.solver, clock.share(0.95))
+            stop = "time_limit" if not joint.proven and clock.remaining < clock.elapsed else stop
+            joint.polish(clock)
         except KeyboardInterrupt:
             stop = "interrupted"
-        if team.sets:
-            gap = team.bound - team.value
-            return Outcome([found._replace(gap=gap) for found in team.sets], stop)
-        if not team.proven or stop == "interrupted":
+        if joint.sets:
+            gap = joint.bound - joint.value
+            return Outcome([found._replace(gap=gap) for found in joint.sets], stop)
+        if not joint.proven or stop == "interrupted":
             return _unfinished(start.sets, "interrupted" if stop == "interrupted" else "time_limit")
     return Outcome(start.sets[:1], "exhausted" if start.sets else "time_limit")
 
@@ -62,54 +62,54 @@ def _most_sets(request: Request, start: Outcome, summed: bool, clock: Clock) -> 
     """Where far more are asked for than the sequence has, one proof rules out most counts."""
     n_sets = 2 * len(start.sets)
     while start.stop == "exhausted" and n_sets < request.n_sets and not clock.expired:
-        team = _team(request, start.sets, n_sets, summed, clock)
-        _solve(team, request.solver, clock)
-        if team.proven and not team.sets:
+        joint = _joint_search(request, start.sets, n_sets, summed, clock)
+        _solve(joint, request.solver, clock)
+        if joint.proven and not joint.sets:
             return n_sets - 1
         n_sets *= 2
     return request.n_sets
 
 
-def _team(
+def _joint_search(
     request: Request, start: Sequence[Found], n_sets: int, summed: bool, clock: Clock
-) -> Team:
+) -> JointSearch:
     question, distance = request.question, request.distance
     model, _ = request.model()
     kinds = {j: distance.kind_of(j) for j in range(model.n_features)}
     kept = {j for found in start for j in found.features}
     needless = dominated(model, question.objective, n_sets, kinds, clock)
     model.exclude(j for j in needless if j not in kept)
-    team = Team(model, question.objective, question.side, distance, n_sets, summed)
-    team.offer(start)
+    joint = JointSearch(model, question.objective, question.side, distance, n_sets, summed)
+    joint.offer(start)
     if start:
-        team.limit(team.together([start[0].value + start[0].gap] * n_sets))
-    return team
+        joint.limit(joint.together([start[0].value + start[0].gap] * n_sets))
+    return joint
 
 
-def _solve(team: Team, solver: str, clock: Clock) -> None:
+def _solve(joint: JointSearch, solver: str, clock: Clock) -> None:
     from fsconstraints.search.pooled import Pooled
     from fsconstraints.search.stacked import by_engine
 
-    alone = solver == "kernel" or team.objective.dense
+    alone = solver == "kernel" or joint.objective.dense
     if solver not in ENGINES:
-        work = SUM_WORK if team.summed else MINIMUM_WORK
-        Pooled(team, clock).run(math.inf if alone else work)
-    if team.proven or clock.expired:
+        work = SUM_WORK if joint.summed else MINIMUM_WORK
+        Pooled(joint, clock).run(math.inf if alone else work)
+    if joint.proven or clock.expired:
         return
-    if _suits_engine(team, solver):
+    if _suits_engine(joint, solver):
         with suppress(OutOfTime):
-            by_engine(team, solver if solver in ENGINES else FALLBACK, clock)
+            by_engine(joint, solver if solver in ENGINES else FALLBACK, clock)
     elif solver == "auto" and not alone:
-        Pooled(team, clock).run(math.inf)
+        Pooled(joint, clock).run(math.inf)
 
 
-def _suits_engine(team: Team, solver: str) -> bool:
-    """Whether a general engine is allowed, can be loaded, and has room for the whole team."""
-    pairs = team.n_sets * math.comb(len(shape_of(team.model).possible), 2)
-    if solver == "kernel" or (solver == "auto" and team.objective.dense and pairs > MOST_PAIRS):
+def _suits_engine(joint: JointSearch, solver: str) -> bool:
+    """Whether a general engine is allowed, can be loaded, and has room for all the sets."""
+    pairs = joint.n_sets * math.comb(len(shape_of(joint.model).possible), 2)
+    if solver == "kernel" or (solver == "auto" and joint.objective.dense and pairs > MOST_PAIRS):
         return False
     try:
-        team.check_size()
+        joint.check_size()
     except TooLarge:
         return False
     return solver in ENGINES or fallback_engine() is not None

@@ -32,7 +32,7 @@ def swap(
             return
 
 
-def wander(best: Incumbent, clock: Clock) -> None:
+def iterated_swaps(best: Incumbent, clock: Clock) -> None:
     """Until time is up: force a few members out, swap without them, and swap on freely."""
     rng = np.random.default_rng(0)
     swap(best, clock)

@@ -10,7 +10,7 @@ from ortools.sat.python import cp_model
 
 from fsconstraints.core.errors import OutOfTime
 from fsconstraints.runtime.clock import Clock
-from fsconstraints.solvers.program import LinearProgram, Report
+from fsconstraints.solvers.linear import LinearProgram, Report
 
 
 def maximise(program: LinearProgram, clock: Clock, report: Report) -> float:

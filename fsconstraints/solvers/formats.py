@@ -10,8 +10,8 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from fsconstraints.dsl.logic import Rule
 from fsconstraints.runtime.clock import Clock
+from fsconstraints.solvers.linear import Goal, LinearProgram
 from fsconstraints.solvers.model import Model, Row
-from fsconstraints.solvers.program import Goal, LinearProgram
 
 _DIGIT = 10_000
 """No LP row has a larger coefficient, so a solver's tolerance of 1e-5 cannot hide a whole unit."""

@@ -66,7 +66,7 @@ def floors_for(limit: Limit, floors: Iterable[Floor]) -> list[Floor]:
     return chosen if sum(floor.need for floor in chosen) > 1 else []
 
 
-class _Shelf:
+class _Candidates:
     """A floor's variables, cheapest first, less those that are false or already paid for."""
 
     def __init__(self, floor: Floor, weights: dict[int, int]) -> None:
@@ -107,7 +107,7 @@ class Reserve:
 
     def __init__(self, limit: Limit, floors: Sequence[Floor]) -> None:
         self.limit, self.floors = limit, floors
-        self._shelves = [_Shelf(floor, limit.weights) for floor in floors]
+        self._candidates = [_Candidates(floor, limit.weights) for floor in floors]
         self._home = {v: i for i, floor in enumerate(floors[:-1]) for v in floor.variables}
         self.restart()
 
@@ -117,8 +117,8 @@ class Reserve:
         """The cheapest filling. The reserve changes when one of these turns false."""
         self._n_weighed = 0
         self._spared: list[int] = []
-        for shelf in self._shelves:
-            shelf.restart()
+        for candidates in self._candidates:
+            candidates.restart()
 
     def infer(self, true: Assigned) -> Inference | None:
         limit = self.limit
@@ -129,7 +129,7 @@ class Reserve:
             return None
         because = list(limit.used)
         for i in fillings:
-            because += [self.floors[i].switch, *self._shelves[i].lost]
+            because += [self.floors[i].switch, *self._candidates[i].lost]
         spare = limit.slack - sum(limit.weights.get(v, 0) for v in self.held)
         if spare < 0:
             return Inference([-limit.switch], because)
@@ -141,10 +141,14 @@ class Reserve:
         used, last = self.limit.used, len(self.floors) - 1
         met = Counter(map(self._home.get, used))
         self.held, fillings = set(), {}
-        for i, shelf in enumerate(self._shelves):
-            variables, need, switch = shelf.floor
+        for i, candidates in enumerate(self._candidates):
+            variables, need, switch = candidates.floor
             need -= met[i] if i < last else len(variables.intersection(used)) + len(self.held)
-            if need > 0 and switch in true and (found := shelf.cheapest(need, true, self.held)):
+            if (
+                need > 0
+                and switch in true
+                and (found := candidates.cheapest(need, true, self.held))
+            ):
                 self.held.update(found)
                 fillings[i] = self.limit.weights.get(found[-1], 0)
         return fillings

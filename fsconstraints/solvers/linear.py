@@ -7,6 +7,7 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from importlib import import_module
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,7 +17,6 @@ from fsconstraints.solvers.clashes import clash_rows, cliques
 from fsconstraints.solvers.cuts import cuts_for, long_row_cuts
 from fsconstraints.solvers.model import Clause, Model, Row, is_true, shape_of
 from fsconstraints.solvers.objective import WHOLE, Objective, PairTerms
-from fsconstraints.solvers.program import Engine, Goal, LinearProgram
 from fsconstraints.solvers.registry import ENGINES, FALLBACK
 
 MOST_PAIRS = 150_000
@@ -25,6 +25,28 @@ MOST_PAIRS = 150_000
 MOST_LITERALS = 1_000_000
 """A general engine needs up to a gigabyte for a model of this size."""
 _LITERALS_PER_PRODUCT = 8
+
+Goal = dict[int, int]
+"""The coefficient of each literal."""
+
+
+class LinearProgram(NamedTuple):
+    """Maximise the least of the goals. With none, any solution will do. Checks are not read."""
+
+    model: Model
+    goals: Sequence[Goal] = ()
+    hint: Sequence[int] = ()
+    """Literals of a good solution."""
+
+
+Report = Callable[[set[int]], None]
+"""Takes the true variables of a solution."""
+
+Engine = Callable[[LinearProgram, Clock, Report], float]
+"""Reports solutions, and returns a value that no solution better than those can exceed.
+
+Minus infinity is a proof: the best one reported is optimal or, if none was, there is none.
+"""
 
 Sets = list[tuple[int, ...]]
 Accept = Callable[[Sets, Sequence[int]], None]

@@ -13,7 +13,7 @@ from fractions import Fraction
 from typing import Any, NamedTuple
 
 from fsconstraints.core.featureset import Catalog
-from fsconstraints.dsl.logic import PairLimit, Predicate, Rule, VifLimit
+from fsconstraints.dsl.logic import Members, PairLimit, Predicate, Rule, VifLimit
 
 ROW_RANGE = 2**50
 """The largest sum of weights that engines with machine integers are given."""
@@ -60,6 +60,8 @@ def is_true(literal: int, true: Collection[int]) -> bool:
 
 
 class Model:
+    """Clauses, rows and checks over numbered variables. Things are added, and never removed."""
+
     def __init__(self, catalog: Catalog) -> None:
         self.catalog = catalog
         self.n_features = len(catalog)
@@ -71,7 +73,7 @@ class Model:
         self.bonuses: list[tuple[int, Fraction]] = []
         """Each preference's literal and weight."""
         self.derived: dict[object, Any] = {}
-        """What is costly to work out from the checks. All copies share it."""
+        """A cache of what is costly to work out. All copies share it."""
         self._gates: dict[object, int] = {}
         self._shape = _UNSEEN
 
@@ -86,6 +88,10 @@ class Model:
         other._gates = dict(self._gates)
         other._shape = _UNSEEN if dropped else self._shape
         return other
+
+    def predicates(self) -> list[Rule]:
+        """The rules that call a function of the user's."""
+        return [rule for condition, rule in self.checks if isinstance(condition, Predicate)]
 
     def features_in(self, true: Iterable[int]) -> tuple[int, ...]:
         """The feature numbers among these true variables."""
@@ -166,7 +172,7 @@ class Model:
 
 
 class Shape(NamedTuple):
-    """What a model says at a glance."""
+    """What can be read off a model without a search: fixed features and limits on the size."""
 
     units: Sequence[int]
     """The literals that are true in every solution."""
@@ -177,13 +183,15 @@ class Shape(NamedTuple):
     """The rows that say more than `low` and `high` do."""
     possible: Sequence[int]
     """The features that no unit excludes."""
+    required: Members = frozenset()
+    """The features that a unit demands."""
 
 
 _UNSEEN = 0, 0, Shape((), 0, 0, (), ())
 
 
 def shape_of(model: Model) -> Shape:
-    """Models only grow, so the last answer stands except for what was added since."""
+    """The model's shape. Models only grow, so just what was added since the last call is read."""
     n_clauses, n_rows, shape = model._shape
     new_rows = model.rows[n_rows:]
     units = [c.literals[0] for c in model.clauses[n_clauses:] if len(c.literals) == 1]
@@ -192,15 +200,22 @@ def shape_of(model: Model) -> Shape:
         units, new_rows = [*shape.units, *units], model.rows
         off = {-literal - 1 for literal in units}
         possible = [j for j in range(model.n_features) if j not in off]
-        shape = Shape(units, 0, len(possible), (), possible)
+        required = frozenset(v - 1 for v in units if 0 < v <= model.n_features)
+        shape = Shape(units, 0, len(possible), (), possible, required)
     low, high, rows = shape.low, shape.high, list(shape.rows)
     for row in new_rows:
         fewest, most, says_more = _sizes_by(row, shape.possible, model.n_features)
         low, high = max(low, fewest), min(high, most)
         rows += [row] * says_more
-    shape = Shape(shape.units, low, high, rows, shape.possible)
+    shape = Shape(shape.units, low, high, rows, shape.possible, shape.required)
     model._shape = len(model.clauses), len(model.rows), shape
     return shape
+
+
+def is_plain(model: Model) -> bool:
+    """Whether the rules do no more than require or forbid features and limit the size."""
+    long_clauses = (len(clause.literals) != 1 for clause in model.clauses)
+    return not (shape_of(model).rows or model.checks or any(long_clauses))
 
 
 def _sizes_by(row: Row, possible: Sequence[int], n_features: int) -> tuple[int, int, bool]:

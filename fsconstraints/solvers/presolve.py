@@ -63,7 +63,7 @@ def _comparable(
     model: Model, objective: Objective, kinds: Kinds | None, at_least: int
 ) -> Iterator[tuple[list[int], Ints]]:
     """Features with the same roles in the clauses, best first, and their ranks in each row."""
-    if objective.dense or any(isinstance(c, Predicate) for c, _ in model.checks):
+    if objective.dense or model.predicates():
         return
     shape = shape_of(model)
     weights: dict[int, dict[int, int]] = defaultdict(dict)

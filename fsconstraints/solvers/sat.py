@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -15,10 +16,9 @@ from fsconstraints.runtime.clock import Clock
 from fsconstraints.runtime.signals import exceptions_deferred
 from fsconstraints.solvers.cuts import cuts_for, long_row_cuts
 from fsconstraints.solvers.inference import Floor
-from fsconstraints.solvers.linear import fallback_engine
+from fsconstraints.solvers.linear import Engine, LinearProgram, fallback_engine
 from fsconstraints.solvers.model import Check, Clause, Model, is_true
 from fsconstraints.solvers.objective import Objective
-from fsconstraints.solvers.program import Engine, LinearProgram
 from fsconstraints.solvers.propagator import RowPropagator
 
 PATIENCE = range(16, 513)
@@ -30,7 +30,7 @@ _BATCH = 4096
 
 # Open variables start false, and no step assigns or removes one behind the propagator's back.
 _OPTIONS = {"phase": 0, "forcephase": 1} | dict.fromkeys(
-    ("lucky", "chrono", "ilb", "inprocessing", "walk", "rephase", "compact"), 0
+    ("lucky", "chrono", "ilb", "inprocessing", "search", "rephase", "compact"), 0
 )
 
 
@@ -72,6 +72,7 @@ class Feasibility:
         self._solver.connect_propagator(self._rows)
         self._n_variables = self._n_clauses = self._n_cuts = self._n_rows = 0
         self._cuts: list[Clause] = []
+        self._unread: deque[Clause] = deque()
         self._expanded: dict[int, set[int]] = {}
         self._patience = PATIENCE[-1]
 
@@ -187,24 +188,26 @@ class Feasibility:
         if true is None:
             rules = tuple(rule for rule in self._switches if rule not in off)
             self.core = Core(tuple(decisions), rules)
-            lesson = [*self._numbered(decisions), *(self._switches[rule] for rule in rules)]
+            refuted = [*self._numbered(decisions), *(self._switches[rule] for rule in rules)]
             with exceptions_deferred(self._stop):
-                self._solver.add_clause([-literal for literal in lesson])
+                self._solver.add_clause([-literal for literal in refuted])
         return _Answer(true)
 
     def _beside_kernel(
         self, model: Model, decisions: Sequence[int], clock: Clock, off: set[Rule]
     ) -> set[int] | None:
         """Where CP-SAT cannot be loaded, the kernel and the SAT solver take turns."""
-        from fsconstraints.solvers.kernel.walk import KernelSearch, true_variables
+        from fsconstraints.solvers.kernel.search import KernelSearch
 
-        walk = KernelSearch(model, Objective.of_weights(np.zeros(model.n_features)), 0, climb=True)
-        while not (found := next(walk.batches(clock, _KERNEL_WORK), None)):
-            if walk.closed:
+        search = KernelSearch(
+            model, Objective.of_weights(np.zeros(model.n_features)), 0, climb=True
+        )
+        while not (found := next(search.batches(clock, _KERNEL_WORK), None)):
+            if search.closed:
                 return None
             if answer := self._search(decisions, clock, off, ()):
                 return answer.true
-        return true_variables(found, 0)
+        return found.true_variables(0)
 
     def _pairs_like(
         self, cuts: Sequence[Clause], checks: Sequence[Check], clock: Clock
@@ -226,33 +229,28 @@ class Feasibility:
     def _catch_up(self, clock: Clock) -> None:
         """Read what was added to the model since the last question."""
         model, n_variables = self.model, self.model.n_variables + self._shift
-        while self._n_variables < n_variables:
+        self._unread += model.clauses[self._n_clauses :] + self._cuts[self._n_cuts :]
+        self._n_clauses, self._n_cuts = len(model.clauses), len(self._cuts)
+        while self._unread or self._n_variables < n_variables:
             clock.check()
             with exceptions_deferred(self._stop):
                 for _ in range(min(_BATCH, n_variables - self._n_variables)):
                     self._solver.observe(self._n_variables + 1)
                     self._n_variables += 1
-        while clauses := model.clauses[self._n_clauses : self._n_clauses + _BATCH]:
-            clock.check()
-            self._add_clauses(clauses)
-            self._n_clauses += len(clauses)
-        while cuts := self._cuts[self._n_cuts : self._n_cuts + _BATCH]:
-            clock.check()
-            self._add_clauses(cuts)
-            self._n_cuts += len(cuts)
+                if self._n_variables == n_variables:
+                    for _ in range(min(_BATCH, len(self._unread))):
+                        self._add_clause(*self._unread.popleft())
         for row in model.rows[self._n_rows :]:
             clock.check()
             weights = dict(zip(self._numbered(row.literals), row.weights, strict=True))
             self._rows.add_limit(weights, row.bound, self._switch(row.rule))
             self._n_rows += 1
 
-    def _add_clauses(self, clauses: Iterable[Clause]) -> None:
-        with exceptions_deferred(self._stop):
-            for literals, rule in clauses:
-                own, switch = self._numbered(literals), self._switch(rule)
-                self._solver.add_clause(own if switch == self._always else [*own, -switch])
-                if len(own) > 1 and min(own) > 0:
-                    self._rows.note_floor(Floor(frozenset(own), 1, switch))
+    def _add_clause(self, literals: Sequence[int], rule: Rule | None) -> None:
+        own, switch = self._numbered(literals), self._switch(rule)
+        self._solver.add_clause(own if switch == self._always else [*own, -switch])
+        if len(own) > 1 and min(own) > 0:
+            self._rows.note_floor(Floor(frozenset(own), 1, switch))
 
     def _switch(self, rule: Rule | None) -> int:
         return self._switches.get(rule, self._always) if rule else self._always

@@ -13,7 +13,7 @@ from fsconstraints.runtime.clock import Clock
 from fsconstraints.runtime.processes import ChildProcess
 from fsconstraints.solvers import z3_child
 from fsconstraints.solvers.formats import smtlib
-from fsconstraints.solvers.program import LinearProgram, Report
+from fsconstraints.solvers.linear import LinearProgram, Report
 
 _idle: defaultdict[int, list[ChildProcess]] = defaultdict(list)
 """Children that wait for a problem, by parent, as a forked process must start its own."""

@@ -21,7 +21,7 @@ from fsconstraints.rl.marlfs.config import MarlfsConfig
 from fsconstraints.rl.marlfs.moves import Moves
 from fsconstraints.rl.marlfs.priors import Priors
 from fsconstraints.rl.marlfs.replay import rectified_sets
-from fsconstraints.rl.marlfs.states import Encoder
+from fsconstraints.rl.marlfs.states import StateEncoder
 
 # Prior variances, on the scale of the standardised rewards.
 _LEVEL = 100.0
@@ -55,7 +55,7 @@ class _Scored(NamedTuple):
 
 class BayesianAgents:
     def __init__(
-        self, config: MarlfsConfig, priors: Priors, encode: Encoder, rng: np.random.Generator
+        self, config: MarlfsConfig, priors: Priors, encode: StateEncoder, rng: np.random.Generator
     ) -> None:
         self._config, self._priors, self._encode, self._rng = config, priors, encode, rng
         self._n = len(priors.spread)
@@ -111,7 +111,7 @@ class BayesianAgents:
             values += (self._with_memory(moves, described) @ self._weights).numpy()
         return np.asarray((values[1:] - values[0]) * moves.signs[1:, 0])
 
-    def appraise(self, moves: Moves, closely: bool = False) -> tuple[Floats, Floats]:
+    def predict(self, moves: Moves, closely: bool = False) -> tuple[Floats, Floats]:
         described = self._described(moves, closely)
         expected = self._expected(described)
         if not self._trained:

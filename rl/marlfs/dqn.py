@@ -15,7 +15,7 @@ from fsconstraints.evaluation.scorer import Features
 from fsconstraints.rl.marlfs.config import MarlfsConfig
 from fsconstraints.rl.marlfs.moves import Moves, membership
 from fsconstraints.rl.marlfs.replay import FEWEST, Mixtures, elite, generator_from
-from fsconstraints.rl.marlfs.states import Encoder
+from fsconstraints.rl.marlfs.states import StateEncoder
 
 _REFIT_EVERY = 25
 _REPLAN_EVERY = 4
@@ -66,7 +66,7 @@ class DqnAgents:
         self,
         config: MarlfsConfig,
         merit: Floats,
-        encode: Encoder,
+        encode: StateEncoder,
         play: Callable[[Floats], Features],
         rng: np.random.Generator,
     ) -> None:
@@ -119,7 +119,7 @@ class DqnAgents:
             values = self._networks(views)[:, 0]
         return np.asarray((values[:, 1] - values[:, 0]).double().numpy()[agents])
 
-    def appraise(self, moves: Moves, closely: bool = False) -> tuple[Floats, Floats]:
+    def predict(self, moves: Moves, closely: bool = False) -> tuple[Floats, Floats]:
         """A DQN has no error bars, so the doubt is larger about agents that seldom changed."""
         advantages = self.advantages(tuple(moves.centre.tolist()), np.arange(self._n))
         doubts = (moves.signs**2 / (1 + self._changes[moves.flips])).sum(axis=1)

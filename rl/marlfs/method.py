@@ -9,14 +9,12 @@ import numpy as np
 
 from fsconstraints.core.arrays import Floats
 from fsconstraints.evaluation.scorer import Features
-from fsconstraints.rl.marlfs.agents import Agents
 from fsconstraints.rl.marlfs.bayes import BayesianAgents
 from fsconstraints.rl.marlfs.config import MarlfsConfig
 from fsconstraints.rl.marlfs.dqn import DqnAgents
 from fsconstraints.rl.marlfs.moves import membership
-from fsconstraints.rl.marlfs.nearby import Nearby
+from fsconstraints.rl.marlfs.nearby import Agents, Neighbourhood
 from fsconstraints.rl.marlfs.priors import Priors, white_box_optima
-from fsconstraints.rl.marlfs.reward import Reward
 from fsconstraints.rl.marlfs.states import encoder
 from fsconstraints.rl.masking import Mask, exploring_turns, greedy_turns, literals
 from fsconstraints.runtime.pytorch import isolated_torch
@@ -32,6 +30,17 @@ The agents need true scores of the near misses."""
 _SMALL_BATCH, _LARGE_BATCH, _EVALUATIONS_A_SIZE = 2, 8, 100
 
 
+def team_reward(setting: Setting, config: MarlfsConfig, features: Features, score: float) -> float:
+    """The score, plus relevance, less redundancy. Without a table it is the score alone."""
+    reward = config.accuracy * score if math.isfinite(score) else -math.inf
+    if setting.dataset is not None and (config.relevance or config.redundancy):
+        information = setting.white_box("mrmr")
+        assert information.pairs is not None
+        reward += config.relevance * float(information.scores[list(features)].mean())
+        reward -= config.redundancy * float(information.pairs.among(features).mean())
+    return reward
+
+
 class Marlfs:
     """One team of agents serves all stages, so later alternatives start from what it has learnt."""
 
@@ -41,7 +50,7 @@ class Marlfs:
         self._n = len(setting.question.catalog)
         self._informed = self._config.priors and setting.dataset is not None
         priors = Priors.of_table(setting) if self._informed else Priors.flat(self._n)
-        self._merit, self._reward = priors.merit, Reward(setting, self._config)
+        self._merit = priors.merit
         self._rewards: dict[Features, float] = {}
         """Of every set that the agents have seen, with -inf for a failed fit."""
         self._agents: Agents
@@ -57,16 +66,16 @@ class Marlfs:
         self._end = stage.cache.spent + evaluations
         if self._left < 1 or (anywhere := stage.unscored()) is None:
             return
-        self._nearby = Nearby(
+        self._neighbourhood = Neighbourhood(
             stage, self._agents, self._merit, bool(self._config.states), self._rng
         )
         for features, reward in self._rewards.items():
-            self._nearby.note(features, reward)
+            self._neighbourhood.note(features, reward)
         self._learn(None, [s for s in stage.cache.entries if s not in self._rewards])
         self._leaders = [entry.value for entry in stage.known().values() if entry.complete]
         self._score(None, self._first_sets())
         if self._config.exploration == "epsilon":
-            self._wander(best[0] if (best := stage.best()) else anywhere)
+            self._play_epsilon_greedy(best[0] if (best := stage.best()) else anywhere)
         else:
             self._climb()
 
@@ -117,7 +126,7 @@ class Marlfs:
             size = _SMALL_BATCH * (1 + self._stage.cache.spent // _EVALUATIONS_A_SIZE)
             count = min(size, _LARGE_BATCH, self._left)
             with isolated_torch():
-                centre, sets = self._nearby.propose(count)
+                centre, sets = self._neighbourhood.propose(count)
             if sets:
                 self._score(centre, sets)
             elif (restart := self._fresh()) is not None:
@@ -125,7 +134,7 @@ class Marlfs:
             else:
                 return
 
-    def _wander(self, state: Features) -> None:
+    def _play_epsilon_greedy(self, state: Features) -> None:
         """Epsilon-greedy play. An action that leads to a scored set gives way to the nearest."""
         while self._left > 0 and not self._stage.clock.expired:
             turns = exploring_turns(self._advantages(state), self._config.epsilon, self._rng)
@@ -145,9 +154,9 @@ class Marlfs:
     def _learn(self, before: Features | None, sets: Sequence[Features]) -> None:
         for features in sets:
             value = self._stage.cache.entries[features].value
-            reward = self._reward(features, value) if math.isfinite(value) else -math.inf
+            reward = team_reward(self._setting, self._config, features, value)
             self._rewards[features] = reward
-            self._nearby.note(features, reward)
+            self._neighbourhood.note(features, reward)
         if not self._config.learn or not sets:
             return
         with isolated_torch():

@@ -72,6 +72,14 @@ class Moves:
         kept = set(self.centre.tolist()).difference(self.flipped(row, -1))
         return tuple(sorted(kept.union(self.flipped(row, 1))))
 
+    def as_flags(self) -> tuple[Ints, Flags]:
+        """The features that any resulting set may have, and a row of flags for each set."""
+        features = np.union1d(self.centre, self.flips)
+        flags = np.tile(np.isin(features, self.centre), (len(self), 1))
+        flipped = np.nonzero(self.signs)
+        flags[flipped[0], np.searchsorted(features, self.flips[flipped])] = self.signs[flipped] > 0
+        return features, flags
+
     def totals(self, weights: NDArray[Any]) -> NDArray[Any]:
         """For each resulting set, the sum of its features' rows of `weights`."""
         totals = np.repeat(weights[self.centre].sum(axis=0, keepdims=True), len(self), axis=0)

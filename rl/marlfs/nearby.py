@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 from collections import Counter
+from typing import Protocol
 
 import numpy as np
 
 from fsconstraints.core.arrays import Flags, Floats, Ints
 from fsconstraints.evaluation.scorer import Features
-from fsconstraints.rl.marlfs.agents import Agents
 from fsconstraints.rl.marlfs.moves import Moves, membership
-from fsconstraints.rl.marlfs.screen import Screen
-from fsconstraints.rl.masking import Mask
+from fsconstraints.rl.masking import Mask, Screen
 from fsconstraints.search.blackbox.stage import Stage
+from fsconstraints.solvers.model import shape_of
 
 _OPTIMISM = 1.0
-"""A move's promise is its expected value plus this many standard deviations."""
+"""A move's upper confidence bound is its expected value plus this many standard deviations."""
 _BEST_FIRST = 0.8
 """The chance of starting from the best set, and failing that from the next, and so on."""
 _PATIENCE = 150
@@ -30,7 +30,26 @@ _MENDING = 0.25
 """The share of steps that ask the solver to mend a swap, though others need no mending."""
 
 
-class Nearby:
+class Agents(Protocol):
+    """What the search asks of the agents, whichever way they learn."""
+
+    def observe(self, before: Features, after: Features, reward: float) -> None:
+        """Remember that the team went from one set to another, and what it earned."""
+
+    def train(self, steps: int) -> None:
+        """Learn from what is remembered."""
+
+    def advantages(self, features: Features, agents: Ints) -> Floats:
+        """From this set, how much each of these agents prefers being in to being out."""
+
+    def predict(self, moves: Moves, closely: bool = False) -> tuple[Floats, Floats]:
+        """The team's value after each move, up to a constant, and its standard deviation.
+
+        Only a close look encodes each result's own state. Otherwise the centre's stands in.
+        """
+
+
+class Neighbourhood:
     """Proposes sets for one stage. It never proposes a set twice, or one that has a score."""
 
     def __init__(
@@ -39,6 +58,10 @@ class Nearby:
         self._stage, self._agents, self._closely, self._rng = stage, agents, closely, rng
         self._mask, self._screen = Mask(stage.engine, stage.clock), Screen(stage.model)
         self._n, self._merit = stage.model.n_features, merit
+        shape = shape_of(stage.model)
+        self._any_size = shape.low < shape.high
+        self._free = membership(set(shape.possible) - shape.required, self._n)
+        """The features that the rules do not simply forbid or require."""
         self._keys = rng.integers(0, 2**40, self._n)
         """A set's hash is the sum of its features' keys."""
         self._tried: set[int] = set()
@@ -75,29 +98,31 @@ class Nearby:
         advantages = np.full(self._n, -np.inf)
         advantages[agents] = self._agents.advantages(centre, agents)
         joiners = self._some(agents[len(centre) :], advantages, _JOINERS)
-        leavers = self._some(np.flatnonzero(inside & self._screen.free), -advantages, _LEAVERS)
-        swaps = _swaps(centre, leavers, joiners, self._screen.low < self._screen.high)
-        passing = self._screen.passes(swaps)
+        leavers = self._some(np.flatnonzero(inside & self._free), -advantages, _LEAVERS)
+        swaps = _swaps(centre, leavers, joiners, self._any_size)
+        passing = self._screen.passes(*swaps.as_flags())
         moves = swaps[passing]
-        promise = self._promise(moves)
+        upper = self._upper_bounds(moves)
         if not passing.all() and (len(moves) < _COMBINED or self._rng.random() < _MENDING):
             mended, worth = self._beyond_swaps(swaps, passing, advantages)
-            moves, promise = moves + mended, np.append(promise, worth)
-        best = np.argsort(-promise, kind="stable")[:_COMBINED]
+            moves, upper = moves + mended, np.append(upper, worth)
+        best = np.argsort(-upper, kind="stable")[:_COMBINED]
         first, second = np.triu_indices(len(best), 1)
         doubles = moves.combined(best[first], best[second])
-        doubles = doubles[self._screen.passes(doubles)]
-        moves, promise = moves + doubles, np.concatenate([promise, self._promise(doubles)])
-        order = np.argsort(-promise, kind="stable")
+        doubles = doubles[self._screen.passes(*doubles.as_flags())]
+        moves, upper = moves + doubles, np.concatenate([upper, self._upper_bounds(doubles)])
+        order = np.argsort(-upper, kind="stable")
         moves = moves[order[self._untried(moves)[order]]]
         if self._closely:
-            first = np.argsort(-self._promise(moves[np.arange(len(moves))[:_CLOSE_LOOK]], True))
+            first = np.argsort(
+                -self._upper_bounds(moves[np.arange(len(moves))[:_CLOSE_LOOK]], True)
+            )
             moves = moves[np.concatenate([first, np.arange(len(first), len(moves))])]
         return self._varied(moves, advantages, count)
 
     def _pool(self, inside: Flags) -> Ints:
         """The outsiders that are asked what they would add. Of thousands, only some are."""
-        outside = np.flatnonzero(self._screen.free & ~inside)
+        outside = np.flatnonzero(self._free & ~inside)
         return self._some(outside, self._merit + np.log1p(self._used), _POOL)
 
     def _some(self, agents: Ints, values: Floats, count: int) -> Ints:
@@ -113,7 +138,7 @@ class Nearby:
     def _beyond_swaps(
         self, swaps: Moves, passing: Flags, advantages: Floats
     ) -> tuple[Moves, Floats]:
-        """A swap that breaks a rule, mended by the mask, and its promise. So whole groups join.
+        """A swap that breaks a rule, mended by the mask, and its bound. So whole groups join.
 
         An agent that was never tried and that no plain swap lets in gets its turn regardless.
         """
@@ -122,7 +147,7 @@ class Nearby:
         due = (shut_out[swaps.flips] & (swaps.signs > 0)).any(axis=1)
         row = int(self._rng.choice(np.flatnonzero(due if due.any() else ~passing)))
         mended = Moves.to(tuple(swaps.centre.tolist()), [self._mended(swaps, row, advantages)])
-        return mended, np.array([np.inf]) if due.any() else self._promise(mended)
+        return mended, np.array([np.inf]) if due.any() else self._upper_bounds(mended)
 
     def _mended(self, moves: Moves, row: int, advantages: Floats) -> Features:
         """The move's agents decide first, then the best members, then the worst outsiders."""
@@ -134,10 +159,10 @@ class Nearby:
         assert features is not None, "The centre is a valid set."
         return features
 
-    def _promise(self, moves: Moves, closely: bool = False) -> Floats:
+    def _upper_bounds(self, moves: Moves, closely: bool = False) -> Floats:
         if not len(moves):
             return np.zeros(0)
-        value, doubt = self._agents.appraise(moves, closely)
+        value, doubt = self._agents.predict(moves, closely)
         return np.asarray(value + _OPTIMISM * doubt + 1e-9 * self._rng.random(len(moves)))
 
     def _varied(self, moves: Moves, advantages: Floats, count: int) -> list[Features]:

@@ -9,11 +9,10 @@ import numpy as np
 
 from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.evaluation.scorer import Features
-from fsconstraints.quality.base import Quality
 from fsconstraints.rl.marlfs.relief import relief_weights
 from fsconstraints.search.blackbox.stage import Setting, Stage
+from fsconstraints.search.incumbent import Incumbent
 from fsconstraints.search.scaling import objective_for
-from fsconstraints.solvers.kernel.walk import KernelSearch, true_variables
 from fsconstraints.solvers.model import shape_of
 
 _SHORTLIST = 400
@@ -50,7 +49,8 @@ class Priors:
     @classmethod
     def of_table(cls, setting: Setting) -> Priors:
         assert setting.dataset is not None
-        n, k = len(setting.question.catalog), _typical_size(setting)
+        question = setting.question
+        n, k = len(question.catalog), max(1, min(question.k, shape_of(question.model).high))
         jmi = setting.white_box("jmi")
         assert jmi.pairs is not None
         gain, relevance = np.sqrt(setting.white_box("gain").scores), jmi.scores
@@ -82,22 +82,14 @@ def white_box_optima(setting: Setting, stage: Stage) -> Iterator[Features]:
     for name in _STARTS:
         if name in ("jmi", "mrmr") and shape_of(stage.model).high > _MOST_FOR_PAIRS:
             continue
-        if features := _optimum(setting, setting.white_box(name), stage):
-            yield features
-
-
-def _optimum(setting: Setting, quality: Quality, stage: Stage) -> Features | None:
-    question = replace(setting.question, quality=quality)
-    objective = objective_for(stage.model, question.formula, question.k, question.size is not None)
-    best = None
-    walk = KernelSearch(stage.model, objective, objective.least, climb=True)
-    for found in walk.batches(stage.clock, _WORK):
-        best = stage.model.features_in(true_variables(found, len(found.value) - 1))
-    return best
-
-
-def _typical_size(setting: Setting) -> int:
-    return max(1, min(setting.question.k, shape_of(setting.question.model).high))
+        question = replace(setting.question, quality=setting.white_box(name))
+        fixed = question.size is not None
+        best = Incumbent(
+            stage.model, objective_for(stage.model, question.formula, question.k, fixed)
+        )
+        best.branch(stage.clock, _WORK)
+        if best.features:
+            yield best.features
 
 
 def _unit(scores: Floats, k: int) -> Floats:

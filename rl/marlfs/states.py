@@ -16,7 +16,7 @@ from fsconstraints.evaluation.scorer import Features
 from fsconstraints.rl.marlfs.config import State
 from fsconstraints.rl.marlfs.replay import generator_from
 
-Encoder = Callable[[Features], Floats]
+StateEncoder = Callable[[Features], Floats]
 
 _ROWS = 256
 _CODE = 8
@@ -27,7 +27,9 @@ _EXAMPLES = 512
 _NODE = 16
 
 
-def encoder(states: Sequence[State], dataset: Dataset | None, rng: np.random.Generator) -> Encoder:
+def encoder(
+    states: Sequence[State], dataset: Dataset | None, rng: np.random.Generator
+) -> StateEncoder:
     """These states end to end. Without a table there are no columns to describe."""
     if dataset is None or not states:
         return lambda _: np.zeros(0)
@@ -44,7 +46,7 @@ def _columns(dataset: Dataset, rng: np.random.Generator) -> Floats:
     return np.asarray(columns / np.maximum(np.abs(columns).max(axis=1, keepdims=True), 1e-12))
 
 
-def _statistics(columns: Floats, rng: np.random.Generator) -> Encoder:
+def _statistics(columns: Floats, rng: np.random.Generator) -> StateEncoder:
     """Seven statistics of each column, and the same seven of each of those over the set."""
     each = _seven(columns - columns.min(axis=1, keepdims=True)) / 2
     return lambda features: _seven(each[list(features)].T).ravel()
@@ -55,7 +57,7 @@ def _seven(rows: Floats) -> Floats:
     return np.column_stack([rows.mean(axis=1), rows.std(axis=1), *quartiles])
 
 
-def _autoencoders(columns: Floats, rng: np.random.Generator) -> Encoder:
+def _autoencoders(columns: Floats, rng: np.random.Generator) -> StateEncoder:
     """One compresses each column to a code, and another each entry of the codes over the set.
 
     The second one needs inputs of one width, so the set's values are resampled in sorted order.
@@ -90,7 +92,7 @@ def _trained_encoder(
     return lambda values: np.tanh(values @ learnt)
 
 
-def _graph(columns: Floats, rng: np.random.Generator) -> Encoder:
+def _graph(columns: Floats, rng: np.random.Generator) -> StateEncoder:
     """One graph convolution over the set's correlations, with fixed weights, and then the mean."""
     units = columns / np.maximum(np.linalg.norm(columns, axis=1, keepdims=True), 1e-12)
     nodes = units @ rng.normal(size=(units.shape[1], _NODE))

@@ -11,10 +11,10 @@ from random_rules import random_case
 from fsconstraints.dsl.evaluate import broken
 from fsconstraints.dsl.logic import VifLimit
 from fsconstraints.rl.marlfs.moves import Moves, membership
-from fsconstraints.rl.marlfs.screen import Screen
-from fsconstraints.rl.masking import Mask, exploring_turns, greedy_turns
+from fsconstraints.rl.masking import Mask, Screen, exploring_turns, greedy_turns
 from fsconstraints.runtime.clock import Clock
 from fsconstraints.solvers.lowering import lower
+from fsconstraints.solvers.model import shape_of
 from fsconstraints.solvers.sat import Feasibility
 
 
@@ -75,11 +75,13 @@ def test_the_screen_passes_the_valid_moves_and_only_vif_escapes_it(seed):
     if valid := [s for s in valid if s]:
         screen = Screen(model)
         sets = every_set(model.n_features)
-        passed = screen.passes(Moves.to(valid[seed % len(valid)], sets))
+        passed = screen.passes(*Moves.to(valid[seed % len(valid)], sets).as_flags())
         passed = set(itertools.compress(sets, passed))
         assert passed >= set(valid)
         assert passed == set(valid) or any(isinstance(c, VifLimit) for c, _ in model.checks)
-        assert all(screen.free[j] for j in set().union(*valid) - set(valid[0]).intersection(*valid))
+        assert (set().union(*valid) - set(valid[0]).intersection(*valid)).issubset(
+            set(shape_of(model).possible) - shape_of(model).required
+        )
 
 
 def model_of(text):
@@ -89,7 +91,7 @@ def model_of(text):
 
 def test_the_screen_discards_what_breaks_a_budget_or_an_implication():
     sets = every_set(4)
-    passed = Screen(model_of("sum(cost) <= 4\nb -> d")).passes(Moves.to((0,), sets))
+    passed = Screen(model_of("sum(cost) <= 4\nb -> d")).passes(*Moves.to((0,), sets).as_flags())
     assert list(itertools.compress(sets, passed)) == [(0,), (2,), (3,), (0, 3), (1, 3), (2, 3)]
 
 

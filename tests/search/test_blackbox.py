@@ -14,7 +14,7 @@ import pytest
 import fsconstraints as fs
 from fsconstraints.evaluation.scorer import continue_trial
 from fsconstraints.runtime.clock import Clock
-from fsconstraints.search.blackbox.combinations import best_combination
+from fsconstraints.search.blackbox.alternatives import best_combination
 from fsconstraints.search.blackbox.greedy import Greedy
 from fsconstraints.search.blackbox.score_cache import ScoreCache
 from fsconstraints.search.blackbox.staged import _sure_count
@@ -337,7 +337,9 @@ class Folds:
 
 def test_the_ledger_drops_hopeless_sets_and_takes_them_up_again():
     scorer = Folds()
-    cache = ScoreCache(Function(10).problem("not f009")._question.sized(1, Clock()), scorer)
+    cache = ScoreCache(
+        Function(10).problem("not f009")._prepared.question.sized(1, Clock()), scorer
+    )
     best = max(cache.score([[5], [6], [7]]))
     low, high = cache.score([[1], [8]], to_beat=best)
     assert (cache.entries[(1,)].state, cache.entries[(8,)].state) == ("dropped", "complete")
@@ -361,4 +363,4 @@ def test_no_team_is_invented():
 @pytest.mark.parametrize("size", [1, 3, (2, 6), 9])
 def test_the_quick_count_never_exceeds_the_true_one(rules, size):
     problem = Function(8).problem(rules)
-    assert _sure_count(problem._at(size, Clock()).model) <= len(problem.valid_sets(size))
+    assert _sure_count(problem._prepared.at(size, Clock()).model) <= len(problem.valid_sets(size))

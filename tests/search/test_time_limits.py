@@ -109,7 +109,7 @@ def test_a_default_size_that_is_not_proven_says_so_and_has_a_set(monkeypatch):
 
 def test_a_learners_mask_gives_up_in_time_and_is_unlimited_afterwards(monkeypatch):
     monkeypatch.setattr("fsconstraints.rl.masking._OVERTIME", 0.05)
-    mask = BatchMask(planted_problem()._question.model)
+    mask = BatchMask(planted_problem()._prepared.question.model)
     with pytest.raises(fs.OutOfTime), mask.limited(Clock(0.1)):
         mask.extendable(np.zeros((1, 200), bool))
     assert mask.legal(0, dict.fromkeys(range(1, 200), True)) == (False, False)

@@ -57,7 +57,7 @@ def test_a_search_cut_short_has_a_true_bound_and_swaps_only_improve(seed, monkey
     monkeypatch.setattr(swaps, "_CANDIDATES", 3)
     problem = random_problem(seed, table=seed % 2 == 0)
     brute = Brute(problem, 4)
-    question = problem._at(4, Clock())
+    question = problem._prepared.at(4, Clock())
     search = best.Best(question.model.copy(), question.objective)
     search.repair((), Clock())
     assert (search.features is None) == (not brute.sets)

@@ -10,8 +10,8 @@ from fsconstraints.core.errors import Source
 from fsconstraints.core.featureset import Catalog
 from fsconstraints.dsl.logic import Rule
 from fsconstraints.solvers.formats import lp, smtlib
+from fsconstraints.solvers.linear import LinearProgram
 from fsconstraints.solvers.model import Model
-from fsconstraints.solvers.program import LinearProgram
 
 
 def read_smtlib(text, tmp_path):

@@ -10,8 +10,8 @@ from fsconstraints.core.errors import OutOfTime
 from fsconstraints.dsl.logic import PairLimit
 from fsconstraints.runtime.clock import Clock
 from fsconstraints.solvers import cpsat, sat
+from fsconstraints.solvers.linear import LinearProgram
 from fsconstraints.solvers.model import Check, Clause
-from fsconstraints.solvers.program import LinearProgram
 from fsconstraints.solvers.sat import Feasibility
 
 

@@ -8,7 +8,7 @@ from solver_support import ctrl_c_after, empty_model, market_split, mask, random
 from fsconstraints.core.errors import Error
 from fsconstraints.runtime.clock import Clock
 from fsconstraints.solvers import z3
-from fsconstraints.solvers.program import LinearProgram
+from fsconstraints.solvers.linear import LinearProgram
 
 
 @pytest.mark.parametrize("seed", range(50))
@@ -82,8 +82,8 @@ def test_a_script_needs_no_main_guard(tmp_path):
     script.write_text(
         "from fsconstraints.runtime.clock import Clock\n"
         "from fsconstraints.core.featureset import Catalog\n"
-        "from fsconstraints.solvers import model, program, z3\n"
-        "goal, found = program.LinearProgram(model.Model(Catalog('ab')), [{1: -1, 2: 1}]), []\n"
+        "from fsconstraints.solvers import model, linear, z3\n"
+        "goal, found = linear.LinearProgram(model.Model(Catalog('ab')), [{1: -1, 2: 1}]), []\n"
         "print(z3.maximise(goal, Clock(), found.append), sorted(found[-1]))\n"
     )
     run = subprocess.run([sys.executable, "-X", "dev", script], capture_output=True, text=True)

@@ -13,8 +13,8 @@ from fsconstraints.core.arrays import Pairwise
 from fsconstraints.core.errors import Source
 from fsconstraints.core.featureset import Catalog
 from fsconstraints.dsl.logic import PairLimit, Predicate, Rule, VifLimit
+from fsconstraints.solvers.linear import LinearProgram
 from fsconstraints.solvers.model import Check, Model, is_true
-from fsconstraints.solvers.program import LinearProgram
 
 
 def empty_model(n):

@@ -17,7 +17,7 @@ from fsconstraints.search.blackbox.score_cache import ScoreCache
 from fsconstraints.search.blackbox.stage import Method, Stage
 from fsconstraints.search.request import Found, Request
 from fsconstraints.solvers.lowering import add_rule
-from fsconstraints.solvers.model import Model, shape_of
+from fsconstraints.solvers.model import Model, is_plain, shape_of
 
 _SECONDS_TO_LIST = 5
 _SECONDS_FOR_ANY_SET = 0.5
@@ -177,12 +177,9 @@ class StagedSearch:
 def _sure_count(model: Model) -> int:
     """A number of sets that the model has at least: 0 unless it only limits the size."""
     shape = shape_of(model)
-    if model.checks or shape.rows or any(len(clause.literals) != 1 for clause in model.clauses):
-        return 0
-    required = len({v for v in shape.units if 0 < v <= model.n_features})
-    if any(-v in shape.units for v in shape.units if v > 0) or shape.high < max(
-        required, shape.low
-    ):
+    required = len(shape.required)
+    contradictory = any(-v in shape.units for v in shape.units if v > 0)
+    if not is_plain(model) or contradictory or shape.high < max(required, shape.low):
         return 0
     free = len(shape.possible) - required
     return math.comb(free, min(max(free // 2, shape.low - required), shape.high - required))

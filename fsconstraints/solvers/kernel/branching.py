@@ -1,4 +1,7 @@
-"""The depth-first search, in batches of work so that Python keeps the clock."""
+"""The depth-first search for one set.
+
+It runs in batches of work, because compiled code can see neither the clock nor Ctrl-C.
+"""
 
 from __future__ import annotations
 
@@ -30,10 +33,10 @@ from fsconstraints.solvers.kernel.state import (
     VALUE,
     WORK,
     Branches,
-    Found,
     Pairs,
     Rows,
     Scratch,
+    Solutions,
     Trail,
 )
 
@@ -45,7 +48,7 @@ def advance(
     pairs: Pairs,
     scratch: Scratch,
     branches: Branches,
-    found: Found,
+    found: Solutions,
     climb: bool,
     until: int,
 ) -> int:
@@ -116,7 +119,7 @@ def _descend(trail: Trail, rows: Rows, branches: Branches, v: int, without: floa
 
 
 @lean_step
-def _has_room(trail: Trail, found: Found) -> bool:
+def _has_room(trail: Trail, found: Solutions) -> bool:
     count = trail.at[N_FOUND]
     return bool(
         count < len(found.value) and found.end[count] + len(trail.value) <= len(found.variables)
@@ -124,7 +127,7 @@ def _has_room(trail: Trail, found: Found) -> bool:
 
 
 @lean_step
-def _record(trail: Trail, found: Found, value: float, n_chosen: int) -> None:
+def _record(trail: Trail, found: Solutions, value: float, n_chosen: int) -> None:
     at = trail.at
     start = found.end[at[N_FOUND]]
     for i in range(n_chosen):
@@ -144,7 +147,7 @@ def _is_settled(trail: Trail, rows: Rows) -> bool:
 
 
 @lean_step
-def _record_last_features(trail: Trail, rows: Rows, found: Found) -> bool:
+def _record_last_features(trail: Trail, rows: Rows, found: Solutions) -> bool:
     """List a settled node's sets without a branch for each. Say whether all had room."""
     at = trail.at
     at[WORK] += 20 + 8 * at[N_FREE]

@@ -52,7 +52,10 @@ def keys_with_partners(trail: Trail, pairs: Pairs, scratch: Scratch, places: int
 
 @lean_step
 def _sum_of_best(values: Floats, length: int, count: int) -> float:
-    """Spoils `values`. Each pass draws out the best four, in registers and without branches."""
+    """The sum of the `count` largest of the first `length` values, which are overwritten.
+
+    Each pass draws out the best four, in registers and without branches.
+    """
     total = 0.0
     for left in range(count, 0, -4):
         first = second = third = fourth = -math.inf

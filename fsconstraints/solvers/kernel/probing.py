@@ -21,9 +21,10 @@ def probe(
     excluded: Flags,
     true: Flags,
 ) -> None:
-    """For each row of `joined`: make those variables true, then the others false in turn.
+    """For each row of `joined`, make its variables true, and then the others false in turn.
 
-    `verdicts` must come in as IMPOSSIBLE.
+    `verdicts` must come in as IMPOSSIBLE, which stays if the first step breaks a rule. It becomes
+    UNSURE if the second step does, EXTENDABLE if more variables had to join, and otherwise VALID.
     `excluded` gets the variables that the first step rules out, and `true` all values at the end.
     """
     value = trail.value

@@ -50,6 +50,8 @@ SAVED_DEPTHS = 24
 
 
 class Trail(NamedTuple):
+    """The partial assignment, the order in which it was made, and the search's counters."""
+
     at: Ints
     level: Floats
     value: NDArray[np.int8]
@@ -61,7 +63,7 @@ class Trail(NamedTuple):
     """Each feature's position in `free`."""
     chosen: Ints
     gain: Floats
-    """What making each variable true would add now."""
+    """What making each variable true would add to the value now."""
 
 
 class Rows(NamedTuple):
@@ -99,6 +101,8 @@ class Pairs(NamedTuple):
 
 
 class Scratch(NamedTuple):
+    """Working arrays for the bounds, as the kernels allocate nothing themselves."""
+
     key: Floats
     """The most that each undecided feature can add."""
     net: Floats
@@ -119,6 +123,8 @@ class Scratch(NamedTuple):
 
 
 class Branches(NamedTuple):
+    """The decisions whose other side is still to be searched, by depth."""
+
     mark: Ints
     """The trail's length before each open decision."""
     bound: Floats
@@ -127,9 +133,14 @@ class Branches(NamedTuple):
     """The best bound known on the node at each depth."""
 
 
-class Found(NamedTuple):
+class Solutions(NamedTuple):
     """Solutions, each as its value and its true variables."""
 
     value: Floats
     end: Ints
     variables: Ints
+
+    def true_variables(self, position: int = -1) -> set[int]:
+        """The true variables of one solution, by default the last, numbered as in the model."""
+        start, end = self.end[:-1][position], self.end[1:][position]
+        return set((self.variables[start:end] + 1).tolist())

@@ -46,10 +46,21 @@ class Matrix(NamedTuple):
             start.append(len(literals))
         matrix = cls(*(np.array(part, np.int64) for part in (start, literals, weights, bounds)))
         if max(weights, default=1) > 1:
-            order = np.lexsort((-matrix.coefficient, np.repeat(range(len(bounds)), np.diff(start))))
+            order = np.lexsort((-matrix.coefficient, matrix.row_of_entries))
             matrix.variable[:], matrix.coefficient[:] = (part[order] for part in matrix[1:3])
         over_variables(*matrix)
         return matrix
+
+    @property
+    def row_of_entries(self) -> Ints:
+        return np.arange(len(self.bounds)).repeat(self.start[1:] - self.start[:-1])
+
+    def among(self, kept: Flags) -> Matrix:
+        """The rows over only these variables, numbered anew, with all others false."""
+        entries = kept[self.variable]
+        start = np.append(0, entries.cumsum())[self.start]
+        variable = kept.cumsum()[self.variable[entries]] - 1
+        return Matrix(start, variable, self.coefficient[entries], self.bounds)
 
     def followed_by(self, other: Matrix) -> Matrix:
         shifted = other._replace(start=other.start[1:] + self.start[-1])
@@ -94,7 +105,7 @@ class Tree:
         self._branches = state.Branches(
             np.empty(n_variables, np.int64), np.empty(n_variables), np.full(n_variables + 1, np.inf)
         )
-        self._found = state.Found(
+        self._found = state.Solutions(
             np.empty(batch),
             np.zeros(batch + 1, np.int64),
             np.empty(n_variables + batch * min(n_variables, high + 8), np.int64),
@@ -162,7 +173,7 @@ class Tree:
         flags[at_root[trail.value[at_root] == 0]] = False
         return flags[: len(trail.free)]
 
-    def advance(self, need: float, climb: bool, work: int) -> state.Found:
+    def advance(self, need: float, climb: bool, work: int) -> state.Solutions:
         """Search on for about this much work. What is returned is valid until the next call."""
         trail, terms, clashes = self._trail, self._terms, self._clashes
         trail.level[state.NEED] = need
@@ -177,7 +188,7 @@ class Tree:
             self._load(terms.store if terms and status == state.NEEDS_PAIRS else clashes)
         count = trail.at[state.N_FOUND]
         found = self._found
-        return state.Found(found.value[:count], found.end[: count + 1], found.variables)
+        return state.Solutions(found.value[:count], found.end[: count + 1], found.variables)
 
     def probe(self, variables: Ints, joined: Flags) -> tuple[Ints, Flags, Flags]:
         """The verdicts, exclusions and values of `probing.probe`, in a tree that has not moved."""

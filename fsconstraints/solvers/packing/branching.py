@@ -1,4 +1,7 @@
-"""The depth-first choice of sets, in batches of work so that Python keeps the clock."""
+"""The depth-first choice of sets from a list.
+
+It runs in batches of work, because compiled code can see neither the clock nor Ctrl-C.
+"""
 
 from __future__ import annotations
 
@@ -10,7 +13,7 @@ from numpy.typing import NDArray
 
 from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.runtime.jit import lean_kernel, lean_step
-from fsconstraints.solvers.packing.prices import Market, Places, settle
+from fsconstraints.solvers.packing.prices import Relaxation, SmallInts, improve_prices
 
 CLOSED, PAUSED, FOUND, SETTLED = range(4)
 UNBOUNDED = -1
@@ -19,7 +22,7 @@ _ROUNDS = 12
 _FEW_SETS = 20
 
 
-class Shapes(NamedTuple):
+class BitSets(NamedTuple):
     """Each set as bits in one or three planes: its units, its valued units and features."""
 
     bits: NDArray[np.uint64]
@@ -34,7 +37,7 @@ class Stack(NamedTuple):
     """By depth: the sets that go with those chosen above, and how far they have been tried."""
 
     at: Ints
-    sets: Places
+    sets: SmallInts
     net: Floats
     """Falling once the node is bounded. A set that has been tried is minus infinity."""
     prices: Floats
@@ -43,7 +46,7 @@ class Stack(NamedTuple):
     pivot: Ints
     """Only the sets with this feature are tried before the node is bounded again, or -1 for all."""
     paid: Floats
-    rent: Floats
+    pair_price: Floats
     chosen: Ints
     total: Floats
     """The worth of the sets chosen above. One more entry holds the first node's bound."""
@@ -51,11 +54,11 @@ class Stack(NamedTuple):
 
 @lean_kernel
 def advance(
-    market: Market, shapes: Shapes, stack: Stack, need: float, until: int, drop: bool
+    dual: Relaxation, bitsets: BitSets, stack: Stack, need: float, until: int, drop: bool
 ) -> int:
     """Search on, until `chosen` holds sets worth `need` together. Without `drop`, only price."""
     at, n_sets = stack.at, len(stack.chosen)
-    while market.work[0] < until:
+    while dual.work[0] < until:
         depth = at[DEPTH]
         if depth < 0:
             return CLOSED
@@ -66,33 +69,33 @@ def advance(
         elif t == 1:
             best = sets[0]
             for i in range(length):
-                best = sets[i] if market.worth[sets[i]] > market.worth[best] else best
+                best = sets[i] if dual.worth[sets[i]] > dual.worth[best] else best
             at[DEPTH] -= 1
-            if market.worth[best] >= missing:
+            if dual.worth[best] >= missing:
                 stack.chosen[depth] = best
                 return FOUND
         elif stack.cursor[depth] == UNBOUNDED:
             rounds = _ROUNDS * (t - 1) * (length > _FEW_SETS) if depth else at[FIRST_ROUNDS]
             price = stack.prices[depth]
-            length, bound, stack.paid[depth], stack.rent[depth] = settle(
-                market, sets[:length], net, price, t, missing, rounds, drop
+            length, bound, stack.paid[depth], stack.pair_price[depth] = improve_prices(
+                dual, sets[:length], net, price, t, missing, rounds, drop
             )
             if depth == 0:
                 stack.total[n_sets] = min(stack.total[n_sets], max(bound, need - 1))
             if not drop:
                 return SETTLED
             _sort(sets, net, length)
-            market.work[0] += 60 * length
+            dual.work[0] += 60 * length
             stack.length[depth], stack.cursor[depth] = length, 0
             fair = (missing - stack.paid[depth]) / t
-            stack.pivot[depth] = _pivot(market, sets, net, length, price, fair)
+            stack.pivot[depth] = _pivot(dual, sets, net, length, price, fair)
         else:
-            _try_next(market, shapes, stack, depth, missing - stack.paid[depth])
+            _try_next(dual, bitsets, stack, depth, missing - stack.paid[depth])
     return PAUSED
 
 
 @lean_step
-def _sort(sets: Places, net: Floats, length: int) -> None:
+def _sort(sets: SmallInts, net: Floats, length: int) -> None:
     """Heapsort, by falling net value."""
     for step in range(length // 2 + length - 1):
         position, end = length // 2 - 1 - step, length
@@ -111,7 +114,7 @@ def _sort(sets: Places, net: Floats, length: int) -> None:
 
 @lean_step
 def _pivot(
-    market: Market, sets: Places, net: Floats, length: int, price: Floats, fair: float
+    dual: Relaxation, sets: SmallInts, net: Floats, length: int, price: Floats, fair: float
 ) -> int:
     """Some set must have a `fair` net value, and probably some set has the dearest feature.
 
@@ -123,24 +126,24 @@ def _pivot(
     n_fair = n_dear = 0
     for i in range(length):
         n_fair += net[i] >= fair
-        n_dear += _has(market, sets[i], dearest)
+        n_dear += _has(dual, sets[i], dearest)
     return dearest if price[dearest] > 0 and 0 < 2 * n_dear < n_fair else -1
 
 
 @lean_step
-def _has(market: Market, s: int, feature: int) -> bool:
+def _has(dual: Relaxation, s: int, feature: int) -> bool:
     has = False
-    for column in range(market.members.shape[1]):
-        has |= market.members[s, column] == feature
+    for column in range(dual.members.shape[1]):
+        has |= dual.members[s, column] == feature
     return has
 
 
 @lean_step
-def _try_next(market: Market, shapes: Shapes, stack: Stack, depth: int, missing: float) -> None:
+def _try_next(dual: Relaxation, bitsets: BitSets, stack: Stack, depth: int, missing: float) -> None:
     """Choose the node's next set. The net values of it and the rest must add up to `missing`."""
     sets, net, length = stack.sets[depth], stack.net[depth], stack.length[depth]
     t, i, pivot = len(stack.chosen) - depth, stack.cursor[depth], stack.pivot[depth]
-    while pivot >= 0 and i < length and not _has(market, sets[i], pivot):
+    while pivot >= 0 and i < length and not _has(dual, sets[i], pivot):
         i += 1
     first = 0 if pivot >= 0 else i + 1
     rest, last, n_rest = 0.0, 0.0, 0
@@ -153,7 +156,7 @@ def _try_next(market: Market, shapes: Shapes, stack: Stack, depth: int, missing:
         count = 0
         for other in range(length if pivot >= 0 else 0):
             sets[count] = sets[other]
-            count += not _has(market, sets[other], pivot)
+            count += not _has(dual, sets[other], pivot)
         stack.length[depth], stack.cursor[depth] = count, UNBOUNDED
         return
     chosen, least, count = sets[i], missing - net[i] - rest + last, 0
@@ -161,32 +164,32 @@ def _try_next(market: Market, shapes: Shapes, stack: Stack, depth: int, missing:
     for other in range(first, length):
         if net[other] >= least:
             kept[count] = sets[other]
-            count += _apart(shapes, chosen, sets[other])
-            market.work[0] += 3 + len(shapes.bits) * shapes.bits.shape[2]
+            count += _apart(bitsets, chosen, sets[other])
+            dual.work[0] += 3 + len(bitsets.bits) * bitsets.bits.shape[2]
         elif net[other] > -math.inf:
             break
     stack.chosen[depth], stack.cursor[depth] = chosen, i + 1
-    market.work[0] += 50
+    dual.work[0] += 50
     if count >= t - 1:
         stack.length[depth + 1], stack.cursor[depth + 1] = count, UNBOUNDED
-        stack.total[depth + 1] = stack.total[depth] + market.worth[chosen]
+        stack.total[depth + 1] = stack.total[depth] + dual.worth[chosen]
         price = stack.prices[depth + 1]
         for j in range(len(price)):
             price[j] = stack.prices[depth, j]
-        for j in market.members[chosen]:  # Each further use of these features costs one pair more.
-            price[j] = max(0.0, price[j] - stack.rent[depth])
+        for j in dual.members[chosen]:  # Each further use of these features costs one pair more.
+            price[j] = max(0.0, price[j] - stack.pair_price[depth])
         stack.at[DEPTH] += 1
 
 
 @lean_step
-def _apart(shapes: Shapes, a: int, b: int) -> bool:
-    bits, counts, apart = shapes.bits, shapes.counts, True
+def _apart(bitsets: BitSets, a: int, b: int) -> bool:
+    bits, counts, apart = bitsets.bits, bitsets.counts, True
     for plane in range(len(bits)):
         shared = 0
         for word in range(bits.shape[2]):
             shared += _count_ones(bits[plane, a, word] & bits[plane, b, word])
         if plane < 2:
-            apart &= shared <= shapes.most_shared[counts[plane, a] + counts[plane, b]]
+            apart &= shared <= bitsets.most_shared[counts[plane, a] + counts[plane, b]]
         else:
             apart &= shared < min(counts[plane, a], counts[plane, b])
     return apart

@@ -16,15 +16,17 @@ from numpy.typing import NDArray
 from fsconstraints.core.arrays import Flags, Floats, Ints
 from fsconstraints.runtime.jit import lean_kernel, lean_step
 
-Places = NDArray[np.int32]
+SmallInts = NDArray[np.int32]
 _MOMENTUM = 0.85
 """Without it, the steps zigzag among the many sets that are nearly best."""
 _MOST_WORK = 300_000_000
 """For one node, which cannot be interrupted."""
 
 
-class Market(NamedTuple):
-    members: Places
+class Relaxation(NamedTuple):
+    """The listed sets, and the working arrays of their Lagrangian dual."""
+
+    members: SmallInts
     """Each set's features and bundles, padded with some that are never priced."""
     n_features: int
     """Bundles are numbered from here on."""
@@ -46,27 +48,27 @@ class Market(NamedTuple):
 
 
 @lean_step
-def settle(
-    market: Market, sets: Places, net: Floats, price: Floats, t: int, need: float, rounds: int,
+def improve_prices(
+    dual: Relaxation, sets: SmallInts, net: Floats, price: Floats, t: int, need: float, rounds: int,
     drop: bool,
 ) -> tuple[int, float, float, float]:  # fmt: skip
     """Improve `price` by subgradient steps, and with `drop` remove the sets that cannot serve.
 
     Returns how many sets are left at the front of `sets`, the bound, and what `most_paid` does.
     """
-    length, trial, slope = len(sets), market.trial, market.slope
-    n_features, n_priced = _gather(market, sets, price)
-    order, features = market.order[:n_priced], market.order[:n_features]
-    best, reach, misses, until = math.inf, 0.0, 0, market.work[0] + _MOST_WORK
+    length, trial, slope = len(sets), dual.trial, dual.slope
+    n_features, n_priced = _gather(dual, sets, price)
+    order, features = dual.order[:n_priced], dual.order[:n_features]
+    best, reach, misses, until = math.inf, 0.0, 0, dual.work[0] + _MOST_WORK
     for turn in range(rounds + 1):
-        last = turn == rounds or misses > 8 + rounds // 4 or market.work[0] > until
+        last = turn == rounds or misses > 8 + rounds // 4 or dual.work[0] > until
         if last or turn == 0:
             _copy(price, trial)
-        paid, rent = most_paid(features, trial, market.taken[:t], market.overlap, slope)
+        paid, pair_price = most_paid(features, trial, dual.taken[:t], dual.overlap, slope)
         for bundle in order[n_features:]:
             paid, slope[bundle] = paid + trial[bundle], -1
-        bound = paid + _net_values(market, sets, net, length, t)
-        market.work[0] += 50 + 10 * len(order) + t**3 * market.overlap
+        bound = paid + _net_values(dual, sets, net, length, t)
+        dual.work[0] += 50 + 10 * len(order) + t**3 * dual.overlap
         if bound < best:
             best, misses = bound, 0
             _copy(trial, price)
@@ -74,20 +76,20 @@ def settle(
             misses += 1
             reach *= 0.6 if misses % max(4, rounds // 30) == 0 else 1.0
         if bound < need:
-            return 0, bound, paid, rent
+            return 0, bound, paid, pair_price
         for i in range(t):
-            for j in market.members[sets[market.top[i]]]:
+            for j in dual.members[sets[dual.top[i]]]:
                 slope[j] += 1
         if drop:
-            length = _keep_above(sets, net, length, need - bound + net[market.top[t - 1]])
+            length = _keep_above(sets, net, length, need - bound + net[dual.top[t - 1]])
         if last:
             break
         if turn == 0:
-            reach = bound + paid / 200 if market.flat else 1.3 * (bound - need + 1)
+            reach = bound + paid / 200 if dual.flat else 1.3 * (bound - need + 1)
             reach = min(reach, abs(bound) + paid) if paid else reach
-        if not _step(market, order, price, bound - best + reach, turn > 0):
+        if not _step(dual, order, price, bound - best + reach, turn > 0):
             misses = rounds + 9
-    return length, bound, paid, rent
+    return length, bound, paid, pair_price
 
 
 @lean_step
@@ -97,7 +99,7 @@ def _copy(source: Floats, target: Floats) -> None:
 
 
 @lean_step
-def _keep_above(sets: Places, net: Floats, length: int, least: float) -> int:
+def _keep_above(sets: SmallInts, net: Floats, length: int, least: float) -> int:
     kept = 0
     for i in range(length):
         sets[kept], net[kept] = sets[i], net[i]
@@ -106,12 +108,12 @@ def _keep_above(sets: Places, net: Floats, length: int, least: float) -> int:
 
 
 @lean_step
-def _step(market: Market, order: Ints, price: Floats, drop: float, onward: bool) -> bool:
+def _step(dual: Relaxation, order: Ints, price: Floats, drop: float, onward: bool) -> bool:
     """Move the trial prices by as much as would lower the bound by `drop`, if they can move."""
-    trial, slope, norm = market.trial, market.slope, 0.0
+    trial, slope, norm = dual.trial, dual.slope, 0.0
     for j in order:
-        slope[j] += _MOMENTUM * market.heading[j] if onward else 0.0
-        market.heading[j] = slope[j] = slope[j] if slope[j] > 0 or trial[j] > 0 else 0.0
+        slope[j] += _MOMENTUM * dual.heading[j] if onward else 0.0
+        dual.heading[j] = slope[j] = slope[j] if slope[j] > 0 or trial[j] > 0 else 0.0
         norm += slope[j] ** 2
     if norm < 1e-6:
         return False
@@ -120,28 +122,28 @@ def _step(market: Market, order: Ints, price: Floats, drop: float, onward: bool)
         trial[j] = max(0.0, trial[j] + drop * slope[j] / norm)
         before, after = before + price[j], after + trial[j]
     for j in order:  # Among flat worths, prices of any scale say the same and would dwindle.
-        trial[j] = np.floor(trial[j] * before / after if market.flat else trial[j])
+        trial[j] = np.floor(trial[j] * before / after if dual.flat else trial[j])
     return True
 
 
 @lean_step
-def _gather(market: Market, sets: Places, price: Floats) -> tuple[int, int]:
+def _gather(dual: Relaxation, sets: SmallInts, price: Floats) -> tuple[int, int]:
     """List what is priced in these sets, and count the features and all. The rest has no price."""
-    seen = market.slope
+    seen = dual.slope
     for j in range(len(price)):
         seen[j] = 0
     for s in sets:
-        for j in market.members[s]:
+        for j in dual.members[s]:
             seen[j] = 1
     count = n_features = 0
     for j in range(len(price)):
-        if seen[j] and market.priced[j]:
-            market.order[count] = j
+        if seen[j] and dual.priced[j]:
+            dual.order[count] = j
             count += 1
-            n_features += j < market.n_features
+            n_features += j < dual.n_features
         else:
             price[j] = 0
-    market.work[0] += 2 * len(price) + len(sets) * market.members.shape[1]
+    dual.work[0] += 2 * len(price) + len(sets) * dual.members.shape[1]
     return n_features, count
 
 
@@ -153,7 +155,7 @@ def most_paid(
 
     `order` lists the features and is left dearest first. `slope` is left at minus their uses.
     """
-    paid, rent, t = 0.0, 0.0, len(taken)
+    paid, pair_price, t = 0.0, 0.0, len(taken)
     for i in range(len(order)):
         j, position = order[i], i
         while position and price[order[position - 1]] < price[j]:
@@ -166,10 +168,10 @@ def most_paid(
         taken[level] = 0
     pairs = t * (t - 1) // 2 * overlap
     while pairs > 0:  # A feature's use after `level` others makes that many more pairs share it.
-        level, rent = 0, 0.0
+        level, pair_price = 0, 0.0
         for other in range(1, t):
-            if taken[other] < len(order) and price[order[taken[other]]] > rent * other:
-                level, rent = other, price[order[taken[other]]] / other
+            if taken[other] < len(order) and price[order[taken[other]]] > pair_price * other:
+                level, pair_price = other, price[order[taken[other]]] / other
         if not level:
             break
         j, part = order[taken[level]], min(1.0, pairs / level)
@@ -177,16 +179,16 @@ def most_paid(
         slope[j] -= part
         taken[level] += 1
         pairs -= level
-    return paid, np.floor(rent)
+    return paid, np.floor(pair_price)
 
 
 @lean_step
-def _net_values(market: Market, sets: Places, net: Floats, length: int, t: int) -> float:
+def _net_values(dual: Relaxation, sets: SmallInts, net: Floats, length: int, t: int) -> float:
     """Fill `net`, leave the positions of the t best in `top`, and return their sum."""
-    members, price, top = market.members, market.trial, market.top
+    members, price, top = dual.members, dual.trial, dual.top
     least = -math.inf
     for i in range(length):
-        value = market.worth[sets[i]]
+        value = dual.worth[sets[i]]
         for column in range(members.shape[1]):
             value -= price[np.uint32(members[sets[i], column])]
         net[i] = value
@@ -197,7 +199,7 @@ def _net_values(market: Market, sets: Places, net: Floats, length: int, t: int) 
                 position -= 1
             top[position] = i
             least = net[top[t - 1]] if i >= t - 1 else least
-    market.work[0] += length * (6 + 2 * members.shape[1])
+    dual.work[0] += length * (6 + 2 * members.shape[1])
     total = 0.0
     for i in range(t):
         total += net[top[i]]

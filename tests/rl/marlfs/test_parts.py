@@ -1,6 +1,7 @@
 """The agents' parts, each against values worked out another way."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -13,10 +14,10 @@ from fsconstraints.quality import fit_quality  # noqa: E402
 from fsconstraints.rl.marlfs import MarlfsConfig  # noqa: E402
 from fsconstraints.rl.marlfs.bayes import BayesianAgents  # noqa: E402
 from fsconstraints.rl.marlfs.dqn import DqnAgents, QNetworks  # noqa: E402
+from fsconstraints.rl.marlfs.method import team_reward  # noqa: E402
 from fsconstraints.rl.marlfs.moves import Moves  # noqa: E402
 from fsconstraints.rl.marlfs.priors import Priors  # noqa: E402
 from fsconstraints.rl.marlfs.replay import Mixtures, elite  # noqa: E402
-from fsconstraints.rl.marlfs.reward import Reward  # noqa: E402
 from fsconstraints.rl.marlfs.states import encoder  # noqa: E402
 from fsconstraints.search.blackbox.stage import Setting  # noqa: E402
 
@@ -53,7 +54,7 @@ def test_moves_total_what_their_sets_do(rng):
 def test_the_reward_adds_mean_relevance_and_takes_off_mean_redundancy(dataset):
     information = fit_quality("mrmr", dataset)
     setting = Setting(None, dataset, lambda _: information, 0, 1)
-    reward = Reward(setting, MarlfsConfig(accuracy=2, relevance=3, redundancy=5))
+    reward = partial(team_reward, setting, MarlfsConfig(accuracy=2, relevance=3, redundancy=5))
     shared = information.pairs.block([0], [1]).item()
     assert shared > 1
     assert reward((0, 1), 0.5) == pytest.approx(1 + 3 * information.scores[0] - 5 * shared / 2)
@@ -141,7 +142,7 @@ def test_bayesian_values_follow_the_rewards_and_doubt_what_was_never_tried(rng):
         features = random_set(rng, 9, 3)
         agents.observe(features, features, float(sum(features)))
     agents.train(1)
-    value, doubt = agents.appraise(Moves.to((6, 7, 8), [(j, 7, 8) for j in (0, 3, 6, 9)]))
+    value, doubt = agents.predict(Moves.to((6, 7, 8), [(j, 7, 8) for j in (0, 3, 6, 9)]))
     assert value[0] < value[1] < value[2]
     assert doubt[3] > 1.3 * doubt[:3].max()
 
