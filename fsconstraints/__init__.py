@@ -47,7 +47,7 @@ _HOMES = {
     "ModelScore": "evaluation.spec",
     "OutOfTime": "core.errors",
     "Problem": "problem",
-    "Result": "core.result",
+    "Result": "report.result",
     "RuleError": "dsl.diagnostics",
     "Selection": "core.result",
     "load_formulas": "engineer.formulas",
@@ -58,7 +58,7 @@ _HOMES = {
 if TYPE_CHECKING:
     from fsconstraints.core.errors import Error, Infeasible, OutOfTime
     from fsconstraints.core.featureset import Catalog, FeatureSet
-    from fsconstraints.core.result import Result, Selection
+    from fsconstraints.core.result import Selection
     from fsconstraints.dsl import build as rules
     from fsconstraints.dsl.diagnostics import RuleError
     from fsconstraints.engineer.formulas import load_formulas
@@ -66,6 +66,7 @@ if TYPE_CHECKING:
     from fsconstraints.evaluation.spec import ModelScore
     from fsconstraints.io.tables.reader import read_table
     from fsconstraints.problem import Problem
+    from fsconstraints.report.result import Result
     from fsconstraints.report.stored import load_result
     from fsconstraints.rl.acquire.classifier import CostlyClassifier
     from fsconstraints.rl.automl.estimator import AutoClassifier, AutoRegressor

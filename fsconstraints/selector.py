@@ -17,7 +17,6 @@ from sklearn.utils.validation import check_is_fitted
 from fsconstraints import dsl
 from fsconstraints.core.arrays import Flags
 from fsconstraints.core.errors import Error, whole
-from fsconstraints.core.result import Result
 from fsconstraints.data.table import as_frame, is_frame
 from fsconstraints.estimators import (
     TableMixin,
@@ -29,8 +28,9 @@ from fsconstraints.estimators import (
 from fsconstraints.evaluation.spec import ModelScore
 from fsconstraints.explain.wording import counted
 from fsconstraints.problem import Problem
-from fsconstraints.problem.base import TimeLimit
 from fsconstraints.problem.lineage import Carried, among, carrying
+from fsconstraints.problem.options import TimeLimit
+from fsconstraints.report.result import Result
 from fsconstraints.search.question import Size
 
 _METADATA = ("groups", "sample_weight")

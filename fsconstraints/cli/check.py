@@ -20,7 +20,7 @@ from fsconstraints.cli.terminal import show_answers, showing_progress
 from fsconstraints.core.errors import Error, one_of
 
 if TYPE_CHECKING:
-    from fsconstraints.core.result import Result
+    from fsconstraints.report.result import Result
 
 
 def check(

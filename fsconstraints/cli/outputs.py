@@ -15,9 +15,9 @@ from fsconstraints.core.errors import Error
 from fsconstraints.io.files import File, writable, write_whole
 
 if TYPE_CHECKING:
-    from fsconstraints.core.result import Result
     from fsconstraints.io.tables.reader import FileTable
     from fsconstraints.problem import Problem
+    from fsconstraints.report.result import Result
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class Outputs:
         if kind == "json":
             text = scripts.as_json(result.to_dict())
         else:
-            text = scripts.as_csv(result) if kind == "csv" else f"{result}\n"
+            text = scripts.as_csv(result.records()) if kind == "csv" else f"{result}\n"
         write_file(self.output, text.encode(), inputs.files())
 
     def write_columns(self, result: Result, table: FileTable | None, inputs: Inputs) -> None:
@@ -88,10 +88,10 @@ class Outputs:
     def write_page(self, result: Result, problem: Problem, options: Mapping[str, Any]) -> None:
         if self.report is None:
             return
-        from fsconstraints.report.html import write_report
+        from fsconstraints.problem.page import write_report
 
         with showing_progress():
-            write_report(self.report, problem, result, options)
+            write_report(self.report, problem._prepared, result, options)
         say(f"Wrote {self.report}.")
 
 

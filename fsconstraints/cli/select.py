@@ -20,7 +20,7 @@ from fsconstraints.cli.outputs import Outputs, show_and_save
 from fsconstraints.cli.terminal import show, showing_progress
 
 if TYPE_CHECKING:
-    from fsconstraints.core.result import Result
+    from fsconstraints.report.result import Result
 
 
 def select(

@@ -15,7 +15,7 @@ from fsconstraints.runtime.progress import listening
 if TYPE_CHECKING:
     from fsconstraints.cli.options import Format
     from fsconstraints.core.answer import Answer, Part
-    from fsconstraints.core.result import Result
+    from fsconstraints.report.result import Result
 
 
 class OutputLost(Exception):
@@ -49,7 +49,7 @@ def show(result: Result, format: Format) -> None:
     if format == "json":
         write(scripts.as_json(result.to_dict()))
     elif format == "csv":
-        write(scripts.as_csv(result), "utf-8")
+        write(scripts.as_csv(result.records()), "utf-8")
     else:
         _show_parts(text.result_parts(result))
     show_notices(result.notices)
@@ -70,7 +70,7 @@ def show_answers(answers: Mapping[str, Answer], format: str, notices: Sequence[s
 
 
 def _show_parts(parts: Iterable[Part]) -> None:
-    from fsconstraints.report.text import render_parts
+    from fsconstraints.core.rendering import render_parts
 
     if sys.stdout.isatty():
         write(render_parts(parts, shutil.get_terminal_size().columns, styled=True))

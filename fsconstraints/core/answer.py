@@ -6,36 +6,48 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
+from fsconstraints.core.errors import Error
+from fsconstraints.core.rendering import Part as Part
+from fsconstraints.core.rendering import parts_html, render_parts
+
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-Grid = list[list[str]]
-"""A heading row and the rows below it. The first cell of each is its label."""
-
-Part = str | Grid
-
 
 class Answer(ABC):
+    """The answer to a query. It prints as text, and a notebook shows it as HTML."""
+
     @abstractmethod
     def to_dict(self) -> dict[str, Any]:
-        """Plain values, ready for JSON."""
+        """Give the answer as plain values.
+
+        Returns
+        -------
+        dict
+            Ready for JSON.
+        """
 
     @abstractmethod
     def parts(self) -> Iterable[Part]:
-        """Lines and tables for a person, starting with a headline. Nothing is escaped yet."""
+        """Give the answer as lines and tables for a person, starting with a headline.
+
+        Returns
+        -------
+        iterable of str and tables
+            A table is a list of rows of text, with the headings first. Nothing is escaped yet.
+        """
 
     def plot(self) -> Figure:
-        """A frontier, a stability or a performance as a figure. Other answers have none."""
-        from fsconstraints.report.plots import plot
+        """Draw the answer. Frontiers, stabilities, performances and cost curves have a plot.
 
-        return plot(self)
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
+        raise Error(f"{type(self).__name__} has no plot. Print it, or use to_dict().")
 
     def __str__(self) -> str:
-        from fsconstraints.report.text import render_parts
-
         return render_parts(self.parts()).rstrip()
 
     def _repr_html_(self) -> str:
-        from fsconstraints.report.markup import parts_html
-
         return parts_html(self.parts())

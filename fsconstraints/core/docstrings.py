@@ -31,6 +31,46 @@ PARAMETERS = {
     The seed. The same seed gives the same answer.""",
     "n_jobs": """n_jobs : int, default=-1
     How many cores to use, or -1 for all. The answer does not depend on it.""",
+    "quality": """quality : str, estimator, Series, mapping or ModelScore, default="gain"
+    What makes a set good: the name of a quality, an estimator whose importances count, a score
+    for each feature, or a model's cross-validated score as "model" or a `ModelScore`.""",
+    "problem_task": """task : {"classification", "regression"} or None, default=None
+    The kind of target. With None, its values decide.""",
+    "checked_size": """size : int, (int, int) or None, default=None
+    A number of features, or the fewest and the most, to treat as one more rule.""",
+    "features": """features : list of str, FeatureSet or Selection
+    The set.""",
+    "tau": """tau : float, default=0.5
+    The least distance between any two sets, up to 1, at which they share nothing.""",
+    "search": """search : {"sequential", "sum", "min", "replace", "balance"}, default="sequential"
+    "sequential" finds one set after another. "sum" and "min" choose them together, for the best
+    total or the best weakest set. "replace" and "balance" are quick heuristics.""",
+    "distance": """distance : str, default="dice"
+    The name of the distance between two sets.""",
+    "over": """over : str or None, default=None
+    What the distance counts: "all" features, a group or a family. With None it counts the
+    "optional" features, which not every valid set has.""",
+    "away_from": """away_from : list of sets, default=()
+    Sets from which every new set also keeps its distance.""",
+    "solver": """solver : str, default="auto"
+    The engine of an exact search. "auto" chooses one.""",
+    "search_time_limit": """time_limit : float, None or "auto", default="auto"
+    Seconds for the whole search, or None for no limit. "auto" is 60, or none for a black box.""",
+    "query_time_limit": """time_limit : float or None, default=60
+    Seconds for the whole query, or None for no limit.""",
+    "method": """method : {"marlfs", "paper", "greedy"}, MarlfsConfig or callable, default="marlfs"
+    What chooses the sets for a black box to score.""",
+    "search_evaluations": """evaluations : int, default=None
+    How many sets a black box may score. With None, it depends on what is asked.""",
+    "checkpoint": """checkpoint : str or Path, default=None
+    A file that keeps a black box's scores, so that a later search need not repeat them.""",
+    "cheapest": """cheapest : str, default=None
+    A cost, as `Problem.frontier` takes it. The sets are then the cheapest of those that are
+    nearly as good as the best, and each has a `cost`.""",
+    "within": """within : float, default=None
+    With `cheapest`, the share by which a set may fall short of the best. None is 0.05.""",
+    "options": """**options
+    Further parameters of `Problem.alternatives`.""",
 }
 
 _PLACEHOLDER = re.compile(r"^( *)\{(\w+)\}$", re.MULTILINE)

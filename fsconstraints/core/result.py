@@ -2,30 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 import math
+import operator
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any, Literal, overload
+from typing import Any, Literal, overload
 
 from fsconstraints.core.errors import Source
 from fsconstraints.core.featureset import FeatureSet
-from fsconstraints.io.versioned import JsonFormat
-
-if TYPE_CHECKING:
-    import pandas as pd
-    from matplotlib.figure import Figure
-
-    from fsconstraints.io.files import File
-
-FORMAT = JsonFormat(
-    "fsconstraints result",
-    version=1,
-    what="a saved result",
-    advice="Write one with result.save() or with select --output FILE.json.",
-    max_bytes=2**27,
-)
 
 Status = Literal["optimal", "feasible"]
 Stop = Literal["complete", "exhausted", "time_limit", "interrupted", "evaluations"]
@@ -88,14 +75,45 @@ class Selection:
             "features": list(self.features),
             **({"sources": list(self.features.sources)} if self.features.catalog.sources else {}),
             "size": len(self.features),
-            "quality": _finite(self.quality),
-            "objective": _finite(self.objective),
+            "quality": finite(self.quality),
+            "objective": finite(self.objective),
             "status": self.status,
-            "bound": _finite(self.bound),
-            "gap": _finite(self.gap),
+            "bound": finite(self.bound),
+            "gap": finite(self.gap),
             "budgets": [budget.to_dict() for budget in self.budgets],
-            "holdout": _finite(self.holdout),
+            "holdout": finite(self.holdout),
         }
+
+
+@dataclass(frozen=True, kw_only=True)
+class Priced(Selection):
+    """A selection from a search that weighs costs.
+
+    Attributes
+    ----------
+    cost : Fraction
+        The exact cost of the set. The other attributes are those of `Selection`.
+    """
+
+    cost: Fraction
+
+    @classmethod
+    def of(cls, selection: Selection, cost: Fraction) -> Priced:
+        """Add a cost to a selection.
+
+        Parameters
+        ----------
+        selection : Selection
+        cost : Fraction
+
+        Returns
+        -------
+        Priced
+        """
+        return cls(**{f.name: getattr(selection, f.name) for f in fields(Selection)}, cost=cost)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**super().to_dict(), "cost": float(self.cost)}
 
 
 @dataclass(frozen=True)
@@ -111,7 +129,7 @@ class Holdout:
         return {
             "metric": self.metric,
             "rows": int(self.rows),
-            "all_features": _finite(self.all_features),
+            "all_features": finite(self.all_features),
         }
 
 
@@ -143,8 +161,8 @@ class Deferred(Mapping[str, Any]):
 
 
 @dataclass(frozen=True)
-class Result(Sequence[Selection]):
-    """The alternatives: in the order found or, from a simultaneous search, best first."""
+class PlainResult(Sequence[Selection]):
+    """The values of a `Result`, without the methods that print, draw and save them."""
 
     sets: tuple[Selection, ...]
     stop: Stop
@@ -170,10 +188,8 @@ class Result(Sequence[Selection]):
     @property
     def common(self) -> FeatureSet:
         """The features that every set has."""
-        shared = self.sets[0].features.mask
-        for selection in self.sets:
-            shared &= selection.features.mask
-        return FeatureSet(self.sets[0].features.catalog, shared)
+        masks = (selection.features.mask for selection in self.sets)
+        return FeatureSet(self.sets[0].features.catalog, functools.reduce(operator.and_, masks))
 
     @overload
     def __getitem__(self, index: int) -> Selection: ...
@@ -182,82 +198,14 @@ class Result(Sequence[Selection]):
     def __getitem__(self, index: int | slice) -> Selection | Sequence[Selection]:
         return self.sets[index]
 
-    def __iter__(self) -> Iterator[Selection]:
-        return iter(self.sets)
-
     def __len__(self) -> int:
         return len(self.sets)
-
-    def to_dict(self) -> dict[str, Any]:
-        """The result as plain values, ready for JSON. A number that is not finite is None."""
-        curve, catalog = list(map(_finite, self.curve)), self.sets[0].features.catalog
-        derived = {name: list(sources) for name, sources in catalog.sources.items()}
-        effort = {"evaluations": self.evaluations, "failures": self.failures, "curve": curve}
-        return {
-            **FORMAT.head,
-            "sets": [selection.to_dict() for selection in self.sets],
-            "stop": self.stop,
-            "notices": list(self.notices),
-            "common": list(self.common),
-            "quality_name": self.quality,
-            "scores": {name: _finite(score) for name, score in self.scores.items()},
-            "task": self.task,
-            **({"classes": list(self.classes)} if self.classes else {}),
-            "holdout": None if self.holdout is None else self.holdout.to_dict(),
-            "seconds": self.seconds,
-            **({} if self.evaluations is None else effort),
-            **self.origin,
-            "columns": list(catalog.columns),
-            **({"derived": derived} if derived else {}),
-        }
-
-    def save(self, path: File) -> None:
-        """Write `to_dict()` to a .json file, which `fsconstraints.load_result` opens."""
-        from fsconstraints.report.stored import save_result
-
-        save_result(self, path)
-
-    def to_frame(self) -> pd.DataFrame:
-        """One row for each set, indexed like the result. `features` holds lists of names."""
-        import pandas as pd
-
-        return pd.DataFrame(self.records())
-
-    def records(self) -> list[dict[str, Any]]:
-        """One flat record for each set, with an entry for each budget's use."""
-        return [self._record(selection) for selection in self.sets]
-
-    def _record(self, selection: Selection) -> dict[str, Any]:
-        record = selection.to_dict()
-        del record["budgets"], record["holdout"]
-        if self.holdout is not None:
-            record["holdout"] = selection.holdout
-            record["holdout_all_features"] = self.holdout.all_features
-        for name, budget in zip(selection.budget_names, selection.budgets, strict=True):
-            record[f"used: {name}"] = float(budget.used)
-        return record
-
-    def plot(self) -> Figure:
-        """The sets as a matrix, with a row for each feature."""
-        from fsconstraints.report.plots import matrix_plot
-
-        return matrix_plot(self)
-
-    def _repr_html_(self) -> str:
-        from fsconstraints.report.markup import parts_html
-        from fsconstraints.report.text import notice_line, result_parts
-
-        return parts_html([*result_parts(self), *map(notice_line, self.notices)])
-
-    def __str__(self) -> str:
-        from fsconstraints.report.text import plain_text
-
-        return plain_text(self)
 
     def __repr__(self) -> str:
         sets = ", ".join(str(list(selection.features)) for selection in self.sets)
         return f"Result([{sets}], stop={self.stop!r})"
 
 
-def _finite(number: float | None) -> float | None:
+def finite(number: float | None) -> float | None:
+    """The number as JSON can hold it: None if it is infinite or NaN."""
     return float(number) if number is not None and math.isfinite(number) else None

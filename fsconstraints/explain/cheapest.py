@@ -5,10 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 
-from fsconstraints.core.result import Result
-from fsconstraints.explain.cost import Cost, Limit, Priced
+from fsconstraints.core.result import Priced
+from fsconstraints.explain.cost import Cost, Limit
 from fsconstraints.explain.near import least_value, least_worth, worth
 from fsconstraints.explain.wording import amount
+from fsconstraints.report.result import Result
 from fsconstraints.runtime.clock import Clock, progress
 from fsconstraints.search.best import Best
 from fsconstraints.search.request import Found, Outcome, Request

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import Any, Literal
+from typing import Literal
 
 from fsconstraints import dsl
 from fsconstraints.core.errors import Error, Source, suggest
 from fsconstraints.core.featureset import FeatureSet
-from fsconstraints.core.result import Selection
 from fsconstraints.dsl import build, evaluate
 from fsconstraints.dsl.logic import Compare, Condition, Rule, RuleSet, Sum, conjuncts
 from fsconstraints.dsl.quoting import spell
@@ -19,20 +18,6 @@ from fsconstraints.solvers.lowering import add_rule
 from fsconstraints.solvers.model import Model
 
 Limit = tuple[Literal["<", "<="], Fraction]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Priced(Selection):
-    """A selection with its exact cost."""
-
-    cost: Fraction
-
-    @classmethod
-    def of(cls, selection: Selection, cost: Fraction) -> Priced:
-        return cls(**{f.name: getattr(selection, f.name) for f in fields(Selection)}, cost=cost)
-
-    def to_dict(self) -> dict[str, Any]:
-        return {**super().to_dict(), "cost": float(self.cost)}
 
 
 @dataclass(frozen=True)

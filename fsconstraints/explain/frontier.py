@@ -6,13 +6,13 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any, overload
+from typing import TYPE_CHECKING, Any, overload
 
 import pandas as pd
 
 from fsconstraints.core.answer import Answer, Part
-from fsconstraints.core.result import Selection, Stop
-from fsconstraints.explain.cost import Cost, Limit, Priced
+from fsconstraints.core.result import Priced, Selection, Stop
+from fsconstraints.explain.cost import Cost, Limit
 from fsconstraints.explain.near import scores_shown, worth
 from fsconstraints.explain.wording import amount, counted
 from fsconstraints.runtime.clock import Clock, progress
@@ -20,6 +20,8 @@ from fsconstraints.search.best import Best
 from fsconstraints.search.question import Question
 from fsconstraints.search.request import Found
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 _STRETCHES = 12
 _TIME_FOR_ONE = 0.2
 _PARTIAL = {
@@ -95,6 +97,13 @@ class Frontier(Answer, Sequence[Priced]):
         """
         columns = ["cost", "quality", "objective", "size", "status", "features"]
         return pd.DataFrame([point.to_dict() for point in self.points], columns=columns)
+
+    def plot(self) -> Figure:
+        from fsconstraints.report.plots import step_plot
+
+        costs, scores = [float(p.cost) for p in self], [p.objective for p in self]
+        proven = [point.status == "optimal" for point in self]
+        return step_plot(costs, scores, self.name, "Search score", proven)
 
     def parts(self) -> Iterator[Part]:
         kind = "exact frontier" if self.exact else "best trade-offs found"

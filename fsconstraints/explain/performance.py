@@ -5,11 +5,14 @@ from __future__ import annotations
 import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from fsconstraints.core.answer import Answer, Part
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True)
@@ -91,6 +94,20 @@ class Performance(Answer):
             "method": self.method,
             "notices": list(self.notices),
         }
+
+    def plot(self) -> Figure:
+        from fsconstraints.report.plots import ACCENT, SOFT, row_axes
+
+        labels = [*(f"Set {i + 1}" for i in range(len(self.sets))), "All features"]
+        title = f"{self.title} {self.metric} ({self.spread.lower()})"
+        figure, axes = row_axes(labels, title)
+        axes.axvline(self.all_features.value, color=SOFT, linestyle=":", linewidth=1)
+        for place, score in enumerate([*self.sets, self.all_features]):
+            colour = ACCENT if place < len(self.sets) else SOFT
+            if score.low is not None and score.high is not None:
+                axes.plot([score.low, score.high], [place, place], color=colour, linewidth=2)
+            axes.plot(score.value, place, "o", color=colour, markersize=7)
+        return figure
 
     def parts(self) -> Iterator[Part]:
         yield f"{self.title} {self.metric}, beside all features."

@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fsconstraints.core.answer import Answer, Part
 from fsconstraints.core.featureset import FeatureSet
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 SHOWN = 20
 
 
@@ -74,6 +76,17 @@ class Stability(Answer):
             "method": self.method,
             "notices": list(self.notices),
         }
+
+    def plot(self) -> Figure:
+        from fsconstraints.report.plots import ACCENT, SOFT, row_axes
+
+        shown = dict(list(self.frequencies.items())[:SHOWN])
+        figure, axes = row_axes(list(shown), "Share of resamples whose best set has the feature")
+        bars = axes.barh(range(len(shown)), list(shown.values()), height=0.6, color=ACCENT)
+        axes.bar_label(bars, fmt="{:.0%}", padding=4, color=SOFT, fontsize=9)
+        axes.set_xlim(0, 1.06)
+        axes.xaxis.set_major_formatter("{x:.0%}")
+        return figure
 
     def parts(self) -> Iterator[Part]:
         index = "unknown" if self.index is None else f"{self.index:.2f}"

@@ -1,16 +1,700 @@
-"""A table, a target and rules, and everything that can be asked of them."""
+"""`Problem`: a table, a target and rules, and everything that can be asked of them."""
 
-from fsconstraints.problem.resampling import Resampling
-from fsconstraints.problem.space import Space
-from fsconstraints.problem.why import Why
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import replace
+from typing import Any, Self
+
+from fsconstraints import dsl
+from fsconstraints.core.docstrings import documented
+from fsconstraints.core.errors import Error, Source, one_of, whole
+from fsconstraints.core.featureset import Catalog, FeatureSet
+from fsconstraints.core.result import Selection
+from fsconstraints.data.attributes import attribute_values
+from fsconstraints.dsl import evaluate
+from fsconstraints.evaluation.scorer import FunctionScorer
+from fsconstraints.explain import losses
+from fsconstraints.explain.audit import Audit
+from fsconstraints.explain.counting.count import Count, count_sets
+from fsconstraints.explain.diagnosis import Conflict, conflict_of
+from fsconstraints.explain.forced import Forced, forced
+from fsconstraints.explain.frontier import Frontier
+from fsconstraints.explain.impact import Impact
+from fsconstraints.explain.performance import Performance
+from fsconstraints.explain.recheck import Recheck, changes
+from fsconstraints.explain.review import Review, review
+from fsconstraints.explain.sampling import Sets
+from fsconstraints.explain.stability import Stability
+from fsconstraints.problem import queries, resampling, searching
+from fsconstraints.problem.facts import ProblemFacts
+from fsconstraints.problem.options import SearchOptions, TimeLimit
+from fsconstraints.problem.origin import origin_of
+from fsconstraints.problem.prepared import Names, Prepared, names_in, prepare
+from fsconstraints.quality import quality_from_scores
+from fsconstraints.report.result import Result
+from fsconstraints.runtime.clock import Clock, progress
+from fsconstraints.search.question import Size
 
 
-class Problem(Resampling, Why, Space):
+@documented
+class Problem:
     """Which features of `X` best predict `y`, within the rules?
 
-    `y`, `groups`, `time` and `sample_weight` are matched to the rows by position, or name a column
-    of `X`. `quality` is a name, an estimator's importances, given scores, or a `ModelScore`.
-    `rules` is text, a `Path`, rules built in Python, a function of a set, or a list of these.
-    `derived` adds a `FeatureEngineer`'s formulas as features, whose sources the rules see.
-    With a `holdout` share, sets are chosen on the other rows and scored on those.
+    Parameters
+    ----------
+    {X}
+    {y}
+    {rules}
+    {attributes}
+    {quality}
+    derived : fitted FeatureEngineer or its formulas, default=None
+        Adds the formulas as features. The rules see the columns that each is computed from.
+    {problem_task}
+    {ignore}
+    {groups}
+    {time}
+    sample_weight : array-like of shape (n_samples,), or the name of a column, default=None
+        How much each row counts. Only a model as the quality takes weights.
+    holdout : float, default=None
+        A share of the rows to hold out. Sets are chosen on the other rows and scored on these.
+    {random_state}
+    {n_jobs}
+
+    Attributes
+    ----------
+    catalog : Catalog
+        The features and their attributes.
+    task : {"classification", "regression"} or None
+        The kind of target. A problem without a table has none.
+    notices : list of str
+        What there is to know about the input, such as the columns that were left out.
     """
+
+    def __init__(
+        self,
+        X: Any,
+        y: Any,
+        rules: dsl.Rules = None,
+        attributes: Any = None,
+        quality: Any = "gain",
+        *,
+        derived: Any = None,
+        task: str | None = None,
+        ignore: Names | None = (),
+        groups: Any = None,
+        time: Any = None,
+        sample_weight: Any = None,
+        holdout: float | None = None,
+        random_state: int = 0,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self._hold(prepare(
+            X, y, rules, attributes, quality, derived, sample_weight, task=task,
+            ignore=() if ignore is None else ignore, groups=groups, time=time, holdout=holdout,
+            random_state=random_state, n_jobs=n_jobs,
+        ))  # fmt: skip
+
+    def _hold(self, prepared: Prepared) -> Self:
+        self._prepared, self.catalog, self.quality = prepared, prepared.catalog, prepared.quality
+        self.task, self.notices = prepared.task, prepared.notices
+        return self
+
+    @classmethod
+    @documented
+    def from_scores(
+        cls, relevance: Any, redundancy: Any = None, rules: dsl.Rules = None, attributes: Any = None
+    ) -> Self:
+        """Make a problem from scores that you already have, without a table.
+
+        Parameters
+        ----------
+        relevance : Series, mapping or array-like
+            The score of each feature. A set's quality is the sum of its scores.
+        redundancy : DataFrame or array of shape (n_features, n_features), default=None
+            How much each pair overlaps. With it, a set's quality is its mRMR.
+        {rules}
+        {attributes}
+
+        Returns
+        -------
+        Problem
+        """
+        columns, quality = quality_from_scores(relevance, redundancy)
+        program, (values, told) = dsl.load(rules), attribute_values(attributes, columns, ())
+        facts = ProblemFacts(Catalog(columns, values), None, quality)
+        return cls.__new__(cls)._hold(Prepared(facts, program, told))
+
+    @classmethod
+    @documented
+    def from_function(
+        cls,
+        names: Iterable[Hashable],
+        function: Callable[[FeatureSet], float],
+        rules: dsl.Rules = None,
+        attributes: Any = None,
+    ) -> Self:
+        """Make a problem whose quality is a function of a set, without a table.
+
+        Parameters
+        ----------
+        names : list of str
+            The features to choose from.
+        function : callable
+            Takes a `FeatureSet` and returns its quality. Higher is better.
+        {rules}
+        {attributes}
+
+        Returns
+        -------
+        Problem
+        """
+        if isinstance(names, str) or not (columns := list(map(str, names_in(names)))):
+            raise Error(f"Give the features as a list of their names, not as {names!r}.")
+        program, (values, told) = dsl.load(rules), attribute_values(attributes, columns, ())
+        catalog = Catalog(columns, values)
+        facts = ProblemFacts(catalog, None, FunctionScorer(catalog, function))
+        return cls.__new__(cls)._hold(Prepared(facts, program, told))
+
+    @property
+    def scores(self) -> dict[str, float]:
+        """Each feature's quality on its own, by name. Rules read it as `quality`."""
+        scores = self._prepared.facts.quality(self._prepared.bound.unfitted)
+        return {name: float(scores[self.catalog.index[name]]) for name in self.catalog.columns}
+
+    @documented
+    def alternatives(
+        self,
+        n_sets: int = 3,
+        size: Size = None,
+        tau: float = 0.5,
+        *,
+        search: str = "sequential",
+        distance: str = "dice",
+        over: Any = None,
+        away_from: Iterable[Names | Selection] | None = (),
+        solver: str = "auto",
+        time_limit: TimeLimit = "auto",
+        method: Any = "marlfs",
+        evaluations: int | None = None,
+        random_state: int = 0,
+        checkpoint: str | os.PathLike[str] | None = None,
+        cheapest: object = None,
+        within: float | None = None,
+    ) -> Result:
+        """Find the best valid sets that differ from each other.
+
+        Parameters
+        ----------
+        n_sets : int, default=3
+            How many sets to find.
+        {size}
+        {tau}
+        {search}
+        {distance}
+        {over}
+        {away_from}
+        {solver}
+        {search_time_limit}
+        {method}
+        {search_evaluations}
+        {random_state}
+        {checkpoint}
+        {cheapest}
+        {within}
+
+        Returns
+        -------
+        Result
+            The sets. If there are fewer than `n_sets`, its `stop` and `notices` say why.
+        """
+        options = SearchOptions(
+            n_sets, size, tau, search, distance, over, self._prepared.feature_sets(away_from),
+            solver, time_limit, method, evaluations, random_state, checkpoint, cheapest, within,
+        )  # fmt: skip
+        return searching.alternatives(self._prepared, options)
+
+    @documented
+    def best(self, size: Size = None, **options: Any) -> Selection:
+        """Find the one best valid set. `alternatives(1)` gives it with notices, and after Ctrl-C.
+
+        Parameters
+        ----------
+        {size}
+        {options}
+
+        Returns
+        -------
+        Selection
+        """
+        return _finished(self.alternatives(1, size, **options))[0]
+
+    @documented
+    def export(
+        self,
+        format: str = "smtlib",
+        n_sets: int = 1,
+        size: Size = None,
+        tau: float = 0.5,
+        *,
+        search: str = "sum",
+        distance: str = "dice",
+        over: Any = None,
+        away_from: Iterable[Names | Selection] | None = (),
+        time_limit: float | None = 60,
+    ) -> str:
+        """Write the search as text for another solver. Several sets are searched for at once.
+
+        Parameters
+        ----------
+        format : {"smtlib", "lp"}, default="smtlib"
+            The language of the text.
+        n_sets : int, default=1
+            How many sets the solver is to find.
+        {size}
+        {tau}
+        search : {"sum", "min"}, default="sum"
+            Whether to maximise the sum of the sets' objectives, or the lowest.
+        {distance}
+        {over}
+        {away_from}
+        {query_time_limit}
+
+        Returns
+        -------
+        str
+        """
+        from fsconstraints.search.export import FORMATS, exported
+
+        self._prepared.needs_white_box("An export")
+        one_of("format", format, tuple(FORMATS))
+        summed = one_of("search for an export", search, ("sum", "min")) == "sum"
+        clock, given = Clock(time_limit), self._prepared.feature_sets(away_from)
+        options = SearchOptions(n_sets, size, tau, distance=distance, over=over, away_from=given)
+        return exported(searching.request_of(self._prepared, options, clock), summed, format, clock)
+
+    @documented
+    def check(self, features: Names | Selection) -> list[Source]:
+        """List the rules that a set breaks.
+
+        Parameters
+        ----------
+        {features}
+
+        Returns
+        -------
+        list of Source
+            Each broken rule as it was written. A valid set gives an empty list.
+        """
+        chosen = self._prepared.feature_set(features)
+        return [rule.source for rule in evaluate.broken(self._prepared.bound.rules, chosen)]
+
+    @documented
+    def audit(self, features: Names | Selection, size: Size = None) -> Audit:
+        """Check a set against each rule.
+
+        Parameters
+        ----------
+        {features}
+        {checked_size}
+
+        Returns
+        -------
+        Audit
+            Each rule as kept or broken, with its slack and the items of each sum.
+        """
+        return queries.audited(self._prepared, self._prepared.feature_set(features), size)
+
+    @documented
+    def recheck(self, result: Result, size: Size = None) -> Recheck:
+        """Check an earlier result against this problem's table and rules.
+
+        Parameters
+        ----------
+        result : Result
+            From a search, or from `load_result`.
+        {checked_size}
+
+        Returns
+        -------
+        Recheck
+            Which sets are still valid, and which inputs have changed since.
+        """
+        if not isinstance(result, Result):
+            raise Error("recheck takes a result. Open a saved one with fsconstraints.load_result.")
+        sets = tuple(queries.rechecked(self._prepared, tuple(s.features), size) for s in result)
+        return Recheck(sets, changes(result.origin, origin_of(self._prepared)))
+
+    @documented
+    def review(self, size: Size = None, *, time_limit: float | None = 60) -> Review:
+        """Show what the rules mean for this table.
+
+        Parameters
+        ----------
+        {checked_size}
+        {query_time_limit}
+
+        Returns
+        -------
+        Review
+            What the rules expanded to, which of them the others imply, and any conflict.
+        """
+        clock = Clock(time_limit)
+        return review(self._prepared.as_given(size, clock), self._prepared.bound, clock)
+
+    @documented
+    def conflict(
+        self,
+        n_sets: int = 1,
+        size: Size = None,
+        tau: float = 0.5,
+        *,
+        distance: str = "dice",
+        over: Any = None,
+        away_from: Iterable[Names | Selection] | None = (),
+        time_limit: float | None = 60,
+    ) -> Conflict:
+        """Explain why no such alternatives exist.
+
+        Parameters
+        ----------
+        n_sets : int, default=1
+            How many sets are wanted.
+        {size}
+        {tau}
+        {distance}
+        {over}
+        {away_from}
+        {query_time_limit}
+
+        Returns
+        -------
+        Conflict
+            The rules that clash, and the smallest repairs. It is false if the sets do exist.
+        """
+        clock, given = Clock(time_limit), self._prepared.feature_sets(away_from)
+        options = SearchOptions(n_sets, size, tau, distance=distance, over=over, away_from=given)
+        return conflict_of(searching.request_of(self._prepared, options, clock), clock)
+
+    @documented
+    def forced(self, size: Size = None, *, time_limit: float | None = 60) -> Forced:
+        """Find the features that are in every valid set, and those that are in none.
+
+        Parameters
+        ----------
+        {size}
+        {query_time_limit}
+
+        Returns
+        -------
+        Forced
+            Both kinds of feature, with the rules responsible.
+        """
+        clock = Clock(time_limit)
+        return forced(self._prepared.at(size, clock), self._prepared.unscored, clock)
+
+    @documented
+    def why_not(
+        self, feature: Hashable, size: Size = None, *, time_limit: float | None = 60
+    ) -> losses.WhyNot:
+        """Explain why a feature is not in the best set.
+
+        Parameters
+        ----------
+        feature : str
+            The feature's name.
+        {size}
+        {query_time_limit}
+
+        Returns
+        -------
+        WhyNot
+            The rules that exclude it, or else the best set that has it and that set's loss.
+        """
+        self._prepared.needs_white_box("why_not")
+        number, clock = self._prepared.feature(feature), Clock(time_limit)
+        question = self._prepared.at(size, clock)
+        return losses.why_not(question, number, self._prepared.unscored, clock)
+
+    @documented
+    def substitutes(
+        self, feature: Hashable, size: Size = None, *, n: int = 3, time_limit: float | None = 60
+    ) -> losses.Substitutes:
+        """Find ways to do without a feature.
+
+        Parameters
+        ----------
+        feature : str
+            The feature's name.
+        {size}
+        n : int, default=3
+            The most ways to find.
+        {query_time_limit}
+
+        Returns
+        -------
+        Substitutes
+            What takes the feature's place in each, and at what loss.
+        """
+        self._prepared.needs_white_box("substitutes")
+        n = whole("The number of substitutes", n)
+        number, clock = self._prepared.feature(feature), Clock(time_limit)
+        question = self._prepared.at(size, clock)
+        return losses.substitutes(question, number, n, self._prepared.unscored, clock)
+
+    @documented
+    def impact(self, size: Size = None, *, time_limit: float | None = 60) -> Impact:
+        """Measure what each rule costs.
+
+        Parameters
+        ----------
+        {size}
+        {query_time_limit}
+
+        Returns
+        -------
+        Impact
+            For each rule, the quality that it costs and the share of sets that it prunes.
+        """
+        return queries.rule_impact(self._prepared, size, Clock(time_limit))
+
+    @documented
+    def frontier(
+        self,
+        attribute: object = "cost",
+        size: Size = None,
+        *,
+        time_limit: TimeLimit = "auto",
+        method: Any = "marlfs",
+        evaluations: int | None = None,
+        random_state: int = 0,
+        checkpoint: str | os.PathLike[str] | None = None,
+    ) -> Frontier:
+        """Find the best set at each cost.
+
+        A black box's frontier also has the sets that this problem scored earlier, and with
+        `evaluations=0` only those.
+
+        Parameters
+        ----------
+        attribute : str, default="cost"
+            The cost: the label of a budget, an attribute to add up, "size", or a number in the
+            rule language. A budget that is named by its label is lifted. All other rules hold.
+        {size}
+        {search_time_limit}
+        {method}
+        {search_evaluations}
+        {random_state}
+        {checkpoint}
+
+        Returns
+        -------
+        Frontier
+            Every set that no other beats on both objective and cost, cheapest first.
+        """
+        options = SearchOptions(
+            size=size, time_limit=time_limit, method=method, evaluations=evaluations,
+            random_state=random_state, checkpoint=checkpoint,
+        )  # fmt: skip
+        return searching.frontier(self._prepared, attribute, options)
+
+    @documented
+    def count(
+        self, size: Size = None, *, time_limit: float | None = 60, random_state: int = 0
+    ) -> Count:
+        """Count the valid sets.
+
+        Parameters
+        ----------
+        {size}
+        {query_time_limit}
+        {random_state}
+
+        Returns
+        -------
+        Count
+            The exact number if that is quick to find, or else an estimate with an interval.
+        """
+        clock, seed = Clock(time_limit), whole("random_state", random_state, 0)
+        question = self._prepared.at(size, clock)
+        progress.info("Counting the valid sets")
+        return replace(count_sets(question, clock, seed), notices=question.notices)
+
+    @documented
+    def valid_sets(
+        self, size: Size = None, limit: int = 1000, *, time_limit: float | None = 60
+    ) -> Sets[FeatureSet]:
+        """List valid sets, in no special order.
+
+        Parameters
+        ----------
+        {size}
+        limit : int, default=1000
+            The most sets to list.
+        {query_time_limit}
+
+        Returns
+        -------
+        Sets of FeatureSet
+            The sets, and whether there are no others.
+        """
+        return queries.valid_sets(self._prepared, size, limit, Clock(time_limit))
+
+    @documented
+    def sample(
+        self, n: int, size: Size = None, *, random_state: int = 0, time_limit: float | None = 60
+    ) -> Sets[FeatureSet]:
+        """Draw different valid sets at random.
+
+        Parameters
+        ----------
+        n : int
+            How many sets to draw. If there are fewer, all are returned.
+        {size}
+        {random_state}
+        {query_time_limit}
+
+        Returns
+        -------
+        Sets of FeatureSet
+            The sets, and whether they were drawn uniformly.
+        """
+        return queries.sample(self._prepared, n, size, random_state, Clock(time_limit))
+
+    @documented
+    def near_best(
+        self, share: float, size: Size = None, limit: int = 1000, *, time_limit: float | None = 60
+    ) -> Sets[Selection]:
+        """List every valid set that is nearly as good as the best.
+
+        Parameters
+        ----------
+        share : float
+            How far a set may fall short of the best objective, such as 0.05 for 5%.
+        {size}
+        limit : int, default=1000
+            The most sets to list.
+        {query_time_limit}
+
+        Returns
+        -------
+        Sets of Selection
+            The sets, best first, and whether there are no others.
+        """
+        return queries.near_best(self._prepared, share, size, limit, Clock(time_limit))
+
+    @documented
+    def held_out(
+        self, sets: Iterable[Names | Selection], *, time_limit: float | None = 60
+    ) -> Performance:
+        """Score a model of each set on the held-out rows.
+
+        Parameters
+        ----------
+        sets : Result, or a list of sets
+            Each set is a list of names, a `FeatureSet` or a `Selection`.
+        {query_time_limit}
+
+        Returns
+        -------
+        Performance
+            Each score beside that of all features, with an interval from resampling the rows.
+        """
+        return resampling.held_out(self._prepared, sets, Clock(time_limit))
+
+    @documented
+    def cross_validate(
+        self,
+        size: Size = None,
+        n_sets: int = 1,
+        folds: int = 5,
+        *,
+        time_limit: float | None = 60,
+        **options: Any,
+    ) -> Performance:
+        """Score the whole procedure: each fold selects its own sets, and tests a model of them.
+
+        Parameters
+        ----------
+        {size}
+        n_sets : int, default=1
+            How many sets each fold selects.
+        folds : int, default=5
+            The number of folds. Held-out rows take no part.
+        {query_time_limit}
+        {options}
+
+        Returns
+        -------
+        Performance
+            The mean score of each place beside that of all features, with the range of the folds.
+        """
+        search = self._prepared.options(n_sets=n_sets, size=size, **options)
+        return resampling.cross_validate(self._prepared, search, folds, Clock(time_limit))
+
+    @documented
+    def stability(
+        self,
+        size: Size = None,
+        n_resamples: int = 30,
+        *,
+        share: float = 0.5,
+        time_limit: float | None = 60,
+        **options: Any,
+    ) -> Stability:
+        """Repeat the selection on random parts of the training rows.
+
+        The quality and the rules that read the data are fitted again each time.
+
+        Parameters
+        ----------
+        {size}
+        n_resamples : int, default=30
+            How often to repeat it.
+        share : float, default=0.5
+            The share of the rows in each resample.
+        {query_time_limit}
+        {options}
+
+        Returns
+        -------
+        Stability
+            How often each feature is in the best set.
+        """
+        search = self._prepared.options(size=size, **options)
+        return resampling.stability(self._prepared, search, n_resamples, share, Clock(time_limit))
+
+    @documented
+    def report(
+        self, path: str | os.PathLike[str], *, section_time_limit: float | None = 10, **options: Any
+    ) -> Result:
+        """Find alternatives, and write them with their reasons to one HTML page.
+
+        Parameters
+        ----------
+        path : str or Path
+            The file to write. Its name ends in .html.
+        section_time_limit : float or None, default=10
+            The seconds for each section that needs further searches or models.
+        {options}
+
+        Returns
+        -------
+        Result
+            What `alternatives(**options)` found.
+        """
+        from fsconstraints.problem.page import write_report
+        from fsconstraints.report.html import report_path
+
+        options["away_from"] = self._prepared.feature_sets(options.get("away_from"))
+        target, result = report_path(path), _finished(self.alternatives(**options))
+        write_report(target, self._prepared, result, options, section_time_limit)
+        return result
+
+
+def _finished(result: Result) -> Result:
+    """Pass Ctrl-C on, where the caller could not tell that the search was cut short."""
+    if result.stop == "interrupted":
+        raise KeyboardInterrupt
+    return result

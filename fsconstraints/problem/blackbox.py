@@ -1,34 +1,34 @@
-"""A problem's searches when its quality is a black box, from a request to a checked result."""
+"""The searches for a black box: a quality that can only be evaluated, one set at a time."""
 
 from __future__ import annotations
 
 import functools
 import math
-import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
 
 from fsconstraints.core.errors import Error, OutOfTime, one_of, whole
-from fsconstraints.core.result import Result, Selection
+from fsconstraints.core.result import Priced, Selection
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.dsl import evaluate
-from fsconstraints.evaluation.scorer import Features, Trial
+from fsconstraints.evaluation.scorer import Features
 from fsconstraints.explain import shortage
-from fsconstraints.explain.cost import Cost, Priced
+from fsconstraints.explain.cost import Cost
 from fsconstraints.explain.frontier import Frontier
-from fsconstraints.explain.joint import witness
+from fsconstraints.explain.joint import one_set, witness
 from fsconstraints.explain.wording import amount, counted
 from fsconstraints.io.fingerprint import fingerprint
-from fsconstraints.problem.base import Base
-from fsconstraints.problem.costs import Costed, Thrifty
+from fsconstraints.problem.costs import CheapestSearch, FrontierSearch
 from fsconstraints.problem.methods import method_named
-from fsconstraints.problem.notices import on_stop
+from fsconstraints.problem.notices import SECONDS_TO_EXPLAIN, on_stop
+from fsconstraints.problem.options import SearchOptions
+from fsconstraints.problem.prepared import Prepared
 from fsconstraints.quality import Quality, fit_quality
+from fsconstraints.report.result import Result
 from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.blackbox.alternatives import SEARCHES, Alternatives
 from fsconstraints.search.blackbox.checkpoint import Checkpoint
@@ -36,10 +36,10 @@ from fsconstraints.search.blackbox.greedy import Greedy
 from fsconstraints.search.blackbox.score_cache import ScoreCache
 from fsconstraints.search.blackbox.stage import Method, Setting
 from fsconstraints.search.blackbox.staged import StagedSearch
+from fsconstraints.search.question import Question
 from fsconstraints.search.request import Found, Request
 
 _FOR_ONE, _FOR_EACH_MORE, _FOR_A_FRONTIER = 100, 50, 300
-SECONDS_TO_EXPLAIN = 5
 _SECONDS_TO_SOLVE = 60
 """For a question about the rules alone, where the search has no time limit."""
 _SECONDS_TO_LOAD = 2
@@ -49,33 +49,20 @@ _CELLS_A_SECOND, _FEWEST_ROWS = 50_000, 200
 """For each second of the time limit, the features are measured on this many cells."""
 
 
-@dataclass(frozen=True)
-class Effort:
-    """The options that only a black box takes."""
+class BlackBoxSearcher:
+    """One call's search of a quality that can only be evaluated. Its clock starts when it is made.
 
-    method: Any = "marlfs"
-    evaluations: int | None = None
-    checkpoint: str | os.PathLike[str] | None = None
+    The evaluations limit it, so by default it has no time limit.
+    """
 
-    def refuse(self) -> None:
-        if given := [name for name, value in vars(self).items() if value != getattr(Effort, name)]:
-            raise Error(
-                f'{given[0]} is for a black-box quality, such as quality="model" '
-                "(--quality model). This quality is searched exactly."
-            )
+    def __init__(self, prepared: Prepared, options: SearchOptions) -> None:
+        self.prepared, self.options = prepared, options
+        self.clock = Clock(None if options.time_limit == "auto" else options.time_limit)
 
-    def allowed(self, default: int, least: int) -> int:
-        asked = default if self.evaluations is None else self.evaluations
-        return whole("evaluations", asked, least)
-
-
-class BlackBox(Base):
-    def _scored_alternatives(
-        self, request: Request, search: str, effort: Effort, seed: int, clock: Clock
-    ) -> Result:
-        one_of("search for a black box", search, SEARCHES)
-        budget = effort.allowed(_FOR_ONE + _FOR_EACH_MORE * (request.n_sets - 1), request.n_sets)
-        staged = self._staged_search(request, effort, budget, seed, clock)
+    def alternatives(self, request: Request) -> Result:
+        search, clock = one_of("search for a black box", self.options.search, SEARCHES), self.clock
+        default = _FOR_ONE + _FOR_EACH_MORE * (request.n_sets - 1)
+        staged = self._staged_search(request, default, request.n_sets)
 
         def any_combination(n_sets: int) -> list[Features] | None:
             found = witness(replace(request, n_sets=n_sets), clock.share(at_most=_SECONDS_TO_SOLVE))
@@ -85,72 +72,72 @@ class BlackBox(Base):
         with staged.running():
             alternatives.run()
         self._gather(staged)
-        team, certain = alternatives.chosen()
+        sets, certain = alternatives.chosen()
         exhausted = alternatives.exhausted and certain
-        result = self._scored_result(staged, request, team, certain, exhausted)
+        result = self._result(staged, request, sets, certain, exhausted)
         if result.stop == "exhausted":
             to_explain = clock.share(at_most=SECONDS_TO_EXPLAIN)
-            found = [Found(features, 0) for features in team]
+            found = [Found(features, 0) for features in sets]
             result.notices.append(shortage.why_no_more(request, found, to_explain))
         return result
 
-    def _scored_cheapest(
-        self, request: Request, cost: Cost, share: Fraction, effort: Effort, seed: int, clock: Clock
-    ) -> Result:
-        budget = effort.allowed(_FOR_ONE * (request.n_sets + 1), request.n_sets)
-        staged = self._staged_search(replace(request, away_from=()), effort, budget, seed, clock)
-        search = Thrifty(staged, cost, share, request.away_from)
+    def cheapest(self, request: Request, cost: Cost, share: Fraction) -> Result:
+        default = _FOR_ONE * (request.n_sets + 1)
+        staged = self._staged_search(replace(request, away_from=()), default, request.n_sets)
+        search = CheapestSearch(staged, cost, share, request.away_from)
         with staged.running():
             search.run()
         self._gather(staged)
-        near, team = f"within {float(share * 100):g}% of the best score", search.team()
+        near, sets = f"within {float(share * 100):g}% of the best score", search.chosen()
         none = f"scored set {near} is far enough from"
         advice = "Raise within or lower tau." if staged.proven else "Raise within or evaluations."
-        if not team and staged.stop == "complete":
+        if not sets and staged.stop == "complete":
             raise Error(f"No {none} the given sets. {advice}")
-        result = self._scored_result(staged, request, team, True, staged.proven)
-        sets = tuple(Priced.of(each, cost.of(each.features)) for each in result)
+        result = self._result(staged, request, sets, True, staged.proven)
+        priced = tuple(Priced.of(each, cost.of(each.features)) for each in result)
         top, value = staged.scored()[0]
         result.notices.append(
-            f"Chosen for the lowest {cost.name} ({', '.join(amount(s.cost) for s in sets)}) "
+            f"Chosen for the lowest {cost.name} ({', '.join(amount(s.cost) for s in priced)}) "
             f"{near}. The best set scored has {value:.4g} at {amount(search.price(top))}."
         )
-        if len(team) < request.n_sets:
+        if len(sets) < request.n_sets:
             result.notices.append(f"No other {none} the rest. {advice}")
-        return replace(result, sets=sets)
+        return replace(result, sets=priced)
 
-    def _scored_frontier(
-        self, request: Request, cost: Cost, effort: Effort, seed: int, clock: Clock
-    ) -> Frontier:
-        budget = effort.allowed(_FOR_A_FRONTIER, 0 if self._trials else 1)
-        staged = self._staged_search(request, effort, budget, seed, clock)
-        search = Costed(staged, cost)
+    def frontier(self, question: Question, cost: Cost) -> Frontier:
+        least = 0 if self.prepared.trials else 1
+        staged = self._staged_search(one_set(question), _FOR_A_FRONTIER, least)
+        search = FrontierSearch(staged, cost)
         with staged.running():
-            if budget:
+            if staged.evaluations:
                 search.sweep()
-        staged.cache.adopt(self._trials.values())
+        staged.cache.adopt(self.prepared.trials.values())
         self._gather(staged)
         pairs = [(_selection(staged, s, True), search.price(s)) for s, _ in staged.scored()]
         told = [f"The frontier is drawn from {counted(staged.cache.spent, 'scored set')}."]
         return Frontier.of(pairs, cost.name, staged.stop, [*told, *_notices(staged)])
 
-    def _staged_search(
-        self, request: Request, effort: Effort, evaluations: int, seed: int, clock: Clock
-    ) -> StagedSearch:
-        scorer, question = self._facts.scorer, request.question
+    def _staged_search(self, request: Request, default: int, least: int) -> StagedSearch:
+        """`default` and `least` are numbers of evaluations."""
+        prepared, options, clock = self.prepared, self.options, self.clock
+        scorer, question, catalog = prepared.facts.scorer, request.question, prepared.catalog
         assert scorer is not None
-        seed = whole("random_state", seed, 0)
-        build, memory, notices = method_named(effort.method), None, list[str]()
-        if effort.checkpoint is not None:
-            memory = Checkpoint(effort.checkpoint, self.catalog, scorer, self._rules_digest())
-            rules, numbered = self._bound.rules, self.catalog.numbered
+        asked = default if options.evaluations is None else options.evaluations
+        evaluations = whole("evaluations", asked, least)
+        seed = whole("random_state", options.random_state, 0)
+        build, memory, notices = method_named(options.method), None, list[str]()
+        if options.checkpoint is not None:
+            statements = sorted(entry.source.text for entry in prepared.program.entries)
+            digest = fingerprint(statements, catalog.attributes)
+            memory = Checkpoint(options.checkpoint, catalog, scorer, digest)
+            rules, numbered = prepared.bound.rules, catalog.numbered
             memory.verify(lambda features: not evaluate.broken(rules, numbered(features)), clock)
             notices += memory.notices
-        setting = Setting(question, *self._measures(clock), int(seed), evaluations)
+        setting = Setting(question, *self._measures(), seed, evaluations)
         cache = ScoreCache(question, scorer, clock, memory)
 
         def method() -> Method:
-            loaded = effort.method != Effort.method or "torch" in sys.modules
+            loaded = options.method != SearchOptions.method or "torch" in sys.modules
             if loaded or clock.remaining > _SECONDS_TO_LOAD:
                 return build(setting)
             notices.append("Time was too short to load the agents, so the search was greedy.")
@@ -158,32 +145,25 @@ class BlackBox(Base):
 
         return StagedSearch(request, cache, method, evaluations, clock, notices)
 
-    def _measures(self, clock: Clock) -> tuple[Dataset | None, Callable[[str], Quality]]:
+    def _measures(self) -> tuple[Dataset | None, Callable[[str], Quality]]:
         """The rows and white-box qualities that guide a method: a sample, if time is short."""
-        dataset, unfitted = self._facts.dataset, self._bound.unfitted
-        if dataset is not None and clock.remaining < math.inf:
+        facts, clock, unfitted = self.prepared.facts, self.clock, self.prepared.bound.unfitted
+        if (dataset := facts.dataset) is not None and clock.remaining < math.inf:
             classes = dataset.target.classes
             trees = 1 if classes is None or len(classes) == 2 else len(classes)
             cells = _CELLS_A_SECOND * round(clock.elapsed + clock.remaining, 1)
-            most = max(_FEWEST_ROWS, int(cells / trees / len(self.catalog)))
+            most = max(_FEWEST_ROWS, int(cells / trees / len(facts.catalog)))
             if most < len(dataset.train):
                 drawn = np.random.default_rng(dataset.random_state).permutation(dataset.train)
                 sample = dataset.subset(np.sort(drawn[:most]))
                 return sample, functools.cache(lambda name: fit_quality(name, sample, unfitted))
-        return dataset and dataset.training(), lambda name: self._facts.white_box(name, unfitted)
-
-    def _rules_digest(self) -> str:
-        statements = sorted(entry.source.text for entry in self._program.entries)
-        return fingerprint(statements, self.catalog.attributes)
+        return dataset and dataset.training(), lambda name: facts.white_box(name, unfitted)
 
     def _gather(self, staged: StagedSearch) -> None:
         """Add what only the checkpoint knows, and keep it all. Without any set, say why."""
         cache = staged.cache
         cache.adopt(cache.memory.values())
-        trials: dict[Features, Trial] = {
-            features: entry.trial for features, entry in cache.entries.items() if entry.complete
-        }
-        self._trials |= trials
+        self.prepared.trials |= {s: e.trial for s, e in cache.entries.items() if e.complete}
         if staged.scored():
             return
         if staged.stop == "interrupted":
@@ -200,29 +180,29 @@ class BlackBox(Base):
             raise Error("None of the sets scored so far has this size. Allow some evaluations.")
         raise shortage.no_set(staged.request, staged.clock.share(at_most=_SECONDS_TO_SOLVE))
 
-    def _scored_result(
+    def _result(
         self,
         staged: StagedSearch,
         request: Request,
-        team: Sequence[Features],
+        sets: Sequence[Features],
         certain: bool,
         exhausted: bool,
     ) -> Result:
-        request.check_apart(team)
-        if not team:
+        request.check_apart(sets)
+        if not sets:
             cut_short = OutOfTime("The time limit passed before a set was found. Allow more time.")
             raise KeyboardInterrupt if staged.stop == "interrupted" else cut_short
         cache, stop = staged.cache, staged.stop
-        if stop == "complete" and len(team) < request.n_sets:
+        if stop == "complete" and len(sets) < request.n_sets:
             stop = "exhausted" if exhausted else "evaluations"
-        told = [*self.notices, *request.question.notices, *_notices(staged)]
-        told += on_stop(stop, len(team), request.n_sets, " Better sets may exist.")
+        told = [*self.prepared.notices, *request.question.notices, *_notices(staged)]
+        told += on_stop(stop, len(sets), request.n_sets, " Better sets may exist.")
         return Result(
-            tuple(_selection(staged, features, certain) for features in team),
+            tuple(_selection(staged, features, certain) for features in sets),
             stop,
             told,
             cache.scorer.name,
-            task=self.task,
+            task=self.prepared.task,
             seconds=staged.clock.elapsed,
             evaluations=cache.spent,
             failures=len(cache.failures),

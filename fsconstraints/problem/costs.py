@@ -9,14 +9,16 @@ from fsconstraints.core.errors import Source
 from fsconstraints.dsl.logic import Compare, Rule, Sum
 from fsconstraints.evaluation.scorer import Features
 from fsconstraints.explain.cost import Cost
-from fsconstraints.search.blackbox.combinations import greedy_combination
+from fsconstraints.search.blackbox.alternatives import greedy_combination
 from fsconstraints.search.blackbox.staged import StagedSearch
 
 _LEVELS = 8
 _HALVINGS = 4
 
 
-class Costed:
+class FrontierSearch:
+    """Spreads the evaluations over the range of costs."""
+
     def __init__(self, staged: StagedSearch, cost: Cost) -> None:
         self.staged, self.cost = staged, cost
 
@@ -46,10 +48,10 @@ class Costed:
         return self.staged.run_stage(self.staged.stage(others, [rule]), share)
 
 
-class Thrifty(Costed):
+class CheapestSearch(FrontierSearch):
     """The cheapest alternatives within a share of the best value, wherever that set lies.
 
-    So the staged knows nothing of the sets to keep away from.
+    The best set may lie close to those to keep away from, so only this class knows them.
     """
 
     def __init__(
@@ -66,7 +68,7 @@ class Thrifty(Costed):
             self._fill(place, (n_sets - place) * _HALVINGS)
         staged.settle(staged.whole, self._good_enough())
 
-    def team(self) -> list[Features]:
+    def chosen(self) -> list[Features]:
         least, distance = self._good_enough(), self.staged.request.distance
         good = [features for features, value in self.staged.scored() if value >= least]
         far = [s for s in good if all(distance.apart(s, other) for other in self._given)]
@@ -80,13 +82,13 @@ class Thrifty(Costed):
         """Halve the range of costs. The last stage asks for anything cheaper at all."""
         bottom = self.cost.least
         for stage in range(_HALVINGS):
-            team, share = self.team(), 1 / (stages_left - stage)
-            others = [*self._given, *team[:place]]
-            if len(team) <= place:
+            chosen, share = self.chosen(), 1 / (stages_left - stage)
+            others = [*self._given, *chosen[:place]]
+            if len(chosen) <= place:
                 self.staged.run_stage(self.staged.stage(others), share)
                 continue
-            price = self.price(team[place])
+            price = self.price(chosen[place])
             limit = price if stage == _HALVINGS - 1 else min(price, (bottom + price) / 2)
             self._below(limit, share, others)
-            if self.team()[place : place + 1] == [team[place]]:
+            if self.chosen()[place : place + 1] == [chosen[place]]:
                 bottom = limit

@@ -9,10 +9,10 @@ import pandas as pd
 
 from fsconstraints import dsl
 from fsconstraints.core.errors import Error
+from fsconstraints.core.text import listed
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.splits import Split
 from fsconstraints.data.table import as_frame, type_column
-from fsconstraints.problem import notices
 from fsconstraints.problem.lineage import Carried, Sources, all_sources
 
 
@@ -27,7 +27,7 @@ class Derived(Protocol):
 
 
 def widened(X: Any, derived: Any) -> tuple[Any, Sources]:
-    """The table may hold the derived columns already, as one that `engineer` wrote does."""
+    """The table with the derived columns, which it may hold already, and their sources."""
     if derived is None:
         return X, {}
     if isinstance(derived, Carried):
@@ -59,7 +59,7 @@ def checked_sources(
     ):
         dataset.notices.append(
             "These columns are named as formulas of others, so the rules see their sources: "
-            f"{notices.listed(named)}."
+            f"{listed(named)}."
         )
     sources = taking_part(sources, dataset)
     if sources and len(dataset.test):

@@ -17,7 +17,7 @@ from fsconstraints.evaluation.scorer import FunctionScorer, Scorer
 from fsconstraints.evaluation.spec import ModelScore
 from fsconstraints.quality import Quality, fit_quality, shares_credit
 from fsconstraints.runtime.clock import progress
-from fsconstraints.search.reach import unreachable
+from fsconstraints.search.backbone import unreachable
 from fsconstraints.solvers.model import Model
 
 if TYPE_CHECKING:

@@ -27,6 +27,6 @@ def method_named(method: object) -> Callable[[Setting], Method]:
 
 def _agents(setting: Setting, config: MarlfsConfig) -> Method:
     require_torch("The agents need", ', or use method="greedy" (--method greedy)')
-    from fsconstraints.rl.marlfs import Marlfs
+    from fsconstraints.rl.marlfs.method import Marlfs
 
     return Marlfs(setting, config)

@@ -9,12 +9,14 @@ import numpy as np
 
 from fsconstraints.core.featureset import Catalog
 from fsconstraints.core.result import Selection, Stop
-from fsconstraints.core.text import listed as listed
+from fsconstraints.core.text import listed
 from fsconstraints.data.association import FEWEST_SHARED, Overlap
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.dsl.logic import Members, PairLimit, RuleSet, VifLimit
 from fsconstraints.quality.base import Quality
 
+SECONDS_TO_EXPLAIN = 5
+"""The most time to spend on saying why there are no more sets."""
 _PAIRS_SHOWN = 3
 _CUT_SHORT = {
     "time_limit": "The time limit passed",

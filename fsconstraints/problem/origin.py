@@ -7,39 +7,34 @@ import json
 import math
 import numbers
 import zlib
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-import fsconstraints
+from fsconstraints.core import __version__
 from fsconstraints.core.arrays import Floats
 from fsconstraints.core.errors import Error
 from fsconstraints.core.featureset import Catalog
 from fsconstraints.core.result import Deferred
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.table import encode, type_column
-from fsconstraints.dsl.program import Entry, Program
+from fsconstraints.dsl.program import Entry
 from fsconstraints.evaluation.spec import ModelScore
+from fsconstraints.problem.options import SearchOptions
+from fsconstraints.problem.prepared import Prepared
 
 
-def deferred_origin(
-    catalog: Catalog,
-    program: Program,
-    dataset: Dataset | None,
-    quality: object,
-    options: Mapping[str, object],
-) -> Deferred:
-    """Digests are slow, so they wait for their first use.
+def deferred_origin(prepared: Prepared, options: SearchOptions) -> Deferred:
+    """The record of a search, made on first use because digests are slow.
 
     If the user's array has been changed in place by then, the data's digest is unknown.
     """
-    searched = _checksum(dataset)
+    searched = _checksum(prepared.dataset)
 
     def origin() -> dict[str, Any]:
-        found = origin_of(catalog, program, dataset, quality, options)
-        if _checksum(dataset) != searched:
+        found = origin_of(prepared, options)
+        if _checksum(prepared.dataset) != searched:
             found["data"]["digest"] = None
         return found
 
@@ -47,7 +42,7 @@ def deferred_origin(
 
 
 def _checksum(dataset: Dataset | None) -> int:
-    """Of a table that shares its memory with the user's array, in one quick pass."""
+    """A quick checksum of a table that shares its memory with the user's array, or else 0."""
     if dataset is None or not dataset._from_array:
         return 0
     cells = dataset._frame.to_numpy()
@@ -56,31 +51,34 @@ def _checksum(dataset: Dataset | None) -> int:
     return zlib.crc32(cells.view(f"u{cells.itemsize}").sum(axis=1).tobytes())
 
 
-def origin_of(
-    catalog: Catalog,
-    program: Program,
-    dataset: Dataset | None,
-    quality: object = None,
-    options: Mapping[str, object] | None = None,
-) -> dict[str, Any]:
-    documents = {id(e.document): e.document for e in program.entries if isinstance(e, Entry)}
-    if isinstance(quality, ModelScore):
-        model = {"model": quality.named or quality.estimator, "scoring": quality.scoring}
-        folds = "given" if isinstance(quality.cv, list | tuple) else quality.cv
-        options = {**(options or {}), **model, "cv": folds}
+def _recorded(prepared: Prepared, options: SearchOptions) -> dict[str, Any]:
+    """The options that bear on this kind of quality, and the quality's model."""
+    unused = () if prepared.is_black_box else ("method", "evaluations", "random_state")
+    kept = {name: v for name, v in vars(options).items() if name not in ("checkpoint", *unused)}
+    kept["away_from"] = list(map(list, options.away_from))
+    if isinstance(quality := prepared.facts.asked_quality, ModelScore):
+        kept |= {"model": quality.named or quality.estimator, "scoring": quality.scoring}
+        kept["cv"] = "given" if isinstance(quality.cv, list | tuple) else quality.cv
     elif hasattr(quality, "fit"):
-        options = {**(options or {}), "model": quality}
-    if options is not None and dataset is not None and dataset.holdout:
-        options = {**options, "holdout": dataset.holdout}
+        kept["model"] = quality
+    if prepared.dataset is not None and prepared.dataset.holdout:
+        kept["holdout"] = prepared.dataset.holdout
+    return {name: _plain(value) for name, value in kept.items()}
+
+
+def origin_of(prepared: Prepared, options: SearchOptions | None = None) -> dict[str, Any]:
+    """The record of a problem's inputs and, if given, of a search's options."""
+    program, dataset = prepared.program, prepared.dataset
+    documents = {id(e.document): e.document for e in program.entries if isinstance(e, Entry)}
     return {
-        "library_version": fsconstraints.__version__,
+        "library_version": __version__,
         "rules": "\n".join(document.text.rstrip("\n") for document in documents.values()),
         "rule_files": [document.file for document in documents.values() if document.file],
         "predicates": [e.source.text for e in program.entries if not isinstance(e, Entry)],
-        "options": {name: _plain(value) for name, value in (options or {}).items()},
+        "options": _recorded(prepared, options) if options else {},
         "seed": None if dataset is None else dataset.random_state,
         "data": None if dataset is None else _data(dataset),
-        "attributes_digest": _attributes_digest(catalog),
+        "attributes_digest": _attributes_digest(prepared.catalog),
     }
 
 
@@ -116,7 +114,7 @@ def _data(dataset: Dataset) -> dict[str, Any]:
 
 
 def _column_digest(series: pd.Series[Any]) -> str:
-    """Of the values, whatever their dtype. Stored records depend on every step of this."""
+    """A digest of the values, whatever their dtype. Stored records depend on every step of this."""
     try:
         column = type_column(series)
     except Error:  # An ignored column may hold anything.

@@ -1,20 +1,19 @@
-"""A problem's questions that repeat the selection, or the scoring, on other rows."""
+"""The queries that repeat the selection, or the scoring, on other rows."""
 
 from __future__ import annotations
 
 import itertools
 import numbers
-import os
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, cast
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
 from fsconstraints.core.arrays import Ints
 from fsconstraints.core.errors import Error, Infeasible, OutOfTime, whole
-from fsconstraints.core.result import Result, Selection
+from fsconstraints.core.result import Selection
+from fsconstraints.core.text import listed
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.splits import resampling_units, subsample
 from fsconstraints.evaluation.model import bootstrap
@@ -23,15 +22,13 @@ from fsconstraints.explain import shortage
 from fsconstraints.explain.joint import one_set, witness
 from fsconstraints.explain.performance import Performance, Score
 from fsconstraints.explain.stability import Stability
-from fsconstraints.problem.base import Names
 from fsconstraints.problem.derived import check_unseen
-from fsconstraints.problem.notices import listed
-from fsconstraints.problem.searching import Searching
+from fsconstraints.problem.options import SearchOptions
+from fsconstraints.problem.prepared import Names, Prepared
+from fsconstraints.problem.searching import alternatives
+from fsconstraints.report.result import Result
 from fsconstraints.runtime.clock import Clock, progress
 from fsconstraints.search.question import Size
-
-if TYPE_CHECKING:
-    from fsconstraints.problem import Problem
 
 _DRAWS = 500
 _FEW_DRAWS = 40
@@ -65,212 +62,177 @@ class _Tally:
             yield f"In {self.unproven} {of} the sets are not proven to be the best: time ran out."
 
 
-class Resampling(Searching):
-    def stability(
-        self,
-        size: Size = None,
-        n_resamples: int = 30,
-        *,
-        share: float = 0.5,
-        time_limit: float | None = 60,
-        **options: Any,
-    ) -> Stability:
-        """How often each feature is in the best set, on random `share`s of the training rows.
+def stability(
+    prepared: Prepared, options: SearchOptions, n_resamples: int, share: float, clock: Clock
+) -> Stability:
+    """How often each feature is in the best set, on random shares of the training rows."""
+    dataset = _refittable(prepared, "Stability")
+    n_resamples = whole("n_resamples", n_resamples, 2)
+    if not (isinstance(share, numbers.Real) and 0 < share < 1):
+        raise Error(f"The share must be between 0 and 1, such as 0.5, not {share!r}.")
+    design, rng = dataset.design.take(dataset.train), _generator(dataset)
+    samples = (dataset.train[subsample(design, share, rng)] for _ in range(n_resamples))
+    tally = _Tally("resamples", n_resamples)
+    runs = _repeat(prepared, samples, replace(options, n_sets=1), tally, clock)
+    sets = tuple(result[0].features for _, result in runs)
+    if not sets:
+        _raise_cause(prepared, options.size, tally, clock)
+    named = prepared.facts.left_out & prepared.bound.named
+    candidates = {*prepared.usable, *named} - prepared.bound.unfitted
+    method = f"A resample repeats the whole selection on {share:.0%} of the training {design.unit}."
+    told = (*tally.notices(), *_on_copies(prepared))
+    return Stability(sets, len(tally.failures), len(candidates), method, told)
 
-        The quality and the rules that read the data are fitted anew each time.
-        `options` go to `alternatives`.
-        """
-        dataset, clock = self._refittable("Stability"), Clock(time_limit)
-        n_resamples = whole("n_resamples", n_resamples, 2)
-        if not (isinstance(share, numbers.Real) and 0 < share < 1):
-            raise Error(f"The share must be between 0 and 1, such as 0.5, not {share!r}.")
-        design, rng = dataset.design.take(dataset.train), _generator(dataset)
-        samples = (dataset.train[subsample(design, share, rng)] for _ in range(n_resamples))
-        tally = _Tally("resamples", int(n_resamples))
-        runs = self._repeat(samples, options | {"n_sets": 1, "size": size}, tally, clock)
-        sets = tuple(result[0].features for _, result in runs)
-        if not sets:
-            self._raise_cause(size, tally, clock)
-        candidates = {
-            *self._usable(),
-            *(self._facts.left_out & self._bound.named),
-        } - self._bound.unfitted
-        method = (
-            f"A resample repeats the whole selection on {share:.0%} of the training {design.unit}."
+
+def cross_validate(
+    prepared: Prepared, options: SearchOptions, folds: int, clock: Clock
+) -> Performance:
+    """The score of the whole procedure: each fold selects its own sets, and tests a model."""
+    dataset = _refittable(prepared, "Cross-validation")
+    splits = dataset.folds(folds, quiet=True)
+    told = [f"The rows allow only {len(splits)} folds."] if len(splits) < folds else []
+    told += check_unseen(prepared.formulas, dataset, splits[0]) if prepared.catalog.sources else []
+    varied = [split for split in splits if np.ptp(dataset.target.values[split[1]]) > 0]
+    tally = _Tally("folds", len(splits), constant=len(splits) - len(varied) if varied else 0)
+    splits = varied or splits
+    judge, scores = prepared.facts.judge, []
+    for i, result in _repeat(prepared, (train for train, _ in splits), options, tally, clock):
+        chosen = [prepared.usable, *(selection.features.numbers for selection in result)]
+        scores.append([judge.evaluate(each, *splits[i]).score for each in chosen])
+    if not scores:
+        _raise_cause(prepared, options.size, tally, clock)
+        raise Error(f"No fold could be scored. {' '.join(tally.notices())}")
+    ranks = [[f for f in scores if len(f) > k] for k in range(1, max(map(len, scores)))]
+    told += [
+        f"Set {k} was found in only {len(having)} of {len(scores)} folds."
+        for k, having in enumerate(ranks, 1)
+        if len(having) < len(scores)
+    ]
+    return Performance(
+        "Cross-validated",
+        judge.metric(splits[0][1]).name,
+        "Range of folds",
+        tuple(Score.of_folds([f[k] for f in having]) for k, having in enumerate(ranks, 1)),
+        Score.of_folds([fold[0] for fold in scores]),
+        tuple(Score.of_folds([f[k] - f[0] for f in have]) for k, have in enumerate(ranks, 1)),
+        f"Each of {len(scores)} folds selected its own sets and tested {judge.name} on other "
+        "rows. This scores the procedure, not one list of features.",
+        (*told, *tally.notices(), *_on_baseline(prepared), *_on_copies(prepared)),
+    )
+
+
+def held_out(prepared: Prepared, sets: Iterable[Names | Selection], clock: Clock) -> Performance:
+    """Each set's score on the held-out rows, with an interval from resampling those rows."""
+    dataset = prepared.facts.table("A held-out score")
+    if not len(dataset.test):
+        raise Error("No rows are held out. Give a holdout share, or use cross_validate.")
+    judge, models = prepared.facts.judge, []
+    for features in [prepared.usable, *(each.numbers for each in prepared.feature_sets(sets))]:
+        clock.check()
+        models.append(judge.evaluate(features, dataset.train, dataset.test))
+    design, rng = dataset.design.take(dataset.test), _generator(dataset)
+    units = resampling_units(design, rng)
+    drawn = bootstrap(dataset, models, units, rng)
+    enough = units.max() + 1 >= _FEW_UNITS
+    in_time = itertools.takewhile(lambda _: not clock.expired, drawn)
+    draws = list(filter(None, itertools.islice(in_time, _DRAWS if enough else 0)))
+    told = [] if enough else [f"There are too few held-out {design.unit} to give a spread."]
+    if enough and clock.expired:
+        told.append(f"Cut short by the time limit, after {len(draws)} of {_DRAWS} draws.")
+    table = np.array(draws if len(draws) >= _FEW_DRAWS else []).reshape(-1, len(models)).T
+    pairs = [(model.score, row) for model, row in zip(models, table, strict=True)]
+    (baseline, own), *others = pairs
+    return Performance(
+        "Held-out",
+        models[0].metric,
+        "95% interval",
+        tuple(Score.of_draws(score, row.tolist()) for score, row in others),
+        Score.of_draws(baseline, own.tolist()),
+        tuple(Score.of_draws(score - baseline, (row - own).tolist()) for score, row in others),
+        f"{judge.name[0].upper()}{judge.name[1:]} was fitted on {len(dataset.train):,} rows "
+        f"and tested on {len(dataset.test):,} others. The intervals resample the held-out "
+        f"{design.unit}.",
+        (*told, *_on_baseline(prepared)),
+    )
+
+
+def _on_baseline(prepared: Prepared) -> Iterator[str]:
+    if forbidden := prepared.catalog.in_table_order(prepared.bound.unfitted):
+        yield f"All features leaves out those that are forbidden: {listed(forbidden)}."
+
+
+def _on_copies(prepared: Prepared) -> list[str]:
+    """The notice of copied rows, unless the problem gave it when it was made."""
+    return [n for n in prepared.facts.table("Resampling").on_copies if n not in prepared.notices]
+
+
+def _refittable(prepared: Prepared, purpose: str) -> Dataset:
+    """The table, unless the quality has already seen rows that resampling must hide."""
+    dataset, quality = prepared.facts.table(purpose), prepared.facts.asked_quality
+    if isinstance(quality, pd.Series | Mapping):
+        raise Error(
+            f"{purpose} must measure the features again on other rows, which given scores "
+            "do not allow. Choose a quality by name, or pass an unfitted estimator."
         )
-        told = (*tally.notices(), *self._on_copies())
-        return Stability(sets, len(tally.failures), len(candidates), method, told)
-
-    def cross_validate(
-        self,
-        size: Size = None,
-        n_sets: int = 1,
-        folds: int = 5,
-        *,
-        time_limit: float | None = 60,
-        **options: Any,
-    ) -> Performance:
-        """The score of the whole procedure: each fold selects its own sets, and tests a model.
-
-        Held-out rows take no part. `options` go to `alternatives`.
-        """
-        dataset, clock = self._refittable("Cross-validation"), Clock(time_limit)
-        splits = dataset.folds(folds, quiet=True)
-        told = [f"The rows allow only {len(splits)} folds."] if len(splits) < folds else []
-        told += check_unseen(self._derived, dataset, splits[0]) if self.catalog.sources else []
-        varied = [split for split in splits if np.ptp(dataset.target.values[split[1]]) > 0]
-        tally = _Tally("folds", len(splits), constant=len(splits) - len(varied) if varied else 0)
-        splits = varied or splits
-        options |= {"n_sets": n_sets, "size": size}
-        judge, scores = self._facts.judge, []
-        for i, result in self._repeat((train for train, _ in splits), options, tally, clock):
-            chosen = [self._usable(), *(selection.features.numbers for selection in result)]
-            scores.append([judge.evaluate(each, *splits[i]).score for each in chosen])
-        if not scores:
-            self._raise_cause(size, tally, clock)
-            raise Error(f"No fold could be scored. {' '.join(tally.notices())}")
-        ranks = [[f for f in scores if len(f) > k] for k in range(1, max(map(len, scores)))]
-        told += [
-            f"Set {k} was found in only {len(having)} of {len(scores)} folds."
-            for k, having in enumerate(ranks, 1)
-            if len(having) < len(scores)
-        ]
-        return Performance(
-            "Cross-validated",
-            judge.metric(splits[0][1]).name,
-            "Range of folds",
-            tuple(Score.of_folds([f[k] for f in having]) for k, having in enumerate(ranks, 1)),
-            Score.of_folds([fold[0] for fold in scores]),
-            tuple(Score.of_folds([f[k] - f[0] for f in have]) for k, have in enumerate(ranks, 1)),
-            f"Each of {len(scores)} folds selected its own sets and tested {judge.name} on other "
-            "rows. This scores the procedure, not one list of features.",
-            (*told, *tally.notices(), *self._on_baseline(), *self._on_copies()),
+    if isinstance(quality, ModelScore) and isinstance(quality.cv, Iterable):
+        raise Error(
+            f"{purpose} must split other rows into folds, which given folds do not allow. "
+            "Give cv as a number or a splitter."
         )
+    if hasattr(quality, "fit"):
+        from fsconstraints.quality.estimator import is_fitted
 
-    def held_out(
-        self, sets: Iterable[Names | Selection], *, time_limit: float | None = 60
-    ) -> Performance:
-        """Each set's score on the held-out rows, with an interval from resampling those rows."""
-        dataset, clock = self._facts.table("A held-out score"), Clock(time_limit)
-        if not len(dataset.test):
-            raise Error("No rows are held out. Give a holdout share, or use cross_validate.")
-        judge, models = self._facts.judge, []
-        for features in [self._usable(), *(each.numbers for each in self._sets(sets))]:
-            clock.check()
-            models.append(judge.evaluate(features, dataset.train, dataset.test))
-        design, rng = dataset.design.take(dataset.test), _generator(dataset)
-        units = resampling_units(design, rng)
-        drawn = bootstrap(dataset, models, units, rng)
-        enough = units.max() + 1 >= _FEW_UNITS
-        in_time = itertools.takewhile(lambda _: not clock.expired, drawn)
-        draws = list(filter(None, itertools.islice(in_time, _DRAWS if enough else 0)))
-        told = [] if enough else [f"There are too few held-out {design.unit} to give a spread."]
-        if enough and clock.expired:
-            told.append(f"Cut short by the time limit, after {len(draws)} of {_DRAWS} draws.")
-        table = np.array(draws if len(draws) >= _FEW_DRAWS else []).reshape(-1, len(models)).T
-        pairs = [(model.score, row) for model, row in zip(models, table, strict=True)]
-        (baseline, own), *others = pairs
-        return Performance(
-            "Held-out",
-            models[0].metric,
-            "95% interval",
-            tuple(Score.of_draws(score, row.tolist()) for score, row in others),
-            Score.of_draws(baseline, own.tolist()),
-            tuple(Score.of_draws(score - baseline, (row - own).tolist()) for score, row in others),
-            f"{judge.name[0].upper()}{judge.name[1:]} was fitted on {len(dataset.train):,} rows "
-            f"and tested on {len(dataset.test):,} others. The intervals resample the held-out "
-            f"{design.unit}.",
-            (*told, *self._on_baseline()),
-        )
+        if is_fitted(quality):
+            raise Error(
+                f"{purpose} must fit the model again on other rows, but it was fitted "
+                "beforehand. Pass it unfitted."
+            )
+    return dataset
 
-    def report(
-        self, path: str | os.PathLike[str], *, section_time_limit: float | None = 10, **options: Any
-    ) -> Result:
-        """Find `alternatives(**options)`, and write them to one HTML page with their reasons."""
-        from fsconstraints.report.html import report_path, write_report
 
-        options["away_from"] = self._sets(options.get("away_from"))  # It may be an iterator.
-        target, result = report_path(path), self.alternatives(**options)
+def _repeat(
+    prepared: Prepared, samples: Iterable[Ints], options: SearchOptions, tally: _Tally, clock: Clock
+) -> Iterator[tuple[int, Result]]:
+    """The selection on each sample that has one, with the sample's position."""
+    target = prepared.facts.table("Resampling").target.values
+    if options.checkpoint is not None:
+        raise Error("A checkpoint serves one search, not its repeats on other rows. Drop it.")
+    prepared.at(options.size, clock)  # Refuses a bad size at once, and loads the kernels.
+    seconds_to_fit = 0.0
+    for i, rows in enumerate(samples):
+        if clock.remaining <= seconds_to_fit:  # A fit cannot be stopped once it has begun.
+            return
+        if np.ptp(target[rows]) == 0:
+            tally.constant += 1
+            continue
+        progress.info("Repeating the selection: %d of %d", i + 1, tally.asked)
+        fitting = Clock()
+        part = prepared.on_rows(rows)
+        seconds_to_fit = fitting.elapsed
+        seconds = clock.remaining / min(tally.asked - i, 3)
+        try:
+            result = alternatives(part, replace(options, time_limit=max(seconds, 0.05)))
+        except Infeasible as error:
+            tally.failures.append(error)
+            continue
+        except OutOfTime:
+            continue
         if result.stop == "interrupted":
             raise KeyboardInterrupt
-        write_report(target, cast("Problem", self), result, options, section_time_limit)
-        return result
+        tally.found += 1
+        tally.other_quality += result.quality != prepared.quality.name
+        tally.unproven += result.stop == "time_limit"
+        yield i, result
 
-    def _on_baseline(self) -> Iterator[str]:
-        if forbidden := self.catalog.in_table_order(self._bound.unfitted):
-            yield f"All features leaves out those that are forbidden: {listed(forbidden)}."
 
-    def _on_copies(self) -> list[str]:
-        """The notice of copied rows, unless the problem gave it when it was made."""
-        return [n for n in self._facts.table("Resampling").on_copies if n not in self.notices]
-
-    def _refittable(self, purpose: str) -> Dataset:
-        """The table, unless the quality has already seen rows that resampling must hide."""
-        dataset, quality = self._facts.table(purpose), self._facts.asked_quality
-        if isinstance(quality, pd.Series | Mapping):
-            raise Error(
-                f"{purpose} must measure the features again on other rows, which given scores "
-                "do not allow. Choose a quality by name, or pass an unfitted estimator."
-            )
-        if isinstance(quality, ModelScore) and isinstance(quality.cv, Iterable):
-            raise Error(
-                f"{purpose} must split other rows into folds, which given folds do not allow. "
-                "Give cv as a number or a splitter."
-            )
-        if hasattr(quality, "fit"):
-            from fsconstraints.quality.estimator import is_fitted
-
-            if is_fitted(quality):
-                raise Error(
-                    f"{purpose} must fit the model again on other rows, but it was fitted "
-                    "beforehand. Pass it unfitted."
-                )
-        return dataset
-
-    def _repeat(
-        self, samples: Iterable[Ints], options: dict[str, Any], tally: _Tally, clock: Clock
-    ) -> Iterator[tuple[int, Result]]:
-        """The selection on each sample that has one, with the sample's position."""
-        target = self._facts.table("Resampling").target.values
-        if options.get("checkpoint") is not None:
-            raise Error("A checkpoint serves one search, not its repeats on other rows. Drop it.")
-        if "away_from" in options:
-            options = options | {"away_from": self._sets(options["away_from"])}
-        self._at(options["size"], clock)  # Refuses a bad size at once, and loads the kernels.
-        seconds_to_fit = 0.0
-        for i, rows in enumerate(samples):
-            if clock.remaining <= seconds_to_fit:  # A fit cannot be stopped once it has begun.
-                return
-            if np.ptp(target[rows]) == 0:
-                tally.constant += 1
-                continue
-            progress.info("Repeating the selection: %d of %d", i + 1, tally.asked)
-            fitting = Clock()
-            problem = self._refitted(rows)
-            seconds_to_fit = fitting.elapsed
-            seconds = clock.remaining / min(tally.asked - i, 3)
-            try:
-                result = problem.alternatives(**options, time_limit=max(seconds, 0.05))
-            except Infeasible as error:
-                tally.failures.append(error)
-                continue
-            except OutOfTime:
-                continue
-            if result.stop == "interrupted":
-                raise KeyboardInterrupt
-            tally.found += 1
-            tally.other_quality += result.quality != self.quality.name
-            tally.unproven += result.stop == "time_limit"
-            yield i, result
-
-    def _raise_cause(self, size: Size, tally: _Tally, clock: Clock) -> None:
-        """No repeat found a set. Raise the cause, unless it is only in the resampled rows."""
-        if tally.failures:
-            later = Clock(max(clock.remaining, 1))
-            if witness(request := one_set(self._at(size, later)), later) is None:
-                raise shortage.no_set(request, later)
-        elif tally.constant < tally.asked:
-            raise OutOfTime("The time limit passed before one repeat was done. Allow more time.")
+def _raise_cause(prepared: Prepared, size: Size, tally: _Tally, clock: Clock) -> None:
+    """No repeat found a set. Raise the cause, unless it is only in the resampled rows."""
+    if tally.failures:
+        later = Clock(max(clock.remaining, 1))
+        if witness(request := one_set(prepared.at(size, later)), later) is None:
+            raise shortage.no_set(request, later)
+    elif tally.constant < tally.asked:
+        raise OutOfTime("The time limit passed before one repeat was done. Allow more time.")
 
 
 def _generator(dataset: Dataset) -> np.random.Generator:

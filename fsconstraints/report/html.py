@@ -2,35 +2,35 @@
 
 from __future__ import annotations
 
-import inspect
-from collections.abc import Mapping
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import fsconstraints
-from fsconstraints.core.answer import Grid
-from fsconstraints.core.result import Result
+import jinja2
+
+from fsconstraints.core import __version__
+from fsconstraints.core.errors import Source
+from fsconstraints.core.rendering import Grid, Part, parts_html
+from fsconstraints.core.text import printable
 from fsconstraints.io.files import File, as_path, check_ending, writable, write_whole
 from fsconstraints.report import text
-from fsconstraints.runtime.clock import Clock
-
-if TYPE_CHECKING:
-    from fsconstraints.problem import Problem
-
-SECTION_SECONDS = 10
+from fsconstraints.report.result import Result
 
 
-def write_report(
-    path: File,
-    problem: Problem,
-    result: Result,
-    options: Mapping[str, Any],
-    section_time_limit: float | None = SECTION_SECONDS,
-) -> None:
-    """Write the page whole or not at all. `options` are those that `alternatives` was given."""
-    target, inputs = report_path(path), result.origin.get("rule_files", ())
-    page = _page(problem, result, options, section_time_limit)
-    write_whole(target, page.encode(errors="backslashreplace"), inputs)
+@dataclass(frozen=True)
+class Section:
+    """One titled part of the page, below the sets. `key` is its anchor."""
+
+    key: str
+    title: str
+    parts: list[Part] = field(default_factory=list)
+    image: str = ""
+    folded: bool = False
+    """Whether the plot says all that the tables do."""
+    notices: Sequence[str] = ()
+    missing: str = ""
+    """Why there is no answer."""
 
 
 def report_path(path: File) -> Path:
@@ -41,40 +41,43 @@ def report_path(path: File) -> Path:
     return target
 
 
-def _page(
-    problem: Problem, result: Result, options: Mapping[str, Any], seconds: float | None
-) -> str:
-    from fsconstraints.report.markup import filled
-    from fsconstraints.report.sections import sections
-
-    Clock(seconds)  # Refuses a bad limit, which each section would only call not applicable.
-    dataset, bound = problem._facts.dataset, problem._bound
-    sources = dict.fromkeys([r.source for r in bound.rules] + [p.source for p in bound.preferences])
-    return filled(
-        "report.html",
-        title=f"Feature sets for {dataset.target_name}" if dataset else "Feature sets",
+def write_page(
+    path: Path,
+    result: Result,
+    sections: Sequence[Section],
+    rules: Sequence[Source],
+    n_rows: int | None,
+    **texts: str,
+) -> None:
+    """Write the page whole or not at all. `texts` are its `title` and its line of `settings`."""
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("fsconstraints.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"printable": printable, "parts_html": parts_html}
+    facts = ({} if n_rows is None else {"Rows": f"{n_rows:,}"}) | {
+        "Features": f"{len(result[0].features.catalog):,}",
+        "Rules": f"{len(rules):,}",
+        "Sets proven optimal": f"{sum(s.status == 'optimal' for s in result)} of {len(result)}",
+        "Features in every set": f"{len(result.common):,}",
+    }
+    page = environment.get_template("report.html").render(
         headline=text.headline(result),
-        facts=_facts(problem, result, len(sources)),
+        facts=facts,
         matrix=_matrix(result),
         scored=bool(result.scores),
         summary=_summary(result),
         legend=list(text.legend(result)),
         notices=result.notices,
-        sections=list(sections(problem, result, options, seconds)),
-        rules=sorted(sources, key=lambda source: (source.file or "", source.line or 0)),
-        settings=_settings(problem, result, options),
-        version=fsconstraints.__version__,
+        sections=sections,
+        rules=sorted(rules, key=lambda source: (source.file or "", source.line or 0)),
+        version=__version__,
+        **texts,
     )
-
-
-def _facts(problem: Problem, result: Result, n_rules: int) -> dict[str, str]:
-    dataset, proven = problem._facts.dataset, sum(s.status == "optimal" for s in result)
-    return ({"Rows": f"{dataset.n_rows:,}"} if dataset else {}) | {
-        "Features": f"{len(problem.catalog):,}",
-        "Rules": f"{n_rules:,}",
-        "Sets proven optimal": f"{proven} of {len(result)}",
-        "Features in every set": f"{len(result.common):,}",
-    }
+    write_whole(path, page.encode(errors="backslashreplace"), result.origin.get("rule_files", ()))
 
 
 def _matrix(result: Result) -> list[dict[str, Any]]:
@@ -98,20 +101,3 @@ def _summary(result: Result) -> Grid:
         *map(list, zip(*rows, strict=True)),
         *([f"{name} (limit {limit})", *used] for name, limit, *used in budgets),
     ]
-
-
-def _settings(problem: Problem, result: Result, options: Mapping[str, Any]) -> str:
-    dataset = problem._facts.dataset
-    parameters = inspect.signature(problem.alternatives).parameters
-    defaults = {name: parameter.default for name, parameter in parameters.items()}
-    settings = {"quality": result.quality, **defaults, **options}
-    settings["away_from"] = [list(each) for each in problem._sets(options.get("away_from"))]
-    if result.evaluations is None:
-        settings |= {"method": None, "random_state": dataset.random_state if dataset else None}
-    else:
-        method = getattr(settings["method"], "__name__", settings["method"])
-        settings |= {"method": method, "evaluations": result.evaluations, "checkpoint": None}
-    given = (
-        f"{name} = {value}" for name, value in settings.items() if str(value) not in ("None", "[]")
-    )
-    return f"Settings: {', '.join(given)}."

@@ -6,8 +6,8 @@ import csv
 import io
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
-from fsconstraints.core.result import Result
 from fsconstraints.core.text import inert, printable
 
 
@@ -15,12 +15,12 @@ def as_json(content: Mapping[str, object]) -> str:
     return json.dumps(content, indent=2, allow_nan=False) + "\n"
 
 
-def as_csv(result: Result) -> str:
-    """One row for each set. Its `features` cell is a list, separated and quoted like CSV by `;`."""
+def as_csv(sets: Iterable[Mapping[str, Any]]) -> str:
+    """A row for each of `Result.records()`. Its `features` cell is itself CSV, split by `;`."""
     records = [
         {"set": number, **record}
         | {key: names_cell(record[key]) for key in ("features", "sources") if key in record}
-        for number, record in enumerate(result.records(), 1)
+        for number, record in enumerate(sets, 1)
     ]
     return records_as_csv(records)
 

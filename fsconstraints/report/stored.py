@@ -1,4 +1,4 @@
-"""A result as a JSON file, and back. Loading builds plain values and runs nothing."""
+"""A result read back from its JSON file. Loading builds plain values and runs nothing."""
 
 from __future__ import annotations
 
@@ -10,9 +10,9 @@ from typing import Any, get_args
 
 from fsconstraints.core.errors import Error, Source
 from fsconstraints.core.featureset import Catalog
-from fsconstraints.core.result import FORMAT, BudgetUse, Holdout, Result, Selection, Status, Stop
-from fsconstraints.io.files import File, write_whole
-from fsconstraints.report.scripts import as_json
+from fsconstraints.core.result import BudgetUse, Holdout, Priced, Selection, Status, Stop
+from fsconstraints.io.files import File
+from fsconstraints.report.result import FORMAT, Result
 
 Record = Mapping[str, Any]
 
@@ -27,13 +27,17 @@ _ORIGIN: dict[str, tuple[type, ...]] = {
 }
 
 
-def save_result(result: Result, file: File) -> None:
-    FORMAT.check_target(file)
-    write_whole(file, as_json(result.to_dict()).encode(), result.origin.get("rule_files", ()))
-
-
 def load_result(file: File) -> Result:
-    """The result that `Result.save` or `fsconstraints select` wrote as JSON."""
+    """Open a result that `Result.save` or `fsconstraints select` wrote as JSON.
+
+    Parameters
+    ----------
+    file : str or Path
+
+    Returns
+    -------
+    Result
+    """
     record = FORMAT.read(file)
     try:
         return _result(record)
@@ -100,11 +104,7 @@ def _selection(record: Record, catalog: Catalog, held_out: bool) -> Selection:
         tuple(map(_budget, _list(record, "budgets", dict))),
         _number(record, "holdout") if held_out else None,
     )
-    if "cost" not in record:
-        return selection
-    from fsconstraints.explain.cost import Priced
-
-    return Priced.of(selection, _amount(record, "cost"))
+    return Priced.of(selection, _amount(record, "cost")) if "cost" in record else selection
 
 
 def _budget(record: Record) -> BudgetUse:

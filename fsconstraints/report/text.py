@@ -2,22 +2,14 @@
 
 from __future__ import annotations
 
-import io
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
 
-from rich.cells import cell_len
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
-
-from fsconstraints.core.answer import Grid, Part
-from fsconstraints.core.result import Result
+from fsconstraints.core.rendering import Grid, Part
+from fsconstraints.core.result import PlainResult, Priced
 from fsconstraints.core.text import listed, printable
 
-_GAP = 2
-_LONG_LABEL = 32
 _STOPS = {
     "complete": "",
     "exhausted": " There are no more.",
@@ -31,48 +23,18 @@ def notice_line(notice: str) -> str:
     return f"note: {printable(notice)}"
 
 
-def plain_text(result: Result) -> str:
-    """The result and its notices, for `print`."""
-    return "\n".join([render(result), *map(notice_line, result.notices)]).rstrip()
-
-
-def render(result: Result, width: int = 80, styled: bool = False) -> str:
-    """The sets, their features and their budgets."""
-    return render_parts(result_parts(result), width, styled)
-
-
-def result_parts(result: Result) -> list[Part]:
+def result_parts(result: PlainResult) -> list[Part]:
     grids = sets_grid(result), *_features(result), budgets_grid(result)
     return [headline(result), *grids, *legend(result)]
 
 
-def render_parts(parts: Iterable[Part], width: int = 80, styled: bool = False) -> str:
-    """Lines and tables, the first line as a headline. Nothing is cut off: long names wrap."""
-    page = io.StringIO()
-    console = Console(
-        file=page, width=max(width, 40), force_terminal=styled, force_jupyter=False, highlight=False
-    )
-    after_table = False
-    for position, part in enumerate(parts):
-        if isinstance(part, str):
-            console.line(after_table)
-            console.print(Text(printable(part), style="" if position else "bold"))
-            after_table = False
-        else:
-            for table in _tables(part, console.width):
-                console.line()
-                console.print(table)
-                after_table = True
-    return "".join(line.rstrip() + "\n" for line in page.getvalue().splitlines())
-
-
-def headline(result: Result) -> str:
+def headline(result: PlainResult) -> str:
     sets = "1 feature set" if len(result) == 1 else f"{len(result)} feature sets"
     task = f" for {result.task}" if result.task else ""
     return f"{sets}{task}, by {result.quality}.{_STOPS[result.stop]}"
 
 
-def sets_grid(result: Result) -> Grid:
+def sets_grid(result: PlainResult) -> Grid:
     score = number_format([value for s in result for value in (s.quality, s.objective)], apart=True)
     columns = {
         "Set": [str(number) for number in range(1, len(result) + 1)],
@@ -81,28 +43,27 @@ def sets_grid(result: Result) -> Grid:
     }
     if any(s.objective != s.quality for s in result):
         columns["With preferences"] = [score(s.objective) for s in result]
-    if costs := [record["cost"] for record in result.records() if "cost" in record]:
+    if costs := [s.cost for s in result if isinstance(s, Priced)]:
         columns["Cost"] = list(map(_amount, costs))
     columns["Status"] = [s.status for s in result]
     if any(s.status != "optimal" for s in result) and result.evaluations is None:
         columns["Gap"] = ["" if s.status == "optimal" else score(s.gap) for s in result]
-    if result.holdout is None:
-        return [list(columns), *map(list, zip(*columns.values(), strict=True))]
-    held_out = [*(s.holdout for s in result), result.holdout.all_features]
-    columns = {heading: [*cells, ""] for heading, cells in columns.items()}
-    columns["Set"][-1] = "All features"
-    columns[f"Held-out {result.holdout.metric}"] = list(map(number_format(held_out), held_out))
+    if result.holdout is not None:
+        held_out = [*(s.holdout for s in result), result.holdout.all_features]
+        columns = {heading: [*cells, ""] for heading, cells in columns.items()}
+        columns["Set"][-1] = "All features"
+        columns[f"Held-out {result.holdout.metric}"] = list(map(number_format(held_out), held_out))
     return [list(columns), *map(list, zip(*columns.values(), strict=True))]
 
 
-def features_by_use(result: Result) -> list[str]:
+def features_by_use(result: PlainResult) -> list[str]:
     """The features of all sets, then each set's new ones, the highest score first."""
     groups = [result.common, *(selection.features for selection in result)]
     ranked = (sorted(group, key=lambda name: -result.scores.get(name, 0.0)) for group in groups)
     return list(dict.fromkeys(name for group in ranked for name in group))
 
 
-def _features(result: Result) -> tuple[Grid, Grid]:
+def _features(result: PlainResult) -> tuple[Grid, Grid]:
     """The features that all sets share, and which sets have each of the others."""
     common, score = result.common, number_format(result.scores.values())
     score_heading = ["Score"] if result.scores else []
@@ -119,7 +80,7 @@ def _features(result: Result) -> tuple[Grid, Grid]:
     return shared, differing
 
 
-def budgets_grid(result: Result) -> Grid:
+def budgets_grid(result: PlainResult) -> Grid:
     rows: dict[str, list[str]] = {}
     for i, selection in enumerate(result):
         for name, budget in zip(selection.budget_names, selection.budgets, strict=True):
@@ -128,7 +89,7 @@ def budgets_grid(result: Result) -> Grid:
     return [["Budget use", "Limit", *(f"Set {i + 1}" for i in range(len(result)))], *rows.values()]
 
 
-def legend(result: Result) -> Iterator[str]:
+def legend(result: PlainResult) -> Iterator[str]:
     unproven = any(s.status != "optimal" for s in result)
     if result.classes:
         yield f"The {len(result.classes)} classes are {listed(result.classes)}."
@@ -169,28 +130,3 @@ def number_format(
 
     chosen = spec(max(range(4, 8), key=distinct) if apart else 4)
     return lambda value: "?" if value is None or not math.isfinite(value) else format(value, chosen)
-
-
-def _tables(grid: Grid, width: int) -> Iterator[Table]:
-    """The grid as one table, or as several with the same labels if it is too wide."""
-    if len(grid) < 2:
-        return
-    labels, *columns = ([printable(cell) for cell in column] for column in zip(*grid, strict=True))
-    room = width - min(max(map(cell_len, labels)), _LONG_LABEL, width // 2)
-    block: list[list[str]] = []
-    for column in columns:
-        if block and sum(_GAP + max(map(cell_len, c)) for c in [*block, column]) > room:
-            yield _table(labels, block)
-            block = []
-        block.append(column)
-    yield _table(labels, block)
-
-
-def _table(labels: Sequence[str], columns: Sequence[Sequence[str]]) -> Table:
-    table = Table(box=None, padding=(0, 0, 0, _GAP), pad_edge=False)
-    table.add_column(Text(labels[0]), overflow="fold")
-    for column in columns:
-        table.add_column(Text(column[0]), justify="right", no_wrap=True)
-    for row in list(zip(labels, *columns, strict=True))[1:]:
-        table.add_row(*map(Text, row))
-    return table

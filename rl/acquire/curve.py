@@ -11,6 +11,8 @@ from fsconstraints.core.errors import Error
 from fsconstraints.explain.wording import amount
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from fsconstraints.rl.acquire.classifier import CostlyClassifier
 
 
@@ -92,6 +94,19 @@ class Curve(Answer, Sequence[Point]):
     def to_dict(self) -> dict[str, Any]:
         points, beaten = (list(map(_record, part)) for part in (self.points, self.beaten))
         return {"points": points, "beaten": beaten, "full_cost": self.full_cost}
+
+    def plot(self) -> Figure:
+        from fsconstraints.report.plots import ACCENT, SOFT, xy_axes
+
+        figure, axes = xy_axes("Mean cost of a case", "Accuracy")
+        costs, accuracies = [p.cost for p in self], [p.accuracy for p in self]
+        axes.plot(costs, accuracies, "o-", color=ACCENT, linewidth=1.2, label="Validation")
+        for point in self.beaten:
+            axes.plot(point.cost, point.accuracy, "o", color=ACCENT, markerfacecolor="white")
+        if tests := [(p.test.mean_cost, p.test.weighted_accuracy) for p in self if p.test]:
+            axes.plot(*zip(*tests, strict=True), "s:", color=SOFT, label="Test")
+        axes.legend(frameon=False, loc="lower right")
+        return figure
 
     def parts(self) -> Iterator[Part]:
         yield (

@@ -14,6 +14,7 @@ import numpy as np
 from fsconstraints import dsl
 from fsconstraints.core.errors import Error, Source, suggest
 from fsconstraints.core.featureset import Catalog, Value
+from fsconstraints.core.text import listed
 from fsconstraints.data.attributes import attribute_values
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.vif import Inflation
@@ -76,9 +77,7 @@ class Terms:
         self.notices += [*dataset.notices, *notices.on_columns(catalog, dataset, bound, reasons)]
         if out := facts.left_out - bound.named:
             self.notices += notices.on_left_out(catalog, {j: reasons[j] for j in out}, frozenset())
-            text = (
-                f"left out unless a rule names them: {notices.listed(catalog.in_table_order(out))}"
-            )
+            text = f"left out unless a rule names them: {listed(catalog.in_table_order(out))}"
             rules.append(Added(Source(text), (Not(AnyOf(out)),)))
         schema = replace(schema, attributes=catalog.attributes)
         banned = Shop(schema, tuple(rules), (), Sum(), None).banned
@@ -118,12 +117,12 @@ class Terms:
             weights = {j: price for j, price in prices.items() if isinstance(price, Fraction)}
             if blank := catalog.in_table_order(prices.keys() - weights.keys()):
                 raise Error(
-                    f"The cost is blank or no number for {notices.listed(blank)}. "
+                    f"The cost is blank or no number for {listed(blank)}. "
                     "Give each a cost, which may be 0, or forbid it in the rules."
                 )
             cost = Sum(weights, has_attribute=True, text=_COST)
         if negative := catalog.in_table_order(j for j, w in cost.weights.items() if w < 0):
-            raise Error(f"The cost is negative for {notices.listed(negative)}. Make it 0 or more.")
+            raise Error(f"The cost is negative for {listed(negative)}. Make it 0 or more.")
         if cost.constant < 0 or any(t.weight < 0 or type(t.truth) is not AnyOf for t in cost.terms):
             raise Error(
                 "A purchase cannot lower the cost. Write it as prices and fees of 0 or more, such "

@@ -17,8 +17,8 @@ from fsconstraints.core.featureset import Catalog, FeatureSet
 from fsconstraints.data.table import as_frame, as_series, encode, is_frame
 from fsconstraints.estimators import explaining_names, labels_of, seed_of, validated
 from fsconstraints.io.files import File
-from fsconstraints.problem.base import TimeLimit
 from fsconstraints.problem.lineage import Carried
+from fsconstraints.problem.options import TimeLimit
 from fsconstraints.rl.automl import saving
 from fsconstraints.rl.automl.model import AutoModel
 from fsconstraints.rl.automl.store import read_store

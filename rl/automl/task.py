@@ -24,7 +24,7 @@ from fsconstraints.dsl import evaluate
 from fsconstraints.evaluation.folds import full_folds
 from fsconstraints.evaluation.spec import ModelScore
 from fsconstraints.explain.shortage import no_valid_set
-from fsconstraints.problem.base import Base
+from fsconstraints.problem.prepared import prepare
 from fsconstraints.quality.base import Quality
 from fsconstraints.rl.automl.fitting import Data
 from fsconstraints.rl.automl.preprocessing import cleaned
@@ -44,13 +44,15 @@ _FEWEST_ROWS = 500
 _SECONDS_UNTIMED = 100
 
 
-class Task(Base):
+class Task:
     """Columns are positions among the features that no rule excludes outright."""
 
     def __init__(self, X: Any, y: Any, rules: dsl.Rules, attributes: Any, **options: Any) -> None:
         # With a black box for a quality, nothing is fitted here.
-        super().__init__(X, y, rules, attributes, ModelScore(cv=2), **options)
-        self.dataset: Dataset = self._facts.table("A model")
+        prepared = prepare(X, y, rules, attributes, ModelScore(cv=2), **options)
+        self.catalog, self.notices = prepared.catalog, prepared.notices
+        self._question, self._bound = prepared.question, prepared.bound
+        self.dataset: Dataset = prepared.facts.table("A model")
         self.columns, self.named = tuple(self.dataset._position), not self.dataset._from_array
         self.features = np.array(shape_of(self._question.model).possible, np.int64)
         """Each column's feature number."""

@@ -10,9 +10,10 @@ from rich.cells import cell_len
 
 from fsconstraints import Catalog, Result, Selection
 from fsconstraints.core.errors import Source
+from fsconstraints.core.rendering import render_parts
 from fsconstraints.core.result import BudgetUse, Holdout
 from fsconstraints.report.scripts import as_csv, as_json
-from fsconstraints.report.text import render
+from fsconstraints.report.text import result_parts
 
 
 def result_of(sets, **fields):
@@ -63,7 +64,9 @@ def test_the_text_shows_what_is_shared_what_differs_and_what_is_proven():
 
 @pytest.mark.parametrize("n_sets", [1, 10, 40])
 def test_many_sets_and_long_names_fit_and_lose_nothing(n_sets):
-    text = render(result_of([["Q" * 150, "界" * 60 + str(i)] for i in range(n_sets)]))
+    text = render_parts(
+        result_parts(result_of([["Q" * 150, "界" * 60 + str(i)] for i in range(n_sets)]))
+    )
     assert max(map(cell_len, text.splitlines())) <= 80
     assert text.count("Q") == 150
     assert text.count("  x") == (n_sets if n_sets > 1 else 0)
@@ -72,10 +75,10 @@ def test_many_sets_and_long_names_fit_and_lose_nothing(n_sets):
 
 def test_names_stay_text():
     result = result_of([["[red]a[/]", ":smile:", "\x1b[2Jb\n", "=1+1", "a;b", "@c"]])
-    text = render(result)
+    text = render_parts(result_parts(result))
     assert "\x1b" not in text
     assert all(name in text for name in ["[red]a[/]", ":smile:", r"\x1b[2Jb\n"])
-    (row,) = csv.DictReader(io.StringIO(as_csv(result)))
+    (row,) = csv.DictReader(io.StringIO(as_csv(result.records())))
     assert next(csv.reader([row["features"]], delimiter=";"))[3:] == ["'=1+1", "a;b", "'@c"]
     assert json.loads(as_json(result.to_dict()))["sets"][0]["features"] == list(result[0].features)
 
@@ -85,7 +88,7 @@ def test_close_and_tiny_scores_are_told_apart():
     sets = [
         replace(s, quality=q, objective=q) for s, q in zip(result, [1.00002e-7, 1e-7], strict=True)
     ]
-    text = render(replace(result, sets=tuple(sets)))
+    text = render_parts(result_parts(replace(result, sets=tuple(sets))))
     assert "1.00002e-07" in text
     assert "1.00000e-07" in text
 

@@ -51,7 +51,9 @@ def test_a_set_is_valid_exactly_if_its_sources_are(seed):
     assert set(wide.valid_sets((1, 7))) == valid
     if pairs := [chosen for chosen in valid if len(chosen) == 2]:
         best = wide.best(2)
-        budgets = plain._question.selection(plain.catalog.set(union(best.features)).numbers, 0)
+        budgets = plain._prepared.question.selection(
+            plain.catalog.set(union(best.features)).numbers, 0
+        )
         assert best.features in pairs and best.features.sources == union(best.features)
         assert [use.used for use in best.budgets] == [use.used for use in budgets.budgets]
         assert best.objective - best.quality == pytest.approx(budgets.objective - budgets.quality)

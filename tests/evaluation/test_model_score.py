@@ -160,7 +160,9 @@ def test_row_groups_do_not_leak(form):
 @pytest.mark.parametrize("cv", [4, TimeSeriesSplit(4)])
 def test_folds_follow_time_and_avoid_held_out_rows(cv):
     when = np.random.default_rng(1).permutation(120)
-    facts = fs.Problem(X, AMOUNT, quality=fs.ModelScore(cv=cv), time=when, holdout=0.25)._facts
+    facts = fs.Problem(
+        X, AMOUNT, quality=fs.ModelScore(cv=cv), time=when, holdout=0.25
+    )._prepared.facts
     for train, test in facts.scorer.folds:
         assert when[train].max() < when[test].min() <= when[test].max() < 90
 
@@ -212,7 +214,7 @@ def test_a_white_box_refuses_weights():
 def test_held_out_and_repeated_scores_use_the_users_estimator():
     model = LogisticRegression(C=0.01)
     problem = fs.Problem(X, WORDS, quality=fs.ModelScore(model, "neg_log_loss"), holdout=0.25)
-    result, rows = problem.alternatives(1, 2), problem._facts.dataset
+    result, rows = problem.alternatives(1, 2), problem._prepared.facts.dataset
     part = X[list(result[0].features)]
     fitted = clone(model).fit(part.iloc[rows.train], WORDS[rows.train])
     expected = check_scoring(model, "neg_log_loss")(fitted, part.iloc[rows.test], WORDS[rows.test])

@@ -28,7 +28,7 @@ def linked_rules(n, how_many, seed):
 
 
 def shares_of(problem, size):
-    question = problem._at(size, Clock())
+    question = problem._prepared.at(size, Clock())
     return question, counting.pruned_shares(question, question.rules, Clock(), 0)
 
 

@@ -24,7 +24,7 @@ def case(seed):
 
 def sets_obeying(problem, size, sources):
     """Every set that obeys these of the rules, among which the size may be."""
-    question = problem._at(size, Clock())
+    question = problem._prepared.at(size, Clock())
     rules = [rule for rule in question.rules if rule.source in sources]
     assert len(rules) == len(sources)
     everything = (fs.FeatureSet(problem.catalog, m) for m in range(1, 2 ** len(problem.catalog)))
@@ -111,14 +111,16 @@ def test_impact(seed):
 @pytest.mark.parametrize("seed", range(80))
 def test_implied_rules_can_all_go_and_no_other_can(seed):
     problem = random_problem(seed, 6, table=seed % 4 == 3)
-    review, sources = problem.review(), {rule.source for rule in problem._question.rules}
+    review, sources = problem.review(), {rule.source for rule in problem._prepared.question.rules}
     size = (1, len(problem.catalog))
     valid = sets_obeying(problem, size, sources)
     assert review.valid == bool(valid)
     if valid:
         kept = sources - {implied.rule for implied in review.implied}
         assert sets_obeying(problem, size, kept) == valid
-        for rule in {rule.source for rule in problem._bound.rules} & kept - set(review.unchecked):
+        for rule in {rule.source for rule in problem._prepared.bound.rules} & kept - set(
+            review.unchecked
+        ):
             assert sets_obeying(problem, size, kept - {rule}) != valid
         for rule, by in review.implied:
             assert sets_obeying(problem, size, by) == sets_obeying(problem, size, {rule, *by})

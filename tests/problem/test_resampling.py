@@ -74,7 +74,7 @@ def test_selection_inside_the_folds_scores_noise_near_chance():
         X, y = np.random.default_rng(seed).normal(size=(40, 1000)), np.arange(40) % 2
         problem = Problem(X, y, quality="f")
         inside.append(problem.cross_validate(10).sets[0].value)
-        dataset, best = problem._facts.dataset, problem.best(10).features.numbers
+        dataset, best = problem._prepared.facts.dataset, problem.best(10).features.numbers
         outside += [
             ModelEvaluator(dataset).evaluate(best, *fold).score for fold in dataset.folds(5)
         ]
@@ -98,7 +98,7 @@ def test_held_out_rows_take_no_part_in_resampling():
     X, y = table()
     problem = Problem(X, y, quality="f", holdout=0.3)
     X = X.copy()
-    X.iloc[problem._facts.dataset.test] = 99.0
+    X.iloc[problem._prepared.facts.dataset.test] = 99.0
     changed = Problem(X, y, quality="f", holdout=0.3)
     assert changed.stability(4, 5) == problem.stability(4, 5)
     assert changed.cross_validate(2, 2, 3) == problem.cross_validate(2, 2, 3)
@@ -108,7 +108,7 @@ def test_the_held_out_interval_matches_a_plain_bootstrap():
     X, y = table()
     problem = Problem(X, y, quality="f", holdout=0.4)
     result = problem.alternatives(2, 2)
-    found, dataset = problem.held_out(result), problem._facts.dataset
+    found, dataset = problem.held_out(result), problem._prepared.facts.dataset
     assert [score.value for score in found.sets] == [s.holdout for s in result]
     assert found.all_features.value == result.holdout.all_features
     model = ModelEvaluator(dataset).evaluate(

@@ -13,7 +13,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import fsconstraints as fs
-from fsconstraints.report.html import write_report
+from fsconstraints.problem.page import write_report
 from fsconstraints.report.scripts import as_csv
 
 NAMES = ["<script>", "=1+1", r"$\frac{a$", "血糖値", '"><img src=x>', "{{ 6 * 7 }}"]
@@ -71,7 +71,7 @@ def test_the_page_opens_offline_and_names_stay_text(written):
 
 
 def test_names_stay_text_in_csv(written):
-    row = next(csv.DictReader(io.StringIO(as_csv(written[1]))))
+    row = next(csv.DictReader(io.StringIO(as_csv(written[1].records()))))
     assert next(csv.reader([row["features"]], delimiter=";"))[:2] == ["<script>", "'=1+1"]
 
 
@@ -111,7 +111,7 @@ def test_sections_say_why_they_are_missing(problem, written, tmp_path):
     path = tmp_path / "r.html"
     fs.Problem.from_scores({"a": 1, "b": 2, "c": 0}).report(path, size=1)
     assert "Not applicable. Stability needs the table" in path.read_text(encoding="utf-8")
-    write_report(path, problem, written[1], {"size": 6}, section_time_limit=1e-9)
+    write_report(path, problem._prepared, written[1], {"size": 6}, section_time_limit=1e-9)
     assert path.read_text(encoding="utf-8").count("Cut short") >= 2
 
 

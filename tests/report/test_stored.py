@@ -74,7 +74,7 @@ def test_a_black_box_keeps_its_effort_and_its_open_bound():
 
 def test_digests_wait_for_their_first_use_and_then_the_table_is_let_go(monkeypatch):
     asked = problem()
-    dataset = weakref.ref(asked._facts.dataset)
+    dataset = weakref.ref(asked._prepared.facts.dataset)
     with monkeypatch.context() as patch:
         patch.setattr(origin, "hashlib", None)
         result = asked.alternatives(2, 2)

@@ -53,7 +53,7 @@ class Brute:
     """Every valid set with its objective, from the definitions in the docs."""
 
     def __init__(self, problem, size, tau=0.5, distance="dice", over=None, away_from=()):
-        catalog, quality = problem.catalog, problem._at(size, Clock()).quality
+        catalog, quality = problem.catalog, problem._prepared.at(size, Clock()).quality
         low, high = (size, size) if isinstance(size, int) else size
         self.fixed, self.jaccard = low == high, distance == "jaccard"
         self.tau = Fraction(tau).limit_denominator(100)
@@ -69,7 +69,7 @@ class Brute:
                 features = catalog.set(names)
                 clash = quality.clashes and quality.clashes.among(features.numbers).any()
                 if not clash and not problem.check(names):
-                    extra = float(bonus(problem._bound.preferences, features))
+                    extra = float(bonus(problem._prepared.bound.preferences, features))
                     self.values[frozenset(names)] = quality.of(features.numbers, high) + extra
         self.units = self._units(catalog, over)
         self.sets = [s for s in self.values if all(self.apart(s, set(o)) for o in away_from)]

@@ -66,7 +66,7 @@ def test_on_a_table_the_sets_to_stop_at_are_exactly_the_valid_ones(seed):
         return sum(Fraction(f"{amount:.2f}") for amount in [*rows.cost, *fees])
 
     sets = [catalog.set(s) for k in range(6) for s in itertools.combinations(names, k)]
-    valid = {s for s in sets if not evaluate.broken(problem._bound.rules, s)}
+    valid = {s for s in sets if not evaluate.broken(problem._prepared.bound.rules, s)}
     valid = {s for s in valid if price(s) <= (budget or 99)}
     try:
         lessons = lessons_for(X, y, rules, attributes=attributes, budget=budget, cost=cost)
@@ -81,7 +81,7 @@ def test_on_a_table_the_sets_to_stop_at_are_exactly_the_valid_ones(seed):
             assert pool.account.spent[episodes[k]] / pool.shop.scale == price(features)
             if options.may_stop[k]:
                 stops.add(features)
-                bonus = evaluate.bonus(problem._bound.preferences, features)
+                bonus = evaluate.bonus(problem._prepared.bound.preferences, features)
                 assert options.bonus[k] == pytest.approx(float(bonus))
     assert stops == valid
 

@@ -1,0 +1,213 @@
+"""A problem's inputs, made ready for questions: the table, the bound rules and the quality."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from fsconstraints import dsl
+from fsconstraints.core.arrays import Ints
+from fsconstraints.core.errors import Error, Source
+from fsconstraints.core.featureset import Catalog, FeatureSet
+from fsconstraints.core.result import Selection
+from fsconstraints.core.text import listed
+from fsconstraints.data.attributes import attribute_values
+from fsconstraints.data.dataset import Dataset
+from fsconstraints.dsl.logic import AnyOf, Members, Not, PairLimit, Rule, RuleSet
+from fsconstraints.evaluation.scorer import Features, Trial
+from fsconstraints.evaluation.spec import ModelScore
+from fsconstraints.problem import notices
+from fsconstraints.problem.derived import checked_sources, widened
+from fsconstraints.problem.facts import ProblemFacts
+from fsconstraints.problem.options import SearchOptions
+from fsconstraints.quality import shares_credit
+from fsconstraints.runtime.clock import Clock
+from fsconstraints.search.backbone import unreachable
+from fsconstraints.search.best import load_solver
+from fsconstraints.search.question import Added, Question, Size
+from fsconstraints.solvers.lowering import lower
+from fsconstraints.solvers.model import Model
+
+Names = Iterable[Hashable] | str
+
+
+def prepare(
+    X: Any,
+    y: Any,
+    rules: dsl.Rules,
+    attributes: Any,
+    quality: Any,
+    derived: Any = None,
+    sample_weight: Any = None,
+    **options: Any,
+) -> Prepared:
+    """Prepare a table with the parameters of `Problem`. The `options` go to `Dataset`."""
+    program = dsl.load(rules)
+    if isinstance(quality, str) and quality == "model":
+        quality = ModelScore()
+    if isinstance(quality, ModelScore):
+        options["task"] = options.get("task") or quality.task
+    elif sample_weight is not None:
+        raise Error('Only a model uses sample_weight. Give quality="model" or a ModelScore.')
+    named = sample_weight if isinstance(sample_weight, str | numbers.Integral) else None
+    table, sources = widened(X, derived)
+    dataset = Dataset(table, y, weights_column=named, **options)
+    sources = checked_sources(sources, dataset, derived, program, attributes)
+    weights = None if sample_weight is None else dataset.weights(sample_weight)
+    values, told = attribute_values(attributes, dataset.columns, sources)
+    facts = ProblemFacts(Catalog(dataset.columns, values, sources), dataset, quality, weights)
+    return Prepared(facts, program, told, getattr(derived, "formulas_", derived))
+
+
+class Prepared:
+    """The rules bound to the features and lowered, with the fitted quality.
+
+    Every search and query is a function of this object. `formulas` made the derived features.
+    """
+
+    def __init__(
+        self,
+        facts: ProblemFacts,
+        program: dsl.Program,
+        attribute_notices: Iterable[str] = (),
+        formulas: Any = None,
+    ) -> None:
+        self.facts, self.program, self.formulas = facts, program, formulas
+        self.catalog, self.dataset = catalog, dataset = facts.catalog, facts.dataset
+        self.trials: dict[Features, Trial] = {}
+        """The sets that a black box has scored so far."""
+        bound, rules, model = self._lowered()
+        facts.model = model.copy([r for r in rules if r.source in bound.reading_quality])
+        if bound.reading_quality and dataset is not None and facts.unreachable - bound.unfitted:
+            bound, rules, model = self._lowered()  # Now the scores leave those out.
+        self.bound: RuleSet = bound
+        """The rules and preferences that the user wrote."""
+        self.quality = facts.fitted(bound.unfitted)
+        self.task = dataset.task if dataset else None
+        self.notices = [
+            *(dataset.notices if dataset else ()),
+            *notices.on_left_out(catalog, dataset.left_out if dataset else {}, bound.named),
+            *(notices.on_columns(catalog, dataset, bound) if dataset else ()),
+            *attribute_notices,
+            *self.quality.notices,
+        ]
+        size = _default_size(len(catalog) - len(facts.left_out))
+        self.question = Question(rules, bound.preferences, self.quality, model, size)
+        """The question without a size. It also has the rules that the table and quality add."""
+        if self.quality.clashes is not None:
+            text = f"the quality {self.quality.name} keeps redundant features apart"
+            limit = PairLimit(frozenset(range(len(catalog))), 0, self.quality.clashes)
+            apart = Added(Source(text), (limit,), remedy="use another quality, such as mi")
+            self.question = self.question.adding([apart])
+
+    def _lowered(self) -> tuple[RuleSet, tuple[Rule, ...], Model]:
+        """The bound program, its rules with those that the table adds, and their model."""
+        catalog, bound = self.catalog, dsl.bind(self.program, self.facts)
+        rules = bound.rules
+        if left_out := catalog.users(self.facts.left_out - bound.named):
+            names = listed(catalog.in_table_order(left_out))
+            text = f"constant and identifier columns are left out unless a rule names them: {names}"
+            rules += (Added(Source(text), (Not(AnyOf(left_out)),)),)
+        model = lower(catalog, rules, bound.preferences)
+        model.add_at_most(dict.fromkeys(range(1, len(catalog) + 1), -1), -1)
+        return bound, rules, model
+
+    @property
+    def is_black_box(self) -> bool:
+        """Whether the quality can only be evaluated, and is no formula that a solver can read."""
+        return self.facts.scorer is not None
+
+    @property
+    def unscored(self) -> Members:
+        """The forbidden features that have no score. Scores given without a table cover all."""
+        return self.bound.unfitted if self.dataset else frozenset()
+
+    @property
+    def usable(self) -> list[int]:
+        """The features of the baseline that is shown as "all features"."""
+        return sorted(set(range(len(self.catalog))) - self.bound.unfitted - self.facts.left_out)
+
+    def needs_white_box(self, query: str) -> None:
+        if self.is_black_box:
+            raise Error(
+                f"{query} needs a quality that is a formula, and this one can only be evaluated. "
+                'Ask it of a problem with a white-box quality, such as "gain".'
+            )
+
+    def on_rows(self, rows: Ints) -> Prepared:
+        """The same problem, fitted again as if the table had only these rows."""
+        facts, dataset = self.facts, self.facts.table("Resampling").subset(rows)
+        weights = None if facts.weights is None else facts.weights[rows]
+        part = ProblemFacts(self.catalog, dataset, facts.asked_quality, weights)
+        return Prepared(part, self.program)
+
+    def at(self, size: Size, clock: Clock, *, lifting: bool = False) -> Question:
+        """The question at this size. With `lifting`, it is ready to have rules taken away.
+
+        Loading kernels and measuring features take no search time.
+        """
+        facts, forbidden, question = self.facts, self.bound.unfitted, self.question
+        if not self.is_black_box or (size is None and self.bound.rules):
+            with clock.stopped():
+                load_solver("auto")
+        if size is None and self.bound.rules:
+            n_candidates = len(self.catalog) - len(facts.unreachable | facts.left_out)
+            question = replace(question, k=_default_size(n_candidates))
+        question = question.sized(size, clock)
+        if self.is_black_box:
+            return question
+        if self.bound.rules and self.dataset is not None and shares_credit(facts.asked_quality):
+            without = forbidden | facts.unreachable | unreachable(question.model)
+            with clock.stopped():
+                quality = facts.fitted(without)
+                quality = facts.widened(quality, forbidden, without) if lifting else quality
+            told = [notice for notice in quality.notices if notice not in self.notices]
+            question = replace(question, quality=quality, notices=(*question.notices, *told))
+        with clock.stopped():
+            _ = question.objective
+        return question
+
+    def as_given(self, size: Size, clock: Clock) -> Question:
+        """The question without a default size, which is no part of the rules."""
+        return self.question if size is None else self.question.sized(size, clock)
+
+    def options(self, away_from: Any = None, **options: Any) -> SearchOptions:
+        """A user's search options. `away_from` may be an iterator, so it is read here, once."""
+        return SearchOptions(away_from=self.feature_sets(away_from), **options)
+
+    def feature(self, name: Hashable) -> int:
+        """The number of a feature that a user named."""
+        if role := self.facts.other_columns.get(str(name)):
+            raise Error(f"{name!r} is {role}, not a feature.")
+        return self.catalog.number(name)
+
+    def feature_set(self, features: Names | Selection) -> FeatureSet:
+        return self.catalog.set(names_in(features))
+
+    def feature_sets(self, sets: Any) -> Sequence[FeatureSet]:
+        """Several sets, or one given as its names. Columns that are no features do not count."""
+        if sets is None:
+            return []
+        given = [sets] if isinstance(sets, Selection) else names_in(sets)
+        if given and all(isinstance(item, str | numbers.Integral) for item in given):
+            given = [given]
+        others = self.facts.other_columns
+        found = [self.catalog.set(n for n in names_in(s) if str(n) not in others) for s in given]
+        if not all(found):
+            raise Error("A set to keep away from must name at least one feature.")
+        return found
+
+
+def names_in(features: object) -> list[Any]:
+    """The names in a `Selection` or in any collection. A string is one name."""
+    if isinstance(features, Selection):
+        return list(features.features)
+    if not isinstance(features, Iterable):
+        raise Error(f"Give a set as a list of feature names, not as {features!r}.")
+    return [features] if isinstance(features, str) else list(features)
+
+
+def _default_size(n_features: int) -> int:
+    return min(10, max(1, n_features // 2))
