@@ -7,7 +7,7 @@ from typing import Any
 
 import sympy
 
-from fsconstraints.engineer.trees import MISSING, Call, Tree, call, joined, tidy, walk
+from fsconstraints.engineer.trees import MISSING, Operation, Tree, call, joined, tidy, walk
 
 _TO_SYMPY: dict[str, Any] = {
     "+": operator.add,
@@ -25,7 +25,7 @@ _FUNCTIONS = {sympy.log: "log", sympy.Abs: "abs", sympy.tanh: "tanh"}
 
 
 def to_sympy(tree: Tree) -> Any:
-    if isinstance(tree, Call):
+    if isinstance(tree, Operation):
         return _TO_SYMPY[tree.op](*map(to_sympy, tree.args))
     if isinstance(tree, str):
         return sympy.Symbol(tree, real=True)

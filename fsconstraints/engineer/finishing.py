@@ -15,7 +15,7 @@ from fsconstraints.engineer.formulas import Feature, Formulas, evaluator
 from fsconstraints.engineer.notation import show
 from fsconstraints.engineer.sample import middle
 from fsconstraints.engineer.scaling import LARGEST, fences, z_scores
-from fsconstraints.engineer.trees import Evaluator, Tree, call, columns
+from fsconstraints.engineer.trees import Tree, TreeEvaluator, call, columns
 from fsconstraints.problem.lineage import numbered_name
 
 _NAME = re.compile(r"[\w(][\w .()+*/^-]{,39}")
@@ -43,7 +43,7 @@ def finished(trees: Sequence[Tree], dataset: Dataset, rows: Ints) -> Formulas:
     return Formulas(tuple(features), fills)
 
 
-def _moderate(tree: Tree, evaluate: Evaluator) -> Tree:
+def _moderate(tree: Tree, evaluate: TreeEvaluator) -> Tree:
     """A column far larger than its sources would swamp them in a model that does not scale."""
     own, *sources = (np.ptp(fences(evaluate(part), False)) for part in (tree, *columns(tree)))
     if own > _HUGE and own > 10 * max(np.nan_to_num(sources)):

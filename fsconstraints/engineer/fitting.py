@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -11,12 +11,12 @@ from fsconstraints.core.answer import Answer, Part
 from fsconstraints.core.errors import Error, OutOfTime, whole
 from fsconstraints.core.featureset import FeatureSet
 from fsconstraints.data.dataset import Dataset
-from fsconstraints.engineer.campaign import Campaign, Outcome, Validation
 from fsconstraints.engineer.finishing import finished
 from fsconstraints.engineer.formulas import Formulas
-from fsconstraints.engineer.gate import ModelGate, NetworkGate
 from fsconstraints.engineer.seen import SeenRows
-from fsconstraints.engineer.sourcing import Sourcing
+from fsconstraints.engineer.source_rules import SourceRules
+from fsconstraints.engineer.trees import Tree
+from fsconstraints.engineer.validation import NestedSearch, NothingKept, Validation
 from fsconstraints.evaluation.spec import ModelScore
 from fsconstraints.problem.lineage import Carried
 from fsconstraints.runtime.clock import Clock
@@ -24,6 +24,8 @@ from fsconstraints.runtime.clock import Clock
 
 @dataclass(frozen=True)
 class Engineered(Answer):
+    """The outcome of feature engineering, as the command line prints it."""
+
     formulas: Formulas
     sources: FeatureSet
     """The formulas' sources, with whatever else the rules then demand."""
@@ -46,7 +48,7 @@ class Engineered(Answer):
 
 
 def model_score(estimator: Any, scoring: Any) -> ModelScore | None:
-    """What the gate asks, or None for its own network."""
+    """Return the model that the features must help, or None for the default network."""
     if estimator is None and scoring is not None:
         raise Error("A scoring needs a model to score. Give estimator (--model) too.")
     return None if estimator is None else ModelScore(estimator, scoring)
@@ -61,25 +63,28 @@ def engineered(
     clock: Clock,
     carried: Carried | None = None,
 ) -> Engineered:
+    """Search for formulas that obey the rules, validate them, and fix their names and limits."""
     most = whole("The number of new features", n_features)
-    sourcing = Sourcing(dataset, program, attributes, clock, carried)
-    gate = NetworkGate() if spec is None else ModelGate(spec, dataset)
-    campaign = Campaign(dataset, sourcing, gate, most)
+    rules = SourceRules(dataset, program, attributes, clock, carried)
+    search = NestedSearch(dataset, rules, spec, most)
+    trees: Sequence[Tree] = ()
+    validation, why_none = None, ""
     try:
-        outcome = campaign.run(clock.share(0.8) if len(dataset.test) else clock)
+        trees, validation = search.run(clock.share(0.8) if len(dataset.test) else clock)
+    except NothingKept as reason:
+        why_none = str(reason)
     except OutOfTime:
-        campaign.hurried = True
-        outcome = Outcome(why_none="none could be validated in time")
-    notices = [*dataset.notices, *sourcing.notices]
+        search.cut_short, why_none = True, "none could be validated in time"
+    notices = [*dataset.notices, *rules.notices]
     warnings = [notice for notice in notices if not notice.startswith("Left out as constant")]
-    if outcome.why_none:
-        notices.append(f"No feature was kept: {outcome.why_none}.")
-    if campaign.hurried:
+    if why_none:
+        notices.append(f"No feature was kept: {why_none}.")
+    if search.cut_short:
         notices.append("The time limit cut the search short. More time may find better features.")
         warnings.append(notices[-1])
-    formulas = finished(outcome.trees, dataset, dataset.train)
+    formulas = finished(trees, dataset, dataset.train)
     if formulas:
         formulas = replace(formulas, seen=SeenRows.of(dataset, list(formulas.fills)))
-    sources = sourcing.needed(outcome.trees)
-    holdout = campaign.held_out(outcome.trees) if formulas and len(dataset.test) else None
-    return Engineered(formulas, sources, outcome.validation, holdout, notices, warnings)
+    sources = rules.needed(trees)
+    holdout = search.held_out(trees) if formulas and len(dataset.test) else None
+    return Engineered(formulas, sources, validation, holdout, notices, warnings)

@@ -20,7 +20,7 @@ from fsconstraints.data.splits import Split
 from fsconstraints.data.table import as_frame, type_column
 from fsconstraints.engineer.notation import parse, show
 from fsconstraints.engineer.seen import SeenRows
-from fsconstraints.engineer.trees import Evaluator, Tree, leaves
+from fsconstraints.engineer.trees import Tree, TreeEvaluator, leaves
 from fsconstraints.io.files import File, write_whole
 from fsconstraints.io.tables.cells import Spelling
 from fsconstraints.io.versioned import JsonFormat
@@ -62,7 +62,7 @@ class Feature:
         numbers = {"low": self.low, "high": self.high, "undefined": self.undefined}
         return {"name": self.name, "formula": self.formula, **numbers}
 
-    def values(self, evaluate: Evaluator) -> Floats:
+    def values(self, evaluate: TreeEvaluator) -> Floats:
         held = evaluate(self.tree).clip(self.low, self.high)
         return np.where(np.isnan(held), self.undefined, held)
 
@@ -138,9 +138,9 @@ class Formulas(Answer):
         write_whole(path, f"{json.dumps(self.to_dict(), indent=2, ensure_ascii=False)}\n".encode())
 
 
-def evaluator(sources: Mapping[str, Floats], fills: Mapping[str, float]) -> Evaluator:
+def evaluator(sources: Mapping[str, Floats], fills: Mapping[str, float]) -> TreeEvaluator:
     gaps = {name: ~np.isfinite(values) for name, values in sources.items()}
-    return Evaluator(
+    return TreeEvaluator(
         {name: np.where(gaps[name], fills[name], sources[name]) for name in gaps}, gaps
     )
 

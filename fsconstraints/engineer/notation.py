@@ -8,7 +8,7 @@ from typing import Any
 
 from fsconstraints.core.errors import Error
 from fsconstraints.dsl.quoting import spell, unquote
-from fsconstraints.engineer.trees import BINARY, MISSING, UNARY, Call, Tree, call
+from fsconstraints.engineer.trees import BINARY, MISSING, UNARY, Operation, Tree, call
 
 _LONGEST, _MOST_NODES = 20_000, 200
 _SUM, _PRODUCT, _POWER, _ATOM = range(4)
@@ -38,7 +38,7 @@ def _shown(tree: Tree, place: int) -> str:
     """In brackets if it binds less tightly than its place needs."""
     if isinstance(tree, str):
         return spell(tree)
-    if not isinstance(tree, Call):
+    if not isinstance(tree, Operation):
         level, text = _PRODUCT if tree < 0 else _ATOM, repr(tree + 0.0).removesuffix(".0")
     elif tree.op == "square":
         level, text = _POWER, f"{_shown(tree.args[0], _ATOM)}^2"

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.encoding import one_hot
 from fsconstraints.data.table import level_codes
 from fsconstraints.engineer.scaling import fences, standard, z_scores
-from fsconstraints.engineer.trees import Evaluator, Tree
+from fsconstraints.engineer.trees import Tree, TreeEvaluator
 
 _SOURCES, _CONTEXT, _PAIRED = 32, 64, 1000
 _LEVELS = 12
@@ -34,9 +34,9 @@ class Sample:
     n_train: int
     n_choices: int
     """How many columns those in `values` were picked from."""
-    owners: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+    owners: Ints
     """The table's column that each row of the context comes from."""
-    ranked: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+    ranked: Ints
     """The usable columns, from the most telling on its own to the least."""
 
     def training(self) -> Sample:
@@ -46,25 +46,24 @@ class Sample:
         return replace(self, values=values, gaps=gaps, context=self.context[:, :n], Y=self.Y[:n])
 
     def bare(self) -> Sample:
-        """Without the context."""
+        """Return the sample without the context."""
         return replace(self, context=self.context[:0])
 
     def block(self, trees: Sequence[Tree]) -> Floats:
-        evaluate, block = Evaluator(self.values, self.gaps), np.empty((len(trees), len(self.Y)))
+        evaluate, block = TreeEvaluator(self.values, self.gaps), np.empty((len(trees), len(self.Y)))
         for row, tree in zip(block, trees, strict=True):
             row[:] = evaluate(tree)
         return block
 
-    def design(self, trees: Sequence[Tree]) -> Floats:
-        """The context and these formulas, held and scaled by the training rows."""
-        return self._scaled(_held(self.context, self.n_train), trees)
+    def design(self, trees: Sequence[Tree], outliers: bool = False) -> Floats:
+        """Return the context and these formulas, clipped and scaled by the training rows.
 
-    def as_given(self, trees: Sequence[Tree]) -> Floats:
-        """The same, with the table's own outliers left in, as a user's model meets them."""
-        return self._scaled(self.context, trees)
-
-    def _scaled(self, context: Floats, trees: Sequence[Tree]) -> Floats:
-        return z_scores(np.vstack([context, _held(self.block(trees), self.n_train)]), self.n_train)
+        With `outliers` the table's own columns are not clipped, as a user's model meets them.
+        """
+        context = self.context if outliers else _clipped(self.context, self.n_train)
+        return z_scores(
+            np.vstack([context, _clipped(self.block(trees), self.n_train)]), self.n_train
+        )
 
 
 def gapless(block: Floats, n_train: int) -> Floats:
@@ -79,7 +78,7 @@ def middle(values: Floats) -> float:
     return float(np.quantile(finite, 0.5, method="lower")) if len(finite) else 0.0
 
 
-def _held(block: Floats, n_train: int) -> Floats:
+def _clipped(block: Floats, n_train: int) -> Floats:
     low, high = fences(block[:, :n_train])
     return gapless(np.where(np.isnan(low), block, block.clip(low, high)), n_train)
 
@@ -96,7 +95,7 @@ def draw(
     flags = [_flags(table.column(j).values) for j in categories]
     owners = np.r_[numeric, categories.repeat([len(each) for each in flags])]
     context = np.vstack([numbers, *flags])
-    scaled = z_scores(_held(context[:, :n], n), n)
+    scaled = z_scores(_clipped(context[:, :n], n), n)
     strength = np.abs(scaled @ (Y[:n] - Y[:n].mean(axis=0))).max(axis=1)
     varied = np.flatnonzero(scaled[: len(numeric)].any(axis=1))
     ranked = varied[_promising(scaled[varied], strength[varied], Y[:n])]
@@ -115,7 +114,7 @@ def _target(dataset: Dataset, rows: Ints, n_train: int) -> Floats:
     if classes is not None:
         return one_hot(values, np.arange(len(classes)))
     values = values / (np.abs(values).max() or 1)
-    return z_scores(_held(values[None], n_train), n_train).T
+    return z_scores(_clipped(values[None], n_train), n_train).T
 
 
 def _flags(codes: Floats) -> Floats:
@@ -136,12 +135,7 @@ def _promising(scaled: Floats, strength: Floats, Y: Floats) -> Ints:
     pairs /= np.sqrt((some**2) @ (partners**2).T + 1e-9)
     pairs = np.maximum(*np.hsplit(pairs, 2))
     paired = alone[np.argsort(-np.maximum(pairs, pairs.T).max(axis=1), kind="stable")]
-    return np.array(list(dict.fromkeys(_in_turns(alone, paired))))
-
-
-def _in_turns(*orders: Ints) -> Iterable[int]:
-    places = itertools.zip_longest(*(order.tolist() for order in orders))
-    return (at for place in places for at in place if at is not None)
+    return np.asarray(pd.unique(np.r_[np.c_[alone[: len(paired)], paired].ravel(), alone]))
 
 
 def leading_directions(residuals: Floats) -> Floats:

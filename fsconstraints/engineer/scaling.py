@@ -26,7 +26,7 @@ def fences(block: Floats, in_random_order: bool = True) -> tuple[Floats, Floats]
 
 
 def standard(block: Floats) -> Floats:
-    """Held within the fences, with mean 0 and variance 1. All zeros if there are no fences."""
+    """Clip each row to its fences and standardise it. One without fences becomes all zeros."""
     low, high = fences(block)
     with np.errstate(all="ignore"):
         held = np.clip(block, low, high)
@@ -35,11 +35,10 @@ def standard(block: Floats) -> Floats:
         held -= held.mean(axis=-1, keepdims=True)
         spread = np.sqrt(np.vecdot(held, held) / held.shape[-1])[..., None]
         held *= np.where(spread > 0, 1 / spread, 0)
-    scaled: Floats = held
-    return scaled
+    return np.asarray(held)
 
 
 def z_scores(block: Floats, n_known: int) -> Floats:
-    """As a user would scale them, by the first `n_known` values."""
+    """Standardise each row by the mean and spread of its first `n_known` values."""
     block = block.clip(-LARGEST, LARGEST)
     return Standard.fit(block[:, :n_known]).scores(block).clip(-30, 30)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -23,30 +23,30 @@ MISSING = "missing"
 """Of a column alone: 1 where its cell is missing or infinite, and else 0."""
 
 
-class Call(NamedTuple):
+class Operation(NamedTuple):
     op: str
     args: tuple[Tree, ...]
 
 
-Tree: TypeAlias = Call | str | float
+Tree: TypeAlias = Operation | str | float
 Path = tuple[int, ...]
 """From the root, which operand to take at each step."""
 
 
-def call(op: str, *args: Tree) -> Call:
-    return Call(op, args)
+def call(op: str, *args: Tree) -> Operation:
+    return Operation(op, args)
 
 
 def walk(tree: Tree, path: Path = ()) -> Iterator[tuple[Path, Tree]]:
     """Every subtree, each before its operands."""
     yield path, tree
-    if isinstance(tree, Call):
+    if isinstance(tree, Operation):
         for at, operand in enumerate(tree.args):
             yield from walk(operand, (*path, at))
 
 
 def leaves(tree: Tree) -> list[str | float]:
-    if isinstance(tree, Call):
+    if isinstance(tree, Operation):
         return [leaf for operand in tree.args for leaf in leaves(operand)]
     return [tree]
 
@@ -55,28 +55,27 @@ def columns(tree: Tree) -> frozenset[str]:
     return frozenset(leaf for leaf in leaves(tree) if isinstance(leaf, str))
 
 
-def grafted(tree: Tree, path: Path, branch: Tree) -> Tree:
+def replaced_at(tree: Tree, path: Path, branch: Tree) -> Tree:
+    """Return the tree with `branch` in place of the subtree at `path`."""
     if not path:
         return branch
-    assert isinstance(tree, Call)
+    assert isinstance(tree, Operation)
     at, args = path[0], tree.args
-    return Call(tree.op, (*args[:at], grafted(args[at], path[1:], branch), *args[at + 1 :]))
+    return Operation(
+        tree.op, (*args[:at], replaced_at(args[at], path[1:], branch), *args[at + 1 :])
+    )
 
 
-def with_leaves(tree: Tree, change: Callable[[Any], Tree]) -> Tree:
-    if isinstance(tree, Call):
-        return Call(tree.op, tuple(with_leaves(operand, change) for operand in tree.args))
-    return change(tree)
-
-
-def filled(tree: Tree, values: Mapping[str, Tree]) -> Tree:
-    """The tree with some of its names replaced."""
-    return with_leaves(tree, lambda leaf: values.get(leaf, leaf))
+def filled(tree: Tree, values: Mapping[Any, Tree]) -> Tree:
+    """Return the tree with some of its names replaced."""
+    if isinstance(tree, Operation):
+        return Operation(tree.op, tuple(filled(operand, values) for operand in tree.args))
+    return values.get(tree, tree)
 
 
 def tidy(tree: Tree) -> Tree:
-    """Constants folded, idle steps dropped, and the operands of + and * in one order."""
-    if not isinstance(tree, Call):
+    """Fold constants, drop steps that change nothing, and sort the operands of + and *."""
+    if not isinstance(tree, Operation):
         return tree
     op, args = tree.op, tuple(map(tidy, tree.args))
     if all(isinstance(operand, float) for operand in args):
@@ -91,14 +90,33 @@ def tidy(tree: Tree) -> Tree:
             return 0.0
         case "*", (left, right) if left == right:
             return call("square", left)
-        case "+" | "*", (str() | Call(), str() | Call()):
-            return joined(op, sorted(_operands(op, Call(op, args)), key=_order))
-        case "+" | "-", (Call("+" | "-" as inner, (left, float(first))), float(second)):
+        case "+" | "*", (str() | Operation(), str() | Operation()):
+            return joined(op, sorted(_operands(op, Operation(op, args)), key=_order))
+        case "+" | "-", (Operation("+" | "-" as inner, (left, float(first))), float(second)):
             total = float(f"{OPERATORS[op](OPERATORS[inner](0.0, first), second):.15g}")
             return tidy(call("+", left, total))
         case "+" | "-", (left, float(number)) if number < 0:
             return call("-" if op == "+" else "+", left, -number)
-    return Call(op, args)
+    return Operation(op, args)
+
+
+def stripped(tree: Tree) -> Tree:
+    """The tree without an outer scale, offset or plain column, which any model adds by itself."""
+    match tree := tidy(tree):
+        case Operation(
+            "+" | "-", (Operation() as inner, str() | float()) | (str() | float(), inner)
+        ):
+            return stripped(inner)
+        case Operation("*", (float(), inner)) | Operation("/", (inner, float())):
+            return stripped(inner)
+        case Operation("/", (float(), inner)):
+            return call("/", 1.0, inner)
+    return tree
+
+
+def is_feature(tree: Tree) -> bool:
+    """A sum of two formulas reads better as two features."""
+    return isinstance(tree, Operation) and tree.op not in "+-" and bool(columns(tree))
 
 
 def joined(op: str, operands: Iterable[Tree]) -> Tree:
@@ -106,8 +124,8 @@ def joined(op: str, operands: Iterable[Tree]) -> Tree:
 
 
 def _operands(op: str, tree: Tree) -> list[Tree]:
-    """Those of a chain of + or of *. A number stays with what it shifts or weighs."""
-    if isinstance(tree, Call) and tree.op == op and float not in map(type, tree.args):
+    """Flatten a chain of + or of *. A number stays with the operand that it shifts or scorer."""
+    if isinstance(tree, Operation) and tree.op == op and float not in map(type, tree.args):
         return [each for operand in tree.args for each in _operands(op, operand)]
     return [tree]
 
@@ -116,7 +134,7 @@ def _order(tree: Tree) -> tuple[int, str]:
     return len(leaves(tree)), str(tree)
 
 
-class Evaluator:
+class TreeEvaluator:
     """Works out trees on whole columns, and each shared subexpression once.
 
     `values` have their `gaps` filled. A name may stand for a matrix with a row for each of its
@@ -133,7 +151,7 @@ class Evaluator:
         return values
 
     def _value(self, tree: Tree) -> Any:
-        if not isinstance(tree, Call):
+        if not isinstance(tree, Operation):
             return self._values[tree] if isinstance(tree, str) else tree
         if tree.op == MISSING:
             return self._gaps[str(tree.args[0])].astype(np.float64)

@@ -37,7 +37,7 @@ class NetworkStack:
         count: int,
         sizes: Sequence[int],
         rng: np.random.Generator,
-        adam: AdamW = AdamW(),  # noqa: B008
+        adam: AdamW = AdamW(),
         dropout: float = 0.0,
     ) -> None:
         self._shapes, self._rng = list(pairwise(sizes)), rng

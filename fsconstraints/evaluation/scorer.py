@@ -99,10 +99,10 @@ class Scorer(Protocol):
         """Whether the scores depend on code of the user's, which the digest cannot cover."""
 
     def run(self, jobs: Sequence[Job], pace: Pace) -> Generator[Trial]:
-        """Yield each job's trial, continued until it is complete, fails, loses or is out of time."""
+        """Continue each trial in turn, until it is complete, fails, loses or is out of time."""
 
     def digest(self) -> str:
-        """Hash the data, the folds, and the names and plain settings of the model and scoring."""
+        """Hash the data, the folds, and the names and settings of the model and scoring."""
 
 
 def run_folds(

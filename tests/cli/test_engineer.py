@@ -6,7 +6,7 @@ import pytest
 from engineer_support import formulas_of, noisy, table
 
 from fsconstraints.cli.app import run
-from fsconstraints.engineer import campaign, evolution
+from fsconstraints.engineer import evolution, validation
 
 SEARCH = ["engineer", "t.csv", "--target", "y", "--model", "linear", "--time-limit", "1e6"]
 APPLY = ["engineer", "new.csv", "--formulas", "f.json", "--output", "out.csv"]
@@ -16,7 +16,7 @@ APPLY = ["engineer", "new.csv", "--formulas", "f.json", "--output", "out.csv"]
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(evolution, "GENERATIONS", 1)
-    monkeypatch.setattr(campaign, "_FOLDS", 2)
+    monkeypatch.setattr(validation, "_FOLDS", 2)
     X = table(160, noise=0)
     X = X.assign(y=noisy(X.a / X.b), code=[f"{j % 3:03}" for j in range(160)], note="no, none")
     X.to_csv("t.csv", index=False, float_format="%.3f")

@@ -21,7 +21,7 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.utils import estimator_checks
 
 import fsconstraints as fs
-from fsconstraints.engineer import campaign, evolution, gate
+from fsconstraints.engineer import evolution, gate, validation
 from fsconstraints.engineer.formulas import load_formulas
 
 STORED = Path(__file__).parents[1] / "fixtures" / "engineer_formulas_1.json"
@@ -33,7 +33,7 @@ COSTS = {"cost": dict.fromkeys(X, 1)}
 @pytest.fixture(autouse=True)
 def brief(monkeypatch):
     monkeypatch.setattr(evolution, "GENERATIONS", 1)
-    monkeypatch.setattr(campaign, "_FOLDS", 2)
+    monkeypatch.setattr(validation, "_FOLDS", 2)
     monkeypatch.setattr(gate, "_REPEATS", 2)
 
 

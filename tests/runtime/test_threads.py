@@ -16,7 +16,7 @@ from sklearn.svm import LinearSVC
 from threadpoolctl import threadpool_info
 
 import fsconstraints as fs
-from fsconstraints.engineer.breeding import Breeder
+from fsconstraints.engineer.evolution import Breeder
 from fsconstraints.evaluation import validation
 from fsconstraints.runtime import parallel as blocks
 from fsconstraints.runtime.progress import quietly
@@ -59,7 +59,7 @@ def agents():
 
 def breeding():
     breeder = Breeder(list(X), np.random.default_rng(0))
-    return breeder.children(breeder.founders(300), 300)
+    return breeder.children(breeder.random_trees(300), 300)
 
 
 @pytest.mark.parametrize("fit", [costly, automl, agents, breeding])

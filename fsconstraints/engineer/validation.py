@@ -18,11 +18,14 @@ from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.core.errors import Error, OutOfTime
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.splits import resampling_units
-from fsconstraints.engineer.gate import Fold, Gate, ModelGate, lead, linear_scores
+from fsconstraints.engineer.gate import Fold, ModelGate, NetworkGate, linear_scores
 from fsconstraints.engineer.sample import Sample, draw
-from fsconstraints.engineer.search import Found, Search
-from fsconstraints.engineer.sourcing import Sourcing
+from fsconstraints.engineer.search import FormulaSearch
+from fsconstraints.engineer.source_rules import SourceRules
 from fsconstraints.engineer.trees import Tree, columns
+from fsconstraints.evaluation.intervals import bootstrap_z
+from fsconstraints.evaluation.scorer import run_folds
+from fsconstraints.evaluation.spec import ModelScore
 from fsconstraints.runtime.clock import Clock, progress
 
 FEWEST_ROWS = 30
@@ -42,7 +45,21 @@ _MORE_LEAD, _MORE_GAIN = 0.5, 0.1
 
 @dataclass(frozen=True)
 class Validation:
-    """Scores on rows that the search had not seen, without and with what it found."""
+    """A model's scores without and with the new features, on rows that their search had not seen.
+
+    Attributes
+    ----------
+    metric : str
+        What the scores measure, and for which model. Higher is better.
+    plain : float
+        The score on the table's own columns.
+    engineered : float
+        The score with the new features added.
+    rows : int
+        How many rows were scored.
+    kind : str
+        "validation" for the folds of the search, or "held-out".
+    """
 
     metric: str
     plain: float
@@ -55,88 +72,71 @@ class Validation:
         return f"{self.metric} on {self.rows:,} {self.kind} rows: {change}."
 
 
-@dataclass(frozen=True)
-class Outcome:
-    trees: Sequence[Tree] = ()
-    validation: Validation | None = None
-    why_none: str = ""
+class NothingKept(Exception):
+    """The search keeps no formula. The message says why."""
 
 
-@dataclass(frozen=True, eq=False)
-class _Trial:
-    fold: Fold
-    by_choice: Floats
-    linear: Floats
+class NestedSearch:
+    """Searches for formulas on the training rows, and validates that search on folds of them."""
 
-
-class Campaign:
-    def __init__(self, dataset: Dataset, sourcing: Sourcing, gate: Gate, most: int) -> None:
-        self._dataset, self._sourcing, self._gate, self._most = dataset, sourcing, gate, most
+    def __init__(self, dataset: Dataset, rules: SourceRules, spec: ModelScore | None, most: int):
+        self._dataset, self._rules, self._most = dataset, rules, most
+        self._gate = NetworkGate() if spec is None else ModelGate(spec, dataset)
         self._rng = np.random.default_rng(dataset.random_state)
-        self._fitted, self._timed = _FITTED, not isinstance(gate, ModelGate)
-        self.hurried = False
+        self._has_model, self._fitted, self._timed = spec is not None, _FITTED, spec is None
+        self.cut_short = False
         """Whether the time limit cut any step short."""
 
-    def run(self, clock: Clock) -> Outcome:
+    def run(self, clock: Clock) -> tuple[Sequence[Tree], Validation]:
+        """Return the formulas to keep and their validation, or raise `NothingKept`."""
         rows = self._rng.permutation(self._dataset.train)
         if len(rows) < FEWEST_ROWS:
-            return Outcome(why_none=f"validation needs at least {FEWEST_ROWS} rows")
+            raise NothingKept(f"validation needs at least {FEWEST_ROWS} rows")
         progress.info("Searching for formulas")
         clock.check()
         if not (sample := self._sample(rows, rows[:0])).values:
-            return Outcome(why_none="no column of numbers may be used")
-        choices = self._search(sample, clock, 0.3).choices()
-        if not any(choices):
-            return Outcome(why_none="no formula tells more than chance would")
-        if not (trials := self._trials(clock)):
-            raise OutOfTime
-        return self._verdict(choices, trials, clock)
-
-    def _verdict(
-        self, choices: Sequence[Sequence[Tree]], trials: Sequence[_Trial], clock: Clock
-    ) -> Outcome:
-        constant, *linear = _pooled([trial.linear for trial in trials])
-        if not any(lead(scores, constant) > _SIGNAL for scores in linear):
-            return Outcome(why_none="nothing found predicts the validation rows")
-        scores = _pooled([trial.by_choice for trial in trials])
-        best = _best_choice(choices, scores)
-        trees = choices[best]
-        if isinstance(self._gate, ModelGate):
-            trees = self._pruned(trees, [trial.fold for trial in trials], clock)
+            raise NothingKept("no column of numbers may be used")
+        if not any(choices := self._search(sample, clock, 0.3)):
+            raise NothingKept("no formula tells more than chance would")
+        folds, by_choice, by_linear = zip(*self._cross_validate(clock), strict=True)
+        constant, *linear = _pooled(by_linear)
+        if not any(bootstrap_z(scores - constant) > _SIGNAL for scores in linear):
+            raise NothingKept("nothing found predicts the validation rows")
+        best = _best_choice(choices, scores := _pooled(by_choice))
+        trees = self._pruned(choices[best], folds, clock) if self._has_model else choices[best]
         if not trees:
-            return Outcome(why_none=f"nothing found raises the validation {self._gate.metric}")
-        rows = sum(len(trial.fold.test) for trial in trials)
+            raise NothingKept(f"nothing found raises the validation {self._gate.metric}")
         plain, engineered = scores[[0, best], 0].tolist()
-        return Outcome(trees, Validation(self._gate.metric, plain, engineered, rows))
+        n_rows = sum(len(fold.test) for fold in folds)
+        return trees, Validation(self._gate.metric, plain, engineered, n_rows)
 
-    def _trials(self, clock: Clock) -> list[_Trial]:
-        """The latest fold comes first, since by time it has the most rows to learn from."""
-        folds, trials = self._dataset.folds(_FOLDS, quiet=True)[::-1], list[_Trial]()
-        rows = np.cumsum([len(test) for _, test in folds])
-        folds = folds[: rows.searchsorted(_ENOUGH_ROWS) + 1]
-        try:
-            for number, (train, test) in enumerate(folds):
-                progress.info(f"Validating on fold {number + 1} of {len(folds)}")
-                clock.check()
-                trials.append(self._trial(train, test, clock, 0.5 / (len(folds) - number)))
-        except OutOfTime:
-            self.hurried = True
-        return trials
+    def _cross_validate(self, clock: Clock) -> list[tuple[Fold, Floats, Floats]]:
+        """Search without each fold, and return it with the gate's and the linear models' scores."""
+        splits = self._dataset.folds(_FOLDS, quiet=True)[::-1]  # By time, the last has most rows.
+        n = int(np.cumsum([len(test) for _, test in splits[:-1]]).searchsorted(_ENOUGH_ROWS)) + 1
 
-    def _trial(self, train: Ints, test: Ints, clock: Clock, share: float) -> _Trial:
-        fold = self._in_time(self._fold(train, test), clock)
-        choices = self._search(fold.sample.training(), clock, share).choices()
-        distinct = list(dict.fromkeys(choices))
-        scores = self._gate.scores(fold, distinct, clock)[list(map(distinct.index, choices))]
-        trees = list(dict.fromkeys(itertools.chain(*choices)))
-        return _Trial(fold, scores, linear_scores(fold, trees, clock))
+        def validate(k: int) -> tuple[Fold, Floats, Floats]:
+            progress.info(f"Validating on fold {k + 1} of {n}")
+            clock.check()
+            fold = self._in_time(self._fold(*splits[k]), clock)
+            choices = self._search(fold.sample.training(), clock, 0.5 / (n - k))
+            distinct = list(dict.fromkeys(choices))
+            scores = self._gate.scores(fold, distinct, clock)[list(map(distinct.index, choices))]
+            trees = list(dict.fromkeys(itertools.chain(*choices)))
+            return fold, scores, linear_scores(fold, trees, clock)
+
+        results, cut_short = run_folds(validate, min(n, len(splits)), catch=OutOfTime)
+        self.cut_short |= cut_short is not None
+        if not results:
+            raise OutOfTime
+        return results
 
     def _in_time(self, fold: Fold, clock: Clock) -> Fold:
         """The fold with no more rows than the user's model, which nothing can stop, fits in time.
 
         On a large table, the model is timed once on ever more rows.
         """
-        cells = len(fold.train) * len(self._sourcing.usable)
+        cells = len(fold.train) * len(self._rules.usable)
         if self._timed or cells < _QUICK_CELLS or math.isinf(clock.remaining):
             return fold
         self._timed, rows = True, _FIRST_ROWS
@@ -145,17 +145,17 @@ class Campaign:
             with suppress(Error):  # So few rows may lack a class.
                 self._gate.scores(replace(fold, train=fold.train[:rows]), [()], clock)
             if watch.elapsed * more / rows > clock.remaining / _FITS:
-                self._fitted, self.hurried = rows, True
+                self._fitted, self.cut_short = rows, True
                 return replace(fold, train=fold.train[:rows])
             rows = more
         return fold
 
     def held_out(self, trees: Sequence[Tree]) -> Validation:
-        """These very formulas on the rows that nothing has seen."""
+        """Score the kept formulas on the held-out rows, which no search has seen."""
         dataset, used = self._dataset, frozenset().union(*map(columns, trees))
         fold = self._fold(dataset.train, dataset.test)
         sample = draw(
-            dataset, self._sourcing.usable, used.__contains__, fold.train[:_SEARCHED], fold.test
+            dataset, self._rules.usable, used.__contains__, fold.train[:_SEARCHED], fold.test
         )
         fold = replace(fold, sample=sample)
         plain, engineered = self._gate.scores(fold, [(), trees], Clock())[:, 0].tolist()
@@ -166,23 +166,22 @@ class Campaign:
         train, test = rng.permutation(train)[: self._fitted], rng.permutation(test)[:_SEARCHED]
         units = resampling_units(self._dataset.design.take(test), rng)
         sample, seed = self._sample(train, test), int(rng.integers(2**31))
-        return Fold(train, test, sample, seed, units, self._sourcing.beside)
+        return Fold(train, test, sample, seed, units, self._rules.beside)
 
     def _sample(self, train: Ints, test: Ints) -> Sample:
-        usable, allows = self._sourcing.usable, self._sourcing.allows
+        usable, allows = self._rules.usable, self._rules.allows
         return draw(self._dataset, usable, lambda name: allows([name]), train[:_SEARCHED], test)
 
-    def _search(self, sample: Sample, deadline: Clock, share: float) -> Found:
+    def _search(self, sample: Sample, deadline: Clock, share: float) -> list[tuple[Tree, ...]]:
         if not sample.values:
-            return Found()
-        clock = deadline.share(share)
-        search = Search(sample, self._most, self._sourcing.allows, clock, deadline)
-        found = search.run(self._rng, with_sums=isinstance(self._gate, ModelGate))
-        self.hurried |= clock.expired
-        return found
+            return [()] * (1 + len(_LEADS))
+        search = FormulaSearch(sample, self._most, self._rules.allows, deadline, share)
+        choices = search.run(self._rng, with_sums=self._has_model)
+        self.cut_short |= search.clock.expired
+        return choices
 
     def _pruned(self, trees: Sequence[Tree], folds: Sequence[Fold], clock: Clock) -> Sequence[Tree]:
-        """Less each formula that the model does as well without, though these rows picked it."""
+        """Drop each formula that the model does as well without, though these rows picked it."""
 
         def score(kept: Sequence[Tree]) -> float:
             return float(_pooled([self._gate.scores(fold, [kept], clock) for fold in folds])[0, 0])
@@ -193,14 +192,15 @@ class Campaign:
                 fewer = [other for other in trees if other != tree]
                 if (without := score(fewer)) >= best:
                     trees, best = fewer, without
-        self.hurried |= clock.expired
+        self.cut_short |= clock.expired
         return trees
 
 
 def _best_choice(choices: Sequence[Sequence[Tree]], scores: Floats) -> int:
+    """Return the position of the last choice that is clearly ahead of the best before it."""
     best, gains = 0, scores[:, 0] - scores[0, 0]
     for at, needed in enumerate(_LEADS, 1):
-        sure = lead(scores[at], scores[best]) > needed + _MORE_LEAD * bool(best)
+        sure = bootstrap_z(scores[at] - scores[best]) > needed + _MORE_LEAD * bool(best)
         if sure and choices[at] != choices[best] and gains[at] > gains[best] * (1 + _MORE_GAIN):
             best = at
     return best

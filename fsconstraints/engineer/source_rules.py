@@ -29,7 +29,7 @@ from fsconstraints.solvers.sat import Feasibility
 _GRACE = 0.5
 
 
-class Sourcing:
+class SourceRules:
     """Formulas are allowed together if some valid set holds all their sources."""
 
     def __init__(

@@ -1,0 +1,213 @@
+"""Local search on one formula: edits to its shape, then tuning of its coefficients."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from scipy.optimize import minimize
+
+from fsconstraints.core.arrays import Floats
+from fsconstraints.engineer.merit import MOST_NODES, MeritScorer, rounded
+from fsconstraints.engineer.trees import (
+    BINARY,
+    Operation,
+    Tree,
+    TreeEvaluator,
+    call,
+    columns,
+    filled,
+    is_feature,
+    replaced_at,
+    stripped,
+    tidy,
+    walk,
+)
+
+_ANY = "\0"
+_MOST_EDITS, _POLES = 3, 150
+_EPSILON = 1e-5
+_PROBES = np.array([-2, -1, -0.5, -0.2, 0.2, 0.5, 1, 2])
+_MOST_EVALUATIONS = 25
+
+
+def improved(tree: Tree, scorer: MeritScorer, allowed: Callable[[Tree], bool]) -> Tree:
+    """Refine a formula. Its shape is edited first, as coefficients could hide a wrong shape."""
+    forms = [tree, *(tuned(form, scorer) for form in _with_two_poles(tree, scorer))]
+    for _ in range(_MOST_EDITS):
+        if (better := _best_neighbour(forms[0], scorer, allowed)) == forms[0]:
+            break
+        forms[0] = better
+    forms += filter(is_feature, [stripped(tuned(forms[0], scorer))])
+    return forms[int(scorer.merits(forms).argmax())]
+
+
+def _with_two_poles(tree: Tree, scorer: MeritScorer) -> Iterator[Tree]:
+    """For a formula of one column, its best `1 / (x * (x - c))`. No small step leads there."""
+    name, *others = columns(tree)
+    if others:
+        return
+    values = scorer.sample.values[name]
+    template = call("/", 1.0, call("*", name, call("-", name, _ANY)))
+
+    def best_of(poles: Floats) -> tuple[float, float]:
+        evidence = scorer.evidence(TreeEvaluator({name: values, _ANY: poles[:, None]})(template))
+        return float(poles[evidence.argmax()]), float(evidence.max())
+
+    grid = np.quantile(values, np.linspace(0, 1, _POLES))
+    order = values.argsort(kind="stable")
+    jumps = np.abs(np.diff(scorer.baseline.residuals[order, 0])).argsort(kind="stable")[-10:]
+    at_jumps = (values[order[jumps]] + values[order[jumps + 1]]) / 2
+    pole, _ = best_of(np.r_[grid, -grid[:: _POLES // 10], at_jumps])
+    pole, evidence = best_of(pole + np.linspace(-2, 2, 41) * np.ptp(grid) / _POLES)
+    if evidence > scorer.evidence(scorer.sample.block([tree]))[0]:
+        yield tidy(filled(template, {_ANY: rounded(pole, 3)}))
+
+
+def _best_neighbour(tree: Tree, scorer: MeritScorer, allowed: Callable[[Tree], bool]) -> Tree:
+    """Return the best allowed formula one edit away, or `tree` if none is clearly better."""
+    values = scorer.sample.values
+    evaluate = TreeEvaluator(values | {_ANY: np.array(list(values.values()))})
+    names, found = list(values), list(_reshaped(tree))
+    own = [names.index(name) for name in sorted(columns(tree))]
+    for template in _widened(tree):
+        evidence = scorer.evidence(evaluate(template))
+        best = {int(evidence.argmax()), own[evidence[own].argmax()]}
+        found += (filled(template, {_ANY: names[at]}) for at in sorted(best))
+    trees = list(dict.fromkeys([tree, *filter(is_feature, map(stripped, found))]))
+    merits = scorer.merits(trees)
+    better = np.argsort(-merits, kind="stable")[: (merits > merits[0] + 0.1).sum()]
+    return next(filter(allowed, (trees[at] for at in better)), tree)
+
+
+def _widened(tree: Tree) -> Iterator[Tree]:
+    """Yield the trees in which a placeholder for any column replaces or joins one part."""
+    parts = [(path, part) for path, part in walk(tree) if not isinstance(part, float)]
+    for path, part in parts:
+        if isinstance(part, str):
+            yield replaced_at(tree, path, _ANY)
+        if len(parts) + 2 <= MOST_NODES:
+            in_product = (
+                isinstance(parent := dict(parts)[path[:-1]], Operation) and parent.op in "*/"
+            )
+            operators = "*/" if not path else "+-" if in_product else BINARY
+            yield from (replaced_at(tree, path, call(op, part, _ANY)) for op in operators)
+
+
+def _reshaped(tree: Tree) -> Iterator[Tree]:
+    """Yield the trees in which one part gains a function, or loses or changes its operator."""
+    for path, part in walk(tree):
+        if isinstance(part, float):
+            continue
+        forms: list[Tree] = [call(op, part) for op in ("log", "sqrt", "square", "abs")]
+        forms.append(call("/", 1.0, part))
+        if isinstance(part, Operation):
+            forms += part.args
+            if part.op == "square":
+                forms += (call("*", part.args[0], name) for name in sorted(columns(part)))
+            if part.op in BINARY:
+                orders = part.args, part.args[::-1]
+                forms += (Operation(op, order) for op in BINARY for order in orders)
+        yield from (replaced_at(tree, path, form) for form in forms)
+
+
+class Template:
+    """A tree with a slot for each constant, for each column's offset and for each addend's weight.
+
+    So `a / b` becomes `(a + c0) / (b + c1)`. A slot moves in units of its own natural size.
+    """
+
+    def __init__(self, tree: Tree, scorer: MeritScorer) -> None:
+        self._scorer, self._evaluate = scorer, TreeEvaluator(scorer.sample.values)
+        self._slots: list[tuple[float, float, float]] = []
+        """The start, the unit, and the value at which the slot vanishes."""
+        self._tree = self._slotted(tree)
+        self.start, self._units, self.neutral = np.array(self._slots).reshape(-1, 3).T
+        self._names = [f"\0{at}" for at in range(len(self._slots))]
+
+    def at(self, constants: Floats) -> Tree:
+        return tidy(filled(self._tree, dict(zip(self._names, constants.tolist(), strict=True))))
+
+    def descend(self, start: Floats, free: Floats) -> Floats:
+        """L-BFGS on the `free` slots. One batch of finite differences gives the gradient."""
+        axes = np.diag(self._units)[free > 0]
+        if not len(axes):
+            return start
+        offsets = _EPSILON * np.vstack([np.zeros_like(start), axes])
+
+        def loss(move: Floats) -> tuple[float, Floats]:
+            losses = -np.log1p(self._evidence(start + move @ axes + offsets))
+            return losses[0], (losses[1:] - losses[0]) / _EPSILON
+
+        options = {"maxfun": _MOST_EVALUATIONS, "maxls": 8, "ftol": 1e-4}
+        found = minimize(loss, np.zeros(len(axes)), jac=True, method="L-BFGS-B", options=options)
+        moved: Floats = start + found.x @ axes
+        return moved
+
+    def probed(self) -> Floats:
+        """The best start that one long step reaches. A gradient cannot carry a pole across rows."""
+        moves = (_PROBES[:, None, None] * np.diag(self._units)).reshape(-1, len(self.start))
+        tries = np.vstack([self.start, self.start + moves])
+        best: Floats = tries[self._evidence(tries).argmax()]
+        return best
+
+    def _evidence(self, constants: Floats) -> Floats:
+        slots = dict(zip(self._names, constants.T[:, :, None], strict=True))
+        return self._scorer.evidence(TreeEvaluator(self._scorer.sample.values | slots)(self._tree))
+
+    def _slotted(self, tree: Tree, shifted: bool = False) -> Tree:
+        match tree:
+            case float():
+                return self._slot(tree, abs(tree) / 2 or 1, 1.0)
+            case Operation("/", (1.0, divisor)):
+                return call("/", 1.0, self._slotted(divisor))
+            case Operation("+" | "-" as op, (left, float(number))):
+                shift = self._slot(number if op == "+" else -number, self._spread(left), 0.0)
+                return call("+", self._slotted(left, True), shift)
+            case Operation("+" | "-" as op, (left, right)):
+                weighted = right[1][0] if isinstance(right, Operation) and right.op == "*" else None
+                addend = self._slotted(right, True)
+                if not isinstance(weighted, float):
+                    unit = (self._spread(left) or 1) / (self._spread(right) or 1) / 2
+                    addend = call("*", self._slot(1.0, unit, 1.0), addend)
+                total: Tree = call(op, self._slotted(left, True), addend)
+            case Operation("*", (float() as weight, right)):
+                return call("*", self._slotted(weight), self._slotted(right, shifted))
+            case Operation(op, operands):
+                return Operation(op, tuple(map(self._slotted, operands)))
+            case _:
+                total = tree
+        return total if shifted else call("+", total, self._slot(0.0, self._spread(tree), 0.0))
+
+    def _slot(self, start: float, unit: float, neutral: float) -> str:
+        self._slots.append((start, unit, neutral))
+        return f"\0{len(self._slots) - 1}"
+
+    def _spread(self, tree: Tree) -> float:
+        ordered = np.sort(np.ravel(self._evaluate(tree)))
+        tail = len(ordered) // 20
+        with np.errstate(all="ignore"):
+            spread = float(ordered[-1 - tail] - ordered[tail]) / 3
+        return spread if np.isfinite(spread) else 0.0
+
+
+def tuned(tree: Tree, scorer: MeritScorer) -> Tree:
+    """Give a formula coefficients, tune them, and keep only those that raise its merit."""
+    template = Template(tree, scorer)
+    if not len(template.start):
+        return tree
+    constants = template.descend(template.probed(), np.ones_like(template.start))
+    found = [template.neutral, constants]
+    while len(free := np.flatnonzero(constants != template.neutral)) > 1:
+        fewer = np.where(np.eye(len(constants), dtype=bool)[free], template.neutral, constants)
+        constants = fewer[scorer.merits([template.at(each) for each in fewer]).argmax()]
+        constants = template.descend(constants, constants != template.neutral)
+        found.append(constants)
+    forms = [(tree, 0.0)] + [
+        (template.at(np.array([rounded(value, digits) for value in constants])), digits / 4)
+        for constants in found
+        for digits in (1, 2, 3, 4, 6)
+    ]
+    trees, extra = zip(*forms, strict=True)
+    best: Tree = trees[np.argmax(scorer.merits(trees) - np.array(extra))]
+    return best
