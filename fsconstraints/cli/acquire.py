@@ -21,24 +21,22 @@ from fsconstraints.core.errors import Error, whole
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.io.files import File, check_ending, writable
 from fsconstraints.io.tables.cells import Spelling
-from fsconstraints.io.tables.json_records import read_cases
-from fsconstraints.io.tables.reader import read_attributes
+from fsconstraints.io.tables.reader import read_attributes, read_cases
 from fsconstraints.io.tables.writer import inert_cell
 from fsconstraints.report.scripts import names_cell, records_as_csv
 from fsconstraints.rl.acquire.classifier import CostlyClassifier
 from fsconstraints.rl.acquire.curve import Curve
 from fsconstraints.rl.acquire.labels import Labelled, has_values, labelled
-from fsconstraints.rl.acquire.preparation import read_schema
 from fsconstraints.rl.acquire.records import (
-    Given,
+    Cases,
     check_present,
+    flatten,
     keys_of,
     rows_of,
     summary,
-    take_apart,
 )
-from fsconstraints.rl.acquire.schema import Schema, infer
-from fsconstraints.rl.acquire.stored import FORMAT
+from fsconstraints.rl.acquire.saving import FORMAT
+from fsconstraints.rl.acquire.schema import Schema, infer, read_schema
 from fsconstraints.rl.acquire.trace import Acquisition
 from fsconstraints.runtime.pytorch import require_torch
 
@@ -116,9 +114,9 @@ def apply(
         writable(files.output, inputs)
     with showing_progress():
         model = CostlyClassifier.load(file)
-        shop = model.buyer_.shop
-        worded, target = shop.schema.worded(shop.unread), files.target or model.target_
-        needed = {*shop.schema.catalog.names, target or ""} - shop.unread
+        costs = model.trained_.costs
+        worded, target = costs.schema.worded(costs.unread), files.target or model.target_
+        needed = {*costs.schema.catalog.names, target or ""} - costs.unread
         hints = reading.read_options(files.target)
         hints = replace(hints, earlier=Spelling.of(model.spelling_), needed=needed, label=target)
         cases, _, notices = read_cases(files.data, hints, worded)
@@ -166,7 +164,7 @@ def _check(files: AcquireFiles, options: AcquireTraining, inputs: Collection[Fil
         FORMAT.check_target(options.save, inputs)
 
 
-def _check_case(files: AcquireFiles, cases: Given) -> None:
+def _check_case(files: AcquireFiles, cases: Cases) -> None:
     if files.trace is not None and whole("--trace", files.trace) > len(cases):
         raise Error(f"--trace {files.trace} is past the last case, {len(cases):,}.")
 
@@ -177,7 +175,7 @@ def _held_out(given: Labelled, schema: Schema, options: AcquireTraining) -> tupl
         return np.zeros(0, np.int64), np.zeros(0, np.int64)
     check_present(schema, given.cases, ())
     split = Dataset(
-        summary(schema, take_apart(schema, given.cases)), given.y.rename(None),
+        summary(schema, flatten(schema, given.cases)), given.y.rename(None),
         task="classification", groups=given.groups, holdout=options.holdout,
         random_state=options.seed,
     )  # fmt: skip
@@ -195,7 +193,7 @@ def _chosen(curve: Curve, within: float | None, notices: list[str]) -> CostlyCla
     return model
 
 
-def _trace(model: CostlyClassifier, cases: Given, number: int) -> _Trace:
+def _trace(model: CostlyClassifier, cases: Cases, number: int) -> _Trace:
     return _Trace(number, model.acquire(rows_of(cases, np.array([number - 1])))[0])
 
 

@@ -7,8 +7,7 @@ from acquire_support import patients, switched
 
 from fsconstraints.cli.app import run
 from fsconstraints.core.errors import Error
-from fsconstraints.io.tables.json_records import read_cases
-from fsconstraints.io.tables.reader import ReadOptions
+from fsconstraints.io.tables.reader import ReadOptions, read_cases
 
 TRAIN = ["acquire", "t.csv", "--target", "y", "--updates", "2"]
 

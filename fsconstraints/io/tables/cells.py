@@ -14,7 +14,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from fsconstraints.core.errors import Error
-from fsconstraints.io.tables.years import first_year
+from fsconstraints.io.tables.dates import (
+    LOCAL_DATE,
+    PLAIN_DATE,
+    are_codes,
+    century_of,
+    day_order,
+    with_century,
+)
 
 EMPTY = frozenset({"", "?", "n/a", "#n/a", "<na>", "nan", "null"})
 """Missing in every column, in any letter case."""
@@ -33,20 +40,6 @@ _NUMBER = {
 }
 _CURRENCY = re.compile("[$€£¥₹]")
 _NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
-_TIME = r"(?:[ T]\d\d?:\d\d.*)?"
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_PLAIN_DATE = re.compile(
-    rf"(?:\d{{4}}([-/.])\d\d?\1\d\d?|\d\d?[ -]{_MONTH}[ -]\d\d(?:\d\d)?|{_MONTH} \d\d?,? \d{{4}}"
-    rf"|{_MONTH} \d\d?, \d\d|\d\d{_MONTH}\d\d(?:\d\d)?)" + _TIME,
-    re.IGNORECASE,
-)
-_LOCAL_DATE = re.compile(
-    rf"(?=\d\d?/|\d\d?.\d\d?.\d{{4}}|\d\d.\d\d.)(\d\d?)([-/.])(\d\d?)\2(?:\d{{4}}|\d\d){_TIME}"
-)
-_YEAR = re.compile(
-    rf"(\d\d?[-/.]\d\d?[-/.]|\d\d?[ -]?{_MONTH}[ -]?|{_MONTH} \d\d?,? )(\d{{4}}|\d\d)(?!\d)(.*)",
-    re.IGNORECASE,
-)
 _NO_LABEL = NO_NUMBER - {"none", "nat"}
 _LARGEST_EXACT = 2**53
 
@@ -137,10 +130,6 @@ def tidy(text: str) -> str:
 def is_number(text: str) -> bool:
     """Whether the text is a bare number, with either decimal mark."""
     return bool(_NUMBER["."].fullmatch(text := text.strip()) or _NUMBER[","].fullmatch(text))
-
-
-def is_date(text: str) -> bool:
-    return bool(_PLAIN_DATE.fullmatch(text) or _LOCAL_DATE.fullmatch(text))
 
 
 def whole_numbers(values: Any) -> Any:
@@ -294,7 +283,7 @@ def _numbers(column: TextColumn, spelling: Spelling) -> dict[str, str]:
 
 
 def _bare(text: str, currency: str) -> str:
-    """A number without the dress that spreadsheets give it: $5, (5), 5-, 5%."""
+    """Strip what spreadsheets put around a number, as in $5, (5), 5- and 5%."""
     text = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-")
     text = text.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'").replace(currency, "").strip()
     if negative := _NEGATIVE.fullmatch(text):
@@ -305,9 +294,9 @@ def _bare(text: str, currency: str) -> str:
 def _dates(column: TextColumn, spelling: Spelling, notices: list[str]) -> dict[str, pd.Timestamp]:
     """Each text that is a date, in UTC if it has a zone."""
     filled = column.filled
-    plain = [text for text in filled if _PLAIN_DATE.fullmatch(text)]
-    local = [found for found in map(_LOCAL_DATE.fullmatch, filled) if found]
-    if 2 * (len(plain) + len(local)) <= len(filled) or _are_codes(local):
+    plain = [text for text in filled if PLAIN_DATE.fullmatch(text)]
+    local = [found for found in map(LOCAL_DATE.fullmatch, filled) if found]
+    if 2 * (len(plain) + len(local)) <= len(filled) or are_codes(local):
         return {}
     day_first = _day_first(column, local, spelling)
     in_order = [found[0] for found in local if int(found[3 if day_first else 1]) <= 12]
@@ -315,7 +304,7 @@ def _dates(column: TextColumn, spelling: Spelling, notices: list[str]) -> dict[s
     known = spelling.centuries
     start = None if known is None else known.get(column.name) or century_of(filled)
     for texts, first in ((plain, False), (in_order, day_first)):
-        full = [_with_century(text, start) for text in texts] if start else texts
+        full = [with_century(text, start) for text in texts] if start else texts
         times = pd.to_datetime(full, format="mixed", dayfirst=first, utc=True, errors="coerce")
         dates.update(zip(texts, times.tz_localize(None), strict=True))
     dates = {text: date for text, date in dates.items() if pd.notna(date)}
@@ -329,35 +318,6 @@ def _dates(column: TextColumn, spelling: Spelling, notices: list[str]) -> dict[s
                 "If that is wrong, write them with four digits."
             )
     return dates
-
-
-def century_of(texts: Iterable[str]) -> int | None:
-    """The first of the hundred years that two-digit years stand for. None if there are none."""
-    year_last = (text for text in texts if not text[:4].isdigit())
-    years = {found[2] for found in map(_YEAR.fullmatch, year_last) if found}
-    short = {int(year) for year in years if len(year) == 2}
-    full = {int(year) for year in years if len(year) == 4}
-    return first_year(short, full, pd.Timestamp.now().year) if short else None
-
-
-def _with_century(text: str, start: int) -> str:
-    found = _YEAR.fullmatch(text)
-    if found is None or len(found[2]) > 2:
-        return text
-    return f"{found[1]}{start + (int(found[2]) - start) % 100}{found[3]}"
-
-
-def _are_codes(dates: Sequence[re.Match[str]]) -> bool:
-    """Whether texts such as 20-45-77 or 01.00.02 include some that no calendar has."""
-    pairs = (sorted([int(d[1]), int(d[3])]) for d in dates if d[2] != "/" and len(d[0]) == 8)
-    return any(not (0 < low <= 12 and high <= 31) for low, high in pairs)
-
-
-def day_order(texts: Iterable[str]) -> bool | None:
-    """Whether most dates that show it have the day first."""
-    dates = filter(None, (_LOCAL_DATE.fullmatch(t) for t in texts if not t[:4].isdigit()))
-    votes = sum((int(date[1]) > 12) - (int(date[3]) > 12) for date in dates)
-    return votes > 0 if votes else None
 
 
 def _day_first(column: TextColumn, dates: Sequence[re.Match[str]], spelling: Spelling) -> bool:

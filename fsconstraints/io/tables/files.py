@@ -11,7 +11,8 @@ import sys
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import PurePosixPath
 from typing import Any
@@ -21,7 +22,7 @@ import pandas as pd
 from fsconstraints.core.errors import Error
 from fsconstraints.core.text import decode
 from fsconstraints.io.files import File, as_path
-from fsconstraints.io.tables import formats as reader_formats
+from fsconstraints.io.tables import formats
 
 MAX_UNPACKED_BYTES = 2 * 2**30
 
@@ -42,8 +43,22 @@ _UNREAD = {
     rb"7z\xbc\xaf|Rar!\x1a": "a 7z or RAR archive",
 }
 
+Content = str | bytes | pd.DataFrame
 
-def load(file: File, missing: Collection[str], notices: list[str]) -> str | bytes | pd.DataFrame:
+
+@contextmanager
+def reading(file: File, missing: Collection[str] = ()) -> Iterator[tuple[Content, list[str]]]:
+    """Give a file's content and a list for notices. The file is named in each notice and error."""
+    name = "standard input" if str(file) == "-" else str(file)
+    notices: list[str] = []
+    try:
+        yield _load(file, missing, notices), notices
+    except Error as error:
+        raise Error(f"{name}: {error}") from None
+    notices[:] = [f"{name}: {notice}" for notice in notices]
+
+
+def _load(file: File, missing: Collection[str], notices: list[str]) -> Content:
     """The first bytes tell the format, as standard input has no name and names can be wrong.
 
     A workbook stays bytes, as the caller has yet to choose a sheet.
@@ -57,13 +72,13 @@ def load(file: File, missing: Collection[str], notices: list[str]) -> str | byte
     data = _unpacked(data)
     if data.startswith((_ZIP, _OLD_EXCEL)):
         return data
-    if (frame := reader_formats.binary_table(data, missing, notices)) is not None:
+    if (frame := formats.binary_table(data, missing, notices)) is not None:
         return frame
     for start, kind in _UNREAD.items():
         if re.match(start, data):
             raise Error(f"It is {kind}, which cannot be read. Save the table as CSV or Parquet.")
     text = decode(data)
-    return reader_formats.arff_table(text) if reader_formats.is_arff(text) else text
+    return formats.arff_table(text) if formats.ARFF_START.match(text) else text
 
 
 def check_size(unpacked: int) -> None:

@@ -27,7 +27,7 @@ _STATISTICAL = {
     rb"HEADER RECORD\*{7}LIB": ("SAS", "read_xport"),
 }
 """How a file starts, the program that wrote it, and pyreadstat's function for it."""
-_ARFF = re.compile(r"(?:\s|%[^\r\n]*+)*+@relation\s", re.IGNORECASE)
+ARFF_START = re.compile(r"(?:\s|%[^\r\n]*+)*+@relation\s", re.IGNORECASE)
 _ARFF_ATTRIBUTE = re.compile(
     r"""^[ \t]*@attribute\s+('(?:\\.|[^'\\\n])*'|"[^"\n]*"|[^\s{]+)[ \t]*(\w*)(.*)$""", re.I | re.M
 )
@@ -35,7 +35,7 @@ _JAVA_DATE = {"yyyy": "%Y", "MMM": "%b", "MM": "%m", "dd": "%d", "HH": "%H", "mm
 
 
 def arrow(purpose: str) -> Any:
-    """pyarrow, which is an extra."""
+    """Import pyarrow, or say which extra installs it."""
     try:
         import_module("pyarrow.parquet")
         return import_module("pyarrow")
@@ -46,11 +46,11 @@ def arrow(purpose: str) -> Any:
 def binary_table(data: bytes, missing: Collection[str], notices: list[str]) -> pd.DataFrame | None:
     """The table, or None if the data is in none of the binary formats."""
     if re.match(rb"PAR1(?:\x15|.*PAR1\Z)", data, re.DOTALL):
-        return _parquet(data)
+        return _arrow_table(data, "Parquet")
     if data.startswith((b"ARROW1\0", b"FEA1\0")) or data[:4] == data[-4:] == b"FEA1":
-        return _feather(data)
+        return _arrow_table(data, "Feather")
     if data.startswith(b"ORC") and data[-4:-1] == b"ORC" and b"\0" in data:
-        return _orc(data)
+        return _arrow_table(data, "ORC")
     for start, (program, function) in _STATISTICAL.items():
         if re.match(start, data):
             return _statistical(data, program, function, missing, notices)
@@ -74,29 +74,15 @@ def _check_shape(rows: int, columns: int) -> None:
         raise Error(f"It has over {MAX_CELLS:,} cells. Use a sample of its rows.")
 
 
-def _parquet(data: bytes) -> pd.DataFrame:
-    pyarrow = arrow("Reading Parquet")
-    with _parsing("Parquet", pyarrow.ArrowException):
-        shape = pyarrow.parquet.read_metadata(io.BytesIO(data))
-        _check_shape(shape.num_rows, shape.num_columns)
-        return pd.read_parquet(io.BytesIO(data))
-
-
-def _feather(data: bytes) -> pd.DataFrame:
-    pyarrow = arrow("Reading Feather")
-    with _parsing("Feather", pyarrow.ArrowException):
-        if data.startswith(b"ARROW1"):  # The first version is never compressed.
-            format = import_module("pyarrow.dataset").IpcFileFormat()
-            file = format.make_fragment(pyarrow.py_buffer(data))
+def _arrow_table(data: bytes, format: str) -> pd.DataFrame:
+    pyarrow = arrow(f"Reading {format}")
+    with _parsing(format, pyarrow.ArrowException):
+        if not data.startswith(b"FEA1"):  # Feather's first version is never compressed.
+            kind = getattr(import_module("pyarrow.dataset"), f"{format.title()}FileFormat")
+            file = kind().make_fragment(pyarrow.py_buffer(data))
             _check_shape(file.count_rows(), len(file.physical_schema))
-        return pd.read_feather(io.BytesIO(data))
-
-
-def _orc(data: bytes) -> pd.DataFrame:
-    with _parsing("ORC", arrow("Reading ORC").ArrowException):
-        file = import_module("pyarrow.orc").ORCFile(io.BytesIO(data))
-        _check_shape(file.nrows, len(file.schema))
-        return pd.DataFrame(file.read().to_pandas())
+        frame: pd.DataFrame = getattr(pd, f"read_{format.lower()}")(io.BytesIO(data))
+    return frame
 
 
 def _statistical(
@@ -151,10 +137,6 @@ def without(values: pd.Series[Any], missing: Collection[Any]) -> pd.Series[Any]:
     else:
         found = values.astype(str).isin(words) & values.notna()
     return values.mask(found) if found.any() else values
-
-
-def is_arff(text: str) -> bool:
-    return bool(_ARFF.match(text))
 
 
 def arff_table(text: str) -> pd.DataFrame:

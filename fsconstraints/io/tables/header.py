@@ -6,9 +6,10 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
-from itertools import pairwise, zip_longest
+from itertools import accumulate, pairwise, zip_longest
 
-from fsconstraints.io.tables.cells import NO_NUMBER, TRUTH, is_date, is_number, tidy
+from fsconstraints.io.tables.cells import NO_NUMBER, TRUTH, is_number, tidy
+from fsconstraints.io.tables.dates import is_date
 
 Row = list[str]
 
@@ -149,10 +150,7 @@ def _are_groups(upper: Row, lower: Row, below: Sequence[Row]) -> bool:
 
 def _groups(upper: Row) -> Row:
     """For each column, the nearest name above it or to the left."""
-    groups = [""]
-    for name in upper:
-        groups.append(name or groups[-1])
-    return groups[1:]
+    return list(accumulate(upper, lambda left, name: name or left))
 
 
 def _joined(upper: Row, lower: Row) -> Row:

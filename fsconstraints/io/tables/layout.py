@@ -24,7 +24,6 @@ from fsconstraints.io.tables.header import (
     is_data,
     names_target,
 )
-from fsconstraints.io.tables.header import fold as fold
 
 SEPARATORS = "\t;|,"
 """In order of preference: a comma is the likeliest to be part of a value."""

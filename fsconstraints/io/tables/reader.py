@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any, Literal
@@ -21,18 +20,17 @@ from fsconstraints.io.tables.cells import (
     TextColumn,
     as_labels,
     attribute_cells,
-    century_of,
     data_values,
-    day_order,
     decimal_mark,
-    is_date,
     is_number,
     tidy,
     whole_numbers,
 )
-from fsconstraints.io.tables.files import load
+from fsconstraints.io.tables.dates import century_of, day_order, is_date
+from fsconstraints.io.tables.files import Content, reading
 from fsconstraints.io.tables.formats import without
-from fsconstraints.io.tables.layout import Layout, NoHeader, find_layout, fold
+from fsconstraints.io.tables.header import fold
+from fsconstraints.io.tables.layout import Layout, NoHeader, find_layout
 from fsconstraints.io.tables.parsing import numbers_or_text, parse
 from fsconstraints.io.tables.records import is_records, records_in
 from fsconstraints.io.tables.sheets import Rank, as_attributes, as_data, sheet_as_text
@@ -54,9 +52,9 @@ class ReadOptions:
     unchecked: Collection[str] = ()
     """Columns that are no features. They stay text if their cells are of mixed kinds."""
     earlier: Spelling = field(default_factory=Spelling)
-    """That of the file which a model was trained on. It settles what this one leaves open."""
+    """The spelling of a model's training file. It settles what this file leaves open."""
     needed: Collection[str] | None = None
-    """All that a model reads. Then every row is kept, and other columns stay as they are."""
+    """The columns that a model reads. If given, every row is kept, and other columns stay as is."""
     sheet: str | None = None
     header: bool | None = None
     """Whether the table has a row of names. None means that the file has to show it."""
@@ -70,11 +68,11 @@ class FileTable:
 
     frame: pd.DataFrame
     layout: Layout | None
-    spelling: Spelling = field(default_factory=Spelling, kw_only=True)
+    spelling: Spelling = field(default_factory=Spelling)
     """As it was given, or as the file showed it."""
-    rows: NDArray[np.intp] | None = field(default=None, kw_only=True)
+    rows: NDArray[np.intp] | None = None
     """Which of the text's rows the frame has, if not all."""
-    texts: dict[int, Any] = field(default_factory=dict, kw_only=True)
+    texts: dict[int, Any] = field(default_factory=dict)
     """The cells of the columns that were asked for so far, by position."""
 
     def as_it_stands(self) -> FileTable:
@@ -86,26 +84,30 @@ class FileTable:
         cells = self.cells([name for j, name in enumerate(names) if name or j == 0])
         columns = {}
         for name, texts in cells.items():
-            if name in self.frame:
-                is_code = self.frame[name].dtype.kind in "if" and _has_codes(texts)
-                columns[name] = _untouched(self._column(texts)) if is_code else self.frame[name]
+            values = self.frame.get(name)
+            if values is not None and not (values.dtype.kind in "if" and _has_codes(texts)):
+                columns[name] = values
             elif texts.any():
-                columns[name] = _plain(_untouched(self._column(texts)))
+                column = TextColumn.of("", texts.to_numpy(), np.arange(len(texts)), self.spelling)
+                columns[name] = _plain(_untouched(column))
         return replace(self, frame=pd.DataFrame(columns))
 
     def cells(self, names: Sequence[str]) -> pd.DataFrame:
-        """These columns as the file spells them."""
+        """Return these columns as the file spells them. Added ones get its decimal mark."""
         if self.layout is None:
             return self.frame[list(names)]
         position = {name: j for j, name in reversed(list(enumerate(self.layout.names)))}
-        if unread := {position[name] for name in names} - self.texts.keys():
+        own = {name: position[name] for name in names if name in position}
+        if unread := set(own.values()) - self.texts.keys():
             self.texts.update(parse(self.layout, unread)[0])
         rows = slice(None) if self.rows is None else self.rows
-        cells = {name: self.texts[position[name]][rows] for name in names}
-        return pd.DataFrame(cells, dtype=object)
-
-    def _column(self, texts: pd.Series[Any]) -> TextColumn:
-        return TextColumn.of("", texts.to_numpy(), np.arange(len(texts)), self.spelling)
+        cells = pd.DataFrame({name: self.texts[j][rows] for name, j in own.items()}, dtype=object)
+        mark = "." if self.layout.separator == "," else self.spelling.decimal or "."
+        for name in set(names).difference(own):
+            cells[name] = values = self.frame[name]
+            if values.dtype.kind == "f":
+                cells[name] = [repr(value).replace(".", mark) for value in values.tolist()]
+        return cells[list(names)]
 
 
 def read_table(
@@ -119,15 +121,35 @@ def read_table(
     sheet: str | None = None,
     header: bool | Literal["auto"] = "auto",
 ) -> pd.DataFrame:
-    """Read a table from a path, or from standard input for "-".
+    """Read a table from a file as people save it.
 
-    It may be delimited text, a workbook, Parquet, Feather, Stata, SAS, SPSS, ARFF or JSON
-    records, and may be compressed. `sheet` names a workbook's sheet. With `header=False` the first
-    row is data, and the columns are called x0, x1 and so on.
+    It may be delimited text, a workbook, Parquet, Feather, ORC, Stata, SAS, SPSS, ARFF or JSON
+    records, and may be compressed. The options settle what a file leaves unclear, and an error asks
+    for them when they are needed. Notices, such as a totals row left out, are logged as warnings.
 
-    `target` names a column that must exist, which also marks the header row. The other options
-    settle what a file leaves unclear; an error asks for them when they are needed. Notices,
-    such as a totals row left out, are logged as warnings.
+    Parameters
+    ----------
+    file : str or Path
+        The file, or "-" for standard input.
+    target : str, default=None
+        A column that must exist. Its name also marks the header row.
+    decimal : {".", ","}, default=None
+        The decimal mark, where the values leave it open.
+    day_first : bool, default=None
+        Whether 01/02/2024 is in February, where no date shows the order.
+    missing : str or collection of str, default=()
+        Further words that mark a missing value.
+    categorical : str or collection of str, default=()
+        Columns to read as categories, even if they look like numbers.
+    sheet : str, default=None
+        The workbook's sheet. By default, the visible one that looks most like the table.
+    header : bool or "auto", default="auto"
+        Whether the table has a row of names. Without one, the columns are x0, x1 and so on.
+
+    Returns
+    -------
+    DataFrame
+        The table, with numbers, dates, booleans and text in their own types.
     """
     spelling = Spelling(decimal, day_first, _words(missing))
     if not isinstance(header, bool) and header != "auto":
@@ -143,16 +165,29 @@ def read_table(
 
 
 def read_data(file: File, hints: ReadOptions) -> tuple[FileTable, list[str]]:
-    """A table of data, and notices."""
-    with reading(file) as notices:
-        content = load(file, hints.spelling.or_else(hints.earlier).missing, notices)
-        return table_in(content, hints, notices), notices
+    """Read a table of data, and return it with notices."""
+    with reading(file, hints.spelling.missing | hints.earlier.missing) as (content, notices):
+        return _table_in(content, hints, notices), notices
 
 
-def table_in(
-    content: str | bytes | pd.DataFrame, hints: ReadOptions, notices: list[str]
-) -> FileTable:
-    """The table in what `load` gave."""
+def read_cases(
+    file: File, hints: ReadOptions, worded: Collection[str] = ()
+) -> tuple[pd.DataFrame | list[dict[str, Any]], Spelling, list[str]]:
+    """Read nested records if the file is JSON, or else a table whose `worded` columns stay text."""
+    with reading(file, hints.spelling.missing | hints.earlier.missing) as (content, notices):
+        if not (isinstance(content, str) and is_records(content)):
+            hints = replace(hints, categorical={*hints.categorical, *worded})
+            table = _table_in(content, hints, notices)
+            return table.frame, table.spelling, notices
+        is_spelled = hints.spelling != Spelling()
+        if hints.categorical or hints.sheet or hints.header is False or is_spelled:
+            raise Error(
+                "It is JSON, so the options for reading a table do not apply. Use a schema."
+            )
+        return records_in(content), Spelling(), notices
+
+
+def _table_in(content: Content, hints: ReadOptions, notices: list[str]) -> FileTable:
     try:
         table, spelling = _found(content, hints, as_data(hints.target), notices)
     except NoHeader as error:
@@ -164,16 +199,14 @@ def table_in(
         layout = replace(table, names=_checked(table.names, hints))
         saved = _typed(layout, spelling, hints, notices)
     else:
-        saved = FileTable(
-            _stored(table, hints, notices), None, spelling=Spelling(missing=spelling.missing)
-        )
+        saved = FileTable(_stored(table, hints, notices), None, Spelling(missing=spelling.missing))
     for name in hints.categorical:
         saved.frame[name] = saved.frame[name].astype("category")
     return saved
 
 
 def _found(
-    content: str | bytes | pd.DataFrame, hints: ReadOptions, rank: Rank, notices: list[str]
+    content: Content, hints: ReadOptions, rank: Rank, notices: list[str]
 ) -> tuple[Layout | pd.DataFrame, Spelling]:
     """A frame, or where the table is in a text. The spelling has the decimal mark if it shows."""
     spelling, from_sheet = hints.spelling, isinstance(content, bytes)
@@ -221,17 +254,16 @@ def read_attributes(
     file: File, features: Collection[str], spelling: Spelling
 ) -> tuple[pd.DataFrame, list[str]]:
     """A table of attributes, indexed by the column that names most features, and notices."""
-    with reading(file) as notices:
-        content, known = load(file, spelling.missing, notices), set(map(fold, features))
+    with reading(file, spelling.missing) as (content, notices):
+        known = set(map(fold, features))
         hints = ReadOptions(spelling=spelling, header=True)
         layout, spelling = _found(content, hints, as_attributes(features), notices)
         if not isinstance(layout, Layout):
             frame = _stored(layout, replace(hints, needed=()), notices)
             named = {n: len(known.intersection(fold(str(c)) for c in frame[n])) for n in frame}
             best = max(named, key=named.__getitem__)
-            return frame.set_index(best) if named[best] and not _has_labels(
-                frame
-            ) else frame, notices
+            has_key = named[best] and not _has_labels(frame)
+            return frame.set_index(best) if has_key else frame, notices
         _checked(layout.names, ReadOptions())
         cells, lines = parse(layout, text=range(len(layout.names)))
         matches = {j: len(known.intersection(map(fold, cells[j]))) for j in cells}
@@ -251,18 +283,6 @@ def read_attributes(
 
 def _words(words: Collection[str] | str) -> frozenset[str]:
     return frozenset([words] if isinstance(words, str) else map(str, words))
-
-
-@contextmanager
-def reading(file: File) -> Iterator[list[str]]:
-    """Collect notices, and put the file's name before them and before any error."""
-    name = "standard input" if str(file) == "-" else str(file)
-    notices: list[str] = []
-    try:
-        yield notices
-    except Error as error:
-        raise Error(f"{name}: {error}") from None
-    notices[:] = [f"{name}: {notice}" for notice in notices]
 
 
 def _checked(names: Sequence[str], hints: ReadOptions) -> list[str]:

@@ -8,9 +8,20 @@ from collections.abc import Iterator
 from typing import Any
 
 from fsconstraints.core.errors import Error
+from fsconstraints.io.files import File
+from fsconstraints.io.tables.files import reading
 
-_SPACE = re.compile(r"[\s\ufeff]*")
+_START = re.compile(r"[^\s\ufeff]")
 _RECORDS = re.compile(r"[\s\ufeff]*(\[\s*)?\{(?!\w+\})")
+
+
+def read_json(file: File) -> Any:
+    """Return the one JSON value in a file."""
+    with reading(file) as (content, _):
+        values = list(_values_in(content)) if isinstance(content, str) else []
+        if len(values) != 1:
+            raise Error("It must hold one JSON object.")
+    return values[0][1]
 
 
 def is_records(text: str) -> bool:
@@ -19,9 +30,9 @@ def is_records(text: str) -> bool:
 
 
 def records_in(text: str) -> list[dict[str, Any]]:
-    """Objects one after another, or in lists."""
+    """Return the JSON objects in a text, whether they stand one after another or in lists."""
     records = []
-    for position, value in values_in(text):
+    for position, value in _values_in(text):
         for record in value if isinstance(value, list) else [value]:
             if not isinstance(record, dict):
                 line = text.count("\n", 0, position) + 1
@@ -30,9 +41,10 @@ def records_in(text: str) -> list[dict[str, Any]]:
     return records
 
 
-def values_in(text: str) -> Iterator[tuple[int, Any]]:
+def _values_in(text: str) -> Iterator[tuple[int, Any]]:
     decoder, end = json.JSONDecoder(object_pairs_hook=_object), 0
-    while (start := _after_space(text, end)) < len(text):
+    while found := _START.search(text, end):
+        start = found.start()
         try:
             value, end = decoder.raw_decode(text, start)
         except json.JSONDecodeError as error:
@@ -42,11 +54,6 @@ def values_in(text: str) -> Iterator[tuple[int, Any]]:
             line = text.count("\n", 0, start) + 1
             raise Error(f"The value at line {line} cannot be read: {error}") from None
         yield start, value
-
-
-def _after_space(text: str, position: int) -> int:
-    space = _SPACE.match(text, position)
-    return space.end() if space else position
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from xml.etree import ElementTree
 from fsconstraints.core.errors import Error, suggest
 from fsconstraints.io.tables.cells import Spelling, decimal_mark, is_number
 from fsconstraints.io.tables.files import check_size
-from fsconstraints.io.tables.layout import fold
+from fsconstraints.io.tables.header import fold
 
 MAX_WORKBOOK_CELLS = 50_000_000
 

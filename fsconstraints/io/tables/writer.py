@@ -5,7 +5,7 @@ from __future__ import annotations
 import csv
 import io
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -18,29 +18,12 @@ from fsconstraints.io.tables.formats import arrow
 from fsconstraints.io.tables.reader import FileTable
 
 
-@dataclass(frozen=True, eq=False)
-class _Wider(FileTable):
-    """The columns that the file lacks are spelled with the decimal mark of its own numbers."""
-
-    def cells(self, names: Sequence[str]) -> pd.DataFrame:
-        if self.layout is None:
-            return super().cells(names)
-        own = [name for name in self.frame.columns if name in self.layout.names]
-        cells = super().cells(own)
-        mark = "." if self.layout.separator == "," else self.spelling.decimal or "."
-        for name in set(names).difference(own):
-            cells[name] = values = self.frame[name]
-            if values.dtype.kind == "f":
-                cells[name] = [repr(value).replace(".", mark) for value in values.tolist()]
-        return cells[list(names)]
-
-
 def with_columns(table: FileTable, made: pd.DataFrame) -> FileTable:
     """The table with these columns after its own."""
     if taken := [name for name in made.columns if name in table.frame.columns]:
         raise Error(f"The table already has a column {taken[0]!r}. Drop or rename it.")
     frame = pd.concat([table.frame, made.set_axis(table.frame.index)], axis=1)
-    return _Wider(frame, table.layout, spelling=table.spelling, rows=table.rows, texts=table.texts)
+    return replace(table, frame=frame)
 
 
 def check_format(path: Path) -> None:
