@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -18,6 +18,7 @@ from fsconstraints.dsl import evaluate
 from fsconstraints.dsl.logic import Compare, Relation, Rule, Sum
 from fsconstraints.explain import wording
 from fsconstraints.explain.limits import Limit, name_of, parts_of, use_of, written_limit
+from fsconstraints.explain.wording import picked
 
 _COLUMNS = ["rule", "line", "kept", "name", "group", "used", "relation", "limit", "slack"]
 
@@ -78,10 +79,7 @@ class LimitUse:
         return room if "<" in self.relation else -room
 
     def to_dict(self) -> dict[str, Any]:
-        numbers = {name: wording.plain(getattr(self, name)) for name in ("used", "limit", "slack")}
-        items = [item._asdict() | {"amount": float(item.amount)} for item in self.items]
-        names = {"name": self.name, "group": self.group, "relation": self.relation}
-        return {**names, **numbers, "items": items}
+        return picked(self, "name", "group", "relation", "used", "limit", "slack", "items")
 
     def cells(self) -> list[str]:
         slack = "" if self.slack is None else wording.amount(self.slack)
@@ -117,13 +115,7 @@ class RuleAudit:
         return min((use.slack for use in self.limits if use.slack is not None), default=None)
 
     def to_dict(self) -> dict[str, Any]:
-        return {
-            "rule": asdict(self.rule),
-            "kept": self.kept,
-            "slack": wording.plain(self.slack),
-            "limits": [use.to_dict() for use in self.limits],
-            "broken_groups": list(self.broken_groups),
-        }
+        return picked(self, "rule", "kept", "slack", "limits", "broken_groups")
 
     def rows(self) -> Iterator[list[str]]:
         where = f" (fails for {listed(self.broken_groups)})" if self.broken_groups else ""
@@ -163,8 +155,7 @@ class Audit(Answer):
         return not self.broken
 
     def to_dict(self) -> dict[str, Any]:
-        rules = [row.to_dict() for row in self.rules]
-        return {"features": list(self.features), "valid": self.valid, "rules": rules}
+        return picked(self, "features", "valid", "rules")
 
     def to_frame(self) -> pd.DataFrame:
         """Give the answer as a table.

@@ -20,6 +20,7 @@ from fsconstraints.explain import wording
 from fsconstraints.explain.conflict import minimal_conflict
 from fsconstraints.explain.joint import any_set, deciding
 from fsconstraints.explain.shortage import no_valid_set
+from fsconstraints.explain.wording import picked
 from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.question import Question
 from fsconstraints.solvers.model import Model
@@ -54,8 +55,7 @@ class Reason:
     unfitted: bool = False
 
     def to_dict(self) -> dict[str, Any]:
-        rules = wording.as_dicts(self.rules)
-        return {"rules": rules, "minimal": self.minimal, "unfitted": self.unfitted}
+        return picked(self, "rules", "minimal", "unfitted")
 
     def lines(self) -> Iterator[str]:
         yield from wording.indented(self.rules or ["a set has at least one feature"])
@@ -83,12 +83,7 @@ class Forced(Answer):
     size: str | None
 
     def to_dict(self) -> dict[str, Any]:
-        return {
-            "required": {name: why.to_dict() for name, why in self.required.items()},
-            "excluded": {name: why.to_dict() for name, why in self.excluded.items()},
-            "undecided": list(self.undecided),
-            "size": self.size,
-        }
+        return picked(self, "required", "excluded", "undecided", "size")
 
     def to_frame(self) -> pd.DataFrame:
         """Give the answer as a table.
@@ -196,7 +191,7 @@ def forced(question: Question, unfitted: Members, clock: Clock) -> Forced:
 class _Neighbours:
     """Shows that a feature fits into a known valid set by one swap, which spares a solver call.
 
-    `search.reach.unreachable` cannot stand in: it may leave an excluded feature unreported, and it
+    `search.backbone.unreachable` cannot stand in: it may leave an excluded feature unreported, and it
     heeds no time limit.
     """
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
@@ -15,6 +15,7 @@ from fsconstraints.dsl.logic import Members, Rule
 from fsconstraints.explain import wording
 from fsconstraints.explain.counting.count import pruned_shares
 from fsconstraints.explain.losses import Exchange, best_valid
+from fsconstraints.explain.wording import picked
 from fsconstraints.runtime.clock import Clock, progress
 from fsconstraints.search.best import Best
 from fsconstraints.search.question import Question
@@ -56,9 +57,8 @@ class RuleImpact:
     without: Selection | None
 
     def to_dict(self) -> dict[str, Any]:
-        plain = {name: getattr(self, name) for name in _COLUMNS[2:]}
         without = None if self.without is None else list(self.without.features)
-        return {"rule": asdict(self.rule), **plain, "without": without}
+        return picked(self, "rule", *_COLUMNS[2:]) | {"without": without}
 
     def cells(self) -> list[str]:
         cost, pruned = "not fitted" if self.unfitted else "?", "?"
@@ -97,8 +97,7 @@ class Impact(Answer):
         return self.rules[index]
 
     def to_dict(self) -> dict[str, Any]:
-        rules = [row.to_dict() for row in self.rules]
-        return {"best": self.best.to_dict(), "rules": rules, "size": self.size}
+        return picked(self, "best", "rules", "size")
 
     def to_frame(self) -> pd.DataFrame:
         """Give the answer as a table.

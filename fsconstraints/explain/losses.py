@@ -19,6 +19,7 @@ from fsconstraints.explain.forced import Reason, Reasons
 from fsconstraints.explain.joint import deciding, one_set
 from fsconstraints.explain.repairs import repairs
 from fsconstraints.explain.shortage import SECONDS_FOR_REPAIRS, no_valid_set
+from fsconstraints.explain.wording import picked, plain
 from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.best import Best
 from fsconstraints.search.question import Question
@@ -63,13 +64,7 @@ class Exchange:
         return self.before.status == self.after.status == "optimal"
 
     def to_dict(self) -> dict[str, Any]:
-        return {
-            "added": list(self.added),
-            "removed": list(self.removed),
-            "loss": self.loss,
-            "proven": self.proven,
-            "set": self.after.to_dict(),
-        }
+        return picked(self, "added", "removed", "loss", "proven") | {"set": plain(self.after)}
 
     def __str__(self) -> str:
         moves = (("in", self.added), ("out", self.removed))
@@ -189,15 +184,8 @@ class Substitutes(Answer):
         return "required" if self.reason else "replaceable"
 
     def to_dict(self) -> dict[str, Any]:
-        return {
-            "feature": self.feature,
-            "verdict": self.verdict,
-            "set": None if self.selection is None else self.selection.to_dict(),
-            "options": [option.to_dict() for option in self.options],
-            "proven": self.proven,
-            "size": self.size,
-            **(self.reason.to_dict() if self.reason else {}),
-        }
+        found = picked(self, "feature", "verdict") | {"set": plain(self.selection)}
+        return found | picked(self, "options", "proven", "size") | (plain(self.reason) or {})
 
     def to_frame(self) -> pd.DataFrame:
         """Give the answer as a table.

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import statistics
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from fsconstraints.core.answer import Answer, Part
+from fsconstraints.explain.wording import picked
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -85,15 +86,9 @@ class Performance(Answer):
     notices: tuple[str, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:
-        return {
-            "metric": self.metric,
-            "spread": self.spread,
-            "sets": list(map(asdict, self.sets)),
-            "all_features": asdict(self.all_features),
-            "differences": list(map(asdict, self.differences)),
-            "method": self.method,
-            "notices": list(self.notices),
-        }
+        return picked(
+            self, "metric", "spread", "sets", "all_features", "differences", "method", "notices"
+        )
 
     def plot(self) -> Figure:
         from fsconstraints.report.plots import ACCENT, SOFT, row_axes

@@ -10,6 +10,7 @@ from fsconstraints.core.answer import Answer, Part
 from fsconstraints.core.errors import Source
 from fsconstraints.explain import wording
 from fsconstraints.explain.audit import Audit
+from fsconstraints.explain.wording import picked, plain
 
 _STATES = {True: "changed", False: "the same", None: "not known"}
 
@@ -45,11 +46,8 @@ class Rechecked:
         return self.audit is not None and self.audit.valid
 
     def to_dict(self) -> dict[str, Any]:
-        return {
-            "features": list(self.features),
-            "valid": self.valid,
-            "unusable": dict(self.unusable),
-            "rules": [] if self.audit is None else self.audit.to_dict()["rules"],
+        return picked(self, "features", "valid", "unusable") | {
+            "rules": plain(self.audit.rules if self.audit else [])
         }
 
 
@@ -75,8 +73,7 @@ class Recheck(Answer):
         return all(each.valid for each in self.sets)
 
     def to_dict(self) -> dict[str, Any]:
-        sets = [each.to_dict() for each in self.sets]
-        return {"valid": self.valid, "changed": dict(self.changed), "sets": sets}
+        return picked(self, "valid", "changed", "sets")
 
     def parts(self) -> Iterator[Part]:
         valid = sum(each.valid for each in self.sets)

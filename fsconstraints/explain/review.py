@@ -5,7 +5,7 @@ from __future__ import annotations
 import heapq
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +19,7 @@ from fsconstraints.explain import wording
 from fsconstraints.explain.conflict import minimal_conflict
 from fsconstraints.explain.diagnosis import Conflict, conflict_of
 from fsconstraints.explain.joint import one_set
+from fsconstraints.explain.wording import picked
 from fsconstraints.runtime.clock import Clock, progress
 from fsconstraints.search.question import Question
 from fsconstraints.solvers import lowering
@@ -45,6 +46,10 @@ class Expanded(NamedTuple):
     rule: Source
     text: str
     groups: Sequence[tuple[str, list[str]]]
+
+    def to_dict(self) -> dict[str, Any]:
+        groups = [{"name": name, "features": features} for name, features in self.groups]
+        return picked(self, "rule", "text") | {"groups": groups}
 
     def lines(self) -> Iterator[str]:
         if [name for name, _ in self.groups] == [""]:
@@ -133,20 +138,8 @@ class Review(Answer):
         return not self.conflict
 
     def to_dict(self) -> dict[str, Any]:
-        return {
-            "n_rules": self.n_rules,
-            "n_features": self.n_features,
-            **self.conflict.to_dict(),
-            "expansions": [
-                _plain(e) | {"groups": [{"name": n, "features": f} for n, f in e.groups]}
-                for e in self.expansions
-            ],
-            "correlations": [
-                _plain(c) | {"pairs": list(map(list, c.pairs))} for c in self.correlations
-            ],
-            "implied": [_plain(i) | {"by": wording.as_dicts(i.by)} for i in self.implied],
-            "unchecked": wording.as_dicts(self.unchecked),
-        }
+        counts = picked(self, "n_rules", "n_features") | self.conflict.to_dict()
+        return counts | picked(self, "expansions", "correlations", "implied", "unchecked")
 
     def parts(self) -> Iterator[Part]:
         rules = wording.counted(self.n_rules, "rule")
@@ -249,7 +242,3 @@ def _members(names: Sequence[str]) -> str:
 
 def _rest(count: int) -> list[str]:
     return [f"    and {count - _ROWS_SHOWN:,} more"] if count > _ROWS_SHOWN else []
-
-
-def _plain(found: Expanded | Correlated | Implied) -> dict[str, Any]:
-    return found._asdict() | {"rule": asdict(found.rule)}

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from fsconstraints.core.answer import Answer, Part
 from fsconstraints.core.featureset import FeatureSet
+from fsconstraints.explain.wording import picked
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -68,14 +69,9 @@ class Stability(Answer):
         return Counter(name for features in self.sets for name in features)
 
     def to_dict(self) -> dict[str, Any]:
-        return {
-            "index": self.index,
-            "frequencies": self.frequencies,
-            "n_resamples": self.n_resamples,
-            "infeasible": self.infeasible,
-            "method": self.method,
-            "notices": list(self.notices),
-        }
+        return picked(
+            self, "index", "frequencies", "n_resamples", "infeasible", "method", "notices"
+        )
 
     def plot(self) -> Figure:
         from fsconstraints.report.plots import ACCENT, SOFT, row_axes

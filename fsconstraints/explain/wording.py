@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator
-from dataclasses import asdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import asdict, is_dataclass
 from fractions import Fraction
 from typing import Any
 
-from fsconstraints.core.errors import Source
+from fsconstraints.core.featureset import FeatureSet
 from fsconstraints.search.question import Question
 
 UNFITTED = "excluded before fitting"
@@ -23,12 +23,22 @@ def amount(number: Fraction | float) -> str:
     return f"{float(number):.{4 if isinstance(number, float) else 12}g}"
 
 
-def plain(number: Fraction | float | None) -> float | None:
-    return float(number) if number is not None and math.isfinite(number) else None
+def plain(value: Any) -> Any:
+    """Convert a value and its parts to what JSON can hold. An infinite number becomes None."""
+    if isinstance(value, Fraction | float):
+        return float(value) if math.isfinite(value) else None
+    if isinstance(value, Mapping):
+        return {key: plain(item) for key, item in value.items()}
+    if hasattr(value, "to_dict"):
+        return value.to_dict()
+    if hasattr(value, "_asdict") or is_dataclass(value):
+        return plain(value._asdict() if isinstance(value, tuple) else asdict(value))
+    return list(map(plain, value)) if isinstance(value, list | tuple | FeatureSet) else value
 
 
-def as_dicts(rules: Iterable[Source]) -> list[dict[str, Any]]:
-    return list(map(asdict, rules))
+def picked(answer: object, *names: str) -> dict[str, Any]:
+    """Return these attributes of an answer as plain values."""
+    return {name: plain(getattr(answer, name)) for name in names}
 
 
 def indented(items: Iterable[object]) -> Iterator[str]:
