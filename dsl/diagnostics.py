@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import bisect
 import re
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -60,6 +59,8 @@ class Diagnostic:
     text: str
 
     def __str__(self) -> str:
+        from rich.cells import cell_len
+
         place = f"{self.file or '<rules>'}:{self.line}:{self.column}: " if self.line else ""
         start = self.column - 1
         first, last = max(0, start - _CONTEXT), start + _CONTEXT
@@ -67,7 +68,7 @@ class Diagnostic:
         rest = _printable(self.text[start:last]) + "..." * (last < len(self.text))
         marked = _printable(self.text[start:last][: self.length])
         number = str(self.line or "")
-        carets = " " * _width(before) + "^" * max(1, _width(marked))
+        carets = " " * cell_len(before) + "^" * max(1, cell_len(marked))
         return (
             f"{_printable(place)}error: {_printable(self.message)}\n"
             f"  {number} | {before}{rest}\n"
@@ -141,8 +142,3 @@ def brief(text: str) -> str:
 
 def _printable(text: str) -> str:
     return printable("".join(" " if c.isspace() else c for c in text))
-
-
-def _width(text: str) -> int:
-    wide = sum(unicodedata.east_asian_width(c) in "WF" for c in text)
-    return len(text) + wide - sum(unicodedata.category(c) == "Mn" for c in text)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from fsconstraints.dsl import patterns
@@ -79,8 +80,7 @@ class Groups:
                     self._found.pop(node, None)
                 members = self._found[node] if node in self._found else self._find(node)
                 self.expansions[self.context.written(node)] = (("", members),)
-                for doubt in self._tested.get(node, ()):
-                    self.doubts.append(doubt._replace(attribute=_within(node, doubt.attribute)))
+                self.doubts += _placed(self._tested.get(node, ()), node)
                 return members
             case s.Chain(operator="|" | "&" | "-") if "+" not in node.operators:
                 self._refuse_common_part_of_features(node)
@@ -101,7 +101,8 @@ class Groups:
                 if self.context.feature(text) is None:
                     raise self._unknown(node)
             case s.Brackets(items):
-                return self._noted(node, tuple((self._title(i), self.group(i)) for i in items))
+                names = [i.text if isinstance(i, s.Name) else self.context.brief(i) for i in items]
+                return self._noted(node, tuple(zip(names, map(self.group, items), strict=True)))
             case s.CallExpr("by"):
                 if node not in self._families:
                     self._families[node] = self._by(*self.context.arguments(node))
@@ -146,8 +147,7 @@ class Groups:
             self._combined[sign, parts] = combined(sign, parts)
             self.context.spend(node, len(self._combined[sign, parts].sure))
         members, doubts = self._combined[sign, parts]
-        for doubt in doubts:
-            self.doubts.append(doubt._replace(attribute=_within(node, doubt.attribute)))
+        self.doubts += _placed(doubts, node)
         return members
 
     def _membership(self, node: s.Expr) -> Membership:
@@ -220,9 +220,6 @@ class Groups:
         self.expansions[self.context.written(node)] = family
         return family
 
-    def _title(self, node: s.Expr) -> str:
-        return node.text if isinstance(node, s.Name) else self.context.brief(node)
-
     def _unmatched(self, node: s.Text | s.Regex) -> StatementError:
         names = self.context.catalog.names
         advice = "A regex is searched for in each name, and case matters: /(?i)soil/ ignores it."
@@ -259,6 +256,8 @@ class Groups:
         return ""
 
 
-def _within(group: s.Statement, attribute: s.Expr) -> s.Expr:
-    """The attribute as this group writes it. A remembered result points to an earlier statement."""
-    return next((n for n in s.walk(group) if isinstance(n, s.Name) and n == attribute), attribute)
+def _placed(doubts: Iterable[Undecided], group: s.Statement) -> Iterator[Undecided]:
+    """Point each doubt into this group, as a cached one points to an earlier statement."""
+    for doubt in doubts:
+        same = (n for n in s.walk(group) if isinstance(n, s.Name) and n == doubt.attribute)
+        yield doubt._replace(attribute=next(same, doubt.attribute))

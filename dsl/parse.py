@@ -157,9 +157,6 @@ def _of_parts(kind: Callable[..., s.Node]) -> Any:
 class _Nodes(Transformer[Token, s.Statement]):
     """One method for each rule of the grammar."""
 
-    def assertion(self, parts: list[s.Expr]) -> s.Expr:
-        return parts[0]
-
     def listing(self, parts: list[Any]) -> s.RequireOrForbid:
         return s.RequireOrForbid(parts[0].value, tuple(parts[1:]), span=_across(parts))
 

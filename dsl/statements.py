@@ -25,9 +25,8 @@ from fsconstraints.dsl.logic import Expansion, Members, Preference, Rule, RuleSe
 from fsconstraints.dsl.mentions import Mentions, mentions
 from fsconstraints.dsl.program import Entry, Program, parsed
 from fsconstraints.dsl.quoting import spell
-from fsconstraints.dsl.truths import Truths
+from fsconstraints.dsl.truths import Truths, whole_set_limit
 from fsconstraints.dsl.where import Undecided
-from fsconstraints.dsl.whole_set import whole_set_limit
 
 T = TypeVar("T")
 

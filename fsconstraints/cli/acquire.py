@@ -8,15 +8,17 @@ import warnings
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from fsconstraints.cli.loading import load_rules
 from fsconstraints.cli.options import Reading, ignored_names, maybe_no_features, refuse_training
-from fsconstraints.cli.outputs import check_outputs, show_and_save, write_file
-from fsconstraints.cli.terminal import say, show_answers, showing_progress
+from fsconstraints.cli.outputs import check_outputs, save_with, show_and_save, write_file
+from fsconstraints.cli.terminal import show_answers, showing_progress
+from fsconstraints.cli.training_options import AcquireFiles, AcquireTraining
 from fsconstraints.core.answer import Answer, Part
+from fsconstraints.core.arrays import Ints
 from fsconstraints.core.errors import Error, whole
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.io.files import File, check_ending, writable
@@ -39,10 +41,6 @@ from fsconstraints.rl.acquire.saving import FORMAT
 from fsconstraints.rl.acquire.schema import Schema, infer, read_schema
 from fsconstraints.rl.acquire.trace import Acquisition
 from fsconstraints.runtime.pytorch import require_torch
-
-if TYPE_CHECKING:
-    from fsconstraints.cli.acquire_options import AcquireFiles, AcquireTraining
-    from fsconstraints.core.arrays import Ints
 
 
 @dataclass(frozen=True)
@@ -137,9 +135,7 @@ def _keep(
     options: AcquireTraining,
     inputs: Collection[File],
 ) -> None:
-    if options.save is not None:
-        model.save(options.save)
-        say(f"Wrote {options.save}.")
+    save_with(model.save, options.save)
     if options.plot is not None and curve is not None:
         picture = io.BytesIO()
         curve.plot().savefig(picture, format=options.plot.suffix[1:], dpi=150)

@@ -4,31 +4,92 @@ from __future__ import annotations
 
 import functools
 import inspect
+import shlex
 import sys
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, fields, is_dataclass
 from itertools import pairwise
-from typing import Any, cast, get_type_hints
+from pathlib import Path
+from typing import Annotated, Any, cast, get_type_hints
 
 import typer
 from typer.core import TyperGroup
 
-from fsconstraints.cli.acquire_options import acquire
-from fsconstraints.cli.automl_options import automl
 from fsconstraints.cli.check import check
-from fsconstraints.cli.demo import demo
 from fsconstraints.cli.engineer import engineer
 from fsconstraints.cli.explain import explain
 from fsconstraints.cli.export import export
 from fsconstraints.cli.frontier import frontier
+from fsconstraints.cli.options import AnswerFormat, FormatOption, Reading
 from fsconstraints.cli.select import select
 from fsconstraints.cli.terminal import OutputLost, say, write
+from fsconstraints.cli.training_options import (
+    AcquireFiles,
+    AcquireTraining,
+    AutoMLFiles,
+    AutoMLTraining,
+)
 from fsconstraints.core import __version__
 from fsconstraints.core.errors import Error, Infeasible, OutOfTime
 
 
-def flattened(command: Callable[..., int]) -> Callable[..., int]:
+def acquire(
+    files: AcquireFiles, training: AcquireTraining, reading: Reading, format: AnswerFormat = "table"
+) -> int:
+    """Learn what to buy for each case, or apply a saved model.
+
+    It prints the accuracy and the cost on held-out cases, and the purchases for one case.
+
+    Exit codes: 0 done, 1 the rules cannot be met, 2 bad input, 130 interrupted.
+    """
+    from fsconstraints.cli.acquire import apply, train
+
+    if files.model is not None:
+        return apply(files, files.model, training, reading, format)
+    return train(files, training, reading, format)
+
+
+def automl(
+    files: AutoMLFiles, training: AutoMLTraining, reading: Reading, format: AnswerFormat = "table"
+) -> int:
+    """Train a model whose columns obey the rules, or predict with a saved one.
+
+    Exit codes: 0 done, 1 the rules cannot be met, 2 bad input, 3 out of time with no valid set,
+    130 interrupted (the best model so far is still shown and saved).
+    """
+    from fsconstraints.cli.automl import apply, train
+
+    if files.model is not None:
+        return apply(files, files.model, training, reading, format)
+    return train(files, training, reading, format)
+
+
+def demo(
+    folder: Annotated[Path, typer.Argument(help="Where the example's files go.")] = Path(
+        "fsconstraints-demo"
+    ),
+    format: FormatOption = "table",
+) -> int:
+    """Write an example to edit, and run `select` on it.
+
+    Files that are already there are kept, so a second run shows the effect of your edits.
+    """
+    from fsconstraints.demo import ATTRIBUTES, RULES, TABLE, TARGET, write_missing
+
+    folder = folder.absolute() if str(folder).startswith("-") else folder
+    written = write_missing(folder)
+    files = ["--rules", str(folder / RULES), "--attributes", str(folder / ATTRIBUTES)]
+    args = ["select", str(folder / TABLE), "--target", TARGET, *files, "--holdout", "0.25"]
+    if format != "table":
+        args += ["--format", format]
+    say(f"Wrote {', '.join(written)} in {folder}." if written else f"Using the files in {folder}.")
+    say(f"The costs in {ATTRIBUTES} are made up. Edit {RULES}, then run this again:\n")
+    say(f"  fsconstraints {shlex.join(args)}\n")
+    return run(args)
+
+
+def _flattened(command: Callable[..., int]) -> Callable[..., int]:
     """Give a command a parameter for each field of its option groups, as typer has no groups."""
     own = _parameters(command)
     groups: dict[str, Any] = {p.name: p.annotation for p in own if is_dataclass(p.annotation)}
@@ -63,7 +124,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (select, check, explain, frontier, export, acquire, engineer, automl, demo):
-    app.command()(flattened(command))
+    app.command()(_flattened(command))
 
 
 def run(args: Sequence[str]) -> int:

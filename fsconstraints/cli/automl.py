@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from fsconstraints.cli import INTERRUPTED
 from fsconstraints.cli.loading import load_rules, read_tables
 from fsconstraints.cli.options import Reading, refuse_training, time_limit_of
-from fsconstraints.cli.outputs import check_outputs, show_and_save, write_file
-from fsconstraints.cli.terminal import say, show_answers, show_notices, showing_progress, write
+from fsconstraints.cli.outputs import check_outputs, save_with, show_and_save, write_file
+from fsconstraints.cli.terminal import show_answers, show_notices, showing_progress, write
+from fsconstraints.cli.training_options import AutoMLFiles, AutoMLTraining
 from fsconstraints.core.errors import Error, suggest
 from fsconstraints.core.text import listed
 from fsconstraints.io.tables.reader import FileTable, ReadOptions, read_data
@@ -22,9 +22,6 @@ from fsconstraints.rl.automl.model import AutoModel
 from fsconstraints.rl.automl.task import Task
 from fsconstraints.rl.automl.training import SearchBudget, Trainer
 from fsconstraints.runtime.clock import progress
-
-if TYPE_CHECKING:
-    from fsconstraints.cli.automl_options import AutoMLFiles, AutoMLTraining
 
 Inputs = Sequence[str | Path]
 
@@ -126,14 +123,10 @@ def _spelled(model: AutoModel, saved: FileTable) -> AutoModel:
 def _keep(
     model: AutoModel, files: AutoMLFiles, options: AutoMLTraining, reading: Reading, inputs: Inputs
 ) -> None:
-    if options.save is not None:
-        saving.save(model, options.save)
-        say(f"Wrote {options.save}.")
+    save_with(lambda file: saving.save(model, file), options.save)
     if options.predict is not None:
         _predict(model, options.predict, Reading(header=reading.header), files.output, inputs)
-    if options.save_run is not None:
-        model.finished_run().save(options.save_run)
-        say(f"Wrote {options.save_run}.")
+    save_with(lambda file: model.finished_run().save(file), options.save_run)
 
 
 def _predict(

@@ -15,8 +15,8 @@ from fsconstraints.cli.options import (
     changed_flags,
     option,
 )
-from fsconstraints.cli.outputs import check_outputs, write_file
-from fsconstraints.cli.terminal import say, show_answers, showing_progress
+from fsconstraints.cli.outputs import check_outputs, save_with, write_file
+from fsconstraints.cli.terminal import show_answers, showing_progress
 from fsconstraints.core.errors import Error
 from fsconstraints.io.files import File
 from fsconstraints.runtime.clock import Clock
@@ -67,6 +67,8 @@ def engineer(
     Exit codes: 0 done, even if no feature helps, 1 the rules cannot be met, 2 bad input.
     """
     from fsconstraints.engineer.formulas import load_formulas
+    from fsconstraints.io.tables.reader import read_data
+    from fsconstraints.io.tables.writer import table_file, with_columns
 
     inputs = _checked(options, files)
     found: Engineered | Formulas
@@ -76,12 +78,16 @@ def engineer(
             formulas = replace(found.formulas, spelling=table.spelling)
         else:
             found = formulas = load_formulas(files.formulas)
-            table, notices = _table_for(formulas, options, reading)
-    if files.save is not None:  # The files come first, so that a closed pipe does not lose them.
-        formulas.save(files.save)
-        say(f"Wrote {files.save}.")
+            hints = reading.read_options(options.target or next(iter(formulas.fills), None))
+            hints = replace(hints, earlier=formulas.spelling, needed=formulas.fills)
+            table, notices = read_data(options.table, hints)
+    save_with(
+        formulas.save, files.save
+    )  # Files come first, so that a closed pipe cannot lose them.
     if files.output is not None:
-        _write_table(table, formulas, files.output, inputs)
+        wider = with_columns(table.as_it_stands(), formulas.compute(table.frame))
+        content, changes = table_file(wider, list(wider.frame.columns), files.output)
+        write_file(files.output, content, inputs, changes)
     show_answers({"engineered": found}, format, notices)
     return 0
 
@@ -122,22 +128,3 @@ def _search(options: EngineerOptions, reading: Reading) -> tuple[FileTable, Engi
     dataset = Dataset(table.frame, options.target, **options.dataset_arguments(table))
     found = engineered(dataset, rules, attributes, spec, options.features, clock)
     return table, found, [*notices, *found.notices]
-
-
-def _table_for(
-    formulas: Formulas, options: EngineerOptions, reading: Reading
-) -> tuple[FileTable, list[str]]:
-    from fsconstraints.io.tables.reader import read_data
-
-    hints = reading.read_options(options.target or next(iter(formulas.fills), None))
-    return read_data(
-        options.table, replace(hints, earlier=formulas.spelling, needed=formulas.fills)
-    )
-
-
-def _write_table(table: FileTable, formulas: Formulas, path: Path, inputs: list[File]) -> None:
-    from fsconstraints.io.tables.writer import table_file, with_columns
-
-    wider = with_columns(table.as_it_stands(), formulas.compute(table.frame))
-    content, notices = table_file(wider, list(wider.frame.columns), path)
-    write_file(path, content, inputs, notices)

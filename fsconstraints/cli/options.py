@@ -48,7 +48,6 @@ IgnoreOption = Annotated[
 GroupsOption = Annotated[
     str | None, option("COLUMN", "Rows with the same value here are never split up.")
 ]
-SaveOption = Annotated[Path | None, option("FILE", "Save the model.")]
 
 
 @dataclass(frozen=True, kw_only=True)

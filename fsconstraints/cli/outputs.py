@@ -124,3 +124,10 @@ def show_and_save(show: Callable[[], None], save: Callable[[], None]) -> int:
             say(f"error: {error}")
             code = 2
     return code
+
+
+def save_with(save: Callable[[Path], object], file: Path | None) -> None:
+    """Save a model, a run or formulas, if a file was named for it."""
+    if file is not None:
+        save(file)
+        say(f"Wrote {file}.")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import asdict, replace
-from typing import TYPE_CHECKING, Any
 
 from fsconstraints.cli import INTERRUPTED
 from fsconstraints.cli.loading import load_with_table
@@ -18,9 +17,6 @@ from fsconstraints.cli.options import (
 )
 from fsconstraints.cli.outputs import Outputs, show_and_save
 from fsconstraints.cli.terminal import show, showing_progress
-
-if TYPE_CHECKING:
-    from fsconstraints.report.result import Result
 
 
 def select(
@@ -38,6 +34,8 @@ def select(
     Exit codes: 0 sets found, 1 the rules cannot be met, 2 bad input, 3 out of time with no set,
     130 interrupted (the best so far is still printed).
     """
+    from fsconstraints.core.result import Deferred
+
     arguments = search.arguments() | distances.arguments() | cheap.arguments()
     arguments |= black_box.arguments(inputs)
     outputs.check(inputs, search.sets, black_box.checkpoint)
@@ -47,7 +45,9 @@ def select(
         del saved  # It holds the file's whole text.
         result = problem.alternatives(**arguments)
     weighted = {} if inputs.weights is None else {"weights": inputs.weights}
-    result = _completed(result, notices, weighted | asdict(reading))
+    given, own = weighted | asdict(reading), result.origin
+    origin = Deferred(lambda: {**own, "options": own["options"] | given})
+    result = replace(result, notices=[*notices, *result.notices], origin=origin)
     finished = result.stop != "interrupted"
 
     def save() -> None:
@@ -58,11 +58,3 @@ def select(
 
     code = show_and_save(lambda: show(result, format), save)
     return code if finished else INTERRUPTED
-
-
-def _completed(result: Result, notices: list[str], options: dict[str, Any]) -> Result:
-    """With what only the command knows."""
-    from fsconstraints.core.result import Deferred
-
-    origin = Deferred(lambda: {**result.origin, "options": result.origin["options"] | options})
-    return replace(result, notices=[*notices, *result.notices], origin=origin)

@@ -1,4 +1,4 @@
-"""The options of `fsconstraints acquire`, kept apart from its work so that help stays quick."""
+"""The options of `acquire` and `automl`, apart from their work so that help stays quick."""
 
 from __future__ import annotations
 
@@ -9,14 +9,15 @@ from typing import Annotated
 from typer import Argument, Option
 
 from fsconstraints.cli.options import (
-    AnswerFormat,
     AttributesOption,
     GroupsOption,
     IgnoreOption,
-    Reading,
-    SaveOption,
+    TableArgument,
+    TableOptions,
     option,
 )
+
+SaveOption = Annotated[Path | None, option("FILE", "Save the model.")]
 
 
 @dataclass(frozen=True)
@@ -66,17 +67,37 @@ class AcquireFiles:
     ] = None
 
 
-def acquire(
-    files: AcquireFiles, training: AcquireTraining, reading: Reading, format: AnswerFormat = "table"
-) -> int:
-    """Learn what to buy for each case, or apply a saved model.
+@dataclass(frozen=True, kw_only=True)
+class AutoMLTraining(TableOptions):
+    rules: Annotated[Path | None, option("FILE", "The rules that the columns must obey.")] = None
+    time_limit: Annotated[
+        float | None, option("SECONDS", "For the training. Default: 60, or none with evaluations.")
+    ] = None
+    evaluations: Annotated[
+        int | None, option("N", "Pipelines to try. Alone, it makes the model reproducible.")
+    ] = None
+    holdout: Annotated[
+        float | None, option("SHARE", "Test the model on this share of rows, kept from it.")
+    ] = None
+    store: Annotated[Path | None, option("FOLDER", "Also start from the runs saved here.")] = None
+    seed: Annotated[int, option("N", "For the folds and the search.")] = 0
+    jobs: Annotated[int, option("N", "Processes to use; -1 is all cores, up to 8.")] = -1
+    save: SaveOption = None
+    save_run: Annotated[
+        Path | None, option("FILE.json", "Save what the search learnt, for a store.")
+    ] = None
+    predict: Annotated[
+        str | None, option("TABLE", "After training, predict for this table. Needs --output.")
+    ] = None
 
-    It prints the accuracy and the cost on held-out cases, and the purchases for one case.
 
-    Exit codes: 0 done, 1 the rules cannot be met, 2 bad input, 130 interrupted.
-    """
-    from fsconstraints.cli.acquire import apply, train
-
-    if files.model is not None:
-        return apply(files, files.model, training, reading, format)
-    return train(files, training, reading, format)
+@dataclass(frozen=True)
+class AutoMLFiles:
+    table: TableArgument
+    model: Annotated[
+        Path | None, option("FILE", "Do not train: predict for TABLE with this saved model.")
+    ] = None
+    output: Annotated[
+        Path | None,
+        option("FILE", "For the rows and their predictions: .csv or .parquet. Default: print CSV."),
+    ] = None
