@@ -12,10 +12,10 @@ from benchmarks.acquire import Task
 from fsconstraints.rl.acquire.agent import probabilities
 from fsconstraints.rl.acquire.episodes import Episodes
 from fsconstraints.rl.acquire.labels import class_numbers, labelled
-from fsconstraints.rl.acquire.lessons import Lessons
-from fsconstraints.rl.acquire.records import take_apart
+from fsconstraints.rl.acquire.preparation import TrainingData
+from fsconstraints.rl.acquire.records import flatten
 from fsconstraints.rl.acquire.tokens import tokenise
-from fsconstraints.rl.acquire.training import Course
+from fsconstraints.rl.acquire.training import Trainer
 from fsconstraints.runtime.clock import Clock
 
 Point = tuple[float, float]
@@ -35,40 +35,40 @@ class WholeLists(Episodes):
         for position, level in enumerate(self.levels[1:], 1):
             owner = self.owner[position]
             rows = np.flatnonzero((column[owner] == top[position]) & ~self.blank[position])
-            prices = ~self.known[position][rows] @ self.shop.prices[level.numbers]
+            prices = ~self.known[position][rows] @ self.costs.prices[level.numbers]
             np.add.at(self.account.spent, owner[rows], prices)
             self.known[position][rows] = True
             self.account.bought[np.ix_(np.unique(owner[rows]), level.numbers)] = True
         return legal, self.account.spent[episodes] - before
 
 
-class FlatLessons(Lessons):
+class FlatData(TrainingData):
     def episodes(self, cases: Any) -> Episodes:
-        return WholeLists(self.shop, self.tokens, cases)
+        return WholeLists(self.costs, self.tokens, cases)
 
 
 class Bench:
-    def __init__(self, data: Task, seed: int) -> None:
-        model = fs.CostlyClassifier(**data.options)
+    def __init__(self, task: Task, seed: int) -> None:
+        model = fs.CostlyClassifier(**task.options)
         prepared = model._prepare(
-            data.train, data.label, (data.validation, data.label), None, seed, Clock()
+            task.train, task.label, (task.validation, task.label), None, seed, Clock()
         )[0]
-        self.lessons, self.coders = prepared.lessons, prepared.coders
+        self.data, self.encoders = prepared, prepared.encoders
         self.updates, self.seed = model.updates, seed
-        test = labelled(data.test, data.label)
-        self.tokens = tokenise(self.coders, take_apart(self.lessons.shop.schema, test.cases))
+        test = labelled(task.test, task.label)
+        self.tokens = tokenise(self.encoders, flatten(self.data.costs.schema, test.cases))
         self.labels = class_numbers(prepared.classes, test.y)
 
-    def course(self, lessons: Lessons, fill: Any = None) -> Course:
-        course = Course(lessons, self.coders, self.updates, "cpu", self.seed)
-        course.pretrain(Clock(), fill)
-        return course
+    def trainer(self, data: TrainingData, fill: Any = None) -> Trainer:
+        trainer = Trainer(data, self.updates, "cpu", self.seed)
+        trainer.pretrain(Clock(), fill)
+        return trainer
 
     def tested(self, classifier: Any, fill: Any, kind: type[Episodes] = Episodes) -> Point:
-        pool = kind(self.lessons.shop, self.tokens, np.arange(len(self.labels)))
+        pool = kind(self.data.costs, self.tokens, np.arange(len(self.labels)))
         fill(pool)
         right = probabilities(classifier, pool).argmax(axis=1) == self.labels
-        return float(pool.shop.amounts(pool.account.spent).mean()), float(right.mean())
+        return float(pool.costs.amounts(pool.account.spent).mean()), float(right.mean())
 
 
 def everything(pool: Episodes) -> None:
@@ -76,23 +76,23 @@ def everything(pool: Episodes) -> None:
         pool.levels, pool.known, pool.blank, pool.owner, strict=True
     ):
         known[~blank] = True
-        np.add.at(pool.account.spent, owner[~blank], pool.shop.prices[level.numbers].sum())
+        np.add.at(pool.account.spent, owner[~blank], pool.costs.prices[level.numbers].sum())
 
 
-def full(data: Task, settings: Sequence[float], seed: int) -> Iterator[Point]:
-    bench = Bench(data, seed)
-    yield bench.tested(bench.course(bench.lessons, everything).classifier, everything)
+def full(task: Task, settings: Sequence[float], seed: int) -> Iterator[Point]:
+    bench = Bench(task, seed)
+    yield bench.tested(bench.trainer(bench.data, everything).classifier, everything)
 
 
-def random(data: Task, shares: Sequence[float], seed: int) -> Iterator[Point]:
-    bench, rng = Bench(data, seed), np.random.default_rng(seed)
+def random(task: Task, shares: Sequence[float], seed: int) -> Iterator[Point]:
+    bench, rng = Bench(task, seed), np.random.default_rng(seed)
     for share in shares:
-        budget = share * bench.lessons.full_cost() * float(bench.lessons.shop.scale)
+        budget = share * bench.data.full_cost() * float(bench.data.costs.scale)
 
         def fill(pool: Episodes, budget: float = budget) -> None:
             buy_at_random(pool, budget, rng)
 
-        yield bench.tested(bench.course(bench.lessons, fill).classifier, fill)
+        yield bench.tested(bench.trainer(bench.data, fill).classifier, fill)
 
 
 def buy_at_random(pool: Episodes, budget: float, rng: np.random.Generator) -> None:
@@ -100,7 +100,7 @@ def buy_at_random(pool: Episodes, budget: float, rng: np.random.Generator) -> No
     times, prices, owners = [], [], []
     for position, level in enumerate(pool.levels):
         shape = pool.known[position].shape
-        price = pool.shop.prices[level.numbers] * ~pool.blank[position][:, None]
+        price = pool.costs.prices[level.numbers] * ~pool.blank[position][:, None]
         time = rng.exponential(size=shape) * (price > 0)
         if position:
             opened = times[level.parent][:, level.column]
@@ -120,11 +120,11 @@ def buy_at_random(pool: Episodes, budget: float, rng: np.random.Generator) -> No
         known[:] = own <= last[episodes, None]
 
 
-def flat(data: Task, weights: Sequence[float], seed: int) -> Iterator[Point]:
-    bench = Bench(data, seed)
-    course = bench.course(FlatLessons(**vars(bench.lessons)))
+def flat(task: Task, weights: Sequence[float], seed: int) -> Iterator[Point]:
+    bench = Bench(task, seed)
+    trainer = bench.trainer(FlatData(**vars(bench.data)))
     for weight in weights:
-        agent, _ = course.train(weight, Clock())
+        agent, _ = trainer.train(weight, Clock())
         yield bench.tested(
             agent.classifier, lambda pool, a=agent: a.play(pool, Clock()), WholeLists
         )

@@ -16,8 +16,9 @@ import pandas as pd
 
 from fsconstraints.core.errors import Error, suggest
 from fsconstraints.core.featureset import Value
+from fsconstraints.core.text import listed
 from fsconstraints.io.tables.cells import Spelling
-from fsconstraints.io.tables.layout import fold
+from fsconstraints.io.tables.header import fold
 from fsconstraints.io.tables.reader import read_attributes
 
 Attributes = pd.DataFrame | pd.Series | Mapping[str, Any] | str | os.PathLike[str] | None
@@ -62,7 +63,7 @@ def attribute_values(
 
 
 def row_names(attributes: Attributes, names: Sequence[str]) -> set[str]:
-    """What the attributes have a row for, be it one of these columns or not."""
+    """The names that the attributes have a row for, whether or not they are among `names`."""
     if isinstance(attributes, str | os.PathLike):
         attributes, _ = read_attributes(attributes, names, Spelling())
     columns = {} if attributes is None else _columns(attributes, names)
@@ -161,10 +162,7 @@ def _match_notices(
 ) -> list[str]:
     notices = []
     if near := [f"{row!r} to {name!r}" for row, name in feature_of.items() if row != name]:
-        notices.append(
-            f"Attribute rows were matched ignoring case and spacing: {', '.join(near[:5])}"
-            f"{', ...' if len(near) > 5 else ''}."
-        )
+        notices.append(f"Attribute rows were matched ignoring case and spacing: {listed(near)}.")
     described = set(feature_of.values())
     if absent := [name for name in names if name not in described]:
         notices.append(f"The attributes have no row for {_some(absent)}, so theirs are empty.")
@@ -175,8 +173,7 @@ def _match_notices(
 
 
 def _some(labels: Sequence[str]) -> str:
-    more = f" and {len(labels) - 5} more" if len(labels) > 5 else ""
-    return ", ".join(map(repr, labels[:5])) + more
+    return listed(list(map(repr, labels)))
 
 
 def _is_text(cell: object) -> bool:
@@ -203,6 +200,10 @@ def _exact(cell: Any, attribute: str, row: str) -> Value:
                 f"The {attribute!r} of {row!r} is {cell}. Give a finite number, or forbid the "
                 "feature in the rules."
             )
-        # 15 digits drop the noise of float arithmetic, so that 0.1 + 0.2 is 0.3.
-        return Fraction(f"{cell:.15g}" if isinstance(cell, float) else str(cell))
+        return as_fraction(cell)
     return str(cell)
+
+
+def as_fraction(number: numbers.Real | Decimal | float) -> Fraction:
+    """Convert a finite number as written. Floats keep 15 digits, so that 0.1 + 0.2 is 0.3."""
+    return Fraction(f"{number:.15g}" if isinstance(number, float) else str(number))

@@ -14,19 +14,19 @@ from torch import Tensor
 
 from fsconstraints.core.arrays import Ints
 from fsconstraints.rl.acquire.agent import Agent
-from fsconstraints.rl.acquire.lessons import Lessons
 from fsconstraints.rl.acquire.policy import Choice, State, observe
+from fsconstraints.rl.acquire.preparation import TrainingData
 
 _EPISODES = 192
 _POOL = 8192
 _STEPS = 2
 _PULL = 0.1
 _CRITIC = 3
-_TRACE = 0.7
+_LAMBDA = 0.7
 _RATE = 2e-3
 _SHARPNESS = 2
 _CONFIDENCE = 0.5
-_WARMTH = 0.1
+_ENTROPY_WEIGHT = 0.1
 """The weight of entropy at the start, against advantages of size 1."""
 
 
@@ -38,7 +38,7 @@ def reward_of(probabilities: Tensor, labels: Tensor) -> Tensor:
 
 
 @dataclass(frozen=True, eq=False)
-class _Appraisal:
+class _Estimates:
     """What the networks make of a state."""
 
     actor: Tensor
@@ -52,7 +52,7 @@ class _Appraisal:
 
 @dataclass(frozen=True, eq=False)
 class _Step:
-    appraisal: _Appraisal
+    estimates: _Estimates
     buyers: Tensor
     """They come first in the next state, in this order."""
     choice: Choice
@@ -60,8 +60,8 @@ class _Step:
 
 
 class A2c:
-    def __init__(self, agent: Agent, lessons: Lessons, cost_weight: float) -> None:
-        self.agent, self.lessons, self.cost_weight = agent, lessons, cost_weight
+    def __init__(self, agent: Agent, data: TrainingData, cost_weight: float) -> None:
+        self.agent, self.data, self.cost_weight = agent, data, cost_weight
         self.optimiser = torch.optim.AdamW(
             agent.policy.parameters(), _RATE, betas=(0.9, 0.99), weight_decay=0.05, fused=True
         )
@@ -71,7 +71,7 @@ class A2c:
         self.restart()
 
     def restart(self) -> None:
-        self.pool = self.lessons.draw(_POOL)
+        self.pool = self.data.draw(_POOL)
         self.started = min(_EPISODES, len(self.pool) // 4)
         self.state = self._observe(np.arange(self.started))
 
@@ -80,12 +80,11 @@ class A2c:
         if self.started + _STEPS * len(self.state.episodes) > len(self.pool):
             self.restart()
         self.n_updates += 1
-        self.agent.policy.centre.lerp_(
-            self.state.summary.mean(dim=0), max(0.02, 1 / self.n_updates)
-        )
+        mean = self.state.summary.mean(dim=0)
+        self.agent.policy.centre.lerp_(mean, max(0.02, 1 / self.n_updates))
         steps = [self._step(share) for _ in range(_STEPS)]
         with torch.no_grad():
-            last = self._appraise(self.state)
+            last = self._estimate(self.state)
         self.optimiser.param_groups[0]["lr"] = _RATE * min(1, 0.1 + 2 * (1 - share))
         self.optimiser.zero_grad()
         torch.autograd.backward(self._loss(steps, last, share))
@@ -97,16 +96,16 @@ class A2c:
         return observe(self.agent.classifier, self.pool, episodes)
 
     def _labels(self, episodes: Ints) -> Ints:
-        return self.lessons.labels[self.pool.source[0][episodes]]
+        return self.data.labels[self.pool.source[0][episodes]]
 
-    def _appraise(self, state: State) -> _Appraisal:
+    def _estimate(self, state: State) -> _Estimates:
         policy, options = self.agent.policy, state.options
         actor, critic, logit = policy(state)
-        classes = np.arange(len(self.lessons.weights))
+        classes = np.arange(len(self.data.weights))
         labels = policy.tensor(self._labels(state.episodes)[:, None] == classes)
         reward = reward_of(state.probabilities, labels)
         free = policy.tensor(options.may_stop & state.may_buy)
-        return _Appraisal(
+        return _Estimates(
             actor,
             free * logit,
             free * logit.detach().sigmoid() + policy.tensor(~state.may_buy),
@@ -115,50 +114,51 @@ class A2c:
         )
 
     def _step(self, share: float) -> _Step:
-        state, policy, rng = self.state, self.agent.policy, self.lessons.rng
-        appraisal, n = self._appraise(state), len(state.episodes)
-        chance = np.minimum(appraisal.stop.cpu().numpy(), min(0.6, 0.15 + share))
+        state, policy, rng = self.state, self.agent.policy, self.data.rng
+        estimates, n = self._estimate(state), len(state.episodes)
+        chance = np.minimum(estimates.stop.cpu().numpy(), min(0.6, 0.15 + share))
         buyers = np.flatnonzero(state.may_buy & (rng.random(n) >= chance))
-        choice = policy.choose(state, appraisal.actor, buyers, rng)
+        choice = policy.choose(state, estimates.actor, buyers, rng)
         going = state.episodes[buyers]
-        paid = self.pool.shop.amounts(self.pool.buy(going, choice.cells)[1])
+        paid = self.pool.costs.amounts(self.pool.buy(going, choice.cells)[1])
         # Weighty classes are drawn more often, but their costs count no more than others'.
-        paid *= (
-            self.cost_weight * min(1, 0.2 + 4 * share) / self.lessons.weights[self._labels(going)]
-        )
+        weight = self.cost_weight * min(1, 0.2 + 4 * share)
+        paid *= weight / self.data.weights[self._labels(going)]
         fresh = self.started + np.arange(n - len(going))
         self.started += len(fresh)
         self.state = self._observe(np.concatenate([going, fresh]))
-        return _Step(appraisal, policy.tensor(buyers), choice, policy.tensor(paid))
+        return _Step(estimates, policy.tensor(buyers), choice, policy.tensor(paid))
 
-    def _loss(self, steps: list[_Step], after: _Appraisal, share: float) -> Tensor:
+    def _loss(self, steps: list[_Step], after: _Estimates, share: float) -> Tensor:
         advantages: list[Tensor] = []
         ahead = after.gain
         for step in reversed(steps):
-            here = step.appraisal
+            here = step.estimates
             with torch.no_grad():
                 value = (after.reward + (1 - after.stop) * ahead)[: len(step.buyers)]
                 advantage = value - step.cost - (here.reward + here.gain)[step.buyers]
-                ahead = here.gain.index_add(0, step.buyers, _TRACE * advantage)
+                ahead = here.gain.index_add(0, step.buyers, _LAMBDA * advantage)
             advantages.insert(0, advantage)
             after = here
         advantage = torch.cat(advantages)
         size = float(advantage.square().sum() / (len(advantage) + 1)) ** 0.5 + 1e-6
         self.spread = 0.95 * self.spread + 0.05 * size if self.spread else size
-        warmth = _WARMTH * max(0.05, 1 - 1.25 * share) ** 2
+        temperature = _ENTROPY_WEIGHT * max(0.05, 1 - 1.25 * share) ** 2
         total = advantage.new_zeros(())
         for step, advantage in zip(steps, advantages, strict=True):
-            here, choice = step.appraisal, step.choice
+            here, choice = step.estimates, step.choice
             gain, scaled = here.gain[step.buyers], advantage / self.spread
-            buying = -scaled * (choice.log_probability + _CRITIC * gain) - warmth * choice.entropy
-            total = total + buying.sum() + _stopping(here, self.spread, warmth).sum()
+            buying = (
+                -scaled * (choice.log_probability + _CRITIC * gain) - temperature * choice.entropy
+            )
+            total = total + buying.sum() + _stopping(here, self.spread, temperature).sum()
         return total / (_STEPS * _EPISODES)
 
 
-def _stopping(here: _Appraisal, spread: float, warmth: float) -> Tensor:
+def _stopping(here: _Estimates, spread: float, temperature: float) -> Tensor:
     """The policy gradient of stopping, and a logistic pull that lets a sure policy turn."""
     with torch.no_grad():
         gain, chance = here.gain / spread, here.stop
-        gradient = chance * (1 - chance) * (gain + warmth * here.logit)
+        gradient = chance * (1 - chance) * (gain + temperature * here.logit)
         gradient += _PULL * gain.abs() * (chance - (gain < 0).to(chance.dtype))
     return gradient * here.logit

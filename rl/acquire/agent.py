@@ -17,7 +17,7 @@ from fsconstraints.runtime.clock import Clock
 
 BATCH = 2048
 
-Record = Callable[[Cells, Ints], None]
+Recorder = Callable[[Cells, Ints], None]
 """Takes cells as they become known, and their prices."""
 
 
@@ -40,10 +40,10 @@ class Agent:
         """
         state = observe(self.classifier, pool, episodes)
         actor, _, stop = self.policy(state)
-        may_stop, patience = state.options.may_stop, pool.account.patience
+        may_stop, survival = state.options.may_stop, pool.account.survival
         chance = may_stop * stop.sigmoid().cpu().numpy()
-        patience[episodes] *= 1 - chance
-        stops = patience[episodes] < 0.5 if rng is None else rng.random(len(episodes)) < chance
+        survival[episodes] *= 1 - chance
+        stops = survival[episodes] < 0.5 if rng is None else rng.random(len(episodes)) < chance
         buyers = np.flatnonzero(state.may_buy & ~(stops & may_stop))
         return episodes[buyers], self.policy.choose(state, actor, buyers, rng).cells
 
@@ -52,7 +52,7 @@ class Agent:
         pool: Episodes,
         clock: Clock,
         rng: np.random.Generator | None = None,
-        record: Record = lambda cells, prices: None,
+        record: Recorder = lambda cells, prices: None,
     ) -> None:
         for episodes in batches(len(pool)):
             while len(episodes):

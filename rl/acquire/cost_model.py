@@ -18,14 +18,13 @@ from fsconstraints.dsl import evaluate
 from fsconstraints.dsl.logic import AnyOf, Exact, Members, Needs, Not, Preference, Rule, Sum
 from fsconstraints.rl.acquire.schema import Schema
 from fsconstraints.rl.masking import BatchMask
-from fsconstraints.solvers.lowering import add_rule, literal, lower
-from fsconstraints.solvers.model import Model
+from fsconstraints.solvers.lowering import literal, lower
 
 _RANGE = 2**40
 
 
 @dataclass(frozen=True, eq=False)
-class Shop:
+class CostModel:
     """Rules see a field once, however many items it is bought for. The budget sees each item."""
 
     schema: Schema
@@ -85,8 +84,7 @@ class Shop:
         """Fields that others need, and the lists that hold them."""
         awaited = np.asarray(self._needs[1].any(axis=0))
         for level in self.schema.levels[:0:-1]:
-            outer = self.schema.levels[level.parent].numbers[level.column]
-            awaited[outer] |= awaited[level.numbers].any()
+            awaited[level.opener] |= awaited[level.numbers].any()
         return awaited
 
     @functools.cached_property
@@ -103,7 +101,7 @@ class Shop:
     @functools.cached_property
     def mask(self) -> BatchMask:
         """Its features are the fields. After them come the binary digits of repeat purchases."""
-        model = self.model()
+        model = lower(self.schema.catalog, (*self.rules, *self.nesting()), self.preferences)
         if self.limit is None:
             return BatchMask(model)
         terms = {j + 1: price for j, price in enumerate(self.prices.tolist())}
@@ -120,18 +118,12 @@ class Shop:
         digits = (repeats[:, None] >> np.arange(self._n_digits)) & 1
         return np.hstack([bought, digits.astype(bool)])
 
-    def model(self) -> Model:
-        model = lower(self.schema.catalog, self.rules, self.preferences)
-        for rule in self.nesting():
-            add_rule(model, rule)
-        return model
-
     def nesting(self) -> Iterator[Rule]:
-        levels = self.schema.levels
-        for level in levels[1:]:
-            opened = int(levels[level.parent].numbers[level.column])
+        """Yield a rule for each list: it must be opened before its items' fields are bought."""
+        for level in self.schema.levels[1:]:
             text = f"the list {level.fields[0].within} is opened before its fields are bought"
-            yield Rule(Source(text), (Needs(_members(level.numbers), frozenset([opened])),))
+            needs = Needs(frozenset(level.numbers.tolist()), frozenset([level.opener]))
+            yield Rule(Source(text), (needs,))
 
     @functools.cached_property
     def banned(self) -> Flags:
@@ -141,7 +133,7 @@ class Shop:
             if (members := _forbidden(condition)) is not None:
                 banned[sorted(members)] = True
         for level in self.schema.levels[1:]:
-            banned[level.numbers] |= banned[self.schema.levels[level.parent].numbers[level.column]]
+            banned[level.numbers] |= banned[level.opener]
         return banned
 
     @functools.cached_property
@@ -207,10 +199,6 @@ class Shop:
 def _meets(rows: Flags, columns: Flags) -> Flags:
     """The product of two matrices of flags. NumPy multiplies floats many times faster."""
     return np.asarray(rows.astype(np.float32) @ columns.astype(np.float32) > 0)
-
-
-def _members(numbers: Ints) -> Members:
-    return frozenset(numbers.tolist())
 
 
 def _forbidden(condition: object) -> Members | None:

@@ -13,8 +13,6 @@ from fsconstraints.explain.wording import amount
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from fsconstraints.rl.acquire.classifier import CostlyClassifier
-
 
 @dataclass(frozen=True)
 class Evaluation(Answer):
@@ -47,7 +45,7 @@ class Point:
     cost: float
     accuracy: float
     """On the validation cases, as is the mean cost. Classes count by their weights."""
-    model: CostlyClassifier
+    model: Any
     test: Evaluation | None = None
 
 
@@ -74,7 +72,7 @@ class Curve(Answer, Sequence[Point]):
     def __getitem__(self, position: Any) -> Any:
         return self.points[position]
 
-    def within(self, mean_cost: float) -> CostlyClassifier:
+    def within(self, mean_cost: float) -> Any:
         """The most accurate model whose mean cost on the validation cases is at most this."""
         if affordable := [point for point in self if point.cost <= mean_cost]:
             return affordable[-1].model
@@ -123,10 +121,5 @@ class Curve(Answer, Sequence[Point]):
 
 
 def _record(point: Point) -> dict[str, Any]:
-    test = point.test and point.test.to_dict()
-    return {
-        "cost_weight": point.cost_weight,
-        "cost": point.cost,
-        "accuracy": point.accuracy,
-        "test": test,
-    }
+    figures = {name: getattr(point, name) for name in ("cost_weight", "cost", "accuracy")}
+    return figures | {"test": point.test and point.test.to_dict()}

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fsconstraints.core.arrays import Flags, Floats, Ints
-from fsconstraints.rl.acquire.cost_model import Shop
+from fsconstraints.rl.acquire.cost_model import CostModel
 from fsconstraints.rl.acquire.tokens import Tokens
 
 
@@ -26,7 +26,7 @@ class Cells(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Seen:
+class LevelView:
     """The objects of one level that some episodes can see: all that the networks are given."""
 
     rows: Ints
@@ -43,7 +43,7 @@ class Seen:
 
 
 @dataclass(frozen=True, eq=False)
-class Options:
+class LegalActions:
     """What the episodes in view may do."""
 
     cells: list[Flags]
@@ -54,7 +54,7 @@ class Options:
 
 
 @dataclass(eq=False)
-class Account:
+class EpisodeState:
     """Each episode's state, apart from which cells it knows."""
 
     bought: Flags
@@ -62,7 +62,7 @@ class Account:
     """Fields that the solver has turned down. Buying more never makes one legal again."""
     spent: Ints
     repeats: Ints
-    patience: Floats
+    survival: Floats
     """The policy's chance of having come this far without stopping."""
 
 
@@ -76,9 +76,9 @@ def ranges(starts: Ints, counts: Ints) -> tuple[Ints, Ints]:
 class Episodes:
     """An episode for each of `cases`, which may repeat. Call `reveal` before each decision."""
 
-    def __init__(self, shop: Shop, tokens: Sequence[Tokens], cases: Ints) -> None:
-        self.shop, self.tokens, self.levels = shop, tokens, shop.schema.levels
-        n, n_fields = len(cases), len(shop.prices)
+    def __init__(self, costs: CostModel, tokens: Sequence[Tokens], cases: Ints) -> None:
+        self.costs, self.tokens, self.levels = costs, tokens, costs.schema.levels
+        n, n_fields = len(cases), len(costs.prices)
         self.source, self.owner, self.starts = [cases], [np.arange(n)], [np.arange(n + 1)]
         """For each level: its objects in `tokens`, their episodes, and where each list starts."""
         for level, own in zip(self.levels[1:], tokens[1:], strict=True):
@@ -91,15 +91,15 @@ class Episodes:
         self.blank = [own.blank[rows] for own, rows in zip(tokens, self.source, strict=True)]
         pairs = zip(self.source, self.levels, strict=True)
         self.known = [np.zeros((len(rows), len(level.fields)), bool) for rows, level in pairs]
-        spent = np.full(n, shop.units(shop.cost.constant))
+        spent = np.full(n, costs.units(costs.cost.constant))
         bought, refused = np.zeros((2, n, n_fields), bool)
-        self.account = Account(bought, refused, spent, np.zeros(n, np.int64), np.ones(n))
+        self.account = EpisodeState(bought, refused, spent, np.zeros(n, np.int64), np.ones(n))
 
     def __len__(self) -> int:
         return len(self.source[0])
 
-    def see(self, episodes: Ints) -> list[Seen]:
-        view: list[Seen] = []
+    def see(self, episodes: Ints) -> list[LevelView]:
+        view: list[LevelView] = []
         for position, (level, own) in enumerate(zip(self.levels, self.tokens, strict=True)):
             rows, owner = episodes, np.arange(len(episodes))
             opened, starts = owner, np.arange(len(episodes) + 1)
@@ -114,42 +114,42 @@ class Episodes:
             entries, ends = ranges(own.cells[cells], own.cells[cells + 1] - own.cells[cells])
             firsts = ends[np.searchsorted(objects, np.arange(len(rows)))].astype(np.int32)
             inputs = own.tokens[entries], own.weights[entries], firsts
-            view.append(Seen(rows, owner, opened, starts, known, *inputs))
+            view.append(LevelView(rows, owner, opened, starts, known, *inputs))
         return view
 
-    def options(self, episodes: Ints, view: Sequence[Seen]) -> Options:
-        shop, account = self.shop, self.account
+    def options(self, episodes: Ints, view: Sequence[LevelView]) -> LegalActions:
+        costs, account = self.costs, self.account
         bought = account.bought[episodes]
-        fields = ~(account.refused[episodes] | shop.banned)
+        fields = ~(account.refused[episodes] | costs.banned)
         may_stop, bonus = np.ones(len(episodes), bool), np.zeros(len(episodes))
-        if shop.limit is not None:
-            left = shop.limit - account.spent[episodes]
-            fields &= shop.prices + shop.fees_due(bought) <= left[:, None]
-        if not shop.is_plain:
-            outlook = shop.mask.outlook(shop.joined(bought, account.repeats[episodes]))
-            fields &= ~(outlook.excluded | shop.waiting(bought))
+        if costs.limit is not None:
+            left = costs.limit - account.spent[episodes]
+            fields &= costs.prices + costs.fees_due(bought) <= left[:, None]
+        if not costs.is_plain:
+            outlook = costs.mask.outlook(costs.joined(bought, account.repeats[episodes]))
+            fields &= ~(outlook.excluded | costs.waiting(bought))
             may_stop, bonus = outlook.valid, outlook.bonus
         cells = [self._open(k, seen, fields, bought, may_stop) for k, seen in enumerate(view)]
         for level, seen, own in zip(self.levels[:0:-1], view[:0:-1], cells[:0:-1], strict=True):
             inside = np.logical_or.reduceat(own.any(axis=1), seen.starts[:-1])
             cells[level.parent][seen.opened, level.column] = inside
-        return Options(cells, may_stop, bonus)
+        return LegalActions(cells, may_stop, bonus)
 
     def buy(self, episodes: Ints, cells: Cells) -> tuple[Flags, Ints]:
         """Which purchases went through, and their prices. The rest are masked from now on."""
-        shop, account, each = self.shop, self.account, np.arange(len(episodes))
+        costs, account, each = self.costs, self.account, np.arange(len(episodes))
         fields, blank = np.zeros_like(episodes), np.zeros(len(episodes), bool)
         here = [cells.level == position for position in range(len(self.levels))]
         for level, blanks, at in zip(self.levels, self.blank, here, strict=True):
             fields[at], blank[at] = level.numbers[cells.column[at]], blanks[cells.row[at]]
         bought = account.bought[episodes]
-        prices = shop.prices[fields] * ~blank
+        prices = costs.prices[fields] * ~blank
         repeats = account.repeats[episodes] + prices * bought[each, fields]
-        prices += shop.fees_due(bought)[each, fields]
+        prices += costs.fees_due(bought)[each, fields]
         bought[each, fields] = True
         legal = np.ones(len(episodes), bool)
-        if not shop.is_plain:
-            legal = shop.mask.extendable(shop.joined(bought, repeats))
+        if not costs.is_plain:
+            legal = costs.mask.extendable(costs.joined(bought, repeats))
             account.refused[episodes[~legal], fields[~legal]] = True
         done, prices = episodes[legal], prices * legal
         account.bought[done], account.repeats[done] = bought[legal], repeats[legal]
@@ -160,20 +160,22 @@ class Episodes:
 
     def reveal(self, episodes: Ints) -> list[Cells]:
         """Show the free fields that need no decision, and say which cells those were."""
-        shop, bought = self.shop, self.account.bought
+        costs, bought = self.costs, self.account.bought
         shown, visible = [], [episodes]
-        for position, level in enumerate(self.levels if (shop.prices == 0).any() else ()):
+        for position, level in enumerate(self.levels if (costs.prices == 0).any() else ()):
             if position:
                 above = visible[level.parent]
                 opened = above[self.known[level.parent][above, level.column]]
                 visible.append(self._items(position, opened)[0])
-            if not (free := (shop.prices == 0)[level.numbers] & ~shop.banned[level.numbers]).any():
+            if not (
+                free := (costs.prices == 0)[level.numbers] & ~costs.banned[level.numbers]
+            ).any():
                 continue
             rows = visible[position][~self.blank[position][visible[position]]]
             known, owner = self.known[position][rows], self.owner[position][rows]
-            new = free & ~known & (shop.automatic[level.numbers] | bought[owner][:, level.numbers])
-            if shop.linked[position].any():
-                new &= ~shop.waiting(known, level.numbers)
+            new = free & ~known & (costs.automatic[level.numbers] | bought[owner][:, level.numbers])
+            if costs.linked[position].any():
+                new &= ~costs.waiting(known, level.numbers)
             objects, columns = np.nonzero(new)
             self.known[position][rows[objects], columns] = True
             bought[owner[objects], level.numbers[columns]] = True
@@ -184,20 +186,22 @@ class Episodes:
         starts = self.starts[position]
         return ranges(starts[parents], starts[parents + 1] - starts[parents])
 
-    def _open(self, position: int, seen: Seen, fields: Flags, bought: Flags, stop: Flags) -> Flags:
+    def _open(
+        self, position: int, seen: LevelView, fields: Flags, bought: Flags, stop: Flags
+    ) -> Flags:
         """The cells of one level that can be bought."""
-        numbers, linked = self.levels[position].numbers, self.shop.linked[position]
+        numbers, linked = self.levels[position].numbers, self.costs.linked[position]
         cells = fields[:, numbers][seen.owner] & ~seen.known
         blank = self.blank[position][seen.rows]
         if linked.any():
-            cells &= ~self.shop.waiting(seen.known, numbers)
-        if linked.any() and self.shop.limit is not None:
+            cells &= ~self.costs.waiting(seen.known, numbers)
+        if linked.any() and self.costs.limit is not None:
             # The budget sets aside one price a field, so one item must gather all linked ones.
             had = bought[:, numbers][seen.owner]
             behind = (had & linked & ~seen.known).any(axis=1, keepdims=True)
             cells &= ~(behind & linked & ~had)
         if blank.any():  # Only a demand that no real item can meet is met on a blank one.
-            spared = bought[:, numbers] | (stop[:, None] & ~self.shop.awaited[numbers])
+            spared = bought[:, numbers] | (stop[:, None] & ~self.costs.awaited[numbers])
             if not spared.all():
                 np.logical_or.at(spared, seen.owner[~blank], cells[~blank])
             cells[blank] &= ~spared[seen.owner[blank]]

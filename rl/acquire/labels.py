@@ -14,13 +14,13 @@ from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.core.errors import Error, suggest
 from fsconstraints.data.schema import labels_in
 from fsconstraints.data.table import Values, as_series
-from fsconstraints.rl.acquire.records import Given, as_given, keys_of, rows_of
+from fsconstraints.rl.acquire.records import Cases, as_cases, keys_of, rows_of
 from fsconstraints.rl.acquire.schema import LISTS
 
 
 @dataclass(frozen=True, eq=False)
 class Labelled:
-    cases: Given
+    cases: Cases
     y: pd.Series[Any]
     groups: pd.Series[Any] | None
     kept: Ints
@@ -28,7 +28,7 @@ class Labelled:
 
 
 def labelled(X: Any, y: Any, groups: Any = None) -> Labelled:
-    cases = as_given(X)
+    cases = as_cases(X)
     labels = _for_each(cases, y, "the target y")
     codes = labels_in(labels)[0]
     if not len(kept := np.flatnonzero(codes >= 0)):
@@ -47,7 +47,7 @@ def name_in(given: object) -> str | None:
     return str(given) if isinstance(given, str | numbers.Integral) else None
 
 
-def has_values(cases: Given, name: str) -> bool:
+def has_values(cases: Cases, name: str) -> bool:
     return name in keys_of(cases) and bool(labels_in(_field_of(cases, name))[1])
 
 
@@ -79,7 +79,7 @@ def class_weights(class_weight: Any, classes: Values, labels: Ints) -> Floats:
     return np.asarray(weights / weights[labels].mean())
 
 
-def _for_each(cases: Given, given: Any, role: str) -> pd.Series[Any]:
+def _for_each(cases: Cases, given: Any, role: str) -> pd.Series[Any]:
     series = as_series(given) if (name := name_in(given)) is None else _field_of(cases, name)
     if series is None or len(series) != len(cases):
         raise Error(
@@ -88,7 +88,7 @@ def _for_each(cases: Given, given: Any, role: str) -> pd.Series[Any]:
     return series
 
 
-def _field_of(cases: Given, name: str) -> pd.Series[Any]:
+def _field_of(cases: Cases, name: str) -> pd.Series[Any]:
     if name not in (keys := keys_of(cases)):
         raise Error(f"No column or top field is named {name!r}.{suggest(name, map(str, keys))}")
     if isinstance(cases, pd.DataFrame):

@@ -10,9 +10,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fsconstraints.rl.acquire.episodes import Seen
+from fsconstraints.rl.acquire.episodes import LevelView
 from fsconstraints.rl.acquire.schema import Schema
-from fsconstraints.rl.acquire.tokens import Coder
+from fsconstraints.rl.acquire.tokens import FieldEncoder
 from fsconstraints.runtime.pytorch import generator
 
 ROOT_WIDTH = 128
@@ -44,7 +44,7 @@ def _normal(*shape: int) -> Tensor:
     return torch.randn(shape, generator=generator())
 
 
-class Embedded(NamedTuple):
+class Embedding(NamedTuple):
     objects: list[Tensor]
     """For each level, every object's sum of its values and lists, before the activation."""
     case: Tensor
@@ -54,14 +54,16 @@ class Embedded(NamedTuple):
 class Classifier(Module):
     """A layer for each level, shared by all its objects. Lists are pooled from the bottom up."""
 
-    def __init__(self, schema: Schema, coders: Sequence[Sequence[Coder]], n_classes: int) -> None:
+    def __init__(
+        self, schema: Schema, encoders: Sequence[Sequence[FieldEncoder]], n_classes: int
+    ) -> None:
         super().__init__()
         self.levels = schema.levels
         widths = [ROOT_WIDTH] + [ITEM_WIDTH] * (len(self.levels) - 1)
         self.prior = nn.Parameter(torch.zeros(n_classes))
         self.values = nn.ParameterList(
-            _normal(sum(coder.width for coder in own), width) * 0.5 / (len(own) + 2) ** 0.5
-            for own, width in zip(coders, widths, strict=True)
+            _normal(sum(encoder.width for encoder in own), width) * 0.5 / (len(own) + 2) ** 0.5
+            for own, width in zip(encoders, widths, strict=True)
         )
         self.biases = nn.ParameterList(_normal(width) * 0.1 for width in widths)
         self.lists = nn.ModuleList(
@@ -70,7 +72,7 @@ class Classifier(Module):
         self.hidden = Linear(ROOT_WIDTH, ROOT_WIDTH)
         self.classes = Linear(ROOT_WIDTH, n_classes, bias=False)
 
-    def forward(self, view: Sequence[Seen]) -> Embedded:
+    def forward(self, view: Sequence[LevelView]) -> Embedding:
         sums = [self._own_values(position, seen) for position, seen in enumerate(view)]
         for position in range(len(view) - 1, 0, -1):
             seen, parent = view[position], self.levels[position].parent
@@ -79,9 +81,9 @@ class Classifier(Module):
                 sums[parent] = sums[parent].index_add(0, self.tensor(seen.opened), pooled)
         root = self._dropped(functional.leaky_relu(sums[0]))
         case = root + functional.leaky_relu(self.hidden(root))
-        return Embedded(sums, case, self.classes(self._dropped(case)) + self.prior)
+        return Embedding(sums, case, self.classes(self._dropped(case)) + self.prior)
 
-    def _own_values(self, position: int, seen: Seen) -> Tensor:
+    def _own_values(self, position: int, seen: LevelView) -> Tensor:
         sums = functional.embedding_bag(
             self.tensor(seen.tokens), self.values[position], self.tensor(seen.token_starts),
             mode="sum", per_sample_weights=self.tensor(seen.weights),
@@ -89,7 +91,7 @@ class Classifier(Module):
         total: Tensor = sums + self.biases[position]
         return total
 
-    def _pooled(self, seen: Seen, sums: Tensor) -> Tensor:
+    def _pooled(self, seen: LevelView, sums: Tensor) -> Tensor:
         """Each list's maximum and mean, in which an item counts by how much of it is known."""
         weights = seen.known.sum(axis=1) + 0.05
         weights /= np.repeat(np.add.reduceat(weights, seen.starts[:-1]), np.diff(seen.starts))

@@ -11,15 +11,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from fsconstraints.core.arrays import Flags, Floats, Ints
-from fsconstraints.rl.acquire.episodes import Cells, Episodes, Options, Seen, ranges
-from fsconstraints.rl.acquire.network import (
-    ITEM_WIDTH,
-    ROOT_WIDTH,
-    Classifier,
-    Embedded,
-    Linear,
-    Module,
-)
+from fsconstraints.rl.acquire import network
+from fsconstraints.rl.acquire.episodes import Cells, Episodes, LegalActions, LevelView, ranges
+from fsconstraints.rl.acquire.network import Classifier, Embedding, Linear, Module
 from fsconstraints.rl.acquire.schema import Schema
 
 _WIDTH = 64
@@ -35,9 +29,9 @@ class State:
     """Some episodes as the policy meets them. No gradient reaches the classifier through it."""
 
     episodes: Ints
-    view: list[Seen]
-    options: Options
-    embedded: Embedded
+    view: list[LevelView]
+    options: LegalActions
+    embedded: Embedding
     probabilities: Tensor
     summary: Tensor
 
@@ -59,7 +53,7 @@ def observe(classifier: Classifier, pool: Episodes, episodes: Ints) -> State:
     probabilities = embedded.logits.softmax(dim=1)
     best, second = probabilities.topk(2).values.unbind(dim=1)
     n_known = sum(np.bincount(s.owner, s.known.sum(axis=1), len(episodes)) for s in view)
-    used = account.spent[episodes] / ((pool.shop.limit or np.inf) + 1)
+    used = account.spent[episodes] / ((pool.costs.limit or np.inf) + 1)
     facts = [account.bought[episodes], options.may_stop, 2 * used, np.log1p(n_known) / 2]
     doubt = torch.stack([4 * (1 - best), 2 * (best - second), (1.001 - best).log() / 2], dim=1)
     parts = [
@@ -76,13 +70,14 @@ class Policy(Module):
     def __init__(self, schema: Schema, n_classes: int) -> None:
         super().__init__()
         self.levels = schema.levels
-        inputs = 2 * ROOT_WIDTH + n_classes + len(schema.catalog) + 6
+        inputs = 2 * network.ROOT_WIDTH + n_classes + len(schema.catalog) + 6
         self.centre = nn.Parameter(torch.zeros(inputs), requires_grad=False)
         """The running mean of the summaries. Left in, it would make every estimate swing."""
         self.context = Linear(inputs, 2 * _WIDTH + _WIDTH // 2)
         self.stop = _head(_WIDTH // 2, 1)
         self.items = nn.ModuleList(
-            Linear(ITEM_WIDTH + len(level.fields) + _WIDTH, _WIDTH) for level in self.levels[1:]
+            Linear(network.ITEM_WIDTH + len(level.fields) + _WIDTH, _WIDTH)
+            for level in self.levels[1:]
         )
         self.fields = nn.ModuleList(_head(_WIDTH, len(level.fields)) for level in self.levels)
         self.outcome = Linear(n_classes + 2, _WIDTH)
@@ -94,7 +89,7 @@ class Policy(Module):
         return functional.leaky_relu(actor), critic, _STOP_SCALE * self.stop(stop.tanh())[:, 0]
 
     def gain(self, critic: Tensor, labels: Tensor, reward: Tensor) -> Tensor:
-        """What going on is worth beyond stopping. Only the critic knows the label."""
+        """What going on is gain beyond stopping. Only the critic knows the label."""
         known = torch.cat([labels, torch.stack([2 * reward - 1, 4 * (1 - reward)], dim=1)], dim=1)
         gain: Tensor = self.value(functional.leaky_relu(critic + self.outcome(known)))[:, 0]
         return _GAIN_SCALE * gain
@@ -150,11 +145,8 @@ class Policy(Module):
         zeros = logits.new_zeros(len(starts))
         if not logits.requires_grad:
             return picked, torch.stack([zeros, zeros], dim=1)
-        shifted, owner = (
-            logits - self.tensor(np.maximum.reduceat(values, starts)[group]),
-            self.tensor(group),
-        )
-        weights = shifted.exp()
+        shifted = logits - self.tensor(np.maximum.reduceat(values, starts)[group])
+        weights, owner = shifted.exp(), self.tensor(group)
         total = zeros.index_add(0, owner, weights)
         entropy = total.log() - zeros.index_add(0, owner, weights * shifted) / total
         return picked, torch.stack([shifted[self.tensor(picked)] - total.log(), entropy], dim=1)

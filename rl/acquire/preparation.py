@@ -1,90 +1,128 @@
-"""From what `fit` is given to lessons: the schema, the labels, the split and the tokens."""
+"""Turns the cases given to `fit` into training data, and leaves out fields unfit to buy."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fsconstraints.core.errors import Error
+from fsconstraints.core.arrays import Floats, Ints
+from fsconstraints.core.errors import Error, suggest
+from fsconstraints.data.attributes import attribute_values
 from fsconstraints.data.dataset import Dataset
+from fsconstraints.data.schema import labels_in
 from fsconstraints.data.table import Values
-from fsconstraints.io.tables.json_records import read_json
 from fsconstraints.problem.lineage import all_sources
-from fsconstraints.rl.acquire import screening
+from fsconstraints.rl.acquire.binding import CostModelBuilder
+from fsconstraints.rl.acquire.cost_model import CostModel
+from fsconstraints.rl.acquire.episodes import Episodes
 from fsconstraints.rl.acquire.labels import Labelled, class_numbers, class_weights, classes_of
-from fsconstraints.rl.acquire.lessons import Lessons
 from fsconstraints.rl.acquire.records import (
-    Given,
+    Cases,
+    Items,
     check_present,
+    flatten,
+    keys_of,
     summary,
-    take_apart,
 )
-from fsconstraints.rl.acquire.schema import Described, Schema, described, infer
-from fsconstraints.rl.acquire.terms import Terms
-from fsconstraints.rl.acquire.tokens import Coder, fit_coders, tokenise
+from fsconstraints.rl.acquire.schema import Schema, infer
+from fsconstraints.rl.acquire.tokens import FieldEncoder, Tokens, fit_encoders, tokenise
 from fsconstraints.runtime.clock import Clock
 
+_POOL_CELLS = 4_000_000
 _VALIDATION_SHARE = 0.2
 _VALIDATION_CASES = 2000
 _STEPS_SHARE = 0.3
 _OVERTIME = 0.8
 """Seconds past the time limit after which reading the cases is given up."""
-
-
-def read_schema(schema: Any) -> Described | None:
-    if schema is None:
-        return None
-    return described(schema if isinstance(schema, Mapping) else read_json(schema))
+_SENTENCE = 3
+"""With this many words on average, text that never repeats is prose and no identifier."""
 
 
 @dataclass(frozen=True, eq=False)
-class Prepared:
-    lessons: Lessons
-    coders: list[list[Coder]]
+class TrainingData:
+    costs: CostModel
+    encoders: Sequence[Sequence[FieldEncoder]]
+    tokens: Sequence[Tokens]
     classes: Values
+    labels: Ints
+    weights: Floats
+    """How much a right answer counts for each class. Their mean over the cases is 1."""
+    train: Ints
+    validation: Ints
+    rng: np.random.Generator
     hurried: bool
     """Whether time was too short to look for the steps of every number."""
+
+    def episodes(self, cases: Ints) -> Episodes:
+        return Episodes(self.costs, self.tokens, cases)
+
+    def draw(self, n: int) -> Episodes:
+        """Training cases, each as often as its weight says. Large records come fewer at a time."""
+        chances = self.weights[self.labels[self.train]]
+        return self.episodes(
+            self.rng.choice(self.train, self.fitting(n), p=chances / chances.sum())
+        )
+
+    def fitting(self, n: int) -> int:
+        cells = sum(len(level.cells) for level in self.tokens) / len(self.labels)
+        return min(n, max(n // 16, int(_POOL_CELLS / cells)))
+
+    def full_cost(self) -> float:
+        """The mean cost of a training case if all that is not forbidden is bought."""
+        costs, pool = self.costs, self.episodes(self.train)
+        items = (np.count_nonzero(~blank) / len(pool) for blank in pool.blank)
+        prices = (costs.amounts(costs.prices[level.numbers].sum()) for level in pool.levels)
+        fees = costs.cost.constant + sum(term.weight for term in costs.cost.terms)
+        return float(np.dot(list(items), list(prices)) + fees)
+
+    def labels_of(self, pool: Episodes) -> Ints:
+        return self.labels[pool.source[0]]
 
 
 def prepare(
     training: Labelled,
     validation: Labelled | None,
     given: Schema | None,
-    terms: Terms,
+    builder: CostModelBuilder,
     skip: Sequence[str],
     class_weight: Any,
     seed: int,
-) -> Prepared:
+) -> TrainingData:
     """The fields in `skip` are no features: the target, and those that the user ignores."""
-    n, for_steps = len(training.cases), terms.clock.share(_STEPS_SHARE)
-    late = Clock(terms.clock.remaining + _OVERTIME)
+    n, for_steps = len(training.cases), builder.clock.share(_STEPS_SHARE)
+    late = Clock(builder.clock.remaining + _OVERTIME)
     schema = infer(training.cases, skip) if given is None else given.without(skip)
-    screening.check_known(training.cases, skip)
+    _check_known(training.cases, skip)
     if not schema.fields:
         raise Error("There is no field besides the target.")
-    check_present(schema, training.cases, ())
-    if validation is not None:
-        check_present(schema, validation.cases, ())
-    levels = take_apart(schema, _joined(training, validation))
+    parts = [part.cases for part in (training, validation) if part is not None]
+    for cases in parts:
+        check_present(schema, cases, ())
+    levels = flatten(schema, _joined(parts) if validation else training.cases)
     dataset = Dataset(
         summary(schema, levels).iloc[:n], training.y.rename(None), task="classification",
         groups=training.groups, random_state=seed,
         holdout=None if validation else min(_VALIDATION_SHARE, _VALIDATION_CASES / n),
     )  # fmt: skip
-    terms.sources = all_sources(dataset._frame, terms.program, terms.attributes, terms.sources)
+    builder.sources = all_sources(
+        dataset._frame, builder.program, builder.attributes, builder.sources
+    )
     late.check()
-    attributes = terms.read_attributes(schema)
-    priced = set(terms.schema_costs).union(*attributes.values())
-    left_out = screening.copies(schema, levels, training, priced, skip)
+    attributes, notices = attribute_values(
+        builder.attributes, schema.catalog.columns, builder.sources
+    )
+    builder.notices += notices
+    priced = set(builder.schema_costs).union(*attributes.values())
+    left_out = _copies(schema, levels, training, priced, skip)
     if given is None:
-        left_out |= screening.useless(schema, levels, dataset)
+        left_out |= _useless(schema, levels, dataset)
     else:
-        screening.check_described(schema, levels, training.cases)
-    shop, classes = terms.shop(schema, attributes, dataset, left_out), classes_of(training.y)
+        _check_described(schema, levels, training.cases)
+    costs, classes = builder.build(schema, attributes, dataset, left_out), classes_of(training.y)
     labels, checked = class_numbers(classes, training.y), dataset.test
     if validation is not None:
         labels = np.concatenate([labels, class_numbers(classes, validation.y)])
@@ -93,20 +131,76 @@ def prepare(
     weights = class_weights(class_weight, classes, labels[dataset.train])
     shares = np.zeros(len(labels))
     shares[dataset.train] = weights[labels[dataset.train]]
-    coders = fit_coders(schema, levels, labels, shares, shop.unread, for_steps)
+    encoders = fit_encoders(schema, levels, labels, shares, costs.unread, for_steps)
     hurried = for_steps.expired
     late.check()
-    tokens, rng = tokenise(coders, levels), np.random.default_rng(seed)
-    lessons = Lessons(shop, tokens, labels, weights, dataset.train, checked, rng)
-    return Prepared(lessons, coders, classes, hurried)
+    tokens, rng = tokenise(encoders, levels), np.random.default_rng(seed)
+    return TrainingData(
+        costs, encoders, tokens, classes, labels, weights, dataset.train, checked, rng, hurried
+    )
 
 
-def _joined(training: Labelled, validation: Labelled | None) -> Given:
-    if validation is None:
-        return training.cases
-    parts: Any = training.cases, validation.cases
+def _joined(parts: Any) -> Cases:
     if all(isinstance(part, pd.DataFrame) for part in parts):
-        joined: pd.DataFrame = pd.concat(parts, ignore_index=True)
-        return joined
+        return pd.DataFrame(pd.concat(parts, ignore_index=True))
     lists: Any = (p.to_dict("records") if isinstance(p, pd.DataFrame) else p for p in parts)
     return [record for part in lists for record in part]
+
+
+def _useless(schema: Schema, levels: Sequence[Items], dataset: Dataset) -> dict[str, str]:
+    """The constants and identifiers among the plain fields outside lists, with the reason."""
+    reasons = {dataset.names[j]: reason for j, reason in dataset.left_out.items()}
+    found = {}
+    for field, column in zip(schema.levels[0].fields, levels[0].columns, strict=True):
+        if field.name in reasons and field.kind != "list":
+            texts = labels_in(column)[1] if field.kind == "text" else []
+            if field.kind != "text" or sum(len(t.split()) for t in texts) < _SENTENCE * len(texts):
+                found[field.name] = reasons[field.name]
+    return found
+
+
+def _copies(
+    schema: Schema,
+    levels: Sequence[Items],
+    training: Labelled,
+    priced: Collection[str],
+    skipped: Collection[str],
+) -> dict[str, str]:
+    """Cases often bring their label along, perhaps respelt, when `y` does not name it.
+
+    A field with a price is a feature on purpose, unless it has the target's own name.
+    """
+    if (target := str(training.y.name)) in skipped:
+        return {}
+    codes = labels_in(training.y)[0]
+    return {
+        field.name: "a copy of the target"
+        for field, column in zip(schema.levels[0].fields, levels[0].columns, strict=True)
+        if field.kind != "list" and (field.name == target or field.name not in priced)
+        if np.array_equal(labels_in(column.iloc[:50])[0][: len(codes)], codes[:50])
+        if np.array_equal(labels_in(column.iloc[: len(codes)])[0], codes)
+    }
+
+
+def _check_known(cases: Cases, names: Sequence[str]) -> None:
+    """A misspelt name to ignore must not let the field in."""
+    if unknown := set(names) - keys_of(cases):
+        paths = infer(cases, [name for name in names if name not in unknown]).catalog.names
+        for name in sorted(unknown):
+            if not any(f"{path}.".startswith(f"{name}.") for path in paths):
+                raise Error(f"There is no field {name!r} to ignore.{suggest(name, paths)}")
+
+
+def _check_described(schema: Schema, levels: Sequence[Items], cases: Cases) -> None:
+    """A misspelt field of a schema would be missing in every case."""
+    empty = [
+        field
+        for level, items in zip(schema.levels, levels, strict=True)
+        for field, column in zip(level.fields, items.columns, strict=True)
+        if not items.blank.all() and (column == 0 if field.kind == "list" else column.isna()).all()
+    ]
+    found = infer(cases).fields if empty else ()
+    for field in empty:
+        if not any((f.within, f.keys) == (field.within, field.keys) for f in found):
+            hint = suggest(field.name, {f.name for f in found} - {field.name})
+            raise Error(f"The schema describes {field.name!r}, but no case has such a key.{hint}")

@@ -17,7 +17,7 @@ from fsconstraints.data.schema import labels_in, numbers_in
 from fsconstraints.data.table import as_frame
 from fsconstraints.rl.acquire.schema import LISTS, Field, Schema, as_column, is_missing
 
-Given = pd.DataFrame | Sequence[Mapping[str, Any]]
+Cases = pd.DataFrame | Sequence[Mapping[str, Any]]
 Path = tuple[str | int, ...]
 """Keys and list positions, from a record down to one value."""
 
@@ -37,7 +37,7 @@ class Items:
     case: Ints
 
 
-def as_given(X: Any) -> Given:
+def as_cases(X: Any) -> Cases:
     """Records as they are, and any table as a frame with text labels."""
     if isinstance(X, Mapping | str):
         raise Error("X must be a table or a list of records. Put a single record in a list.")
@@ -56,15 +56,15 @@ def as_given(X: Any) -> Given:
     return frame.set_axis(Catalog(map(str, frame.columns)).columns, axis=1)
 
 
-def keys_of(given: Given) -> set[str]:
+def keys_of(given: Cases) -> set[str]:
     return set(given.columns) if isinstance(given, pd.DataFrame) else set().union(*given)
 
 
-def rows_of(given: Given, rows: Ints) -> Given:
+def rows_of(given: Cases, rows: Ints) -> Cases:
     return given.iloc[rows] if isinstance(given, pd.DataFrame) else [given[i] for i in rows]
 
 
-def check_present(schema: Schema, given: Given, unread: Collection[str]) -> None:
+def check_present(schema: Schema, given: Cases, unread: Collection[str]) -> None:
     """A gap in a record is a missing value, but an absent column is taken for a mistake."""
     wanted = {field.keys[0] for field in schema.levels[0].fields if field.name not in unread}
     if isinstance(given, pd.DataFrame):
@@ -75,13 +75,13 @@ def check_present(schema: Schema, given: Given, unread: Collection[str]) -> None
         raise Error(f"No record has any field that the model may buy, such as {min(wanted)!r}.")
 
 
-def take_apart(schema: Schema, given: Given, unread: Collection[str] = ()) -> list[Items]:
+def flatten(schema: Schema, given: Cases, unread: Collection[str] = ()) -> list[Items]:
     """The fields in `unread` are left missing, whatever the records hold."""
-    levels: list[Items] = []
+    n, levels = len(given), list[Items]()
     lists: dict[tuple[int, int], list[Any]] = {}
     for position, level in enumerate(schema.levels):
         objects: Any = given
-        starts, blank, case = _one_each(len(given))
+        starts, blank, case = np.arange(n + 1), np.zeros(n, bool), np.arange(n)
         if position:
             inner = lists.pop((level.parent, level.column))
             lengths = np.fromiter(map(len, inner), np.int64, len(inner))
@@ -128,10 +128,6 @@ def summary(schema: Schema, levels: Sequence[Items]) -> pd.DataFrame:
                 values = pd.Series(numbers_in(column, field.kind))
                 columns[field.name] = values.groupby(items.case).mean() if field.within else values
     return pd.DataFrame({name: columns[name] for name in schema.catalog.columns}, cases)
-
-
-def _one_each(n: int) -> tuple[Ints, Flags, Ints]:
-    return np.arange(n + 1), np.zeros(n, bool), np.arange(n)
 
 
 def _values(objects: Any, field: Field) -> Any:

@@ -15,6 +15,7 @@ from fsconstraints.core.arrays import Ints
 from fsconstraints.core.errors import Error, one_of
 from fsconstraints.core.featureset import Catalog, Value
 from fsconstraints.data.schema import guess_kind
+from fsconstraints.io.tables.records import read_json
 
 LISTS = (list, tuple, np.ndarray)
 Kind = Literal["number", "date", "category", "text", "list"]
@@ -58,6 +59,8 @@ class Level:
     parent: int = 0
     column: int = 0
     """Where in the parent level the list stands."""
+    opener: int = 0
+    """The feature number of that list."""
 
 
 @dataclass(frozen=True)
@@ -82,7 +85,8 @@ class Schema:
         waiting = [(members[None], 0, 0)]
         for position, (fields, parent, column) in enumerate(waiting):
             numbers = np.array([self.catalog.index[field.name] for field in fields], np.int64)
-            levels.append(Level(tuple(fields), numbers, parent, column))
+            opener = int(levels[parent].numbers[column]) if position else 0
+            levels.append(Level(tuple(fields), numbers, parent, column, opener))
             lists = [(j, field.name) for j, field in enumerate(fields) if field.name in members]
             waiting += [(members[name], position, j) for j, name in lists]
         return levels
@@ -175,7 +179,7 @@ def _shape(value: object) -> str:
 
 
 @dataclass(frozen=True)
-class Described:
+class SchemaFile:
     """What a schema file says."""
 
     schema: Schema
@@ -183,8 +187,11 @@ class Described:
     label: str | None
 
 
-def described(content: object) -> Described:
-    """From the format of Janisch et al.: a `description` with each field's `type` and `cost`."""
+def read_schema(schema: Any) -> SchemaFile | None:
+    """Read a schema file, or its content, in the format of Janisch et al."""
+    if schema is None:
+        return None
+    content = schema if isinstance(schema, Mapping) else read_json(schema)
     description = content.get("description") if isinstance(content, Mapping) else None
     if not isinstance(description, Mapping):
         raise Error(
@@ -194,7 +201,7 @@ def described(content: object) -> Described:
     entries = list(_entries(description, None, 0))
     labels = [key for key, entry in description.items() if entry["type"] == "label"]
     costs = {field.name: cost for field, cost in entries if cost is not _UNPRICED}
-    return Described(Schema(tuple(field for field, _ in entries)), costs, next(iter(labels), None))
+    return SchemaFile(Schema(tuple(field for field, _ in entries)), costs, next(iter(labels), None))
 
 
 def _entries(

@@ -33,7 +33,7 @@ _LABELS = 2000
 
 
 @dataclass(frozen=True)
-class Coder:
+class FieldEncoder:
     """How one field's values become tokens. Token 0 stands for a missing value."""
 
     kind: Kind
@@ -90,53 +90,55 @@ def _hashed(text: str, bins: int) -> list[int]:
     return sorted(1 + zlib.crc32(part.encode(errors="replace")) % bins for part in parts)
 
 
-def fit_coders(
+def fit_encoders(
     schema: Schema,
     levels: Sequence[Items],
     labels: Ints,
     weights: Floats,
     unread: Collection[str],
     clock: Clock,
-) -> list[list[Coder]]:
+) -> list[list[FieldEncoder]]:
     """`weights` has one for each case, and 0 for those that are not learnt from.
 
     Once the clock has run out, numbers get no steps.
     """
-    coders = []
+    encoders = []
     for level, items in zip(schema.levels, levels, strict=True):
         used = np.flatnonzero((weights[items.case] > 0) & ~items.blank)
         case = items.case[used]
         shares = weights[case] / np.bincount(case, minlength=1)[case]
         pairs = zip(level.fields, items.columns, strict=True)
-        coders.append(
+        encoders.append(
             [
-                Coder(field.kind, has_gaps=False)
+                FieldEncoder(field.kind, has_gaps=False)
                 if field.name in unread
                 else _fit(field.kind, column.iloc[used], labels[case], shares, clock)
                 for field, column in pairs
             ]
         )
-    return coders
+    return encoders
 
 
-def _fit(kind: Kind, column: pd.Series[Any], labels: Ints, weights: Floats, clock: Clock) -> Coder:
+def _fit(
+    kind: Kind, column: pd.Series[Any], labels: Ints, weights: Floats, clock: Clock
+) -> FieldEncoder:
     if kind in ("category", "text"):
         codes, names = labels_in(column)
         has_gaps = bool((codes < 0).any())
         if kind == "text":
-            return Coder(kind, has_gaps, bins=min(_TEXT_BINS, 64 + 8 * len(names)))
+            return FieldEncoder(kind, has_gaps, bins=min(_TEXT_BINS, 64 + 8 * len(names)))
         counts = pd.Series(np.bincount(codes[codes >= 0], minlength=len(names)), names)
         commonest = counts.sort_index().nlargest(_LABELS)
-        return Coder(kind, has_gaps, labels=sorted(commonest.index))
+        return FieldEncoder(kind, has_gaps, labels=sorted(commonest.index))
     values = numbers_in(column, kind)
     finite, has_gaps = np.isfinite(values), bool(np.isnan(values).any())
     if not finite.any():
-        return Coder(kind, has_gaps)
+        return FieldEncoder(kind, has_gaps)
     knots, ranks = quantile_ranks(values[finite], _KNOTS)
     scores = ndtri(ranks).clip(-2.5, 2.5)
     stepped = len(knots) > 2 and not clock.expired
     steps = _steps(values[finite], labels[finite], weights[finite]) if stepped else []
-    return Coder(kind, has_gaps, knots=knots.tolist(), scores=scores.tolist(), steps=steps)
+    return FieldEncoder(kind, has_gaps, knots=knots.tolist(), scores=scores.tolist(), steps=steps)
 
 
 def _steps(values: Floats, labels: Ints, weights: Floats) -> list[float]:
@@ -167,10 +169,10 @@ class Tokens:
     blank: NDArray[np.bool_]
 
 
-def tokenise(coders: Sequence[Sequence[Coder]], levels: Sequence[Items]) -> list[Tokens]:
+def tokenise(encoders: Sequence[Sequence[FieldEncoder]], levels: Sequence[Items]) -> list[Tokens]:
     found = []
-    for own, items in zip(coders, levels, strict=True):
-        parts = [coder.tokens(column) for coder, column in zip(own, items.columns, strict=True)]
+    for own, items in zip(encoders, levels, strict=True):
+        parts = [encoder.tokens(column) for encoder, column in zip(own, items.columns, strict=True)]
         counts = np.column_stack([np.diff(part.indptr) for part in parts])
         whole = sparse.hstack(parts, format="csr")
         cells = np.append(0, np.cumsum(counts, dtype=np.int64))

@@ -84,7 +84,6 @@ def as_json(value: Any) -> Any:
 def _shown(purchase: Purchase) -> str:
     if purchase.is_list:
         return counted(purchase.value or 0, "item")
-    value = purchase.value
-    return (
-        "missing" if value is None else amount(value) if type(value) is float else str(value)[:40]
-    )
+    if (value := purchase.value) is None:
+        return "missing"
+    return amount(value) if type(value) is float else str(value)[:40]

@@ -1,4 +1,4 @@
-"""The course of training: pretraining, A2C, and the choice of a checkpoint on validation cases."""
+"""Trains an agent: the classifier on partly known cases, and then the policy by A2C."""
 
 from __future__ import annotations
 
@@ -6,28 +6,21 @@ import copy
 import functools
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
+from torch.nn import functional
 
 from fsconstraints.core.errors import Error, OutOfTime
 from fsconstraints.rl.acquire.a2c import A2c, reward_of
 from fsconstraints.rl.acquire.agent import Agent, probabilities
-from fsconstraints.rl.acquire.lessons import Lessons, paced
+from fsconstraints.rl.acquire.episodes import Episodes
 from fsconstraints.rl.acquire.network import Classifier
 from fsconstraints.rl.acquire.policy import Policy
-from fsconstraints.rl.acquire.pretraining import (
-    POOL,
-    Fill,
-    at_random,
-    filled,
-    teach,
-    validation_states,
-)
-from fsconstraints.rl.acquire.tokens import Coder
+from fsconstraints.rl.acquire.preparation import TrainingData
 from fsconstraints.runtime.clock import Clock, progress
 from fsconstraints.runtime.pytorch import isolated_torch
 
@@ -35,11 +28,19 @@ _RATE = 3e-3
 _ADAPT_AT = 0.55
 _CHECKS_AT: tuple[float, ...] = (0.4, 0.54, 0.7, 0.8, 0.9)
 _LATE_CASES = 128
-"""If no checkpoint could be judged in time, the last is judged on this many cases."""
+"""If no checkpoint could be validated in time, the last is validated on this many cases."""
+_BATCH = 128
+_POOL = 4096
+_CHECKS = 30
+_PATIENCE = 8
+_DECAY = 0.1
+
+Fill = Callable[[Episodes], None]
+"""Makes some cells of fresh episodes known."""
 
 
 @dataclass(frozen=True)
-class Standing:
+class ValidationScore:
     """How an agent does on the validation cases."""
 
     accuracy: float
@@ -47,20 +48,13 @@ class Standing:
     reward: float
 
 
-class Course:
+class Trainer:
     """One pretraining, and then a policy for any number of cost weights."""
 
-    def __init__(
-        self,
-        lessons: Lessons,
-        coders: Sequence[Sequence[Coder]],
-        updates: int,
-        device: str,
-        seed: int,
-    ) -> None:
-        self.lessons, self.updates, self.device, self.seed = lessons, updates, _device(device), seed
+    def __init__(self, data: TrainingData, updates: int, device: str, seed: int) -> None:
+        self.data, self.updates, self.device, self.seed = data, updates, _device(device), seed
         with isolated_torch(seed):
-            self.classifier = Classifier(lessons.shop.schema, coders, len(lessons.weights))
+            self.classifier = Classifier(data.costs.schema, data.encoders, len(data.weights))
         self.classifier.to(self.device).eval()
         self.hurried = False
         """Whether the last policy had fewer updates than were asked for."""
@@ -69,40 +63,39 @@ class Course:
         if clock.expired:
             return
         progress.info("Pretraining the classifier")
-        lessons = self._fresh_lessons()
-        fill = fill or functools.partial(at_random, rng=lessons.rng)
+        data = self._reseeded()
+        fill = fill or functools.partial(_reveal_at_random, rng=data.rng)
         with isolated_torch(self.seed):
-            check, pools = validation_states(lessons, fill), filled(lessons, fill)
-            teach(self.classifier, lessons, pools, check, self._teaching_steps(), _RATE, clock)
+            check, pools = _validation_states(data, fill), _training_states(data, fill)
+            _fit_classifier(
+                self.classifier, data, pools, check, self._classifier_steps(), _RATE, clock
+            )
 
-    def train(self, cost_weight: float, clock: Clock) -> tuple[Agent, Standing]:
+    def train(self, cost_weight: float, clock: Clock) -> tuple[Agent, ValidationScore]:
         """The checkpoint that is best on the validation cases. The pretraining stays as it is."""
-        lessons = self._fresh_lessons()
-        limited = nullcontext() if lessons.shop.is_plain else lessons.shop.mask.limited(clock)
+        data = self._reseeded()
+        limited = nullcontext() if data.costs.is_plain else data.costs.mask.limited(clock)
         with isolated_torch(self.seed), limited:
-            policy = Policy(lessons.shop.schema, len(lessons.weights)).to(self.device)
+            policy = Policy(data.costs.schema, len(data.weights)).to(self.device)
             agent = Agent(copy.deepcopy(self.classifier), policy)
             checked = []
             with suppress(OutOfTime):
-                for _ in self._checkpoints(agent, lessons, cost_weight, clock.share(0.9)):
-                    checked.append(
-                        (copy.deepcopy(agent), standing(agent, lessons, cost_weight, clock))
-                    )
+                for _ in self._checkpoints(agent, data, cost_weight, clock.share(0.9)):
+                    score = _validate(agent, data, cost_weight, clock)
+                    checked.append((copy.deepcopy(agent), score))
             if not checked:
-                few = replace(
-                    lessons, validation=lessons.rng.permutation(lessons.validation)[:_LATE_CASES]
-                )
-                return agent, standing(agent, few, cost_weight, Clock())
+                few = data.rng.permutation(data.validation)[:_LATE_CASES]
+                return agent, _validate(agent, replace(data, validation=few), cost_weight, Clock())
         return max(reversed(checked), key=lambda pair: pair[1].reward)
 
     def _checkpoints(
-        self, agent: Agent, lessons: Lessons, cost_weight: float, clock: Clock
+        self, agent: Agent, data: TrainingData, cost_weight: float, clock: Clock
     ) -> Iterator[None]:
-        """Train the agent, and pause whenever it is to be judged."""
+        """Train the agent, and pause whenever it is to be validated."""
         self.hurried = True
         clock.check()
-        learner, waiting, adapted = A2c(agent, lessons, cost_weight), _CHECKS_AT, False
-        for step, share in enumerate(paced(self.updates, clock)):
+        learner, waiting, adapted = A2c(agent, data, cost_weight), _CHECKS_AT, False
+        for step, share in enumerate(_paced(self.updates, clock)):
             self.hurried = step + 1 < self.updates
             if step % 50 == 0:
                 progress.info("Learning what to buy at weight %.3g: %d%%", cost_weight, 100 * share)
@@ -112,17 +105,17 @@ class Course:
                 yield
             if share >= _ADAPT_AT and not adapted:
                 with suppress(OutOfTime):
-                    adapt(agent, lessons, self._teaching_steps() // 2, clock.share(0.35))
+                    _fine_tune(agent, data, self._classifier_steps() // 2, clock.share(0.35))
                 adapted = True
                 learner.restart()
         yield
 
-    def _teaching_steps(self) -> int:
-        return round(self.updates * float(np.clip(len(self.lessons.train) / 4000, 1, 4)))
+    def _classifier_steps(self) -> int:
+        return round(self.updates * float(np.clip(len(self.data.train) / 4000, 1, 4)))
 
-    def _fresh_lessons(self) -> Lessons:
+    def _reseeded(self) -> TrainingData:
         """So that a point of a curve is the model that `fit` gives at its weight."""
-        return replace(self.lessons, rng=np.random.default_rng(self.seed))
+        return replace(self.data, rng=np.random.default_rng(self.seed))
 
 
 def _device(name: str) -> torch.device:
@@ -137,27 +130,115 @@ def _device(name: str) -> torch.device:
         ) from None
 
 
-def adapt(agent: Agent, lessons: Lessons, updates: int, clock: Clock) -> None:
+def _fine_tune(agent: Agent, data: TrainingData, updates: int, clock: Clock) -> None:
     """Train the classifier most where the policy stops, and keep it right elsewhere too."""
+    stop = functools.partial(agent.play, clock=clock, rng=data.rng)
+    scatter = functools.partial(_reveal_at_random, rng=data.rng)
+    n_pools = math.ceil(min(len(data.train), 32 * updates) / _POOL)
+    stops = itertools.cycle(itertools.islice(_training_states(data, stop), n_pools))
+    pools = itertools.chain.from_iterable(zip(stops, _training_states(data, scatter), strict=True))
+    check = _validation_states(data, stop, 256)
+    _fit_classifier(agent.classifier, data, pools, check, updates, _RATE / 3, clock)
 
-    stop = functools.partial(agent.play, clock=clock, rng=lessons.rng)
-    scatter = functools.partial(at_random, rng=lessons.rng)
-    n_pools = math.ceil(min(len(lessons.train), 32 * updates) / POOL)
-    stops = itertools.cycle(itertools.islice(filled(lessons, stop), n_pools))
-    pools = itertools.chain.from_iterable(zip(stops, filled(lessons, scatter), strict=True))
-    check = validation_states(lessons, stop, 256)
-    teach(agent.classifier, lessons, pools, check, updates, _RATE / 3, clock)
 
-
-def standing(agent: Agent, lessons: Lessons, cost_weight: float, clock: Clock) -> Standing:
-    pool = lessons.episodes(lessons.validation)
+def _validate(
+    agent: Agent, data: TrainingData, cost_weight: float, clock: Clock
+) -> ValidationScore:
+    pool = data.episodes(data.validation)
     agent.play(pool, clock)
-    labels, found = lessons.labels_of(pool), probabilities(agent.classifier, pool)
-    weights, shop, account = lessons.weights[labels], lessons.shop, pool.account
+    labels, found = data.labels_of(pool), probabilities(agent.classifier, pool)
+    weights, costs, account = data.weights[labels], data.costs, pool.account
     smooth = reward_of(torch.from_numpy(found), torch.from_numpy(np.eye(found.shape[1])[labels]))
-    cost = float(shop.amounts(account.spent).mean())
+    cost = float(costs.amounts(account.spent).mean())
     reward = np.average(smooth.numpy(), weights=weights) - cost_weight * cost
-    if shop.preferences:
-        reward += shop.mask.outlook(shop.joined(account.bought, account.repeats)).bonus.mean()
+    if costs.preferences:
+        reward += costs.mask.outlook(costs.joined(account.bought, account.repeats)).bonus.mean()
     accuracy = np.average(found.argmax(axis=1) == labels, weights=weights)
-    return Standing(float(accuracy), cost, float(reward))
+    return ValidationScore(float(accuracy), cost, float(reward))
+
+
+def _reveal_at_random(pool: Episodes, rng: np.random.Generator) -> None:
+    """States that buying can reach: some fields, of some items, in lists that are open."""
+    costs, n = pool.costs, len(pool)
+    fields = rng.random((n, len(costs.prices))) < rng.uniform(0, 1.1, (n, 1))
+    fields = (fields | costs.automatic) & ~costs.banned
+    items = np.minimum(1, rng.uniform(0.1, 1.2, n) ** 2)
+    for position, level in enumerate(pool.levels):
+        owner, known = pool.owner[position], pool.known[position]
+        known[:] = fields[:, level.numbers][owner]
+        if position:
+            some = rng.random(known.shape, np.float32) < items[owner, None]
+            known &= (some | (costs.prices == 0)[level.numbers]) & ~pool.blank[position][:, None]
+
+
+def _fit_classifier(
+    classifier: Classifier,
+    data: TrainingData,
+    pools: Iterator[Episodes],
+    check: Episodes,
+    steps: int,
+    rate: float,
+    clock: Clock,
+) -> None:
+    """Learn from the states in `pools`, and keep the running mean that is best on `check`."""
+    student = copy.deepcopy(classifier).train()
+    mean = copy.deepcopy(classifier)
+    optimiser = torch.optim.AdamW(student.parameters(), rate, weight_decay=_DECAY, fused=True)
+    gap = max(10, min(steps // _CHECKS, len(data.train) // 8))
+    best, misses = _loss(classifier, data, check), 0
+    batches = (
+        (pool, episodes)
+        for pool in pools
+        for episodes in np.array_split(np.arange(len(pool)), max(1, len(pool) // _BATCH))
+    )
+    for step, share in enumerate(_paced(steps, clock), 1):
+        pool, episodes = next(batches)
+        optimiser.param_groups[0]["lr"] = rate * min(1, 2 * (1 - share))
+        labels = student.tensor(data.labels[pool.source[0][episodes]])
+        optimiser.zero_grad()
+        loss = functional.cross_entropy(student(pool.see(episodes)).logits, labels)
+        torch.autograd.backward(loss)
+        optimiser.step()
+        if step % 2 == 0:
+            with torch.no_grad():
+                for slow, fast in zip(mean.parameters(), student.parameters(), strict=True):
+                    slow.lerp_(fast, min(1.0, 12 / step))
+        if step % gap == 0:
+            misses += 1
+            if (checked := _loss(mean, data, check)) < best:
+                best, misses = checked, 0
+                classifier.load_state_dict(mean.state_dict())
+            if misses >= _PATIENCE and misses * gap > step / 3:
+                return
+    if _loss(mean, data, check) < best:
+        classifier.load_state_dict(mean.state_dict())
+
+
+def _training_states(data: TrainingData, fill: Fill) -> Iterator[Episodes]:
+    while True:
+        fill(pool := data.draw(_POOL))
+        yield pool
+
+
+def _validation_states(data: TrainingData, fill: Fill, n: int = 1024) -> Episodes:
+    """Each validation case at least once, and a few of them many times."""
+    repeats = math.ceil(data.fitting(n) / len(data.validation))
+    fill(pool := data.episodes(np.tile(data.validation, repeats)))
+    return pool
+
+
+def _loss(classifier: Classifier, data: TrainingData, pool: Episodes) -> float:
+    labels = data.labels_of(pool)
+    right = probabilities(classifier, pool)[np.arange(len(pool)), labels]
+    return float(np.average(-np.log(right + 1e-3), weights=data.weights[labels]))
+
+
+def _paced(steps: int, clock: Clock) -> Iterator[float]:
+    """The share done before each step. It counts steps alone, unless the time would not suffice."""
+    start, seconds = clock.elapsed, clock.remaining
+    for step in range(steps):
+        late = 0 if math.isinf(seconds) else (clock.elapsed - start) / (seconds + 1e-9)
+        share = max(step / steps, (late - 0.15) / 0.85)
+        if share >= 1:
+            return
+        yield share

@@ -389,7 +389,11 @@ def test_kinds_and_classes_survive_blanks_and_prose_is_no_identifier():
     cases[1] |= {"day": "N/A", "dose": ""}
     cases[3]["y"] = "1"
     model = quick(cases, rules="count(features) == 3")
-    assert [field.kind for field in model.buyer_.shop.schema.fields] == ["date", "number", "text"]
+    assert [field.kind for field in model.trained_.costs.schema.fields] == [
+        "date",
+        "number",
+        "text",
+    ]
     assert model.classes_.tolist() == [0, 1]
 
 

@@ -19,8 +19,8 @@ from fsconstraints.runtime.clock import Clock
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
-def lessons_for(X, y, rules, **options):
-    return fs.CostlyClassifier(rules, **options)._prepare(X, y, None, None, 0, Clock())[0].lessons
+def training_data(X, y, rules, **options):
+    return fs.CostlyClassifier(rules, **options)._prepare(X, y, None, None, 0, Clock())[0]
 
 
 def wander(pool, rng):
@@ -44,8 +44,8 @@ def wander(pool, rng):
         pool.buy(episodes, Cells(*leaves[first, 1:].T))
 
 
-def is_ordered(shop, numbers):
-    needs = [c for rule in shop.rules for c in rule.conditions if isinstance(c, Needs)]
+def is_ordered(costs, numbers):
+    needs = [c for rule in costs.rules for c in rule.conditions if isinstance(c, Needs)]
     return all(n.needed <= set(numbers) for n in needs if (n.wanting - n.needed) & set(numbers))
 
 
@@ -69,16 +69,16 @@ def test_on_a_table_the_sets_to_stop_at_are_exactly_the_valid_ones(seed):
     valid = {s for s in sets if not evaluate.broken(problem._prepared.bound.rules, s)}
     valid = {s for s in valid if price(s) <= (budget or 99)}
     try:
-        lessons = lessons_for(X, y, rules, attributes=attributes, budget=budget, cost=cost)
+        data = training_data(X, y, rules, attributes=attributes, budget=budget, cost=cost)
     except fs.Error as error:
         assert "wait for each other" in str(error) or not any(valid)
         return
-    pool, stops = lessons.episodes(np.zeros(200, int)), set()
+    pool, stops = data.episodes(np.zeros(200, int)), set()
     for episodes, options in wander(pool, numbers):
         for k in np.unique(pool.account.bought[episodes], axis=0, return_index=True)[1]:
             features = catalog.numbered(np.flatnonzero(pool.account.bought[episodes[k]]))
-            assert is_ordered(pool.shop, features.numbers)
-            assert pool.account.spent[episodes[k]] / pool.shop.scale == price(features)
+            assert is_ordered(pool.costs, features.numbers)
+            assert pool.account.spent[episodes[k]] / pool.costs.scale == price(features)
             if options.may_stop[k]:
                 stops.add(features)
                 bonus = evaluate.bonus(problem._prepared.bound.preferences, features)
@@ -100,9 +100,9 @@ def test_on_a_table_the_sets_to_stop_at_are_exactly_the_valid_ones(seed):
     ],
 )
 def test_in_lists_every_item_is_paid_for_and_obligations_stay_affordable(rules, budget):
-    lessons = lessons_for(patients(40), "ill", rules, attributes=COSTS, budget=budget)
-    pool, shop = lessons.episodes(np.arange(120) % 40), lessons.shop
-    catalog, limit = shop.schema.catalog, 2.49 if "2.5" in rules else budget or np.inf
+    data = training_data(patients(40), "ill", rules, attributes=COSTS, budget=budget)
+    pool, costs = data.episodes(np.arange(120) % 40), data.costs
+    catalog, limit = costs.schema.catalog, 2.49 if "2.5" in rules else budget or np.inf
     for episodes, options in wander(pool, np.random.default_rng(0)):
         spent, read = np.zeros(len(pool)), np.zeros_like(pool.account.bought)
         for position, level in enumerate(pool.levels):
@@ -110,26 +110,26 @@ def test_in_lists_every_item_is_paid_for_and_obligations_stay_affordable(rules, 
             prices = np.array([COSTS["cost"][field.name] for field in level.fields])
             np.add.at(spent, owner, (known @ prices) * ~pool.blank[position])
             np.logical_or.at(read, (owner[:, None], level.numbers), known)
-            assert all(is_ordered(shop, level.numbers[row]) for row in np.unique(known, axis=0))
-        assert shop.amounts(pool.account.spent) == pytest.approx(spent)
+            assert all(is_ordered(costs, level.numbers[row]) for row in np.unique(known, axis=0))
+        assert costs.amounts(pool.account.spent) == pytest.approx(spent)
         assert spent.max() <= limit + 1e-9
         assert (read == pool.account.bought).all()
         for flags, may_stop in zip(read[episodes][:25], options.may_stop, strict=False):
             features = catalog.numbered(np.flatnonzero(flags))
-            assert may_stop == (not evaluate.broken(shop.rules, features))
+            assert may_stop == (not evaluate.broken(costs.rules, features))
     assert pool.account.spent.max() > 0
 
 
 def test_decimal_prices_fill_a_budget_exactly():
     X, costs = pd.DataFrame({"a": [0, 1] * 5, "b": [1, 1, 0, 0, 1] * 2}), {"a": 0.1, "b": 0.2}
-    pool = lessons_for(X, X.a ^ X.b, "", attributes={"cost": costs}, budget=0.3).draw(1)
+    pool = training_data(X, X.a ^ X.b, "", attributes={"cost": costs}, budget=0.3).draw(1)
     list(wander(pool, np.random.default_rng(0)))
-    assert pool.shop.amounts(pool.account.spent).tolist() == [0.3]
+    assert pool.costs.amounts(pool.account.spent).tolist() == [0.3]
 
 
 def test_a_field_that_needs_one_of_an_empty_list_can_be_bought():
-    lessons = lessons_for(patients(40), "ill", "notes needs visits.tests.value", attributes=COSTS)
-    pool = lessons.episodes(np.arange(40))
+    data = training_data(patients(40), "ill", "notes needs visits.tests.value", attributes=COSTS)
+    pool = data.episodes(np.arange(40))
     list(wander(pool, np.random.default_rng(0)))
     assert pool.blank[-1].any()
-    assert pool.account.bought[:, pool.shop.schema.catalog.index["notes"]].all()
+    assert pool.account.bought[:, pool.costs.schema.catalog.index["notes"]].all()

@@ -1,10 +1,10 @@
-"""From the user's rules, attributes and budget to a shop."""
+"""From the user's rules, attributes and budget to a costs."""
 
 from __future__ import annotations
 
 import numbers
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Any
@@ -15,7 +15,7 @@ from fsconstraints import dsl
 from fsconstraints.core.errors import Error, Source, suggest
 from fsconstraints.core.featureset import Catalog, Value
 from fsconstraints.core.text import listed
-from fsconstraints.data.attributes import attribute_values
+from fsconstraints.data.attributes import as_fraction, attribute_values
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.vif import Inflation
 from fsconstraints.dsl.logic import (
@@ -37,7 +37,7 @@ from fsconstraints.problem import notices
 from fsconstraints.problem.facts import ProblemFacts
 from fsconstraints.problem.lineage import Sources
 from fsconstraints.quality import Quality
-from fsconstraints.rl.acquire.cost_model import Shop
+from fsconstraints.rl.acquire.cost_model import CostModel
 from fsconstraints.rl.acquire.schema import Schema
 from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.question import Added, Question
@@ -51,22 +51,22 @@ Attributes = dict[str, dict[str, Value]]
 
 
 @dataclass
-class Terms:
+class CostModelBuilder:
     """What the user has said about buying. `notices` grows as it is made sense of."""
 
     program: dsl.Program
     attributes: Any
     cost: object
-    budget: object
+    budget: Any
     schema_costs: Mapping[str, Any]
     clock: Clock
     notices: list[str] = field(default_factory=list)
     sources: Sources = field(default_factory=dict)
     """For each derived field, the fields that rules and prices see in its place."""
 
-    def shop(
+    def build(
         self, schema: Schema, given: Attributes, dataset: Dataset, left_out: Mapping[str, str]
-    ) -> Shop:
+    ) -> CostModel:
         """`dataset` has a row for each case, and `left_out` the reason for each field to avoid."""
         catalog = Catalog(schema.catalog.columns, self._with_costs(schema, given), self.sources)
         facts = ProblemFacts(catalog, dataset, "gain")
@@ -80,17 +80,15 @@ class Terms:
             text = f"left out unless a rule names them: {listed(catalog.in_table_order(out))}"
             rules.append(Added(Source(text), (Not(AnyOf(out)),)))
         schema = replace(schema, attributes=catalog.attributes)
-        banned = Shop(schema, tuple(rules), (), Sum(), None).banned
+        banned = CostModel(schema, tuple(rules), (), Sum(), None).banned
         cost = self._cost(facts, bound, frozenset(np.flatnonzero(banned).tolist()))
-        shop = Shop(schema, tuple(rules), bound.preferences, cost, _budget(self.budget))
-        shop.check_order()
-        self._check_feasible(shop)
-        return self._with_limits_of_rules(shop)
-
-    def read_attributes(self, schema: Schema) -> Attributes:
-        values, found = attribute_values(self.attributes, schema.catalog.columns, self.sources)
-        self.notices += found
-        return values
+        if limited := self.budget is not None and self.budget != np.inf:
+            non_negative("The budget", self.budget)
+        budget = as_fraction(self.budget) if limited else None
+        costs = CostModel(schema, tuple(rules), bound.preferences, cost, budget)
+        costs.check_order()
+        self._check_feasible(costs)
+        return self._with_limits_of_rules(costs)
 
     def _with_costs(self, schema: Schema, attributes: Attributes) -> Attributes:
         names, values = schema.catalog.columns, dict(attributes)
@@ -128,23 +126,23 @@ class Terms:
                 "A purchase cannot lower the cost. Write it as prices and fees of 0 or more, such "
                 "as sum(cost) + sum(fee, by(group))."
             )
-        return _on(cost, banned)
+        return _payable(cost, banned)
 
-    def _with_limits_of_rules(self, shop: Shop) -> Shop:
+    def _with_limits_of_rules(self, costs: CostModel) -> CostModel:
         """A rule that limits the cost is a budget, and so counts every item."""
-        banned, budget = frozenset(np.flatnonzero(shop.banned).tolist()), shop.budget
-        for rule in shop.rules:
+        banned, budget = frozenset(np.flatnonzero(costs.banned).tolist()), costs.budget
+        for rule in costs.rules:
             for used, (relation, limit) in upper_limits(rule):
-                if (used := _on(used, banned)) == shop.cost:
-                    limit -= (relation == "<") / shop.scale / 1000
+                if (used := _payable(used, banned)) == costs.cost:
+                    limit -= (relation == "<") / costs.scale / 1000
                     budget = limit if budget is None else min(budget, limit)
-                elif _prices_in(used, shop) & _prices_in(shop.cost, shop):
-                    self._note_other_cost(rule, used, shop)
-        return replace(shop, budget=budget)
+                elif _prices_in(used, costs) & _prices_in(costs.cost, costs):
+                    self._note_other_cost(rule, used, costs)
+        return replace(costs, budget=budget)
 
-    def _note_other_cost(self, rule: Rule, used: Sum, shop: Shop) -> None:
+    def _note_other_cost(self, rule: Rule, used: Sum, costs: CostModel) -> None:
         advice = "To price purchases by it, label it and give that label as the cost."
-        if not used.weights.keys() <= set(shop.schema.levels[0].numbers.tolist()):
+        if not used.weights.keys() <= set(costs.schema.levels[0].numbers.tolist()):
             raise Error(
                 "This rule limits another sum than the cost of purchases, so it would count a "
                 f"field of a list once, however many items are bought: {rule.source}. {advice}"
@@ -152,39 +150,37 @@ class Terms:
         if used.terms and self.cost is None:
             self.notices.append(f"Costs are without the fees in {rule.source}. {advice}")
 
-    def _check_feasible(self, shop: Shop) -> None:
-        rules, catalog = (
-            [*shop.rules, *(Added(r.source, r.conditions) for r in shop.nesting())],
-            shop.schema.catalog,
-        )
-        if shop.budget is not None:
-            within = Compare(shop.cost, "<=", Sum(constant=shop.budget))
-            rules.append(Rule(Source(f"budget {amount(shop.budget)}"), (within,)))
+    def _check_feasible(self, costs: CostModel) -> None:
+        rules = [*costs.rules, *(Added(rule.source, rule.conditions) for rule in costs.nesting())]
+        catalog = costs.schema.catalog
+        if costs.budget is not None:
+            within = Compare(costs.cost, "<=", Sum(constant=costs.budget))
+            rules.append(Rule(Source(f"budget {amount(costs.budget)}"), (within,)))
         model = lower(catalog, rules)
         clock = Clock(max(self.clock.remaining, _LEAST_SECONDS))
         if Feasibility(model).complete([], clock) is None:
             question = Question(tuple(rules), (), Quality("", np.zeros(len(catalog))), model, 1)
             raise no_valid_set(question, clock.share(at_most=_SECONDS_TO_EXPLAIN))
-        if shop.banned.all():
+        if costs.banned.all():
             raise Error("No field is left to buy. Check the rules and the fields left out.")
 
 
-def _budget(budget: object) -> Fraction | None:
-    if budget is None or budget == np.inf:
-        return None
-    if isinstance(budget, bool) or not isinstance(budget, numbers.Real) or not float(budget) >= 0:
-        raise Error(f"The budget must be a number from 0, not {budget!r}.")
-    return Fraction(f"{budget:.15g}" if isinstance(budget, float) else str(budget))
+def non_negative(what: str, number: Any) -> float:
+    """Return the number as a float, or raise an error unless it is finite and at least 0."""
+    is_number = isinstance(number, numbers.Real) and not isinstance(number, bool)
+    if not (is_number and 0 <= number < np.inf):
+        raise Error(f"{what} must be a number from 0, not {number!r}.")
+    return float(number)
 
 
-def _prices_in(number: Sum, shop: Shop) -> set[str]:
+def _prices_in(number: Sum, costs: CostModel) -> set[str]:
     """The numeric attributes that a sum is written with."""
-    attributes = shop.schema.attributes.items()
+    attributes = costs.schema.attributes.items()
     numeric = (name for name, values in attributes if any(type(v) is Fraction for v in values))
     return {name for name in numeric if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", number.text)}
 
 
-def _on(cost: Sum, banned: frozenset[int]) -> Sum:
+def _payable(cost: Sum, banned: frozenset[int]) -> Sum:
     """Without what is never paid, so that equal costs compare equal."""
     weights = {j: w for j, w in cost.weights.items() if w and j not in banned}
     fees = (t for t in cost.terms if not (isinstance(t.truth, AnyOf) and t.truth.members <= banned))
@@ -194,16 +190,14 @@ def _on(cost: Sum, banned: frozenset[int]) -> Sum:
 def _storable(rule: Rule, inflation: Inflation) -> Rule:
     """The rule in a form that can be saved: a correlation limit as the pairs that it keeps apart,
     and a VIF limit with a measure that gives up its inner products."""
-
-    def conditions() -> Iterator[Condition]:
-        for condition in rule.conditions:
-            if isinstance(condition, VifLimit):
-                condition = replace(condition, measure=inflation)
-            if not isinstance(condition, PairLimit):
-                yield condition
-                continue
+    conditions: list[Condition] = []
+    for condition in rule.conditions:
+        if isinstance(condition, PairLimit):
             members = np.array(sorted(condition.members), np.int64)
             pairs = np.argwhere(np.triu(condition.measure.among(members) > condition.limit, 1))
-            yield from (Not(AllOf(frozenset(pair))) for pair in members[pairs].tolist())
-
-    return Rule(rule.source, tuple(conditions()))
+            conditions += (Not(AllOf(frozenset(pair))) for pair in members[pairs].tolist())
+        elif isinstance(condition, VifLimit):
+            conditions.append(replace(condition, measure=inflation))
+        else:
+            conditions.append(condition)
+    return Rule(rule.source, tuple(conditions))

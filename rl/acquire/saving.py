@@ -17,12 +17,12 @@ from fsconstraints.io.codec import Codec, stored_labels
 from fsconstraints.io.files import File
 from fsconstraints.io.versioned import ModelFormat
 from fsconstraints.rl.acquire.agent import Agent
-from fsconstraints.rl.acquire.buyer import Buyer
-from fsconstraints.rl.acquire.cost_model import Shop
+from fsconstraints.rl.acquire.cost_model import CostModel
+from fsconstraints.rl.acquire.inference import TrainedModel
 from fsconstraints.rl.acquire.network import Classifier
 from fsconstraints.rl.acquire.policy import Policy
 from fsconstraints.rl.acquire.schema import Field, Schema
-from fsconstraints.rl.acquire.tokens import Coder
+from fsconstraints.rl.acquire.tokens import FieldEncoder
 from fsconstraints.runtime.pytorch import isolated_torch
 
 FORMAT = ModelFormat("fsconstraints costly classifier", 1)
@@ -43,7 +43,7 @@ def _without_code(value: Any) -> Any:
 _CODEC = Codec(
     {
         "field": (Field, "name keys kind within"),
-        "coder": (Coder, "kind has_gaps labels knots scores steps bins"),
+        "coder": (FieldEncoder, "kind has_gaps labels knots scores steps bins"),
         # Rules are stored as bound, since binding them again could need the training table.
         "any": (logic.AnyOf, "members"),
         "all": (logic.AllOf, "members"),
@@ -68,27 +68,27 @@ _CODEC = Codec(
 """The stored names never change. After renaming a field, write `stored_name=new_name` here."""
 
 
-def save(buyer: Buyer, about: Mapping[str, Any], file: File) -> None:
-    shop, labels = buyer.shop, stored_labels(buyer.classes)
+def save(trained: TrainedModel, about: Mapping[str, Any], file: File) -> None:
+    costs, labels = trained.costs, stored_labels(trained.classes)
     manifest = {
         "about": about,
         "classes": labels["values"],
         "class_type": labels["type"],
-        "class_weights": buyer.weights.tolist(),
-        "fields": list(map(_CODEC.fields, shop.schema.fields)),
+        "class_weights": trained.weights.tolist(),
+        "fields": list(map(_CODEC.fields, costs.schema.fields)),
         "attributes": {
-            name: _CODEC.encode(values) for name, values in shop.schema.attributes.items()
+            name: _CODEC.encode(values) for name, values in costs.schema.attributes.items()
         },
-        "coders": [list(map(_CODEC.fields, level)) for level in buyer.coders],
-        "terms": _CODEC.encode((shop.rules, shop.preferences, shop.cost, shop.budget)),
+        "coders": [list(map(_CODEC.fields, level)) for level in trained.encoders],
+        "terms": _CODEC.encode((costs.rules, costs.preferences, costs.cost, costs.budget)),
     }
     weights = io.BytesIO()
-    arrays: Any = {k: v.float().numpy() for k, v in _parts(buyer.agent).state_dict().items()}
+    arrays: Any = {k: v.float().numpy() for k, v in _parts(trained.agent).state_dict().items()}
     np.savez(weights, **arrays)
     FORMAT.write(file, manifest, {"weights.npz": weights.getvalue()})
 
 
-def load(file: File, functions: Sequence[logic.Rule]) -> tuple[Buyer, dict[str, Any]]:
+def load(file: File, functions: Sequence[logic.Rule]) -> tuple[TrainedModel, dict[str, Any]]:
     """`functions` are the rules that are Python functions, of which a file has only the names."""
     with FORMAT.read(file) as (manifest, members), isolated_torch(seed=0):
         fields = (_CODEC.build("field", field) for field in manifest["fields"])
@@ -96,18 +96,18 @@ def load(file: File, functions: Sequence[logic.Rule]) -> tuple[Buyer, dict[str, 
             name: _CODEC.decode(values) for name, values in manifest["attributes"].items()
         }
         schema, labels = Schema(tuple(fields), attributes), manifest["classes"]
-        coders = [[_CODEC.build("coder", c) for c in level] for level in manifest["coders"]]
-        agent = Agent(Classifier(schema, coders, len(labels)), Policy(schema, len(labels)))
+        encoders = [[_CODEC.build("coder", c) for c in level] for level in manifest["coders"]]
+        agent = Agent(Classifier(schema, encoders, len(labels)), Policy(schema, len(labels)))
         arrays = np.load(io.BytesIO(members["weights.npz"]), allow_pickle=False)
         _parts(agent).load_state_dict({name: torch.from_numpy(arrays[name]) for name in arrays})
         plain = object if any(isinstance(label, str) for label in labels) else None
         classes = np.array(labels, manifest.get("class_type", plain))
         rules, *terms = _CODEC.decode(manifest["terms"])
-        shop = Shop(schema, _with_functions(rules, functions, file), *terms)
+        costs = CostModel(schema, _with_functions(rules, functions, file), *terms)
         weights = np.array(manifest["class_weights"])
-        buyer = Buyer(shop, coders, classes, weights, agent.for_use())
-        buyer.outcomes([{}])  # Parts that do not fit together fail now.
-        return buyer, dict(manifest["about"])
+        trained = TrainedModel(costs, encoders, classes, weights, agent.for_use())
+        trained.outcomes([{}])  # Parts that do not fit together fail now.
+        return trained, dict(manifest["about"])
 
 
 def _with_functions(
