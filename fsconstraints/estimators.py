@@ -17,7 +17,7 @@ from fsconstraints.data.table import as_frame, is_frame
 
 
 def seed_of(random_state: Any) -> Any:
-    """A number for None or a `RandomState`. Anything else is checked where it is used."""
+    """Draw a seed from None or a `RandomState`. Anything else is checked where it is used."""
     if random_state is None or isinstance(random_state, np.random.RandomState):
         return check_random_state(random_state).randint(2**31 - 1)
     return random_state
@@ -28,7 +28,7 @@ def labels_of(X: Any) -> list[str] | None:
 
 
 def validated(estimator: Any, X: Any, **options: Any) -> Any:
-    """A frame as it is, and anything else as an array or a matrix of its own type."""
+    """Check `X` as scikit-learn does, but keep a frame as it is and convert no types."""
     if hasattr(X, "column_names"):  # An Arrow table, whose `columns` are not its labels.
         X = as_frame(X)
     if is_frame(X):
@@ -55,7 +55,7 @@ def explaining_names(estimator: Any, X: Any) -> Iterator[None]:
 
 
 class TableMixin:
-    """Needs a target, takes tables as they are, and remembers labels that are not text too."""
+    """For an estimator that needs a target, accepts gaps, and checks labels of any type."""
 
     _labels: list[str] | None
     n_features_in_: int
@@ -67,7 +67,7 @@ class TableMixin:
         return tags
 
     def _check_labels(self, X: Any) -> None:
-        """Scikit-learn compares the labels only where both tables have text for them."""
+        """Compare the labels with those at fit. Scikit-learn does so only if both are text."""
         labels = labels_of(X)
         if labels is not None and self._labels is not None and labels != self._labels:
             raise Error("The columns differ from those at fit. Give the same, in the same order.")

@@ -16,20 +16,15 @@ from sklearn.utils.validation import check_is_fitted
 
 from fsconstraints import dsl
 from fsconstraints.core.arrays import Flags
+from fsconstraints.core.docstrings import documented
 from fsconstraints.core.errors import Error, whole
 from fsconstraints.data.table import as_frame, is_frame
-from fsconstraints.estimators import (
-    TableMixin,
-    explaining_names,
-    labels_of,
-    seed_of,
-    validated,
-)
+from fsconstraints.estimators import TableMixin, explaining_names, labels_of, seed_of, validated
 from fsconstraints.evaluation.spec import ModelScore
 from fsconstraints.explain.wording import counted
 from fsconstraints.problem import Problem
 from fsconstraints.problem.lineage import Carried, among, carrying
-from fsconstraints.problem.options import TimeLimit
+from fsconstraints.problem.options import SearchOptions, TimeLimit
 from fsconstraints.report.result import Result
 from fsconstraints.search.question import Size
 
@@ -37,21 +32,44 @@ _METADATA = ("groups", "sample_weight")
 _SPLIT_ROWS = ("gain", "importance", "model")
 _JOINT_SEARCHES = ("sum", "min", "balance")
 _NESTED = "quality__"
-_SEARCH_OPTIONS = (
-    "size", "tau", "search", "distance", "over", "solver", "time_limit", "method", "evaluations",
-    "cheapest", "within",
-)  # fmt: skip
 
 
+@documented
 class ConstrainedSelector(TableMixin, SelectorMixin, BaseEstimator):  # type: ignore[misc]
     """Keeps the best feature set that obeys the rules, or one of its alternatives.
 
-    `alternative` is the position of the set to keep, from 0. `n_sets` is how many to search for:
-    by default just enough to reach that one. The other parameters are those of `Problem` and
-    `Problem.alternatives`.
+    Parameters
+    ----------
+    {rules}
+    {attributes}
+    {size}
+    {quality}
+    alternative : int, default=0
+        The position of the set to keep, from 0.
+    n_sets : int, default=None
+        How many sets to search for. With None, just enough to reach `alternative`.
+    {tau}
+    {search}
+    {distance}
+    {over}
+    {solver}
+    {search_time_limit}
+    {method}
+    {search_evaluations}
+    {cheapest}
+    {within}
+    {problem_task}
+    {random_state}
+    {n_jobs}
 
-    After `fit`, `alternatives_` holds every set found, `support_` flags the columns kept, and
-    `notices_` says what else there is to know.
+    Attributes
+    ----------
+    alternatives_ : Result
+        Every set found.
+    support_ : ndarray of bool
+        A flag for each column that is kept.
+    notices_ : list of str
+        What there is to know about the input and the search.
     """
 
     # Not in the signature of `fit`, where they would promise that every quality takes them.
@@ -100,8 +118,21 @@ class ConstrainedSelector(TableMixin, SelectorMixin, BaseEstimator):  # type: ig
         self.random_state = random_state
         self.n_jobs = n_jobs
 
+    @documented
     def fit(self, X: Any, y: Any = None, **metadata: Any) -> Self:
-        """Search for the sets. `groups` and `sample_weight` are used or refused, never ignored."""
+        """Search for the sets.
+
+        Parameters
+        ----------
+        {X}
+        {y}
+        **metadata
+            `groups` and `sample_weight`, which are used or refused, and never ignored.
+
+        Returns
+        -------
+        self
+        """
         if hasattr(self, "support_"):
             delattr(self, "support_")  # A failed fit must not leave old flags on new columns.
         n_sets, seed = self._sets_to_find(), seed_of(self.random_state)
@@ -116,8 +147,8 @@ class ConstrainedSelector(TableMixin, SelectorMixin, BaseEstimator):  # type: ig
                 X, y, self.rules, self.attributes, self.quality, derived=carried,
                 task=self.task, random_state=seed, n_jobs=self.n_jobs, **metadata,
             )  # fmt: skip
-        options = {name: getattr(self, name) for name in _SEARCH_OPTIONS}
-        result = problem.alternatives(n_sets, random_state=seed, **options)
+        options = {name: vars(self)[name] for name in vars(SearchOptions()) if name in vars(self)}
+        result = problem.alternatives(**options | {"n_sets": n_sets, "random_state": seed})
         self._check_found(result)
         troubled = result.stop != "complete" or result.failures
         for notice in result.notices if troubled else problem.notices:
@@ -129,7 +160,18 @@ class ConstrainedSelector(TableMixin, SelectorMixin, BaseEstimator):  # type: ig
         return self
 
     def transform(self, X: Any) -> Any:
-        """The columns kept, in the kind of table that came in, with their types and index."""
+        """Keep only the chosen columns.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (n_samples, n_features)
+            A table with the same columns as at `fit`.
+
+        Returns
+        -------
+        DataFrame or array
+            The kind of table that came in, with its types and index.
+        """
         kept = self.get_support(indices=True)
         carried, X = Carried.by(X).sources, validated(self, X, reset=False)
         self._check_labels(X)
@@ -142,13 +184,33 @@ class ConstrainedSelector(TableMixin, SelectorMixin, BaseEstimator):  # type: ig
         return np.asarray(reduced) if self._labels is None and is_frame(X) else reduced
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
-        """The names of the columns kept. Labels that are not text are named as in the rules."""
+        """Name the columns kept. Labels that are not text are named as in the rules.
+
+        Parameters
+        ----------
+        input_features : array-like of str, default=None
+            The names of all columns. With None, those at `fit`.
+
+        Returns
+        -------
+        ndarray of str
+        """
         check_is_fitted(self)
         names = self._names() if input_features is None else input_features
         return super().get_feature_names_out(names)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The parameters, and with `deep` those of a `ModelScore`, as `quality__cv` and so on."""
+        """Get the parameters.
+
+        Parameters
+        ----------
+        deep : bool, default=True
+            Whether to add those of a `ModelScore`, as `quality__cv` and so on.
+
+        Returns
+        -------
+        dict
+        """
         params: dict[str, Any] = super().get_params(deep)
         if deep and isinstance(self.quality, ModelScore):
             nested = _ModelParameters(**vars(self.quality)).get_params()
@@ -156,7 +218,17 @@ class ConstrainedSelector(TableMixin, SelectorMixin, BaseEstimator):  # type: ig
         return params
 
     def set_params(self, **params: Any) -> Self:
-        """Set parameters. A `ModelScore` is frozen, so one with new parameters replaces it."""
+        """Set parameters. A `ModelScore` is frozen, so one with new parameters replaces it.
+
+        Parameters
+        ----------
+        **params
+            New values, by the names that `get_params` gives.
+
+        Returns
+        -------
+        self
+        """
         quality = params.get("quality", self.quality)
         nested = [name for name in params if name.startswith(_NESTED)]
         if nested and isinstance(quality, ModelScore):

@@ -12,7 +12,17 @@ from typing import Any, Literal, TypeGuard
 
 @dataclass(frozen=True, slots=True)
 class Source:
-    """A rule as its author wrote it. Rules from options or from Python have no line."""
+    """A rule as its author wrote it.
+
+    Attributes
+    ----------
+    text : str
+    line : int or None
+        Rules from options or from Python have none.
+    file : str or None
+    label : str or None
+        The name that the author gave the rule.
+    """
 
     text: str
     line: int | None = None
@@ -28,7 +38,19 @@ class Source:
 
 @dataclass(frozen=True, slots=True)
 class Change:
-    """One edit to a rule or an option."""
+    """One edit to a rule or an option.
+
+    Attributes
+    ----------
+    kind : str
+        What is edited.
+    text : str
+        The edit in words.
+    rule : Source or None
+        The rule that is edited, if any.
+    old, new : Fraction or None
+        The number before and after, where one changes.
+    """
 
     kind: Literal["drop", "limit", "size", "tau", "n_sets", "away_from"]
     text: str
@@ -37,19 +59,37 @@ class Change:
     new: Fraction | None = None
 
     def to_dict(self) -> dict[str, Any]:
+        """Give the same as plain values, ready for JSON.
+
+        Returns
+        -------
+        dict
+        """
         old, new = (None if value is None else float(value) for value in (self.old, self.new))
         return {**asdict(self), "old": old, "new": new}
 
 
 @dataclass(frozen=True, slots=True)
 class Repair:
-    """Changes that, made together, are proven to resolve every conflict."""
+    """Changes that, made together, are proven to resolve every conflict.
+
+    Attributes
+    ----------
+    changes : tuple of Change
+    smallest : bool
+        Whether it is also proven that less would not do.
+    """
 
     changes: tuple[Change, ...]
     smallest: bool = True
-    """Whether it is also proven that less would not do."""
 
     def to_dict(self) -> dict[str, Any]:
+        """Give the same as plain values, ready for JSON.
+
+        Returns
+        -------
+        dict
+        """
         changes = [change.to_dict() for change in self.changes]
         return {"text": str(self), "changes": changes, "smallest": self.smallest}
 
@@ -63,19 +103,36 @@ class Error(ValueError):
 
 
 class Infeasible(Error):
-    """No feature set obeys the rules. `conflict` lists rules that cannot hold together."""
+    """No feature set obeys the rules.
+
+    Attributes
+    ----------
+    conflict : list of Source
+        Rules that cannot hold together.
+    minimal : bool
+        Whether dropping any one rule of the conflict is proven to resolve it.
+    repairs : list of Repair
+        The smallest changes that allow a set, as far as they were found in time.
+    """
 
     def __init__(
         self, conflict: Sequence[Source], minimal: bool = True, repairs: Sequence[Repair] = ()
     ) -> None:
-        super().__init__(list(conflict), minimal, list(repairs))
-        self.conflict = list(conflict)
-        self.minimal = minimal
-        """Whether dropping any one rule of the conflict is proven to resolve it."""
-        self.repairs = list(repairs)
-        """The smallest changes that allow a set, as far as they were found in time."""
+        self.conflict, self.minimal, self.repairs = list(conflict), minimal, list(repairs)
+        super().__init__(self.conflict, minimal, self.repairs)
 
     def lines(self, subject: str = "No feature set obeys") -> list[str]:
+        """Give the message line by line.
+
+        Parameters
+        ----------
+        subject : str
+            The words with which it starts.
+
+        Returns
+        -------
+        list of str
+        """
         if len(self.conflict) == 1:
             head = f"{subject} this rule:"
         elif self.minimal:
@@ -88,6 +145,12 @@ class Infeasible(Error):
         return lines + [f"  {repair}" for repair in self.repairs]
 
     def to_dict(self) -> dict[str, Any]:
+        """Give the same as plain values, ready for JSON.
+
+        Returns
+        -------
+        dict
+        """
         return {
             "conflict": list(map(asdict, self.conflict)),
             "minimal": self.minimal,
@@ -125,7 +188,7 @@ def one_of(option: str, value: object, choices: Sequence[str]) -> str:
 
 
 def is_whole(number: object) -> TypeGuard[int]:
-    """NumPy's integers count, and True and False do not."""
+    """Whether it is an integer. NumPy's integers count, and True and False do not."""
     return isinstance(number, numbers.Integral) and not isinstance(number, bool)
 
 

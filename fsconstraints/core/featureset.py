@@ -20,6 +20,15 @@ class Catalog:
 
     Features are numbered in the order of their names, not of the table's columns. Every array,
     rule and solver variable uses these numbers, so no result can depend on the column order.
+
+    Parameters
+    ----------
+    columns : iterable of str
+        The features' names, in the table's order.
+    attributes : mapping, default=None
+        For each attribute, the value of each feature by name.
+    sources : mapping, default=None
+        For each derived feature, the columns that it is computed from.
     """
 
     sources: Mapping[str, tuple[str, ...]] = {}  # Catalogs in older pickles have none.
@@ -51,27 +60,74 @@ class Catalog:
         }
 
     def number(self, name: object) -> int:
-        """The number of the feature with this name. An integer is a label, never a position."""
+        """Look up a feature's number.
+
+        Parameters
+        ----------
+        name : str
+            An integer is read as a label, never as a position.
+
+        Returns
+        -------
+        int
+        """
         try:
             return self.index[str(name)]
         except KeyError:
             raise Error(f"No feature is named {name!r}.{suggest(str(name), self.names)}") from None
 
     def set(self, names: Iterable[object] | str) -> FeatureSet:
-        """The set of the named features."""
+        """Make the set of the named features.
+
+        Parameters
+        ----------
+        names : iterable of str, or one name
+
+        Returns
+        -------
+        FeatureSet
+        """
         return self.numbered(map(self.number, [names] if isinstance(names, str) else names))
 
     def numbered(self, numbers: Iterable[int]) -> FeatureSet:
-        """The set of the features with these numbers."""
+        """Make the set of the features with these numbers.
+
+        Parameters
+        ----------
+        numbers : iterable of int
+
+        Returns
+        -------
+        FeatureSet
+        """
         return FeatureSet(self, sum(1 << j for j in set(map(int, numbers))))
 
     def users(self, numbers: Iterable[int]) -> frozenset[int]:
-        """These columns, and the derived features that use any of them."""
+        """Add to some features the derived features that use any of them.
+
+        Parameters
+        ----------
+        numbers : iterable of int
+
+        Returns
+        -------
+        frozenset of int
+        """
         own, index = frozenset(numbers), self.index
         using = (name for name, its in self.sources.items() if any(index[s] in own for s in its))
         return own.union(index[name] for name in using)
 
     def in_table_order(self, numbers: Iterable[int]) -> list[str]:
+        """Name some features in the order of the table's columns.
+
+        Parameters
+        ----------
+        numbers : iterable of int
+
+        Returns
+        -------
+        list of str
+        """
         return sorted((self.names[j] for j in numbers), key=self._position.__getitem__)
 
     def __len__(self) -> int:
@@ -97,6 +153,12 @@ class FeatureSet(Set[str]):
 
     It iterates names in the table's column order, and compares and hashes like the `frozenset`
     of those names.
+
+    Parameters
+    ----------
+    catalog : Catalog
+    mask : int, default=0
+        Bit j is set if the feature with number j is a member. `Catalog.set` takes names instead.
     """
 
     __slots__ = ("catalog", "mask", "numbers")
@@ -123,7 +185,12 @@ class FeatureSet(Set[str]):
         return self.catalog.set(source for name in self for source in derived.get(name, (name,)))
 
     def support(self) -> NDArray[np.bool_]:
-        """One flag for each of the table's columns, as scikit-learn's selectors give."""
+        """Flag the members among the table's columns, as scikit-learn's selectors do.
+
+        Returns
+        -------
+        ndarray of bool
+        """
         return np.array([name in self for name in self.catalog.columns], dtype=bool)
 
     def __contains__(self, name: object) -> bool:

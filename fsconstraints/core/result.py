@@ -20,15 +20,28 @@ Stop = Literal["complete", "exhausted", "time_limit", "interrupted", "evaluation
 
 @dataclass(frozen=True)
 class BudgetUse:
-    """How much of an upper limit on a sum one set uses."""
+    """How much of an upper limit on a sum one set uses.
+
+    Attributes
+    ----------
+    rule : Source
+    name : str
+        The rule's label, or else the sum as written; under a `for`, with its group.
+    used, limit : Fraction
+    """
 
     rule: Source
     name: str
-    """The rule's label, or else the sum as written; under a `for`, with its group."""
     used: Fraction
     limit: Fraction
 
     def to_dict(self) -> dict[str, Any]:
+        """Give the same as plain values, ready for JSON.
+
+        Returns
+        -------
+        dict
+        """
         return {
             "name": self.name,
             "used": float(self.used),
@@ -39,20 +52,33 @@ class BudgetUse:
 
 @dataclass(frozen=True)
 class Selection:
-    """One feature set that obeys every rule."""
+    """One feature set that obeys every rule.
+
+    Attributes
+    ----------
+    features : FeatureSet
+    quality : float
+        The set's search score.
+    objective : float
+        The quality plus the weights of the preferences that hold.
+    status : {"optimal", "feasible"}
+        Only a proof makes it "optimal".
+    bound : float
+        No valid set in this one's place has a higher objective. After a simultaneous search, each
+        set carries the whole gap of the sum or the minimum. A black box's is proven or infinite.
+    budgets : tuple of BudgetUse
+        How much the set uses of each upper limit on a sum.
+    holdout : float or None
+        The score of a model on rows that the selection never saw.
+    """
 
     features: FeatureSet
     quality: float
     objective: float
-    """The quality plus the weights of the preferences that hold."""
     status: Status
-    """Only a proof makes it "optimal"."""
     bound: float
-    """No valid set in this one's place has a higher objective. After a simultaneous search, each
-    set carries the whole gap of the sum or the minimum. A black box's is infinite, or a proof."""
     budgets: tuple[BudgetUse, ...] = ()
     holdout: float | None = None
-    """The score of a model on rows that the selection never saw."""
 
     @property
     def gap(self) -> float:
@@ -71,6 +97,12 @@ class Selection:
         return names
 
     def to_dict(self) -> dict[str, Any]:
+        """Give the same as plain values, ready for JSON.
+
+        Returns
+        -------
+        dict
+        """
         return {
             "features": list(self.features),
             **({"sources": list(self.features.sources)} if self.features.catalog.sources else {}),
@@ -99,17 +131,7 @@ class Priced(Selection):
 
     @classmethod
     def of(cls, selection: Selection, cost: Fraction) -> Priced:
-        """Add a cost to a selection.
-
-        Parameters
-        ----------
-        selection : Selection
-        cost : Fraction
-
-        Returns
-        -------
-        Priced
-        """
+        """The same selection, with its cost."""
         return cls(**{f.name: getattr(selection, f.name) for f in fields(Selection)}, cost=cost)
 
     def to_dict(self) -> dict[str, Any]:
@@ -118,14 +140,28 @@ class Priced(Selection):
 
 @dataclass(frozen=True)
 class Holdout:
-    """How the sets were scored on held-out rows."""
+    """How the sets were scored on held-out rows.
+
+    Attributes
+    ----------
+    metric : str
+    rows : int
+        How many rows were held out.
+    all_features : float
+        The same model's score with every usable column.
+    """
 
     metric: str
     rows: int
     all_features: float
-    """The same model's score with every usable column."""
 
     def to_dict(self) -> dict[str, Any]:
+        """Give the same as plain values, ready for JSON.
+
+        Returns
+        -------
+        dict
+        """
         return {
             "metric": self.metric,
             "rows": int(self.rows),
@@ -168,22 +204,15 @@ class PlainResult(Sequence[Selection]):
     stop: Stop
     notices: list[str]
     quality: str
-    """The name of the quality."""
     scores: Mapping[str, float] = field(default_factory=dict)
-    """The score of each feature that is in any set."""
     task: str | None = None
     holdout: Holdout | None = None
     seconds: float = field(default=0.0, compare=False)
     evaluations: int | None = None
-    """How many sets a black box scored."""
     failures: int = 0
-    """How many of them failed to get a score."""
     curve: tuple[float, ...] = ()
-    """The best objective after each evaluation."""
     origin: Mapping[str, Any] = field(default_factory=dict, compare=False)
-    """What the sets were chosen from: the rules, options, seed, and digests of the tables."""
     classes: tuple[str, ...] = ()
-    """The target's classes as text. There are none for regression."""
 
     @property
     def common(self) -> FeatureSet:

@@ -24,7 +24,7 @@ def decode(data: bytes) -> str:
 
 
 def inert(text: str) -> str:
-    """An apostrophe keeps a spreadsheet from running a text as a formula."""
+    """Put an apostrophe before a text that a spreadsheet would run as a formula."""
     return f"'{text}" if text.lstrip(' "\t\r\n').startswith(("=", "+", "-", "@")) else text
 
 

@@ -25,9 +25,10 @@ if TYPE_CHECKING:
 
 
 class ProblemFacts:
-    """`quality` is what to fit to the dataset or, without one, the fitted quality or a function.
+    """Answers what rules ask about the data, such as correlations, and fits each quality once.
 
-    `weights` has one for each row of the dataset.
+    `quality` is what to fit to the dataset or, without one, a fitted quality or a function.
+    `weights` has a weight for each row of the dataset.
     """
 
     def __init__(
@@ -97,7 +98,7 @@ class ProblemFacts:
         return self._fitted[name, without]
 
     def quality(self, without: Members) -> Floats:
-        """A black box scores no feature on its own, so `gain` stands in."""
+        """Each feature's score on its own. A black box has none, so `gain` stands in."""
         quality = self.white_box("gain", without) if self.scorer else self.fitted(without)
         if self.model is not None and (self.scorer or shares_credit(self.asked_quality)):
             quality = self.widened(quality, without, self.unreachable)

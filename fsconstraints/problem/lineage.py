@@ -159,7 +159,7 @@ def _operands(name: str) -> list[str]:
 
 
 def _spelled_out(program: dsl.Program) -> set[str]:
-    """A rule other than `forbid` that names a column takes it for a column in its own right."""
+    """The columns that a rule other than `forbid` names. They are not taken for formulas."""
     nodes = (entry.node for entry in program.entries if isinstance(entry, Entry))
     rules = (syntax.core(node) for node in nodes if not isinstance(node, syntax.Broken))
     others = (rule for rule in rules if getattr(rule, "verb", "") != "forbid")
