@@ -29,6 +29,8 @@ _LEAST_SPREAD = 1e-2
 
 
 class _Prepared(NamedTuple):
+    """Columns in the form that the kernels read."""
+
     values: Floats
     """A row for each column: centred numbers, doubled and centred ranks, or level codes."""
     levels: Ints
@@ -47,6 +49,14 @@ class _Prepared(NamedTuple):
         values = (_centred_ranks if ranked else centred)(block[numbers])
         self.values[places[numbers]] = values
         self.norms[places[numbers]] = np.sqrt((values * values).sum(axis=1))
+
+    def measure(
+        self, ranked: bool, adjusted: bool, rows: Ints, columns: Ints, upper: bool, out: Floats
+    ) -> None:
+        """Fill `out` with the association of each of `rows` with each of `columns`."""
+        _whole_pairs(self.values, self.norms, rows, columns, upper, out)
+        if np.isnan(out).any():
+            _other_pairs(self.values, self.levels, ranked, adjusted, rows, columns, out)
 
 
 class Overlap:
@@ -69,9 +79,7 @@ class Overlap:
         new = wanted[present[wanted] < 0]
         by_blocks(lambda block: self.put(block, table.block(block)), new, table.n_rows, 1)
         fewest = min(FEWEST_SHARED, table.n_rows)
-        safe = (
-            fewest + table.n_rows - present[rows]
-        )  # With this many, a column surely shares enough.
+        safe = fewest + table.n_rows - present[rows]  # So many values surely share enough rows.
         for r in np.flatnonzero(safe > present[columns].min(initial=table.n_rows)).tolist():
             unsure = np.flatnonzero(present[columns] < safe[r])
             shared = np.bitwise_count(self._bits[columns[unsure]] & self._bits[rows[r]]).sum(axis=1)
@@ -80,7 +88,7 @@ class Overlap:
 
 
 class Association:
-    """Blocks for a `Pairwise`. A column is prepared when a block first needs it."""
+    """Computes the blocks of a `Pairwise`. A column is prepared when a block first needs it."""
 
     def __init__(self, table: Table, method: str, n_jobs: int) -> None:
         self._table, self._ranked, self._n_jobs = table, method == "spearman", n_jobs
@@ -107,7 +115,7 @@ class Association:
         self._ready[features] = True
 
     def _fill(self, rows: Ints, columns: Ints, upper: bool, out: Floats) -> None:
-        _measure(self._prepared, self._ranked, True, rows, columns, upper, out)
+        self._prepared.measure(self._ranked, True, rows, columns, upper, out)
 
 
 def with_column(
@@ -126,7 +134,7 @@ def with_column(
             part[0] = known[0]
         both.put(places, table.block(block), table.levels[block], False)
         out = np.zeros((1, len(block)))
-        _measure(both, False, adjusted, first, places, False, out)
+        both.measure(False, adjusted, first, places, False, out)
         return out.ravel()
 
     return np.concatenate([np.zeros(0), *by_blocks(measure, features, table.n_rows, n_jobs)])
@@ -151,23 +159,6 @@ def _centred_ranks(block: Floats) -> Floats:
     _rank(block, np.argsort(block, axis=1), block.shape[1] - gaps.sum(axis=1), ranks)
     ranks[gaps] = np.nan
     return ranks
-
-
-def _measure(
-    prepared: _Prepared,
-    ranked: bool,
-    adjusted: bool,
-    rows: Ints,
-    columns: Ints,
-    upper: bool,
-    out: Floats,
-) -> None:
-    values, levels, norms = prepared
-    _whole_pairs(values, norms, rows, columns, upper, out)
-    if np.isnan(out).any():
-        n_rows, most = values.shape[1], int(max(levels[rows].max(), levels[columns].max()))
-        (x, y, tally), cells = np.empty((3, 2 * n_rows + 1)), np.zeros(most * most)
-        _other_pairs(values, levels, ranked, adjusted, rows, columns, x, y, tally, cells, out)
 
 
 @kernel
@@ -211,71 +202,50 @@ def _whole_pairs(
 
 @kernel
 def _other_pairs(
-    values: Floats,
-    levels: Ints,
-    ranked: bool,
-    adjusted: bool,
-    rows: Ints,
-    columns: Ints,
-    x: Floats,
-    y: Floats,
-    tally: Floats,
-    cells: Floats,
-    out: Floats,
+    data: Floats, levels: Ints, ranked: bool, adjusted: bool, rows: Ints, columns: Ints, out: Floats
 ) -> None:
     """Fills the NaNs of `out`: the pairs with a gap or a category."""
+    size, most = 2 * data.shape[1] + 1, max(levels[rows].max(), levels[columns].max())
+    x, y, tally, cells = np.empty(size), np.empty(size), np.empty(size), np.zeros(most * most)
     for r in range(len(rows)):
         for c in range(len(columns)):
             if out[r, c] == out[r, c]:
                 continue
-            a, b = rows[r], columns[c]
+            a, b, found = rows[r], columns[c], np.nan
             if levels[a] < levels[b] or (levels[a] == levels[b] and a > b):
                 a, b = b, a
             if not (ranked or levels[b]):
-                u, v = values[a], values[b]
-                out[r, c] = (
-                    _quick_ratio(u, v, levels[a], tally) if levels[a] else _quick_pearson(u, v)
-                )
-                if out[r, c] == out[r, c]:
-                    if adjusted and levels[a] > 2:
-                        out[r, c] = _beyond_chance(out[r, c], tally, levels[a], 2)
-                    continue
-            n = 0
-            for i in range(values.shape[1]):
-                x[n], y[n] = values[a, i], values[b, i]
-                n += (x[n] == x[n]) & (y[n] == y[n])
-            if levels[b]:
-                out[r, c] = _cramer(x[:n], y[:n], levels[a], levels[b], tally, cells)
-            elif not _standardise(y[:n], ranked, tally):
-                out[r, c] = 0.0
-            elif levels[a]:
-                out[r, c] = _ratio(x[:n], y[:n], levels[a], tally)
-            else:
-                total = 0.0
-                if _standardise(x[:n], ranked, tally):
-                    for i in range(n):
-                        total += x[i] * y[i]
-                out[r, c] = abs(total)
-            if adjusted and levels[a] > 2 and out[r, c] > 0:
-                out[r, c] = _beyond_chance(out[r, c], tally, levels[a], 1)
+                found = _with_number(data[a], data[b], levels[a], tally)
+            if found != found:
+                n = 0
+                for i in range(data.shape[1]):
+                    x[n], y[n] = data[a, i], data[b, i]
+                    n += (x[n] == x[n]) & (y[n] == y[n])
+                if levels[b]:
+                    found = _cramer(x[:n], y[:n], levels[a], levels[b], tally, cells)
+                else:
+                    _centre(y[:n], ranked, tally)
+                    if not levels[a]:
+                        _centre(x[:n], ranked, tally)
+                    found = _with_number(x[:n], y[:n], levels[a], tally)
+            if adjusted and levels[a] > 2 and found > 0:
+                found = _beyond_chance(found, tally[: levels[a]])
+            out[r, c] = found if found == found else 0.0
 
 
 @kernel
-def _beyond_chance(strength: float, tally: Floats, levels: int, stride: int) -> float:
-    """As an adjusted R², for the levels beyond two. `tally` has their rows at every `stride`."""
-    n, further = 0.0, -2
-    for k in range(levels):
-        n += tally[k * stride]
-        further += tally[k * stride] > 0
+def _beyond_chance(strength: float, sizes: Floats) -> float:
+    """Adjusts the strength as one does an R², for the levels beyond two. They have these sizes."""
+    further = np.count_nonzero(sizes) - 2
     if further <= 0:
         return strength
-    spare, explained = n - 2 - further, min(strength * strength, 1.0)
+    spare, explained = sizes.sum() - 2 - further, min(strength * strength, 1.0)
     return float(np.sqrt(max(explained - (1 - explained) * further / spare, 0))) if spare else 0.0
 
 
 @summing_kernel
-def _quick_pearson(x: Floats, y: Floats) -> float:
-    """In one pass, or NaN where that would lose digits."""
+def _pearson(x: Floats, y: Floats) -> float:
+    """The absolute correlation in one pass, or NaN where that would lose digits."""
     n = sum_x = sum_y = sum_xx = sum_yy = sum_xy = 0.0
     for i in range(len(x)):
         both = (x[i] == x[i]) & (y[i] == y[i])
@@ -293,69 +263,51 @@ def _quick_pearson(x: Floats, y: Floats) -> float:
 
 
 @kernel
-def _quick_ratio(codes: Floats, y: Floats, levels: int, tally: Floats) -> float:
-    """In one pass, or NaN where that would lose digits."""
-    for k in range(2 * levels):
-        tally[k] = 0.0
+def _with_number(x: Floats, y: Floats, levels: int, tally: Floats) -> float:
+    """The correlation or, if `x` has levels, the correlation ratio. `tally` gets their sizes.
+
+    It takes one pass, and gives NaN for a constant or where that would lose digits.
+    """
+    if not levels:
+        return _pearson(x, y)
+    tally[: 2 * levels] = 0.0
     n = total = squares = explained = 0.0
     for i in range(len(y)):
         if y[i] == y[i]:
-            tally[np.uint64(2 * codes[i])] += 1
-            tally[np.uint64(2 * codes[i] + 1)] += y[i]
+            tally[np.uint64(x[i])] += 1
+            tally[np.uint64(levels + x[i])] += y[i]
             squares += y[i] * y[i]
     for k in range(levels):
-        n, total = n + tally[2 * k], total + tally[2 * k + 1]
+        n, total = n + tally[k], total + tally[levels + k]
     for k in range(levels):
-        if tally[2 * k]:
-            explained += tally[2 * k] * (tally[2 * k + 1] / tally[2 * k] - total / n) ** 2
+        if tally[k]:
+            explained += tally[k] * (tally[levels + k] / tally[k] - total / n) ** 2
     spread = squares - total * total / n
     return float(np.sqrt(explained / spread)) if spread > _LEAST_SPREAD * squares else np.nan
 
 
 @kernel
-def _standardise(x: Floats, ranked: bool, tally: Floats) -> bool:
-    """To mean 0 and length 1, ranking afresh among these rows. False for a constant."""
+def _centre(x: Floats, ranked: bool, tally: Floats) -> None:
+    """Shifts the values to a mean of 0. Ranks are first taken afresh among these rows."""
     if ranked:
         middle, below = len(tally) // 2, 0.0
-        for k in range(len(tally)):
-            tally[k] = 0.0
+        tally[:] = 0.0
         for value in x:
             tally[int(value) + middle] += 1
         for k in range(len(tally)):
             tally[k], below = below + tally[k] / 2, below + tally[k]
         for i in range(len(x)):
             x[i] = tally[int(x[i]) + middle]
-    first, total, squares = x[0] if len(x) else 0.0, 0.0, 0.0
+    first, total = x[0] if len(x) else 0.0, 0.0
     for value in x:
         total += value - first
-    mean = first + total / len(x)
-    for value in x:
-        squares += (value - mean) * (value - mean)
-    scale = 1 / np.sqrt(squares)
-    for i in range(len(x)):
-        x[i] = (x[i] - mean) * scale
-    return squares > 0
-
-
-@kernel
-def _ratio(codes: Floats, y: Floats, levels: int, tally: Floats) -> float:
-    for k in range(2 * levels):
-        tally[k] = 0.0
-    for i in range(len(y)):
-        tally[int(codes[i])] += 1
-        tally[levels + int(codes[i])] += y[i]
-    explained = 0.0
-    for k in range(levels):
-        if tally[k]:
-            explained += tally[levels + k] * tally[levels + k] / tally[k]
-    return float(np.sqrt(explained))
+    x -= first + total / len(x)
 
 
 @kernel
 def _cramer(x: Floats, y: Floats, more: int, fewer: int, tally: Floats, cells: Floats) -> float:
-    """`cells` comes and is left all zero, so that a sparse cross table costs only its rows."""
-    for k in range(more + fewer):
-        tally[k] = 0.0
+    """Cramér's V. `cells` comes and is left all zero, so a sparse table costs only its rows."""
+    tally[: more + fewer] = 0.0
     for i in range(len(x)):
         tally[int(x[i])] += 1
         tally[more + int(y[i])] += 1

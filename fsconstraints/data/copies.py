@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from fsconstraints.core.arrays import Flags, Floats, Ints
 from fsconstraints.data.table import Table
 from fsconstraints.data.target import Target
-from fsconstraints.runtime.parallel import by_blocks
 
 Hashes = NDArray[np.uint64]
 
+_CELLS = 1 << 16
 _FEWEST_DISTINCT = 10
 _COMMON = 0.5
 """A row that independent columns would produce this many times is never taken for a copy."""
@@ -48,8 +48,7 @@ def _repeated_rows(table: Table, target: Floats) -> tuple[Ints, Hashes]:
     hashes, start = _hashed(target[None], np.array([width])), 0
     while start < width and len(rows):
         stop = min(2 * start + 2, width)
-        part = table if len(rows) == table.n_rows else table.take(rows)
-        _add_hashes(hashes, part, np.arange(start, stop))
+        hashes += _row_hashes(table if len(rows) == table.n_rows else table.take(rows), start, stop)
         repeated = _repeats(hashes)
         rows, hashes, start = rows[repeated], hashes[repeated], stop
     return rows, hashes
@@ -68,12 +67,11 @@ def _are_copied(table: Table, counts: Ints, target: Target) -> Flags:
         return copied
 
     # Where columns depend on each other, a row that repeats by chance has close neighbours too.
-    hashes = np.zeros(len(counts), np.uint64)
-    _add_hashes(hashes, table, np.arange(width))
+    hashes = _row_hashes(table, 0, width)
     twins = _repeats(hashes)  # The same features with another target.
     neighbours = np.zeros(len(counts))
     for j in range(width):
-        neighbours += _repeats(hashes - _hashed(table.block([j]), np.array([j]))) & ~twins
+        neighbours += _repeats(hashes - _row_hashes(table, j, j + 1)) & ~twins
     chance = np.maximum(expected, neighbours / width) + twins * (target.classes is not None)
     return _beyond_chance(repeated, expected, chance)
 
@@ -91,17 +89,17 @@ def _beyond_chance(repeated: Flags, expected: Floats, chance: Floats) -> Flags:
 
 
 def _repeats(hashes: Hashes) -> Flags:
+    """Which hashes occur twice or more. Sorting shows fastest that none does."""
     ordered = np.sort(hashes)
     if (ordered[1:] != ordered[:-1]).all():
         return np.zeros(len(hashes), bool)
     return np.asarray(pd.Series(hashes).duplicated(keep=False))
 
 
-def _add_hashes(hashes: Hashes, table: Table, features: Ints) -> None:
-    def add(block: Ints) -> None:
-        np.add(hashes, _hashed(table.block(block), block), out=hashes)
-
-    by_blocks(add, features, table.n_rows, 1)
+def _row_hashes(table: Table, start: int, stop: int) -> Hashes:
+    """A hash of each row's cells in this range of columns. Hashes of ranges add up."""
+    blocks = np.array_split(np.arange(start, stop), 1 + (stop - start) * table.n_rows // _CELLS)
+    return np.asarray(sum(_hashed(table.block(block), block) for block in blocks if len(block)))
 
 
 def _hashed(block: Floats, features: Ints) -> Hashes:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fsconstraints.core.arrays import Flags, Floats, Ints, Numbers, Pairwise
+from fsconstraints.core.arrays import Floats, Ints, Numbers, Pairwise
 from fsconstraints.core.errors import Error, is_whole, one_of, suggest, whole
 from fsconstraints.core.text import listed
 from fsconstraints.data import leaks, screen
@@ -31,7 +31,6 @@ from fsconstraints.data.table import (
 )
 from fsconstraints.data.target import TASKS, type_target
 from fsconstraints.data.vif import Inflation
-from fsconstraints.runtime.parallel import by_blocks
 
 
 class Dataset:
@@ -101,10 +100,11 @@ class Dataset:
         self.holdout = holdout
         self.train, self.test = self._split(holdout)
         """The rows to learn from, and the held-out rows (none without a holdout)."""
-        self._forget()
+        self._reset_caches()
 
     @property
     def n_rows(self) -> int:
+        """How many rows have a target."""
         return self.table.n_rows
 
     @functools.cached_property
@@ -139,12 +139,9 @@ class Dataset:
 
     def missing(self) -> Floats:
         """Each feature's share of missing values."""
-
-        def shares(block: Ints) -> Floats:
-            return np.asarray(np.isnan(self.table.block(block)).mean(axis=1))
-
-        parts = by_blocks(shares, np.arange(len(self.names)), self.n_rows, self.n_jobs)
-        return np.concatenate(parts).round(DIGITS)
+        features = np.arange(len(self.names))
+        shares = self.table.measure(lambda x: np.isnan(x).mean(axis=1), features, self.n_jobs)
+        return shares.round(DIGITS)
 
     def corr(self, column: Hashable) -> Floats:
         """Each feature's absolute Pearson association with a column or the target."""
@@ -156,14 +153,10 @@ class Dataset:
             other = type_column(self._in_view(self._frame.iloc[:, position]))
         features, known = np.arange(len(self.names)), ~np.isnan(other.values)
         found = with_column(table, features, other, self.n_jobs, adjusted=True).round(DIGITS)
-
-        def too_few(block: Ints) -> Flags:
-            shared = np.count_nonzero(~np.isnan(table.block(block)) & known, axis=1)
-            return np.asarray(shared < min(FEWEST_SHARED, table.n_rows))
-
-        thin = np.concatenate(by_blocks(too_few, features, table.n_rows, self.n_jobs))
+        shared = table.measure(lambda x: (~np.isnan(x) & known).sum(axis=1), features, self.n_jobs)
+        thin = shared < min(FEWEST_SHARED, table.n_rows)
         if names := [self.names[j] for j in self._usable[thin[self._usable]]]:
-            self._tell(
+            self._add_notice(
                 f"Gaps leave {listed(names)} under {FEWEST_SHARED} rows shared with {name}, "
                 "so that correlation counts as 0."
             )
@@ -178,10 +171,10 @@ class Dataset:
 
     def vif(self, features: Numbers) -> float:
         """The largest variance inflation factor among these features, on all rows."""
-        return self._inflation.largest(features)
+        return self._inflation(features)
 
     def subset(self, rows: Numbers) -> Dataset:
-        """The same features on these rows. Held-out rows stay held out, and repeats together."""
+        """The same features on these rows. A row that is given twice counts as a copy."""
         rows = np.asarray(rows, np.int64)
         part = copy.copy(self)
         part.table, part.target = self.table.take(rows), self.target.take(rows)
@@ -190,7 +183,7 @@ class Dataset:
         part.train = np.flatnonzero(np.isin(rows, self.train))
         part.test = np.flatnonzero(np.isin(rows, self.test))
         part.notices = []
-        part._forget()
+        part._reset_caches()
         return part
 
     def training(self) -> Dataset:
@@ -204,7 +197,7 @@ class Dataset:
         if not folds:
             raise Error(f"The rows cannot be split into folds: {reason}.")
         if len(folds) < n and not quiet:
-            self._tell(f"Using {len(folds)} folds instead of {n}: {reason}.")
+            self._add_notice(f"Using {len(folds)} folds instead of {n}: {reason}.")
         return [(self.train[train], self.train[test]) for train, test in folds]
 
     def weights(self, given: Any) -> Floats:
@@ -216,7 +209,7 @@ class Dataset:
         return weights
 
     def original(self, names: Iterable[str], rows: Ints) -> Any:
-        """These columns, in this order, with the user's labels and types: for their estimator."""
+        """These rows and columns with the user's labels and types, for the user's estimator."""
         positions = [self._position[name] for name in names]
         frame = self._frame.iloc[:, positions].take(self._source_rows(rows))
         return frame.to_numpy() if self._from_array else frame
@@ -239,11 +232,11 @@ class Dataset:
     def _is_date(self, feature: int) -> bool:
         return kind_of(self._frame.iloc[:, self._position[self.names[feature]]]) != "number"
 
-    def _tell(self, notice: str) -> None:
+    def _add_notice(self, notice: str) -> None:
         if notice not in self.notices:
             self.notices.append(notice)
 
-    def _forget(self) -> None:
+    def _reset_caches(self) -> None:
         self._associations: dict[str, Pairwise] = {}
         self._inflation = Inflation(self.table)
 

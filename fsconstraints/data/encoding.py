@@ -195,14 +195,19 @@ def _lookup(counts: Ints, style: Style) -> Floats:
     return np.asarray((flags - shares) / spreads)
 
 
-def level_means(codes: Ints, n_levels: int, target: Target) -> tuple[Floats, Floats]:
-    """Each level's mean target, shrunk to the overall mean, and each row's from the other rows."""
+def standard_outputs(target: Target) -> Floats:
+    """A standardised row for the quantity, or for the flag of each of the commonest classes."""
     outputs = target.values[None]
     if target.classes is not None:
         sizes = np.bincount(target.values.astype(np.int64))
         common = np.argsort(-sizes, kind="stable")[: 1 if len(sizes) <= 2 else _CLASS_MEANS]
         outputs = one_hot(common, target.values)
-    outputs = Standard.fit(outputs)(outputs)
+    return Standard.fit(outputs).scores(outputs)
+
+
+def level_means(codes: Ints, n_levels: int, target: Target) -> tuple[Floats, Floats]:
+    """Each level's mean target, shrunk to the overall mean, and each row's from the other rows."""
+    outputs = standard_outputs(target)
     cells = codes * _CROSS_FITS + np.random.default_rng(0).permutation(len(codes)) % _CROSS_FITS
     shape, size = (n_levels, _CROSS_FITS, -1), n_levels * _CROSS_FITS
     counts = np.bincount(cells, minlength=size).reshape(shape)

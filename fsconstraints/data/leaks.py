@@ -55,11 +55,11 @@ def sole_predictors(table: Table, features: Ints, target: Target) -> Ints:
     drawn = rng.choice(table.n_rows, min(table.n_rows, _ROUNDS[-1][0]), replace=False)
     evidence = 5 + math.log2(len(features) + 1)  # More columns give chance more tries.
     for size, error in _ROUNDS:
-        if not len(features):
-            break
         rows = drawn[:size] if target.classes is None else _balanced(drawn, target.values, size)
         least = evidence if size == _ROUNDS[-1][0] else -math.inf
         features = _passing(table.take(rows), features, target.take(rows), error, least)
+        if not len(features):
+            break
     return features
 
 
@@ -73,24 +73,16 @@ def _balanced(rows: Ints, classes: Floats, size: int) -> Ints:
 
 
 def _passing(table: Table, features: Ints, target: Target, error: float, least: float) -> Ints:
-    """`least` is how many changes between neighbours a column must avoid to count."""
+    """The features in whose order the target changes at most `error` times as often as by chance.
+
+    `least` is how many changes between neighbours a column must avoid to count.
+    """
     y, n = target.values, table.n_rows
     by_target = np.argsort(y, kind="stable")
     below, up_to = y[by_target].searchsorted(y), y[by_target].searchsorted(y, "right")
-    ranks, n_values = (below + up_to) / 2, np.count_nonzero(np.diff(y[by_target])) + 1
-
-    def for_classes(order: Ints) -> Flags:
-        return is_low(_changes(y[order]), n - np.mean(up_to - below), n_values - 1)
-
-    def for_quantity(values: Floats, order: Ints) -> Flags:
-        jumps = (np.diff(ranks[order]) ** 2).mean(axis=1)
-        limit = error / _STRICTER_FOR_QUANTITIES if least > 0 else error
-        follows = (jumps <= limit * 2 * ranks.var()) & (n - np.mean(up_to - below) >= 2 * least)
-        # Bands of the target leave more of it open, so they are told by their clean cuts.
-        values[np.isnan(values)] = np.inf
-        cuts = _changes(np.take_along_axis(values, order, axis=1))
-        bands = is_low(_changes(values[:, by_target]), _changes(values), cuts)
-        return np.asarray(follows | (bands & (cuts >= (2 if least > 0 else 1)) & (2 * cuts < n)))
+    ranks, n_values = (below + up_to) / 2, len(np.unique(y))
+    unlike = n - np.mean(up_to - below)  # How often the target changes in a random order.
+    final = least > 0
 
     def is_low(changes: Any, by_chance: Any, needed: Any) -> Flags:
         avoidable = by_chance - needed
@@ -99,13 +91,23 @@ def _passing(table: Table, features: Ints, target: Target, error: float, least: 
     def passes(block: Ints) -> Flags:
         values, coded = table.block(block), table.levels[block] > 0
         values[coded] = np.sin(values[coded])  # The order of the codes is that of the rows.
-        order = np.argsort(values, axis=1, kind="stable" if least > 0 else None)
+        order = np.argsort(values, axis=1, kind="stable" if final else None)
+        sorts_classes = is_low(_changes(y[order]), unlike, n_values - 1)
         if target.classes is not None:
-            return for_classes(order)
-        return for_quantity(values, order) | (4 * n_values <= n and for_classes(order))
+            return sorts_classes
+        jumps = (np.diff(ranks[order]) ** 2).mean(axis=1)
+        limit = error / _STRICTER_FOR_QUANTITIES if final else error
+        follows = (jumps <= limit * 2 * ranks.var()) & (unlike >= 2 * least)
+        # Bands of the target leave more of it open, so they are told by their clean cuts.
+        values[np.isnan(values)] = np.inf
+        cuts = _changes(np.take_along_axis(values, order, axis=1))
+        bands = is_low(_changes(values[:, by_target]), _changes(values), cuts)
+        bands &= (cuts >= 1 + final) & (2 * cuts < n)
+        return np.asarray(follows | bands | (sorts_classes & (4 * n_values <= n)))
 
-    return features[np.concatenate(by_blocks(passes, features, n, 1))]
+    return features[np.concatenate([np.zeros(0, bool), *by_blocks(passes, features, n, 1)])]
 
 
 def _changes(block: Floats) -> Ints:
+    """How many neighbours differ in each row of the block."""
     return np.asarray((block[:, 1:] != block[:, :-1]).sum(axis=1))

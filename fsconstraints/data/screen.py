@@ -4,19 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from fsconstraints.core.arrays import Flags, Floats, Ints
 from fsconstraints.data.table import Table
 from fsconstraints.data.target import Target
-from fsconstraints.runtime.parallel import by_blocks
 
-_HEAD = 32
+_HEAD, _LONGER_HEAD = 32, 4096
 """Most columns show within this many rows that they are neither constant nor a counter."""
-
-_LONGER_HEAD = 4096
 
 _COUNTER_ROWS = 50
 """In a shorter table 0, 1, 2... may well be the steps of an experiment."""
@@ -35,20 +31,8 @@ _ID_NAME = re.compile(
     r"|(?:event|item|product|session|study|visit)id$)"
     r"|[a-z]I[Dd]$|^No$"
 )
-_ID_ENDINGS = (
-    "id",
-    "key",
-    "index",
-    "no",
-    "no.",
-    "nr",
-    "num",
-    "number",
-    "order",
-    "row",
-    "serial",
-    "#",
-)
+_ID_HINT = re.compile(r"id|key|index|n[or]|num|order|row|serial|#|unnamed")
+"""Every name of an identifier holds one of these, which a wide table can test far faster."""
 
 _WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _MEASURE = re.compile(
@@ -62,18 +46,15 @@ _MEASURE = re.compile(
 
 def constants(table: Table, features: Ints) -> Ints:
     """Those of the features that have one value. Missing counts as a value."""
-    suspects = features[_is_constant(_head(table).block(features))]
-    if not len(suspects):
-        return suspects
-    flags = by_blocks(lambda block: _is_constant(table.block(block)), suspects, table.n_rows, 1)
-    return suspects[np.concatenate(flags)]
+    suspects = features[_head(table, _HEAD).measure(_is_constant, features)]
+    return suspects[table.measure(_is_constant, suspects)]
 
 
 def identifiers(
     table: Table, names: Sequence[str], target: Target, is_date: Callable[[int], bool]
 ) -> list[int]:
-    """Text that hardly repeats, row counters, and unique integers under a name such as `id`."""
-    named = [j for j, name in enumerate(names) if _names_an_identifier(name)]
+    """Find text that hardly repeats, row counters, and unique integers named like `id`."""
+    named = [j for j, x in enumerate(names) if _ID_HINT.search(x.lower()) and _ID_NAME.search(x)]
     texts = np.flatnonzero(table.levels > table.n_rows / _MOST_COPIES).tolist()
     found = [j for j in named + texts if _labels_rows(_without_copies(table, j, target)[0])]
     return found + [
@@ -84,18 +65,8 @@ def identifiers(
     ]
 
 
-def _names_an_identifier(name: str) -> bool:
-    """The ends of most names rule it out, and cost a wide table far less than the pattern."""
-    lower = name.lower()
-    possible = lower.endswith(_ID_ENDINGS) or lower.startswith(("id", "unnamed"))
-    return possible and bool(_ID_NAME.search(name))
-
-
-def _head(table: Table, n_rows: int = _HEAD) -> Table:
-    n_rows = min(n_rows, table.n_rows)
-    if table.rows is None:
-        return replace(table, values=[values[:n_rows] for values in table.values], n_rows=n_rows)
-    return table.take(np.arange(n_rows))
+def _head(table: Table, n_rows: int) -> Table:
+    return table.take(np.arange(min(n_rows, table.n_rows)))
 
 
 def _is_constant(block: Floats) -> Flags:
@@ -103,6 +74,7 @@ def _is_constant(block: Floats) -> Flags:
 
 
 def _labels_rows(values: Floats) -> bool:
+    """Whether most rows have a value, and the values are whole and nearly all different."""
     present = values[np.isfinite(values)]
     return (
         2 * len(present) > len(values)
@@ -129,29 +101,21 @@ def _without_copies(table: Table, j: int, target: Target) -> tuple[Floats, Targe
 
 def _may_count(table: Table) -> Ints:
     """The features whose first rows could be those of a counter, in order or shuffled."""
-    features = np.flatnonzero(table.levels == 0)
-    for n_rows in _HEAD, _LONGER_HEAD:
-        if len(features):
-            head = _head(table.pick(features.tolist()), n_rows)
-            features = features[_may_start_counters(head, table.n_rows)]
-    return features
 
-
-def _may_start_counters(head: Table, n_rows: int) -> Flags:
-    def check(features: Ints) -> Flags:
-        block = head.block(features)
-        flags = np.asarray(~(np.isinf(block) | (block > np.floor(block))).any(axis=1))
-        block = block[flags]
-        moves, steps = np.diff(block), np.diff(np.sort(block))
-        ties, distinct = (steps == 0).sum(axis=1), (steps > 0).sum(axis=1)
+    def may_start_counter(head: Floats) -> Flags:
+        flags: Flags = ~(np.isinf(head) | (head > np.floor(head))).any(axis=1)
+        moves, steps = np.diff(head[flags]), np.diff(np.sort(head[flags]))
         smallest = np.where(steps > 0, steps, np.inf).min(axis=1, initial=np.inf)
-        dense = (ties == 0) & (np.nansum(steps, axis=1) <= 2 * n_rows * smallest)
+        dense = (steps != 0).all(axis=1) & (np.nansum(steps, axis=1) <= 2 * table.n_rows * smallest)
         turns = np.minimum((moves > 0).sum(axis=1), (moves < 0).sum(axis=1))
-        in_order = 10 * turns <= head.n_rows
-        flags[flags] = (dense | in_order) & (distinct >= min(head.n_rows / 4, _COUNTER_ROWS - 1))
+        varied = (steps > 0).sum(axis=1) >= min(head.shape[1] / 4, _COUNTER_ROWS - 1)
+        flags[flags] = (dense | (10 * turns <= head.shape[1])) & varied
         return flags
 
-    return np.concatenate(by_blocks(check, np.arange(len(head.values)), head.n_rows, 1))
+    features = np.flatnonzero(table.levels == 0)
+    for n_rows in _HEAD, _LONGER_HEAD:
+        features = features[_head(table, n_rows).measure(may_start_counter, features)]
+    return features
 
 
 def _is_counter(values: Floats, target: Target, name: str) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from fsconstraints.core.arrays import Floats, Ints, Numbers
 from fsconstraints.core.errors import Error
 from fsconstraints.core.featureset import Catalog
+from fsconstraints.runtime.parallel import by_blocks
 
 MAX_LEVELS = 1024
 """A category's rarer levels share one code beyond this many, which bounds every cross table."""
@@ -72,6 +73,11 @@ class Table:
         for i, j in enumerate(np.asarray(columns).tolist()):
             out[i] = self.values[j] if self.rows is None else self.values[j][self.rows]
         return out
+
+    def measure(self, of: Callable[[Floats], Values], columns: Ints, n_jobs: int = 1) -> Values:
+        """One value for each of these columns. `of` is given a block of them at a time."""
+        parts = by_blocks(lambda some: of(self.block(some)), columns, self.n_rows, n_jobs)
+        return np.concatenate([np.zeros(0, bool), *parts])
 
 
 def is_frame(X: Any) -> bool:

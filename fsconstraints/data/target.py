@@ -20,6 +20,8 @@ MOST_CLASSES = 30
 
 @dataclass(frozen=True, eq=False)
 class Target:
+    """What is to be predicted: a quantity, or a class for each row."""
+
     values: Floats
     """The quantity, or each row's index into `classes`."""
     classes: Values | None = None
@@ -28,10 +30,12 @@ class Target:
     """A notice, if the task was guessed and the other one is plausible too."""
 
     def take(self, rows: Ints) -> Target:
+        """The target of these rows."""
         return replace(self, values=self.values[rows])
 
     @property
     def column(self) -> Column:
+        """The target as a typed column, with classes as a category."""
         return Column(self.values, 0 if self.classes is None else len(self.classes))
 
 

@@ -51,6 +51,7 @@ class Gram:
         return Gram(self.matrix[np.ix_(rows, rows)], self.owners[rows]).largest()
 
     def largest(self) -> float:
+        """The largest factor among all its features."""
         widths = Counter(self.owners.tolist()).values()
         if len(widths) < 2:
             return 1.0
@@ -73,12 +74,12 @@ class Inflation:
         self._bases: dict[int, _Number | _Category | None] = {}
         self._products: dict[tuple[int, int], Floats | float] = {}
 
-    def largest(self, features: Numbers) -> float:
+    def __call__(self, features: Numbers) -> float:
+        """The largest factor among these features."""
         return self.gram(features).largest()
 
-    __call__ = largest
-
     def gram(self, features: Numbers) -> Gram:
+        """The inner products of these features."""
         bases = {j: basis for j in sorted(map(int, features)) if (basis := self._basis(j))}
         places: dict[int, int | slice] = {}
         owners: list[int] = []

@@ -30,15 +30,14 @@ class Quality:
 
     def weights(self, k: int) -> tuple[int, int, int]:
         """The weights for a search whose largest size is `k`. Each pair counts once."""
-        if self.shape == "linear":
-            return 1, 0, 1
         if self.shape == "penalty":
             return 1, -1, 1
-        if k == 1:
+        if self.shape == "linear" or k == 1:
             return 1, 0, 1
         return (k - 1, -2, k * (k - 1)) if self.shape == "mrmr" else (0, 2, k * (k - 1))
 
     def of(self, features: Numbers, k: int) -> float:
+        """The quality of this set in a search whose largest size is `k`."""
         a, b, d = self.weights(k)
         total = a * math.fsum(self.scores[np.asarray(features, np.int64)])
         if b and self.pairs is not None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,8 +18,9 @@ _MOST_BINS = 32
 _FEWEST_IN_A_BIN = 15
 
 
-@dataclass(frozen=True, eq=False)
-class Bins:
+class Bins(NamedTuple):
+    """Binned columns. It is a tuple so that kernels can take it."""
+
     codes: Codes
     """A row for each column."""
     starts: Ints
@@ -36,11 +37,9 @@ def make_bins(table: Table, columns: Ints, n_jobs: int) -> Bins:
     sizes = [np.array([n])] * len(codes)
 
     def bin_numbers(block: Ints) -> None:
-        values = table.block(block)
-        counts = np.zeros((len(block), _MOST_BINS + 1), np.int64)
-        levels, edges = np.empty(len(block), np.int64), np.empty(_MOST_BINS)
-        _bin(values, np.sort(values, axis=1), n_bins, few, edges, block, codes, counts, levels)
-        for j, row, used in zip(block.tolist(), counts, levels.tolist(), strict=True):
+        values, counts = table.block(block), np.zeros((len(block), _MOST_BINS + 1), np.int64)
+        _bin(values, np.sort(values, axis=1), n_bins, few, block, codes, counts)
+        for j, row, used in zip(block.tolist(), counts, (counts > 0).sum(axis=1), strict=True):
             sizes[j] = row[:used]
 
     by_blocks(bin_numbers, columns[table.levels[columns] == 0], n, n_jobs)
@@ -52,22 +51,14 @@ def make_bins(table: Table, columns: Ints, n_jobs: int) -> Bins:
 
 @kernel
 def _bin(
-    values: Floats,
-    ordered: Floats,
-    n_bins: int,
-    few: int,
-    edges: Floats,
-    places: Ints,
-    codes: Codes,
-    counts: Ints,
-    levels: Ints,
+    values: Floats, ordered: Floats, n_bins: int, few: int, places: Ints, codes: Codes, counts: Ints
 ) -> None:
     """Quantile bins that never split a tie, and one more level for missing values.
 
     Up to `few` distinct values each get a bin. Otherwise a value that fills a bin on its own is
     set aside first, so that a spike of zeros does not use up the bins of the other values.
     """
-    n = values.shape[1]
+    n, edges = values.shape[1], np.empty(_MOST_BINS)
     for c in range(len(values)):
         x, present = ordered[c], n
         while present and x[present - 1] != x[present - 1]:
@@ -96,7 +87,6 @@ def _bin(
                 counts[c, used - 1] += size
                 start, last = stop, slot
         counts[c, used] = n - present
-        levels[c] = used + (present < n)
         row, out = values[c], codes[places[c]]
         for k in range(1, used):
             edge = edges[k]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.core.errors import Error
+from fsconstraints.core.text import listed
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.encoding import fit_encoder
 from fsconstraints.evaluation.estimator import refers_to_columns, seeded_clone, whole_table
@@ -52,6 +54,7 @@ _Measured = tuple[dict[str, float], tuple[str, ...]]
 
 
 def is_fitted(estimator: Any) -> bool:
+    """Whether scikit-learn takes the estimator to be fitted."""
     try:
         check_is_fitted(estimator)
     except NotFittedError:
@@ -71,8 +74,8 @@ def _of_fitted(estimator: Any, dataset: Dataset, used: Ints) -> _Measured:
         values = _permuted(estimator, X, dataset.original_target(dataset.train), dataset)
     unknown = sorted({dataset.names[j] for j in used} - set(names))
     notice = f"The model was fitted without {len(unknown)} of the features, which score 0"
-    notices = (f"{notice}: {', '.join(unknown[:5])}{'...' * (len(unknown) > 5)}",)
-    return dict(zip(names, values.tolist(), strict=True)), notices if unknown else ()
+    notices = (f"{notice}: {listed(unknown)}",) if unknown else ()
+    return dict(zip(names, values.tolist(), strict=True)), notices
 
 
 def _fitted_names(estimator: Any, dataset: Dataset) -> list[str]:
@@ -109,17 +112,14 @@ def _of_clone(estimator: Any, dataset: Dataset, used: Ints) -> _Measured:
     except _FAILURES:
         encoder, numbers = fit_encoder(dataset.table.pick(used.tolist()), dataset.target, "linear")
         owners = used[encoder.owners]
-        try:
+        with suppress(*_FAILURES):
             totals = np.bincount(owners, _fit(model, numbers, dataset), len(dataset.names))
-        except _FAILURES:
-            totals = None
-        if totals is None:
-            raise  # Encoding did not help, so the first failure is the one to tell.
-    notice = (
-        f"{type(estimator).__name__} does not take the table as it is, so categories were "
-        "encoded as numbers, gaps filled and columns standardised."
-    )
-    return dict(zip(dataset.names, totals.tolist(), strict=True)), (notice,)
+            notice = (
+                f"{type(estimator).__name__} does not take the table as it is, so categories were "
+                "encoded as numbers, gaps filled and columns standardised."
+            )
+            return dict(zip(dataset.names, totals.tolist(), strict=True)), (notice,)
+        raise  # Encoding did not help, so the first failure is the one to tell.
 
 
 def _fit(model: Any, X: Any, dataset: Dataset) -> Floats:

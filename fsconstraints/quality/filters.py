@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import functools
 
 import numpy as np
 
@@ -19,29 +19,34 @@ _LEAST_RESIDUAL = 1e-9
 
 
 def mi(dataset: Dataset, used: Ints) -> Quality:
+    """Each feature's mutual information with the target."""
     return Quality("mi", Information(dataset, used).relevance(), negligible=CHANCE_SCORE)
 
 
 def mrmr(dataset: Dataset, used: Ints) -> Quality:
+    """Minimum redundancy, maximum relevance: mutual information, less what pairs share."""
     information = Information(dataset, used)
     pairs = Pairwise(len(dataset.names), information.redundancy, (0, information.most_shared))
     return Quality("mrmr", information.relevance(), "mrmr", pairs, negligible=CHANCE_SCORE)
 
 
 def jmi(dataset: Dataset, used: Ints) -> Quality:
+    """Joint mutual information: what each pair of features says about the target."""
     information = JointInformation(dataset, used)
     pairs = Pairwise(len(dataset.names), information.joint, (0, information.target_entropy))
     return Quality("jmi", information.relevance(), "jmi", pairs, negligible=CHANCE_SCORE)
 
 
 def fcbf(dataset: Dataset, used: Ints) -> Quality:
+    """Mutual information. Two features that share more than the weaker one scores clash."""
     information = Information(dataset, used)
     scores = information.relevance()
-    clashes = Pairwise(len(scores), _Clashes(information, scores))
+    clashes = Pairwise(len(scores), functools.partial(_clashes, information, scores))
     return Quality("fcbf", scores, clashes=clashes, negligible=CHANCE_SCORE)
 
 
 def correlation(dataset: Dataset, used: Ints) -> Quality:
+    """Each feature's absolute association with the target, adjusted for its number of levels."""
     explained, terms = _explained(dataset, used)
     spare = dataset.n_rows - 1 - terms
     # Each term beyond the first explains some variance by chance alone.
@@ -50,20 +55,16 @@ def correlation(dataset: Dataset, used: Ints) -> Quality:
 
 
 def f(dataset: Dataset, used: Ints) -> Quality:
+    """Each feature's F statistic against the target."""
     explained, terms = _explained(dataset, used)
     spare = np.maximum(dataset.n_rows - 1 - terms, 0)
     return Quality("f", explained / terms * spare / np.maximum(1 - explained, _LEAST_RESIDUAL))
 
 
-@dataclass(frozen=True, eq=False)
-class _Clashes:
-    information: Information
-    scores: Floats
-
-    def __call__(self, rows: Ints, columns: Ints) -> Floats:
-        shared = self.information.redundancy(rows, columns)
-        weaker = np.minimum(self.scores[rows, None], self.scores[columns])
-        return ((shared > 0) & (shared >= weaker)).astype(np.float64)
+def _clashes(information: Information, scores: Floats, rows: Ints, columns: Ints) -> Floats:
+    shared = information.redundancy(rows, columns)
+    weaker = np.minimum(scores[rows, None], scores[columns])
+    return ((shared > 0) & (shared >= weaker)).astype(np.float64)
 
 
 def _explained(dataset: Dataset, used: Ints) -> tuple[Floats, Floats]:
@@ -87,6 +88,5 @@ def _explained(dataset: Dataset, used: Ints) -> tuple[Floats, Floats]:
     by_blocks(count_gaps, used[table.levels[used] == 0], table.n_rows, dataset.n_jobs)
     for j in used[table.levels[used] > 0].tolist():
         terms[j] = level_codes(table.block([j])[0]).max()
-    return explained, np.maximum(
-        terms, max(level_codes(target.values).max(), 1) if target.levels else 1
-    )
+    target_terms = level_codes(target.values).max() if target.levels else 1
+    return explained, np.maximum(terms, max(target_terms, 1))

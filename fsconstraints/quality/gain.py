@@ -7,13 +7,14 @@ seen. That alone is unbiased but unsteady, and a feature scores the geometric me
 
 from __future__ import annotations
 
+import functools
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from fsconstraints.core.arrays import Floats, Ints, Pairwise
+from fsconstraints.core.arrays import Block, Floats, Ints, Pairwise
 from fsconstraints.core.errors import Error
 from fsconstraints.data.association import Association
 from fsconstraints.data.dataset import Dataset
@@ -32,6 +33,7 @@ _RHO_ROWS = 5_000
 
 
 def gain(dataset: Dataset, used: Ints) -> Quality:
+    """Each feature's share of the gain, with a penalty on pairs of near copies."""
     quality = importance(dataset, used)
     if quality.name == "mi":
         return quality
@@ -62,7 +64,7 @@ def importance(dataset: Dataset, used: Ints) -> Quality:
 
 
 def _thinned(dataset: Dataset, fold: Split) -> Split:
-    """So small a model gains nothing from more rows, as long as each class keeps enough."""
+    """A sample of the fold. So small a model needs no more rows, if each class keeps enough."""
     share, values = _ENOUGH_ROWS / len(fold[0]), dataset.target.values
     if dataset.target.classes is not None:
         counts = np.bincount(values[fold[0]].astype(np.int64))
@@ -109,41 +111,37 @@ def _unseen_gains(model: Boosted, rows: Ints) -> Floats:
         output = t % len(model.start)
         if output == 0:
             residuals = labels - model.link(raw)
-        pulls = np.bincount(leaves[:, t], residuals[:, output], tree["num_leaves"])
+        sums = np.bincount(leaves[:, t], residuals[:, output], tree["num_leaves"])
         values = np.zeros(tree["num_leaves"])
-        _credit(tree["tree_structure"], pulls.astype(np.float64), values, gains)
+        _credit(tree["tree_structure"], sums.astype(np.float64), values, gains)
         raw[:, output] += values[leaves[:, t]]
     return gains
 
 
 def _credit(
-    node: dict[str, Any], pulls: Floats, values: Floats, gains: Floats
+    node: dict[str, Any], sums: Floats, values: Floats, gains: Floats
 ) -> tuple[float, float, float]:
     """A node's sum of residuals, value and weight. Fills in the leaves' `values` and `gains`."""
     if "split_feature" not in node:
         leaf = node.get("leaf_index", 0)
         values[leaf] = node["leaf_value"]
-        return pulls[leaf], node["leaf_value"], node.get("leaf_weight", 0.0)
-    sides = [_credit(node[side], pulls, values, gains) for side in ("left_child", "right_child")]
+        return sums[leaf], node["leaf_value"], node.get("leaf_weight", 0.0)
+    sides = [_credit(node[side], sums, values, gains) for side in ("left_child", "right_child")]
     total = sum(weight for _, _, weight in sides)
     middle = sum(value * weight for _, value, weight in sides) / (total or 1.0)
-    gains[node["split_feature"]] += sum(pull * (value - middle) for pull, value, _ in sides)
-    return sum(pull for pull, _, _ in sides), middle, total
+    gains[node["split_feature"]] += sum(part * (value - middle) for part, value, _ in sides)
+    return sum(part for part, _, _ in sides), middle, total
 
 
-@dataclass(frozen=True, eq=False)
-class _Penalties:
-    """A matrix on the features that have a near copy. All others share its last, empty row."""
-
-    places: Ints
-    matrix: Floats
-
-    def __call__(self, rows: Ints, columns: Ints) -> Floats:
-        return self.matrix[np.ix_(self.places[rows], self.places[columns])]
+def _look_up(matrix: Floats, places: Ints, rows: Ints, columns: Ints) -> Floats:
+    return matrix[np.ix_(places[rows], places[columns])]
 
 
-def _penalties(dataset: Dataset, scores: Floats) -> _Penalties:
-    """Dividing by the number of near copies keeps a cluster's penalties below its scores."""
+def _penalties(dataset: Dataset, scores: Floats) -> Block:
+    """The penalty on each pair of near copies. Other features share the matrix's last, empty row.
+
+    Dividing by the number of near copies keeps a cluster's penalties below its scores.
+    """
     earners, table = np.flatnonzero(scores), dataset.table
     if table.n_rows > _RHO_ROWS:
         rng = np.random.default_rng(dataset.random_state)
@@ -156,4 +154,4 @@ def _penalties(dataset: Dataset, scores: Floats) -> _Penalties:
     matrix = np.minimum.outer(own, own) * rho**2 / np.maximum.outer(copies, copies)
     places = np.full(len(scores), len(features))
     places[features] = np.arange(len(features))
-    return _Penalties(places, np.pad(matrix, (0, 1)))
+    return functools.partial(_look_up, np.pad(matrix, (0, 1)), places)

@@ -6,6 +6,7 @@ pair gets exactly one value, whichever way round and in whichever block it is as
 
 from __future__ import annotations
 
+import functools
 import math
 
 import numpy as np
@@ -13,7 +14,7 @@ import numpy as np
 from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.table import Table
-from fsconstraints.quality.bins import Codes, make_bins
+from fsconstraints.quality.bins import Bins, make_bins
 from fsconstraints.runtime.jit import kernel
 from fsconstraints.runtime.parallel import by_tiles
 
@@ -21,6 +22,9 @@ CHANCE_SCORE = 1e-6
 """Features that do no better than chance score up to this, in their order, instead of tying."""
 
 _MEMO = 1024
+
+_Logs = tuple[Ints, Floats, float]
+"""Tables of n log n and of log n!, and the number of units in which the first counts one nat."""
 
 
 class Information:
@@ -35,25 +39,24 @@ class Information:
         self._unit = 2.0 ** (56 - n.bit_length())
         logs = np.log(np.maximum(np.arange(n + 1), 1))
         self._n_log_n = np.rint(np.arange(n + 1) * logs * self._unit).astype(np.int64)
-        self._log_factorial = np.cumsum(logs)
+        self._logs: _Logs = self._n_log_n, np.cumsum(logs), self._unit
 
     @property
     def most_shared(self) -> float:
-        """No two features share more."""
+        """An upper bound on the information that two features share."""
         return math.log(max(1, int(np.diff(self._bins.starts).max())))
 
     @property
     def target_entropy(self) -> float:
-        """No features say more about the target."""
+        """An upper bound on the information that any features have about the target."""
         shares = self._target.sizes[self._target.sizes > 0] / self._n_rows
         return float(-shares @ np.log(shares))
 
     def relevance(self) -> Floats:
         """Each feature's information about the target."""
         bins, n = self._bins, self._n_rows
-        observed, chance = self._sums(
-            True, np.zeros(1, np.int64), np.arange(len(bins.codes)), False
-        )
+        first, every = np.zeros(1, np.int64), np.arange(len(bins.codes))
+        observed, chance = _pair_sums(self._target, bins, self._logs, first, every, False)
         independent = (
             np.add.reduceat(self._n_log_n[bins.sizes], bins.starts[:-1])
             + self._n_log_n[self._target.sizes].sum()
@@ -69,26 +72,8 @@ class Information:
         return by_tiles(self._fill_redundancy, rows, columns, self._n_rows, self._n_jobs)
 
     def _fill_redundancy(self, rows: Ints, columns: Ints, upper: bool, out: Floats) -> None:
-        observed, chance = self._sums(False, rows, columns, upper)
+        observed, chance = _pair_sums(self._bins, self._bins, self._logs, rows, columns, upper)
         out[:] = np.maximum(observed - chance, 0) / (self._unit * self._n_rows)
-
-    def _sums(self, of_target: bool, rows: Ints, columns: Ints, upper: bool) -> tuple[Ints, Ints]:
-        a, b = self._target if of_target else self._bins, self._bins
-        observed, chance = np.zeros((2, len(rows), len(columns)), np.int64)
-        cells = np.zeros(_most_levels(a.starts, rows) * _most_levels(b.starts, columns), np.int64)
-        _pair_sums(
-            (a.codes, a.starts, a.sizes),
-            (b.codes, b.starts, b.sizes),
-            (self._n_log_n, self._log_factorial, self._unit),
-            rows,
-            columns,
-            upper,
-            cells,
-            np.empty((_MEMO, 2), np.int64),
-            observed,
-            chance,
-        )
-        return observed, chance
 
 
 class JointInformation(Information):
@@ -103,31 +88,14 @@ class JointInformation(Information):
 
     def joint(self, rows: Ints, columns: Ints) -> Floats:
         """The information that each pair of features has about the target."""
-        block = by_tiles(self._fill_joint, rows, columns, self._n_rows, self._n_jobs)
+        fill = functools.partial(_triple_sums, self._bins, self._target.sizes, self._logs)
+        block = by_tiles(fill, rows, columns, self._n_rows, self._n_jobs)
         return block * (self._used[rows, None] & self._used[columns])
 
-    def _fill_joint(self, rows: Ints, columns: Ints, upper: bool, out: Floats) -> None:
-        bins = self._bins
-        size = _most_levels(bins.starts, rows) * _most_levels(bins.starts, columns)
-        _triple_sums(
-            (bins.codes, bins.starts, bins.sizes),
-            self._target.sizes,
-            (self._n_log_n, self._log_factorial, self._unit),
-            rows,
-            columns,
-            upper,
-            np.zeros((2, size), np.int64),
-            np.zeros((_MEMO, 2), np.int64),
-            out,
-        )
 
-
-def _most_levels(starts: Ints, columns: Ints) -> int:
-    return int((starts[columns + 1] - starts[columns]).max())
-
-
-_Binned = tuple[Codes, Ints, Ints]
-_Logs = tuple[Ints, Floats, float]
+@kernel
+def _most_levels(bins: Bins, columns: Ints) -> int:
+    return int((bins.starts[columns + 1] - bins.starts[columns]).max())
 
 
 @kernel
@@ -170,28 +138,21 @@ def _chance(size: int, others: Ints, logs: _Logs) -> int:
 
 @kernel
 def _pair_sums(
-    left: _Binned,
-    right: _Binned,
-    logs: _Logs,
-    rows: Ints,
-    columns: Ints,
-    upper: bool,
-    cells: Ints,
-    memo: Ints,
-    observed: Ints,
-    chance: Ints,
-) -> None:
+    left: Bins, right: Bins, logs: _Logs, rows: Ints, columns: Ints, upper: bool
+) -> tuple[Ints, Ints]:
     """The sum of n log n over each pair's cross table, and its mean under shuffling."""
-    n_log_n = logs[0]
+    n_log_n, shape, memo = logs[0], (len(rows), len(columns)), np.empty((_MEMO, 2), np.int64)
+    observed, chance = np.zeros(shape, np.int64), np.zeros(shape, np.int64)
+    cells = np.zeros(_most_levels(left, rows) * _most_levels(right, columns), np.int64)
     for r in range(len(rows)):
-        x, x_sizes = left[0][rows[r]], left[2][left[1][rows[r]] : left[1][rows[r] + 1]]
+        a = rows[r]
+        x, x_sizes = left.codes[a], left.sizes[left.starts[a] : left.starts[a + 1]]
         if len(x_sizes) == 1 and upper:
             continue
-        for slot in range(_MEMO):
-            memo[slot, 0] = 0
+        memo[:, 0] = 0
         for c in range(r + 1 if upper else 0, len(columns)):
             j = columns[c]
-            y, width = right[0][j], np.uint32(right[1][j + 1] - right[1][j])
+            y, width = right.codes[j], np.uint32(right.starts[j + 1] - right.starts[j])
             for i in range(len(x)):
                 cells[np.uint32(x[i] * width + y[i])] += 1
             total, n_cells = 0, len(x_sizes) * np.int64(width)
@@ -201,28 +162,22 @@ def _pair_sums(
                 total += n_log_n[cells[k]]
                 cells[k] = 0
             observed[r, c] = total
-            for size in right[2][right[1][j] : right[1][j + 1]]:
+            for size in right.sizes[right.starts[j] : right.starts[j + 1]]:
                 slot = size % _MEMO
                 if memo[slot, 0] != size:
                     memo[slot, 0], memo[slot, 1] = size, _chance(size, x_sizes, logs)
                 chance[r, c] += memo[slot, 1]
+    return observed, chance
 
 
 @kernel
 def _triple_sums(
-    bins: _Binned,
-    classes: Ints,
-    logs: _Logs,
-    rows: Ints,
-    columns: Ints,
-    upper: bool,
-    tables: Ints,
-    memo: Ints,
-    out: Floats,
+    bins: Bins, classes: Ints, logs: _Logs, rows: Ints, columns: Ints, upper: bool, out: Floats
 ) -> None:
     """The information between the target and each pair's cross table, beyond chance."""
-    (codes, starts, _), n_log_n, n = bins, logs[0], bins[0].shape[1]
-    cells, margins = tables[0], tables[1]
+    (codes, starts, _), n_log_n, n = bins, logs[0], bins.codes.shape[1]
+    cells = np.zeros(_most_levels(bins, rows) * _most_levels(bins, columns), np.int64)
+    margins, memo = cells.copy(), np.zeros((_MEMO, 2), np.int64)
     for r in range(len(rows)):
         for c in range(r + 1 if upper else 0, len(columns)):
             a, b = rows[r], columns[c]
