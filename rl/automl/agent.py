@@ -6,6 +6,7 @@ the pipeline's own. It runs from 0 to 1 on every table, so values carry over to 
 
 from __future__ import annotations
 
+import math
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -22,7 +23,7 @@ DEFAULTS = (
     ("standard", "all", "logistic"),
     ("standard", "all", "network"),
 )
-Suggestion = tuple[Steps, Mapping[str, float]]
+Preset = tuple[Steps, Mapping[str, float]]
 """Steps, and settings that did well with them on another table."""
 
 _COLD, _WARM, _LEAST_EPSILON = 1.0, 0.3, 0.1
@@ -34,14 +35,14 @@ _WARM_OPENING = 6
 
 
 class QTable:
-    """`values[steps]` is the worth of the last of the steps after the others."""
+    """The Q-values. `values[steps]` is the value of taking the last step after the others."""
 
     def __init__(self, paths: Sequence[Steps], start: Mapping[Steps, float]) -> None:
         self.open(paths)
         self.reset(start)
 
     def open(self, paths: Sequence[Steps]) -> None:
-        """All actions that lead to none of these paths are masked."""
+        """Allow only these paths, and mask every action that leads to none of them."""
         self.paths = list(paths)
         self.actions: dict[Steps, list[Steps]] = defaultdict(list)
         """For each state, those that its legal actions lead to."""
@@ -49,12 +50,13 @@ class QTable:
             self.actions[state[:-1]].append(state)
 
     def reset(self, start: Mapping[Steps, float]) -> None:
-        """A cold table is hopeful about everything. A stored value counts as one visit."""
+        """Start from these values, each of which counts as one visit. Without any, all are 1."""
         unknown = statistics.median(start.values()) if start else 1.0
         self.values: dict[Steps, float] = defaultdict(lambda: unknown, start)
         self.visits = Counter(start.keys())
 
     def walk(self, epsilon: float, rng: np.random.Generator) -> Steps:
+        """Choose a path, each step at random with probability `epsilon` and else greedily."""
         state: Steps = ()
         while actions := self.actions[state]:
             shuffled = [actions[i] for i in rng.permutation(len(actions))]
@@ -63,7 +65,7 @@ class QTable:
         return state
 
     def learn(self, steps: Steps, reward: float) -> None:
-        """From the last step to the first, so that one episode reaches the start."""
+        """Update the values from the last step to the first, so that one episode reaches all."""
         for state in (steps[:n] for n in range(len(steps), 0, -1)):
             following = (self.values[action] for action in self.actions[state])
             self.visits[state] += 1
@@ -72,14 +74,10 @@ class QTable:
 
 
 class PipelineAgent:
-    """`start` and `suggestions` come from stored runs, and are empty for a cold start."""
+    """Proposes pipelines. `start` and `presets` come from stored runs, or are empty."""
 
     def __init__(
-        self,
-        space: PipelineSpace,
-        seed: int,
-        start: Mapping[Steps, float],
-        suggestions: Sequence[Suggestion],
+        self, space: PipelineSpace, seed: int, start: Mapping[Steps, float], presets: list[Preset]
     ) -> None:
         self.space, self.rng = space, np.random.default_rng(seed)
         self.table = QTable(space.paths(), {})
@@ -87,26 +85,20 @@ class PipelineAgent:
         self.table.reset(self._adapted({}))
         self.losses: dict[Pipeline, float] = {}
         self.proposed: set[Pipeline] = set()
-        self._suggestions = [
-            space.pipeline(*suggestion)
-            for suggestion in suggestions
-            if suggestion[0] in self.table.paths
-        ]
+        self._presets = [space.pipeline(*each) for each in presets if each[0] in self.table.paths]
         self._first_epsilon = _WARM if start else _COLD
         defaults = [space.pipeline(steps) for steps in DEFAULTS if steps in self.table.paths]
-        self._opening = [*defaults[:2], *self._warm_opening()] if self._suggestions else defaults
+        self._opening = [*defaults[:2], *self._warm_opening()] if self._presets else defaults
 
     def _warm_opening(self) -> list[Pipeline]:
-        """One for each of the likeliest models: the first suggestion on its best branch."""
+        """One for each of the likeliest models: the first preset on its best branch."""
         first: dict[str, Pipeline] = {}
-        for suggestion in sorted(
-            self._suggestions, key=lambda suggestion: -self.table.values[suggestion.steps]
-        ):
-            first.setdefault(suggestion.model, suggestion)
+        for preset in sorted(self._presets, key=lambda each: -self.table.values[each.steps]):
+            first.setdefault(preset.model, preset)
         return list(first.values())[:_WARM_OPENING]
 
     def epsilon(self, used: float) -> float:
-        """`used` is the share of the time or the evaluations that has gone."""
+        """The chance of exploring, once this share of the time or evaluations has been used."""
         left = max(0.0, 1 - used / _FALLING)
         return _LEAST_EPSILON + (self._first_epsilon - _LEAST_EPSILON) * left
 
@@ -123,7 +115,7 @@ class PipelineAgent:
         return pipeline
 
     def observe(self, pipeline: Pipeline, loss: float) -> None:
-        """A new least loss changes every reward, so all the episodes are replayed."""
+        """Record a loss. A new least loss changes every reward, so all episodes are replayed."""
         self.losses[pipeline] = loss
         rewards = self.rewards()
         self.table.reset(self._adapted(rewards))
@@ -145,21 +137,20 @@ class PipelineAgent:
         return values
 
     def rewards(self) -> dict[Pipeline, float]:
-        least = min(self.losses.values(), default=0) + 1e-300
-        return {
-            p: 0.0 if loss == np.inf else least / (loss + 1e-300) for p, loss in self.losses.items()
-        }
+        """Each pipeline's reward: the least loss over its own, and 0 if it failed."""
+        least = min(filter(math.isfinite, self.losses.values()), default=0) + 1e-300
+        return {pipeline: least / (loss + 1e-300) for pipeline, loss in self.losses.items()}
 
     def _settings(self, steps: Steps) -> Iterator[Pipeline]:
         """What to try on this branch, in order of promise."""
         ranked = sorted(self.losses, key=self.losses.__getitem__)
         own = [pipeline for pipeline in ranked if pipeline.steps == steps]
-        suggestions = [suggestion for suggestion in self._suggestions if suggestion.steps == steps]
-        yield from suggestions[:2]
+        presets = [preset for preset in self._presets if preset.steps == steps]
+        yield from presets[:2]
         if not own:
             alike = (dict(pipeline.settings) for pipeline in ranked if pipeline.model == steps[-1])
             yield self.space.pipeline(steps, next(alike, None))
         if self.rng.random() < 0.3:
-            yield from suggestions
+            yield from presets
         centre = own[0] if own else self.space.pipeline(steps)
         yield from (self.space.near(centre, self.rng) for _ in range(_TRIES))

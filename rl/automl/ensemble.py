@@ -31,6 +31,7 @@ class Blend:
 
     @classmethod
     def of_one(cls) -> Blend:
+        """The blend of a single member."""
         return cls(np.array([1.0, 0]), np.ones(1))
 
     def __call__(self, predictions: Floats) -> Floats:
@@ -40,13 +41,15 @@ class Blend:
 
     @property
     def shares(self) -> Floats:
-        """Each member's part in the whole, for people."""
+        """Each member's share of the whole, with the stack's weight divided among them."""
         stacked: Floats = self.weights[-1] * np.abs(self.stack) / np.abs(self.stack).sum()
         return self.weights[:-1] + stacked
 
 
 @dataclass(frozen=True, eq=False)
 class Ensemble:
+    """Fitted pipelines, and the blend of their predictions."""
+
     members: tuple[Member, ...]
     blend: Blend
 
@@ -67,11 +70,17 @@ def select(
     weights[weights < weights.max() / 20] = 0
     weights[np.argsort(-weights, kind="stable")[_MOST_SELECTED:]] = 0
     weights /= weights.sum()
-    members = _with_correctors(predictions, truth, weights, kinds, losses, clock)
+    members = np.flatnonzero(weights)
+    if not clock.expired:  # The stack may use the best of any kind, if only to subtract it.
+        best = {kinds[i]: i for i in np.argsort(-losses) if losses[i] < HOPELESS * losses.min()}
+        offered = np.array(sorted({*members, *best.values()}))
+        scores, start = _scores(predictions[offered]), weights[offered]
+        stack = fit_weights(scores, truth, start, _STACK_PENALTY, clock)
+        members = offered[(start > 0) | (np.abs(stack) > _LEAST_WEIGHT)]
     weights, predictions = weights[members], predictions[members]
     mean = np.tensordot(weights, predictions, 1)
     stack, stacked = _stacked(predictions, truth, weights, rng, clock) or (weights, mean)
-    earned = _greedy(_own(np.stack([mean, stacked]), truth), _wanted(predictions, truth))[1]
+    earned = _greedy(_outcomes(np.stack([mean, stacked]), truth), mean.shape[1] == 1)[1]
     # The stack is cross-validated and the mean is not, so it deserves more than it earns.
     for share in (0.0,) if stacked is mean else (0.75 + earned / 4, earned):
         predicted = (1 - share) * mean + share * stacked
@@ -79,61 +88,34 @@ def select(
             kept = (weights > 0) | (share > 0)
             blend = Blend(np.append(weights[kept] * (1 - share), share), stack[kept])
             return members[kept], blend, predicted
-    best = int(losses.argmin())
-    return np.array([best]), Blend.of_one(), library[best]
-
-
-def _with_correctors(
-    predictions: Floats,
-    truth: Floats,
-    weights: Floats,
-    kinds: Sequence[str],
-    losses: Floats,
-    clock: Clock,
-) -> Ints:
-    """The selected, and the best of any kind that a stack can use, if only to subtract it."""
-    best = {kinds[i]: i for i in np.argsort(-losses) if losses[i] < HOPELESS * losses.min()}
-    offered = np.union1d(np.flatnonzero(weights), np.array(list(best.values()), np.int64))
-    if clock.expired:
-        return np.flatnonzero(weights)
-    stack = fit_weights(
-        _scores(predictions[offered]), truth, weights[offered], _STACK_PENALTY, clock
-    )
-    return offered[(weights[offered] > 0) | (np.abs(stack) > _LEAST_WEIGHT)]
-
-
-def _wanted(predictions: Floats, truth: Floats) -> Floats | None:
-    return None if predictions.shape[2] > 1 else truth
+    return losses.argmin(keepdims=True), Blend.of_one(), library[losses.argmin()]
 
 
 def _bagged(predictions: Floats, truth: Floats, rng: np.random.Generator, clock: Clock) -> Floats:
-    """The mean of selections on resamples of the rows, which overfits less than one."""
-    own, weights = _own(predictions, truth), np.zeros(len(predictions))
-    wanted = _wanted(predictions, truth)
-    weights += _greedy(own, wanted)
+    """The sum of selections on resamples of the rows, which overfits less than one."""
+    outcomes, squared = _outcomes(predictions, truth), predictions.shape[2] == 1
+    weights = _greedy(outcomes, squared)
     for _ in range(_BAGS):
-        if clock.expired:
-            break
-        rows = rng.integers(len(truth), size=len(truth))
-        weights += _greedy(own[:, rows], None if wanted is None else wanted[rows])
+        if not clock.expired:
+            weights += _greedy(outcomes[:, rng.integers(len(truth), size=len(truth))], squared)
     return weights
 
 
-def _own(predictions: Floats, truth: Floats) -> Floats:
-    """All that the loss needs of each row: the quantity, or the true class's probability."""
+def _outcomes(predictions: Floats, truth: Floats) -> Floats:
+    """All that the loss needs of each row: the error, or the true class's probability."""
     if predictions.shape[2] == 1:
-        return predictions[..., 0]
+        return predictions[..., 0] - truth
     own = predictions[:, np.arange(len(truth)), truth.astype(np.int64)]
     return np.maximum(own, 1e-15).astype(np.float32)
 
 
-def _greedy(own: Floats, wanted: Floats | None) -> Floats:
+def _greedy(own: Floats, squared: bool) -> Floats:
     """Adds, again and again, whichever model helps most. The best round's weights are kept."""
     counts, total = np.zeros(len(own)), np.zeros_like(own[0])
     least, best = np.inf, counts
     for size in range(1, _ROUNDS + 1):
         means = (total + own) / size
-        losses = (-np.log(means) if wanted is None else (means - wanted) ** 2).mean(axis=1)
+        losses = (means**2 if squared else -np.log(means)).mean(axis=1)
         chosen = losses.argmin()
         counts[chosen] += 1
         total += own[chosen]

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from fsconstraints import dsl
 from fsconstraints.core.arrays import Floats
+from fsconstraints.core.docstrings import documented
 from fsconstraints.core.errors import Error
 from fsconstraints.core.featureset import Catalog, FeatureSet
 from fsconstraints.data.table import as_frame, as_series, encode, is_frame
@@ -59,8 +60,21 @@ class _Auto(BaseEstimator):  # type: ignore[misc]
         self.random_state = random_state
         self.n_jobs = n_jobs
 
+    @documented
     def fit(self, X: Any, y: Any = None, **metadata: Any) -> Self:
-        """Search, and keep the ensemble. `groups` and `time` shape the folds, as in `Problem`."""
+        """Search for pipelines, and keep their ensemble.
+
+        Parameters
+        ----------
+        {X}
+        {y}
+        **metadata
+            `groups` and `time`, which shape the folds as they do in `Problem`.
+
+        Returns
+        -------
+        self
+        """
         budget = SearchBudget.starting_now(self.time_limit, self.evaluations)
         for name in ("model_", "features_", "leaderboard_"):
             self.__dict__.pop(name, None)  # A failed fit must not leave the old model in use.
@@ -89,18 +103,48 @@ class _Auto(BaseEstimator):  # type: ignore[misc]
             warnings.warn(notice, stacklevel=2)
         return self
 
+    @documented
     def predict(self, X: Any) -> Any:
-        """A frame needs only the columns in `features_`, in any order. An array needs them all."""
+        """Predict the class or the quantity of each row.
+
+        A frame needs only the columns in `features_`, in any order. An array needs them all.
+
+        Parameters
+        ----------
+        {X}
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
         scores = self._scores(X)
         return self.model_.decided(scores)
 
     def save(self, file: File) -> None:
+        """Write the fitted model to a file, which `load` opens.
+
+        Parameters
+        ----------
+        file : str or Path
+            Where to write. An existing file is replaced only if it is a saved model.
+        """
         check_is_fitted(self)
         saving.save(self.model_, file)
 
     @classmethod
     def load(cls, file: File) -> Self:
-        """A saved model, ready to predict. Loading runs no code from the file."""
+        """Open a saved model. Loading runs no code from the file.
+
+        Parameters
+        ----------
+        file : str or Path
+            A file that `save` wrote.
+
+        Returns
+        -------
+        estimator
+            Ready to predict. To fit it again, first set its rules.
+        """
         model = saving.load(file)
         if (model.classes is None) != (cls._task == "regression"):
             other = "AutoRegressor" if model.classes is None else "AutoClassifier"
@@ -113,7 +157,13 @@ class _Auto(BaseEstimator):  # type: ignore[misc]
         return estimator  # type: ignore[no-any-return]
 
     def save_run(self, file: File) -> None:
-        """Add what the search learnt to a store: a folder of such .json files."""
+        """Add what the search learnt to a store, for later searches to start from.
+
+        Parameters
+        ----------
+        file : str or Path
+            A .json file in the store's folder.
+        """
         check_is_fitted(self)
         self.model_.finished_run().save(file)
 
@@ -151,26 +201,59 @@ def _check_classes(labels: pd.Series[Any]) -> None:
         raise Error("The target is continuous. Use AutoRegressor, or turn it into classes.")
 
 
-_DOC = """Searches for pipelines, and joins the best in an ensemble whose columns obey the rules.
+_DOC = """Search for pipelines, and join the best in an ensemble whose columns obey the rules.
 
-    `time_limit` is in seconds, for the whole of `fit`: by default 60, or none if `evaluations`
-    is given, which alone makes the model reproducible. `store` is a folder of saved runs to start
-    from besides the packaged ones, or None for a cold start. Ctrl-C keeps the best so far.
+    Ctrl-C ends the search and keeps the best model so far.
 
-    After `fit`, `features_` has the only columns that are read, `leaderboard_` what was tried,
-    and `notices_` what else there is to know.
+    Parameters
+    ----------
+    {rules}
+    {attributes}
+    time_limit : float, None or "auto", default="auto"
+        Seconds for the whole of `fit`. "auto" is 60, or no limit if `evaluations` is given.
+    evaluations : int, default=None
+        How many pipelines to try. Without a time limit, this makes the model reproducible.
+    store : str, Path or None, default="packaged"
+        A folder of saved runs to start from besides the packaged ones, or None for a cold start.
+    {random_state}
+    n_jobs : int, default=-1
+        How many worker processes to use, or -1 for all cores up to 8.
+
+    Attributes
+    ----------
+    features_ : FeatureSet
+        The only columns that the model reads.
+    leaderboard_ : Leaderboard
+        The pipelines that were tried, with their scores and weights.
+    notices_ : list of str
+        Columns left out, failed pipelines and the like.
+    classes_ : ndarray
+        The labels in order, for a classifier.
     """
 
 
+@documented
 class AutoClassifier(ClassifierMixin, _Auto):  # type: ignore[misc]
     __doc__ = _DOC
     _task = "classification"
 
+    @documented
     def predict_proba(self, X: Any) -> Floats:
-        """A column for each of `classes_`."""
+        """Predict the calibrated probability of each class.
+
+        Parameters
+        ----------
+        {X}
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            A column for each of `classes_`.
+        """
         return self._scores(X)
 
 
+@documented
 class AutoRegressor(RegressorMixin, _Auto):  # type: ignore[misc]
     __doc__ = _DOC
     _task = "regression"

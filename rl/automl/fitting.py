@@ -70,7 +70,7 @@ class Data:
         return correlations
 
     def likeliest(self, columns: Sequence[int], n: int) -> tuple[int, ...]:
-        """At most `n` of these columns."""
+        """At most `n` of these columns: those that correlate most with the target."""
         if len(columns) > n:
             order = np.argsort(-self.correlations[list(columns)], kind="stable")
             columns = sorted(columns[i] for i in order[:n])
@@ -103,11 +103,13 @@ class TargetScale:
 
     @classmethod
     def of(cls, y: Floats, logged: bool) -> TargetScale:
+        """Fit the scale to these targets."""
         shift = float(0 if y.min() > 0 else y.mean() / 4 or 1) if logged else None
         z = cls(shift, 0, 1, 0).forward(y)
         return cls(shift, float(z.mean()), float(z.std()) or 1.0, float(z.max()))
 
     def forward(self, y: Floats) -> Floats:
+        """Scale targets. Calling the object does the reverse."""
         z = y if self.shift is None else np.log(np.maximum(y + self.shift, 1e-300))
         return (z - self.centre) / self.spread
 
@@ -138,6 +140,8 @@ class ClassScores:
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
+    """A pipeline fitted to one set of rows."""
+
     encoder: Preprocessor
     predictor: Predictor
     link: TargetScale | ClassScores
@@ -151,7 +155,7 @@ class Fitted:
 def fit(
     data: Data, pipeline: Pipeline, columns: Ints, split: Split, stopping: Stopping, clock: Clock
 ) -> Fitted:
-    """Every step learns from the training rows alone. The others only say when to stop."""
+    """Fit every step on the split's training rows. Its other rows only say when to stop."""
     (train, check), (preprocessing, features, model) = split, pipeline.steps
     (learn, outputs), X, y = _LEARNERS[model], data.X[train], data.y[train]
     link: TargetScale | ClassScores
@@ -166,9 +170,8 @@ def fit(
     if features == "screen":
         key = train.tobytes(), columns.tobytes()
         if key not in data.rankings:
-            data.rankings[key] = columns[
-                np.argsort(-usefulness(data, train, columns), kind="stable")
-            ]
+            order = np.argsort(-usefulness(data, train, columns), kind="stable")
+            data.rankings[key] = columns[order]
         columns = np.sort(data.rankings[key][: max(2, round(pipeline["keep"] * len(columns)))])
     target, pieces = Target(y, np.arange(n_classes) if n_classes else None), int(pipeline["pieces"])
     encoder, Z = fit_preprocessor(preprocessing, X, data.levels, columns, target, pieces)

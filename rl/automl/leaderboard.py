@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,10 +15,6 @@ from fsconstraints.core.arrays import Floats
 from fsconstraints.evaluation import metrics
 from fsconstraints.explain.wording import amount, counted, plain
 from fsconstraints.rl.automl.combining import row_losses
-from fsconstraints.rl.automl.trials import Columns
-
-if TYPE_CHECKING:
-    from fsconstraints.rl.automl.training import Trainer
 
 _SHOWN = 12
 
@@ -28,6 +24,8 @@ Scores = dict[str, float | None]
 
 @dataclass(frozen=True)
 class LeaderboardRow:
+    """One pipeline that was tried, with its validation scores."""
+
     pipeline: str
     settings: dict[str, float]
     status: str
@@ -39,14 +37,39 @@ class LeaderboardRow:
 
 @dataclass(frozen=True, repr=False)
 class Leaderboard(Answer):
-    """Validation scores flatter, as the same rows chose the columns, pipelines and weights."""
+    """What an AutoML search tried and kept. Printing it shows the best pipelines.
+
+    Validation scores flatter, as the same rows chose the columns, pipelines and weights.
+
+    Attributes
+    ----------
+    features : list of str
+        The columns that the model reads.
+    rules : list of str
+        The rules that they obey.
+    budgets : list of dict
+        The "name", the amount "used" and the "limit" of each budget.
+    validation, held_out : dict
+        The ensemble's scores by measure, on the validation rows and on any held-out rows.
+    entries : list
+        The pipelines tried on the final columns, in order.
+    sets_raced, evaluations : int
+        How many valid sets were compared, and how many pipelines were tried in all.
+    started_from : list of str
+        The stored runs that gave the warm start.
+    stop : {"time_limit", "evaluations", "exhausted", "interrupted"}
+        Why the search ended.
+    seconds : float
+        How long it took.
+    notices : list of str
+        Columns left out, failed pipelines and the like.
+    """
 
     features: list[str]
     rules: list[str]
     budgets: list[dict[str, Any]]
     validation: Scores
     entries: list[LeaderboardRow]
-    """The pipelines tried on the final columns, in order."""
     sets_raced: int
     evaluations: int
     started_from: list[str]
@@ -57,15 +80,38 @@ class Leaderboard(Answer):
 
     @classmethod
     def from_dict(cls, content: dict[str, Any]) -> Leaderboard:
-        return replace(
-            cls(**content), entries=[LeaderboardRow(**entry) for entry in content["entries"]]
-        )
+        """Rebuild a leaderboard.
+
+        Parameters
+        ----------
+        content : dict
+            What `to_dict` returned.
+
+        Returns
+        -------
+        Leaderboard
+        """
+        rows = [LeaderboardRow(**entry) for entry in content["entries"]]
+        return cls(**content | {"entries": rows})
 
     def to_dict(self) -> dict[str, Any]:
+        """Convert the leaderboard to JSON values.
+
+        Returns
+        -------
+        dict
+            An item for each attribute.
+        """
         return asdict(self)
 
     def to_frame(self) -> pd.DataFrame:
-        """A row for each pipeline, best first. The index is the order in which they were tried."""
+        """List every pipeline with its scores and settings.
+
+        Returns
+        -------
+        DataFrame
+            A row for each pipeline, best first. The index is the order in which they were tried.
+        """
         rows = [{"pipeline": e.pipeline, **e.scores, **asdict(e)} for e in self.entries]
         return pd.DataFrame(rows).drop(columns="scores").iloc[self._ranking()]
 
@@ -100,66 +146,13 @@ class Leaderboard(Answer):
 
 
 def scores_of(truth: Floats, predicted: Floats, unit: float) -> Scores:
+    """The scores of these predictions. A quantity's error is multiplied by `unit`."""
     loss = float(row_losses(truth, predicted).mean())
     if predicted.shape[1] == 1:
         fit = metrics.R2.score(truth, predicted[:, 0], None)
         return {"RMSE": plain(math.sqrt(loss) * unit), metrics.R2.name: plain(fit)}
     shown = [metrics.AUC, metrics.ACCURACY] if predicted.shape[1] == 2 else [metrics.ACCURACY]
     return {"log loss": loss} | {m.name: plain(m.score(truth, predicted, None)) for m in shown}
-
-
-def leaderboard(training: Trainer, columns: Columns, interrupted: bool) -> Leaderboard:
-    task, race, budget = training.task, training.race, training.budget
-    assert training.ensemble is not None
-    weights = dict(zip(training.chosen, training.ensemble.blend.shares.tolist(), strict=True))
-    searched = training.search.trials if training.search else []
-    entries = [
-        LeaderboardRow(
-            str(trial.pipeline),
-            dict(trial.pipeline.settings),
-            trial.status,
-            {} if (p := trial.predictions) is None else scores_of(training.truth, p, task.unit),
-            weights.get(trial, 0.0),
-            trial.seconds,
-        )
-        for trial in dict.fromkeys([*searched, *training.chosen])
-    ]
-    evaluations = len(searched) + sum(trial.columns != race.winner for trial in race.trials)
-    stop = "evaluations" if evaluations >= (budget.evaluations or math.inf) else "time_limit"
-    if training.search and not training.search.agent.table.paths:
-        stop = "exhausted"
-    return Leaderboard(
-        list(task.set_of(columns)),
-        task.rules,
-        [
-            {"name": b.name, "used": float(b.used), "limit": float(b.limit)}
-            for b in task.budgets(columns)
-        ],
-        scores_of(training.truth, training.predictions, task.unit),
-        entries,
-        len({trial.columns for trial in race.trials}),
-        evaluations,
-        training.start.neighbours,
-        "interrupted" if interrupted else stop,
-        budget.clock.elapsed,
-        [*task.notices, *_notices(training, interrupted)],
-    )
-
-
-def _notices(training: Trainer, interrupted: bool) -> Iterator[str]:
-    trials = training.search.trials if training.search else []
-    if interrupted:
-        yield "The search was interrupted, so the model is the best so far."
-    if failed := [trial for trial in trials if trial.status == "failed"]:
-        yield (
-            f"{len(failed)} of {counted(len(trials), 'pipeline')} failed. The first was "
-            f"{failed[0].pipeline}: {failed[0].failure.rstrip('.')}."
-        )
-    if training.chosen[0] is training.fallback:
-        advice = "" if interrupted or failed else " Allow more time."
-        yield f"No pipeline was finished, so the model is a quick linear one.{advice}"
-    if len(training.data.y) < (rows := len(training.task.dataset.train)):
-        yield f"The search used {len(training.data.y):,} of the {rows:,} rows."
 
 
 def _cells(scores: Scores) -> list[str]:

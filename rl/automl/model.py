@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,17 +13,17 @@ from fsconstraints.core.errors import Error
 from fsconstraints.data.schema import ColumnSchema, conform
 from fsconstraints.io.tables.cells import Spelling
 from fsconstraints.rl.automl.ensemble import Ensemble
+from fsconstraints.rl.automl.leaderboard import Leaderboard
 from fsconstraints.rl.automl.preprocessing import cleaned
-
-if TYPE_CHECKING:
-    from fsconstraints.rl.automl.leaderboard import Leaderboard
-    from fsconstraints.rl.automl.store import Run
+from fsconstraints.rl.automl.store import Run
 
 _CHUNK_CELLS = 2_000_000
 
 
 @dataclass(frozen=True, eq=False)
 class AutoModel:
+    """All that a fitted AutoML estimator needs to predict, and all that a saved one holds."""
+
     columns: tuple[str, ...]
     """All those of the table at fit, in order."""
     named: bool
@@ -55,9 +55,11 @@ class AutoModel:
         return scores * self.unit
 
     def finished_run(self) -> Run:
-        if self.run is None or not self.run.suggestions:
+        """What the search learnt, or an error if it tried nothing."""
+        if self.run is None or not self.run.best:
             raise Error("No pipeline was tried, so there is no run to save. Allow more time.")
         return self.run
 
     def decided(self, scores: Floats) -> Any:
+        """Each row's likeliest class, or its quantity, from its `scores`."""
         return scores[:, 0] if self.classes is None else self.classes[scores.argmax(axis=1)]

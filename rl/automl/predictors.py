@@ -93,7 +93,7 @@ class Network:
 
 @dataclass(frozen=True, eq=False)
 class Kernel:
-    """A weighted sum of the likeness to some training rows."""
+    """A weighted sum of a kernel's values at some training rows."""
 
     stretch: Floats
     centres: Array
@@ -126,6 +126,7 @@ Predictor = Trees | Network | Kernel | Neighbours
 
 
 def squared_distances(rows: Array, others: Array) -> Array:
+    """The squared distance of each of `rows` from each of `others`."""
     squares: Array = rows @ (-2 * others.T)
     squares += (rows**2).sum(axis=1)[:, None]
     squares += (others**2).sum(axis=1)

@@ -8,7 +8,13 @@ import numpy as np
 from scipy.special import ndtri
 
 from fsconstraints.core.arrays import Floats, Ints
-from fsconstraints.data.encoding import Standard, level_means, one_hot, quantile_ranks
+from fsconstraints.data.encoding import (
+    Standard,
+    level_means,
+    one_hot,
+    quantile_ranks,
+    standard_outputs,
+)
 from fsconstraints.data.target import Target
 
 _KNOTS = 64
@@ -17,6 +23,8 @@ _ROWS_A_LEVEL = 100
 """With fewer, a row's own target would show through its level's mean."""
 _FARTHEST = 8
 """In standard deviations."""
+_CLEAR = 5
+"""A correlation of this many standard errors is no chance."""
 _CURVE_ROWS, _MEDIAN_ROWS = 20_000, 500
 _LARGEST = 1e200
 
@@ -79,7 +87,7 @@ def fit_preprocessor(
     """
     numbers, categories = columns[levels[columns] == 0], columns[levels[columns] > 0]
     block, plain = X.T[numbers], kind == "plain"
-    centres, spreads = (_middles if plain else _moments)(block)
+    centres, spreads = _middles(block) if plain else _moments(block, target)
     coded = [_category(X[:, j], levels[j], target, plain) for j in categories]
     lookups, gappy = tuple(pair[0] for pair in coded), np.flatnonzero(np.isnan(block).any(axis=1))
     encoder = Preprocessor(numbers, centres, spreads, categories, lookups, plain, gappy, gappy[:0])
@@ -112,13 +120,22 @@ def _codes(values: Floats, gap: int) -> Ints:
     return np.where(np.isnan(values), gap, values).astype(np.int64)
 
 
-def _moments(block: Floats) -> tuple[Floats, Floats]:
-    """Means and spreads. A rare flag is not blown up, as it would be by its own spread."""
+def _moments(block: Floats, target: Target) -> tuple[Floats, Floats]:
+    """Means and spreads. A column of two values is scaled by half their distance instead.
+
+    Its own spread would blow a rare flag up. It gets that only if it clearly bears on the target,
+    as a penalty would otherwise shrink its effect away.
+    """
     standard = Standard.fit(block)
     means, spreads = (standard.units[:, 0] * x[:, 0] for x in (standard.means, standard.spreads))
     low, high = np.fmin.reduce(block, axis=1), np.fmax.reduce(block, axis=1)
     between = ((low[:, None] < block) & (block < high[:, None])).any(axis=1)
-    return means, np.where((low < high) & ~between, (high - low) / 2, spreads)
+    flags, n = np.flatnonzero((low < high) & ~between), block.shape[1]
+    products = Standard.fit(block[flags]).scores(block[flags]) @ standard_outputs(target).T
+    clear = (np.abs(products) > _CLEAR * n**0.5).any(axis=1)
+    ranges = (high - low)[flags]
+    spreads[flags] = np.where(clear, np.maximum(spreads[flags], ranges / _FARTHEST), ranges / 2)
+    return means, spreads
 
 
 def _middles(block: Floats) -> tuple[Floats, Floats]:
@@ -133,8 +150,8 @@ def _middles(block: Floats) -> tuple[Floats, Floats]:
     distances = np.abs(sample - centres[:, None])
     spreads = median(np.where(distances > 0, distances, np.nan))
     flat = np.isnan(spreads)  # The sample may have missed all that varies.
-    centres[flat], spreads[flat] = _moments(block[flat])
-    return centres, np.where(np.isinf(spreads), 1, spreads)
+    spreads[flat] = np.fmax.reduce(np.abs(block[flat] - centres[flat, None]), axis=1)
+    return centres, np.where(spreads > 0, spreads, 1)
 
 
 def _with_curves(encoder: Preprocessor, block: Floats, pieces: int) -> Preprocessor:

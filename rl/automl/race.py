@@ -15,7 +15,7 @@ import pandas as pd
 from fsconstraints.core.arrays import Floats
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.quality import fit_quality
-from fsconstraints.rl.automl.agent import Suggestion
+from fsconstraints.rl.automl.agent import Preset
 from fsconstraints.rl.automl.combining import row_losses
 from fsconstraints.rl.automl.fitting import Data, usefulness
 from fsconstraints.rl.automl.space import PipelineSpace
@@ -24,7 +24,7 @@ from fsconstraints.rl.automl.trials import Columns, Evaluate, PipelineTrial
 from fsconstraints.rl.automl.workers import Pool
 from fsconstraints.runtime.clock import Clock, progress
 
-_JUDGES: tuple[Suggestion, ...] = (
+_SCORERS: tuple[Preset, ...] = (
     (("plain", "all", "lightgbm"), {"rate": 0.2, "leaf_rows": 5}),
     (("standard", "all", "ridge"), {"penalty": 10}),
     (("plain", "all", "extra_trees"), {}),
@@ -32,13 +32,13 @@ _JUDGES: tuple[Suggestion, ...] = (
 _SAMPLE_ROWS, _GAIN_WORK = 10_000, 4_000_000
 _MOST_WEIGHED = 1000
 _FRUITLESS = 20
-_SLOW_JUDGE = 1.06
+_HANDICAP = 1.06
 """A forest must be this much better than the others to be worth its time."""
 
 
 @dataclass(frozen=True)
 class Weigh:
-    """A quality of each of these columns when only they are there. All others get 0."""
+    """A worker's job: score these columns by a quality, as if there were no others."""
 
     quality: str
     columns: Columns
@@ -59,7 +59,7 @@ class Weigh:
 
 
 class SetRace:
-    """`winner` is valid at every moment, so the race may be cut short anywhere."""
+    """Compares valid sets. `winner` is always valid, so the race may be cut short anywhere."""
 
     def __init__(self, task: Task, data: Data, first: Columns) -> None:
         self.winner = first
@@ -80,7 +80,7 @@ class SetRace:
             return
         prior = np.mean(qualities, axis=0)
         sets = self._sets([0.7 * qualities[0] + 0.3 * prior, prior**0.4, *qualities[::-1]])
-        self._choose_judge(next(sets, self.winner))
+        self._choose_scorer(next(sets, self.winner))
         for columns in sets:
             self._enter([columns])
         fruitless = 0
@@ -110,7 +110,7 @@ class SetRace:
                 yield columns
 
     def _widened(self, prior: Floats) -> Columns:
-        """The leader less a member or so, and some outsiders: there stand-ins show their worth."""
+        """The leader, perhaps less one column, and some others that might replace its columns."""
         rng, inside = self._rng, np.array(self.winner)
         outside = np.setdiff1d(self._all, inside)
         luck = (np.sqrt(prior[outside]) + 0.01) / rng.exponential(size=len(outside))
@@ -118,12 +118,12 @@ class SetRace:
         staying = rng.permutation(inside)[int(rng.integers(2) and len(inside) > 1) :]
         return tuple(np.union1d(staying, joining).tolist())
 
-    def _choose_judge(self, columns: Columns) -> None:
+    def _choose_scorer(self, columns: Columns) -> None:
         """One cheap pipeline scores all sets: whichever does best on the first."""
         self.winner, space = columns, PipelineSpace(bool(self._data.n_classes), len(columns))
-        judges = [Evaluate(space.pipeline(*judge), columns, self._seconds) for judge in _JUDGES]
-        trials = self._tried(judges[: math.ceil(self._most / 3)])
-        losses = {t: t.loss * _SLOW_JUDGE ** (t.pipeline.model == "extra_trees") for t in trials}
+        scorers = [Evaluate(space.pipeline(*each), columns, self._seconds) for each in _SCORERS]
+        trials = self._tried(scorers[: math.ceil(self._most / 3)])
+        losses = {t: t.loss * _HANDICAP ** (t.pipeline.model == "extra_trees") for t in trials}
         self._leader = min(losses, key=losses.__getitem__, default=None)
 
     def _enter(self, sets: Sequence[Columns]) -> bool:
@@ -147,13 +147,13 @@ class SetRace:
         return self._leader is not leader
 
     def _allowance(self, columns: Columns, leader: PipelineTrial) -> float:
-        """The loss that the set's preferences make up for. All of a guess's loss is worth 1."""
+        """The loss that a set's preferences make up for. A weight of 1 is a constant's loss."""
         data = self._data
         guess = -np.exp(data.log_prior) @ data.log_prior if data.n_classes else data.y.var()
         return float(guess) * (self._task.bonus(columns) - self._task.bonus(leader.columns))
 
     def _tried(self, entries: Sequence[Evaluate]) -> list[PipelineTrial]:
-        """Those that were scored on every fold."""
+        """Evaluate these entries, and return the trials that were scored on every fold."""
         results = self._pool.gather(entries, self._clock, 4 * self._seconds + 2)
         trials = [entry.outcome(result) for entry, result in zip(entries, results, strict=True)]
         self.trials += trials

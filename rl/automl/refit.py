@@ -10,7 +10,7 @@ import numpy as np
 from fsconstraints.rl.automl.ensemble import Ensemble
 from fsconstraints.rl.automl.fitting import Data, Fitted
 from fsconstraints.rl.automl.task import Task
-from fsconstraints.rl.automl.trials import Member, PipelineTrial, Refit
+from fsconstraints.rl.automl.trials import PipelineTrial, Refit
 from fsconstraints.rl.automl.workers import Pool
 from fsconstraints.runtime.clock import Clock
 
@@ -25,20 +25,23 @@ def refitted(
     pool: Pool,
     clock: Clock,
 ) -> Ensemble:
-    """Members that there is no time for keep their fold models alone."""
+    """Add a refitted model to each member that there is time for."""
     rows = _affordable(ensemble, trials, task, data, pool.size, clock)
     larger = data
     if (most := max(rows.values(), default=0)) > len(data.y):
         drawn = np.random.default_rng(data.seed).permutation(task.dataset.train)
         larger = task.data(drawn[:most], [])
-    refits = [
-        Refit(trials[i].pipeline, trials[i].columns, trials[i].course, _head(larger, n, data))
-        for i, n in rows.items()
-    ]
-    members = list(ensemble.members)
+    refits, members = [], list(ensemble.members)
+    for i, n in rows.items():
+        head = replace(larger, X=larger.X[:n], y=larger.y[:n], rankings={})
+        sent = None if n == len(data.y) else head  # The workers already have the search's rows.
+        refits.append(Refit(trials[i].pipeline, trials[i].columns, trials[i].course, sent))
     for i, fitted in zip(rows, pool.gather(refits, clock), strict=True):
         if isinstance(fitted, Fitted):
-            members[i] = _joined(members[i], fitted, rows[i] / len(data.folds[0][0]))
+            n, growth = len(members[i].models), rows[i] / len(data.folds[0][0])
+            share = 0.6 if n > 1 else 1 - 0.4 / growth**2
+            shares = np.append(np.full(n, (1 - share) / n), share)
+            members[i] = replace(members[i], models=(*members[i].models, fitted), shares=shares)
     return replace(ensemble, members=tuple(members))
 
 
@@ -61,15 +64,3 @@ def _affordable(
             rows[i] = n
             spare -= n * a_row
     return rows
-
-
-def _head(larger: Data, n: int, own: Data) -> Data | None:
-    """None for the rows that the workers have already."""
-    return None if n == len(own.y) else replace(larger, X=larger.X[:n], y=larger.y[:n], rankings={})
-
-
-def _joined(member: Member, fitted: Fitted, growth: float) -> Member:
-    n = len(member.models)
-    share = 0.6 if n > 1 else 1 - 0.4 / growth**2
-    shares = np.append(np.full(n, (1 - share) / n), share)
-    return replace(member, models=(*member.models, fitted), shares=shares)

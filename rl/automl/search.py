@@ -27,6 +27,8 @@ _SHARE_A_TRIAL = 0.18
 
 
 class PipelineSearch:
+    """Evaluates the agent's proposals. `earlier` trials on these columns count as its own."""
+
     def __init__(
         self, data: Data, columns: Columns, agent: PipelineAgent, earlier: list[PipelineTrial]
     ) -> None:
@@ -43,7 +45,7 @@ class PipelineSearch:
         return sorted((t for t in self.trials if t.member is not None), key=lambda t: t.loss)
 
     def by_count(self, pool: Pool, evaluations: int) -> None:
-        """Nothing here depends on the clock or on the order in which results come."""
+        """Try this many pipelines. No result depends on the clock or on the order of others."""
         spent = 0
         while spent < evaluations:
             wanted = range(min(GENERATION, evaluations - spent))
@@ -59,7 +61,7 @@ class PipelineSearch:
             spent += len(entries)
 
     def by_time(self, pool: Pool, clock: Clock, evaluations: float, growth: float) -> None:
-        """Leaves time to refit on `growth` times the rows of a fold."""
+        """Search until only the time to refit on `growth` times the rows of a fold is left."""
         running: dict[Future[Any], Evaluate] = {}
         whole, spent = clock.remaining, 0
         most_reserved = whole * (0.45 if growth > 2 else 0.25)
@@ -94,7 +96,7 @@ class PipelineSearch:
         return Evaluate(pipeline, self.columns, seconds, self._bar(pipeline.model))
 
     def _bar(self, model: str) -> Floats | None:
-        """A pipeline races the best of its own model, as the ensemble needs variety."""
+        """The row losses to beat: the best of the same model, as the ensemble needs variety."""
         if not (library := self.library):
             return None
         rival = next((trial for trial in library if trial.pipeline.model == model), None)
@@ -108,11 +110,9 @@ class PipelineSearch:
         self.trials.append(trial)
         self.agent.observe(trial.pipeline, trial.loss)
         library = self.library
-        for worse in [t for t in library if t.pipeline.model == trial.pipeline.model][
-            _KEPT_A_MODEL:
-        ]:
+        alike = [other for other in library if other.pipeline.model == trial.pipeline.model]
+        for worse in alike[_KEPT_A_MODEL:]:
             self.trials[self.trials.index(worse)] = replace(worse, member=None)
         if library:
-            progress.info(
-                "Pipelines tried: %d. The best is %s", len(self.trials), library[0].pipeline
-            )
+            message = "Pipelines tried: %d. The best is %s"
+            progress.info(message, len(self.trials), library[0].pipeline)

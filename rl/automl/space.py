@@ -14,6 +14,8 @@ Steps = tuple[str, ...]
 
 
 class Hyperparameter(NamedTuple):
+    """A setting of one step, with the values that the search may try."""
+
     default: float
     values: tuple[float, ...]
     """In order, so that neighbours behave alike."""
@@ -89,6 +91,8 @@ _MOST_FOR_SPLINES = 300
 
 @dataclass(frozen=True, order=True)
 class Pipeline:
+    """Three steps, and a value for each of their hyperparameters."""
+
     steps: Steps
     settings: tuple[tuple[str, float], ...]
 
@@ -96,9 +100,9 @@ class Pipeline:
     def model(self) -> str:
         return self.steps[-1]
 
-    def __getitem__(self, knob: str) -> float:
-        """A knob that these steps lack is at 0."""
-        return dict(self.settings).get(knob, 0)
+    def __getitem__(self, name: str) -> float:
+        """The value of a hyperparameter, or 0 if these steps lack it."""
+        return dict(self.settings).get(name, 0)
 
     def __str__(self) -> str:
         return " > ".join(self.steps)
@@ -114,26 +118,28 @@ class PipelineSpace:
     """Whether the target is a quantity whose logarithm is worth trying."""
 
     def paths(self) -> list[Steps]:
+        """Every sequence of steps that suits the table."""
         return [steps for steps in itertools.product(*_STAGES) if self._suits(*steps)]
 
     def pipeline(self, steps: Steps, wanted: Mapping[str, float] | None = None) -> Pipeline:
-        """The defaults, or the nearest values to those wanted. Unknown knobs are passed over."""
+        """The defaults, or the nearest values to those wanted. Unknown names are ignored."""
         settings = {}
-        for name, knob in self.hyperparameters(steps).items():
-            distances = np.abs(np.array(knob.values) - (wanted or {}).get(name, knob.default))
-            settings[name] = knob.values[distances.argmin()]
+        for name, (default, values) in self.hyperparameters(steps).items():
+            distances = np.abs(np.array(values) - (wanted or {}).get(name, default))
+            settings[name] = values[distances.argmin()]
         return Pipeline(steps, tuple(settings.items()))
 
     def near(self, pipeline: Pipeline, rng: np.random.Generator) -> Pipeline:
-        """With about two knobs moved by a place or two."""
-        knobs, settings = self.hyperparameters(pipeline.steps), dict(pipeline.settings)
-        for name, (_, values) in knobs.items():
-            if rng.random() < 2 / (len(knobs) + 1):
+        """The pipeline with about two hyperparameters moved by a place or two."""
+        grid, settings = self.hyperparameters(pipeline.steps), dict(pipeline.settings)
+        for name, (_, values) in grid.items():
+            if rng.random() < 2 / (len(grid) + 1):
                 place = values.index(settings[name]) + rng.choice([-2, -1, -1, 1, 1, 2])
                 settings[name] = values[min(max(place, 0), len(values) - 1)]
         return self.pipeline(pipeline.steps, settings)
 
     def hyperparameters(self, steps: Steps) -> dict[str, Hyperparameter]:
+        """The hyperparameters of these steps, by name."""
         own = (stage[step].items() for stage, step in zip(_STAGES, steps, strict=True))
         return dict(itertools.chain(*own)) | (_LOG_TARGET if self.skewed_target else {})
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,7 @@ import numpy as np
 from fsconstraints.core.errors import Error
 from fsconstraints.io.files import File, as_path, writable, write_whole
 from fsconstraints.io.versioned import JsonFormat
-from fsconstraints.rl.automl.agent import PipelineAgent, Suggestion
+from fsconstraints.rl.automl.agent import PipelineAgent, Preset
 from fsconstraints.rl.automl.space import Steps
 
 PACKAGED = Path(__file__).with_name("runs")
@@ -36,57 +36,54 @@ _NEAREST = 8
 
 @dataclass(frozen=True)
 class Run:
+    """What one search learnt, for later searches to start from."""
+
     meta: dict[str, float]
     values: dict[Steps, float]
-    suggestions: list[tuple[Suggestion, float]]
-    """The best settings on each branch, with their rewards."""
+    """The Q-values of the states that it visited."""
+    best: dict[Steps, dict[str, float]]
+    """The best settings on each branch, and under "reward" what they earned."""
 
     @classmethod
     def of(cls, meta: dict[str, float], agent: PipelineAgent) -> Run:
-        suggestions: dict[Steps, tuple[Suggestion, float]] = {}
+        """What this agent has learnt on a table with these meta-features."""
+        best: dict[Steps, dict[str, float]] = {}
         for pipeline, reward in sorted(agent.rewards().items(), key=lambda pair: -pair[1]):
-            suggestions.setdefault(
-                pipeline.steps, ((pipeline.steps, dict(pipeline.settings)), reward)
-            )
-        tried = {steps[:n] for steps in suggestions for n in range(1, len(steps) + 1)}
-        values = {state: agent.table.values[state] for state in sorted(tried)}
-        return cls(meta, values, list(suggestions.values()))
+            best.setdefault(pipeline.steps, {"reward": round(reward, 4), **dict(pipeline.settings)})
+        tried = {steps[:n] for steps in best for n in range(1, len(steps) + 1)}
+        return cls(meta, {state: agent.table.values[state] for state in sorted(tried)}, best)
 
     def to_dict(self) -> dict[str, Any]:
+        """The run as JSON values."""
         return {
             "meta": {name: round(value, 4) for name, value in self.meta.items()},
             "q": {_JOIN.join(steps): round(value, 4) for steps, value in self.values.items()},
-            "best": {
-                _JOIN.join(steps): {"reward": round(reward, 4), **settings}
-                for (steps, settings), reward in self.suggestions
-            },
+            "best": {_JOIN.join(steps): settings for steps, settings in self.best.items()},
         }
 
     @classmethod
     def from_dict(cls, content: Mapping[str, Any]) -> Run:
+        """The inverse of `to_dict`."""
         values = {tuple(key.split(_JOIN)): value for key, value in _numbers(content["q"]).items()}
-        best = {
-            tuple(key.split(_JOIN)): _numbers(suggestion)
-            for key, suggestion in content["best"].items()
-        }
-        suggestions: list[tuple[Suggestion, float]] = [
-            (suggestion, suggestion[1]["reward"]) for suggestion in best.items()
-        ]
-        return cls(_numbers(content["meta"]), values, suggestions)
+        best = {tuple(key.split(_JOIN)): _numbers(each) for key, each in content["best"].items()}
+        if not all("reward" in each for each in best.values()):
+            raise KeyError("reward")
+        return cls(_numbers(content["meta"]), values, best)
 
     def save(self, file: File) -> None:
+        """Write the run to a JSON file."""
         check_target(file)
         content = _FORMAT.head | self.to_dict()
         write_whole(file, (json.dumps(content, indent=1) + "\n").encode())
 
 
 @dataclass(frozen=True)
-class Start:
-    """With no fields given, a cold start."""
+class WarmStart:
+    """The nearest runs, and the Q-values and presets that they give. Empty for a cold start."""
 
     neighbours: list[str] = field(default_factory=list)
     values: dict[Steps, float] = field(default_factory=dict)
-    suggestions: list[Suggestion] = field(default_factory=list)
+    presets: list[Preset] = field(default_factory=list)
 
 
 def read_store(store: File | None) -> dict[str, Run]:
@@ -102,17 +99,17 @@ def read_store(store: File | None) -> dict[str, Run]:
 
 
 def check_target(file: File) -> None:
-    """A slip must not replace some other file."""
+    """Refuse a path that cannot be written, or that holds anything but a saved run."""
     _FORMAT.check_target(file)
     if (target := writable(file)).exists():
         _read(target)
 
 
-def warm_start(runs: Mapping[str, Run], meta: Mapping[str, float]) -> Start:
+def warm_start(runs: Mapping[str, Run], meta: Mapping[str, float]) -> WarmStart:
     """The nearest run's Q-table, steadied by the next few, which count less with distance."""
     names = [name for name in meta if all(name in run.meta for run in runs.values())]
     if not runs or not names:
-        return Start()
+        return WarmStart()
     stored = np.array([[run.meta[name] for name in names] for run in runs.values()])
     gaps = np.abs(stored - [meta[name] for name in names]) / (stored.std(axis=0) + 0.01)
     distances = np.minimum(gaps, 3).mean(axis=1)
@@ -120,22 +117,14 @@ def warm_start(runs: Mapping[str, Run], meta: Mapping[str, float]) -> Start:
     neighbours = [list(runs)[i] for i in order]
     near = [runs[name] for name in neighbours]
     weights = (distances[order] + 0.02) ** -3
-    weights /= weights.sum()
     states = sorted({state for run in near for state in run.values})
-    values = (weights @ np.array([_filled(run.values, states) for run in near])).tolist()
-    promises = [
-        (weight * min(abs(reward), 1) ** 8, suggestion)
-        for run, weight in zip(near, weights, strict=True)
-        for suggestion, reward in run.suggestions
-    ]
-    suggestions = [suggestion for _, suggestion in sorted(promises, key=lambda pair: -pair[0])]
-    return Start(neighbours, dict(zip(states, values, strict=True)), suggestions)
-
-
-def _filled(values: Mapping[Steps, float], states: Sequence[Steps]) -> list[float]:
-    """Where a run has not been, it counts as middling."""
-    middling = float(np.median(list(values.values()) or [0]))
-    return [values.get(state, middling) for state in states]
+    values, ranked = np.zeros(len(states)), list[tuple[float, Preset]]()
+    for run, weight in zip(near, weights / weights.sum(), strict=True):
+        unvisited = np.median(list(run.values.values()) or [0])
+        values += weight * np.array([run.values.get(state, unvisited) for state in states])
+        ranked += [(weight * min(abs(x[1]["reward"]), 1) ** 8, x) for x in run.best.items()]
+    presets = [preset for _, preset in sorted(ranked, key=lambda pair: -pair[0])]
+    return WarmStart(neighbours, dict(zip(states, values.tolist(), strict=True)), presets)
 
 
 def _numbers(content: Mapping[str, Any]) -> dict[str, float]:

@@ -14,7 +14,6 @@ from fsconstraints import dsl
 from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.core.errors import OutOfTime
 from fsconstraints.core.featureset import FeatureSet
-from fsconstraints.core.result import BudgetUse
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.encoding import unit_of
 from fsconstraints.data.schema import ColumnSchema, fit_schema
@@ -23,7 +22,7 @@ from fsconstraints.data.table import as_frame
 from fsconstraints.dsl import evaluate
 from fsconstraints.evaluation.folds import full_folds
 from fsconstraints.evaluation.spec import ModelScore
-from fsconstraints.explain.shortage import no_valid_set
+from fsconstraints.explain.diagnosis import no_valid_set
 from fsconstraints.problem.prepared import prepare
 from fsconstraints.quality.base import Quality
 from fsconstraints.rl.automl.fitting import Data
@@ -45,7 +44,7 @@ _SECONDS_UNTIMED = 100
 
 
 class Task:
-    """Columns are positions among the features that no rule excludes outright."""
+    """A table and its rules. Columns are positions among the features that the rules allow."""
 
     def __init__(self, X: Any, y: Any, rules: dsl.Rules, attributes: Any, **options: Any) -> None:
         # With a black box for a quality, nothing is fitted here.
@@ -80,6 +79,7 @@ class Task:
         return self.data(rows, [(rows.searchsorted(a), rows.searchsorted(b)) for a, b in folds])
 
     def data(self, rows: Ints, folds: list[Split]) -> Data:
+        """These rows as the workers' matrix, with folds that count positions among them."""
         table = self.dataset.table.take(rows).pick(self.features.tolist())
         X = np.ascontiguousarray(cleaned(table.block(np.arange(len(self.features)))).T)
         n_classes = 0 if self.classes is None else len(self.classes)
@@ -91,24 +91,30 @@ class Task:
 
     @property
     def rules(self) -> list[str]:
+        """The text of each rule."""
         return list(dict.fromkeys(rule.source.text for rule in self._bound.rules))
 
     def held_out(self) -> tuple[pd.DataFrame, Floats]:
+        """The held-out rows as the user gave them, and their targets."""
         rows = self.dataset.test
         return as_frame(self.dataset.original(self.dataset.columns, rows)), self.y[rows]
 
     def set_of(self, columns: Iterable[int]) -> FeatureSet:
+        """The features at these positions."""
         return self.catalog.numbered(self.features[list(columns)])
 
     def obeys(self, columns: Columns) -> bool:
-        """By the plain evaluator, which shares no code with the solvers."""
+        """Check the columns with the plain evaluator, which shares no code with the solvers."""
         return bool(columns) and not evaluate.broken(self._question.rules, self.set_of(columns))
 
     def bonus(self, columns: Columns) -> float:
+        """The total weight of the preferences that these columns meet."""
         return float(evaluate.bonus(self._question.preferences, self.set_of(columns)))
 
-    def budgets(self, columns: Columns) -> list[BudgetUse]:
-        return evaluate.budgets(self._question.rules, self.set_of(columns))
+    def budgets(self, columns: Columns) -> list[dict[str, Any]]:
+        """What these columns use of each budget, as JSON values."""
+        uses = evaluate.budgets(self._question.rules, self.set_of(columns))
+        return [{"name": b.name, "used": float(b.used), "limit": float(b.limit)} for b in uses]
 
     @functools.cached_property
     def is_free(self) -> bool:
@@ -128,13 +134,12 @@ class Task:
         """Takes the columns from the weightiest down, each if a valid set is still in reach."""
         wishes = (self.features[np.argsort(-weights, kind="stable")] + 1).tolist()
         with suppress(OutOfTime):
-            return self._columns(
-                self._engine.keep(wishes, clock, (), self._engine.n_hard + 5) or ()
-            )
+            kept = self._engine.keep(wishes, clock, (), self._engine.n_hard + 5)
+            return self._columns(kept or ())
         return None
 
     def best_set(self, weights: Floats, among: Columns, clock: Clock) -> Columns | None:
-        """The valid set of most weight. By CP-SAT, as the kernel may first have to be compiled."""
+        """The valid set of most weight. CP-SAT finds it, as the kernel may need compiling."""
         scores, found = np.zeros(len(self.catalog)), list[tuple[int, ...]]()
         scores[self.features] = np.round(weights / (weights.sum() or 1), 7)
         model = self._question.model.copy()

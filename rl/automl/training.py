@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import os
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
 
@@ -13,17 +14,18 @@ import numpy as np
 
 from fsconstraints.core.arrays import Floats
 from fsconstraints.core.errors import Error, whole
+from fsconstraints.explain.wording import counted
 from fsconstraints.rl.automl.agent import DEFAULTS, PipelineAgent
 from fsconstraints.rl.automl.ensemble import Ensemble, select
 from fsconstraints.rl.automl.fitting import Data
-from fsconstraints.rl.automl.leaderboard import leaderboard
+from fsconstraints.rl.automl.leaderboard import Leaderboard, LeaderboardRow, scores_of
 from fsconstraints.rl.automl.meta import Describe
 from fsconstraints.rl.automl.model import AutoModel
 from fsconstraints.rl.automl.race import SetRace
 from fsconstraints.rl.automl.refit import refitted
 from fsconstraints.rl.automl.search import PipelineSearch
 from fsconstraints.rl.automl.space import PipelineSpace
-from fsconstraints.rl.automl.store import Run, Start, warm_start
+from fsconstraints.rl.automl.store import Run, WarmStart, warm_start
 from fsconstraints.rl.automl.task import Task
 from fsconstraints.rl.automl.trials import Columns, Evaluate, PipelineTrial
 from fsconstraints.rl.automl.workers import Pool
@@ -38,12 +40,15 @@ _FALLBACK_CELLS, _FALLBACK_COLUMNS = 100_000, 200
 
 @dataclass(frozen=True)
 class SearchBudget:
+    """The time and the number of evaluations that a search may use. None is no limit."""
+
     clock: Clock
     seconds: float | None
     evaluations: int | None
 
     @classmethod
     def starting_now(cls, time_limit: object, evaluations: object) -> SearchBudget:
+        """Check the user's limits, and start the clock."""
         count = None if evaluations is None else whole("evaluations", evaluations)
         auto = isinstance(time_limit, str) and time_limit == "auto"
         seconds = (None if count else _SECONDS) if auto else time_limit
@@ -56,7 +61,7 @@ class SearchBudget:
 
 
 class Trainer:
-    """Each stage leaves a usable model behind, for the time limit or Ctrl-C to end on."""
+    """Runs the stages of a search. The time limit or Ctrl-C may end any of them."""
 
     def __init__(
         self,
@@ -68,13 +73,21 @@ class Trainer:
         self.task, self.budget, self._runs, self._agent = task, budget, runs, agent
         self.data = task.sample(budget.seconds)
         self.race = SetRace(task, self.data, task.first_set(self.data, budget.clock))
-        self.search: PipelineSearch | None = None
-        self.start, self._meta = Start(), dict[str, float]()
+        self.start, self._meta = WarmStart(), dict[str, float]()
         self.chosen: list[PipelineTrial] = []
-        self.ensemble: Ensemble | None = None
+
+    @functools.cached_property
+    def search(self) -> PipelineSearch:
+        """The search on the winning columns. It is first read once the race is over."""
+        data, columns, start = self.data, self.race.winner, self.start
+        space = PipelineSpace(bool(data.n_classes), len(columns), _is_skewed(data))
+        agent = self._agent(space, data.seed, start.values, start.presets)
+        raced = [trial for trial in self.race.trials if trial.columns == columns]
+        return PipelineSearch(data, columns, agent, raced)
 
     def run(self) -> AutoModel:
-        clock, interrupted = self.budget.clock, False
+        """Go through all stages, and return the best model that they leave."""
+        clock, interrupted, ensemble = self.budget.clock, False, None
         with closing(Pool(self.data, self._processes(), clock)) as pool:
             self.fallback, self._fallback_truth = _fallback(self.data, self.race.winner)
             try:
@@ -82,16 +95,18 @@ class Trainer:
                 if not self.task.is_free:
                     self._race(pool)
                 self._search(pool)
-                self._blend(clock.share(0.5, at_most=(self.budget.seconds or math.inf) / 25))
-                self._refit(pool)
+                longest = (self.budget.seconds or math.inf) / 25
+                ensemble = self._blend(clock.share(0.5, at_most=longest))
+                if self.search.library:
+                    progress.info("Fitting the ensemble's members on all rows")
+                    given = self.chosen, self.task, self.data, pool, self._working()
+                    ensemble = refitted(ensemble, *given)
             except KeyboardInterrupt:
                 interrupted = True
-        if self.ensemble is None:
-            self._blend(clock.share(at_most=1))
-        return self._model(interrupted)
+        return self._model(ensemble or self._blend(clock.share(at_most=1)), interrupted)
 
     def _processes(self) -> int:
-        """None, if there is neither a time limit to keep nor work to share.
+        """How many workers to start: none, without a time limit to keep or work to share.
 
         Fits in this process borrow its BLAS settings, so only the main thread may run them.
         """
@@ -108,7 +123,7 @@ class Trainer:
 
     def _race(self, pool: Pool) -> None:
         clock, budget = self._working(), self.budget
-        pool.gather([Describe(self.race.winner[:1])], clock)  # Its share starts with a worker.
+        pool.gather([Describe(self.race.winner[:1])], clock)  # Wait for a worker to start.
         most = min(_MOST_SETS, math.ceil((budget.evaluations or 3 * _MOST_SETS) / 3))
         self.race.run(pool, clock.share(_RACE_SHARE), most, pool.size if budget.seconds else 1)
 
@@ -117,9 +132,6 @@ class Trainer:
         (meta,) = pool.gather([Describe(columns)], clock, clock.remaining / 5 + 1)
         if isinstance(meta, dict):
             self._meta, self.start = meta, warm_start(self._runs, meta)
-        space = PipelineSpace(bool(self.data.n_classes), len(columns), _is_skewed(self.data))
-        agent = self._agent(space, self.data.seed, self.start.values, self.start.suggestions)
-        self.search = PipelineSearch(self.data, columns, agent, self._raced())
         left = (budget.evaluations or math.inf) - len(self.race.trials)
         if budget.seconds is None:
             self.search.by_count(pool, int(left))
@@ -128,41 +140,29 @@ class Trainer:
             self.search.by_time(pool, clock.share(0.98), left, growth)
 
     def _working(self) -> Clock:
-        """Leaves a moment to stop the workers and put the model together."""
+        """The time left, less a moment to stop the workers and put the model together."""
         clock, closing_up = self.budget.clock, 0.05 + 2e-5 * len(self.race.winner)
         return clock.share(at_most=max(clock.remaining - closing_up, 0))
 
-    def _raced(self) -> list[PipelineTrial]:
-        return [trial for trial in self.race.trials if trial.columns == self.race.winner]
-
-    def _blend(self, clock: Clock) -> None:
+    def _blend(self, clock: Clock) -> Ensemble:
         progress.info("Building the ensemble")
-        library = self.search.library if self.search else [t for t in self._raced() if t.member]
-        self.truth = self.data.truth if library else self._fallback_truth
-        library = library or [self.fallback]
+        self._truth = self.data.truth if self.search.library else self._fallback_truth
+        library = self.search.library or [self.fallback]
         predictions = [trial.predictions for trial in library if trial.predictions is not None]
         kinds = [trial.pipeline.model for trial in library]
-        members, blend, self.predictions = select(predictions, kinds, self.truth, clock)
+        members, blend, self._predictions = select(predictions, kinds, self._truth, clock)
         self.chosen = [library[i] for i in members]
-        self.ensemble = Ensemble(tuple(t.member for t in self.chosen if t.member), blend)
+        return Ensemble(tuple(t.member for t in self.chosen if t.member), blend)
 
-    def _refit(self, pool: Pool) -> None:
-        if self.ensemble is not None and self.chosen[0] is not self.fallback:
-            progress.info("Fitting the ensemble's members on all rows")
-            given = self.chosen, self.task, self.data, pool, self._working()
-            self.ensemble = refitted(self.ensemble, *given)
-
-    def _model(self, interrupted: bool) -> AutoModel:
-        assert self.ensemble is not None
+    def _model(self, ensemble: Ensemble, interrupted: bool) -> AutoModel:
         task, offered = self.task, self.chosen[0].columns
-        models = (model for member in self.ensemble.members for model in member.models)
+        models = (model for member in ensemble.members for model in member.models)
         read = tuple(sorted({j for model in models for j in model.encoder.columns.tolist()}))
         kept = task.obeys(read) and task.bonus(read) >= task.bonus(offered)
         columns = read if kept else offered
         if not (task.obeys(columns) and set(read) <= set(columns)):
             raise RuntimeError(f"The model's columns {task.set_of(read)} break the rules.")
         inputs = dict(zip(columns, task.inputs(columns), strict=True))
-        run = Run.of(self._meta, self.search.agent) if self.search and self._meta else None
         return AutoModel(
             task.columns,
             task.named,
@@ -170,10 +170,57 @@ class Trainer:
             task.dataset.target_name,
             task.classes,
             task.unit,
-            self.ensemble,
-            leaderboard(self, columns, interrupted),
-            run,
+            ensemble,
+            self._leaderboard(ensemble, columns, interrupted),
+            Run.of(self._meta, self.search.agent) if self._meta else None,
         )
+
+    def _leaderboard(self, ensemble: Ensemble, columns: Columns, interrupted: bool) -> Leaderboard:
+        task, race, trials = self.task, self.race, self.search.trials
+        weights = dict(zip(self.chosen, ensemble.blend.shares.tolist(), strict=True))
+        scores = functools.partial(scores_of, self._truth, unit=task.unit)
+        rows = [
+            LeaderboardRow(
+                str(trial.pipeline),
+                dict(trial.pipeline.settings),
+                trial.status,
+                {} if trial.predictions is None else scores(trial.predictions),
+                weights.get(trial, 0.0),
+                trial.seconds,
+            )
+            for trial in dict.fromkeys([*trials, *self.chosen])
+        ]
+        evaluations = len(trials) + sum(trial.columns != race.winner for trial in race.trials)
+        spent = evaluations >= (self.budget.evaluations or math.inf)
+        stop = "evaluations" if spent else "time_limit"
+        stop = stop if self.search.agent.table.paths else "exhausted"
+        return Leaderboard(
+            list(task.set_of(columns)),
+            task.rules,
+            task.budgets(columns),
+            scores(self._predictions),
+            rows,
+            len({trial.columns for trial in race.trials}),
+            evaluations,
+            self.start.neighbours,
+            "interrupted" if interrupted else stop,
+            self.budget.clock.elapsed,
+            [*task.notices, *self._notices(interrupted)],
+        )
+
+    def _notices(self, interrupted: bool) -> Iterator[str]:
+        if interrupted:
+            yield "The search was interrupted, so the model is the best so far."
+        if failed := [trial for trial in self.search.trials if trial.status == "failed"]:
+            yield (
+                f"{len(failed)} of {counted(len(self.search.trials), 'pipeline')} failed. The "
+                f"first was {failed[0].pipeline}: {failed[0].failure.rstrip('.')}."
+            )
+        if self.chosen[0] is self.fallback:
+            advice = "" if interrupted or failed else " Allow more time."
+            yield f"No pipeline was finished, so the model is a quick linear one.{advice}"
+        if len(self.data.y) < (rows := len(self.task.dataset.train)):
+            yield f"The search used {len(self.data.y):,} of the {rows:,} rows."
 
 
 def _is_skewed(data: Data) -> bool:
@@ -186,8 +233,6 @@ def _fallback(data: Data, columns: Columns) -> tuple[PipelineTrial, Floats]:
     used, rng = data.likeliest(columns, _FALLBACK_COLUMNS), np.random.default_rng(data.seed)
     most = _FALLBACK_CELLS // (len(used) + 10 * np.count_nonzero(data.levels[list(used)]) + 20)
     folds = [(rng.permutation(train)[:most], test[:most]) for train, test in data.folds[-3:]]
-    pipeline, small = (
-        PipelineSpace(bool(data.n_classes), 1).pipeline(DEFAULTS[0]),
-        replace(data, folds=folds),
-    )
+    pipeline = PipelineSpace(bool(data.n_classes), 1).pipeline(DEFAULTS[0])
+    small = replace(data, folds=folds)
     return replace(Evaluate(pipeline, used)(small), columns=columns), small.truth

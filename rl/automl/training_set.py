@@ -28,10 +28,11 @@ class Stopping:
     _totals: list[float] = field(default_factory=list)
 
     def next_fold(self) -> None:
+        """Start counting the rounds of another fold."""
         self._earlier, self._totals, self.best = self._totals, [], 1
 
     def is_over(self, loss: float, patience: int, clock: Clock) -> bool:
-        """Call it after each round."""
+        """Record a round's validation loss, and say whether to stop."""
         earlier = self._earlier[min(len(self._totals), len(self._earlier) - 1) :][:1]
         self._totals.append(loss + sum(earlier))
         rounds = len(self._totals)
@@ -57,6 +58,7 @@ class TrainingSet:
 
     @property
     def targets(self) -> Floats:
+        """The target with a column for each output."""
         return targets_of(self.y, self.n_classes)
 
 

@@ -26,13 +26,14 @@ _DEFAULT_LEFT, _GAPS_SEEN = 2, 8
 
 
 def load_libraries() -> None:
-    """So that the first pipelines are not charged for it."""
+    """Import the learners and load the kernel, so that this is not in any pipeline's time."""
     for library in ("lightgbm", "sklearn.linear_model", "sklearn.tree"):
         importlib.import_module(library)
     of_lightgbm("\nnum_leaves=1\nleaf_value=0", 1)(np.zeros((2, 2)))
 
 
 def boosted(training: TrainingSet) -> Trees:
+    """Fit LightGBM round by round until the stopping rule ends it."""
     import lightgbm
 
     parameters, stopping = _parameters(training), training.stopping
@@ -76,7 +77,7 @@ def _parameters(training: TrainingSet) -> dict[str, Any]:
 
 
 def of_lightgbm(text: str, n_outputs: int) -> Trees:
-    """From its text format, which reads many times faster than its JSON."""
+    """Read LightGBM's text format, which parses many times faster than its JSON."""
 
     def joined(name: str, dtype: Any) -> Array:
         return np.array(" ".join(re.findall(f"\n{name}=(.*)", text)).split(), dtype)
@@ -100,7 +101,7 @@ def of_lightgbm(text: str, n_outputs: int) -> Trees:
 
 
 def forest(training: TrainingSet) -> Trees:
-    """Out of time, it has fewer trees."""
+    """Fit a random forest or extra trees, with fewer trees if time runs out."""
     X, settings = _filled(training.X), training.pipeline
     extra, rng = settings.model == "extra_trees", np.random.RandomState(training.seed)
     leaf = max(int(settings["leaf_rows"]), len(X) // _ROWS_FOR_LEAVES_OF_ONE)
@@ -147,9 +148,7 @@ def of_sklearn(grown: list[Any]) -> Trees:
     firsts = np.cumsum(sizes) - sizes
     children = np.vstack([np.column_stack([t.children_left, t.children_right]) for t in grown])
     splits = children[:, 0] >= 0
-    places = np.where(splits, np.cumsum(splits) - 1, -np.cumsum(~splits, dtype=int)).astype(
-        np.int32
-    )
+    places = np.where(splits, np.cumsum(splits) - 1, -np.cumsum(~splits)).astype(np.int32)
     leaves = np.vstack([tree.value[tree.children_left < 0, 0] for tree in grown])
     return Trees(
         places[firsts],

@@ -185,7 +185,7 @@ def test_the_nearest_run_starts_the_search(tmp_path):
     runs = {name: run for name, run in store.read_store(tmp_path).items() if "size" in run.meta}
     for size, best in bests.items():
         start = store.warm_start(runs, {"size": size + 0.5})
-        agent = PipelineAgent(SPACE, 1, start.values, start.suggestions)
+        agent = PipelineAgent(SPACE, 1, start.values, start.presets)
         assert start.neighbours[0] == str(tmp_path / f"{size}.json")
         assert agent.table.walk(0, agent.rng) == best
         assert best in [pipeline.steps for pipeline in played(agent, best, 3)]
@@ -204,22 +204,20 @@ def test_the_packaged_store_fits_the_space_and_the_meta_features():
     assert len(runs) > 20 and store.read_store(None) == {}
     for run in runs.values():
         assert run.meta.keys() == meta.keys()
-        assert {steps for (steps, _), _ in run.suggestions} <= set(SPACE.paths())
+        assert set(run.best) <= set(SPACE.paths())
 
 
 def test_unknown_operators_and_settings_in_a_run_are_passed_over():
-    suggestions = [
+    presets = [
         (("new", "all", "ridge"), {}),
         (("ranks", "all", "ridge"), {"penalty": 2.5, "new": 1}),
     ]
-    tried = played(
-        PipelineAgent(SPACE, 0, {("new",): 1.0, ("ranks",): 0.5}, suggestions), ("",), 10
-    )
+    tried = played(PipelineAgent(SPACE, 0, {("new",): 1.0, ("ranks",): 0.5}, presets), ("",), 10)
     assert tried[2] == SPACE.pipeline(("ranks", "all", "ridge"), {"penalty": 3})
 
 
 def test_other_files_are_neither_read_as_runs_nor_replaced(tmp_path):
-    file, run = tmp_path / "notes.json", store.Run({}, {}, [])
+    file, run = tmp_path / "notes.json", store.Run({}, {}, {})
     file.write_text("[1]")
     for action in (lambda: store.read_store(tmp_path), lambda: run.save(file)):
         with pytest.raises(Error, match="not a saved run"):
@@ -251,3 +249,19 @@ def test_the_ensemble_joins_models_that_err_apart_and_leaves_out_noise(classes):
     assert blend.weights.sum() == pytest.approx(1)
     assert row_losses(truth, predicted).mean() < 0.8 * least
     assert row_losses(truth, blend(np.stack(library)[members])).mean() < 0.8 * least
+
+
+@pytest.mark.parametrize("steps", [("standard", "all", "ridge"), ("plain", "all", "extra_trees")])
+@pytest.mark.parametrize("column", ["rare flag", "tiny flag", "tiny units", "small levels"])
+def test_any_kind_of_column_is_learnt_from(column, steps):
+    rng, rows = np.random.default_rng(0), np.arange(1200)
+    flag, number, codes = rows % 120 == 1, rng.normal(size=1200), rng.integers(120, size=1200)
+    x, y, levels = {
+        "rare flag": (flag * 1.0, flag * 11, 0),
+        "tiny flag": (flag * 1e-60, flag * 11, 0),
+        "tiny units": (number * 1e-200, number, 0),
+        "small levels": (codes * 1.0, rng.normal(size=120)[codes], 120),
+    }[column]
+    y = y + 0.1 * rng.normal(size=1200)
+    given = Data(x[:, None], np.array([levels]), y, 0, [(rows[:900], rows[900:])], 0)
+    assert Evaluate(SPACE.pipeline(steps), (0,))(given).loss < 0.08 * given.truth.var()
