@@ -50,13 +50,34 @@ def exploring_turns(
 
 
 class Mask:
-    """Each answer is None, or all False, only if the decisions made before have no valid set."""
+    """Says which actions still lead to a valid set. Agent `j` decides on feature `j`.
+
+    Parameters
+    ----------
+    engine : Feasibility
+        A SAT solver for the rules.
+    clock : Clock
+        The deadline, after which a question raises `OutOfTime`.
+    """
 
     def __init__(self, engine: Feasibility, clock: Clock) -> None:
         self._engine, self._clock = engine, clock
 
     def legal(self, agent: int, decided: Mapping[int, bool]) -> tuple[bool, bool]:
-        """Whether the agent may stay out, and whether it may join, after these decisions."""
+        """Give one agent's mask.
+
+        Parameters
+        ----------
+        agent : int
+            The agent whose turn it is.
+        decided : mapping of int to bool
+            Whether each agent that has decided has joined.
+
+        Returns
+        -------
+        tuple of two bools
+            Whether it may stay out, and whether it may join.
+        """
         before = _decisions(decided)
         out, join = (
             self._engine.complete([*before, literal], self._clock) is not None
@@ -70,12 +91,26 @@ class Mask:
         """The set that results when each agent in turn does as it wishes, if that is legal.
 
         It equals asking `legal` at every turn, at the cost of about one solver call in all.
+
+        Parameters
+        ----------
+        order : array of int
+            The agents, in the order of their turns.
+        wanted : array of bool
+            For each feature, whether its agent wishes to join.
+        decided : mapping of int to bool, default=None
+            Decisions that were made before.
+
+        Returns
+        -------
+        tuple of int or None
+            The set's feature numbers, or None if no valid set agrees with `decided`.
         """
         return self._engine.keep(literals(order, wanted), self._clock, _decisions(decided or {}))
 
 
 class Outlook(NamedTuple):
-    """For each of many sets that are still growing."""
+    """What the rules say about each of many sets that are still growing."""
 
     excluded: Flags
     """Features that plainly cannot join. `extendable` may refuse others too."""

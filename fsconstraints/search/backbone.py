@@ -22,7 +22,7 @@ from fsconstraints.solvers.objective import Objective
 _WORK, _WORK_A_STEP, _WORK_AN_ENTRY = 100_000_000, 200_000, 300
 _MOST_SWAPS = 12
 _MOST_CHECKED = 500
-_GLANCE, _WORK_A_SET = 20_000, 10_000_000
+_FIRST_STEP, _WORK_A_SET = 20_000, 10_000_000
 _TIME_SHARE, _MOST_SECONDS = 0.2, 12
 
 
@@ -67,7 +67,7 @@ def required_features(model: Model, clock: Clock) -> tuple[Members, bool]:
     clock, model, need = clock.share(_TIME_SHARE, _MOST_SECONDS), model.copy(), 0
     while doubtful:  # First any valid set, and then sets that lack some of what all so far have.
         search = KernelSearch(model, Objective.of_weights(weights), need, climb=True)
-        if (true := _good_solution(search, clock, _GLANCE, _WORK_A_SET)) is None:
+        if (true := _good_solution(search, clock, _FIRST_STEP, _WORK_A_SET)) is None:
             break
         doubtful.intersection_update(model.features_in(true))
         weights[:], weights[list(doubtful)], need = 0, -1, 1 - len(doubtful)

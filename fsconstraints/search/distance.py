@@ -54,6 +54,8 @@ class _Bits(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Distance:
+    """Two sets are alternatives if they differ, and their distance is at least `tau`."""
+
     tau: Fraction
     name: str = "dice"
     groups: Sequence[Members] | None = None

@@ -1,4 +1,4 @@
-"""The best set found so far, and the kernel's steps that better it or bound the rest."""
+"""The best set found so far, and the steps that improve it or bound all other sets."""
 
 from __future__ import annotations
 
@@ -15,30 +15,40 @@ from fsconstraints.solvers.objective import Objective
 _SWAP_WORK = 50_000_000
 
 
-class Incumbent:
+class Bounded:
+    """The best value that a search has found, and a bound on all. Values are whole numbers."""
+
+    value: float
+    bound: float
+    least: float
+    """No solution is worth less."""
+
+    @property
+    def need(self) -> float:
+        """The lowest value that would be an improvement."""
+        return max(self.value + 1, self.least)
+
+    @property
+    def proven(self) -> bool:
+        """Whether the best solution so far is optimal or, if there is none, no solution exists."""
+        return self.bound < self.need
+
+    def limit(self, bound_on_the_rest: float) -> None:
+        """Take a bound on all solutions that are better than the best so far."""
+        self.bound = min(self.bound, max(self.value, bound_on_the_rest))
+
+
+class Incumbent(Bounded):
     """The best set found so far and a bound on all. Both stay right if Ctrl-C cuts in."""
 
     def __init__(self, model: Model, objective: Objective) -> None:
         self.model, self.objective = model, objective
         self.features: tuple[int, ...] | None = None
-        self.value = -math.inf
-        self.bound = objective.most
-
-    @property
-    def proven(self) -> bool:
-        """Whether `features` is optimal or, if it is None, no set exists."""
-        return self.bound < self.need
-
-    @property
-    def need(self) -> float:
-        return max(self.value + 1, self.objective.least)
+        self.value, self.least, self.bound = -math.inf, objective.least, objective.most
 
     def offer(self, sets: Sets, values: Sequence[float]) -> None:
         if values[0] > self.value:
             self.features, self.value = sets[0], float(values[0])
-
-    def limit(self, bound_on_the_rest: float) -> None:
-        self.bound = min(self.bound, max(self.value, bound_on_the_rest))
 
     def tighten_bound(self) -> None:
         """Bound all sets by the kernel's first node, which takes no search."""

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.best import Best
 from fsconstraints.search.distance import Distance, Side
+from fsconstraints.search.incumbent import Bounded
 from fsconstraints.search.request import Found
 from fsconstraints.search.swaps import swap
 from fsconstraints.solvers.linear import MOST_LITERALS, check_size
@@ -17,7 +18,7 @@ from fsconstraints.solvers.objective import Objective
 
 
 @dataclass
-class JointSearch:
+class JointSearch(Bounded):
     """The search for `n_sets` sets with the best sum of values or, unless `summed`, minimum."""
 
     model: Model
@@ -26,10 +27,10 @@ class JointSearch:
     distance: Distance
     n_sets: int
     summed: bool
-    sets: Sequence[Found] = field(default=(), init=False)
-    bound: float = field(default=math.inf, init=False)
 
     def __post_init__(self) -> None:
+        self.sets: Sequence[Found] = ()
+        self.value, self.least = -math.inf, self.together([self.objective.least] * self.n_sets)
         self.bound = self.together([self.objective.most] * self.n_sets)
 
     def check_size(self, most: int = MOST_LITERALS) -> None:
@@ -40,25 +41,14 @@ class JointSearch:
     def together(self, values: Iterable[float]) -> float:
         return float(sum(values) if self.summed else min(values))
 
-    @property
-    def value(self) -> float:
-        return self.together(found.value for found in self.sets) if self.sets else -math.inf
-
-    @property
-    def need(self) -> float:
-        """The lowest value that would be an improvement."""
-        return max(self.value + 1, self.together([self.objective.least] * self.n_sets))
-
-    @property
-    def proven(self) -> bool:
-        return self.bound < self.need
-
     def offer(self, sets: Sequence[Found]) -> None:
+        """Take these alternatives, if they are enough and the best so far."""
         if len(sets) == self.n_sets and self.together(found.value for found in sets) > self.value:
-            self.sets = sorted(sets, key=lambda found: (-found.value, found.features))
+            self._take(sets)
 
-    def limit(self, bound_on_the_rest: float) -> None:
-        self.bound = min(self.bound, max(self.value, bound_on_the_rest))
+    def _take(self, sets: Sequence[Found]) -> None:
+        ranked = sorted(sets, key=lambda found: (-found.value, found.features))
+        self.sets, self.value = ranked, self.together(found.value for found in sets)
 
     def beside(self, sets: Iterable[Found]) -> Best:
         """The search for one set that is an alternative to each of these."""
@@ -77,6 +67,5 @@ class JointSearch:
             best.start_from(own.features)
             swap(best, clock)
             if best.features and best.value > own.value:
-                improved = [*others, Found(best.features, best.value)]
-                self.sets = sorted(improved, key=lambda found: (-found.value, found.features))
+                self._take([*others, Found(best.features, best.value)])
                 position = len(self.sets)

@@ -43,6 +43,8 @@ def load_packing() -> None:
 
 
 class Pooled:
+    """Improves and bounds a `JointSearch` from ever longer lists of sets."""
+
     def __init__(self, joint: JointSearch, clock: Clock) -> None:
         self.joint, self.clock = joint, clock
         self.overlaps = overlaps_of(joint)

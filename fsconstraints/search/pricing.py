@@ -25,6 +25,8 @@ Lister = Callable[[float, int, Floats], SetListing]
 
 
 class Pricing(NamedTuple):
+    """A Lagrange multiplier for each feature, and the bounds that these prove."""
+
     prices: Floats
     bound: float = math.inf
     """On the sum of any combination's values."""
@@ -128,9 +130,11 @@ def _own_sets(joint: JointSearch) -> SetPool:
 
 
 def _distinct(first: SetPool, second: SetPool, padding: int) -> SetPool:
-    """The pools may differ in width, as a cut that a listing adds can lower the largest size."""
-    width = max(first.members.shape[1], second.members.shape[1])
-    pool = SetPool.joined([first.widened(width, padding), second.widened(width, padding)])
+    """Each set of both pools once. A listing's cut may have lowered the size for the second."""
+    if missing := first.members.shape[1] - second.members.shape[1]:
+        padded = np.pad(second.members, ((0, 0), (0, missing)), constant_values=padding)
+        second = SetPool(padded, second.value)
+    pool = SetPool.joined([first, second])
     members = np.sort(pool.members, axis=1)
     keys = members.view(np.dtype((np.void, members.itemsize * members.shape[1]))).ravel()
     return pool.where(np.unique(keys, return_index=True)[1])

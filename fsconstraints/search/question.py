@@ -28,7 +28,7 @@ Size = int | tuple[int, int] | None
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Added(Rule):
-    """A rule that nobody wrote, so that there is no line to drop and no number to edit."""
+    """A rule that the library adds, such as the default size. Repairs cannot drop or edit it."""
 
     remedy: str = ""
     """What the user can do that is sure to lift it, if anything."""
@@ -36,6 +36,8 @@ class Added(Rule):
 
 @dataclass(frozen=True, eq=False)
 class Question:
+    """Which sets are valid and what each is worth. Its methods return changed copies."""
+
     rules: tuple[Rule, ...]
     """The user's rules, those that the data and the quality add, and the size."""
     preferences: tuple[Preference, ...]
@@ -57,7 +59,7 @@ class Question:
 
     @functools.cached_property
     def formula(self) -> Quality:
-        """The quality as it is maximised. Scores of chance fill places, but never add one."""
+        """The quality as it is maximised. Without a fixed size, scores at chance level are 0."""
         if self.size is not None or not self.quality.negligible:
             return self.quality
         scores = self.quality.scores

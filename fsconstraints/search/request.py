@@ -14,6 +14,8 @@ from fsconstraints.solvers.model import Model
 
 
 class Found(NamedTuple):
+    """A set that a search has found, with its value in the objective's units."""
+
     features: tuple[int, ...]
     value: float
     gap: float = 0.0
@@ -22,12 +24,16 @@ class Found(NamedTuple):
 
 @dataclass
 class Outcome:
+    """The sets that a search has found, and why it stopped."""
+
     sets: list[Found] = field(default_factory=list)
     stop: Stop = "complete"
 
 
 @dataclass(frozen=True)
 class Request:
+    """A question, and how many alternatives are wanted at what distance."""
+
     question: Question
     n_sets: int
     distance: Distance
@@ -42,6 +48,6 @@ class Request:
         return model, [self.question.keep_away(model, self.distance, *other) for other in others]
 
     def check_apart(self, sets: Sequence[Sequence[int]]) -> None:
-        """The plain distance has the last word on a search's sets."""
+        """Check a search's sets against the distance directly, without any solver."""
         if not self.distance.all_apart(sets, self.away_from):
             raise RuntimeError(f"The sets are not alternatives: {sets}.")

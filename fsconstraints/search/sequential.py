@@ -28,7 +28,7 @@ def sequential(request: Request, clock: Clock, before: Sequence[Found] = ()) -> 
 
 
 def first_set(request: Request, clock: Clock) -> Outcome:
-    """The best set in half of the time. Without any set, the other half is of no use."""
+    """The best set, in half of the time or, if that gives no set, in all of it."""
     request = replace(request, n_sets=1)
     first = sequential(request, clock.share(0.5))
     return sequential(request, clock) if not first.sets and first.stop == "time_limit" else first

@@ -74,6 +74,8 @@ class PairTerms:
 
 @dataclass(frozen=True, eq=False)
 class Objective:
+    """A set's value: the sum of its features' terms, its pairs' terms and its bonuses."""
+
     linear: Floats
     """What each feature adds."""
     bonuses: Mapping[int, int]

@@ -24,10 +24,10 @@ def dominated(
     kinds: Kinds | None = None,
     clock: Clock | None = None,
 ) -> list[int]:
-    """Features with so many betters that in any `n_sets` sets one is unused and can step in.
+    """The features that so many others dominate that `n_sets` sets cannot use all of those.
 
-    A better is in the same clauses, weighs no more in any row, adds at least as much, and has no
-    pair term or check to its name. Once the clock has run out, those found so far are returned.
+    A feature dominates another if it is in the same clauses, weighs no more in any row, adds at
+    least as much, and is in no pair term or check. When time is up, those so far are returned.
     """
     enough, needless = n_sets * shape_of(model).high, list[int]()
     entangled = _entangled(model, objective)

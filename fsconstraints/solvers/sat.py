@@ -49,15 +49,16 @@ class _Answer(NamedTuple):
 
 
 class Feasibility:
-    """Answers many questions about one model, which may grow between them and is never changed.
+    """An incremental SAT solver for one model, to which the caller may add between questions.
 
-    What it learns is kept, so equal questions get equal sets only after equal histories.
+    Learnt clauses are kept, so the set that a question gets can depend on the questions before it.
+    A wish is a literal that should hold if it can. Questions that are too hard go to CP-SAT.
     """
 
     def __init__(self, model: Model, switchable: Iterable[Rule] = ()) -> None:
         self.model = model
         self.core = Core()
-        """Why the last answer was None."""
+        """The decisions and rules that made the last answer None."""
         self.n_hard = 0
         """How often the SAT solver has given up. Unlike time, it is the same on every run."""
         # The switches take the numbers after the model's variables, and later ones move up.
@@ -98,7 +99,7 @@ class Feasibility:
         decisions: Sequence[int] = (),
         most_hard: float = math.inf,
     ) -> tuple[int, ...] | None:
-        """The valid set that grants each wished literal, unless those granted before forbid it.
+        """The valid set in which each wished literal holds, unless earlier wishes rule it out.
 
         Once `n_hard` has reached `most_hard`, the remaining wishes are passed over.
         """

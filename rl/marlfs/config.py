@@ -15,50 +15,80 @@ STATES = ("statistics", "autoencoder", "graph")
 
 @dataclass(frozen=True)
 class MarlfsConfig:
-    """How the agents, one for each feature, value sets, explore and learn."""
+    """Settings of the multi-agent search, to pass as `method`. Each feature has one agent.
+
+    Parameters
+    ----------
+    agents : {"bayesian", "dqn"}, default="bayesian"
+        A Bayesian last layer whose values add up to the team's reward, or a DQN for each feature.
+    exploration : {"uncertainty", "epsilon"}, default="uncertainty"
+        Try the most promising moves from the best sets, or let each agent act epsilon-greedily.
+    priors : bool, default=True
+        Start from the white-box optima, and from their opinion of each feature.
+    learn : bool, default=True
+        With False the agents stay untrained, and the rest of the search is the same.
+    states : tuple of {"statistics", "autoencoder", "graph"}, default=()
+        What the agents see of the selected columns, besides which they are. These need a table.
+    accuracy : float, default=1.0
+        The weight of the black box's score in the reward.
+    relevance : float, default=0.0
+        The weight of the set's mean information about the target.
+    redundancy : float, default=0.0
+        The weight, subtracted, of the mean information that the set's features share.
+    replay : {"plain", "gmm"}, default="plain"
+        Learn from what happened, or from the best of it and a Gaussian mixture's draws like it.
+    elite : float, default=0.2
+        The share of the memory that GMM replay keeps.
+    components : int, default=2
+        The number of Gaussians in GMM replay.
+    memory : int, default=300
+        The most evaluations that the agents learn from at a time.
+    epsilon : float, default=0.1
+        The chance that an epsilon-greedy agent acts at random.
+    credit : {"shared", "additive"}, default="additive"
+        DQNs split the reward evenly among the participants, or learn values that add up to it.
+    hidden : tuple of int, default=(64, 8)
+        The widths of each DQN's ReLU layers.
+    learning_rate : float, default=0.01
+        Adam's step size for the DQNs.
+    minibatch : int, default=32
+        The transitions in one gradient step of a DQN.
+    discount : float, default=0.95
+        What the next state's value counts for in a DQN's target.
+    target_every : int, default=100
+        The gradient steps between copies to the DQNs' target networks.
+    """
 
     agents: Literal["bayesian", "dqn"] = "bayesian"
-    """A Bayesian last layer whose values add up to the team's reward, or a DQN for each feature."""
     exploration: Literal["uncertainty", "epsilon"] = "uncertainty"
-    """Try the most promising moves from the best sets, or let each agent act epsilon-greedily."""
     priors: bool = True
-    """Start from the white-box optima, and from their opinion of each feature."""
     learn: bool = True
-    """With False the agents stay untrained, and the rest of the search is the same."""
     states: tuple[State, ...] = ()
-    """What the agents see of the selected columns, besides which they are. These need a table."""
     accuracy: float = 1.0
-    """The weight of the black box's score in the reward."""
     relevance: float = 0.0
-    """The weight of the set's mean information about the target."""
     redundancy: float = 0.0
-    """The weight, subtracted, of the mean information that the set's features share."""
     replay: Literal["plain", "gmm"] = "plain"
-    """Learn from what happened, or from the best of it and a Gaussian mixture's draws like it."""
     elite: float = 0.2
-    """The share of the memory that GMM replay keeps."""
     components: int = 2
-    """The number of Gaussians in GMM replay."""
     memory: int = 300
-    """The most evaluations that the agents learn from at a time."""
     epsilon: float = 0.1
-    """The chance that an epsilon-greedy agent acts at random."""
     credit: Literal["shared", "additive"] = "additive"
-    """DQNs split the reward evenly among the participants, or learn values that add up to it."""
     hidden: tuple[int, ...] = (64, 8)
-    """The widths of each DQN's ReLU layers."""
     learning_rate: float = 0.01
-    """Adam's step size for the DQNs."""
     minibatch: int = 32
-    """The transitions in one gradient step of a DQN."""
     discount: float = 0.95
-    """What the next state's value counts for in a DQN's target."""
     target_every: int = 100
-    """The gradient steps between copies to the DQNs' target networks."""
 
     @classmethod
     def paper(cls) -> MarlfsConfig:
-        """The published method. Its reward weights are not known, so each is 1."""
+        """Give the settings of the published method.
+
+        Returns
+        -------
+        MarlfsConfig
+            DQNs with epsilon-greedy play and GMM replay. Each reward weight is 1, as the
+            paper's are not known.
+        """
         return cls(
             agents="dqn",
             exploration="epsilon",

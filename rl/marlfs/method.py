@@ -22,7 +22,7 @@ from fsconstraints.search.blackbox.stage import Setting, Stage
 from fsconstraints.solvers.model import shape_of
 
 _FIRST_SETS = 6
-_LUCK = 0.4
+_NOISE = 0.4
 """The noise in the agents' beliefs when they start afresh, relative to their spread."""
 _LEADERS = 8
 """A set is dropped after its first folds only if it cannot join this many of the best.
@@ -84,7 +84,7 @@ class Marlfs:
         return self._end - self._stage.cache.spent
 
     def _first_sets(self) -> list[Features]:
-        """The white-box optima, and what the agents make of their beliefs, with some luck.
+        """The sets to start from: the white-box optima, and random sets that the agents favour.
 
         Agents that have been through a stage go first, and keep more evaluations for moves.
         """
@@ -104,14 +104,14 @@ class Marlfs:
         return sets
 
     def _fresh(self, besides: Sequence[Features] = ()) -> Features | None:
-        """A new set of a random size, in which agents that believe in themselves are likelier."""
+        """A new set of a random size, drawn in favour of features with a high advantage."""
         beliefs = self._merit
         if self._rewards:
             beliefs = self._advantages(max(self._rewards, key=self._rewards.__getitem__))
         low, high = self._sizes()
         size = int(low * ((high + 1) / low) ** self._rng.random())
         spread = np.sort(beliefs)[-3 * size :].std() or 1
-        ranked = np.argsort(-beliefs - _LUCK * spread * self._rng.gumbel(size=self._n))
+        ranked = np.argsort(-beliefs - _NOISE * spread * self._rng.gumbel(size=self._n))
         ranked = ranked[membership(shape_of(self._stage.model).possible, self._n)[ranked]]
         order = np.concatenate([ranked[:size], ranked[size:][::-1]])
         return self._stage.unscored(literals(order, membership(ranked[:size], self._n)), besides)

@@ -21,6 +21,8 @@ def membership(features: Collection[int], n: int) -> Flags:
 
 @dataclass(frozen=True, eq=False)
 class Moves:
+    """Moves from the set `centre`, each of which adds and removes a few features."""
+
     centre: Ints
     flips: Ints
     """A row of features for each move."""

@@ -45,7 +45,7 @@ class Agents(Protocol):
     def predict(self, moves: Moves, closely: bool = False) -> tuple[Floats, Floats]:
         """The team's value after each move, up to a constant, and its standard deviation.
 
-        Only a close look encodes each result's own state. Otherwise the centre's stands in.
+        With `closely`, each result's own state is encoded. Otherwise the centre's stands in.
         """
 
 

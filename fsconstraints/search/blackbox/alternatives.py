@@ -24,6 +24,8 @@ AnyCombination = Callable[[int], Sequence[Features] | None]
 
 
 class Alternatives:
+    """Runs the stages that find `n_sets` alternatives, and chooses them among the scored sets."""
+
     def __init__(self, staged: StagedSearch, search: str, any_combination: AnyCombination) -> None:
         self.staged, self.n_sets = staged, staged.request.n_sets
         self.exhausted = False

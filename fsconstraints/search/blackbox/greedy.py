@@ -18,18 +18,18 @@ _FRUITLESS = 200
 
 
 class Greedy:
-    """With a table, features of high gain are tried first."""
+    """Hill climbing by single swaps. With a table, features of high gain are tried first."""
 
     def __init__(self, setting: Setting) -> None:
         self._question = setting.question
         self._rng = np.random.default_rng(setting.random_state)
         n = self._n = len(setting.question.catalog)
         order = self._rng.permutation(n)
-        self._doubt: Floats = np.ones(n)
+        self._delay: Floats = np.ones(n)
         """How long each feature waits for a turn. It grows with each turn."""
         if setting.dataset is not None:
             order = order[np.argsort(-setting.white_box("gain").scores[order], kind="stable")]
-            self._doubt = np.argsort(order).astype(np.float64) + setting.question.k
+            self._delay = np.argsort(order).astype(np.float64) + setting.question.k
         self._order: list[int] = order.tolist()
         self._turns = np.ones(n)
 
@@ -79,7 +79,7 @@ class Greedy:
         possible = shape_of(self._question.model).possible
         outside = np.array([j for j in possible if j not in members], np.int64)
         entering, leaving = [[j] for j in outside.tolist()], [[j] for j in reversed(members)]
-        waits = self._doubt[outside] * self._turns[outside]
+        waits = self._delay[outside] * self._turns[outside]
         if self._question.size is None:
             entering, leaving = [[], *entering], [[], *leaving]
             waits = np.concatenate([[waits.min(initial=self._n) / 2], waits])

@@ -21,6 +21,8 @@ _RECENT = 30
 
 
 class ScoredSet(NamedTuple):
+    """What is known of one set. It is "dropped" if it trailed too far after its first folds."""
+
     value: float
     """The score plus the preferences: an estimate if dropped, and -inf if failed."""
     state: Literal["complete", "dropped", "failed"]
@@ -38,8 +40,11 @@ class ScoredSet(NamedTuple):
 
 
 class ScoreCache:
-    """`memory` holds the trials of earlier runs. They save fits, but count as evaluations like
-    any others, so that a resumed search takes the same path as one that was never stopped."""
+    """Scores each set once, and counts the evaluations.
+
+    `memory` holds the trials of earlier runs. They save fits, but count as evaluations like any
+    others, so that a resumed search takes the same path as one that was never stopped.
+    """
 
     def __init__(
         self,
@@ -75,11 +80,23 @@ class ScoreCache:
         return bool(chosen) and not evaluate.broken(self.question.rules, chosen)
 
     def score(self, sets: Iterable[Iterable[int]], to_beat: float | None = None) -> list[float]:
-        """Each set's value. Only a set that is new costs an evaluation.
+        """Score valid sets. Only a set that is new costs an evaluation.
 
         A set that is far from the value `to_beat` after its first folds is dropped there, and is
         taken up again if a later call asks less of it. `OutOfTime` keeps what was scored. The
         first evaluation is started however late it is.
+
+        Parameters
+        ----------
+        sets : iterable of iterables of int
+            Each set's feature numbers.
+        to_beat : float, default=None
+            The value that a set must approach to be scored on all folds. With None, all are.
+
+        Returns
+        -------
+        list of float
+            Each set's score plus its preferences, or minus infinity if its fit failed.
         """
         asked = [tuple(sorted(set(map(int, features)))) for features in sets]
         race = self._race(to_beat)
@@ -120,7 +137,7 @@ class ScoreCache:
         return unfinished and not (race and race.lost(trial.folds))
 
     def _recalled(self, job: Job) -> Job:
-        """The job, as far as the memory takes it."""
+        """The job with the folds that `memory` has, up to where the set would be dropped."""
         trial, race = job
         known = self.memory.get(trial.features, trial)
         while len(trial.folds) < len(known.folds) and self._open((trial, race)):

@@ -22,18 +22,30 @@ _PATIENCE = 20
 
 @dataclass(frozen=True, eq=False)
 class Setting:
+    """What a search method is built from, once for each search.
+
+    Attributes
+    ----------
+    question : Question
+        The rules, the size and, in `catalog`, the features. Its quality has scores of 0.
+    dataset : Dataset or None
+        The training rows, or None if the quality is a plain function.
+    white_box : callable
+        Gives a quality by name, such as "gain", fitted on first use. It needs a dataset.
+    random_state : int
+        The seed for the method's random choices.
+    evaluations : int
+        How many sets may be scored in all stages together.
+    """
+
     question: Question
-    """Its quality is only a name, with scores of 0."""
     dataset: Dataset | None
-    """The training rows. None if the quality is a plain function."""
     white_box: Callable[[str], Quality]
-    """A quality by name, fitted to the training rows on first use. It needs a dataset."""
     random_state: int
     evaluations: int
-    """For all stages together."""
 
 
-class _Impatient(Feasibility):
+class _BoundedFeasibility(Feasibility):
     """Once some wishes have been too hard to keep in order, any valid set will do."""
 
     _in_order = True
@@ -54,8 +66,22 @@ class _Impatient(Feasibility):
 
 
 class Stage:
-    """`model` has the rules, the size and what this stage adds, such as the distance from other
-    sets. `within_stage` is the plain test of what the stage adds."""
+    """One part of a black-box search, such as the search for the second alternative.
+
+    A set is a sorted tuple of feature numbers. The literal `j + 1` says that feature `j` is in a
+    set, and `-j - 1` that it is out.
+
+    Attributes
+    ----------
+    model : Model
+        The rules, the size and what this stage adds, such as the distance from earlier sets.
+    cache : ScoreCache
+        Scores sets, through `cache.score(sets)`, and remembers them across stages.
+    clock : Clock
+        The deadline of this stage.
+    engine : Feasibility
+        A SAT solver for `model`, which completes and repairs sets.
+    """
 
     def __init__(
         self,
@@ -65,14 +91,25 @@ class Stage:
         within_stage: Callable[[Features], bool] = lambda _: True,
     ) -> None:
         self.model, self.cache, self.clock = model, cache, clock
-        self.engine = _Impatient(model)
+        self.engine = _BoundedFeasibility(model)
         self._within_stage = within_stage
         self._verdicts: dict[Features, bool] = {}
-        self._fresh = _Impatient(model.copy())
+        self._fresh = _BoundedFeasibility(model.copy())
         self._blocked: set[Features] = set()
 
     def allows(self, features: Iterable[int]) -> bool:
-        """Whether the set is valid in this stage, by the plain evaluator."""
+        """Test a set against this stage's rules, without a solver.
+
+        Parameters
+        ----------
+        features : iterable of int
+            The set's feature numbers.
+
+        Returns
+        -------
+        bool
+            Whether the set is valid in this stage.
+        """
         key = tuple(sorted(map(int, features)))
         if key not in self._verdicts:
             valid = self._within_stage(key)
@@ -80,20 +117,42 @@ class Stage:
         return self._verdicts[key]
 
     def known(self) -> dict[Features, ScoredSet]:
-        """The scored sets that are valid in this stage, in any state, best first."""
+        """List the scored sets that are valid in this stage.
+
+        Returns
+        -------
+        dict
+            Each set's `ScoredSet`, best first. Dropped and failed sets are included.
+        """
         entries = sorted(self.cache.entries.items(), key=rank)
         return {features: entry for features, entry in entries if self.allows(features)}
 
     def best(self) -> tuple[Features, float] | None:
-        """The best completely scored set that is valid in this stage, and its value."""
+        """Find the best set that is valid in this stage and was scored on all folds.
+
+        Returns
+        -------
+        tuple or None
+            The set and its value, or None if there is no such set yet.
+        """
         return next(((s, e.value) for s, e in self.known().items() if e.complete), None)
 
     def unscored(
         self, wishes: Sequence[int] = (), besides: Iterable[Features] = ()
     ) -> Features | None:
-        """The valid set without a score that grants the wished literals in order, or None.
+        """Find a valid set that has no score yet.
 
-        It is none of `besides`, in this call or any later one.
+        Parameters
+        ----------
+        wishes : sequence of int, default=()
+            Literals that should hold. Each does, unless the rules or earlier wishes prevent it.
+        besides : iterable of sets, default=()
+            Sets that neither this call nor a later one may return.
+
+        Returns
+        -------
+        tuple of int or None
+            The set, or None if none is left.
         """
         for features in besides:
             self._block(features)
@@ -111,13 +170,20 @@ class Stage:
 
 
 class Method(Protocol):
-    """One object serves all stages of a search, so what it has learnt carries over."""
+    """Chooses the sets to score. One object serves all stages, so it can learn across them."""
 
     def explore(self, stage: Stage, evaluations: int) -> None:
-        """Score up to this many new sets through `stage.cache`.
+        """Score new sets through `stage.cache`.
 
         Return early only when time is up or no valid set is left without a score. `OutOfTime`
         and `KeyboardInterrupt` may pass through.
+
+        Parameters
+        ----------
+        stage : Stage
+            Says which sets are valid, and scores them.
+        evaluations : int
+            The most new sets that may be scored.
         """
 
 

@@ -1,4 +1,4 @@
-"""One search: its evaluations and its method, spent stage by stage."""
+"""A black-box search as a series of stages, each under its own additional rules."""
 
 from __future__ import annotations
 
@@ -24,6 +24,8 @@ _SECONDS_FOR_ANY_SET = 0.5
 
 
 class StagedSearch:
+    """Shares the evaluations and the time of one black-box search among its stages."""
+
     def __init__(
         self,
         request: Request,
@@ -80,7 +82,7 @@ class StagedSearch:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """What has been scored outlasts the time limit and Ctrl-C."""
+        """End the block quietly on the time limit or Ctrl-C, and record which it was."""
         try:
             yield
         except KeyboardInterrupt:
@@ -152,7 +154,7 @@ class StagedSearch:
         return next(filter(stage.allows, at_hand), None) or stage.engine.complete((), self._grace())
 
     def _find_any(self, stage: Stage, example: Features) -> None:
-        """After failures, or a share of time that was too short."""
+        """Score sets until one succeeds, where all fits failed or the stage's time ran out."""
         while stage.best() is None and self.left:
             stage.clock = self._grace()
             stage.clock.check()
@@ -169,7 +171,7 @@ class StagedSearch:
             self.cache.score([features])
 
     def _grace(self) -> Clock:
-        """A moment to find a first set, however short the time limit is."""
+        """The search's clock or, while no set is scored, enough time to find a first one."""
         short = not self.cache.spent and self.clock.remaining < _SECONDS_FOR_ANY_SET
         return Clock(_SECONDS_FOR_ANY_SET) if short else self.clock
 

@@ -1,4 +1,4 @@
-"""The kernel as an engine: valid sets, as they are found, under every kind of rule."""
+"""The compiled branch and bound as a solver, with the checks that only Python can make."""
 
 from __future__ import annotations
 

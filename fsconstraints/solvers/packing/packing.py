@@ -54,12 +54,6 @@ class SetPool(NamedTuple):
     def where(self, kept: Flags | Ints) -> SetPool:
         return SetPool(self.members[kept], self.value[kept])
 
-    def widened(self, width: int, padding: int) -> SetPool:
-        if not (missing := width - self.members.shape[1]):
-            return self
-        members = np.pad(self.members, ((0, 0), (0, missing)), constant_values=padding)
-        return SetPool(members, self.value)
-
     @classmethod
     def joined(cls, pools: Sequence[SetPool]) -> SetPool:
         return cls(*(np.concatenate(parts) for parts in zip(*pools, strict=True)))
