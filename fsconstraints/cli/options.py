@@ -155,7 +155,7 @@ def time_limit_of(seconds: float | None) -> float | Literal["auto"]:
 
 
 @dataclass(frozen=True)
-class SearchOptions:
+class SolverOptions:
     """Which sets to look for, and how."""
 
     sets: Annotated[int, option("N", "How many sets to find.")] = 3

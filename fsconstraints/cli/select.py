@@ -13,7 +13,7 @@ from fsconstraints.cli.options import (
     FormatOption,
     Inputs,
     Reading,
-    SearchOptions,
+    SolverOptions,
 )
 from fsconstraints.cli.outputs import Outputs, show_and_save
 from fsconstraints.cli.terminal import show, showing_progress
@@ -21,7 +21,7 @@ from fsconstraints.cli.terminal import show, showing_progress
 
 def select(
     inputs: Inputs,
-    search: SearchOptions,
+    search: SolverOptions,
     distances: DistanceOptions,
     cheap: CheapestOptions,
     black_box: BlackBoxOptions,

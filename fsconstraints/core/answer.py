@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, overload
 
 from fsconstraints.core.errors import Error
 from fsconstraints.core.rendering import Part as Part
@@ -12,6 +12,8 @@ from fsconstraints.core.rendering import parts_html, render_parts
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+T = TypeVar("T")
 
 
 class Answer(ABC):
@@ -51,3 +53,20 @@ class Answer(ABC):
 
     def _repr_html_(self) -> str:
         return parts_html(self.parts())
+
+
+class SequenceAnswer(Answer, Sequence[T]):
+    """An answer that is also the sequence of its items."""
+
+    _listed: ClassVar[str]
+    """The name of the attribute that holds the items."""
+
+    @overload
+    def __getitem__(self, index: int) -> T: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[T]: ...
+    def __getitem__(self, index: int | slice) -> Any:
+        return getattr(self, self._listed)[index]
+
+    def __len__(self) -> int:
+        return len(getattr(self, self._listed))

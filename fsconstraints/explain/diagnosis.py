@@ -2,17 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from fsconstraints.core.answer import Answer, Part
-from fsconstraints.core.errors import Infeasible, Repair, Source
-from fsconstraints.explain.joint import witness
-from fsconstraints.explain.shortage import diagnose
+from fsconstraints.core.errors import NO_SET_IN_TIME, Infeasible, OutOfTime, Repair, Source
+from fsconstraints.core.result import Stop
+from fsconstraints.core.text import listed
+from fsconstraints.explain.conflict import minimal_conflict
+from fsconstraints.explain.joint import Joint, one_set, witness
+from fsconstraints.explain.repairs import repairs
 from fsconstraints.explain.wording import size_of, with_size
 from fsconstraints.runtime.clock import Clock
-from fsconstraints.search.request import Request
+from fsconstraints.search.backbone import required_features
+from fsconstraints.search.distance import Distance
+from fsconstraints.search.question import Question
+from fsconstraints.search.request import Found, Request
+from fsconstraints.solvers.sat import Feasibility
+
+SECONDS_FOR_REPAIRS = 2
 
 
 @dataclass(frozen=True)
@@ -69,3 +79,74 @@ def conflict_of(request: Request, clock: Clock) -> Conflict:
     return replace(
         answer, rules=tuple(error.conflict), minimal=error.minimal, repairs=tuple(error.repairs)
     )
+
+
+def no_set(request: Request, clock: Clock) -> Infeasible:
+    """Return the error for a search that is proven to have no set, with any quick repairs."""
+    return diagnose(replace(request, n_sets=1), clock, SECONDS_FOR_REPAIRS)
+
+
+def empty_handed(request: Request, stop: Stop, clock: Clock) -> BaseException:
+    """What to raise for a search that stopped without any set."""
+    if stop == "interrupted":
+        return KeyboardInterrupt()
+    if stop == "time_limit":
+        return OutOfTime(NO_SET_IN_TIME)
+    return no_set(request, clock)
+
+
+def no_valid_set(question: Question, clock: Clock) -> Infeasible:
+    return no_set(one_set(question), clock)
+
+
+def diagnose(request: Request, clock: Clock, seconds_for_repairs: float = math.inf) -> Infeasible:
+    """Return the error, with its conflict and repairs, for a request proven impossible."""
+    alone = replace(request, n_sets=1)  # Its conflict, if it has one, is quicker and plainer.
+    joint = Joint.of(request if request.n_sets > 1 and witness(alone, clock) else alone, clock)
+    rules = [*request.question.rules, *joint.distances]
+    leaving_time = clock.share(0.5 if request.n_sets > 1 else 1)
+    conflict, minimal = minimal_conflict(joint.model, rules, leaving_time)
+    sources = [rule.source for rule in conflict]
+    if conflict == [request.question.size_rule]:
+        n_features = len(request.question.catalog)
+        sources = [Source(f"{sources[0]}, with only {n_features:,} to choose from")]
+    found = repairs(request, conflict, clock.share(at_most=seconds_for_repairs))
+    return Infeasible(sources, minimal, found)
+
+
+def why_no_more(request: Request, sets: Sequence[Found], clock: Clock) -> str:
+    """A notice for sets that ran out: no further valid set is far enough from them all."""
+    question, distance = request.question, request.distance
+    found = f"Found {len(sets)} of the {request.n_sets} sets asked for"
+    others = "it" if len(sets) + len(request.away_from) == 1 else "all of them"
+    far = f"is at a distance of {float(distance.tau):g} from" if distance.tau else "differs from"
+    notice = f"{found}: no other valid set {far} {others}."
+    advice = " Lower tau or change the size." if distance.tau else ""
+    rules = [rule for rule in question.rules if rule is not question.size_rule]
+
+    def goes_on(looser: Distance) -> bool:
+        model, _ = replace(request, distance=looser).model(sets)
+        return Feasibility(model).complete((), clock) is not None
+
+    try:
+        counts_all = rules and distance.groups is None and not distance.required
+        required = required_features(question.model, clock)[0] if counts_all else frozenset()
+        if required and goes_on(replace(distance, required=required)):
+            names = listed(question.catalog.in_table_order(required))
+            return (
+                f"{notice} The features required in every valid set ({names}) use up the "
+                'overlap: leave them out of the distance with over="optional" (--over optional).'
+            )
+        if distance.valued is not None and goes_on(replace(distance, valued=None)):
+            return (
+                f"{found}: any other only trims or extends a set, or differs in features of no "
+                "measured value. Give a fixed size to allow such sets."
+            )
+        if not rules:
+            return notice + advice
+        conflict, minimal = minimal_conflict(request.model(sets)[0], rules, clock)
+    except OutOfTime:
+        return notice + advice
+    if conflict and minimal:
+        notice += f" In the way: {'; '.join(str(rule.source) for rule in conflict)}."
+    return notice + advice

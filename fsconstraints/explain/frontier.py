@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from fsconstraints.core.answer import Answer, Part
+from fsconstraints.core.answer import Part, SequenceAnswer
 from fsconstraints.core.result import Priced, Selection, Stop
 from fsconstraints.explain.cost import Cost, Limit
-from fsconstraints.explain.near import scores_shown, worth
-from fsconstraints.explain.wording import amount, counted
+from fsconstraints.explain.near import worth
+from fsconstraints.explain.wording import amount, counted, scores_shown
 from fsconstraints.runtime.clock import Clock, progress
 from fsconstraints.search.best import Best
 from fsconstraints.search.question import Question
@@ -31,7 +31,7 @@ _PARTIAL = {
 
 
 @dataclass(frozen=True)
-class Frontier(Answer, Sequence[Priced]):
+class Frontier(SequenceAnswer[Priced]):
     """The sets that no other beats on both objective and cost, as a sequence, cheapest first.
 
     Attributes
@@ -52,6 +52,7 @@ class Frontier(Answer, Sequence[Priced]):
     name: str
     stop: Stop = "complete"
     notices: tuple[str, ...] = ()
+    _listed = "points"
 
     @classmethod
     def of(
@@ -72,16 +73,6 @@ class Frontier(Answer, Sequence[Priced]):
     def exact(self) -> bool:
         """Whether every point is proven, and none is missing."""
         return self.stop == "complete" and all(p.status == "optimal" for p in self.points)
-
-    @overload
-    def __getitem__(self, index: int) -> Priced: ...
-    @overload
-    def __getitem__(self, index: slice) -> Sequence[Priced]: ...
-    def __getitem__(self, index: int | slice) -> Priced | Sequence[Priced]:
-        return self.points[index]
-
-    def __len__(self) -> int:
-        return len(self.points)
 
     def to_dict(self) -> dict[str, Any]:
         points = [point.to_dict() for point in self.points]

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from fsconstraints.core.answer import Answer, Part
+from fsconstraints.core.answer import Part, SequenceAnswer
 from fsconstraints.core.errors import Source
 from fsconstraints.core.result import Selection
 from fsconstraints.dsl.logic import Members, Rule
@@ -70,7 +70,7 @@ class RuleImpact:
 
 
 @dataclass(frozen=True)
-class Impact(Answer):
+class Impact(SequenceAnswer[RuleImpact]):
     """What each rule costs in quality, and the share of sets that it prunes.
 
     Attributes
@@ -86,15 +86,7 @@ class Impact(Answer):
     best: Selection
     rules: tuple[RuleImpact, ...]
     size: str | None
-
-    def __iter__(self) -> Iterator[RuleImpact]:
-        return iter(self.rules)
-
-    def __len__(self) -> int:
-        return len(self.rules)
-
-    def __getitem__(self, index: int) -> RuleImpact:
-        return self.rules[index]
+    _listed = "rules"
 
     def to_dict(self) -> dict[str, Any]:
         return picked(self, "best", "rules", "size")
@@ -147,10 +139,9 @@ def impact(question: Question, rules: Sequence[Rule], unfitted: Members, clock: 
     for rule, pruned in zip(rules, pruned_shares(question, rules, clock), strict=True):
         gain = gains.get(rule)
         cost = (None, False) if gain is None else (max(0.0, gain.loss), gain.proven)
+        value, exact = pruned or (None, False)
         without = None if gain is None else gain.before
-        rows.append(
-            RuleImpact(rule.source, *cost, *(pruned or (None, False)), rule not in fitted, without)
-        )
+        rows.append(RuleImpact(rule.source, *cost, value, exact, rule not in fitted, without))
     return Impact(best, tuple(rows), wording.size_of(question))
 
 

@@ -95,7 +95,7 @@ class MovableLimit:
         return Rule(self.rule.source, tuple(conditions))
 
 
-class Relaxation(NamedTuple):
+class MovedLimit(NamedTuple):
     """A request with a limit moved to `value`, and whether no smaller move would do."""
 
     request: Request
@@ -119,7 +119,7 @@ def movable_limits(rule: Rule) -> Iterator[MovableLimit]:
                 yield MovableLimit(rule, limits, others, -1)
 
 
-def relax(request: Request, movable: MovableLimit, clock: Clock) -> Relaxation | None:
+def relax(request: Request, movable: MovableLimit, clock: Clock) -> MovedLimit | None:
     """Find the nearest value of a limit at which a request can be met, or None if none helps.
 
     `request` lacks the limit's rule, and cannot be met with the rule as written.
@@ -138,14 +138,14 @@ def relax(request: Request, movable: MovableLimit, clock: Clock) -> Relaxation |
 
 def _among_tight(
     request: Request, movable: MovableLimit, start: int, clock: Clock
-) -> tuple[Relaxation | None, bool]:
+) -> tuple[MovedLimit | None, bool]:
     """The first position that works only because it makes more features required.
 
     Those leave the distance, so bisection can miss it. Also says whether none was passed over.
     """
     exact = movable.relation == "=="
 
-    def at(position: int) -> Relaxation:
+    def at(position: int) -> MovedLimit:
         return _relaxed(request, movable, position if exact else None, position, True)
 
     def required_at(position: int) -> Members:
@@ -183,7 +183,7 @@ def _next(start: int, holds: Callable[[int], bool]) -> int:
 
 def _bisected(
     request: Request, movable: MovableLimit, start: int, clock: Clock
-) -> Relaxation | None:
+) -> MovedLimit | None:
     if movable.relation != "==":
         found = _least(request, movable, start, None, clock)
         return None if found is None else _relaxed(request, movable, None, *found)
@@ -198,9 +198,9 @@ def _bisected(
 
 def _relaxed(
     request: Request, movable: MovableLimit, low: int | None, high: int, smallest: bool
-) -> Relaxation:
+) -> MovedLimit:
     changed = _adding(request, movable.rule_between(low, high))
-    return Relaxation(changed, movable.sign * high * movable.step, smallest)
+    return MovedLimit(changed, movable.sign * high * movable.step, smallest)
 
 
 def _adding(request: Request, rule: Rule) -> Request:

@@ -15,10 +15,10 @@ from fsconstraints.core.featureset import FeatureSet
 from fsconstraints.core.result import Selection
 from fsconstraints.dsl.logic import Members
 from fsconstraints.explain import wording
+from fsconstraints.explain.diagnosis import SECONDS_FOR_REPAIRS, no_valid_set
 from fsconstraints.explain.forced import Reason, Reasons
 from fsconstraints.explain.joint import deciding, one_set
 from fsconstraints.explain.repairs import repairs
-from fsconstraints.explain.shortage import SECONDS_FOR_REPAIRS, no_valid_set
 from fsconstraints.explain.wording import picked, plain
 from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.best import Best

@@ -18,7 +18,7 @@ from fsconstraints.dsl.quoting import decimal
 from fsconstraints.explain.conflict import minimal_conflict
 from fsconstraints.explain.joint import Joint, witness
 from fsconstraints.explain.limits import as_written, name_of
-from fsconstraints.explain.loosening import MovableLimit, Relaxation, movable_limits, relax
+from fsconstraints.explain.loosening import MovableLimit, MovedLimit, movable_limits, relax
 from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.best import Best
 from fsconstraints.search.distance import Distance
@@ -91,7 +91,7 @@ def _drop(rule: Rule) -> Change:
 
 def _loosened(
     request: Request, rest: Request, rule: Rule, clock: Clock
-) -> Iterator[tuple[Change, Relaxation]]:
+) -> Iterator[tuple[Change, MovedLimit]]:
     """Each way to put the rule back into `rest` with one of its numbers moved."""
     is_size, is_added = rule is request.question.size_rule, isinstance(rule, Added)
     for movable in (

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar, overload
+from typing import Any, TypeVar
 
 import numpy as np
 
-from fsconstraints.core.answer import Answer, Part
+from fsconstraints.core.answer import Part, SequenceAnswer
 from fsconstraints.core.errors import OutOfTime
 from fsconstraints.core.featureset import FeatureSet
 from fsconstraints.core.result import Selection
@@ -17,7 +17,7 @@ from fsconstraints.explain.counting.count import EXACT_WORK, each_diagram
 from fsconstraints.explain.counting.diagram import Diagram, Features, diagram_of
 from fsconstraints.explain.counting.draws import SetChecks, draw
 from fsconstraints.explain.counting.plan import Plan, plan_for
-from fsconstraints.explain.near import scores_shown
+from fsconstraints.explain.wording import scores_shown
 from fsconstraints.runtime.clock import Clock
 from fsconstraints.solvers.kernel.search import KernelSearch
 from fsconstraints.solvers.model import Model
@@ -34,7 +34,7 @@ _TRY_WORK = 100_000_000
 
 
 @dataclass(frozen=True)
-class Sets(Answer, Sequence[T], Generic[T]):
+class Sets(SequenceAnswer[T]):
     """A sequence of valid sets: all of them, a sample, or those near the best.
 
     Attributes
@@ -56,16 +56,7 @@ class Sets(Answer, Sequence[T], Generic[T]):
     complete: bool
     uniform: bool | None = None
     notices: tuple[str, ...] = ()
-
-    @overload
-    def __getitem__(self, index: int) -> T: ...
-    @overload
-    def __getitem__(self, index: slice) -> Sequence[T]: ...
-    def __getitem__(self, index: int | slice) -> T | Sequence[T]:
-        return self.sets[index]
-
-    def __len__(self) -> int:
-        return len(self.sets)
+    _listed = "sets"
 
     def to_dict(self) -> dict[str, Any]:
         sets = [s.to_dict() if isinstance(s, Selection) else {"features": list(s)} for s in self]

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import asdict, is_dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import fields, is_dataclass
 from fractions import Fraction
 from typing import Any
 
 from fsconstraints.core.featureset import FeatureSet
+from fsconstraints.core.result import Selection
 from fsconstraints.search.question import Question
 
 UNFITTED = "excluded before fitting"
@@ -31,8 +32,10 @@ def plain(value: Any) -> Any:
         return {key: plain(item) for key, item in value.items()}
     if hasattr(value, "to_dict"):
         return value.to_dict()
-    if hasattr(value, "_asdict") or is_dataclass(value):
-        return plain(value._asdict() if isinstance(value, tuple) else asdict(value))
+    if hasattr(value, "_asdict"):
+        return plain(value._asdict())
+    if is_dataclass(value):
+        return {field.name: plain(getattr(value, field.name)) for field in fields(value)}
     return list(map(plain, value)) if isinstance(value, list | tuple | FeatureSet) else value
 
 
@@ -51,3 +54,10 @@ def size_of(question: Question) -> str | None:
 
 def with_size(size: str | None) -> str:
     return f" with {size}" if size else ""
+
+
+def scores_shown(sets: Sequence[Selection]) -> list[str]:
+    """The objectives with the same number of decimals: five digits of the largest."""
+    largest = max((abs(each.objective) for each in sets), default=0) or 1
+    decimals = max(0, 4 - math.floor(math.log10(largest)))
+    return [f"{each.objective:.{decimals}f}" for each in sets]

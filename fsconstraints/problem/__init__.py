@@ -16,14 +16,13 @@ from fsconstraints.data.attributes import attribute_values
 from fsconstraints.dsl import evaluate
 from fsconstraints.evaluation.scorer import FunctionScorer
 from fsconstraints.explain import losses
-from fsconstraints.explain.audit import Audit
+from fsconstraints.explain.audit import Audit, Recheck, changes
 from fsconstraints.explain.counting.count import Count, count_sets
 from fsconstraints.explain.diagnosis import Conflict, conflict_of
 from fsconstraints.explain.forced import Forced, forced
 from fsconstraints.explain.frontier import Frontier
 from fsconstraints.explain.impact import Impact
 from fsconstraints.explain.performance import Performance
-from fsconstraints.explain.recheck import Recheck, changes
 from fsconstraints.explain.review import Review, review
 from fsconstraints.explain.sampling import Sets
 from fsconstraints.explain.stability import Stability

@@ -16,7 +16,7 @@ from fsconstraints.core.result import Priced, Selection
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.dsl import evaluate
 from fsconstraints.evaluation.scorer import Features
-from fsconstraints.explain import shortage
+from fsconstraints.explain import diagnosis
 from fsconstraints.explain.cost import Cost
 from fsconstraints.explain.frontier import Frontier
 from fsconstraints.explain.joint import one_set, witness
@@ -78,7 +78,7 @@ class BlackBoxSearcher:
         if result.stop == "exhausted":
             to_explain = clock.share(at_most=SECONDS_TO_EXPLAIN)
             found = [Found(features, 0) for features in sets]
-            result.notices.append(shortage.why_no_more(request, found, to_explain))
+            result.notices.append(diagnosis.why_no_more(request, found, to_explain))
         return result
 
     def cheapest(self, request: Request, cost: Cost, share: Fraction) -> Result:
@@ -178,7 +178,7 @@ class BlackBoxSearcher:
             raise OutOfTime("The time limit passed before any set was scored. Allow more time.")
         if not staged.evaluations:
             raise Error("None of the sets scored so far has this size. Allow some evaluations.")
-        raise shortage.no_set(staged.request, staged.clock.share(at_most=_SECONDS_TO_SOLVE))
+        raise diagnosis.no_set(staged.request, staged.clock.share(at_most=_SECONDS_TO_SOLVE))
 
     def _result(
         self,

@@ -10,12 +10,11 @@ from fsconstraints.core.errors import Error, whole
 from fsconstraints.core.featureset import FeatureSet
 from fsconstraints.core.result import Selection
 from fsconstraints.dsl import evaluate
-from fsconstraints.explain import near, sampling, shortage
-from fsconstraints.explain.audit import Audit, audit
+from fsconstraints.explain import diagnosis, near, sampling
+from fsconstraints.explain.audit import Audit, Rechecked, audit
 from fsconstraints.explain.impact import Impact, impact
 from fsconstraints.explain.joint import one_set
 from fsconstraints.explain.limits import as_written
-from fsconstraints.explain.recheck import Rechecked
 from fsconstraints.explain.sampling import Sets
 from fsconstraints.explain.wording import counted
 from fsconstraints.problem.prepared import Prepared
@@ -61,7 +60,7 @@ def valid_sets(prepared: Prepared, size: Size, limit: int, clock: Clock) -> Sets
     limit, question = whole("The limit", limit), prepared.at(size, clock)
     found, complete = sampling.first_sets(question.model, limit, clock)
     if not found and not complete:
-        raise shortage.empty_handed(one_set(question), "time_limit", clock)
+        raise diagnosis.empty_handed(one_set(question), "time_limit", clock)
     sets = _checked_in_time(question.checked, found, clock)
     complete &= len(sets) == len(found)
     headline = f"{_sets(len(sets))}. {_rest(complete, len(sets) == limit)}"
@@ -74,7 +73,7 @@ def sample(prepared: Prepared, n: int, size: Size, seed: int, clock: Clock) -> S
     question = prepared.at(size, clock)
     found, uniform, complete = sampling.sample(question.model, n, clock, seed)
     if not found:
-        raise shortage.empty_handed(
+        raise diagnosis.empty_handed(
             one_set(question), "exhausted" if complete else "time_limit", clock
         )
     sets = _checked_in_time(question.checked, found, clock)
@@ -94,7 +93,7 @@ def near_best(
     exact, question = near.exact_share(share), prepared.at(size, clock)
     first = first_set(one_set(question), clock)
     if not first.sets or first.stop == "interrupted":
-        raise shortage.empty_handed(one_set(question), first.stop, clock)
+        raise diagnosis.empty_handed(one_set(question), first.stop, clock)
     most = int(min(limit, _MOST_CHECKED_A_SECOND * (clock.remaining + _SECONDS_TO_CHECK)))
     found, proven = near.near_best(question, first.sets[0], exact, most, clock)
     proven &= most == limit or len(found) <= most

@@ -18,7 +18,7 @@ from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.splits import resampling_units, subsample
 from fsconstraints.evaluation.model import bootstrap
 from fsconstraints.evaluation.spec import ModelScore
-from fsconstraints.explain import shortage
+from fsconstraints.explain import diagnosis
 from fsconstraints.explain.joint import one_set, witness
 from fsconstraints.explain.performance import Performance, Score
 from fsconstraints.explain.stability import Stability
@@ -230,7 +230,7 @@ def _raise_cause(prepared: Prepared, size: Size, tally: _Tally, clock: Clock) ->
     if tally.failures:
         later = Clock(max(clock.remaining, 1))
         if witness(request := one_set(prepared.at(size, later)), later) is None:
-            raise shortage.no_set(request, later)
+            raise diagnosis.no_set(request, later)
     elif tally.constant < tally.asked:
         raise OutOfTime("The time limit passed before one repeat was done. Allow more time.")
 

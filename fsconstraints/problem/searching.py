@@ -10,7 +10,7 @@ import numpy as np
 from fsconstraints import dsl
 from fsconstraints.core.errors import Error, one_of, whole
 from fsconstraints.core.result import Holdout
-from fsconstraints.explain import shortage
+from fsconstraints.explain import diagnosis
 from fsconstraints.explain.cost import cost_named
 from fsconstraints.explain.frontier import Frontier
 from fsconstraints.explain.joint import one_set
@@ -71,7 +71,7 @@ def frontier(prepared: Prepared, attribute: object, options: SearchOptions) -> F
     lifting = cost.budget is not None
     question = cost.lifted(prepared.at(options.size, searcher.clock, lifting=lifting))
     if not (found := searcher.frontier(question, cost)):
-        raise shortage.empty_handed(one_set(question), found.stop, searcher.clock)
+        raise diagnosis.empty_handed(one_set(question), found.stop, searcher.clock)
     told = [*question.notices, *found.notices]
     if cost.budget is not None:
         told.append(f"This limit is lifted, to show what more would buy: {cost.budget.source}")

@@ -8,10 +8,10 @@ from dataclasses import replace
 from fractions import Fraction
 
 from fsconstraints.core.errors import Error
-from fsconstraints.explain import shortage
-from fsconstraints.explain.cheapest import Cheapest
+from fsconstraints.explain import diagnosis
 from fsconstraints.explain.cost import Cost
 from fsconstraints.explain.frontier import Frontier, frontier_of
+from fsconstraints.explain.near import Cheapest
 from fsconstraints.problem import notices
 from fsconstraints.problem.options import SearchOptions
 from fsconstraints.problem.prepared import Prepared
@@ -67,7 +67,7 @@ class WhiteBoxSearcher:
         question, found, stop, clock = request.question, outcome.sets, outcome.stop, self.clock
         to_explain = clock.share(at_most=notices.SECONDS_TO_EXPLAIN)
         if not found:
-            raise shortage.empty_handed(request, stop, clock)
+            raise diagnosis.empty_handed(request, stop, clock)
         request.check_apart([each.features for each in found])
         sets = tuple(question.selection(each.features, each.gap) for each in found)
         catalog, quality = question.catalog, question.quality
@@ -78,7 +78,7 @@ class WhiteBoxSearcher:
         result = Result(sets, stop, told, quality.name, scores, self.prepared.task)
         try:
             if stop == "exhausted":
-                told.append(why_no_more or shortage.why_no_more(request, found, to_explain))
+                told.append(why_no_more or diagnosis.why_no_more(request, found, to_explain))
         except KeyboardInterrupt:
             return replace(result, stop="interrupted")
         return replace(result, seconds=clock.elapsed)

@@ -150,7 +150,7 @@ def _are_groups(upper: Row, lower: Row, below: Sequence[Row]) -> bool:
 
 def _groups(upper: Row) -> Row:
     """For each column, the nearest name above it or to the left."""
-    return list(accumulate(upper, lambda left, name: name or left))
+    return list(accumulate(upper, lambda left, name: name or left, initial=""))[1:]
 
 
 def _joined(upper: Row, lower: Row) -> Row:
