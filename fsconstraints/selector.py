@@ -148,7 +148,8 @@ class ConstrainedSelector(TableMixin, SelectorMixin, BaseEstimator):  # type: ig
                 task=self.task, random_state=seed, n_jobs=self.n_jobs, **metadata,
             )  # fmt: skip
         options = {name: vars(self)[name] for name in vars(SearchOptions()) if name in vars(self)}
-        result = problem.alternatives(**options | {"n_sets": n_sets, "random_state": seed})
+        options |= {"n_sets": n_sets, "random_state": seed}
+        result = problem.alternatives(**options)
         self._check_found(result)
         troubled = result.stop != "complete" or result.failures
         for notice in result.notices if troubled else problem.notices:

@@ -2,11 +2,11 @@
 
 import ast
 import dataclasses
-import importlib
 import inspect
 import os
 import re
 from collections import defaultdict
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -50,18 +50,20 @@ def public_members(owner):
 def public_things(homes):
     """The exported classes and functions, and every class that they return or hold."""
     waiting = [getattr(fs, name) for name in fs.__all__]
-    waiting += [function for _, function, _ in public_members(fs.rules)]
+    waiting += [getattr(fs.rules, name) for name in fs.rules.__all__]
     seen = []
     while waiting:
-        if not is_ours(thing := waiting.pop()) or thing in seen:
+        if not (is_ours(thing := waiting.pop()) and callable(thing)) or thing in seen:
             continue
         seen.append(thing)
         functions = [f for _, f, _ in public_members(thing)] if inspect.isclass(thing) else [thing]
         types = [function.__annotations__.get("return") for function in functions]
         if dataclasses.is_dataclass(thing) and thing.__module__ != fs.rules.__name__:
             types += [f.type for f in dataclasses.fields(thing) if not f.name.startswith("_")]
+        scope = vars(inspect.getmodule(thing))
         for name in set(re.findall(r"\w+", str(types))) & set(homes):
-            waiting += [getattr(importlib.import_module(home), name) for home in homes[name]]
+            # A class that is imported only for type checkers is not in the module's scope.
+            waiting.append(scope.get(name) or getattr(import_module(homes[name][0]), name))
     return seen
 
 
@@ -100,10 +102,12 @@ def test_public_docstrings_name_their_parameters_and_what_they_return(homes):
         # A dataclass without a docstring is given its signature as one.
         doc = re.sub(rf"^{thing.__name__}\(.*", "", inspect.cleandoc(thing.__doc__ or ""))
         found.update(faults(thing.__name__, thing, doc))
-        for _, member, is_property in public_members(thing) if inspect.isclass(thing) else ():
-            found.update(faults(member.__qualname__, member, inspect.getdoc(member), is_property))
+        for name, member, is_property in public_members(thing) if inspect.isclass(thing) else ():
+            found.update(
+                faults(f"{thing.__name__}.{name}", member, inspect.getdoc(member), is_property)
+            )
     assert not found, "\n".join(sorted(found))
 
 
 def test_no_two_classes_share_a_name(homes):
-    assert {name: modules for name, modules in homes.items() if len(modules) > 1} == {}
+    assert not [(name, modules) for name, modules in homes.items() if len(modules) > 1]

@@ -27,6 +27,16 @@ PARAMETERS = {
     "size": """size : int, (int, int) or None, default=None
     The number of features, or the fewest and the most. With None a budget or a limit on the count
     in the rules decides, and without one a set has at most ten features.""",
+    "cases": """X : DataFrame, array or list of dicts
+    The cases: a table, or records in which objects and lists nest to any depth.""",
+    "training_labels": """y : array-like of shape (n_cases,), or the name of a field
+    The labels. With a schema file, the default is its field of type "label".""",
+    "test_labels": """y : array-like of shape (n_cases,), or the name of a field, default=None
+    The labels. The default is the field that held them in `fit`.""",
+    "validation_cases": """validation : tuple (X, y), default=None
+    The cases on which the best checkpoint is chosen. By default they are a fifth of `X`.
+groups : array-like of shape (n_cases,), or the name of a field, default=None
+    Cases of one group stay on one side of that split.""",
     "random_state": """random_state : int, default=0
     The seed. The same seed gives the same answer.""",
     "n_jobs": """n_jobs : int, default=-1

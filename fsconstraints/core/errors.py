@@ -5,9 +5,11 @@ from __future__ import annotations
 import difflib
 import numbers
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, Literal, TypeGuard
+
+from fsconstraints.core.records import picked
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,8 +67,7 @@ class Change:
         -------
         dict
         """
-        old, new = (None if value is None else float(value) for value in (self.old, self.new))
-        return {**asdict(self), "old": old, "new": new}
+        return picked(self, "kind", "text", "rule", "old", "new")
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,8 +91,7 @@ class Repair:
         -------
         dict
         """
-        changes = [change.to_dict() for change in self.changes]
-        return {"text": str(self), "changes": changes, "smallest": self.smallest}
+        return {"text": str(self), **picked(self, "changes", "smallest")}
 
     def __str__(self) -> str:
         text = ", and ".join(change.text for change in self.changes)
@@ -151,11 +151,7 @@ class Infeasible(Error):
         -------
         dict
         """
-        return {
-            "conflict": list(map(asdict, self.conflict)),
-            "minimal": self.minimal,
-            "repairs": [repair.to_dict() for repair in self.repairs],
-        }
+        return picked(self, "conflict", "minimal", "repairs")
 
     def __str__(self) -> str:
         return "\n".join(self.lines())

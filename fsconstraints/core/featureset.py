@@ -31,18 +31,13 @@ class Catalog:
         For each derived feature, the columns that it is computed from.
     """
 
-    sources: Mapping[str, tuple[str, ...]] = {}  # Catalogs in older pickles have none.
-    """For each derived feature, the columns that it is computed from."""
-    other_values: Mapping[str, frozenset[Value]] = {}
-    """Each attribute's values in the rows that describe none of these features."""
-
     def __init__(
         self,
         columns: Iterable[str],
         attributes: Mapping[str, Mapping[str, Value]] | None = None,
         sources: Mapping[str, tuple[str, ...]] | None = None,
     ) -> None:
-        self.sources = dict(sources or {})
+        self.sources: Mapping[str, tuple[str, ...]] = dict(sources or {})
         self.columns = tuple(columns)
         """The names in the table's order, which is how sets are shown."""
         self._position = _positions(self.columns)
@@ -58,6 +53,7 @@ class Catalog:
             attribute: frozenset(cell for row, cell in values.items() if row not in self.index)
             for attribute, values in (attributes or {}).items()
         }
+        """Each attribute's values in the rows that describe none of these features."""
 
     def number(self, name: object) -> int:
         """Look up a feature's number.

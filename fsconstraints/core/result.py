@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import math
 import operator
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -13,6 +12,7 @@ from typing import Any, Literal, overload
 
 from fsconstraints.core.errors import Source
 from fsconstraints.core.featureset import FeatureSet
+from fsconstraints.core.records import picked
 
 Status = Literal["optimal", "feasible"]
 Stop = Literal["complete", "exhausted", "time_limit", "interrupted", "evaluations"]
@@ -42,12 +42,7 @@ class BudgetUse:
         -------
         dict
         """
-        return {
-            "name": self.name,
-            "used": float(self.used),
-            "limit": float(self.limit),
-            "line": self.rule.line,
-        }
+        return picked(self, "name", "used", "limit") | {"line": self.rule.line}
 
 
 @dataclass(frozen=True)
@@ -107,13 +102,7 @@ class Selection:
             "features": list(self.features),
             **({"sources": list(self.features.sources)} if self.features.catalog.sources else {}),
             "size": len(self.features),
-            "quality": finite(self.quality),
-            "objective": finite(self.objective),
-            "status": self.status,
-            "bound": finite(self.bound),
-            "gap": finite(self.gap),
-            "budgets": [budget.to_dict() for budget in self.budgets],
-            "holdout": finite(self.holdout),
+            **picked(self, "quality", "objective", "status", "bound", "gap", "budgets", "holdout"),
         }
 
 
@@ -162,11 +151,7 @@ class Holdout:
         -------
         dict
         """
-        return {
-            "metric": self.metric,
-            "rows": int(self.rows),
-            "all_features": finite(self.all_features),
-        }
+        return picked(self, "metric", "rows", "all_features")
 
 
 class Deferred(Mapping[str, Any]):
@@ -233,8 +218,3 @@ class PlainResult(Sequence[Selection]):
     def __repr__(self) -> str:
         sets = ", ".join(str(list(selection.features)) for selection in self.sets)
         return f"Result([{sets}], stop={self.stop!r})"
-
-
-def finite(number: float | None) -> float | None:
-    """The number as JSON can hold it: None if it is infinite or NaN."""
-    return float(number) if number is not None and math.isfinite(number) else None

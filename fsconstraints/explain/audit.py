@@ -13,12 +13,12 @@ import pandas as pd
 from fsconstraints.core.answer import Answer, Part
 from fsconstraints.core.errors import Source
 from fsconstraints.core.featureset import FeatureSet
+from fsconstraints.core.records import picked, plain
 from fsconstraints.core.text import listed
 from fsconstraints.dsl import evaluate
 from fsconstraints.dsl.logic import Compare, Relation, Rule, Sum
 from fsconstraints.explain import wording
 from fsconstraints.explain.limits import Limit, name_of, parts_of, use_of, written_limit
-from fsconstraints.explain.wording import picked, plain
 
 _COLUMNS = ["rule", "line", "kept", "name", "group", "used", "relation", "limit", "slack"]
 _STATES = {True: "changed", False: "the same", None: "not known"}

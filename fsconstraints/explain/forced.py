@@ -13,6 +13,7 @@ import pandas as pd
 
 from fsconstraints.core.answer import Answer, Part
 from fsconstraints.core.errors import OutOfTime, Source
+from fsconstraints.core.records import picked
 from fsconstraints.core.text import listed
 from fsconstraints.dsl import evaluate
 from fsconstraints.dsl.logic import Members, Predicate, Rule
@@ -20,7 +21,6 @@ from fsconstraints.explain import wording
 from fsconstraints.explain.conflict import minimal_conflict
 from fsconstraints.explain.diagnosis import no_valid_set
 from fsconstraints.explain.joint import any_set, deciding
-from fsconstraints.explain.wording import picked
 from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.question import Question
 from fsconstraints.solvers.model import Model

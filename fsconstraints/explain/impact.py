@@ -10,12 +10,12 @@ import pandas as pd
 
 from fsconstraints.core.answer import Part, SequenceAnswer
 from fsconstraints.core.errors import Source
+from fsconstraints.core.records import picked
 from fsconstraints.core.result import Selection
 from fsconstraints.dsl.logic import Members, Rule
 from fsconstraints.explain import wording
 from fsconstraints.explain.counting.count import pruned_shares
 from fsconstraints.explain.losses import Exchange, best_valid
-from fsconstraints.explain.wording import picked
 from fsconstraints.runtime.clock import Clock, progress
 from fsconstraints.search.best import Best
 from fsconstraints.search.question import Question

@@ -12,6 +12,7 @@ import pandas as pd
 from fsconstraints.core.answer import Answer, Part
 from fsconstraints.core.errors import NO_SET_IN_TIME, OutOfTime, Repair
 from fsconstraints.core.featureset import FeatureSet
+from fsconstraints.core.records import picked, plain
 from fsconstraints.core.result import Selection
 from fsconstraints.dsl.logic import Members
 from fsconstraints.explain import wording
@@ -19,7 +20,6 @@ from fsconstraints.explain.diagnosis import SECONDS_FOR_REPAIRS, no_valid_set
 from fsconstraints.explain.forced import Reason, Reasons
 from fsconstraints.explain.joint import deciding, one_set
 from fsconstraints.explain.repairs import repairs
-from fsconstraints.explain.wording import picked, plain
 from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.best import Best
 from fsconstraints.search.question import Question

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fsconstraints.core.answer import Answer, Part
-from fsconstraints.explain.wording import picked
+from fsconstraints.core.records import picked
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

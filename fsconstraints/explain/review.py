@@ -13,13 +13,13 @@ import numpy as np
 from fsconstraints.core.answer import Answer, Part
 from fsconstraints.core.errors import OutOfTime, Source
 from fsconstraints.core.featureset import Catalog
+from fsconstraints.core.records import picked
 from fsconstraints.core.text import listed
 from fsconstraints.dsl.logic import PairLimit, Rule, RuleSet
 from fsconstraints.explain import wording
 from fsconstraints.explain.conflict import minimal_conflict
 from fsconstraints.explain.diagnosis import Conflict, conflict_of
 from fsconstraints.explain.joint import one_set
-from fsconstraints.explain.wording import picked
 from fsconstraints.runtime.clock import Clock, progress
 from fsconstraints.search.question import Question
 from fsconstraints.solvers import lowering

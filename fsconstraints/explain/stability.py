@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from fsconstraints.core.answer import Answer, Part
 from fsconstraints.core.featureset import FeatureSet
-from fsconstraints.explain.wording import picked
+from fsconstraints.core.records import picked
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

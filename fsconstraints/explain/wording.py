@@ -1,14 +1,11 @@
-"""Phrases and plain values that several answers share."""
+"""Phrases that several answers share."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import fields, is_dataclass
+from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
-from typing import Any
 
-from fsconstraints.core.featureset import FeatureSet
 from fsconstraints.core.result import Selection
 from fsconstraints.search.question import Question
 
@@ -22,26 +19,6 @@ def counted(count: int, noun: str) -> str:
 
 def amount(number: Fraction | float) -> str:
     return f"{float(number):.{4 if isinstance(number, float) else 12}g}"
-
-
-def plain(value: Any) -> Any:
-    """Convert a value and its parts to what JSON can hold. An infinite number becomes None."""
-    if isinstance(value, Fraction | float):
-        return float(value) if math.isfinite(value) else None
-    if isinstance(value, Mapping):
-        return {key: plain(item) for key, item in value.items()}
-    if hasattr(value, "to_dict"):
-        return value.to_dict()
-    if hasattr(value, "_asdict"):
-        return plain(value._asdict())
-    if is_dataclass(value):
-        return {field.name: plain(getattr(value, field.name)) for field in fields(value)}
-    return list(map(plain, value)) if isinstance(value, list | tuple | FeatureSet) else value
-
-
-def picked(answer: object, *names: str) -> dict[str, Any]:
-    """Return these attributes of an answer as plain values."""
-    return {name: plain(getattr(answer, name)) for name in names}
 
 
 def indented(items: Iterable[object]) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""Score against cost for a black box. Stages under a limit on the cost cover the cheap sets."""
+"""The black-box searches that weigh score against cost, in stages with a limit on the cost."""
 
 from __future__ import annotations
 

@@ -36,12 +36,13 @@ def write_report(
     """Write a result with its reasons. `given` are the options that `alternatives` was given."""
     target, options = report_path(path), prepared.options(**given)
     Clock(section_time_limit)  # Refuses a bad limit, which a section would call not applicable.
-    dataset, written = prepared.dataset, (*prepared.bound.rules, *prepared.bound.preferences)
+    dataset, bound = prepared.dataset, prepared.bound
+    sources = [rule.source for rule in bound.rules] + [each.source for each in bound.preferences]
     write_page(
         target,
         result,
         list(_sections(prepared, result, options, section_time_limit)),
-        list(dict.fromkeys(each.source for each in written)),
+        list(dict.fromkeys(sources)),
         title=f"Feature sets for {dataset.target_name}" if dataset else "Feature sets",
         n_rows=dataset.n_rows if dataset else None,
         settings=_settings(prepared, result, options),

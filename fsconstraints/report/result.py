@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from fsconstraints.core.records import picked, plain
 from fsconstraints.core.rendering import parts_html, render_parts
-from fsconstraints.core.result import PlainResult, Selection, finite
+from fsconstraints.core.result import PlainResult, Selection
 from fsconstraints.io.files import File, write_whole
 from fsconstraints.io.versioned import JsonFormat
 from fsconstraints.report.scripts import as_json
@@ -65,25 +66,18 @@ class Result(PlainResult):
         dict
             The whole record. A number that is not finite is None.
         """
-        curve, catalog = list(map(finite, self.curve)), self.sets[0].features.catalog
-        derived = {name: list(sources) for name, sources in catalog.sources.items()}
-        effort = {"evaluations": self.evaluations, "failures": self.failures, "curve": curve}
+        catalog = self.sets[0].features.catalog
+        effort = () if self.evaluations is None else ("evaluations", "failures", "curve")
         return {
             **FORMAT.head,
-            "sets": [selection.to_dict() for selection in self.sets],
-            "stop": self.stop,
-            "notices": list(self.notices),
-            "common": list(self.common),
+            **picked(self, "sets", "stop", "notices", "common"),
             "quality_name": self.quality,
-            "scores": {name: finite(score) for name, score in self.scores.items()},
-            "task": self.task,
+            **picked(self, "scores", "task"),
             **({"classes": list(self.classes)} if self.classes else {}),
-            "holdout": None if self.holdout is None else self.holdout.to_dict(),
-            "seconds": self.seconds,
-            **({} if self.evaluations is None else effort),
+            **picked(self, "holdout", "seconds", *effort),
             **self.origin,
             "columns": list(catalog.columns),
-            **({"derived": derived} if derived else {}),
+            **({"derived": plain(catalog.sources)} if catalog.sources else {}),
         }
 
     def save(self, path: File) -> None:

@@ -85,7 +85,7 @@ def _origin(record: Record) -> dict[str, Any]:
         return {}
     origin = {key: _get(record, key, *kinds) for key, kinds in _ORIGIN.items()}
     if origin["data"] is not None:
-        _get(origin["data"], "digest", str)
+        _get(origin["data"], "digest", str, NoneType)
     return origin | {key: _list(record, key, str) for key in ("rule_files", "predicates")}
 
 

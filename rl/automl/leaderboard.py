@@ -12,8 +12,9 @@ import pandas as pd
 
 from fsconstraints.core.answer import Answer, Part
 from fsconstraints.core.arrays import Floats
+from fsconstraints.core.records import plain
 from fsconstraints.evaluation import metrics
-from fsconstraints.explain.wording import amount, counted, plain
+from fsconstraints.explain.wording import amount, counted
 from fsconstraints.rl.automl.combining import row_losses
 
 _SHOWN = 12

@@ -92,7 +92,9 @@ def test_an_array_that_changes_before_saving_gets_no_false_digest():
     y = X[:, 0] > 0
     result = fs.Problem(X, y, quality="f").alternatives(1, 1)
     X[7, 1] += 1
-    assert fs.Problem(X, y, quality="f").recheck(result).changed["data"] is None
+    result.save("r.json")
+    for each in (result, fs.load_result("r.json")):
+        assert fs.Problem(X, y, quality="f").recheck(each).changed["data"] is None
 
 
 def test_the_digest_sees_values_and_not_column_order_or_dtypes():
