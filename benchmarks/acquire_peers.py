@@ -15,7 +15,7 @@ from fsconstraints.rl.acquire.labels import class_numbers, labelled
 from fsconstraints.rl.acquire.preparation import TrainingData
 from fsconstraints.rl.acquire.records import flatten
 from fsconstraints.rl.acquire.tokens import tokenise
-from fsconstraints.rl.acquire.training import Trainer
+from fsconstraints.rl.acquire.training import AgentTrainer
 from fsconstraints.runtime.clock import Clock
 
 Point = tuple[float, float]
@@ -59,8 +59,8 @@ class Bench:
         self.tokens = tokenise(self.encoders, flatten(self.data.costs.schema, test.cases))
         self.labels = class_numbers(prepared.classes, test.y)
 
-    def trainer(self, data: TrainingData, fill: Any = None) -> Trainer:
-        trainer = Trainer(data, self.updates, "cpu", self.seed)
+    def trainer(self, data: TrainingData, fill: Any = None) -> AgentTrainer:
+        trainer = AgentTrainer(data, self.updates, "cpu", self.seed)
         trainer.pretrain(Clock(), fill)
         return trainer
 

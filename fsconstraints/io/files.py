@@ -15,6 +15,7 @@ File = str | os.PathLike[str]
 
 
 def as_path(file: File) -> Path:
+    """Check that a file is given as a path, and expand a leading `~`."""
     if not isinstance(file, str | os.PathLike) or "\0" in os.fsdecode(file):
         raise Error(f"Give a file as its path, not as {file!r:.60}.")
     return Path(os.path.expanduser(file))  # noqa: PTH111 (`Path` raises on "~$book.xlsx")
@@ -39,7 +40,7 @@ def write_whole(file: File, content: bytes, inputs: Collection[File] = ()) -> No
 
 
 def writable(file: File, inputs: Collection[File] = ()) -> Path:
-    """Where the path leads, once it is fit to write. Call it before a long search."""
+    """Check that a file can be written, and return its real path. Call it before long work."""
     path = as_path(file)
     target = Path(os.path.realpath(path))
     with _writing(file):
@@ -51,7 +52,7 @@ def writable(file: File, inputs: Collection[File] = ()) -> Path:
 
 
 def check_ending(file: File, what: str, *endings: str) -> None:
-    """The ending says the format, and keeps a slip from replacing a file of another kind."""
+    """Refuse a name with another ending, so that a typo cannot replace another kind of file."""
     if as_path(file).suffix.lower() not in endings:
         allowed = " or ".join(endings)
         raise Error(f"The name of {what} must end in {allowed}, and {str(file)!r} does not.")

@@ -47,12 +47,13 @@ class Clock:
 
     @contextmanager
     def stopped(self) -> Iterator[None]:
-        """What happens within does not count against the limit."""
+        """Pause the clock: the time spent in the block does not count against the limit."""
         start = time.perf_counter()
         yield
         self._end += time.perf_counter() - start
 
     def check(self) -> None:
+        """Raise `OutOfTime` if the deadline has passed."""
         if self.expired:
             raise OutOfTime("The time limit passed before there was an answer. Allow more time.")
 

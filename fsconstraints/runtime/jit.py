@@ -1,4 +1,4 @@
-"""How numba kernels are compiled: once, into a cache, and never silently."""
+"""Decorators that compile numba kernels into a cache, with a message when they do."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What a person who is watching sees: a line of progress, and no libraries' idle warnings."""
+"""Shows a line of progress, and silences libraries' warnings."""
 
 from __future__ import annotations
 
@@ -63,6 +63,7 @@ class _Relay(logging.Handler):
 
 @contextmanager
 def listening(on_step: Listener, on_warning: Listener) -> Iterator[None]:
+    """Pass the package's progress messages and warnings to these functions."""
     handler, level = _Relay(on_step, on_warning), progress.level
     progress.addHandler(handler)
     progress.setLevel(logging.INFO)
@@ -74,6 +75,8 @@ def listening(on_step: Listener, on_warning: Listener) -> Iterator[None]:
 
 
 class _Line:
+    """A line on standard error that each step overwrites. Short work never shows it."""
+
     def __init__(self) -> None:
         self._clock, self._shown = Clock(), False
 
@@ -96,7 +99,7 @@ class _Line:
 
 @contextmanager
 def show_progress() -> Iterator[None]:
-    """On a terminal or in a notebook, unless the user has set up logging themselves."""
+    """Show progress on a terminal or in a notebook, unless the user has set up logging."""
     if progress.level or progress.hasHandlers() or not _is_watched():
         yield
         return
@@ -109,7 +112,7 @@ def show_progress() -> Iterator[None]:
 
 
 def _is_watched() -> bool:
-    """Fits in a pool's workers would write over each other."""
+    """Whether there is a screen, and this is no pool's worker, as those would overwrite it."""
     import multiprocessing
 
     main = threading.current_thread() is threading.main_thread()

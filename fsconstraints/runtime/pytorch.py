@@ -1,4 +1,4 @@
-"""PyTorch is an extra, and its settings are global: how to ask for it, and to borrow them."""
+"""Checks that PyTorch is installed, and uses it without changing the user's global settings."""
 
 from __future__ import annotations
 
@@ -20,6 +20,7 @@ _local = threading.local()
 
 
 def require_torch(user: str, otherwise: str = "") -> None:
+    """Raise an error that starts with `user` and says how to install PyTorch, if it is absent."""
     if find_spec("torch") is None:
         raise Error(f"{user} PyTorch: pip install 'fsconstraints[rl]'{otherwise}.")
 
@@ -36,9 +37,10 @@ def generator() -> torch.Generator:
 
 @contextmanager
 def isolated_torch(seed: int | None = None) -> Iterator[None]:
-    """One thread is fastest on tensors this small, and gives the same sums on every machine.
+    """Run torch on one thread, in single precision and with gradients, and seed `generator`.
 
-    The user's settings are back in force afterwards, however the uses in several threads overlap.
+    One thread is fastest on tensors this small, and gives the same sums on every machine. The
+    user's settings are back in force afterwards, however the uses in several threads overlap.
     """
     import torch
 

@@ -31,7 +31,7 @@ _ENTROPY_WEIGHT = 0.1
 
 
 def reward_of(probabilities: Tensor, labels: Tensor) -> Tensor:
-    """A smooth stand-in for accuracy. Half is confidence, which no label's noise disturbs."""
+    """Return a smooth stand-in for accuracy. Half of it is confidence, to damp label noise."""
     sharp = probabilities**_SHARPNESS
     sharp = sharp / sharp.sum(dim=1, keepdim=True)
     return (sharp * torch.lerp(labels, probabilities, _CONFIDENCE)).sum(dim=1)
@@ -39,7 +39,7 @@ def reward_of(probabilities: Tensor, labels: Tensor) -> Tensor:
 
 @dataclass(frozen=True, eq=False)
 class _Estimates:
-    """What the networks make of a state."""
+    """The outputs of the actor and the critic for a batch of states."""
 
     actor: Tensor
     logit: Tensor
@@ -52,6 +52,8 @@ class _Estimates:
 
 @dataclass(frozen=True, eq=False)
 class _Step:
+    """One step of a batch of episodes."""
+
     estimates: _Estimates
     buyers: Tensor
     """They come first in the next state, in this order."""
@@ -60,6 +62,8 @@ class _Step:
 
 
 class A2c:
+    """Trains an agent's policy on a batch of episodes, in which new ones replace those that end."""
+
     def __init__(self, agent: Agent, data: TrainingData, cost_weight: float) -> None:
         self.agent, self.data, self.cost_weight = agent, data, cost_weight
         self.optimiser = torch.optim.AdamW(
@@ -71,12 +75,13 @@ class A2c:
         self.restart()
 
     def restart(self) -> None:
+        """Draw new training cases, and start the batch on them."""
         self.pool = self.data.draw(_POOL)
         self.started = min(_EPISODES, len(self.pool) // 4)
         self.state = self._observe(np.arange(self.started))
 
     def update(self, share: float) -> None:
-        """A few steps of every episode, and one step of the optimiser. `share` runs from 0 to 1."""
+        """Step each episode a few times, and the optimiser once. `share` is the training done."""
         if self.started + _STEPS * len(self.state.episodes) > len(self.pool):
             self.restart()
         self.n_updates += 1
@@ -130,6 +135,7 @@ class A2c:
         return _Step(estimates, policy.tensor(buyers), choice, policy.tensor(paid))
 
     def _loss(self, steps: list[_Step], after: _Estimates, share: float) -> Tensor:
+        """Return the actor's and the critic's loss, with generalised advantage estimates."""
         advantages: list[Tensor] = []
         ahead = after.gain
         for step in reversed(steps):

@@ -1,4 +1,4 @@
-"""A classifier and a policy, playing episodes to their end."""
+"""The agent, which plays episodes: it buys fields until its policy stops."""
 
 from __future__ import annotations
 
@@ -23,10 +23,13 @@ Recorder = Callable[[Cells, Ints], None]
 
 @dataclass(frozen=True, eq=False)
 class Agent:
+    """A classifier, and the policy that buys its inputs."""
+
     classifier: Classifier
     policy: Policy
 
     def for_use(self) -> Agent:
+        """Return a copy for prediction: on the CPU, in double precision and without dropout."""
         classifier, policy = copy.deepcopy((self.classifier, self.policy))
         return Agent(classifier.cpu().double().eval(), policy.cpu().double())
 
@@ -34,9 +37,10 @@ class Agent:
     def decide(
         self, pool: Episodes, episodes: Ints, rng: np.random.Generator | None = None
     ) -> tuple[Ints, Cells]:
-        """The episodes that go on, and the cell that each asks for.
+        """Return the episodes that go on, and the cell that each buys next.
 
-        Without `rng`, an episode stops once the policy would more likely than not have stopped.
+        With `rng` the actions are sampled. Without it, an episode stops once the policy would more
+        likely than not have stopped.
         """
         state = observe(self.classifier, pool, episodes)
         actor, _, stop = self.policy(state)
@@ -54,6 +58,7 @@ class Agent:
         rng: np.random.Generator | None = None,
         record: Recorder = lambda cells, prices: None,
     ) -> None:
+        """Play every episode to its end. `record` is told of each cell that becomes known."""
         for episodes in batches(len(pool)):
             while len(episodes):
                 clock.check()

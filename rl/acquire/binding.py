@@ -1,10 +1,10 @@
-"""From the user's rules, attributes and budget to a costs."""
+"""Builds the cost model from the user's rules, attributes and budget."""
 
 from __future__ import annotations
 
 import numbers
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Any
@@ -31,11 +31,11 @@ from fsconstraints.dsl.logic import (
     VifLimit,
 )
 from fsconstraints.explain.cost import cost_named, upper_limits
-from fsconstraints.explain.shortage import no_valid_set
+from fsconstraints.explain.diagnosis import no_valid_set
 from fsconstraints.explain.wording import amount
 from fsconstraints.problem import notices
 from fsconstraints.problem.facts import ProblemFacts
-from fsconstraints.problem.lineage import Sources
+from fsconstraints.problem.lineage import Sources, all_sources
 from fsconstraints.quality import Quality
 from fsconstraints.rl.acquire.cost_model import CostModel
 from fsconstraints.rl.acquire.schema import Schema
@@ -52,7 +52,10 @@ Attributes = dict[str, dict[str, Value]]
 
 @dataclass
 class CostModelBuilder:
-    """What the user has said about buying. `notices` grows as it is made sense of."""
+    """The user's rules, prices and budget, before they are bound to the fields.
+
+    `notices` collects what the user should be told on the way.
+    """
 
     program: dsl.Program
     attributes: Any
@@ -67,7 +70,10 @@ class CostModelBuilder:
     def build(
         self, schema: Schema, given: Attributes, dataset: Dataset, left_out: Mapping[str, str]
     ) -> CostModel:
-        """`dataset` has a row for each case, and `left_out` the reason for each field to avoid."""
+        """Bind the rules and the prices, and check that some purchases can meet them.
+
+        `dataset` has a row for each case, and `left_out` gives the reason for each field to avoid.
+        """
         catalog = Catalog(schema.catalog.columns, self._with_costs(schema, given), self.sources)
         facts = ProblemFacts(catalog, dataset, "gain")
         reasons = {catalog.index[name]: reason for name, reason in left_out.items()}
@@ -90,7 +96,15 @@ class CostModelBuilder:
         self._check_feasible(costs)
         return self._with_limits_of_rules(costs)
 
+    def read_attributes(self, dataset: Dataset, names: Sequence[str]) -> Attributes:
+        """Find the derived fields' sources, and return the attributes of the fields."""
+        self.sources = all_sources(dataset._frame, self.program, self.attributes, self.sources)
+        values, found = attribute_values(self.attributes, names, self.sources)
+        self.notices += found
+        return values
+
     def _with_costs(self, schema: Schema, attributes: Attributes) -> Attributes:
+        """Add the schema's costs to the attributes, or costs of 1 if there are none at all."""
         names, values = schema.catalog.columns, dict(attributes)
         if self.schema_costs:
             given = {name: cost for name, cost in values.get(_COST, {}).items() if cost is not None}
@@ -181,15 +195,18 @@ def _prices_in(number: Sum, costs: CostModel) -> set[str]:
 
 
 def _payable(cost: Sum, banned: frozenset[int]) -> Sum:
-    """Without what is never paid, so that equal costs compare equal."""
+    """Drop the prices and fees that are never paid, so that equal costs compare equal."""
     weights = {j: w for j, w in cost.weights.items() if w and j not in banned}
     fees = (t for t in cost.terms if not (isinstance(t.truth, AnyOf) and t.truth.members <= banned))
     return replace(cost, weights=weights, terms=tuple(fees))
 
 
 def _storable(rule: Rule, inflation: Inflation) -> Rule:
-    """The rule in a form that can be saved: a correlation limit as the pairs that it keeps apart,
-    and a VIF limit with a measure that gives up its inner products."""
+    """Return the rule in a form that can be saved without the training table.
+
+    A correlation limit becomes the pairs that it keeps apart. A VIF limit gets a measure whose
+    inner products can be stored.
+    """
     conditions: list[Condition] = []
     for condition in rule.conditions:
         if isinstance(condition, PairLimit):

@@ -1,4 +1,4 @@
-"""The scikit-learn face of costly classification. It imports torch on use."""
+"""The scikit-learn estimator for classification with costly features. It imports torch on use."""
 
 from __future__ import annotations
 
@@ -45,15 +45,48 @@ _CURVE_GAINS = (0.02, 0.07, 0.2, 0.6, 1.5)
 @documented
 @dataclass(eq=False, repr=False)
 class CostlyClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """Buys fields one at a time for each case, within the rules, until it knows enough.
+    """A classifier that buys fields one at a time for each case, until it knows enough.
 
-    `X` is a table, or a list of records with lists and objects at any depth. The policy maximises
-    accuracy less `cost_weight` times the mean cost, and no case ever costs more than `budget`.
-    `cost` names another price than the attribute `cost`, such as a budget rule with shared fees.
-    `updates` is the length of training, unless `time_limit` seconds cut it short.
+    Its policy maximises the accuracy less `cost_weight` times the mean cost, within the rules.
 
-    After `fit`, `catalog_` has the fields, `classes_` the labels, `cost_weight_` the weight used,
-    `full_cost_` the mean cost of buying everything, and `notices_` what else there is to know.
+    Parameters
+    ----------
+    {rules}
+    {attributes}
+    budget : float, default=None
+        The most that any one case may cost.
+    cost_weight : float, default=None
+        The accuracy that one unit of cost is worth. By default, spending the budget or buying
+        everything, whichever is less, must gain 0.05.
+    schema : path or mapping, default=None
+        The fields with their types and costs, in the format of Janisch et al. By default the fields
+        are inferred from the cases.
+    cost : str, default=None
+        The price, if it is not the attribute `cost`: a number in the rule language, or the label of
+        a budget rule.
+    class_weight : "balanced" or mapping, default=None
+        How much a right answer counts for each label.
+    {ignore}
+    updates : int, default=600
+        The length of training, in steps of the optimiser.
+    time_limit : float or None, default=180
+        The seconds after which `fit` ends, with fewer updates if need be.
+    device : str, default="cpu"
+        Where to train: "cpu", "cuda", or "auto" for a GPU where there is one.
+    {random_state}
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels.
+    catalog_ : Catalog
+        The fields, as rules name them.
+    cost_weight_ : float
+        The cost weight that was used.
+    full_cost_ : float
+        The mean cost of buying everything that is not forbidden.
+    notices_ : list of str
+        What the fit has to report, such as fields that were left out.
     """
 
     rules: dsl.Rules = None
@@ -70,11 +103,20 @@ class CostlyClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     device: str = "cpu"
     random_state: Any = 0
 
+    @documented
     def fit(self, X: Any, y: Any = None, *, validation: Any = None, groups: Any = None) -> Self:
-        """Learn from complete cases. `y` has their labels, or names the field that does.
+        """Learn what to buy and what to predict from complete cases.
 
-        A fifth of them choose the checkpoint, unless `validation` gives others as `(X, y)`.
-        Cases with the same value in `groups` stay on one side of that split.
+        Parameters
+        ----------
+        {cases}
+        {training_labels}
+        {validation_cases}
+
+        Returns
+        -------
+        CostlyClassifier
+            The fitted estimator.
         """
         self.__dict__.pop("_trained", None)
         given = self.cost_weight
@@ -84,6 +126,7 @@ class CostlyClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.__dict__.update(vars(point.model), cost_weight=self.cost_weight)
         return self
 
+    @documented
     def curve(
         self,
         X: Any,
@@ -93,7 +136,21 @@ class CostlyClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         validation: Any = None,
         groups: Any = None,
     ) -> Curve:
-        """A fitted copy for each weight, from one pretraining. Each has the time limit anew."""
+        """Fit a copy for each cost weight, from one pretraining. Each has the whole time limit.
+
+        Parameters
+        ----------
+        {cases}
+        {training_labels}
+        cost_weights : iterable of float, default=None
+            The weights. By default there are five, scaled to the costs.
+        {validation_cases}
+
+        Returns
+        -------
+        Curve
+            The fitted copies, with their accuracy and mean cost on the validation cases.
+        """
         given = list(cost_weights) if isinstance(cost_weights, Iterable) else [cost_weights]
         weights = (
             None if cost_weights is None else [non_negative("A cost weight", w) for w in given]
@@ -104,30 +161,97 @@ class CostlyClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             points = list(copy.copy(self)._train(X, y, validation, groups, weights))
         return Curve.of(points, points[0].model.full_cost_)
 
+    @documented
     def acquire(self, X: Any) -> list[Acquisition]:
-        """Each case's prediction, cost, features and purchases. Only those values sway it."""
+        """Buy fields for each case and classify it. Unbought values have no influence.
+
+        Parameters
+        ----------
+        {cases}
+
+        Returns
+        -------
+        list of Acquisition
+            Each case's prediction, cost, features and purchases.
+        """
         return self.trained_.acquire(self._cases(X))
 
     def start(self) -> Session:
-        """A new case of which nothing is known, to be answered one value at a time."""
+        """Start on a new case, whose values are given one at a time.
+
+        Returns
+        -------
+        Session
+            It asks for each value that the model buys.
+        """
         from fsconstraints.rl.acquire.inference import Session
 
         return Session(self.trained_)
 
+    @documented
     def predict_proba(self, X: Any) -> Floats:
+        """Estimate the class probabilities from the fields that the model buys.
+
+        Parameters
+        ----------
+        {cases}
+
+        Returns
+        -------
+        ndarray of shape (n_cases, n_classes)
+            The columns follow `classes_`.
+        """
         return self.trained_.outcomes(self._cases(X))[0]
 
+    @documented
     def predict(self, X: Any) -> Any:
+        """Classify each case from the fields that the model buys.
+
+        Parameters
+        ----------
+        {cases}
+
+        Returns
+        -------
+        ndarray of shape (n_cases,)
+            The likeliest label of each case.
+        """
         return self.trained_.classes[self.predict_proba(X).argmax(axis=1)]
 
+    @documented
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """The accuracy, whatever it costs."""
+        """Measure the accuracy, whatever the purchases cost.
+
+        Parameters
+        ----------
+        {cases}
+        {test_labels}
+        sample_weight : array-like of shape (n_cases,), default=None
+            How much each case counts.
+
+        Returns
+        -------
+        float
+            The share of right predictions.
+        """
         if sample_weight is None:
             return self.evaluate(X, y).accuracy
         return float(super().score(X, y, sample_weight))
 
+    @documented
     def evaluate(self, X: Any, y: Any = None) -> Evaluation:
-        """The accuracy and the cost on labelled cases. By default, `y` is the field of `fit`."""
+        """Measure the accuracy and the cost on labelled cases.
+
+        Parameters
+        ----------
+        {cases}
+        {test_labels}
+
+        Returns
+        -------
+        Evaluation
+            The accuracies, and the mean and the highest cost.
+        """
         trained, given = self.trained_, labelled(self._cases(X), self.target_ if y is None else y)
         chances, spent = trained.outcomes(given.cases)
         labels = class_numbers(trained.classes, given.y)
@@ -142,6 +266,13 @@ class CostlyClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return Evaluation(len(right), *map(float, figures))
 
     def save(self, file: File) -> None:
+        """Write the fitted model to a file that holds no code.
+
+        Parameters
+        ----------
+        file : str or Path
+            A new file, or a saved model to replace.
+        """
         from fsconstraints.rl.acquire import saving
 
         names = "cost_weight", "full_cost", "notices", "target", "spelling"
@@ -149,9 +280,19 @@ class CostlyClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     @classmethod
     def load(cls, file: File, functions: dsl.Rules = None) -> Self:
-        """A saved model, ready for use. To fit one anew, give its rules and costs again.
+        """Read a saved model. To fit it anew, set its rules and costs again.
 
-        A file holds no code, so rules that are Python functions are given again as `functions`.
+        Parameters
+        ----------
+        file : str or Path
+            A file that `save` wrote.
+        functions : callable or list of callables, default=None
+            The rules that are Python functions, as the file holds only their names.
+
+        Returns
+        -------
+        CostlyClassifier
+            The fitted model.
         """
         require_torch("CostlyClassifier needs")
         from fsconstraints.rl.acquire import saving
@@ -171,6 +312,7 @@ class CostlyClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     @property
     def trained_(self) -> TrainedModel:
+        """The networks, encoders and cost model that `fit` produced."""
         check_is_fitted(self)
         return self._trained
 
@@ -189,7 +331,7 @@ class CostlyClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         target: str | None,
         spelling: Mapping[str, Any] | None = None,
     ) -> Self:
-        """`spelling` is that of the file which the command line trained it on."""
+        """Set the fitted attributes. `spelling` says how the training file wrote its values."""
         self.spelling_ = dict(spelling or {})
         self._trained, self.classes_, self.catalog_ = (
             trained,
@@ -203,15 +345,15 @@ class CostlyClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _train(
         self, X: Any, y: Any, validation: Any, groups: Any, weights: Sequence[float | None] | None
     ) -> Iterator[Point]:
-        """A weight of None is the default, and no weights are those of the default curve."""
+        """Yield a model for each weight. None stands for the default weight or weights."""
         clock, updates = Clock(self.time_limit), whole("updates", self.updates)
         require_torch("CostlyClassifier needs")
         seed = whole("random_state", seed_of(self.random_state), 0)
         data, target, notices = self._prepare(X, y, validation, groups, seed, clock)
         from fsconstraints.rl.acquire.inference import TrainedModel
-        from fsconstraints.rl.acquire.training import Trainer
+        from fsconstraints.rl.acquire.training import AgentTrainer
 
-        trainer = Trainer(data, updates, self.device, seed)
+        trainer = AgentTrainer(data, updates, self.device, seed)
         full_cost = data.full_cost()
         budget = math.inf if data.costs.budget is None else float(data.costs.budget)
         most_spent = min(full_cost, budget) or 1.0
@@ -230,6 +372,7 @@ class CostlyClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _prepare(
         self, X: Any, y: Any, validation: Any, groups: Any, seed: int, clock: Clock
     ) -> tuple[TrainingData, str | None, list[str]]:
+        """Return the training data, the name of the target's field, and the notices."""
         if isinstance(self.rules, _Loaded):
             self.rules(None)
         program, file = dsl.load(self.rules), read_schema(self.schema)

@@ -25,7 +25,10 @@ _RANGE = 2**40
 
 @dataclass(frozen=True, eq=False)
 class CostModel:
-    """Rules see a field once, however many items it is bought for. The budget sees each item."""
+    """The prices, the budget and the rules that govern purchases.
+
+    Rules count a field once, however many items it is bought for. The budget counts each item.
+    """
 
     schema: Schema
     rules: tuple[Rule, ...]
@@ -43,17 +46,21 @@ class CostModel:
         return min(Fraction(exact), Fraction(_RANGE) / (max(amounts) or 1))
 
     def units(self, amount: Exact) -> int:
+        """Convert an amount to whole units, rounding up."""
         return math.ceil(amount * self.scale)
 
     def amounts(self, units: Ints) -> Floats:
+        """Convert whole units back to the user's amounts."""
         return units * float(self.scale.denominator) / float(self.scale.numerator)
 
     @functools.cached_property
     def limit(self) -> int | None:
+        """The budget in whole units."""
         return None if self.budget is None else min(math.floor(self.budget * self.scale), 2**62)
 
     @functools.cached_property
     def prices(self) -> Ints:
+        """Each field's price in whole units."""
         numbers = range(len(self.schema.catalog))
         return np.array([self.units(self.cost.weights.get(j, 0)) for j in numbers], np.int64)
 
@@ -100,7 +107,10 @@ class CostModel:
 
     @functools.cached_property
     def mask(self) -> BatchMask:
-        """Its features are the fields. After them come the binary digits of repeat purchases."""
+        """The solver that says which purchases can still lead to a valid set within the budget.
+
+        Its variables are the fields, and then the binary digits of the spend on repeat purchases.
+        """
         model = lower(self.schema.catalog, (*self.rules, *self.nesting()), self.preferences)
         if self.limit is None:
             return BatchMask(model)
@@ -114,7 +124,7 @@ class CostModel:
         return BatchMask(model, digits)
 
     def joined(self, bought: Flags, repeats: Ints) -> Flags:
-        """What the mask takes: the fields bought, and the spend on items after a field's first."""
+        """Build the mask's input from the fields bought and the spend on repeat purchases."""
         digits = (repeats[:, None] >> np.arange(self._n_digits)) & 1
         return np.hstack([bought, digits.astype(bool)])
 
@@ -144,16 +154,18 @@ class CostModel:
 
     @property
     def unread(self) -> set[str]:
+        """The names of the forbidden fields, whose values are never read."""
         return {self.schema.catalog.names[j] for j in np.flatnonzero(self.banned)}
 
     def check(self, bought: Flags) -> None:
-        """The plain evaluator has the last word on every set."""
+        """Check every set with the plain evaluator, which shares no code with the mask."""
         for flags in np.unique(bought, axis=0) if self.rules else ():
             features = self.schema.catalog.numbered(np.flatnonzero(flags))
             if broken := evaluate.broken(self.rules, features):
                 raise RuntimeError(f"{features} breaks {broken[0].source}. Please report this.")
 
     def check_order(self) -> None:
+        """Refuse `needs` rules that form a cycle, as none of their fields could be bought first."""
         order: graphlib.TopologicalSorter[Any] = graphlib.TopologicalSorter()
         for rule in (*self.rules, *self.nesting()):
             for k, needs in enumerate(c for c in rule.conditions if isinstance(c, Needs)):
@@ -171,7 +183,7 @@ class CostModel:
             ) from None
 
     def __getstate__(self) -> dict[str, Any]:
-        """Without the live solver."""
+        """Leave out the cached properties, as the solver cannot be pickled."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @property
@@ -202,6 +214,7 @@ def _meets(rows: Flags, columns: Flags) -> Flags:
 
 
 def _forbidden(condition: object) -> Members | None:
+    """Return the features that a condition bans, or None if it is no plain ban."""
     match condition:
         case Not(AnyOf(members)):
             return members

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from fsconstraints.core.answer import Answer, Part
+from fsconstraints.core.docstrings import documented
 from fsconstraints.core.errors import Error
 from fsconstraints.explain.wording import amount
 
@@ -16,17 +17,28 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Evaluation(Answer):
-    """How a model does on some labelled cases."""
+    """The accuracy and the cost of a model on some labelled cases.
+
+    Attributes
+    ----------
+    n_cases : int
+        The number of cases.
+    accuracy, balanced_accuracy, weighted_accuracy : float
+        The share of right predictions, with every case alike, with every class alike, and with
+        the class weights of training.
+    mean_cost, highest_cost : float
+        What the purchases for one case cost.
+    majority : float
+        The share of the commonest class, which buying nothing could reach.
+    """
 
     n_cases: int
     accuracy: float
     balanced_accuracy: float
     weighted_accuracy: float
-    """With each class counting by its weight in training."""
     mean_cost: float
     highest_cost: float
     majority: float
-    """The share of the commonest class, which buying nothing could reach."""
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -41,25 +53,48 @@ class Evaluation(Answer):
 
 @dataclass(frozen=True)
 class Point:
+    """The model that was fitted for one cost weight.
+
+    Attributes
+    ----------
+    cost_weight : float
+        The weight that it was trained with.
+    cost, accuracy : float
+        Its mean cost and its class-weighted accuracy on the validation cases.
+    model : CostlyClassifier
+        The fitted model.
+    test : Evaluation or None
+        Its results on the cases given to `Curve.tested`.
+    """
+
     cost_weight: float
     cost: float
     accuracy: float
-    """On the validation cases, as is the mean cost. Classes count by their weights."""
     model: Any
     test: Evaluation | None = None
 
 
 @dataclass(frozen=True)
 class Curve(Answer, Sequence[Point]):
-    """The models that no other beats on the validation cases, from the cheapest."""
+    """A sequence of the models that no other beats on the validation cases, cheapest first.
+
+    Attributes
+    ----------
+    points : tuple of Point
+        Those models.
+    beaten : tuple of Point
+        The others.
+    full_cost : float
+        The mean cost of buying everything that is not forbidden.
+    """
 
     points: tuple[Point, ...]
     beaten: tuple[Point, ...]
     full_cost: float
-    """The mean cost of buying everything that is not forbidden."""
 
     @classmethod
     def of(cls, points: Sequence[Point], full_cost: float) -> Curve:
+        """Sort the points, and set aside those that are no more accurate than a cheaper one."""
         front: list[Point] = []
         beaten: list[Point] = []
         for point in sorted(points, key=lambda point: (point.cost, -point.accuracy)):
@@ -73,7 +108,18 @@ class Curve(Answer, Sequence[Point]):
         return self.points[position]
 
     def within(self, mean_cost: float) -> Any:
-        """The most accurate model whose mean cost on the validation cases is at most this."""
+        """Choose the most accurate model that is cheap enough.
+
+        Parameters
+        ----------
+        mean_cost : float
+            The highest mean cost allowed on the validation cases.
+
+        Returns
+        -------
+        CostlyClassifier
+            The fitted model.
+        """
         if affordable := [point for point in self if point.cost <= mean_cost]:
             return affordable[-1].model
         raise Error(
@@ -81,8 +127,20 @@ class Curve(Answer, Sequence[Point]):
             "Add a higher cost weight, or set a budget."
         )
 
+    @documented
     def tested(self, X: Any, y: Any = None) -> Curve:
-        """The same models, each with its `test` on these cases. They change no choice."""
+        """Evaluate every model on test cases. This changes no choice.
+
+        Parameters
+        ----------
+        {cases}
+        {test_labels}
+
+        Returns
+        -------
+        Curve
+            The same points, each with its `test`.
+        """
         points, beaten = (
             tuple(replace(point, test=point.model.evaluate(X, y)) for point in part)
             for part in (self.points, self.beaten)
@@ -94,6 +152,13 @@ class Curve(Answer, Sequence[Point]):
         return {"points": points, "beaten": beaten, "full_cost": self.full_cost}
 
     def plot(self) -> Figure:
+        """Draw the accuracy against the mean cost.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The plot. Beaten models are hollow dots.
+        """
         from fsconstraints.report.plots import ACCENT, SOFT, xy_axes
 
         figure, axes = xy_axes("Mean cost of a case", "Accuracy")

@@ -1,4 +1,4 @@
-"""Many cases being bought at once. Every step works on whole levels of the schema."""
+"""The environment: a batch of cases whose fields are being bought, held level by level."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from fsconstraints.rl.acquire.tokens import Tokens
 
 
 class Cells(NamedTuple):
-    """Fields of single objects."""
+    """Positions of single values: each is one field of one record or list item."""
 
     level: Ints
     row: Ints
@@ -44,7 +44,7 @@ class LevelView:
 
 @dataclass(frozen=True, eq=False)
 class LegalActions:
-    """What the episodes in view may do."""
+    """The purchases that each episode may make, and whether it may stop."""
 
     cells: list[Flags]
     """For each object seen, the fields to buy, and the open lists that hold one."""
@@ -67,7 +67,7 @@ class EpisodeState:
 
 
 def ranges(starts: Ints, counts: Ints) -> tuple[Ints, Ints]:
-    """These ranges one after another, and where each starts there and the last ends."""
+    """Concatenate integer ranges. Also return where each starts, and where the last ends."""
     ends = np.zeros(len(counts) + 1, np.int64)
     np.cumsum(counts, out=ends[1:])
     return np.arange(ends[-1]) + np.repeat(starts - ends[:-1], counts), ends
@@ -99,6 +99,7 @@ class Episodes:
         return len(self.source[0])
 
     def see(self, episodes: Ints) -> list[LevelView]:
+        """Return the known values of these episodes, level by level, as the networks' input."""
         view: list[LevelView] = []
         for position, (level, own) in enumerate(zip(self.levels, self.tokens, strict=True)):
             rows, owner = episodes, np.arange(len(episodes))
@@ -118,6 +119,7 @@ class Episodes:
         return view
 
     def options(self, episodes: Ints, view: Sequence[LevelView]) -> LegalActions:
+        """Return the actions that the rules and the budget leave to these episodes."""
         costs, account = self.costs, self.account
         bought = account.bought[episodes]
         fields = ~(account.refused[episodes] | costs.banned)
@@ -136,7 +138,10 @@ class Episodes:
         return LegalActions(cells, may_stop, bonus)
 
     def buy(self, episodes: Ints, cells: Cells) -> tuple[Flags, Ints]:
-        """Which purchases went through, and their prices. The rest are masked from now on."""
+        """Buy a cell for each episode. Return which purchases were legal, and their prices.
+
+        A purchase that the solver refuses is masked from now on.
+        """
         costs, account, each = self.costs, self.account, np.arange(len(episodes))
         fields, blank = np.zeros_like(episodes), np.zeros(len(episodes), bool)
         here = [cells.level == position for position in range(len(self.levels))]

@@ -38,7 +38,11 @@ _MOST_ITEMS = 1_000_000
 
 @dataclass(frozen=True, eq=False)
 class TrainedModel:
-    """Its agent is on the CPU and in double precision, so that no batch's rounding sways it."""
+    """All that prediction needs: the cost model, the encoders, the classes and the agent.
+
+    The agent is on the CPU and in double precision, so that a case's purchases do not depend on
+    the rounding in its batch.
+    """
 
     costs: CostModel
     encoders: Sequence[Sequence[FieldEncoder]]
@@ -48,7 +52,7 @@ class TrainedModel:
     agent: Agent
 
     def outcomes(self, cases: Cases) -> tuple[Floats, Floats]:
-        """Each case's class probabilities, and its cost."""
+        """Return each case's class probabilities, and its cost."""
         chances, spent = [np.zeros((0, len(self.classes)))], [np.zeros(0)]
         for _, pool in self._pools(cases):
             chances.append(self._play(pool, lambda cells, prices: None))
@@ -60,10 +64,12 @@ class TrainedModel:
         return [each for batch in self._pools(cases) for each in self._traced(*batch)]
 
     def start(self, cases: Cases) -> tuple[list[Items], Episodes]:
+        """Flatten and encode the cases, and start an episode for each."""
         levels = flatten(self.costs.schema, cases, self.costs.unread)
         return levels, Episodes(self.costs, tokenise(self.encoders, levels), np.arange(len(cases)))
 
     def purchases(self, levels: Sequence[Items], cells: Cells, prices: Ints) -> list[Purchase]:
+        """Describe these cells as purchases, each with its path, cost and value."""
         schema, spent = self.costs.schema, self.costs.amounts(prices).tolist()
         found: dict[int, Purchase] = {}
         for position, (level, items) in enumerate(zip(schema.levels, levels, strict=True)):
@@ -71,7 +77,7 @@ class TrainedModel:
             for column in np.unique(cells.column[here]):
                 at, field = here[cells.column[here] == column], level.fields[column]
                 paths = paths_to(schema, levels, position, cells.row[at])
-                values = map(plain_value, items.columns[column].iloc[cells.row[at]].tolist())
+                values = map(plain_value, items.columns[field].iloc[cells.row[at]].tolist())
                 for k, path, value in zip(at.tolist(), paths, values, strict=True):
                     way = (*path, *field.keys)
                     found[k] = Purchase(field.name, way, spent[k], field.kind == "list", value)
@@ -80,6 +86,7 @@ class TrainedModel:
     def conclusion(
         self, chances: Floats, cost: float, bought: Flags, purchases: Sequence[Purchase]
     ) -> Acquisition:
+        """Put together the result for one case."""
         classes: list[Any] = self.classes.tolist()
         return Acquisition(
             classes[chances.argmax()],
@@ -90,7 +97,7 @@ class TrainedModel:
         )
 
     def final_probabilities(self, pool: Episodes) -> Floats:
-        """The class probabilities of finished episodes, whose sets have passed the plain check."""
+        """Check the finished episodes against the rules, and return their class probabilities."""
         self.costs.check(pool.account.bought)
         return probabilities(self.agent.classifier, pool)
 
@@ -119,9 +126,17 @@ class TrainedModel:
 
 
 class Session:
-    """Iterating gives each request in turn. Answer it with `give` before asking for the next.
+    """The purchases for one case, made step by step. `CostlyClassifier.start` returns it.
 
-    It pickles, so a case can wait for a slow result in another process.
+    Iterating gives each request in turn. Answer it with `give` before asking for the next. A
+    session can be pickled, so a case can wait for a slow result in another process.
+
+    Attributes
+    ----------
+    request : Request or None
+        What to find out next.
+    result : Acquisition
+        The prediction, once nothing more is asked for.
     """
 
     def __init__(self, trained: TrainedModel) -> None:
@@ -141,7 +156,13 @@ class Session:
         return Request(first.field, first.path, first.cost, first.is_list)
 
     def give(self, value: Any) -> None:
-        """The value asked for, or None if it is missing. For a list, its number of items."""
+        """Answer the current request.
+
+        Parameters
+        ----------
+        value : object
+            The value, or None if it is missing. For a list, give its number of items.
+        """
         if not self._waiting:
             raise Error("Nothing more is asked for. Read the result.")
         wanted, value = self._waiting[0], plain_value(value)
@@ -155,6 +176,7 @@ class Session:
 
     @property
     def result(self) -> Acquisition:
+        """The prediction and the purchases. It raises an error while a request is open."""
         if self._waiting:
             raise Error(
                 f"The model still asks for {self.request}. Give it, or None if it is missing."
@@ -186,6 +208,7 @@ class Session:
         self._record, self._levels, self._pool = record, levels, pool
 
     def _advance(self) -> None:
+        """Let the policy act until it needs a value from the user, or stops."""
         trained, pool = self._trained, self._pool
         while not self._waiting:
             for shown in pool.reveal(_ONE):

@@ -20,6 +20,8 @@ from fsconstraints.rl.acquire.schema import LISTS
 
 @dataclass(frozen=True, eq=False)
 class Labelled:
+    """The cases that have a label, with their labels and groups."""
+
     cases: Cases
     y: pd.Series[Any]
     groups: pd.Series[Any] | None
@@ -28,6 +30,7 @@ class Labelled:
 
 
 def labelled(X: Any, y: Any, groups: Any = None) -> Labelled:
+    """Pair the cases with their labels and groups, and drop those that have no label."""
     cases = as_cases(X)
     labels = _for_each(cases, y, "the target y")
     codes = labels_in(labels)[0]
@@ -43,15 +46,17 @@ def labelled(X: Any, y: Any, groups: Any = None) -> Labelled:
 
 
 def name_in(given: object) -> str | None:
-    """The field that `given` names, unless it holds the values itself."""
+    """Return the field name that an argument gives, or None if it holds the values itself."""
     return str(given) if isinstance(given, str | numbers.Integral) else None
 
 
 def has_values(cases: Cases, name: str) -> bool:
+    """Whether any case has a value in this top-level field."""
     return name in keys_of(cases) and bool(labels_in(_field_of(cases, name))[1])
 
 
 def classes_of(y: pd.Series[Any]) -> Values:
+    """Return the distinct labels in order, numbers before text."""
     classes = pd.Series(np.asarray(y.unique())).infer_objects()
     ordered = sorted(classes, key=lambda label: (isinstance(label, str), label))
     return np.array(ordered, classes.to_numpy().dtype)
@@ -65,6 +70,7 @@ def class_numbers(classes: Values, y: pd.Series[Any]) -> Ints:
 
 
 def class_weights(class_weight: Any, classes: Values, labels: Ints) -> Floats:
+    """Return each class's weight, scaled so that the mean over the cases is 1."""
     weights = np.ones(len(classes))
     if isinstance(class_weight, str) and class_weight == "balanced":
         weights /= np.maximum(np.bincount(labels, minlength=len(classes)), 1)

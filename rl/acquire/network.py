@@ -22,8 +22,10 @@ _DROPOUT = 0.15
 
 
 class Module(nn.Module):
+    """A torch module that converts NumPy arrays to its own device and precision."""
+
     def tensor(self, array: Any) -> Tensor:
-        """On this module's device and, unless it holds indices, in its precision."""
+        """Convert an array. Indices stay integers."""
         like = next(iter(self._parameters.values()))
         assert like is not None
         values = torch.from_numpy(np.ascontiguousarray(array))
@@ -31,7 +33,7 @@ class Module(nn.Module):
 
 
 class Linear(nn.Linear):
-    """It starts as torch's own layer does, but leaves the global random stream alone."""
+    """A linear layer that is initialised like torch's, but from this thread's random stream."""
 
     def reset_parameters(self) -> None:
         nn.init.kaiming_uniform_(self.weight, 5**0.5, generator=generator())
@@ -45,6 +47,8 @@ def _normal(*shape: int) -> Tensor:
 
 
 class Embedding(NamedTuple):
+    """The classifier's hidden values and its class logits for a batch of cases."""
+
     objects: list[Tensor]
     """For each level, every object's sum of its values and lists, before the activation."""
     case: Tensor

@@ -26,7 +26,7 @@ _TIE = {torch.float32: 1e-5, torch.float64: 1e-9}
 
 @dataclass(frozen=True, eq=False)
 class State:
-    """Some episodes as the policy meets them. No gradient reaches the classifier through it."""
+    """The policy's input for a batch of episodes. No gradient reaches the classifier through it."""
 
     episodes: Ints
     view: list[LevelView]
@@ -41,6 +41,8 @@ class State:
 
 
 class Choice(NamedTuple):
+    """The cells chosen, with each choice's log-probability and entropy."""
+
     cells: Cells
     log_probability: Tensor
     entropy: Tensor
@@ -48,6 +50,7 @@ class Choice(NamedTuple):
 
 @torch.no_grad()
 def observe(classifier: Classifier, pool: Episodes, episodes: Ints) -> State:
+    """Run the classifier on what these episodes know, and build the policy's input."""
     view, account = pool.see(episodes), pool.account
     options, embedded = pool.options(episodes, view), classifier(view)
     probabilities = embedded.logits.softmax(dim=1)
@@ -67,6 +70,8 @@ def observe(classifier: Classifier, pool: Episodes, episodes: Ints) -> State:
 
 
 class Policy(Module):
+    """The actor's and the critic's networks."""
+
     def __init__(self, schema: Schema, n_classes: int) -> None:
         super().__init__()
         self.levels = schema.levels
@@ -89,7 +94,7 @@ class Policy(Module):
         return functional.leaky_relu(actor), critic, _STOP_SCALE * self.stop(stop.tanh())[:, 0]
 
     def gain(self, critic: Tensor, labels: Tensor, reward: Tensor) -> Tensor:
-        """What going on is gain beyond stopping. Only the critic knows the label."""
+        """Estimate how much more reward going on brings than stopping, given the true label."""
         known = torch.cat([labels, torch.stack([2 * reward - 1, 4 * (1 - reward)], dim=1)], dim=1)
         gain: Tensor = self.value(functional.leaky_relu(critic + self.outcome(known)))[:, 0]
         return _GAIN_SCALE * gain
@@ -153,7 +158,7 @@ class Policy(Module):
 
 
 def _head(inputs: int, outputs: int) -> Linear:
-    """It starts at zero, so that every action is as likely as any other."""
+    """Return an output layer that starts at zero, so that all actions are equally likely."""
     head = Linear(inputs, outputs)
     nn.init.zeros_(head.weight)
     nn.init.zeros_(head.bias)

@@ -11,23 +11,14 @@ import pandas as pd
 
 from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.core.errors import Error, suggest
-from fsconstraints.data.attributes import attribute_values
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.schema import labels_in
 from fsconstraints.data.table import Values
-from fsconstraints.problem.lineage import all_sources
 from fsconstraints.rl.acquire.binding import CostModelBuilder
 from fsconstraints.rl.acquire.cost_model import CostModel
 from fsconstraints.rl.acquire.episodes import Episodes
 from fsconstraints.rl.acquire.labels import Labelled, class_numbers, class_weights, classes_of
-from fsconstraints.rl.acquire.records import (
-    Cases,
-    Items,
-    check_present,
-    flatten,
-    keys_of,
-    summary,
-)
+from fsconstraints.rl.acquire.records import Cases, Items, check_present, flatten, keys_of, summary
 from fsconstraints.rl.acquire.schema import Schema, infer
 from fsconstraints.rl.acquire.tokens import FieldEncoder, Tokens, fit_encoders, tokenise
 from fsconstraints.runtime.clock import Clock
@@ -44,6 +35,8 @@ _SENTENCE = 3
 
 @dataclass(frozen=True, eq=False)
 class TrainingData:
+    """The encoded, labelled cases, and their split into training and validation cases."""
+
     costs: CostModel
     encoders: Sequence[Sequence[FieldEncoder]]
     tokens: Sequence[Tokens]
@@ -58,16 +51,17 @@ class TrainingData:
     """Whether time was too short to look for the steps of every number."""
 
     def episodes(self, cases: Ints) -> Episodes:
+        """Start an episode for each of these cases."""
         return Episodes(self.costs, self.tokens, cases)
 
     def draw(self, n: int) -> Episodes:
-        """Training cases, each as often as its weight says. Large records come fewer at a time."""
+        """Start episodes on up to `n` random training cases, drawn by their class weights."""
         chances = self.weights[self.labels[self.train]]
-        return self.episodes(
-            self.rng.choice(self.train, self.fitting(n), p=chances / chances.sum())
-        )
+        cases = self.rng.choice(self.train, self.fitting(n), p=chances / chances.sum())
+        return self.episodes(cases)
 
     def fitting(self, n: int) -> int:
+        """Reduce a number of episodes, if the records are so large that they would fill memory."""
         cells = sum(len(level.cells) for level in self.tokens) / len(self.labels)
         return min(n, max(n // 16, int(_POOL_CELLS / cells)))
 
@@ -92,7 +86,10 @@ def prepare(
     class_weight: Any,
     seed: int,
 ) -> TrainingData:
-    """The fields in `skip` are no features: the target, and those that the user ignores."""
+    """Infer the fields, bind the costs, split the cases and encode them.
+
+    The fields in `skip` are not features: they are the target, and those that the user ignores.
+    """
     n, for_steps = len(training.cases), builder.clock.share(_STEPS_SHARE)
     late = Clock(builder.clock.remaining + _OVERTIME)
     schema = infer(training.cases, skip) if given is None else given.without(skip)
@@ -108,20 +105,14 @@ def prepare(
         groups=training.groups, random_state=seed,
         holdout=None if validation else min(_VALIDATION_SHARE, _VALIDATION_CASES / n),
     )  # fmt: skip
-    builder.sources = all_sources(
-        dataset._frame, builder.program, builder.attributes, builder.sources
-    )
+    attributes = builder.read_attributes(dataset, schema.catalog.columns)
     late.check()
-    attributes, notices = attribute_values(
-        builder.attributes, schema.catalog.columns, builder.sources
-    )
-    builder.notices += notices
     priced = set(builder.schema_costs).union(*attributes.values())
-    left_out = _copies(schema, levels, training, priced, skip)
+    left_out = _copies(levels[0], training.y, priced, skip)
     if given is None:
-        left_out |= _useless(schema, levels, dataset)
+        left_out |= _useless(levels[0], dataset)
     else:
-        _check_described(schema, levels, training.cases)
+        _check_described(levels, training.cases)
     costs, classes = builder.build(schema, attributes, dataset, left_out), classes_of(training.y)
     labels, checked = class_numbers(classes, training.y), dataset.test
     if validation is not None:
@@ -131,7 +122,7 @@ def prepare(
     weights = class_weights(class_weight, classes, labels[dataset.train])
     shares = np.zeros(len(labels))
     shares[dataset.train] = weights[labels[dataset.train]]
-    encoders = fit_encoders(schema, levels, labels, shares, costs.unread, for_steps)
+    encoders = fit_encoders(levels, labels, shares, costs.unread, for_steps)
     hurried = for_steps.expired
     late.check()
     tokens, rng = tokenise(encoders, levels), np.random.default_rng(seed)
@@ -147,11 +138,11 @@ def _joined(parts: Any) -> Cases:
     return [record for part in lists for record in part]
 
 
-def _useless(schema: Schema, levels: Sequence[Items], dataset: Dataset) -> dict[str, str]:
-    """The constants and identifiers among the plain fields outside lists, with the reason."""
+def _useless(top: Items, dataset: Dataset) -> dict[str, str]:
+    """Find the constants and identifiers among the plain fields outside lists, with reasons."""
     reasons = {dataset.names[j]: reason for j, reason in dataset.left_out.items()}
     found = {}
-    for field, column in zip(schema.levels[0].fields, levels[0].columns, strict=True):
+    for field, column in top.columns.items():
         if field.name in reasons and field.kind != "list":
             texts = labels_in(column)[1] if field.kind == "text" else []
             if field.kind != "text" or sum(len(t.split()) for t in texts) < _SENTENCE * len(texts):
@@ -159,23 +150,17 @@ def _useless(schema: Schema, levels: Sequence[Items], dataset: Dataset) -> dict[
     return found
 
 
-def _copies(
-    schema: Schema,
-    levels: Sequence[Items],
-    training: Labelled,
-    priced: Collection[str],
-    skipped: Collection[str],
-) -> dict[str, str]:
-    """Cases often bring their label along, perhaps respelt, when `y` does not name it.
+def _copies(top: Items, y: Any, priced: Collection[str], skip: Sequence[str]) -> dict[str, str]:
+    """Find the fields that repeat the label, perhaps respelt, when `y` does not name a field.
 
     A field with a price is a feature on purpose, unless it has the target's own name.
     """
-    if (target := str(training.y.name)) in skipped:
+    if (target := str(y.name)) in skip:
         return {}
-    codes = labels_in(training.y)[0]
+    codes = labels_in(y)[0]
     return {
         field.name: "a copy of the target"
-        for field, column in zip(schema.levels[0].fields, levels[0].columns, strict=True)
+        for field, column in top.columns.items()
         if field.kind != "list" and (field.name == target or field.name not in priced)
         if np.array_equal(labels_in(column.iloc[:50])[0][: len(codes)], codes[:50])
         if np.array_equal(labels_in(column.iloc[: len(codes)])[0], codes)
@@ -183,7 +168,7 @@ def _copies(
 
 
 def _check_known(cases: Cases, names: Sequence[str]) -> None:
-    """A misspelt name to ignore must not let the field in."""
+    """Refuse a name to ignore that matches no field, as a misspelling would let the field in."""
     if unknown := set(names) - keys_of(cases):
         paths = infer(cases, [name for name in names if name not in unknown]).catalog.names
         for name in sorted(unknown):
@@ -191,12 +176,12 @@ def _check_known(cases: Cases, names: Sequence[str]) -> None:
                 raise Error(f"There is no field {name!r} to ignore.{suggest(name, paths)}")
 
 
-def _check_described(schema: Schema, levels: Sequence[Items], cases: Cases) -> None:
-    """A misspelt field of a schema would be missing in every case."""
+def _check_described(levels: Sequence[Items], cases: Cases) -> None:
+    """Refuse a field of a schema file that no case has, as it is probably misspelt."""
     empty = [
         field
-        for level, items in zip(schema.levels, levels, strict=True)
-        for field, column in zip(level.fields, items.columns, strict=True)
+        for items in levels
+        for field, column in items.columns.items()
         if not items.blank.all() and (column == 0 if field.kind == "list" else column.isna()).all()
     ]
     found = infer(cases).fields if empty else ()

@@ -1,4 +1,4 @@
-"""Records taken apart into one table for each level of their schema."""
+"""Flattens records into one table for each level of their schema."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ class Items:
     An empty list holds one `blank` item, so that every case can meet the same rules.
     """
 
-    columns: list[pd.Series[Any]]
+    columns: dict[Field, pd.Series[Any]]
     """Each field's values, or a list's lengths."""
     starts: Ints
     """Where the items of each parent start, and where the last end."""
@@ -38,7 +38,7 @@ class Items:
 
 
 def as_cases(X: Any) -> Cases:
-    """Records as they are, and any table as a frame with text labels."""
+    """Return records as they are, and any table as a frame with text labels."""
     if isinstance(X, Mapping | str):
         raise Error("X must be a table or a list of records. Put a single record in a list.")
     if isinstance(X, pd.Series) or not hasattr(X, "__len__"):
@@ -65,7 +65,7 @@ def rows_of(given: Cases, rows: Ints) -> Cases:
 
 
 def check_present(schema: Schema, given: Cases, unread: Collection[str]) -> None:
-    """A gap in a record is a missing value, but an absent column is taken for a mistake."""
+    """Refuse cases that lack a whole column. A gap in one record is only a missing value."""
     wanted = {field.keys[0] for field in schema.levels[0].fields if field.name not in unread}
     if isinstance(given, pd.DataFrame):
         if absent := sorted(wanted.difference(given.columns)):
@@ -76,7 +76,7 @@ def check_present(schema: Schema, given: Cases, unread: Collection[str]) -> None
 
 
 def flatten(schema: Schema, given: Cases, unread: Collection[str] = ()) -> list[Items]:
-    """The fields in `unread` are left missing, whatever the records hold."""
+    """Return the values of each level. The fields in `unread` are left missing."""
     n, levels = len(given), list[Items]()
     lists: dict[tuple[int, int], list[Any]] = {}
     for position, level in enumerate(schema.levels):
@@ -89,13 +89,13 @@ def flatten(schema: Schema, given: Cases, unread: Collection[str] = ()) -> list[
             objects = list(itertools.chain.from_iterable(x if len(x) else [None] for x in inner))
             starts, blank = np.append(0, np.cumsum(slots)), np.repeat(lengths == 0, slots)
             case = np.repeat(levels[level.parent].case, slots)
-        columns = []
+        columns = {}
         for column, field in enumerate(level.fields):
             values = [None] * len(case) if field.name in unread else _values(objects, field)
             if field.kind == "list":
                 lists[position, column] = [_as_list(value, field) for value in values]
                 values = pd.Series(map(len, lists[position, column]), dtype=np.int64)
-            columns.append(as_column(values, field.name))
+            columns[field] = as_column(values, field.name)
         levels.append(Items(columns, starts, blank, case))
     return levels
 
@@ -113,11 +113,14 @@ def paths_to(schema: Schema, levels: Sequence[Items], level: int, objects: Ints)
 
 
 def summary(schema: Schema, levels: Sequence[Items]) -> pd.DataFrame:
-    """A row a case, for rules to measure: of several values, the mean or the first by name."""
+    """Return a row for each case, for rules to measure.
+
+    Of the several values in a list, it holds the mean, or the first category by name.
+    """
     columns: dict[str, Any] = {}
     cases = pd.RangeIndex(len(levels[0].case))
-    for level, items in zip(schema.levels, levels, strict=True):
-        for field, column in zip(level.fields, items.columns, strict=True):
+    for items in levels:
+        for field, column in items.columns.items():
             if field.kind in ("category", "text"):
                 codes, labels = labels_in(column)
                 ordered, ranks = np.unique(np.array(labels, object), return_inverse=True)

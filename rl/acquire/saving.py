@@ -1,4 +1,4 @@
-"""A trained model as a file: JSON and arrays of numbers, so that loading runs no code."""
+"""Saves and loads a costly classifier as JSON and arrays, so that loading runs no code."""
 
 from __future__ import annotations
 
@@ -89,7 +89,7 @@ def save(trained: TrainedModel, about: Mapping[str, Any], file: File) -> None:
 
 
 def load(file: File, functions: Sequence[logic.Rule]) -> tuple[TrainedModel, dict[str, Any]]:
-    """`functions` are the rules that are Python functions, of which a file has only the names."""
+    """Return the model and its other attributes. `functions` are its rules that are code."""
     with FORMAT.read(file) as (manifest, members), isolated_torch(seed=0):
         fields = (_CODEC.build("field", field) for field in manifest["fields"])
         attributes = {

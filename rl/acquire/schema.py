@@ -40,6 +40,8 @@ _TYPES: dict[str, Kind | None] = {
 
 @dataclass(frozen=True)
 class Field:
+    """A value or a list that can be bought."""
+
     name: str
     """Its path, as rules spell it: `atoms.bonds.charge`."""
     keys: Keys
@@ -65,6 +67,8 @@ class Level:
 
 @dataclass(frozen=True)
 class Schema:
+    """All the fields of the cases, and the attributes that rules can use."""
+
     fields: tuple[Field, ...]
     attributes: Mapping[str, tuple[Value, ...]] = dataclasses.field(default_factory=dict)
     """Each attribute's values by feature number."""
@@ -77,7 +81,7 @@ class Schema:
 
     @functools.cached_property
     def levels(self) -> list[Level]:
-        """Parents come first. Fields are in name order, so nothing depends on that of the keys."""
+        """The records and each list, parents first. The fields of each are in name order."""
         members: dict[str | None, list[Field]] = {None: []}
         for field in sorted(self.fields, key=lambda field: field.name):
             members.setdefault(field.within, []).append(field)
@@ -101,7 +105,7 @@ class Schema:
         return [field.name for field in words if field.name not in unread]
 
     def without(self, names: Sequence[str]) -> Schema:
-        """Less these fields, and all that their lists hold."""
+        """Return the schema without these fields and all that their lists hold."""
         gone = set(names)
         for field in self.fields:
             gone |= {field.name} if field.within in gone else set()
@@ -180,7 +184,7 @@ def _shape(value: object) -> str:
 
 @dataclass(frozen=True)
 class SchemaFile:
-    """What a schema file says."""
+    """The content of a schema file: the fields, their costs and the label's name."""
 
     schema: Schema
     costs: dict[str, Any]

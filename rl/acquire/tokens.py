@@ -21,7 +21,7 @@ from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.data.encoding import quantile_ranks
 from fsconstraints.data.schema import labels_in, note_unseen, numbers_in, places_among
 from fsconstraints.rl.acquire.records import Items
-from fsconstraints.rl.acquire.schema import Kind, Schema
+from fsconstraints.rl.acquire.schema import Kind
 from fsconstraints.runtime.clock import Clock
 
 _KNOTS = 33
@@ -91,29 +91,23 @@ def _hashed(text: str, bins: int) -> list[int]:
 
 
 def fit_encoders(
-    schema: Schema,
-    levels: Sequence[Items],
-    labels: Ints,
-    weights: Floats,
-    unread: Collection[str],
-    clock: Clock,
+    levels: Sequence[Items], labels: Ints, weights: Floats, unread: Collection[str], clock: Clock
 ) -> list[list[FieldEncoder]]:
-    """`weights` has one for each case, and 0 for those that are not learnt from.
+    """Fit an encoder for each field of each level, on the cases whose weight is not 0.
 
     Once the clock has run out, numbers get no steps.
     """
     encoders = []
-    for level, items in zip(schema.levels, levels, strict=True):
+    for items in levels:
         used = np.flatnonzero((weights[items.case] > 0) & ~items.blank)
         case = items.case[used]
         shares = weights[case] / np.bincount(case, minlength=1)[case]
-        pairs = zip(level.fields, items.columns, strict=True)
         encoders.append(
             [
                 FieldEncoder(field.kind, has_gaps=False)
                 if field.name in unread
                 else _fit(field.kind, column.iloc[used], labels[case], shares, clock)
-                for field, column in pairs
+                for field, column in items.columns.items()
             ]
         )
     return encoders
@@ -172,7 +166,7 @@ class Tokens:
 def tokenise(encoders: Sequence[Sequence[FieldEncoder]], levels: Sequence[Items]) -> list[Tokens]:
     found = []
     for own, items in zip(encoders, levels, strict=True):
-        parts = [encoder.tokens(column) for encoder, column in zip(own, items.columns, strict=True)]
+        parts = list(map(FieldEncoder.tokens, own, items.columns.values()))
         counts = np.column_stack([np.diff(part.indptr) for part in parts])
         whole = sparse.hstack(parts, format="csr")
         cells = np.append(0, np.cumsum(counts, dtype=np.int64))

@@ -17,12 +17,22 @@ from fsconstraints.rl.acquire.schema import is_missing
 
 @dataclass(frozen=True, slots=True)
 class Request:
-    """One value to find out. For a list, that is how many items it has."""
+    """A value that the model asks for.
+
+    Attributes
+    ----------
+    field : str
+        The feature, as rules name it: `atoms.charge`.
+    path : tuple of str and int
+        The way to the value in its record: `("atoms", 3, "charge")`.
+    cost : float
+        Its price, with any fee that falls due.
+    is_list : bool
+        Whether it is a list, of which the number of items is wanted.
+    """
 
     field: str
-    """The feature, as rules name it: `atoms.charge`."""
     path: Path
-    """The way to the value in its record: `("atoms", 3, "charge")`."""
     cost: float
     is_list: bool
 
@@ -33,19 +43,40 @@ class Request:
 
 @dataclass(frozen=True, slots=True)
 class Purchase(Request):
+    """A `Request` together with its answer.
+
+    Attributes
+    ----------
+    value : object
+        The value that was read, or None if it was missing.
+    """
+
     value: Any
-    """None if it was missing."""
 
 
 @dataclass(frozen=True)
 class Acquisition(Answer):
+    """What the model bought for one case, and what it predicted.
+
+    Attributes
+    ----------
+    prediction : object
+        The likeliest label.
+    probabilities : mapping
+        The probability of each label.
+    cost : float
+        The total cost.
+    features : FeatureSet
+        Every field that was read for at least one item, free ones too.
+    purchases : tuple of Purchase
+        The values, in the order of buying.
+    """
+
     prediction: Any
     probabilities: Mapping[Any, float]
     cost: float
     features: FeatureSet
-    """Every field that was read for at least one item, free ones too."""
     purchases: tuple[Purchase, ...]
-    """In the order of buying."""
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -71,12 +102,14 @@ class Acquisition(Answer):
 
 
 def plain_value(value: Any) -> Any:
+    """Convert a NumPy scalar to Python's own type, and any mark of a gap to None."""
     if is_missing(value):
         return None
     return value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
 
 
 def as_json(value: Any) -> Any:
+    """Return the value itself if JSON can hold it, and otherwise its text."""
     is_finite = isinstance(value, float) and np.isfinite(value)
     return value if is_finite or isinstance(value, str | int | None) else str(value)
 

@@ -41,25 +41,28 @@ Fill = Callable[[Episodes], None]
 
 @dataclass(frozen=True)
 class ValidationScore:
-    """How an agent does on the validation cases."""
+    """An agent's accuracy, mean cost and mean reward on the validation cases."""
 
     accuracy: float
     cost: float
     reward: float
 
 
-class Trainer:
-    """One pretraining, and then a policy for any number of cost weights."""
+class AgentTrainer:
+    """Pretrains a classifier once, and then trains a policy for any number of cost weights."""
 
     def __init__(self, data: TrainingData, updates: int, device: str, seed: int) -> None:
         self.data, self.updates, self.device, self.seed = data, updates, _device(device), seed
         with isolated_torch(seed):
             self.classifier = Classifier(data.costs.schema, data.encoders, len(data.weights))
         self.classifier.to(self.device).eval()
+        self._steps = round(updates * float(np.clip(len(data.train) / 4000, 1, 4)))
+        """The length of pretraining, which grows with the number of cases."""
         self.hurried = False
         """Whether the last policy had fewer updates than were asked for."""
 
     def pretrain(self, clock: Clock, fill: Fill | None = None) -> None:
+        """Train the classifier on cases of which `fill` reveals a part: by default a random one."""
         if clock.expired:
             return
         progress.info("Pretraining the classifier")
@@ -67,12 +70,10 @@ class Trainer:
         fill = fill or functools.partial(_reveal_at_random, rng=data.rng)
         with isolated_torch(self.seed):
             check, pools = _validation_states(data, fill), _training_states(data, fill)
-            _fit_classifier(
-                self.classifier, data, pools, check, self._classifier_steps(), _RATE, clock
-            )
+            _fit_classifier(self.classifier, data, pools, check, self._steps, _RATE, clock)
 
     def train(self, cost_weight: float, clock: Clock) -> tuple[Agent, ValidationScore]:
-        """The checkpoint that is best on the validation cases. The pretraining stays as it is."""
+        """Train a policy, and return the checkpoint that is best on the validation cases."""
         data = self._reseeded()
         limited = nullcontext() if data.costs.is_plain else data.costs.mask.limited(clock)
         with isolated_torch(self.seed), limited:
@@ -105,16 +106,13 @@ class Trainer:
                 yield
             if share >= _ADAPT_AT and not adapted:
                 with suppress(OutOfTime):
-                    _fine_tune(agent, data, self._classifier_steps() // 2, clock.share(0.35))
+                    _fine_tune(agent, data, self._steps // 2, clock.share(0.35))
                 adapted = True
                 learner.restart()
         yield
 
-    def _classifier_steps(self) -> int:
-        return round(self.updates * float(np.clip(len(self.data.train) / 4000, 1, 4)))
-
     def _reseeded(self) -> TrainingData:
-        """So that a point of a curve is the model that `fit` gives at its weight."""
+        """Restart the random stream, so that a point of a curve equals `fit` at its weight."""
         return replace(self.data, rng=np.random.default_rng(self.seed))
 
 
@@ -158,7 +156,7 @@ def _validate(
 
 
 def _reveal_at_random(pool: Episodes, rng: np.random.Generator) -> None:
-    """States that buying can reach: some fields, of some items, in lists that are open."""
+    """Reveal random cells, as buying could: some fields, of some items, in open lists."""
     costs, n = pool.costs, len(pool)
     fields = rng.random((n, len(costs.prices))) < rng.uniform(0, 1.1, (n, 1))
     fields = (fields | costs.automatic) & ~costs.banned
@@ -180,7 +178,7 @@ def _fit_classifier(
     rate: float,
     clock: Clock,
 ) -> None:
-    """Learn from the states in `pools`, and keep the running mean that is best on `check`."""
+    """Train on the states in `pools`, and keep the weight average that is best on `check`."""
     student = copy.deepcopy(classifier).train()
     mean = copy.deepcopy(classifier)
     optimiser = torch.optim.AdamW(student.parameters(), rate, weight_decay=_DECAY, fused=True)
@@ -221,7 +219,7 @@ def _training_states(data: TrainingData, fill: Fill) -> Iterator[Episodes]:
 
 
 def _validation_states(data: TrainingData, fill: Fill, n: int = 1024) -> Episodes:
-    """Each validation case at least once, and a few of them many times."""
+    """Return a state for each validation case, or several if there are few cases."""
     repeats = math.ceil(data.fitting(n) / len(data.validation))
     fill(pool := data.episodes(np.tile(data.validation, repeats)))
     return pool
@@ -234,7 +232,7 @@ def _loss(classifier: Classifier, data: TrainingData, pool: Episodes) -> float:
 
 
 def _paced(steps: int, clock: Clock) -> Iterator[float]:
-    """The share done before each step. It counts steps alone, unless the time would not suffice."""
+    """Yield the share of training done before each step. It runs faster if time is short."""
     start, seconds = clock.elapsed, clock.remaining
     for step in range(steps):
         late = 0 if math.isinf(seconds) else (clock.elapsed - start) / (seconds + 1e-9)

@@ -85,7 +85,7 @@ def load(file: File) -> AutoModel:
 
 
 def _check(model: AutoModel) -> None:
-    """A row of gaps must get through. Trees are looked at first, as a bad one would crash."""
+    """Refuse a damaged model by predicting a row of gaps. Trees come first, as they can crash."""
     row = np.full((1, len(model.inputs)), np.nan)
     for fitted in (fitted for member in model.ensemble.members for fitted in member.models):
         trees = fitted.predictor
