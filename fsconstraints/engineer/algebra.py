@@ -1,13 +1,16 @@
-"""Trees to SymPy and back, built node by node."""
+"""Formulas as SymPy expressions, and their simplification."""
 
 from __future__ import annotations
 
 import operator
+import re
 from typing import Any
 
 import sympy
 
-from fsconstraints.engineer.trees import MISSING, Operation, Tree, call, joined, tidy, walk
+from fsconstraints.core.errors import Error
+from fsconstraints.engineer.notation import parse
+from fsconstraints.engineer.trees import MISSING, Operation, Tree, columns, filled, tidy, walk
 
 _TO_SYMPY: dict[str, Any] = {
     "+": operator.add,
@@ -21,7 +24,6 @@ _TO_SYMPY: dict[str, Any] = {
     "tanh": sympy.tanh,
     MISSING: sympy.Function(MISSING),
 }
-_FUNCTIONS = {sympy.log: "log", sympy.Abs: "abs", sympy.tanh: "tanh"}
 
 
 def to_sympy(tree: Tree) -> Any:
@@ -33,37 +35,14 @@ def to_sympy(tree: Tree) -> Any:
 
 
 def simplified(tree: Tree) -> Tree:
-    """The tree with like terms and factors collected, if that is shorter."""
+    """Return the tree with like terms and factors collected, if that is shorter."""
+    aliases = {name: f"x{at:03}" for at, name in enumerate(sorted(columns(tree)))}
+    text = str(sympy.factor_terms(to_sympy(filled(tree, aliases))))
+    text = re.sub(r"-(?=[a-z(])", "-1*", text.replace("Abs", "abs").replace("**", "^"))
     try:
-        other = tidy(_from_sympy(sympy.factor_terms(to_sympy(tree))))
-    except (KeyError, TypeError):  # It needs a function or a number that trees lack.
+        other = tidy(filled(parse(text), {alias: name for name, alias in aliases.items()}))
+    except Error:  # It needs a function or a power that formulas lack.
+        return tree
+    if not columns(other) <= columns(tree):  # SymPy has named a constant, such as infinity.
         return tree
     return min(tree, other, key=lambda form: len(list(walk(form))))
-
-
-def _from_sympy(expression: Any) -> Tree:
-    if expression.is_Symbol:
-        return str(expression.name)
-    if expression.is_number:
-        return float(expression)
-    if expression.is_Add:
-        first, *rest = sorted(expression.as_ordered_terms(), key=_is_negative)
-        total = _from_sympy(first)
-        for term in rest:
-            op, amount = ("-", -term) if _is_negative(term) else ("+", term)
-            total = call(op, total, _from_sympy(amount))
-        return total
-    above, below = sympy.fraction(expression)
-    if below != 1:
-        return call("/", _from_sympy(above), _from_sympy(below))
-    if expression.is_Mul:
-        return joined("*", map(_from_sympy, expression.as_ordered_factors()))
-    if expression.is_Pow:
-        return call(
-            {2: "square", sympy.S.Half: "sqrt"}[expression.exp], _from_sympy(expression.base)
-        )
-    return call(_FUNCTIONS[expression.func], _from_sympy(expression.args[0]))
-
-
-def _is_negative(term: Any) -> bool:
-    return bool(term.could_extract_minus_sign())

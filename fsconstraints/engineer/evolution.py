@@ -14,7 +14,7 @@ from deap import gp
 
 from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.engineer.merit import MeritScorer, penalties
-from fsconstraints.engineer.scaling import standard
+from fsconstraints.engineer.sample import standard
 from fsconstraints.engineer.trees import (
     BINARY,
     OPERATORS,
@@ -119,6 +119,7 @@ class Breeder:
 
     def __init__(self, names: Sequence[str], rng: np.random.Generator) -> None:
         self._gp = _own_deap()
+        self._gp.random.seed(int(rng.integers(2**62)))
         self._rng, self._set = rng, gp.PrimitiveSet("formula", 0)
         for op, function in OPERATORS.items():
             self._set.addPrimitive(function, 1 + (op in BINARY), op)
@@ -129,13 +130,11 @@ class Breeder:
 
     def random_trees(self, count: int) -> list[Tree]:
         """Return random trees, by the ramped half-and-half method."""
-        self._reseed()
         return [_decoded(iter(self._gp.genHalfAndHalf(self._set, 1, 3))) for _ in range(count)]
 
     def children(self, ranked: Sequence[Tree], count: int) -> list[Tree]:
         """Parents win a tournament, in which the earlier of `ranked` is the fitter."""
         couples = self._rng.integers(len(ranked), size=(count, 2, _TOURNAMENT)).min(axis=2)
-        self._reseed()
         return [self._child(ranked[first], ranked[second]) for first, second in couples]
 
     def _child(self, first: Tree, second: Tree) -> Tree:
@@ -154,9 +153,6 @@ class Breeder:
             self._set.mapping[part.op] if isinstance(part, Operation) else _leaf(part)
             for _, part in walk(tree)
         )
-
-    def _reseed(self) -> None:
-        self._gp.random.seed(int(self._rng.integers(2**62)))
 
 
 def _own_deap() -> Any:

@@ -11,10 +11,9 @@ import numpy as np
 
 from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.data.dataset import Dataset
-from fsconstraints.engineer.formulas import Feature, Formulas, evaluator
+from fsconstraints.engineer.formulas import Feature, Formulas
 from fsconstraints.engineer.notation import show
-from fsconstraints.engineer.sample import middle
-from fsconstraints.engineer.scaling import LARGEST, fences, z_scores
+from fsconstraints.engineer.sample import LARGEST, fences, finite_median, z_scores
 from fsconstraints.engineer.trees import Tree, TreeEvaluator, call, columns
 from fsconstraints.problem.lineage import numbered_name
 
@@ -28,23 +27,23 @@ _FOLLOWED = 0.2
 
 
 def finished(trees: Sequence[Tree], dataset: Dataset, rows: Ints) -> Formulas:
-    """Every stored number comes from these rows."""
+    """Turn trees into named features. Every stored number comes from these rows."""
     sources = sorted(frozenset().union(*map(columns, trees)))
     block = dataset.table.take(rows).block([dataset.names.index(name) for name in sources])
-    fills = dict(zip(sources, map(middle, block), strict=True))
-    evaluate = evaluator(dict(zip(sources, block, strict=True)), fills)
+    fills = dict(zip(sources, map(finite_median, block), strict=True))
+    evaluate = TreeEvaluator.filling(dict(zip(sources, block, strict=True)), fills)
     quantity = dataset.target.values[rows] if dataset.target.classes is None else None
     taken, features = {*dataset.columns, *dataset.other_columns}, []
     for tree in trees:
         tree = _moderate(tree, evaluate)
         taken.add(name := _name(tree, taken))
         low, high = _limits(values := evaluate(tree), quantity)
-        features.append(Feature(name, tree, low, high, min(max(middle(values), low), high)))
+        features.append(Feature(name, tree, low, high, min(max(finite_median(values), low), high)))
     return Formulas(tuple(features), fills)
 
 
 def _moderate(tree: Tree, evaluate: TreeEvaluator) -> Tree:
-    """A column far larger than its sources would swamp them in a model that does not scale."""
+    """Scale down a formula far larger than its sources, which would swamp them in some models."""
     own, *sources = (np.ptp(fences(evaluate(part), False)) for part in (tree, *columns(tree)))
     if own > _HUGE and own > 10 * max(np.nan_to_num(sources)):
         return call("/", tree, 10.0 ** math.floor(math.log10(own)))
@@ -62,7 +61,7 @@ def _name(tree: Tree, taken: Collection[str]) -> str:
 
 
 def _limits(values: Floats, quantity: Floats | None) -> tuple[float, float]:
-    """The fences or, if the target follows the formula beyond them, three times its range."""
+    """Return the fences or, if the target follows the formula beyond them, thrice its range."""
     finite = np.abs(values) < LARGEST
     least, most = (values[finite].min(), values[finite].max()) if finite.any() else (0.0, 0.0)
     low, high = (fence.item() for fence in fences(values, in_random_order=False))

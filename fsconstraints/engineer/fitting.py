@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from fsconstraints import dsl
 from fsconstraints.core.answer import Answer, Part
-from fsconstraints.core.errors import Error, OutOfTime, whole
+from fsconstraints.core.errors import Error, whole
 from fsconstraints.core.featureset import FeatureSet
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.engineer.finishing import finished
 from fsconstraints.engineer.formulas import Formulas
 from fsconstraints.engineer.seen import SeenRows
 from fsconstraints.engineer.source_rules import SourceRules
-from fsconstraints.engineer.trees import Tree
-from fsconstraints.engineer.validation import NestedSearch, NothingKept, Validation
+from fsconstraints.engineer.validation import NestedSearch, Validation
 from fsconstraints.evaluation.spec import ModelScore
 from fsconstraints.problem.lineage import Carried
 from fsconstraints.runtime.clock import Clock
@@ -67,14 +66,7 @@ def engineered(
     most = whole("The number of new features", n_features)
     rules = SourceRules(dataset, program, attributes, clock, carried)
     search = NestedSearch(dataset, rules, spec, most)
-    trees: Sequence[Tree] = ()
-    validation, why_none = None, ""
-    try:
-        trees, validation = search.run(clock.share(0.8) if len(dataset.test) else clock)
-    except NothingKept as reason:
-        why_none = str(reason)
-    except OutOfTime:
-        search.cut_short, why_none = True, "none could be validated in time"
+    trees, validation, why_none = search.run(clock.share(0.8) if len(dataset.test) else clock)
     notices = [*dataset.notices, *rules.notices]
     warnings = [notice for notice in notices if not notice.startswith("Left out as constant")]
     if why_none:

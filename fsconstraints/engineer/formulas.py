@@ -46,35 +46,50 @@ class Feature:
 
     @property
     def formula(self) -> str:
+        """The formula as text, with odd column names in backticks."""
         return show(self.tree)
 
     @property
     def sources(self) -> tuple[str, ...]:
+        """The columns that the formula uses, in the order in which it names them."""
         return tuple(dict.fromkeys(leaf for leaf in leaves(self.tree) if isinstance(leaf, str)))
 
     def to_sympy(self) -> Any:
-        """The formula as a SymPy expression, say for `sympy.latex`."""
+        """Convert the formula for SymPy, say to typeset it with `sympy.latex`.
+
+        Returns
+        -------
+        sympy.Expr
+            The expression, with a real symbol for each column.
+        """
         from fsconstraints.engineer.algebra import to_sympy
 
         return to_sympy(self.tree)
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the name, the formula and the three numbers, as a formulas file holds them."""
         numbers = {"low": self.low, "high": self.high, "undefined": self.undefined}
         return {"name": self.name, "formula": self.formula, **numbers}
-
-    def values(self, evaluate: TreeEvaluator) -> Floats:
-        held = evaluate(self.tree).clip(self.low, self.high)
-        return np.where(np.isnan(held), self.undefined, held)
 
 
 @dataclass(frozen=True)
 class Formulas(Answer):
-    """New features. A source's missing or infinite cell counts as its entry in `fills`."""
+    """A sequence of new features, which can be computed for any table that has their sources.
+
+    Attributes
+    ----------
+    features : tuple of Feature
+        The features. Iterating over the object, or indexing it, gives them too.
+    fills : mapping of str to float
+        For each source column, the value that stands in for a missing or infinite cell.
+    sources : dict of str to tuple of str
+        For each new column, the columns that it is computed from.
+    """
 
     features: tuple[Feature, ...] = ()
     fills: Mapping[str, float] = field(default_factory=dict)
     spelling: Spelling = field(default_factory=Spelling)
-    """That of the file in which the command line found them."""
+    """How the file that the command line searched wrote its numbers and dates."""
     seen: SeenRows | None = None
     """A record of the rows that their search learnt from."""
 
@@ -96,12 +111,24 @@ class Formulas(Answer):
         return {feature.name: feature.sources for feature in self}
 
     def compute(self, X: Any) -> pd.DataFrame:
-        """The new columns alone. `X` needs only their sources, in any order."""
+        """Compute the new columns.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            A table that has the source columns, in any order. Other columns are ignored.
+
+        Returns
+        -------
+        DataFrame
+            The new columns alone, with the index of `X`.
+        """
         frame = as_frame(X)
         labels = Catalog(map(str, frame.columns.tolist())).columns
         sources = {name: self._source(frame, labels, name) for name in self.fills}
-        evaluate = evaluator(sources, self.fills)
-        columns = {feature.name: feature.values(evaluate) for feature in self}
+        evaluate = TreeEvaluator.filling(sources, self.fills)
+        clipped = ((each, evaluate(each.tree).clip(each.low, each.high)) for each in self)
+        columns = {each.name: np.nan_to_num(values, nan=each.undefined) for each, values in clipped}
         return pd.DataFrame(columns, frame.index, list(columns), dtype=float)
 
     def saw_test_rows(self, dataset: Dataset, split: Split) -> bool | None:
@@ -121,6 +148,7 @@ class Formulas(Answer):
         return column.values.astype(np.float64)
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the content of the file that `save` writes, as plain data."""
         features = [each.to_dict() for each in self]
         content: dict[str, Any] = {"features": features, "fills": dict(self.fills)}
         content |= {"seen": self.seen.to_dict()} if self.seen else {}
@@ -133,20 +161,30 @@ class Formulas(Answer):
             yield f"  {name}{each.formula}   in [{each.low:.15g}, {each.high:.15g}]"
 
     def save(self, path: File) -> None:
-        """Write a .json file, which `fsconstraints.load_formulas` opens."""
+        """Write the formulas to a file that `fsconstraints.load_formulas` opens.
+
+        Parameters
+        ----------
+        path : str or Path
+            The file, whose name must end in .json.
+        """
         FORMAT.check_target(path)
         write_whole(path, f"{json.dumps(self.to_dict(), indent=2, ensure_ascii=False)}\n".encode())
 
 
-def evaluator(sources: Mapping[str, Floats], fills: Mapping[str, float]) -> TreeEvaluator:
-    gaps = {name: ~np.isfinite(values) for name, values in sources.items()}
-    return TreeEvaluator(
-        {name: np.where(gaps[name], fills[name], sources[name]) for name in gaps}, gaps
-    )
-
-
 def load_formulas(file: File) -> Formulas:
-    """The formulas that `Formulas.save` or `fsconstraints engineer` wrote."""
+    """Read saved formulas. Their text is parsed, and never run as code.
+
+    Parameters
+    ----------
+    file : str or Path
+        A file that `Formulas.save` or `fsconstraints engineer --save` wrote.
+
+    Returns
+    -------
+    Formulas
+        The features, to `compute` or to pass to `Problem` as `derived`.
+    """
     record = FORMAT.read(file)
     try:
         features = tuple(map(_feature, record["features"]))

@@ -10,8 +10,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from fsconstraints.core.arrays import Floats
-from fsconstraints.engineer.sample import Sample
-from fsconstraints.engineer.scaling import standard
+from fsconstraints.engineer.sample import Sample, standard
 from fsconstraints.engineer.trees import UNARY, Operation, Tree, columns, walk
 from fsconstraints.evaluation.ridge import solve_ridge
 from fsconstraints.runtime.clock import Clock

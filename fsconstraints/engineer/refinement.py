@@ -43,7 +43,7 @@ def improved(tree: Tree, scorer: MeritScorer, allowed: Callable[[Tree], bool]) -
 
 
 def _with_two_poles(tree: Tree, scorer: MeritScorer) -> Iterator[Tree]:
-    """For a formula of one column, its best `1 / (x * (x - c))`. No small step leads there."""
+    """For a formula of one column, yield its best `1 / (x * (x - c))`, which no edit reaches."""
     name, *others = columns(tree)
     if others:
         return
@@ -129,7 +129,7 @@ class Template:
         return tidy(filled(self._tree, dict(zip(self._names, constants.tolist(), strict=True))))
 
     def descend(self, start: Floats, free: Floats) -> Floats:
-        """L-BFGS on the `free` slots. One batch of finite differences gives the gradient."""
+        """Run L-BFGS on the `free` slots, with finite differences taken in one batch."""
         axes = np.diag(self._units)[free > 0]
         if not len(axes):
             return start
@@ -145,7 +145,7 @@ class Template:
         return moved
 
     def probed(self) -> Floats:
-        """The best start that one long step reaches. A gradient cannot carry a pole across rows."""
+        """Find the best start one long step away, as no gradient moves a pole past a row."""
         moves = (_PROBES[:, None, None] * np.diag(self._units)).reshape(-1, len(self.start))
         tries = np.vstack([self.start, self.start + moves])
         best: Floats = tries[self._evidence(tries).argmax()]

@@ -1,4 +1,7 @@
-"""What one search sees: some rows, the columns to build from, and those to improve on."""
+"""The rows and columns that one search works on, clipped and standardised.
+
+A block holds one column of the table, or one formula's values, in each of its rows.
+"""
 
 from __future__ import annotations
 
@@ -11,13 +14,16 @@ import pandas as pd
 
 from fsconstraints.core.arrays import Flags, Floats, Ints
 from fsconstraints.data.dataset import Dataset
-from fsconstraints.data.encoding import one_hot
+from fsconstraints.data.encoding import Standard, one_hot
 from fsconstraints.data.table import level_codes
-from fsconstraints.engineer.scaling import fences, standard, z_scores
 from fsconstraints.engineer.trees import Tree, TreeEvaluator
 
 _SOURCES, _CONTEXT, _PAIRED = 32, 64, 1000
 _LEVELS = 12
+LARGEST = 1e30
+"""Its square root of headroom keeps a value finite in single precision."""
+
+_TAIL, _ROWS = 0.02, 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,36 +67,35 @@ class Sample:
         With `outliers` the table's own columns are not clipped, as a user's model meets them.
         """
         context = self.context if outliers else _clipped(self.context, self.n_train)
-        return z_scores(
-            np.vstack([context, _clipped(self.block(trees), self.n_train)]), self.n_train
-        )
+        formulas = _clipped(self.block(trees), self.n_train)
+        return z_scores(np.vstack([context, formulas]), self.n_train)
 
 
-def gapless(block: Floats, n_train: int) -> Floats:
-    """Whatever is not finite becomes the median of the training rows."""
+def _imputed(block: Floats, n_train: int) -> Floats:
+    """Replace, in place, whatever is not finite by the median of the training rows."""
     for row in np.flatnonzero(~np.isfinite(block).all(axis=1)):
-        block[row, ~np.isfinite(block[row])] = middle(block[row, :n_train])
+        block[row, ~np.isfinite(block[row])] = finite_median(block[row, :n_train])
     return block
 
 
-def middle(values: Floats) -> float:
+def finite_median(values: Floats) -> float:
     finite = values[np.isfinite(values)]
     return float(np.quantile(finite, 0.5, method="lower")) if len(finite) else 0.0
 
 
 def _clipped(block: Floats, n_train: int) -> Floats:
     low, high = fences(block[:, :n_train])
-    return gapless(np.where(np.isnan(low), block, block.clip(low, high)), n_train)
+    return _imputed(np.where(np.isnan(low), block, block.clip(low, high)), n_train)
 
 
 def draw(
     dataset: Dataset, usable: Ints, allowed: Callable[[str], bool], train: Ints, test: Ints
 ) -> Sample:
-    """Columns are picked by the `train` rows alone. Formulas may use the `allowed` ones."""
+    """Make a sample whose columns are picked by `train` alone. Formulas may use those allowed."""
     rows, n = np.r_[train, test], len(train)
     table, Y = dataset.table.take(rows), _target(dataset, rows, n)
     numeric = usable[table.levels[usable] == 0]
-    numbers = gapless(table.block(numeric), n)
+    numbers = _imputed(table.block(numeric), n)
     categories = usable[table.levels[usable] > 0]
     flags = [_flags(table.column(j).values) for j in categories]
     owners = np.r_[numeric, categories.repeat([len(each) for each in flags])]
@@ -123,7 +128,7 @@ def _flags(codes: Floats) -> Floats:
 
 
 def _promising(scaled: Floats, strength: Floats, Y: Floats) -> Ints:
-    """Positions, best first. A column may tell nothing alone and much in a product or a ratio."""
+    """Rank the columns, in turns by what they tell alone and in a product or a ratio."""
     alone = np.argsort(-strength, kind="stable")
     if len(alone) <= _SOURCES:
         return alone
@@ -142,3 +147,34 @@ def leading_directions(residuals: Floats) -> Floats:
     """One or two columns that hold most of the residuals of all classes."""
     left, _, _ = np.linalg.svd(residuals, full_matrices=False)
     return np.asarray(left[:, : 1 + (residuals.shape[1] > 2)])
+
+
+def fences(block: Floats, in_random_order: bool = True) -> tuple[Floats, Floats]:
+    """The middle 96% of the values, widened by half on each side. NaN if too many are undefined."""
+    stride = -(-block.shape[-1] // _ROWS) if in_random_order else 1
+    ordered = np.sort(block[..., ::stride], axis=-1)
+    tail = int(_TAIL * ordered.shape[-1] + 0.5)
+    low, high = ordered[..., tail, None], ordered[..., -1 - tail, None]
+    with np.errstate(all="ignore"):
+        size = np.maximum(-low, high)
+        margin = np.where((high - low > 1e-9 * size) & (size < LARGEST), (high - low) / 2, np.nan)
+    return low - margin, high + margin
+
+
+def standard(block: Floats) -> Floats:
+    """Clip each row to its fences and standardise it. One without fences becomes all zeros."""
+    low, high = fences(block)
+    with np.errstate(all="ignore"):
+        held = np.clip(block, low, high)
+        held -= (low + high) / 2
+        held[np.isnan(held)] = 0
+        held -= held.mean(axis=-1, keepdims=True)
+        spread = np.sqrt(np.vecdot(held, held) / held.shape[-1])[..., None]
+        held *= np.where(spread > 0, 1 / spread, 0)
+    return np.asarray(held)
+
+
+def z_scores(block: Floats, n_known: int) -> Floats:
+    """Standardise each row by the mean and spread of its first `n_known` values."""
+    block = block.clip(-LARGEST, LARGEST)
+    return Standard.fit(block[:, :n_known]).scores(block).clip(-30, 30)

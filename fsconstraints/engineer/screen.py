@@ -11,8 +11,7 @@ import numpy as np
 
 from fsconstraints.core.arrays import Floats
 from fsconstraints.engineer.merit import rounded
-from fsconstraints.engineer.sample import Sample, leading_directions
-from fsconstraints.engineer.scaling import standard
+from fsconstraints.engineer.sample import Sample, leading_directions, standard
 from fsconstraints.engineer.trees import Operation, Tree, call, tidy
 from fsconstraints.evaluation.network import Singles
 

@@ -13,8 +13,7 @@ from fsconstraints.engineer.algebra import simplified
 from fsconstraints.engineer.evolution import Evolution, mined
 from fsconstraints.engineer.merit import LinearBaseline, MeritScorer, penalties, rounded
 from fsconstraints.engineer.refinement import improved
-from fsconstraints.engineer.sample import Sample
-from fsconstraints.engineer.scaling import LARGEST, standard, z_scores
+from fsconstraints.engineer.sample import LARGEST, Sample, standard, z_scores
 from fsconstraints.engineer.trees import (
     MISSING,
     Operation,
@@ -46,7 +45,7 @@ class FormulaSearch:
         self._deadline, self.clock = deadline, deadline.share(share)
         self._pairs = screen.PairScreen(sample)
         self._bar = math.log(sample.n_train / 1000) / 2
-        """The merit needed. Few rows prove little, and the gate has the last word."""
+        """The merit needed. It is lower on few rows, where the gate is left to decide."""
 
     def run(self, rng: np.random.Generator, with_sums: bool) -> list[tuple[Tree, ...]]:
         """Return four choices: none, the terms, the terms and sums, and the terms and shortcuts.
@@ -55,10 +54,8 @@ class FormulaSearch:
         others. Shortcuts tell more than any one column does, so that a model needs fewer rows.
         """
         scorer = self._beside([])
-        seeds = [
-            *screen.unary_candidates(self._sample),
-            *self._pairs.best(scorer.baseline.residuals),
-        ]
+        seeds = list(screen.unary_candidates(self._sample))
+        seeds += self._pairs.best(scorer.baseline.residuals)
         self._deadline.check()
         importance = Evolution(scorer, rng).run(seeds, self.clock.share(0.3))
         offered = [*seeds, *importance, *mined(importance, _PATTERNS)]
@@ -95,7 +92,7 @@ class FormulaSearch:
     def _best(
         self, ranked: Iterable[Tree], scorer: MeritScorer, chosen: Sequence[Tree]
     ) -> Tree | None:
-        """Refines the leading candidates that differ in their columns, and takes the best."""
+        """Refine the leading candidates that differ in their columns, and take the best."""
         starts: dict[frozenset[str], Tree] = {}
         for tree in ranked:
             if columns(tree) not in starts and self._is_admissible(tree, chosen):
@@ -119,7 +116,7 @@ class FormulaSearch:
         return is_feature(tree) and not copies and self._allowed([*others, tree])
 
     def _revised(self, chosen: Sequence[Tree]) -> list[Tree]:
-        """Drops what later terms have made useless, and refits the rest beside each other."""
+        """Drop what later terms have made useless, and refit the rest beside each other."""
         kept = list(chosen)
         for tree in chosen:
             others = [other for other in kept if other != tree]
@@ -144,14 +141,12 @@ class FormulaSearch:
         chosen: list[Tree] = []
         while len(terms) + len(chosen) < self._most and not self.clock.expired:
             merits = LinearBaseline(known, Y, self._deadline).evidence(block) - costs
-            order, others = _above(merits, self._bar), [*terms, *chosen]
-            fitting = (
-                i for i in order if i < len(sample.values) or self._is_admissible(trees[i], others)
-            )
-            if (at := next(fitting, None)) is None:
+            ranked, others = (trees[at] for at in _above(merits, self._bar)), [*terms, *chosen]
+            allowed = (t for t in ranked if isinstance(t, str) or self._is_admissible(t, others))
+            if (best := next(allowed, None)) is None:
                 break
-            known, costs[at] = np.vstack([known, block[at]]), math.inf
-            chosen += [trees[at]] * bool(at >= len(sample.values))
+            known, costs[trees.index(best)] = np.vstack([known, block[trees.index(best)]]), math.inf
+            chosen += [] if isinstance(best, str) else [best]
         return chosen
 
 

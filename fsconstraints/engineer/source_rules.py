@@ -61,42 +61,42 @@ class SourceRules:
         self._valid: dict[FeatureSet, FeatureSet | None] = {}
         """For some sources, a valid set that holds them, or None if there is none."""
         clock = Clock(max(clock.remaining, _GRACE))  # However little time there is to search.
-        if self._holding(catalog.numbered(()), clock) is None:
+        if self._valid_superset(catalog.numbered(()), clock) is None:
             from fsconstraints.explain.conflict import minimal_conflict
 
             conflict, minimal = minimal_conflict(model, bound.rules, clock)
             raise Infeasible([rule.source for rule in conflict], minimal)
 
     def allows(self, trees: Sequence[Tree]) -> bool:
-        return self._holding(self._sources(trees), self._clock) is not None
+        return self._valid_superset(self._sources(trees), self._clock) is not None
 
     def beside(self, trees: Sequence[Tree], ranked: Ints) -> list[int]:
-        """The columns that a model may have beside these formulas, granted in the order ranked."""
+        """Return the columns that a model may have beside these formulas, favoured as ranked."""
         usable: list[int] = self.usable.tolist()
-        if self._is_free:
+        if self._allows_all:
             return usable
-        found = self._granting((ranked + 1).tolist(), self._sources(trees))
+        found = self._preferring((ranked + 1).tolist(), self._sources(trees))
         return sorted(set(found.numbers).intersection(usable))
 
     def needed(self, trees: Sequence[Tree]) -> FeatureSet:
-        """The sources, and no more other columns than the rules then demand."""
+        """Return the sources, with no more other columns than the rules then demand."""
         sources = self._sources(trees)
         if evaluate.broken(self._rules, sources):
             others = [-j - 1 for j in range(len(self.catalog)) if j not in sources.numbers]
-            sources = self._granting(others, sources)
+            sources = self._preferring(others, sources)
         if broken := evaluate.broken(self._rules, sources):
             raise RuntimeError(f"The sources {sources} break {[rule.source for rule in broken]}.")
         return sources
 
     @cached_property
-    def _is_free(self) -> bool:
+    def _allows_all(self) -> bool:
         """Whether all usable columns may be had at once. Measuring them all would take too long."""
         conditions = (condition for rule in self._rules for condition in rule.conditions)
         if any(isinstance(condition, PairLimit | VifLimit) for condition in conditions):
             return False
         return not evaluate.broken(self._rules, self.catalog.numbered(self.usable))
 
-    def _holding(self, sources: FeatureSet, clock: Clock) -> FeatureSet | None:
+    def _valid_superset(self, sources: FeatureSet, clock: Clock) -> FeatureSet | None:
         if sources not in self._valid:
             found: tuple[int, ...] | None = sources.numbers
             if evaluate.broken(self._rules, sources):
@@ -104,11 +104,14 @@ class SourceRules:
             self._valid[sources] = None if found is None else self.catalog.numbered(found)
         return self._valid[sources]
 
-    def _granting(self, wishes: Sequence[int], sources: FeatureSet) -> FeatureSet:
-        """A valid set with these sources that grants the wishes or, if time is short, any such."""
+    def _preferring(self, literals: Sequence[int], sources: FeatureSet) -> FeatureSet:
+        """Return a valid set with these sources, and with each literal in turn as far as possible.
+
+        If time is short, any valid set with these sources will do.
+        """
         clock = Clock(max(self._clock.remaining / 10, _GRACE / 5))
         with suppress(OutOfTime):
-            if found := self._engine.keep(wishes, clock, [j + 1 for j in sources.numbers]):
+            if found := self._engine.keep(literals, clock, [j + 1 for j in sources.numbers]):
                 return self.catalog.numbered(found)
         # Sources that were never asked about are a part of some that were.
         known = (found for found in self._valid.values() if found is not None)

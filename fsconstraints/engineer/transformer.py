@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from fsconstraints import dsl
+from fsconstraints.core.docstrings import documented
 from fsconstraints.core.errors import Error
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.table import as_frame, is_frame
@@ -28,15 +29,41 @@ from fsconstraints.runtime.clock import Clock
 from fsconstraints.runtime.progress import show_progress
 
 
+@documented
 class FeatureEngineer(TableMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
-    """Appends up to `n_features` formulas of the columns, if they help on validation rows.
+    """Append short formulas of a table's columns, if they help a model on validation rows.
 
-    They must help `estimator` (an estimator, a pipeline or a model's name) by `scoring`, or by
-    default a small network. `holdout` keeps a share of the rows from the search, as `Problem` does.
-    The rules hold on the union of their source columns.
+    The rules hold on the union of the formulas' source columns. Keeping no formula is a valid
+    outcome, and `notices_` then says why.
 
-    After `fit`, `formulas_` holds the features, which may be none, `sources_` the columns that
-    they need, `validation_` the scores without and with them, and `notices_` what else to know.
+    Parameters
+    ----------
+    {rules}
+    {attributes}
+    n_features : int, default=10
+        The most formulas to keep.
+    estimator : estimator, pipeline or str, default=None
+        The model that the formulas must help: a scikit-learn estimator, or one of "lightgbm",
+        "linear", "knn", "tree" and "forest". The default is a small neural network.
+    scoring : str or callable, default=None
+        How `estimator` is scored, as in `ModelScore`.
+    {problem_task}
+    holdout : float or None, default=None
+        A share of the rows to keep from the search. `validation_` is then scored on them.
+    time_limit : float or None, default=60
+        Seconds for the whole of `fit`. When they are up, only what has been validated is kept.
+    {random_state}
+
+    Attributes
+    ----------
+    formulas_ : Formulas
+        The new features.
+    sources_ : FeatureSet
+        The columns that they need, with any others that the rules then demand.
+    validation_ : Validation or None
+        The scores without and with the new features, or None if none is kept.
+    notices_ : list of str
+        Which columns were left out, and why nothing was kept.
     """
 
     def __init__(
@@ -62,10 +89,23 @@ class FeatureEngineer(TableMixin, TransformerMixin, BaseEstimator):  # type: ign
         self.time_limit = time_limit
         self.random_state = random_state
 
+    @documented
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
-        """Search and validate. Rows of one of the `groups` are never on both sides of a fold."""
-        if hasattr(self, "formulas_"):
-            delattr(self, "formulas_")  # A failed fit must not leave old formulas on new columns.
+        """Search for formulas, and keep those that help on validation rows.
+
+        Parameters
+        ----------
+        {X}
+        y : array-like of shape (n_samples,)
+            The target. Values are matched to the rows by position.
+        {groups}
+
+        Returns
+        -------
+        self : FeatureEngineer
+            The fitted transformer.
+        """
+        vars(self).pop("formulas_", None)  # A failed fit must not leave old formulas behind.
         clock, spec = Clock(self.time_limit), model_score(self.estimator, self.scoring)
         if y is None:
             raise Error("FeatureEngineer requires y to be passed, but the target y is None.")
@@ -88,7 +128,18 @@ class FeatureEngineer(TableMixin, TransformerMixin, BaseEstimator):  # type: ign
         return self
 
     def transform(self, X: Any) -> Any:
-        """The table as it came, with the new columns after its own."""
+        """Append the new columns to a table.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (n_samples, n_features)
+            A table with the columns that `fit` had.
+
+        Returns
+        -------
+        DataFrame or array
+            The same kind of table, with its own columns unchanged and the new ones after them.
+        """
         check_is_fitted(self)
         carried, X = Carried.by(X).sources, validated(self, X, reset=False)
         self._check_labels(X)
@@ -107,7 +158,18 @@ class FeatureEngineer(TableMixin, TransformerMixin, BaseEstimator):  # type: ign
         return carrying(wider, {**carried, **new})
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
-        """The table's names, then those of the new columns."""
+        """Return the names of the columns that `transform` gives.
+
+        Parameters
+        ----------
+        input_features : array-like of str, default=None
+            The names of the table's columns. The default is those that `fit` saw.
+
+        Returns
+        -------
+        ndarray of str
+            The table's names, then those of the new columns.
+        """
         check_is_fitted(self)
         given = self._names() if input_features is None else input_features
         own = OneToOneFeatureMixin.get_feature_names_out(self, given)
@@ -118,7 +180,7 @@ class FeatureEngineer(TableMixin, TransformerMixin, BaseEstimator):  # type: ign
 
 
 def _appended(X: Any, made: pd.DataFrame) -> Any:
-    """In the kind of table that came in."""
+    """Append the new columns, and keep the kind of table that came in."""
     columns = {str(name): column.to_numpy() for name, column in made.items()}
     if isinstance(X, pd.DataFrame):
         # Scikit-learn refuses a mix of text and other labels.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
 
@@ -38,7 +38,7 @@ def call(op: str, *args: Tree) -> Operation:
 
 
 def walk(tree: Tree, path: Path = ()) -> Iterator[tuple[Path, Tree]]:
-    """Every subtree, each before its operands."""
+    """Yield every subtree with its path, each before its operands."""
     yield path, tree
     if isinstance(tree, Operation):
         for at, operand in enumerate(tree.args):
@@ -101,7 +101,7 @@ def tidy(tree: Tree) -> Tree:
 
 
 def stripped(tree: Tree) -> Tree:
-    """The tree without an outer scale, offset or plain column, which any model adds by itself."""
+    """Drop an outer scale, offset or plain column, which any model adds by itself."""
     match tree := tidy(tree):
         case Operation(
             "+" | "-", (Operation() as inner, str() | float()) | (str() | float(), inner)
@@ -115,7 +115,7 @@ def stripped(tree: Tree) -> Tree:
 
 
 def is_feature(tree: Tree) -> bool:
-    """A sum of two formulas reads better as two features."""
+    """Whether the tree is an operation on columns, but no sum, which is better as two features."""
     return isinstance(tree, Operation) and tree.op not in "+-" and bool(columns(tree))
 
 
@@ -145,10 +145,15 @@ class TreeEvaluator:
         self._values, self._gaps = values, gaps or {}
         self._known: dict[Tree, Floats] = {}
 
+    @classmethod
+    def filling(cls, raw: Mapping[str, Floats], fills: Mapping[str, float]) -> TreeEvaluator:
+        """Evaluate on columns whose missing and infinite cells count as their entry in `fills`."""
+        gaps = {name: ~np.isfinite(values) for name, values in raw.items()}
+        return cls({name: np.where(gaps[name], fills[name], raw[name]) for name in raw}, gaps)
+
     def __call__(self, tree: Tree) -> Floats:
         with np.errstate(all="ignore"):
-            values: Floats = self._value(tree)
-        return values
+            return cast(Floats, self._value(tree))
 
     def _value(self, tree: Tree) -> Any:
         if not isinstance(tree, Operation):

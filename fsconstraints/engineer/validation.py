@@ -37,9 +37,9 @@ _QUICK_CELLS, _FIRST_ROWS, _GROWTH, _FITS = 100_000, 300, 4, 8
 """A table of more cells has the model timed, on a growing sample, to leave time for these fits."""
 _SIGNAL = 2.0
 """The lead over a constant, in standard errors, that shows the target to be more than noise."""
-_LEADS = (0.0, 1.0, 0.5)
-"""The lead that terms, sums and shortcuts need. Terms have passed a test of their own."""
-_MORE_LEAD, _MORE_GAIN = 0.5, 0.1
+_LEAST_Z = (0.0, 1.0, 0.5)
+"""The lead, in standard errors, that terms, sums and shortcuts need. Terms were tested already."""
+_MORE_Z, _MORE_GAIN = 0.5, 0.1
 """Beside formulas that help already, more need a larger lead, and to add this share to the gain."""
 
 
@@ -72,7 +72,7 @@ class Validation:
         return f"{self.metric} on {self.rows:,} {self.kind} rows: {change}."
 
 
-class NothingKept(Exception):
+class _NothingKept(Exception):
     """The search keeps no formula. The message says why."""
 
 
@@ -87,25 +87,34 @@ class NestedSearch:
         self.cut_short = False
         """Whether the time limit cut any step short."""
 
-    def run(self, clock: Clock) -> tuple[Sequence[Tree], Validation]:
-        """Return the formulas to keep and their validation, or raise `NothingKept`."""
+    def run(self, clock: Clock) -> tuple[Sequence[Tree], Validation | None, str]:
+        """Return the formulas to keep and their validation or, if there are none, the reason."""
+        try:
+            return *self._validated(clock), ""
+        except _NothingKept as reason:
+            return (), None, str(reason)
+        except OutOfTime:
+            self.cut_short = True
+            return (), None, "none could be validated in time"
+
+    def _validated(self, clock: Clock) -> tuple[Sequence[Tree], Validation]:
         rows = self._rng.permutation(self._dataset.train)
         if len(rows) < FEWEST_ROWS:
-            raise NothingKept(f"validation needs at least {FEWEST_ROWS} rows")
+            raise _NothingKept(f"validation needs at least {FEWEST_ROWS} rows")
         progress.info("Searching for formulas")
         clock.check()
         if not (sample := self._sample(rows, rows[:0])).values:
-            raise NothingKept("no column of numbers may be used")
+            raise _NothingKept("no column of numbers may be used")
         if not any(choices := self._search(sample, clock, 0.3)):
-            raise NothingKept("no formula tells more than chance would")
+            raise _NothingKept("no formula tells more than chance would")
         folds, by_choice, by_linear = zip(*self._cross_validate(clock), strict=True)
         constant, *linear = _pooled(by_linear)
         if not any(bootstrap_z(scores - constant) > _SIGNAL for scores in linear):
-            raise NothingKept("nothing found predicts the validation rows")
+            raise _NothingKept("nothing found predicts the validation rows")
         best = _best_choice(choices, scores := _pooled(by_choice))
         trees = self._pruned(choices[best], folds, clock) if self._has_model else choices[best]
         if not trees:
-            raise NothingKept(f"nothing found raises the validation {self._gate.metric}")
+            raise _NothingKept(f"nothing found raises the validation {self._gate.metric}")
         plain, engineered = scores[[0, best], 0].tolist()
         n_rows = sum(len(fold.test) for fold in folds)
         return trees, Validation(self._gate.metric, plain, engineered, n_rows)
@@ -125,8 +134,8 @@ class NestedSearch:
             trees = list(dict.fromkeys(itertools.chain(*choices)))
             return fold, scores, linear_scores(fold, trees, clock)
 
-        results, cut_short = run_folds(validate, min(n, len(splits)), catch=OutOfTime)
-        self.cut_short |= cut_short is not None
+        results, timeout = run_folds(validate, min(n, len(splits)), catch=OutOfTime)
+        self.cut_short |= timeout is not None
         if not results:
             raise OutOfTime
         return results
@@ -174,7 +183,7 @@ class NestedSearch:
 
     def _search(self, sample: Sample, deadline: Clock, share: float) -> list[tuple[Tree, ...]]:
         if not sample.values:
-            return [()] * (1 + len(_LEADS))
+            return [()] * (1 + len(_LEAST_Z))
         search = FormulaSearch(sample, self._most, self._rules.allows, deadline, share)
         choices = search.run(self._rng, with_sums=self._has_model)
         self.cut_short |= search.clock.expired
@@ -199,8 +208,8 @@ class NestedSearch:
 def _best_choice(choices: Sequence[Sequence[Tree]], scores: Floats) -> int:
     """Return the position of the last choice that is clearly ahead of the best before it."""
     best, gains = 0, scores[:, 0] - scores[0, 0]
-    for at, needed in enumerate(_LEADS, 1):
-        sure = bootstrap_z(scores[at] - scores[best]) > needed + _MORE_LEAD * bool(best)
+    for at, needed in enumerate(_LEAST_Z, 1):
+        sure = bootstrap_z(scores[at] - scores[best]) > needed + _MORE_Z * bool(best)
         if sure and choices[at] != choices[best] and gains[at] > gains[best] * (1 + _MORE_GAIN):
             best = at
     return best

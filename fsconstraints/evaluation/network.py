@@ -87,7 +87,8 @@ class NetworkStack:
             error.sum(axis=1, keepdims=True, out=self._gradients[depth][1])
             if depth:
                 error = (error @ self.layers[depth][0].mT) * (inputs[depth] > 0)
-                error *= 1 / (1 - self._dropout)
+            if depth and self._dropout:
+                error /= 1 - self._dropout
         self._update()
 
     def _forward(self, first_layer: Singles, dropout: float = 0.0) -> list[Singles]:

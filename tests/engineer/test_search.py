@@ -1,0 +1,51 @@
+"""The evidence for formulas, their tuning, and whole searches."""
+
+import numpy as np
+import pytest
+from engineer_support import noisy, sample_of, table
+
+from fsconstraints.engineer import evolution, trees
+from fsconstraints.engineer.merit import LinearBaseline, MeritScorer
+from fsconstraints.engineer.notation import parse, show
+from fsconstraints.engineer.refinement import tuned
+from fsconstraints.engineer.sample import standard
+from fsconstraints.engineer.search import FormulaSearch, weighted_sums
+from fsconstraints.runtime.clock import Clock
+
+
+def test_tuning_finds_the_coefficients_and_adds_no_idle_ones():
+    X = table()
+    scorer = MeritScorer(sample_of(X, noisy(X.a / (X.b + 2 * X.c), 0.005)), [])
+    found = tuned(parse("a / (b + c)"), scorer)
+    assert trees.leaves(found) == ["a", "b", pytest.approx(2, abs=0.02), "c"]
+
+
+@pytest.mark.parametrize("kind", ["even", "uneven", "classes"])
+def test_evidence_is_calibrated_on_noise(kind):
+    rng = np.random.default_rng(0)
+    design, block = rng.normal(size=(5, 300)), standard(rng.normal(size=(4000, 300)) ** 3)
+    noise = rng.normal(size=(300, 1)) * (np.exp(design[:1].T) if kind == "uneven" else 1)
+    Y = np.eye(3)[rng.integers(3, size=300)] if kind == "classes" else noise / noise.std()
+    assert (LinearBaseline(design, Y).evidence(block) > 4).mean() <= np.exp(-4)
+
+
+def test_a_weighted_sum_has_the_true_weights():
+    X = table()
+    found = weighted_sums(sample_of(X, 4 * X.a - 2 * X.b + X.c), [], lambda trees: True)
+    assert list(map(show, found)) == ["a - 0.5 * b + 0.25 * c"]
+
+
+@pytest.mark.parametrize(
+    ("low", "text"),
+    [(1, "a / b"), (0, "(a - b) / (c - d)"), (-1, "a * b"), (-1, "a * b * c"), (0, "quadratic")],
+)
+def test_known_formulas_are_recovered_among_ten_noise_columns(low, text, monkeypatch):
+    monkeypatch.setattr(evolution, "GENERATIONS", 1)
+    X = table(500, noise=10, low=low, high=low + 2)
+    truth = 1 / (5 * X.a + 8 * X.a**2) if text == "quadratic" else X.eval(text)
+    sample = sample_of(X, noisy(truth))
+    found = FormulaSearch(sample, 10, lambda trees: True, Clock(), 1).run(
+        np.random.default_rng(0), False
+    )[1]
+    assert abs(np.corrcoef(sample.block(found)[0], truth)[0, 1]) > 0.9999
+    assert trees.columns(found[0]) == set("abcd") & set(text.replace("quadratic", "a"))
