@@ -181,7 +181,7 @@ def _held_out(given: Labelled, schema: Schema, options: AcquireTraining) -> tupl
 def _chosen(curve: Curve, within: float | None, notices: list[str]) -> CostlyClassifier:
     """A mean cost that no model reaches does not lose the training."""
     try:
-        model = curve.within(np.inf if within is None else within)
+        model: CostlyClassifier = curve.within(np.inf if within is None else within)
     except Error as error:
         notices.append(str(error))
         model = curve[0].model

@@ -80,9 +80,23 @@ class LimitUse:
         return room if "<" in self.relation else -room
 
     def to_dict(self) -> dict[str, Any]:
+        """Give the fields as plain values.
+
+        Returns
+        -------
+        dict
+            Ready for JSON.
+        """
         return picked(self, "name", "group", "relation", "used", "limit", "slack", "items")
 
     def cells(self) -> list[str]:
+        """Give the use, the limit and the slack as text.
+
+        Returns
+        -------
+        list of str
+            Three cells of a table.
+        """
         slack = "" if self.slack is None else wording.amount(self.slack)
         return [wording.amount(self.used), f"{self.relation} {wording.amount(self.limit)}", slack]
 
@@ -116,9 +130,23 @@ class RuleAudit:
         return min((use.slack for use in self.limits if use.slack is not None), default=None)
 
     def to_dict(self) -> dict[str, Any]:
+        """Give the fields as plain values.
+
+        Returns
+        -------
+        dict
+            Ready for JSON.
+        """
         return picked(self, "rule", "kept", "slack", "limits", "broken_groups")
 
     def rows(self) -> Iterator[list[str]]:
+        """Give the verdict as text.
+
+        Returns
+        -------
+        iterator of list of str
+            A row for the rule and, if it has several limits, one for each.
+        """
         where = f" (fails for {listed(self.broken_groups)})" if self.broken_groups else ""
         head = [f"{self.rule}{where}", "kept" if self.kept else "BROKEN"]
         if len(self.limits) == 1:
@@ -257,6 +285,13 @@ class Rechecked:
         return self.audit is not None and self.audit.valid
 
     def to_dict(self) -> dict[str, Any]:
+        """Give the fields as plain values.
+
+        Returns
+        -------
+        dict
+            Ready for JSON.
+        """
         return picked(self, "features", "valid", "unusable") | {
             "rules": plain(self.audit.rules if self.audit else [])
         }

@@ -55,9 +55,23 @@ class Reason:
     unfitted: bool = False
 
     def to_dict(self) -> dict[str, Any]:
+        """Give the fields as plain values.
+
+        Returns
+        -------
+        dict
+            Ready for JSON.
+        """
         return picked(self, "rules", "minimal", "unfitted")
 
     def lines(self) -> Iterator[str]:
+        """Give the rules as text.
+
+        Returns
+        -------
+        iterator of str
+            An indented line for each rule.
+        """
         yield from wording.indented(self.rules or ["a set has at least one feature"])
         if not self.minimal:
             yield "  (fewer of these rules may be enough)"

@@ -62,7 +62,20 @@ class Frontier(SequenceAnswer[Priced]):
         stop: Stop = "complete",
         notices: Iterable[str] = (),
     ) -> Frontier:
-        """From any sets with their costs. Those that another beats are dropped."""
+        """Make a frontier from any sets, dropping those that another beats.
+
+        Parameters
+        ----------
+        pairs : iterable of (Selection, number)
+            Each set with its cost.
+        name, stop, notices
+            As the attributes of the same names.
+
+        Returns
+        -------
+        Frontier
+            The remaining sets, cheapest first.
+        """
         points: list[Priced] = []
         for selection, cost in sorted(pairs, key=lambda p: (p[1], -p[0].objective)):
             if not points or selection.objective > points[-1].objective:

@@ -57,10 +57,17 @@ class RuleImpact:
     without: Selection | None
 
     def to_dict(self) -> dict[str, Any]:
+        """Give the fields as plain values.
+
+        Returns
+        -------
+        dict
+            Ready for JSON.
+        """
         without = None if self.without is None else list(self.without.features)
         return picked(self, "rule", *_COLUMNS[2:]) | {"without": without}
 
-    def cells(self) -> list[str]:
+    def _cells(self) -> list[str]:
         cost, pruned = "not fitted" if self.unfitted else "?", "?"
         if self.cost is not None:
             cost = "~" * (not self.proven) + wording.amount(self.cost)
@@ -103,7 +110,7 @@ class Impact(SequenceAnswer[RuleImpact]):
         return pd.DataFrame(rows, columns=_COLUMNS)
 
     def parts(self) -> Iterator[Part]:
-        score, rows = wording.amount(self.best.objective), [row.cells() for row in self.rules]
+        score, rows = wording.amount(self.best.objective), [row._cells() for row in self.rules]
         yield f"Impact of each rule{wording.with_size(self.size)}. The best set scores {score}."
         yield [["Rule", "Cost", "Pruned"], *rows]
         if not rows:
@@ -138,10 +145,11 @@ def impact(question: Question, rules: Sequence[Rule], unfitted: Members, clock: 
     rows = []
     for rule, pruned in zip(rules, pruned_shares(question, rules, clock), strict=True):
         gain = gains.get(rule)
-        cost = (None, False) if gain is None else (max(0.0, gain.loss), gain.proven)
+        cost, proven = (None, False) if gain is None else (max(0.0, gain.loss), gain.proven)
         value, exact = pruned or (None, False)
         without = None if gain is None else gain.before
-        rows.append(RuleImpact(rule.source, *cost, value, exact, rule not in fitted, without))
+        frees = rule not in fitted
+        rows.append(RuleImpact(rule.source, cost, proven, value, exact, frees, without))
     return Impact(best, tuple(rows), wording.size_of(question))
 
 

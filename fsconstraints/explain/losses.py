@@ -64,6 +64,13 @@ class Exchange:
         return self.before.status == self.after.status == "optimal"
 
     def to_dict(self) -> dict[str, Any]:
+        """Give the fields as plain values.
+
+        Returns
+        -------
+        dict
+            Ready for JSON.
+        """
         return picked(self, "added", "removed", "loss", "proven") | {"set": plain(self.after)}
 
     def __str__(self) -> str:

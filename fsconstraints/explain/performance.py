@@ -36,20 +36,44 @@ class Score:
 
     @classmethod
     def of_folds(cls, scores: Sequence[float]) -> Score:
-        """The mean, between the lowest and the highest."""
+        """Summarise the scores of several folds.
+
+        Parameters
+        ----------
+        scores : sequence of float
+            One score for each fold.
+
+        Returns
+        -------
+        Score
+            Their mean, between the lowest and the highest.
+        """
         if len(scores) < 2:
             return cls(scores[0])
         return cls(statistics.fmean(scores), statistics.stdev(scores), min(scores), max(scores))
 
     @classmethod
     def of_draws(cls, value: float, draws: Sequence[float]) -> Score:
-        """A value with the middle 95% of its bootstrap draws."""
+        """Give a score the spread of its bootstrap draws.
+
+        Parameters
+        ----------
+        value : float
+            The score on all rows.
+        draws : sequence of float
+            The score on each resample.
+
+        Returns
+        -------
+        Score
+            The value, with the middle 95% of the draws.
+        """
         if len(draws) < 2:
             return cls(value)
         low, high = np.quantile(draws, [0.025, 0.975]).tolist()
         return cls(value, statistics.stdev(draws), low, high)
 
-    def cells(self, spec: str) -> list[str]:
+    def _cells(self, spec: str) -> list[str]:
         spread = "unknown" if self.low is None else f"{self.low:{spec}} to {self.high:{spec}}"
         return [f"{self.value:{spec}}", spread]
 
@@ -109,8 +133,8 @@ class Performance(Answer):
         pairs = enumerate(zip(self.sets, self.differences, strict=True), 1)
         yield [
             ["Set", self.metric, self.spread, "Difference", self.spread],
-            *([str(i), *score.cells(".3f"), *less.cells("+z.3f")] for i, (score, less) in pairs),
-            ["All features", *self.all_features.cells(".3f"), "", ""],
+            *([str(i), *score._cells(".3f"), *less._cells("+z.3f")] for i, (score, less) in pairs),
+            ["All features", *self.all_features._cells(".3f"), "", ""],
         ]
         yield self.method
         yield from self.notices

@@ -48,10 +48,17 @@ class Expanded(NamedTuple):
     groups: Sequence[tuple[str, list[str]]]
 
     def to_dict(self) -> dict[str, Any]:
+        """Give the fields as plain values.
+
+        Returns
+        -------
+        dict
+            Ready for JSON.
+        """
         groups = [{"name": name, "features": features} for name, features in self.groups]
         return picked(self, "rule", "text") | {"groups": groups}
 
-    def lines(self) -> Iterator[str]:
+    def _lines(self) -> Iterator[str]:
         if [name for name, _ in self.groups] == [""]:
             yield f"  {self.text} is {_members(self.groups[0][1])}"
             return
@@ -80,7 +87,7 @@ class Correlated(NamedTuple):
     pairs: Sequence[tuple[str, str, float]]
     complete: bool
 
-    def lines(self) -> Iterator[str]:
+    def _lines(self) -> Iterator[str]:
         yield f"  keeps {wording.counted(self.n_pairs, 'pair')} apart" + (
             "" if self.complete else " among those measured before the time limit"
         )
@@ -148,7 +155,7 @@ class Review(Answer):
         lines: dict[Source, list[str]] = {}
         shown: list[Expanded | Correlated] = [*self.expansions, *self.correlations]
         for found in shown:
-            lines.setdefault(found.rule, []).extend(found.lines())
+            lines.setdefault(found.rule, []).extend(found._lines())
         for rule, by in self.implied:
             verdict = (
                 "adds nothing, as it follows from" if by else "adds nothing: every set obeys it"

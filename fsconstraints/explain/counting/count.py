@@ -59,17 +59,15 @@ class Count(Answer):
     high: int
     notices: tuple[str, ...] = ()
 
-    @classmethod
-    def exactly(cls, value: int) -> Count:
-        return cls(value, True, value, value)
-
     def to_dict(self) -> dict[str, Any]:
         """A number too long for a float is given as rounded text."""
-        value, low, high = (n if n < 10**300 else _short(n) for n in self._numbers)
+        value, low, high = (
+            n if n < 10**300 else _short(n) for n in (self.value, self.low, self.high)
+        )
         return {"value": value, "exact": self.exact, "low": low, "high": high}
 
     def parts(self) -> Iterator[Part]:
-        value, low, high = map(_short, self._numbers)
+        value, low, high = map(_short, (self.value, self.low, self.high))
         if not self.exact and self.value == 1 and self.high > 1000:
             yield f"Valid sets are too rare to estimate: there are from {low} to {high}."
         elif not self.exact:
@@ -78,10 +76,6 @@ class Count(Answer):
             yield f"{value} valid sets (counted exactly, rounded here)."
         else:
             yield f"Exactly {counted(self.value, 'valid set')}."
-
-    @property
-    def _numbers(self) -> tuple[int, int, int]:
-        return self.value, self.low, self.high
 
 
 class Share(NamedTuple):
@@ -100,11 +94,11 @@ def count_sets(question: Question, clock: Clock, seed: int = 0, runs: int = _RUN
     if whole is not None:
         most = whole.counts().get(0, 0)
         if not tests:
-            return Count.exactly(most)
+            return _exactly(most)
         if most <= _MOST_TESTED:
             with suppress(OutOfTime):  # A slow predicate leaves time for an estimate.
                 hurried = SetChecks(question.catalog, plan.checks, clock.share(0.5))
-                return Count.exactly(sum(map(hurried.passes, whole.sets(0))))
+                return _exactly(sum(map(hurried.passes, whole.sets(0))))
     diagrams, logs = each_diagram(plan, whole, clock, rng), list[float]()
     exists = None
     try:
@@ -112,7 +106,7 @@ def count_sets(question: Question, clock: Clock, seed: int = 0, runs: int = _RUN
             logs.append(log_passing(next(diagrams), 0, tests, _DRAWS, rng))
             none_yet = logs == [-math.inf] * _FEWEST_RUNS
             if none_yet and (exists := _has_a_set(question.model, clock)) is False:
-                return Count.exactly(0)
+                return _exactly(0)
     except OutOfTime:
         if len(logs) < _FEWEST_RUNS:
             raise
@@ -243,3 +237,7 @@ def _estimate(logs: Sequence[float], most: int) -> Count:
 
 def _short(number: int) -> str:
     return f"{number:,}" if number < 10**6 else f"{Decimal(number):.2e}"
+
+
+def _exactly(value: int) -> Count:
+    return Count(value, True, value, value)
