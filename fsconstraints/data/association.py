@@ -56,7 +56,9 @@ class _Prepared(NamedTuple):
         """Fill `out` with the association of each of `rows` with each of `columns`."""
         _whole_pairs(self.values, self.norms, rows, columns, upper, out)
         if np.isnan(out).any():
-            _other_pairs(self.values, self.levels, ranked, adjusted, rows, columns, out)
+            most = max(self.levels[rows].max(), self.levels[columns].max())
+            space = *np.empty((3, 2 * self.values.shape[1] + 1)), np.zeros(most * most)
+            _other_pairs(self, ranked, adjusted, (rows, columns), space, out)
 
 
 class Overlap:
@@ -202,11 +204,15 @@ def _whole_pairs(
 
 @kernel
 def _other_pairs(
-    data: Floats, levels: Ints, ranked: bool, adjusted: bool, rows: Ints, columns: Ints, out: Floats
+    prepared: _Prepared,
+    ranked: bool,
+    adjusted: bool,
+    block: tuple[Ints, Ints],
+    space: tuple[Floats, ...],
+    out: Floats,
 ) -> None:
     """Fills the NaNs of `out`: the pairs with a gap or a category."""
-    size, most = 2 * data.shape[1] + 1, max(levels[rows].max(), levels[columns].max())
-    x, y, tally, cells = np.empty(size), np.empty(size), np.empty(size), np.zeros(most * most)
+    (data, levels, _), (rows, columns), (x, y, tally, cells) = prepared, block, space
     for r in range(len(rows)):
         for c in range(len(columns)):
             if out[r, c] == out[r, c]:
@@ -236,10 +242,12 @@ def _other_pairs(
 @kernel
 def _beyond_chance(strength: float, sizes: Floats) -> float:
     """Adjusts the strength as one does an R², for the levels beyond two. They have these sizes."""
-    further = np.count_nonzero(sizes) - 2
+    n, further = 0.0, -2
+    for size in sizes:
+        n, further = n + size, further + (size > 0)
     if further <= 0:
         return strength
-    spare, explained = sizes.sum() - 2 - further, min(strength * strength, 1.0)
+    spare, explained = n - 2 - further, min(strength * strength, 1.0)
     return float(np.sqrt(max(explained - (1 - explained) * further / spare, 0))) if spare else 0.0
 
 
@@ -301,7 +309,8 @@ def _centre(x: Floats, ranked: bool, tally: Floats) -> None:
     first, total = x[0] if len(x) else 0.0, 0.0
     for value in x:
         total += value - first
-    x -= first + total / len(x)
+    for i in range(len(x)):
+        x[i] -= first + total / len(x)
 
 
 @kernel

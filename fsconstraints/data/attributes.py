@@ -38,10 +38,7 @@ def attribute_values(
     """
     if attributes is None:
         return {}, []
-    notices: list[str] = []
-    if isinstance(attributes, str | os.PathLike):
-        attributes, notices = read_attributes(attributes, names, Spelling())
-    columns = _columns(attributes, names)
+    columns, notices = _read(attributes, names)
     if not columns:
         raise Error(
             "The attributes have no column beside the feature names. Add one, such as cost."
@@ -64,13 +61,15 @@ def attribute_values(
 
 def row_names(attributes: Attributes, names: Sequence[str]) -> set[str]:
     """The names that the attributes have a row for, whether or not they are among `names`."""
-    if isinstance(attributes, str | os.PathLike):
-        attributes, _ = read_attributes(attributes, names, Spelling())
-    columns = {} if attributes is None else _columns(attributes, names)
+    columns = {} if attributes is None else _read(attributes, names)[0]
     return {row for cells in columns.values() for row, _ in cells}
 
 
-def _columns(attributes: object, names: Sequence[str]) -> dict[str, Cells]:
+def _read(attributes: object, names: Sequence[str]) -> tuple[dict[str, Cells], list[str]]:
+    """The cells of each attribute, from a file or any container, and the reader's notices."""
+    notices: list[str] = []
+    if isinstance(attributes, str | os.PathLike):
+        attributes, notices = read_attributes(attributes, names, Spelling())
     if isinstance(attributes, pd.Series):
         if attributes.name is None:
             raise Error('The attributes Series has no name. Give it one: series.rename("cost").')
@@ -84,7 +83,7 @@ def _columns(attributes: object, names: Sequence[str]) -> dict[str, Cells]:
         )
     columns = [(str(attribute), column) for attribute, column in attributes.items()]
     _refuse_repeats((attribute for attribute, _ in columns), "have more than one column named")
-    return {attribute: _cells(attribute, column) for attribute, column in columns}
+    return {attribute: _cells(attribute, column) for attribute, column in columns}, notices
 
 
 def _indexed_by_name(frame: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:

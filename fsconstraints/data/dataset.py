@@ -70,7 +70,9 @@ class Dataset:
         time = None if time is None else self._series(time, "the time column")
         self._y = self._series(y, "the target")
         self.target_name = "target" if self._y.name is None else str(self._y.name)
-        if self._repeats_a_column(self._y):
+        in_table = self._y.name is not None and self.target_name in self._position
+        is_feature = in_table and self.target_name not in self.other_columns
+        if is_feature and leaks.is_copy(self._column(self.target_name), self._y):
             self.other_columns[self.target_name] = "the target"
             self.notices.append(f"Left out as a copy of the target: {self.target_name}.")
         self.target = type_target(self._y, task)
@@ -83,7 +85,11 @@ class Dataset:
             raise Error("The table has no features. Add a column besides the target.")
         self.table = type_frame(self._frame, [self._position[name] for name in self.names])
         identifiers = screen.identifiers(self.table, self.names, self.target, self._is_date)
-        self._drop_rows_without_target()
+        if dropped := np.count_nonzero(missing := np.isnan(self.target.values)):
+            rows = "1 row has" if dropped == 1 else f"{dropped} rows have"
+            self.notices.append(f"{rows} no target and will not be used.")
+            known = np.flatnonzero(~missing)
+            self.table, self.target = self.table.take(known), self.target.take(known)
         constants = screen.constants(self.table, np.arange(len(self.names))).tolist()
         reasons = dict.fromkeys(identifiers, "an identifier") | dict.fromkeys(constants, "constant")
         self.left_out = dict(sorted(reasons.items()))
@@ -149,8 +155,7 @@ class Dataset:
         if name == self.target_name and name not in self.columns:
             table, other = table.take(self.train), self.target.take(self.train).column
         else:
-            position = self._position[self._known(name, "correlate with")]
-            other = type_column(self._in_view(self._frame.iloc[:, position]))
+            other = type_column(self._in_view(self._column(self._known(name, "correlate with"))))
         features, known = np.arange(len(self.names)), ~np.isnan(other.values)
         found = with_column(table, features, other, self.n_jobs, adjusted=True).round(DIGITS)
         shared = table.measure(lambda x: (~np.isnan(x) & known).sum(axis=1), features, self.n_jobs)
@@ -229,8 +234,11 @@ class Dataset:
             return replace(design, copies=rows)
         return design
 
+    def _column(self, name: str) -> pd.Series[Any]:
+        return self._frame.iloc[:, self._position[name]]
+
     def _is_date(self, feature: int) -> bool:
-        return kind_of(self._frame.iloc[:, self._position[self.names[feature]]]) != "number"
+        return kind_of(self._column(self.names[feature])) != "number"
 
     def _add_notice(self, notice: str) -> None:
         if notice not in self.notices:
@@ -255,7 +263,7 @@ class Dataset:
         if isinstance(given, str | numbers.Integral):
             name = self._known(given, f"use as {role}")
             self.other_columns[name] = role
-            return self._frame.iloc[:, self._position[name]]
+            return self._column(name)
         if (series := as_series(given)) is None:
             raise Error(f"Give {role} as one value for each row, or as a column's name.")
         if len(series) != len(self._frame):
@@ -264,19 +272,6 @@ class Dataset:
                 "Give one value for each row."
             )
         return series
-
-    def _repeats_a_column(self, y: pd.Series[Any]) -> bool:
-        """Whether the target is in the table under its name, perhaps relabelled or rescaled."""
-        if y.name is None or str(y.name) not in self._position.keys() - self.other_columns.keys():
-            return False
-        return leaks.is_copy(self._frame.iloc[:, self._position[str(y.name)]], y)
-
-    def _drop_rows_without_target(self) -> None:
-        known = np.flatnonzero(~np.isnan(self.target.values))
-        if dropped := self.n_rows - len(known):
-            rows = "1 row has" if dropped == 1 else f"{dropped} rows have"
-            self.notices.append(f"{rows} no target and will not be used.")
-            self.table, self.target = self.table.take(known), self.target.take(known)
 
     def _split(self, holdout: float | None) -> Split:
         if holdout is None:

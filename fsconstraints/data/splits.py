@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,6 +27,7 @@ class Design:
     """A number that only the copies of one row share."""
 
     def take(self, rows: Ints) -> Design:
+        """The design of these rows."""
         parts = (self.classes, self.groups, self.time, self.copies)
         return Design(len(rows), *(None if part is None else part[rows] for part in parts))
 
@@ -42,8 +41,7 @@ class Design:
 
 def hold_out(design: Design, share: float, seed: int) -> Split:
     """About `share` of the rows for testing. Every class keeps a training row where it can."""
-    originals, follow = _originals(design)
-    train, test = follow(_hold_out(originals, share, seed))
+    train, test = _with_copies(design, _hold_out(_originals(design), share, seed))
     if not (len(train) and len(test)):
         raise Error("The rows to hold out are all copies of training rows. Drop the copies.")
     return train, test
@@ -51,14 +49,13 @@ def hold_out(design: Design, share: float, seed: int) -> Split:
 
 def make_folds(design: Design, n: int, seed: int) -> tuple[list[Split], str]:
     """Up to `n` folds, and the reason why there would be fewer."""
-    originals, follow = _originals(design)
-    folds, reason = _make_folds(originals, n, seed)
-    kept = [(train, test) for train, test in map(follow, folds) if len(train) and len(test)]
+    folds, reason = _make_folds(_originals(design), n, seed)
+    kept = [fold for fold in (_with_copies(design, fold) for fold in folds) if all(map(len, fold))]
     return kept, reason if len(kept) == len(folds) else "too many rows are copies"
 
 
 def copies_apart(design: Design, split: Split) -> Split:
-    """The split, less some rows: of the copies of a row, one is drawn, and its side keeps them."""
+    """Where copies of a row are on both sides, keep them only on the side of one drawn by lot."""
     if (copies := design.copies) is None:
         return split
     train, test = split
@@ -70,20 +67,19 @@ def copies_apart(design: Design, split: Split) -> Split:
     return train[~tested[copies[train]]], test[tested[copies[test]]]
 
 
-def _originals(design: Design) -> tuple[Design, Callable[[Split], Split]]:
-    """The rows to split, and a function that turns their split into one of all rows.
-
-    Copies follow their original, unless their own groups or times decide where they may go.
-    """
+def _originals(design: Design) -> Design:
+    """The rows to split: one of each set of copies, unless groups or times decide where they go."""
     if design.copies is None or design.groups is not None or design.time is not None:
-        return design, functools.partial(copies_apart, design)
-    _, first, which = np.unique(design.copies, return_index=True, return_inverse=True)
+        return design
+    return design.take(np.unique(design.copies, return_index=True)[1])
 
-    def follow(split: Split) -> Split:
-        tested = np.isin(which, split[1])
-        return np.flatnonzero(~tested), np.flatnonzero(tested)
 
-    return design.take(first), follow
+def _with_copies(design: Design, split: Split) -> Split:
+    """Turn a split of the originals into one of all rows."""
+    if design.copies is None or design.groups is not None or design.time is not None:
+        return copies_apart(design, split)
+    tested = np.isin(_dense(design.copies), split[1])
+    return np.flatnonzero(~tested), np.flatnonzero(tested)
 
 
 def _hold_out(design: Design, share: float, seed: int) -> Split:

@@ -17,23 +17,16 @@ import numpy as np
 
 from fsconstraints.core.arrays import Floats, Ints, Numbers
 from fsconstraints.data.association import DIGITS, Overlap, centred
-from fsconstraints.data.table import Table, level_codes
+from fsconstraints.data.table import Column, Table, Values, level_codes
 
 _LEVELS = 64
 _SINGULAR = 1e-11
 
+_Basis = tuple[Values, Floats | None]
+"""Numbers with mean 0 and length 1, or a category's codes and a row of contrasts for each level.
 
-@dataclass(frozen=True, eq=False)
-class _Number:
-    values: Floats
-    """Mean 0 and length 1."""
-
-
-@dataclass(frozen=True, eq=False)
-class _Category:
-    codes: Ints
-    contrasts: Floats
-    """A row for each level. Looked up by `codes`, the columns are centred and orthonormal."""
+Looked up by the codes, the contrasts are centred and orthonormal.
+"""
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +64,7 @@ class Inflation:
 
     def __init__(self, table: Table) -> None:
         self._table, self._overlap = table, Overlap(table)
-        self._bases: dict[int, _Number | _Category | None] = {}
+        self._bases: dict[int, _Basis | None] = {}
         self._products: dict[tuple[int, int], Floats | float] = {}
 
     def __call__(self, features: Numbers) -> float:
@@ -83,43 +76,41 @@ class Inflation:
         bases = {j: basis for j in sorted(map(int, features)) if (basis := self._basis(j))}
         places: dict[int, int | slice] = {}
         owners: list[int] = []
-        for j, basis in bases.items():
-            size, width = len(owners), 1 if isinstance(basis, _Number) else basis.contrasts.shape[1]
-            places[j] = size if isinstance(basis, _Number) else slice(size, size + width)
-            owners += [j] * width
+        for j, (_, contrasts) in bases.items():
+            start = len(owners)
+            owners += [j] * (1 if contrasts is None else contrasts.shape[1])
+            places[j] = start if contrasts is None else slice(start, len(owners))
         matrix = np.eye(len(owners))
         for n, i in enumerate(order := list(bases)):
             for j in order[:n]:
                 if (i, j) not in self._products:
                     thin = any(self._overlap.too_few(np.array([i]), np.array([j])))
-                    self._products[i, j] = 0.0 if thin else _product(bases[i], bases[j])
+                    self._products[i, j] = 0.0 if thin else _product(*bases[i], *bases[j])
                 matrix[places[i], places[j]] = self._products[i, j]
         return Gram(matrix, np.array(owners, np.int64))
 
-    def _basis(self, j: int) -> _Number | _Category | None:
+    def _basis(self, j: int) -> _Basis | None:
         if j not in self._bases:
-            make = _category if self._table.levels[j] else _number
-            self._bases[j] = make(self._table.block([j])[0])
+            self._bases[j] = _basis(self._table.column(j))
         return self._bases[j]
 
 
-def _number(values: Floats) -> _Number | None:
-    filled = np.nan_to_num(centred(values[None])[0])
-    return _Number(filled / math.sqrt((filled * filled).sum())) if filled.any() else None
-
-
-def _category(values: Floats) -> _Category | None:
-    codes = level_codes(values, _LEVELS)
+def _basis(column: Column) -> _Basis | None:
+    """None for a constant."""
+    if not column.levels:
+        filled = np.nan_to_num(centred(column.values[None])[0])
+        return (filled / math.sqrt((filled * filled).sum()), None) if filled.any() else None
+    codes = level_codes(column.values, _LEVELS)
     roots = np.sqrt(np.bincount(codes))[:, None]
     contrasts = np.linalg.qr(roots, mode="complete").Q[:, 1:] / roots
-    return _Category(codes, contrasts) if contrasts.size else None
+    return (codes, contrasts) if contrasts.size else None
 
 
-def _product(a: _Number | _Category, b: _Number | _Category) -> Floats | float:
-    if isinstance(a, _Number):
-        return float((a.values * b.values).sum()) if isinstance(b, _Number) else _product(b, a)
-    if isinstance(b, _Number):
-        return np.bincount(a.codes, b.values) @ a.contrasts
-    shape = len(a.contrasts), len(b.contrasts)
-    cells = np.bincount(a.codes * shape[1] + b.codes, minlength=math.prod(shape)).reshape(shape)
-    return a.contrasts.T @ cells @ b.contrasts
+def _product(a: Values, of_a: Floats | None, b: Values, of_b: Floats | None) -> Floats | float:
+    """The inner products of two features, each given with its contrasts."""
+    if of_a is None:
+        return float((a * b).sum()) if of_b is None else _product(b, of_b, a, of_a)
+    if of_b is None:
+        return np.bincount(a, b) @ of_a
+    cells = np.bincount(a * len(of_b) + b, minlength=len(of_a) * len(of_b))
+    return of_a.T @ cells.reshape(len(of_a), -1) @ of_b

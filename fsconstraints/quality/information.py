@@ -95,7 +95,10 @@ class JointInformation(Information):
 
 @kernel
 def _most_levels(bins: Bins, columns: Ints) -> int:
-    return int((bins.starts[columns + 1] - bins.starts[columns]).max())
+    most = 0
+    for j in columns:  # NumPy's indexing would take far longer to compile.
+        most = max(most, bins.starts[j + 1] - bins.starts[j])
+    return most
 
 
 @kernel
@@ -141,7 +144,7 @@ def _pair_sums(
     left: Bins, right: Bins, logs: _Logs, rows: Ints, columns: Ints, upper: bool
 ) -> tuple[Ints, Ints]:
     """The sum of n log n over each pair's cross table, and its mean under shuffling."""
-    n_log_n, shape, memo = logs[0], (len(rows), len(columns)), np.empty((_MEMO, 2), np.int64)
+    n_log_n, shape, memo = logs[0], (len(rows), len(columns)), np.zeros((_MEMO, 2), np.int64)
     observed, chance = np.zeros(shape, np.int64), np.zeros(shape, np.int64)
     cells = np.zeros(_most_levels(left, rows) * _most_levels(right, columns), np.int64)
     for r in range(len(rows)):
@@ -177,7 +180,7 @@ def _triple_sums(
     """The information between the target and each pair's cross table, beyond chance."""
     (codes, starts, _), n_log_n, n = bins, logs[0], bins.codes.shape[1]
     cells = np.zeros(_most_levels(bins, rows) * _most_levels(bins, columns), np.int64)
-    margins, memo = cells.copy(), np.zeros((_MEMO, 2), np.int64)
+    margins, memo = np.zeros(len(cells), np.int64), np.zeros((_MEMO, 2), np.int64)
     for r in range(len(rows)):
         for c in range(r + 1 if upper else 0, len(columns)):
             a, b = rows[r], columns[c]

@@ -37,7 +37,38 @@ class _NotSaved:
         return "<not saved>"
 
 
+@documented
 class _Auto(BaseEstimator):  # type: ignore[misc]
+    """Search for pipelines, and join the best in an ensemble whose columns obey the rules.
+
+    Ctrl-C ends the search and keeps the best model so far.
+
+    Parameters
+    ----------
+    {rules}
+    {attributes}
+    time_limit : float, None or "auto", default="auto"
+        Seconds for the whole of `fit`. "auto" is 60, or no limit if `evaluations` is given.
+    evaluations : int, default=None
+        How many pipelines to try. Without a time limit, this makes the model reproducible.
+    store : str, Path or None, default="packaged"
+        A folder of saved runs to start from besides the packaged ones, or None for a cold start.
+    {random_state}
+    n_jobs : int, default=-1
+        How many worker processes to use, or -1 for all cores up to 8.
+
+    Attributes
+    ----------
+    features_ : FeatureSet
+        The only columns that the model reads.
+    leaderboard_ : Leaderboard
+        The pipelines that were tried, with their scores and weights.
+    notices_ : list of str
+        Columns left out, failed pipelines and the like.
+    classes_ : ndarray
+        The labels in order, for a classifier.
+    """
+
     _task: ClassVar[str]
     __metadata_request__fit: ClassVar[dict[str, None]] = dict.fromkeys(_METADATA)
 
@@ -201,40 +232,8 @@ def _check_classes(labels: pd.Series[Any]) -> None:
         raise Error("The target is continuous. Use AutoRegressor, or turn it into classes.")
 
 
-_DOC = """Search for pipelines, and join the best in an ensemble whose columns obey the rules.
-
-    Ctrl-C ends the search and keeps the best model so far.
-
-    Parameters
-    ----------
-    {rules}
-    {attributes}
-    time_limit : float, None or "auto", default="auto"
-        Seconds for the whole of `fit`. "auto" is 60, or no limit if `evaluations` is given.
-    evaluations : int, default=None
-        How many pipelines to try. Without a time limit, this makes the model reproducible.
-    store : str, Path or None, default="packaged"
-        A folder of saved runs to start from besides the packaged ones, or None for a cold start.
-    {random_state}
-    n_jobs : int, default=-1
-        How many worker processes to use, or -1 for all cores up to 8.
-
-    Attributes
-    ----------
-    features_ : FeatureSet
-        The only columns that the model reads.
-    leaderboard_ : Leaderboard
-        The pipelines that were tried, with their scores and weights.
-    notices_ : list of str
-        Columns left out, failed pipelines and the like.
-    classes_ : ndarray
-        The labels in order, for a classifier.
-    """
-
-
-@documented
 class AutoClassifier(ClassifierMixin, _Auto):  # type: ignore[misc]
-    __doc__ = _DOC
+    __doc__ = _Auto.__doc__
     _task = "classification"
 
     @documented
@@ -253,7 +252,6 @@ class AutoClassifier(ClassifierMixin, _Auto):  # type: ignore[misc]
         return self._scores(X)
 
 
-@documented
 class AutoRegressor(RegressorMixin, _Auto):  # type: ignore[misc]
-    __doc__ = _DOC
+    __doc__ = _Auto.__doc__
     _task = "regression"

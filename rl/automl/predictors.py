@@ -36,7 +36,7 @@ class Trees:
         totals = np.zeros((len(X), self.n_outputs))
         splits = self.features, self.thresholds, self.gap_goes_left, self.children
         rows = np.ascontiguousarray(X, np.float32)
-        _add_leaves(rows, self.roots, self.outputs, *splits, self.leaves, totals)
+        _add_leaves(rows, self.roots, self.outputs, splits, self.leaves, totals)
         return totals
 
     def is_sound(self, width: int) -> bool:
@@ -57,16 +57,9 @@ class Trees:
 
 @kernel
 def _add_leaves(
-    X: Array,
-    roots: Array,
-    outputs: Array,
-    features: Array,
-    thresholds: Floats,
-    gap_goes_left: Flags,
-    children: Array,
-    leaves: Array,
-    totals: Floats,
+    X: Array, roots: Array, outputs: Array, splits: tuple[Array, ...], leaves: Array, totals: Floats
 ) -> None:
+    features, thresholds, gap_goes_left, children = splits
     for tree in range(len(roots)):
         for row in range(len(X)):
             node = roots[tree]

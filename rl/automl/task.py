@@ -61,7 +61,7 @@ class Task:
         """A quantity is divided by this, so that its squares neither overflow nor vanish."""
         self.y = values / self.unit
         if labels is not None:
-            places = pd.Index(_in_order(labels)).get_indexer(pd.Index(labels))
+            places = pd.Index(self.classes).get_indexer(pd.Index(labels))
             self.y = places[values.astype(int)].astype(float)
 
     def sample(self, time_limit: float | None) -> Data:

@@ -137,8 +137,8 @@ def test_harmful_differences_are_refused(model):
     X = table()[0]
     for given, message in (
         (X.rename(columns={"colour": "Colour"}), "lacks: colour. Did you mean 'Colour'"),
-        (X.assign(a=["1"] * 149 + ["high"]), "held numbers .* holds text, such as 'high'"),
-        (X.assign(when=1.0), "held dates .* holds numbers"),
+        (X.assign(a=["1"] * 149 + ["high"]), "'a' holds numbers, and 'high' is not one"),
+        (X.assign(when=1.0), "'when' holds dates, and '1' is not one"),
         (pd.concat([X, X["a"]], axis=1), "both named 'a'"),
     ):
         with pytest.raises(fs.Error, match=message):
@@ -299,7 +299,7 @@ def test_a_run_of_the_first_format_still_starts_a_search():
     runs = store.read_store(FIXTURES / "automl_runs")
     name = str(FIXTURES / "automl_runs" / "v1.json")
     start = store.warm_start(runs, runs[name].meta)
-    assert start.neighbours[0] == name and start.suggestions[0] == runs[name].suggestions[0][0]
+    assert start.neighbours[0] == name and start.presets[0] == next(iter(runs[name].best.items()))
 
 
 def test_a_damaged_model_is_refused(tmp_path):
