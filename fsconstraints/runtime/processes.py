@@ -32,7 +32,7 @@ class ChildProcess:
 
     def __init__(self, module: str, **variables: str) -> None:
         path = os.pathsep.join(map(os.path.abspath, sys.path))
-        self.process: Any = subprocess.Popen(
+        self.process = subprocess.Popen(
             [sys.executable, "-P", "-c", f"from {module} import serve; serve()"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -40,12 +40,13 @@ class ChildProcess:
             env=os.environ | variables | {"PYTHONPATH": path},
             start_new_session=True,  # Ctrl-C is for the parent.
         )
-        self._replies = _read_in_thread(self.process.stdout)
+        assert self.process.stdin and self.process.stdout
+        self._requests, self._replies = self.process.stdin, _read_in_thread(self.process.stdout)
 
     def send(self, message: object) -> None:
         """Send a message. If the child has ended, the next `receive` says so."""
         with suppress(OSError, ValueError):
-            _write(self.process.stdin, message)
+            _write(self._requests, message)
 
     def receive(self, clock: Clock) -> Any:
         """Return the next reply. Raises `OutOfTime` at the deadline, and `EOFError` on a crash."""
@@ -61,8 +62,8 @@ class ChildProcess:
         """End the process, and return its exit code."""
         self.process.kill()
         with suppress(OSError):
-            self.process.stdin.close()
-        return int(self.process.wait())
+            self._requests.close()
+        return self.process.wait()
 
 
 def connect_to_parent() -> tuple[Iterator[Any], Callable[[object], None]]:
