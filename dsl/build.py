@@ -98,7 +98,19 @@ class Expression(Built):
     __gt__, __ge__ = _operator(">"), _operator(">=")
     __eq__ = _operator("==")  # type: ignore[assignment]
     __ne__ = _operator("!=")  # type: ignore[assignment]
-    iff = _operator("<->")
+
+    def iff(self, other: Operand) -> Expression:
+        """Build the condition that this holds if and only if the other does.
+
+        Parameters
+        ----------
+        other : Expression or str
+
+        Returns
+        -------
+        Expression
+        """
+        return _joined(self, "<->", other)
 
     def __invert__(self) -> Expression:
         return Expression(s.Unary("not", self.node))

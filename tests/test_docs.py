@@ -152,12 +152,13 @@ def listed():
 
 
 def members(cls):
-    """Public ones, less what all estimators or collections have, and what `fit` sets."""
+    """Public ones, less inherited ones, an estimator's parameters, and what `fit` sets."""
     fields = [f.name for f in dataclasses.fields(cls)] if dataclasses.is_dataclass(cls) else []
+    parameters = fields if issubclass(cls, BaseEstimator) else []
     common = [
         n for base in (BaseEstimator, Sequence, Set) if issubclass(cls, base) for n in dir(base)
     ]
-    names = {*dir(cls), *fields} - set(common)
+    names = {*dir(cls), *fields} - {*common, *parameters}
     return {name for name in names if not re.fullmatch(r"_.*|.*_|set_\w+_request", name)}
 
 

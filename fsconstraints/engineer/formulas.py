@@ -67,7 +67,13 @@ class Feature:
         return to_sympy(self.tree)
 
     def to_dict(self) -> dict[str, Any]:
-        """Return the name, the formula and the three numbers, as a formulas file holds them."""
+        """Give the feature as a formulas file holds it.
+
+        Returns
+        -------
+        dict
+            The name, the formula and the three numbers.
+        """
         numbers = {"low": self.low, "high": self.high, "undefined": self.undefined}
         return {"name": self.name, "formula": self.formula, **numbers}
 
@@ -132,7 +138,20 @@ class Formulas(Answer):
         return pd.DataFrame(columns, frame.index, list(columns), dtype=float)
 
     def saw_test_rows(self, dataset: Dataset, split: Split) -> bool | None:
-        """Whether their search saw test rows of this split. None if that is not known."""
+        """Tell whether the search for the formulas saw any test row of a split.
+
+        Parameters
+        ----------
+        dataset : Dataset
+            The prepared table.
+        split : pair of arrays
+            The positions of the training rows and of the test rows.
+
+        Returns
+        -------
+        bool or None
+            None if that is not known.
+        """
         return self.seen.any_tested(dataset, split) if self.seen else None
 
     def _source(self, frame: pd.DataFrame, labels: tuple[str, ...], name: str) -> Floats:
@@ -148,7 +167,12 @@ class Formulas(Answer):
         return column.values.astype(np.float64)
 
     def to_dict(self) -> dict[str, Any]:
-        """Return the content of the file that `save` writes, as plain data."""
+        """Give the content of the file that `save` writes, as plain values.
+
+        Returns
+        -------
+        dict
+        """
         features = [each.to_dict() for each in self]
         content: dict[str, Any] = {"features": features, "fills": dict(self.fills)}
         content |= {"seen": self.seen.to_dict()} if self.seen else {}

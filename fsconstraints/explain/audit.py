@@ -177,10 +177,12 @@ class Audit(Answer):
 
     @property
     def broken(self) -> list[Source]:
+        """The rules that the set breaks."""
         return [row.rule for row in self.rules if not row.kept]
 
     @property
     def valid(self) -> bool:
+        """Whether the set keeps every rule."""
         return not self.broken
 
     def to_dict(self) -> dict[str, Any]:
@@ -278,10 +280,12 @@ class Rechecked:
 
     @property
     def broken(self) -> list[Source]:
+        """The rules that the set breaks now."""
         return [] if self.audit is None else self.audit.broken
 
     @property
     def valid(self) -> bool:
+        """Whether all its features can still be used, and it keeps every rule."""
         return self.audit is not None and self.audit.valid
 
     def to_dict(self) -> dict[str, Any]:
@@ -316,6 +320,7 @@ class Recheck(Answer):
 
     @property
     def valid(self) -> bool:
+        """Whether every set is still valid."""
         return all(each.valid for each in self.sets)
 
     def to_dict(self) -> dict[str, Any]:

@@ -46,10 +46,12 @@ class Exchange:
 
     @property
     def added(self) -> FeatureSet:
+        """The features that only the second set has."""
         return Exchange(self.after, self.before).removed
 
     @property
     def removed(self) -> FeatureSet:
+        """The features that only the first set has."""
         before, after = self.before.features, self.after.features
         return FeatureSet(before.catalog, before.mask & ~after.mask)
 
@@ -61,6 +63,7 @@ class Exchange:
 
     @property
     def proven(self) -> bool:
+        """Whether both sets are proven optimal."""
         return self.before.status == self.after.status == "optimal"
 
     def to_dict(self) -> dict[str, Any]:
@@ -110,6 +113,7 @@ class WhyNot(Answer):
 
     @property
     def verdict(self) -> Literal["excluded", "chosen", "outscored", "tied"]:
+        """Whether the feature is excluded by rules, chosen, outscored, or tied with the best."""
         if self.exchange is None:
             return "excluded"
         if self.feature in self.exchange.before.features:
@@ -123,6 +127,7 @@ class WhyNot(Answer):
 
     @property
     def loss(self) -> float | None:
+        """What taking the feature costs in objective, or None if no valid set has it."""
         return None if self.exchange is None else self.exchange.loss
 
     def to_dict(self) -> dict[str, Any]:
@@ -186,6 +191,7 @@ class Substitutes(Answer):
 
     @property
     def verdict(self) -> Literal["excluded", "required", "replaceable"]:
+        """Whether the rules exclude the feature, require it, or let it be replaced."""
         if self.selection is None:
             return "excluded"
         return "required" if self.reason else "replaceable"

@@ -142,6 +142,7 @@ class Review(Answer):
 
     @property
     def valid(self) -> bool:
+        """Whether no conflict was found among the rules."""
         return not self.conflict
 
     def to_dict(self) -> dict[str, Any]:

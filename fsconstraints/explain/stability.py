@@ -46,6 +46,7 @@ class Stability(Answer):
 
     @property
     def n_resamples(self) -> int:
+        """How many resamples were searched, with those that had no valid set."""
         return len(self.sets) + self.infeasible
 
     @property

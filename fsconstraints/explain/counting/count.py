@@ -60,7 +60,13 @@ class Count(Answer):
     notices: tuple[str, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:
-        """A number too long for a float is given as rounded text."""
+        """Give the count as plain values.
+
+        Returns
+        -------
+        dict
+            A number too long for a float is given as rounded text.
+        """
         value, low, high = (
             n if n < 10**300 else _short(n) for n in (self.value, self.low, self.high)
         )

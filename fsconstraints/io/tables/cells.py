@@ -66,6 +66,12 @@ class Spelling:
         return cls(stored.get("decimal"), stored.get("day_first"), words, centuries)
 
     def to_dict(self) -> dict[str, Any]:
+        """Give the same as plain values, ready for JSON.
+
+        Returns
+        -------
+        dict
+        """
         return {
             "decimal": self.decimal,
             "day_first": self.day_first,
@@ -73,6 +79,16 @@ class Spelling:
         } | ({} if self.centuries is None else {"centuries": dict(self.centuries)})
 
     def or_else(self, other: Spelling) -> Spelling:
+        """Fill in what this spelling leaves open from another.
+
+        Parameters
+        ----------
+        other : Spelling
+
+        Returns
+        -------
+        Spelling
+        """
         day_first = other.day_first if self.day_first is None else self.day_first
         missing, centuries = self.missing | other.missing, None
         if self.centuries is not None and other.centuries is not None:
