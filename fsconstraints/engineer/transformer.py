@@ -105,7 +105,7 @@ class FeatureEngineer(TableMixin, TransformerMixin, BaseEstimator):  # type: ign
         self : FeatureEngineer
             The fitted transformer.
         """
-        vars(self).pop("formulas_", None)  # A failed fit must not leave old formulas behind.
+        self.__dict__.pop("formulas_", None)  # A failed fit must not leave old formulas behind.
         clock, spec = Clock(self.time_limit), model_score(self.estimator, self.scoring)
         if y is None:
             raise Error("FeatureEngineer requires y to be passed, but the target y is None.")
