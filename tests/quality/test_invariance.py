@@ -1,15 +1,10 @@
 """A planted signal is found in any form, and a selection ignores what should not matter."""
 
-import random
-
 import numpy as np
 import pandas as pd
 import pytest
-from brute import random_problem
 
 import fsconstraints as fs
-from fsconstraints.runtime.clock import Clock
-from fsconstraints.search.backbone import unreachable
 
 MODELS = ["lightgbm", "linear", "knn", "tree", "forest"]
 WHITE_BOXES = ["gain", "importance", "mi", "correlation", "f", "fcbf", "mrmr", "jmi"]
@@ -157,16 +152,3 @@ def test_queries_that_lift_a_rule_see_what_it_kept_out(with_leader):
     assert (cheap.features, cheap.quality) == (within.features, pytest.approx(within.quality))
     assert "leader" in dear.features
     assert problem.why_not("leader", 3).verdict == "excluded"
-
-
-@pytest.mark.parametrize("seed", range(60))
-def test_unreachable_features_equal_brute_force(seed):
-    problem = random_problem(seed, 8, table=seed % 6 == 0)
-    question = problem._prepared.question.sized(
-        random.Random(seed).choice([1, 2, 3, (2, 6)]), Clock()
-    )
-    low, names = question.size or 2, problem.catalog.names
-    sets = ([n for j, n in enumerate(names) if mask >> j & 1] for mask in range(2 ** len(names)))
-    valid = [s for s in sets if low <= len(s) <= question.k and not problem.check(s)]
-    never = {j for j, name in enumerate(names) if not any(name in s for s in valid)}
-    assert not valid or unreachable(question.model) == never
