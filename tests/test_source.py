@@ -19,7 +19,7 @@ ROOT = Path(__file__).parent.parent
 @pytest.fixture(scope="module")
 def homes():
     """For each name of a class, the modules that define one."""
-    found = defaultdict(list)
+    found = defaultdict(set)
     for top in ("fsconstraints", "dsl", "rl"):
         for folder, _, files in os.walk(ROOT / top):
             for file in (Path(folder, name) for name in files if name.endswith(".py")):
@@ -27,8 +27,8 @@ def homes():
                 module = ".".join(parts if top == "fsconstraints" else ("fsconstraints", *parts))
                 for node in ast.parse(file.read_text(encoding="utf-8")).body:
                     if isinstance(node, ast.ClassDef) and not node.name.startswith("_"):
-                        found[node.name].append(module.removesuffix(".__init__"))
-    return dict(found)
+                        found[node.name].add(module.removesuffix(".__init__"))
+    return {name: sorted(modules) for name, modules in found.items()}
 
 
 def is_ours(thing):
