@@ -55,11 +55,11 @@ def sole_predictors(table: Table, features: Ints, target: Target) -> Ints:
     drawn = rng.choice(table.n_rows, min(table.n_rows, _ROUNDS[-1][0]), replace=False)
     evidence = 5 + math.log2(len(features) + 1)  # More columns give chance more tries.
     for size, error in _ROUNDS:
+        if not len(features):
+            break
         rows = drawn[:size] if target.classes is None else _balanced(drawn, target.values, size)
         least = evidence if size == _ROUNDS[-1][0] else -math.inf
         features = _passing(table.take(rows), features, target.take(rows), error, least)
-        if not len(features):
-            break
     return features
 
 
@@ -105,7 +105,7 @@ def _passing(table: Table, features: Ints, target: Target, error: float, least: 
         bands &= (cuts >= 1 + final) & (2 * cuts < n)
         return np.asarray(follows | bands | (sorts_classes & (4 * n_values <= n)))
 
-    return features[np.concatenate([np.zeros(0, bool), *by_blocks(passes, features, n, 1)])]
+    return features[np.concatenate(by_blocks(passes, features, n, 1))]
 
 
 def _changes(block: Floats) -> Ints:

@@ -103,7 +103,7 @@ def _may_count(table: Table) -> Ints:
     """The features whose first rows could be those of a counter, in order or shuffled."""
 
     def may_start_counter(head: Floats) -> Flags:
-        flags: Flags = ~(np.isinf(head) | (head > np.floor(head))).any(axis=1)
+        flags = np.asarray(~(np.isinf(head) | (head > np.floor(head))).any(axis=1))
         moves, steps = np.diff(head[flags]), np.diff(np.sort(head[flags]))
         smallest = np.where(steps > 0, steps, np.inf).min(axis=1, initial=np.inf)
         dense = (steps != 0).all(axis=1) & (np.nansum(steps, axis=1) <= 2 * table.n_rows * smallest)

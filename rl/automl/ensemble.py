@@ -88,7 +88,8 @@ def select(
             kept = (weights > 0) | (share > 0)
             blend = Blend(np.append(weights[kept] * (1 - share), share), stack[kept])
             return members[kept], blend, predicted
-    return losses.argmin(keepdims=True), Blend.of_one(), library[losses.argmin()]
+    single = int(losses.argmin())
+    return np.array([single]), Blend.of_one(), library[single]
 
 
 def _bagged(predictions: Floats, truth: Floats, rng: np.random.Generator, clock: Clock) -> Floats:

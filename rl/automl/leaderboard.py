@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -93,7 +93,7 @@ class Leaderboard(Answer):
         Leaderboard
         """
         rows = [LeaderboardRow(**entry) for entry in content["entries"]]
-        return cls(**content | {"entries": rows})
+        return replace(cls(**content), entries=rows)
 
     def to_dict(self) -> dict[str, Any]:
         """Convert the leaderboard to JSON values.

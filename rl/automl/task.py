@@ -60,7 +60,7 @@ class Task:
         self.unit = unit_of(values).item() if labels is None else 1.0
         """A quantity is divided by this, so that its squares neither overflow nor vanish."""
         self.y = values / self.unit
-        if labels is not None:
+        if labels is not None and self.classes is not None:
             places = pd.Index(self.classes).get_indexer(pd.Index(labels))
             self.y = places[values.astype(int)].astype(float)
 

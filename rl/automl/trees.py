@@ -148,7 +148,7 @@ def of_sklearn(grown: list[Any]) -> Trees:
     firsts = np.cumsum(sizes) - sizes
     children = np.vstack([np.column_stack([t.children_left, t.children_right]) for t in grown])
     splits = children[:, 0] >= 0
-    places = np.where(splits, np.cumsum(splits) - 1, -np.cumsum(~splits)).astype(np.int32)
+    places = np.where(splits, np.cumsum(splits) - 1, np.cumsum(splits - 1)).astype(np.int32)
     leaves = np.vstack([tree.value[tree.children_left < 0, 0] for tree in grown])
     return Trees(
         places[firsts],
