@@ -19,7 +19,7 @@ from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.backbone import required_features
 from fsconstraints.search.distance import Distance
 from fsconstraints.search.question import Question
-from fsconstraints.search.request import Found, Request
+from fsconstraints.search.request import Found, SearchRequest
 from fsconstraints.solvers.sat import Feasibility
 
 SECONDS_FOR_REPAIRS = 2
@@ -71,7 +71,7 @@ class Conflict(Answer):
         return Infeasible(self.rules, self.minimal, self.repairs)
 
 
-def conflict_of(request: Request, clock: Clock) -> Conflict:
+def conflict_of(request: SearchRequest, clock: Clock) -> Conflict:
     answer = Conflict(request.n_sets, size_of(request.question))
     if witness(request, clock) is not None:
         return answer
@@ -81,12 +81,12 @@ def conflict_of(request: Request, clock: Clock) -> Conflict:
     )
 
 
-def no_set(request: Request, clock: Clock) -> Infeasible:
+def no_set(request: SearchRequest, clock: Clock) -> Infeasible:
     """Return the error for a search that is proven to have no set, with any quick repairs."""
     return diagnose(replace(request, n_sets=1), clock, SECONDS_FOR_REPAIRS)
 
 
-def empty_handed(request: Request, stop: Stop, clock: Clock) -> BaseException:
+def empty_handed(request: SearchRequest, stop: Stop, clock: Clock) -> BaseException:
     """What to raise for a search that stopped without any set."""
     if stop == "interrupted":
         return KeyboardInterrupt()
@@ -99,7 +99,9 @@ def no_valid_set(question: Question, clock: Clock) -> Infeasible:
     return no_set(one_set(question), clock)
 
 
-def diagnose(request: Request, clock: Clock, seconds_for_repairs: float = math.inf) -> Infeasible:
+def diagnose(
+    request: SearchRequest, clock: Clock, seconds_for_repairs: float = math.inf
+) -> Infeasible:
     """Return the error, with its conflict and repairs, for a request proven impossible."""
     alone = replace(request, n_sets=1)  # Its conflict, if it has one, is quicker and plainer.
     joint = Joint.of(request if request.n_sets > 1 and witness(alone, clock) else alone, clock)
@@ -114,7 +116,7 @@ def diagnose(request: Request, clock: Clock, seconds_for_repairs: float = math.i
     return Infeasible(sources, minimal, found)
 
 
-def why_no_more(request: Request, sets: Sequence[Found], clock: Clock) -> str:
+def why_no_more(request: SearchRequest, sets: Sequence[Found], clock: Clock) -> str:
     """A notice for sets that ran out: no further valid set is far enough from them all."""
     question, distance = request.question, request.distance
     found = f"Found {len(sets)} of the {request.n_sets} sets asked for"

@@ -19,7 +19,7 @@ from fsconstraints.search.backbone import required_features
 from fsconstraints.search.best import Best
 from fsconstraints.search.distance import Distance, Side
 from fsconstraints.search.question import Question
-from fsconstraints.search.request import Found, Request
+from fsconstraints.search.request import Found, SearchRequest
 from fsconstraints.solvers.linear import check_size, fallback_engine
 from fsconstraints.solvers.model import Check, Clause, Model
 from fsconstraints.solvers.objective import Objective
@@ -32,12 +32,12 @@ _MOST_COUNTED = 10_000
 _TANGENTS = 6
 
 
-def one_set(question: Question) -> Request:
+def one_set(question: Question) -> SearchRequest:
     """Return the request for a single valid set."""
-    return Request(question, 1, Distance(Fraction(0)), (), "auto")
+    return SearchRequest(question, 1, Distance(Fraction(0)), (), "auto")
 
 
-def witness(request: Request, clock: Clock) -> list[FeatureSet] | None:
+def witness(request: SearchRequest, clock: Clock) -> list[FeatureSet] | None:
     """Any sets that meet the request, or None if there are proven to be none."""
     catalog = request.question.catalog
     if request.distance.over_optional:  # A repair may have changed the rules that require them.
@@ -56,7 +56,7 @@ def witness(request: Request, clock: Clock) -> list[FeatureSet] | None:
     return None if found is None else [_part(found, catalog, i) for i in range(request.n_sets)]
 
 
-def _fits_in_memory(request: Request) -> bool:
+def _fits_in_memory(request: SearchRequest) -> bool:
     try:
         check_size(request.question.model, request.n_sets, n_features=len(request.question.catalog))
     except TooLarge:
@@ -77,7 +77,7 @@ def deciding(question: Question, literals: Sequence[int]) -> Question:
     return replace(question, model=model)
 
 
-def _in_turn(request: Request, clock: Clock) -> list[Found] | None:
+def _in_turn(request: SearchRequest, clock: Clock) -> list[Found] | None:
     """Look for the sets one after another, which is far quicker. A failure proves nothing."""
     sets: list[Found] = []
     model, _ = request.model()
@@ -100,7 +100,7 @@ class Joint:
     distances: list[Rule]
 
     @classmethod
-    def of(cls, request: Request, clock: Clock, counting: bool = False) -> Joint:
+    def of(cls, request: SearchRequest, clock: Clock, counting: bool = False) -> Joint:
         """`counting` adds implied rows, which help a linear relaxation but slow the SAT solver."""
         # The distances must stay right when the size is switched off.
         single, distances = replace(request, question=replace(request.question, size=None)).model()

@@ -30,7 +30,7 @@ from fsconstraints.explain.limits import Limit, is_number, parts_of, use_of, wri
 from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.backbone import required_features
 from fsconstraints.search.best import Best
-from fsconstraints.search.request import Request
+from fsconstraints.search.request import SearchRequest
 from fsconstraints.solvers.lowering import literal
 from fsconstraints.solvers.objective import VALUE_RANGE, Objective
 
@@ -98,7 +98,7 @@ class MovableLimit:
 class MovedLimit(NamedTuple):
     """A request with a limit moved to `value`, and whether no smaller move would do."""
 
-    request: Request
+    request: SearchRequest
     value: Fraction
     smallest: bool
 
@@ -119,7 +119,7 @@ def movable_limits(rule: Rule) -> Iterator[MovableLimit]:
                 yield MovableLimit(rule, limits, others, -1)
 
 
-def relax(request: Request, movable: MovableLimit, clock: Clock) -> MovedLimit | None:
+def relax(request: SearchRequest, movable: MovableLimit, clock: Clock) -> MovedLimit | None:
     """Find the nearest value of a limit at which a request can be met, or None if none helps.
 
     `request` lacks the limit's rule, and cannot be met with the rule as written.
@@ -137,7 +137,7 @@ def relax(request: Request, movable: MovableLimit, clock: Clock) -> MovedLimit |
 
 
 def _among_tight(
-    request: Request, movable: MovableLimit, start: int, clock: Clock
+    request: SearchRequest, movable: MovableLimit, start: int, clock: Clock
 ) -> tuple[MovedLimit | None, bool]:
     """The first position that works only because it makes more features required.
 
@@ -182,7 +182,7 @@ def _next(start: int, holds: Callable[[int], bool]) -> int:
 
 
 def _bisected(
-    request: Request, movable: MovableLimit, start: int, clock: Clock
+    request: SearchRequest, movable: MovableLimit, start: int, clock: Clock
 ) -> MovedLimit | None:
     if movable.relation != "==":
         found = _least(request, movable, start, None, clock)
@@ -197,18 +197,18 @@ def _bisected(
 
 
 def _relaxed(
-    request: Request, movable: MovableLimit, low: int | None, high: int, smallest: bool
+    request: SearchRequest, movable: MovableLimit, low: int | None, high: int, smallest: bool
 ) -> MovedLimit:
     changed = _adding(request, movable.rule_between(low, high))
     return MovedLimit(changed, movable.sign * high * movable.step, smallest)
 
 
-def _adding(request: Request, rule: Rule) -> Request:
+def _adding(request: SearchRequest, rule: Rule) -> SearchRequest:
     return replace(request, question=request.question.adding([rule]))
 
 
 def _least(
-    request: Request, movable: MovableLimit, low: int, floor: int | None, clock: Clock
+    request: SearchRequest, movable: MovableLimit, low: int, floor: int | None, clock: Clock
 ) -> tuple[int, bool] | None:
     """The first position from `low` that works, and whether it is proven to be the first."""
     unlimited = _adding(request, movable.rule_between(floor, None))
@@ -229,7 +229,7 @@ def _least(
     return high, low >= high
 
 
-def _cheapest(request: Request, movable: MovableLimit, clock: Clock) -> Best | None:
+def _cheapest(request: SearchRequest, movable: MovableLimit, clock: Clock) -> Best | None:
     """For one sum and one set, a search for its minimum is much quicker than bisection."""
     limit, *more = movable.limits
     if more or not isinstance(limit, Compare):

@@ -18,7 +18,7 @@ from fsconstraints.runtime.clock import Clock, progress
 from fsconstraints.search.best import Best
 from fsconstraints.search.listing import list_sets
 from fsconstraints.search.question import Question
-from fsconstraints.search.request import Found, Outcome, Request
+from fsconstraints.search.request import Found, Outcome, SearchRequest
 from fsconstraints.search.sequential import first_set
 from fsconstraints.solvers.model import Model, shape_of
 
@@ -74,7 +74,7 @@ class Cheapest:
     Sets come one after another, and of two that cost the same the better wins.
     """
 
-    request: Request
+    request: SearchRequest
     cost: Cost
     share: Fraction
     top: Found | None = field(init=False, default=None)

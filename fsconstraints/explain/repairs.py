@@ -23,7 +23,7 @@ from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.best import Best
 from fsconstraints.search.distance import Distance
 from fsconstraints.search.question import Added, Question
-from fsconstraints.search.request import Request
+from fsconstraints.search.request import SearchRequest
 from fsconstraints.solvers.model import Model, shape_of
 from fsconstraints.solvers.objective import Objective
 from fsconstraints.solvers.sat import Feasibility
@@ -31,7 +31,7 @@ from fsconstraints.solvers.sat import Feasibility
 _LONG_NAME = 24
 
 
-def repairs(request: Request, conflict: Sequence[Rule], clock: Clock) -> list[Repair]:
+def repairs(request: SearchRequest, conflict: Sequence[Rule], clock: Clock) -> list[Repair]:
     """Every repair of one change or, if there is none, one with the fewest rules changed.
 
     What is not found in time is left out. Moved numbers come before dropped rules.
@@ -74,7 +74,7 @@ def _changeable(question: Question) -> list[Rule]:
     ]
 
 
-def _without(request: Request, rules: Collection[Rule]) -> Request:
+def _without(request: SearchRequest, rules: Collection[Rule]) -> SearchRequest:
     return replace(request, question=request.question.without(rules))
 
 
@@ -90,7 +90,7 @@ def _drop(rule: Rule) -> Change:
 
 
 def _loosened(
-    request: Request, rest: Request, rule: Rule, clock: Clock
+    request: SearchRequest, rest: SearchRequest, rule: Rule, clock: Clock
 ) -> Iterator[tuple[Change, MovedLimit]]:
     """Each way to put the rule back into `rest` with one of its numbers moved."""
     is_size, is_added = rule is request.question.size_rule, isinstance(rule, Added)
@@ -119,7 +119,7 @@ def _moved(movable: MovableLimit, value: Fraction, is_size: bool) -> Change:
 
 
 def _several_changes(
-    request: Request, engine: Feasibility, conflict: Sequence[Rule], clock: Clock
+    request: SearchRequest, engine: Feasibility, conflict: Sequence[Rule], clock: Clock
 ) -> Iterator[Repair]:
     """Drop the fewest rules, and then move the numbers of those that have one instead."""
     rules, smallest = _fewest_to_drop(_changeable(request.question), engine, conflict, clock)
@@ -167,7 +167,7 @@ def _fewest_to_drop(
     return enough, False
 
 
-def _nearer_sets(request: Request, clock: Clock) -> Iterator[Repair]:
+def _nearer_sets(request: SearchRequest, clock: Clock) -> Iterator[Repair]:
     """Repairs that ask less of the distances, or for fewer sets."""
     if repair := _lower_tau(request, clock.share(0.6)):
         yield repair
@@ -187,7 +187,7 @@ def _nearer_sets(request: Request, clock: Clock) -> Iterator[Repair]:
         yield Repair((change,), smallest)
 
 
-def _lower_tau(request: Request, clock: Clock) -> Repair | None:
+def _lower_tau(request: SearchRequest, clock: Clock) -> Repair | None:
     """Few distances exist, so go up from each that is reached: only the last step is a proof."""
     distance, reached, tau, smallest = request.distance, None, Fraction(0), False
     largest = max([shape_of(request.question.model).high, *map(len, request.away_from)])

@@ -37,7 +37,7 @@ from fsconstraints.search.blackbox.score_cache import ScoreCache
 from fsconstraints.search.blackbox.stage import Method, Setting
 from fsconstraints.search.blackbox.staged import StagedSearch
 from fsconstraints.search.question import Question
-from fsconstraints.search.request import Found, Request
+from fsconstraints.search.request import Found, SearchRequest
 
 _FOR_ONE, _FOR_EACH_MORE, _FOR_A_FRONTIER = 100, 50, 300
 _SECONDS_TO_SOLVE = 60
@@ -59,7 +59,7 @@ class BlackBoxSearcher:
         self.prepared, self.options = prepared, options
         self.clock = Clock(None if options.time_limit == "auto" else options.time_limit)
 
-    def alternatives(self, request: Request) -> Result:
+    def alternatives(self, request: SearchRequest) -> Result:
         search, clock = one_of("search for a black box", self.options.search, SEARCHES), self.clock
         default = _FOR_ONE + _FOR_EACH_MORE * (request.n_sets - 1)
         staged = self._staged_search(request, default, request.n_sets)
@@ -81,7 +81,7 @@ class BlackBoxSearcher:
             result.notices.append(diagnosis.why_no_more(request, found, to_explain))
         return result
 
-    def cheapest(self, request: Request, cost: Cost, share: Fraction) -> Result:
+    def cheapest(self, request: SearchRequest, cost: Cost, share: Fraction) -> Result:
         default = _FOR_ONE * (request.n_sets + 1)
         staged = self._staged_search(replace(request, away_from=()), default, request.n_sets)
         search = CheapestSearch(staged, cost, share, request.away_from)
@@ -117,7 +117,7 @@ class BlackBoxSearcher:
         told = [f"The frontier is drawn from {counted(staged.cache.spent, 'scored set')}."]
         return Frontier.of(pairs, cost.name, staged.stop, [*told, *_notices(staged)])
 
-    def _staged_search(self, request: Request, default: int, least: int) -> StagedSearch:
+    def _staged_search(self, request: SearchRequest, default: int, least: int) -> StagedSearch:
         """`default` and `least` are numbers of evaluations."""
         prepared, options, clock = self.prepared, self.options, self.clock
         scorer, question, catalog = prepared.facts.scorer, request.question, prepared.catalog
@@ -183,7 +183,7 @@ class BlackBoxSearcher:
     def _result(
         self,
         staged: StagedSearch,
-        request: Request,
+        request: SearchRequest,
         sets: Sequence[Features],
         certain: bool,
         exhausted: bool,

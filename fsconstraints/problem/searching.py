@@ -25,7 +25,7 @@ from fsconstraints.runtime.clock import Clock, progress
 from fsconstraints.search.backbone import required_features
 from fsconstraints.search.best import load_solver
 from fsconstraints.search.distance import DISTANCES, Distance, exact_tau
-from fsconstraints.search.request import Request
+from fsconstraints.search.request import SearchRequest
 from fsconstraints.solvers.registry import SOLVERS
 
 _FEW_ROWS = 20
@@ -83,7 +83,7 @@ def frontier(prepared: Prepared, attribute: object, options: SearchOptions) -> F
     return replace(found, notices=tuple(told))
 
 
-def request_of(prepared: Prepared, options: SearchOptions, clock: Clock) -> Request:
+def request_of(prepared: Prepared, options: SearchOptions, clock: Clock) -> SearchRequest:
     """Check the options, and turn them into the question at its size and a distance."""
     n_sets, solver, over = whole("The number of sets", options.n_sets), options.solver, options.over
     measure = Distance(exact_tau(options.tau), one_of("distance", options.distance, DISTANCES))
@@ -105,7 +105,7 @@ def request_of(prepared: Prepared, options: SearchOptions, clock: Clock) -> Requ
         floor = 0 if question.quality.shape == "jmi" else question.quality.negligible
         valued = np.flatnonzero((question.quality.scores > floor) | prepared.is_black_box)
         measure = replace(measure, valued=frozenset(valued.tolist()))
-    return Request(question, n_sets, measure, given, solver)
+    return SearchRequest(question, n_sets, measure, given, solver)
 
 
 def _scored_on_holdout(prepared: Prepared, result: Result) -> Result:

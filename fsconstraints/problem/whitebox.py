@@ -19,11 +19,11 @@ from fsconstraints.report.result import Result
 from fsconstraints.runtime.clock import Clock
 from fsconstraints.search import heuristics
 from fsconstraints.search.question import Question
-from fsconstraints.search.request import Outcome, Request
+from fsconstraints.search.request import Outcome, SearchRequest
 from fsconstraints.search.sequential import sequential
 from fsconstraints.search.simultaneous import simultaneous
 
-SEARCHES: dict[str, Callable[[Request, Clock], Outcome]] = {
+SEARCHES: dict[str, Callable[[SearchRequest, Clock], Outcome]] = {
     "sequential": sequential,
     "sum": functools.partial(simultaneous, summed=True),
     "min": functools.partial(simultaneous, summed=False),
@@ -46,10 +46,10 @@ class WhiteBoxSearcher:
                     "(--quality model). This quality is searched exactly."
                 )
 
-    def alternatives(self, request: Request) -> Result:
+    def alternatives(self, request: SearchRequest) -> Result:
         return self._result(request, SEARCHES[self.options.search](request, self.clock))
 
-    def cheapest(self, request: Request, cost: Cost, share: Fraction) -> Result:
+    def cheapest(self, request: SearchRequest, cost: Cost, share: Fraction) -> Result:
         search = Cheapest(request, cost, share)
         outcome = search.run(self.clock)
         none = f"valid set {search.range} is far enough from"
@@ -63,7 +63,7 @@ class WhiteBoxSearcher:
     def frontier(self, question: Question, cost: Cost) -> Frontier:
         return frontier_of(question, cost, self.clock)
 
-    def _result(self, request: Request, outcome: Outcome, why_no_more: str = "") -> Result:
+    def _result(self, request: SearchRequest, outcome: Outcome, why_no_more: str = "") -> Result:
         question, found, stop, clock = request.question, outcome.sets, outcome.stop, self.clock
         to_explain = clock.share(at_most=notices.SECONDS_TO_EXPLAIN)
         if not found:

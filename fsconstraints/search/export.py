@@ -6,7 +6,7 @@ from fsconstraints.core.errors import Error, TooLarge
 from fsconstraints.dsl.logic import PairLimit
 from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.joint import JointSearch
-from fsconstraints.search.request import Request
+from fsconstraints.search.request import SearchRequest
 from fsconstraints.search.stacked import stacked
 from fsconstraints.solvers import formats
 from fsconstraints.solvers.linear import MOST_LITERALS, LinearProgram
@@ -14,7 +14,7 @@ from fsconstraints.solvers.linear import MOST_LITERALS, LinearProgram
 FORMATS = {"smtlib": formats.smtlib, "lp": formats.lp}
 
 
-def exported(request: Request, summed: bool, format: str, clock: Clock) -> str:
+def exported(request: SearchRequest, summed: bool, format: str, clock: Clock) -> str:
     question, n_sets = request.question, request.n_sets
     model, _ = request.model()
     if by_cuts := dict.fromkeys(r.source for c, r in model.checks if not isinstance(c, PairLimit)):

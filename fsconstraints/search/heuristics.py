@@ -9,14 +9,14 @@ import numpy as np
 from fsconstraints.core.arrays import Floats
 from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.best import Best
-from fsconstraints.search.request import Found, Outcome, Request
+from fsconstraints.search.request import Found, Outcome, SearchRequest
 from fsconstraints.search.sequential import one_by_one
 from fsconstraints.search.swaps import swap
 from fsconstraints.solvers.model import shape_of
 from fsconstraints.solvers.objective import Objective
 
 
-def replace(request: Request, clock: Clock) -> Outcome:
+def replace(request: SearchRequest, clock: Clock) -> Outcome:
     """Keep as many of the first set's best features as the distance allows, and renew the rest."""
 
     def step(best: Best, sets: list[Found], share: Clock) -> None:
@@ -26,7 +26,7 @@ def replace(request: Request, clock: Clock) -> Outcome:
     return _unproven(one_by_one(request, clock, step))
 
 
-def balance(request: Request, clock: Clock) -> Outcome:
+def balance(request: SearchRequest, clock: Clock) -> Outcome:
     """Share the best features, and give each next best to the set that is weakest so far."""
     planned: list[list[int]] = []
 
@@ -84,7 +84,7 @@ def _gains(objective: Objective, chosen: Sequence[int]) -> Floats:
     return np.asarray(objective.linear + objective.pairs.store.rows(chosen).sum(axis=0))
 
 
-def _core(request: Request, first: Sequence[int]) -> list[int]:
+def _core(request: SearchRequest, first: Sequence[int]) -> list[int]:
     """The features of the first set that all sets can share: required ones, then the best."""
     distance, question = request.distance, request.question
     required = sorted(shape_of(question.model).required.intersection(first))
@@ -98,7 +98,7 @@ def _core(request: Request, first: Sequence[int]) -> list[int]:
     return core
 
 
-def _shared_out(request: Request, first: Sequence[int]) -> list[list[int]]:
+def _shared_out(request: SearchRequest, first: Sequence[int]) -> list[list[int]]:
     objective, core = request.question.objective, _core(request, first)
     planned = [list(core) for _ in range(request.n_sets)]
     values = [0.0] * request.n_sets

@@ -31,7 +31,7 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Request:
+class SearchRequest:
     """A question, and how many alternatives are wanted at what distance."""
 
     question: Question

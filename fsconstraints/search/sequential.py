@@ -10,14 +10,14 @@ import numpy as np
 from fsconstraints.runtime.clock import Clock, progress
 from fsconstraints.search.best import Best
 from fsconstraints.search.question import Question
-from fsconstraints.search.request import Found, Outcome, Request
+from fsconstraints.search.request import Found, Outcome, SearchRequest
 from fsconstraints.search.swaps import swap
 
 Step = Callable[[Best, list[Found], Clock], object]
 """Finds the next set, given those before it."""
 
 
-def sequential(request: Request, clock: Clock, before: Sequence[Found] = ()) -> Outcome:
+def sequential(request: SearchRequest, clock: Clock, before: Sequence[Found] = ()) -> Outcome:
     """The sequence, or its continuation after the sets `before`."""
     outcome = one_by_one(
         request, clock, lambda best, _, share: best.run(request.solver, share), before
@@ -27,14 +27,16 @@ def sequential(request: Request, clock: Clock, before: Sequence[Found] = ()) -> 
     return outcome
 
 
-def first_set(request: Request, clock: Clock) -> Outcome:
+def first_set(request: SearchRequest, clock: Clock) -> Outcome:
     """The best set, in half of the time or, if that gives no set, in all of it."""
     request = replace(request, n_sets=1)
     first = sequential(request, clock.share(0.5))
     return sequential(request, clock) if not first.sets and first.stop == "time_limit" else first
 
 
-def one_by_one(request: Request, clock: Clock, step: Step, before: Sequence[Found] = ()) -> Outcome:
+def one_by_one(
+    request: SearchRequest, clock: Clock, step: Step, before: Sequence[Found] = ()
+) -> Outcome:
     question, sets = request.question, list(before)
     model, _ = request.model(sets)
     best = Best(model, question.objective)

@@ -10,7 +10,7 @@ from fsconstraints.core.errors import OutOfTime, TooLarge
 from fsconstraints.core.result import Stop
 from fsconstraints.runtime.clock import Clock, progress
 from fsconstraints.search.joint import JointSearch
-from fsconstraints.search.request import Found, Outcome, Request
+from fsconstraints.search.request import Found, Outcome, SearchRequest
 from fsconstraints.search.sequential import sequential
 from fsconstraints.solvers.linear import MOST_PAIRS, fallback_engine
 from fsconstraints.solvers.model import shape_of
@@ -22,7 +22,7 @@ SUM_WORK = 20_000_000
 MINIMUM_WORK = 10_000_000_000
 
 
-def simultaneous(request: Request, clock: Clock, summed: bool) -> Outcome:
+def simultaneous(request: SearchRequest, clock: Clock, summed: bool) -> Outcome:
     """If there are not so many alternatives, the best of as many as there are."""
     from fsconstraints.search.pooled import load_packing
 
@@ -58,7 +58,7 @@ def simultaneous(request: Request, clock: Clock, summed: bool) -> Outcome:
     return Outcome(start.sets[:1], "exhausted" if start.sets else "time_limit")
 
 
-def _most_sets(request: Request, start: Outcome, summed: bool, clock: Clock) -> int:
+def _most_sets(request: SearchRequest, start: Outcome, summed: bool, clock: Clock) -> int:
     """Where far more are asked for than the sequence has, one proof rules out most counts."""
     n_sets = 2 * len(start.sets)
     while start.stop == "exhausted" and n_sets < request.n_sets and not clock.expired:
@@ -71,7 +71,7 @@ def _most_sets(request: Request, start: Outcome, summed: bool, clock: Clock) -> 
 
 
 def _joint_search(
-    request: Request, start: Sequence[Found], n_sets: int, summed: bool, clock: Clock
+    request: SearchRequest, start: Sequence[Found], n_sets: int, summed: bool, clock: Clock
 ) -> JointSearch:
     question, distance = request.question, request.distance
     model, _ = request.model()

@@ -15,7 +15,7 @@ from fsconstraints.evaluation.scorer import Features
 from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.blackbox.score_cache import ScoreCache
 from fsconstraints.search.blackbox.stage import Method, Stage
-from fsconstraints.search.request import Found, Request
+from fsconstraints.search.request import Found, SearchRequest
 from fsconstraints.solvers.lowering import add_rule
 from fsconstraints.solvers.model import Model, is_plain, shape_of
 
@@ -28,7 +28,7 @@ class StagedSearch:
 
     def __init__(
         self,
-        request: Request,
+        request: SearchRequest,
         cache: ScoreCache,
         method: Callable[[], Method],
         evaluations: int,
