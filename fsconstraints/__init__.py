@@ -19,6 +19,7 @@ __all__ = [
     "FeatureEngineer",
     "FeatureSet",
     "Infeasible",
+    "Linear",
     "MarlfsConfig",
     "ModelScore",
     "OutOfTime",
@@ -43,6 +44,7 @@ _HOMES = {
     "FeatureEngineer": "engineer.transformer",
     "FeatureSet": "core.featureset",
     "Infeasible": "core.errors",
+    "Linear": "evaluation.spec",
     "MarlfsConfig": "rl.marlfs",
     "ModelScore": "evaluation.spec",
     "OutOfTime": "core.errors",
@@ -63,7 +65,7 @@ if TYPE_CHECKING:
     from fsconstraints.dsl.diagnostics import RuleError
     from fsconstraints.engineer.formulas import load_formulas
     from fsconstraints.engineer.transformer import FeatureEngineer
-    from fsconstraints.evaluation.spec import ModelScore
+    from fsconstraints.evaluation.spec import Linear, ModelScore
     from fsconstraints.io.tables.reader import read_table
     from fsconstraints.problem import Problem
     from fsconstraints.report.result import Result

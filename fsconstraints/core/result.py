@@ -198,6 +198,7 @@ class PlainResult(Sequence[Selection]):
     curve: tuple[float, ...] = ()
     origin: Mapping[str, Any] = field(default_factory=dict, compare=False)
     classes: tuple[str, ...] = ()
+    metric: str | None = None
 
     @property
     def common(self) -> FeatureSet:

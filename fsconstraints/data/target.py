@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fsconstraints.core.arrays import Floats, Ints
+from fsconstraints.core.arrays import Flags, Floats, Ints
 from fsconstraints.core.errors import Error, one_of
 from fsconstraints.data.table import Column, Values, encode, type_column
 
@@ -28,6 +28,16 @@ class Target:
     """The labels as the user gave them, in order of appearance. None for regression."""
     doubt: str = ""
     """A notice, if the task was guessed and the other one is plausible too."""
+    times: Floats | None = None
+    events: Flags | None = None
+    """For survival, how long each row was followed, and whether that ended in the event."""
+    several: Floats | None = None
+    """For several targets, a row for each."""
+
+    @property
+    def outputs(self) -> Floats:
+        """A row for each target of a regression."""
+        return self.values[None] if self.several is None else self.several
 
     def take(self, rows: Ints) -> Target:
         """The target of these rows."""

@@ -21,7 +21,7 @@ from fsconstraints.evaluation.metrics import Metric, Weights
 from fsconstraints.evaluation.named import NamedModel
 from fsconstraints.evaluation.ridge import least_squares
 from fsconstraints.evaluation.scorer import as_score
-from fsconstraints.evaluation.spec import ModelScore
+from fsconstraints.evaluation.spec import Linear, ModelScore
 
 if TYPE_CHECKING:
     from fsconstraints.evaluation.estimator import BoundEstimator, UserEstimator
@@ -130,7 +130,11 @@ def _flags(labels: Any, classes: Any) -> Floats:
 class ModelEvaluator:
     """A model and a scoring for one table. `weights` has one for each of the dataset's rows."""
 
-    def __init__(self, dataset: Dataset, spec: ModelScore | None = None, weights: Weights = None):
+    def __init__(
+        self, dataset: Dataset, spec: ModelScore | Linear | None = None, weights: Weights = None
+    ):
+        self.linear = spec if isinstance(spec, Linear) else None
+        spec = ModelScore("linear") if isinstance(spec, Linear) else spec
         self.dataset, self.spec, self.weights = dataset, spec or ModelScore(), weights
         self.own: UserEstimator | None = None
         classes, scoring = dataset.target.classes, self.spec.scoring
@@ -162,7 +166,9 @@ class ModelEvaluator:
         if self.own:
             return SetEvaluator(self.own.on(chosen), self._target, self.weights, metric)
         table = dataset.table.pick([j for j in chosen if j not in dataset.left_out])
-        model = NamedModel(self.spec.named or "", table, dataset.target, dataset.random_state)
+        model = NamedModel(
+            self.spec.named or "", table, dataset.target, dataset.random_state, self.linear
+        )
         return SetEvaluator(model, self._target, self.weights, metric)
 
     def evaluate(self, features: Numbers, train: Ints, test: Ints) -> SplitScore:

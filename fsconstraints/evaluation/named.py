@@ -15,9 +15,12 @@ from fsconstraints.data.target import Target
 from fsconstraints.evaluation.boosting import boost, scaled_labels
 from fsconstraints.evaluation.metrics import Weights
 from fsconstraints.evaluation.ridge import least_squares
+from fsconstraints.evaluation.spec import Linear
 
 Predict = Callable[[Ints], Floats]
 """From rows to the quantity, or to a column of probabilities for each class."""
+
+_MOST_FOR_LIKELIHOOD = 300
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +31,8 @@ class NamedModel:
     table: Table
     target: Target
     random_state: int
+    linear: Linear | None = None
+    """The maximum likelihood model that stands in for "linear", where it can be fitted."""
 
     def predictor(self, train: Ints, weights: Weights) -> Predict:
         """Fit the model to these rows, and return a function that predicts any rows."""
@@ -36,6 +41,8 @@ class NamedModel:
             return self._without_features(y, weights)
         if self.name == "lightgbm":
             return boost(self.table, self.target, train, 100, self.random_state, weights).predict
+        if self.linear and len(self.table.values) < min(_MOST_FOR_LIKELIHOOD, len(train)):
+            return self._by_likelihood(self.linear, train, weights)
         style: Style = "linear" if self.name in ("linear", "knn") else "trees"
         encoder, X = fit_encoder(self.table.take(train), self.target.take(train), style)
         weighted = {} if weights is None else {"sample_weight": weights}
@@ -50,6 +57,14 @@ class NamedModel:
         assert scale is not None
         model = self._estimator(len(train)).fit(X, labels[train, 0], **weighted)
         return lambda rows: scale[0] + scale[1] * model.predict(encoder(self.table.take(rows)))
+
+    def _by_likelihood(self, spec: Linear, train: Ints, weights: Weights) -> Predict:
+        from fsconstraints.evaluation.linear.model import LinearModels
+
+        table, used = self.table.take(train), np.arange(len(self.table.values))
+        models = LinearModels.of(table, self.target.take(train), used, weights, spec.ridge)
+        fit = models.fit(used)
+        return lambda rows: models.predict(fit, self.table.take(rows))
 
     def _without_features(self, y: Floats, weights: Weights) -> Predict:
         if self.target.classes is None:

@@ -1,7 +1,9 @@
-"""How a user asks for a model's cross-validated score as the quality."""
+"""How a user asks for a model's score, or for its likelihood, as the quality."""
 
 from __future__ import annotations
 
+import math
+import numbers
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +11,7 @@ from typing import Any
 from fsconstraints.core.errors import Error, one_of
 
 MODELS = ("lightgbm", "linear", "knn", "tree", "forest")
+CRITERIA = ("bic", "aic", "none")
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +61,36 @@ class ModelScore:
             return None
         kind = self.estimator.__sklearn_tags__().estimator_type
         return {"classifier": "classification", "regressor": "regression"}.get(kind)
+
+
+@dataclass(frozen=True)
+class Linear:
+    """The quality of a set is the likelihood of its own linear model, and is searched exactly.
+
+    The model is least squares for numbers, logistic regression for classes, and Cox regression
+    for survival. `quality="linear"` is `Linear()`.
+
+    Parameters
+    ----------
+    coding : {"plain"}, default="plain"
+        How a feature becomes columns: a number as it is, and a category as a flag for each level.
+    criterion : {"bic", "aic", "none"}, default="bic"
+        What decides between sets when the size is not fixed. With "none" only the fit counts.
+    ridge : float, default=0
+        This times the sum of the squared coefficients of the standardised columns is added to
+        the residual sum of squares, or to the deviance.
+    """
+
+    coding: str = "plain"
+    criterion: str = "bic"
+    ridge: float = 0
+
+    def __post_init__(self) -> None:
+        one_of("coding", self.coding, ("plain",))
+        one_of("criterion", self.criterion, CRITERIA)
+        is_number = isinstance(self.ridge, numbers.Real) and not isinstance(self.ridge, bool)
+        if not (is_number and 0 <= self.ridge < math.inf):
+            raise Error(f"The ridge must be a number from 0, not {self.ridge!r}.")
 
 
 def _is_estimator(given: object) -> bool:

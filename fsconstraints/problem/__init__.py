@@ -266,7 +266,7 @@ class Problem:
         """
         from fsconstraints.search.export import FORMATS, exported
 
-        self._prepared.needs_white_box("An export")
+        self._prepared.needs_sum("An export")
         one_of("format", format, tuple(FORMATS))
         summed = one_of("search for an export", search, ("sum", "min")) == "sum"
         clock, given = Clock(time_limit), self._prepared.feature_sets(away_from)

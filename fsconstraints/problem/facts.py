@@ -14,7 +14,7 @@ from fsconstraints.core.featureset import Catalog
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.dsl.logic import Members
 from fsconstraints.evaluation.scorer import FunctionScorer, Scorer
-from fsconstraints.evaluation.spec import ModelScore
+from fsconstraints.evaluation.spec import Linear, ModelScore
 from fsconstraints.quality import Quality, fit_quality, shares_credit
 from fsconstraints.runtime.clock import progress
 from fsconstraints.search.backbone import unreachable
@@ -54,7 +54,7 @@ class ProblemFacts:
         """The model that scores sets on other rows: the quality's own, if it has one."""
         from fsconstraints.evaluation.model import ModelEvaluator
 
-        spec = self.asked_quality if isinstance(self.asked_quality, ModelScore) else None
+        spec = self.asked_quality if isinstance(self.asked_quality, ModelScore | Linear) else None
         return ModelEvaluator(self.table("A model"), spec, self.weights)
 
     @functools.cached_property
@@ -94,7 +94,8 @@ class ProblemFacts:
         if (name, without) not in self._fitted:
             dataset = self.table("A feature's own quality")
             progress.info("Measuring the features")
-            self._fitted[name, without] = fit_quality(name or self.asked_quality, dataset, without)
+            asked = name or self.asked_quality
+            self._fitted[name, without] = fit_quality(asked, dataset, without, self.weights)
         return self._fitted[name, without]
 
     def quality(self, without: Members) -> Floats:

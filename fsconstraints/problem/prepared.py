@@ -17,7 +17,7 @@ from fsconstraints.data.attributes import attribute_values
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.dsl.logic import AnyOf, Members, Not, PairLimit, Rule, RuleSet
 from fsconstraints.evaluation.scorer import Features, Trial
-from fsconstraints.evaluation.spec import ModelScore
+from fsconstraints.evaluation.spec import Linear, ModelScore
 from fsconstraints.problem import notices
 from fsconstraints.problem.derived import checked_sources, widened
 from fsconstraints.problem.facts import ProblemFacts
@@ -25,7 +25,7 @@ from fsconstraints.problem.options import SearchOptions
 from fsconstraints.quality import shares_credit
 from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.backbone import unreachable
-from fsconstraints.search.best import load_solver
+from fsconstraints.search.best import load_solver, load_subset_search
 from fsconstraints.search.question import Added, Question, Size
 from fsconstraints.solvers.lowering import lower
 from fsconstraints.solvers.model import Model
@@ -45,12 +45,14 @@ def prepare(
 ) -> Prepared:
     """Prepare a table with the parameters of `Problem`. The `options` go to `Dataset`."""
     program = dsl.load(rules)
-    if isinstance(quality, str) and quality == "model":
-        quality = ModelScore()
+    if isinstance(quality, str) and quality in ("model", "linear"):
+        quality = ModelScore() if quality == "model" else Linear()
     if isinstance(quality, ModelScore):
         options["task"] = options.get("task") or quality.task
-    elif sample_weight is not None:
-        raise Error('Only a model uses sample_weight. Give quality="model" or a ModelScore.')
+    elif sample_weight is not None and not isinstance(quality, Linear):
+        raise Error(
+            'Only a model uses sample_weight. Give quality="linear", "model" or a ModelScore.'
+        )
     named = sample_weight if isinstance(sample_weight, str | numbers.Integral) else None
     table, sources = widened(X, derived)
     dataset = Dataset(table, y, weights_column=named, **options)
@@ -136,6 +138,15 @@ class Prepared:
                 'Ask it of a problem with a white-box quality, such as "gain".'
             )
 
+    def needs_sum(self, what: str) -> None:
+        """Refuse what only a quality that adds up terms of features and pairs can do."""
+        self.needs_white_box(what)
+        if isinstance(self.facts.asked_quality, Linear):
+            raise Error(
+                f"{what} needs a quality that is a sum of scores, and a model's likelihood is not. "
+                'Use another quality, such as "gain".'
+            )
+
     def on_rows(self, rows: Ints) -> Prepared:
         """The same problem, fitted again as if the table had only these rows."""
         facts, dataset = self.facts, self.facts.table("Resampling").subset(rows)
@@ -166,7 +177,8 @@ class Prepared:
             told = [notice for notice in quality.notices if notice not in self.notices]
             question = replace(question, quality=quality, notices=(*question.notices, *told))
         with clock.stopped():
-            _ = question.objective
+            if question.objective.fit is not None:
+                load_subset_search()
         return question
 
     def as_given(self, size: Size, clock: Clock) -> Question:

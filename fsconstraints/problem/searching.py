@@ -89,7 +89,8 @@ def request_of(prepared: Prepared, options: SearchOptions, clock: Clock) -> Sear
     measure = Distance(exact_tau(options.tau), one_of("distance", options.distance, DISTANCES))
     given = [features.numbers for features in options.away_from]
     if one_of("solver", solver, SOLVERS) != "auto":
-        prepared.needs_white_box(f"The solver {solver}")
+        refuse = prepared.needs_white_box if solver == "kernel" else prepared.needs_sum
+        refuse(f"The solver {solver}")
         with clock.stopped():
             load_solver(solver)
     question = prepared.at(options.size, clock)

@@ -73,9 +73,14 @@ class WhiteBoxSearcher:
         catalog, quality = question.catalog, question.quality
         told = [*self.prepared.notices, *question.notices]
         told += notices.on_sets(sets, quality, stop, request.n_sets)
+        for number, each in enumerate(found, 1):
+            told += [
+                f"Set {number} {text}" for text in quality.warnings(each.features, catalog.names)
+            ]
+        metric = question.formula.metric
         used = catalog.in_table_order({j for each in found for j in each.features})
         scores = {name: float(quality.scores[catalog.index[name]]) for name in used}
-        result = Result(sets, stop, told, quality.name, scores, self.prepared.task)
+        result = Result(sets, stop, told, quality.name, scores, self.prepared.task, metric=metric)
         try:
             if stop == "exhausted":
                 told.append(why_no_more or diagnosis.why_no_more(request, found, to_explain))

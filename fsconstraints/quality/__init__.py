@@ -8,12 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fsconstraints.core.arrays import Floats
 from fsconstraints.core.errors import Error, one_of
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.screen import constants
+from fsconstraints.evaluation.spec import Linear
 from fsconstraints.quality import filters, gain
 from fsconstraints.quality.base import Quality
 from fsconstraints.quality.given import given, quality_from_scores
+from fsconstraints.quality.linear import linear
 
 __all__ = ["QUALITIES", "Quality", "fit_quality", "quality_from_scores", "shares_credit"]
 
@@ -41,7 +44,12 @@ def shares_credit(quality: Any) -> bool:
     return not is_fitted(quality)
 
 
-def fit_quality(quality: Any, dataset: Dataset, without: frozenset[int] = frozenset()) -> Quality:
+def fit_quality(
+    quality: Any,
+    dataset: Dataset,
+    without: frozenset[int] = frozenset(),
+    weights: Floats | None = None,
+) -> Quality:
     """Fit a quality's name, an estimator or given scores to the training rows.
 
     Features in `without`, left out, or constant in those rows take no part and score 0.
@@ -52,8 +60,10 @@ def fit_quality(quality: Any, dataset: Dataset, without: frozenset[int] = frozen
     if training.table.rows is not None:
         usable[constants(training.table, np.flatnonzero(usable))] = False
     used = np.flatnonzero(usable)
+    if isinstance(quality, Linear):
+        return linear(training, used, quality, None if weights is None else weights[dataset.train])
     if isinstance(quality, str):
-        return _FITTERS[one_of("quality", quality, (*QUALITIES, "model"))](training, used)
+        return _FITTERS[one_of("quality", quality, (*QUALITIES, "linear", "model"))](training, used)
     if isinstance(quality, pd.Series | Mapping):
         return given(quality, training, used)
     if hasattr(quality, "fit") and not isinstance(quality, type):
@@ -61,6 +71,6 @@ def fit_quality(quality: Any, dataset: Dataset, without: frozenset[int] = frozen
 
         return model_importance(quality, training, used, held_out=training is not dataset)
     raise Error(
-        f"The quality must be one of {', '.join(QUALITIES)}, a ModelScore, an estimator, or scores "
-        f"by feature name (a Series or a mapping), not {type(quality).__name__}."
+        f"The quality must be one of {', '.join(QUALITIES)}, a ModelScore, a Linear, an estimator, "
+        f"or scores by feature name (a Series or a mapping), not {type(quality).__name__}."
     )

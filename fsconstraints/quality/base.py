@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -27,6 +28,18 @@ class Quality:
     notices: tuple[str, ...] = ()
     negligible: float = 0.0
     """Scores up to this only order the features that have no measured value."""
+    metric: str | None = None
+    """What a set's quality measures, if it is a statistic that users know."""
+
+    def for_any_size(self) -> Quality:
+        """The quality where sizes compete. Scores at chance level then count as 0."""
+        if not self.negligible:
+            return self
+        return replace(self, scores=np.where(self.scores > self.negligible, self.scores, 0.0))
+
+    def warnings(self, features: Numbers, names: Sequence[str]) -> Iterator[str]:
+        """What a user must know about this set's quality, each as the rest of a sentence."""
+        return iter(())
 
     def weights(self, k: int) -> tuple[int, int, int]:
         """The weights for a search whose largest size is `k`. Each pair counts once."""

@@ -56,6 +56,8 @@ class Result(PlainResult):
         What the sets were chosen from: the rules, options, seed, and digests of the tables.
     classes : tuple of str
         The target's classes. There are none for regression.
+    metric : str or None
+        What the sets' `quality` measures, such as "R2", unless it is only a search score.
     """
 
     def to_dict(self) -> dict[str, Any]:
@@ -74,6 +76,7 @@ class Result(PlainResult):
             "quality_name": self.quality,
             **picked(self, "scores", "task"),
             **({"classes": list(self.classes)} if self.classes else {}),
+            **({"metric": self.metric} if self.metric else {}),
             **picked(self, "holdout", "seconds", *effort),
             **self.origin,
             "columns": list(catalog.columns),

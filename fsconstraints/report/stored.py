@@ -67,6 +67,7 @@ def _result(record: Record) -> Result:
         _number(record, "seconds", 0.0),
         origin=_origin(record),
         classes=tuple(_list(record, "classes", str)) if "classes" in record else (),
+        metric=_get(record, "metric", str) if "metric" in record else None,
         **effort,
     )
 

@@ -39,7 +39,7 @@ def sets_grid(result: PlainResult) -> Grid:
     columns = {
         "Set": [str(number) for number in range(1, len(result) + 1)],
         "Size": [str(len(s.features)) for s in result],
-        "Search score": [score(s.quality) for s in result],
+        result.metric or "Search score": [score(s.quality) for s in result],
     }
     if any(s.objective != s.quality for s in result):
         columns["With preferences"] = [score(s.objective) for s in result]
@@ -94,7 +94,10 @@ def legend(result: PlainResult) -> Iterator[str]:
     if result.classes:
         yield f"The {len(result.classes)} classes are {listed(result.classes)}."
     if result.evaluations is None:
-        yield "The search score only ranks the sets. It is not a model's performance."
+        if result.metric is None:
+            yield "The search score only ranks the sets. It is not a model's performance."
+        else:
+            yield f"{result.metric} flatters the sets, as it is measured on the rows that chose them."
         if unproven:
             yield "A feasible set obeys the rules, but another may score higher by up to its gap."
     else:

@@ -35,6 +35,18 @@ def lean_step(function: F) -> F:
     return cast(F, numba.njit(error_model="numpy", forceinline=True, **options)(function))
 
 
+def numeric_kernel(function: F) -> F:
+    """A lean kernel whose sums may be added in any fixed order, and fused with their products."""
+    return _compile(function, _nrt=False, no_cfunc_wrapper=True, fastmath={"reassoc", "contract"})
+
+
+def numeric_step(function: F) -> F:
+    """A numeric kernel that only other kernels call."""
+    options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    compiler = numba.njit(error_model="numpy", fastmath={"reassoc", "contract"}, **options)
+    return cast(F, compiler(function))
+
+
 def _compile(function: F, **options: object) -> F:
     compiler = functools.partial(numba.njit, nogil=True, error_model="numpy", **options)
     try:

@@ -9,7 +9,8 @@ import numpy as np
 
 from fsconstraints.core.errors import OutOfTime
 from fsconstraints.runtime.clock import Clock
-from fsconstraints.search.incumbent import Incumbent
+from fsconstraints.search.incumbent import Incumbent, search_for
+from fsconstraints.search.neighbourhoods import forward_selection
 from fsconstraints.search.swaps import iterated_swaps, swap
 from fsconstraints.solvers.kernel.concave import concave_diagonal
 from fsconstraints.solvers.kernel.search import KernelSearch, load_kernel
@@ -35,12 +36,22 @@ def load_solver(solver: str) -> None:
         engine_named(solver)
 
 
+def load_subset_search() -> None:
+    """Compile or load the search for linear models, so that no time limit pays for it."""
+    from fsconstraints.solvers.subsets.search import load_kernel
+
+    load_kernel()
+
+
 class Best(Incumbent):
     """An incumbent that the engines improve and prove."""
 
     def run(self, solver: str, clock: Clock) -> Best:
         exact = clock.share(1 - _LAST_SWAPS)
-        if solver in ENGINES:
+        if self.objective.fit is not None:
+            if self._by_subset_search(exact):
+                return self
+        elif solver in ENGINES:
             try:
                 self.by_engine(solver, self.model.copy(), exact)
             finally:
@@ -54,6 +65,18 @@ class Best(Incumbent):
             self.tighten_bound()
             iterated_swaps(self, clock)
         return self
+
+    def _by_subset_search(self, clock: Clock) -> bool:
+        """Search exactly, with a good start if that takes long. Say whether the search ended."""
+        search = search_for(self.model, self.objective, self.need, climb=True)
+        self.branch(clock, FIRST_WORK // 10, search)
+        if not (self.proven or search.closed):
+            forward_selection(self, clock)
+            swap(self, clock.share(0.5))
+            if self.features is None and self.model.predicates():
+                self._try_at_random(clock.share(0.2))
+            self.branch(clock, math.inf, search)
+        return self.proven or search.closed
 
     def _by_kernel(self, may_hand_over: bool, clock: Clock) -> None:
         search = KernelSearch(self.model, self.objective, self.need, climb=True)

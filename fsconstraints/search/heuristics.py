@@ -54,7 +54,7 @@ def _repair_and_swap(
     shape = shape_of(best.model)
     others = sorted(set(shape.possible).difference(wanted, last))
     order = _greedy_order(best.objective, wanted, others, shape.high - len(wanted))
-    worthless = best.objective.linear[order] < 0 if shape.low < shape.high else [False] * len(order)
+    worthless = best.objective.alone[order] < 0 if shape.low < shape.high else [False] * len(order)
     wishes = [j + 1 for j in wanted]
     wishes += [-j - 1 if bad else j + 1 for j, bad in zip(order, worthless, strict=True)]
     # If the greedy set is valid as it is, the solver would only confirm it.
@@ -80,7 +80,7 @@ def _greedy_order(
 
 def _gains(objective: Objective, chosen: Sequence[int]) -> Floats:
     if objective.pairs is None or not chosen:
-        return objective.linear
+        return objective.alone
     return np.asarray(objective.linear + objective.pairs.store.rows(chosen).sum(axis=0))
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import TYPE_CHECKING, TypeAlias
 
 from fsconstraints.core.errors import OutOfTime
 from fsconstraints.runtime.clock import Clock
@@ -12,7 +13,21 @@ from fsconstraints.solvers.linear import Sets
 from fsconstraints.solvers.model import Model
 from fsconstraints.solvers.objective import Objective
 
+if TYPE_CHECKING:
+    from fsconstraints.solvers.subsets.search import SubsetSearch
+
 _SWAP_WORK = 50_000_000
+
+TreeSearch: TypeAlias = "KernelSearch | SubsetSearch"
+
+
+def search_for(model: Model, objective: Objective, need: float, climb: bool) -> TreeSearch:
+    """The compiled search that suits the objective: for a sum of terms, or for a model's fit."""
+    if objective.fit is None:
+        return KernelSearch(model, objective, need, climb)
+    from fsconstraints.solvers.subsets.search import SubsetSearch
+
+    return SubsetSearch(model, objective, need, climb)
 
 
 class Bounded:
@@ -86,16 +101,20 @@ class Incumbent(Bounded):
         for j in keep:
             model.add_clause((j + 1,))
         work = math.inf if len(keep) == len(allowed) else _SWAP_WORK
-        self._climb(KernelSearch(model, self.objective, self.need, climb=True), clock, work)
+        self.climb_within(model, clock, work)
 
-    def branch(self, clock: Clock, work: float, search: KernelSearch | None = None) -> None:
+    def climb_within(self, model: Model, clock: Clock, work: float) -> None:
+        """Look for better sets in a narrower model, which says nothing about the bound."""
+        self._climb(search_for(model, self.objective, self.need, climb=True), clock, work)
+
+    def branch(self, clock: Clock, work: float, search: TreeSearch | None = None) -> None:
         """Let the kernel search for this much work, going on with `search` if one is given."""
         if not self.proven:
-            search = search or KernelSearch(self.model, self.objective, self.need, climb=True)
+            search = search or search_for(self.model, self.objective, self.need, climb=True)
             self._climb(search, clock, work)
             self.limit(search.bound)
 
-    def _climb(self, search: KernelSearch, clock: Clock, work: float) -> None:
+    def _climb(self, search: TreeSearch, clock: Clock, work: float) -> None:
         search.need = self.need
         for found in search.batches(clock, work):
             true = found.true_variables()

@@ -10,7 +10,7 @@ import numpy as np
 
 from fsconstraints.core.arrays import Floats
 from fsconstraints.runtime.clock import Clock
-from fsconstraints.solvers.kernel.search import KernelSearch
+from fsconstraints.search.incumbent import search_for
 from fsconstraints.solvers.kernel.state import Solutions
 from fsconstraints.solvers.model import Model, shape_of
 from fsconstraints.solvers.objective import Objective
@@ -43,7 +43,7 @@ def list_sets(
     n, width = model.n_features, max(1, shape_of(model).high)
     prices = np.zeros(n + 1) if prices is None else prices
     net_objective = replace(objective, linear=objective.linear - prices[:n])
-    search = KernelSearch(model, net_objective, need, climb=False)
+    search = search_for(model, net_objective, need, climb=False)
     parts, nets, count = [SetPool(np.empty((0, width), np.int32), np.empty(0))], [np.empty(0)], 0
     rest = -math.inf
     for found in search.batches(clock, work):

@@ -165,7 +165,7 @@ class Pooled:
             return
         first = joint.beside(()).run("kernel", self.clock).features or ()
         priced = [j for j in first if self.overlaps.priced[j]]
-        strongest = sorted(priced, key=lambda j: -joint.objective.linear[j])[:count]
+        strongest = sorted(priced, key=lambda j: -joint.objective.alone[j])[:count]
         if len(strongest) < count:
             return
         fewer = replace(joint, model=joint.model.copy(), n_sets=joint.n_sets - 1)

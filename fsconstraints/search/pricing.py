@@ -105,7 +105,7 @@ def _score_prices(joint: JointSearch, overlaps: Overlaps) -> Floats:
     """Without pair terms and rules, the best prices are the scores' excess over some level."""
     shape = shape_of(joint.model)
     scores = np.full(len(overlaps.priced), -math.inf)
-    scores[list(shape.possible)] = joint.objective.linear[list(shape.possible)]
+    scores[list(shape.possible)] = joint.objective.alone[list(shape.possible)]
     scores[~overlaps.priced] = -math.inf
     places = joint.n_sets * shape.high
     ranked = np.sort(scores[overlaps.priced & np.isfinite(scores)])[::-1][: places + 1]

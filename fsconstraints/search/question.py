@@ -59,11 +59,8 @@ class Question:
 
     @functools.cached_property
     def formula(self) -> Quality:
-        """The quality as it is maximised. Without a fixed size, scores at chance level are 0."""
-        if self.size is not None or not self.quality.negligible:
-            return self.quality
-        scores = self.quality.scores
-        return replace(self.quality, scores=np.where(scores > self.quality.negligible, scores, 0.0))
+        """The quality as it is maximised."""
+        return self.quality if self.size is not None else self.quality.for_any_size()
 
     @functools.cached_property
     def objective(self) -> Objective:

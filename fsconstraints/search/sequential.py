@@ -68,7 +68,7 @@ def _find_any(best: Best, question: Question, clock: Clock) -> None:
     if question.example:
         best.start_from(question.example)
     if best.features is None and not clock.expired:
-        gains = best.objective.linear
+        gains = best.objective.alone
         best.repair([j + 1 for j in np.argsort(-gains, kind="stable") if gains[j] > 0], clock)
 
 

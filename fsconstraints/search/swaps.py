@@ -10,6 +10,7 @@ import numpy as np
 from fsconstraints.core.arrays import Flags
 from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.incumbent import Incumbent
+from fsconstraints.search.neighbourhoods import exchange, forward_selection
 from fsconstraints.solvers.clashes import clash_rows
 from fsconstraints.solvers.model import Model, shape_of
 from fsconstraints.solvers.objective import Objective
@@ -22,6 +23,9 @@ def swap(
     best: Incumbent, clock: Clock, keep: Sequence[int] = (), avoid: Sequence[int] = ()
 ) -> None:
     """Exchange a few features at a time, within the rules, for as long as that helps."""
+    if (fit := best.objective.fit) is not None:
+        exchange(best, clock, 2 if len(fit.design.gram) else 1, keep, avoid)
+        return
     while best.features and not best.proven and not clock.expired:
         features, before = best.features, best.value
         allowed = [*features, *_candidates(best.model, best.objective, features, avoid)]
@@ -39,7 +43,10 @@ def iterated_swaps(best: Incumbent, clock: Clock) -> None:
     while best.features and not best.proven and not clock.expired:
         kicked = Incumbent(best.model.copy(), best.objective)
         kicked.model.exclude(rng.permutation(best.features)[: rng.integers(1, 5)].tolist())
-        kicked.features = best.features
+        if best.objective.fit is None:
+            kicked.features = best.features
+        else:
+            forward_selection(kicked, clock, [j for j in best.features if rng.random() < 0.5])
         swap(kicked, clock)
         if kicked.value > -math.inf:
             kicked.model, kicked.bound = best.model, best.bound

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fsconstraints.core.arrays import Floats, Ints, Numbers
+from fsconstraints.evaluation.linear.design import Regression
 
 VALUE_RANGE = 2**46
 """No good set's value is larger, which leaves a float's last bits to absorb errors in bounds."""
@@ -72,6 +73,30 @@ class PairTerms:
     """Makes dense terms concave. It is worked out once a search turns out to be hard."""
 
 
+class ValueScale(NamedTuple):
+    """How the loss of a fit becomes a value of the objective: `step * round(units * fit)`."""
+
+    units: float
+    step: float
+    rows: float
+    """The fit is `-rows * log(loss)` or, if this is 0, the drop from the null loss."""
+
+
+@dataclass(frozen=True, eq=False)
+class FitTerm:
+    """What the fit of a set's own linear model adds."""
+
+    design: Regression
+    scale: ValueScale
+    alone: Floats
+    """What each feature's fit adds on its own, which guides heuristics."""
+    threads: int
+
+    def convexity(self) -> float:
+        """A lower bound on the eigenvalues of the Gram matrix."""
+        return self.design.ridge
+
+
 @dataclass(frozen=True, eq=False)
 class Objective:
     """A set's value: the sum of its features' terms, its pairs' terms and its bonuses."""
@@ -86,10 +111,17 @@ class Objective:
     """Every set's value lies between `least` and `most`."""
     unit: float = 1.0
     """What 1 stands for in the user's terms."""
+    fit: FitTerm | None = None
 
     @property
     def dense(self) -> bool:
-        return self.pairs is not None and self.pairs.dense
+        """Whether every feature's worth depends on every other."""
+        return self.fit is not None or (self.pairs is not None and self.pairs.dense)
+
+    @property
+    def alone(self) -> Floats:
+        """What each feature adds to an empty set."""
+        return self.linear if self.fit is None else self.linear + self.fit.alone
 
     @classmethod
     def of_weights(cls, linear: Floats) -> Objective:

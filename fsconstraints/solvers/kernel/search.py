@@ -43,7 +43,7 @@ class KernelSearch:
         self._checks = [check for check in model.checks if not isinstance(check[0], PairLimit)]
         self._recheck = bool(self._checks) or any(r.in_range() is not r for r in model.rows)
         shape = shape_of(model)
-        matrix = _matrix_of(model)
+        matrix = matrix_of(model)
         sizes = [(shape.low, shape.high)]
         if objective.dense and shape.low < shape.high:
             affordable = math.isqrt(shape.low**2 + 2 * _MOST_CELLS // model.n_features)
@@ -101,7 +101,7 @@ class KernelSearch:
         return bool(cuts)
 
 
-def _matrix_of(model: Model) -> Matrix:
+def matrix_of(model: Model) -> Matrix:
     """What the model says beyond its shape. Several searches in a row often share this."""
     parts = [c for c in model.clauses if len(c.literals) != 1], shape_of(model).rows
     if (last := model.derived.get(Matrix)) is None or last[0] != parts:

@@ -1,0 +1,1 @@
+"""Least squares, logistic and Cox models, fitted by maximum likelihood."""

@@ -1,0 +1,132 @@
+"""Dense linear algebra on parts of arrays, for kernels that allocate nothing."""
+
+from __future__ import annotations
+
+import math
+
+from fsconstraints.core.arrays import Floats, Ints
+from fsconstraints.runtime.jit import numeric_step
+
+
+@numeric_step
+def dot(a: Floats, b: Floats, n: int) -> float:
+    total = 0.0
+    for i in range(n):
+        total += a[i] * b[i]
+    return total
+
+
+@numeric_step
+def weighted_dot(a: Floats, b: Floats, weights: Floats) -> float:
+    total = 0.0
+    for i in range(len(a)):
+        total += a[i] * b[i] * weights[i]
+    return total
+
+
+@numeric_step
+def add_multiple(out: Floats, factor: float, x: Floats, n: int) -> None:
+    for i in range(n):
+        out[i] += factor * x[i]
+
+
+@numeric_step
+def copy(out: Floats, x: Floats, n: int) -> None:
+    for i in range(n):
+        out[i] = x[i]
+
+
+@numeric_step
+def fill(out: Floats, value: float, n: int) -> None:
+    for i in range(n):
+        out[i] = value
+
+
+@numeric_step
+def add_products(
+    X: Floats, left: Ints, right: Ints, weights: Floats, sign: float, lower: bool, out: Floats
+) -> None:
+    """Add the weighted inner product of the rows `left[a]` and `right[b]` of X to `out[a, b]`.
+
+    With `lower`, entries above the diagonal may be skipped. Twelve sums at a time fill the
+    processor's registers, which is near the speed of BLAS and needs no copy of the rows.
+    """
+    last, end = len(left) - 1, len(right) - 1
+    for a in range(0, last + 1, 3):
+        u0, u1, u2 = X[left[a]], X[left[min(a + 1, last)]], X[left[min(a + 2, last)]]
+        for b in range(0, (min(a + 2, end) if lower else end) + 1, 4):
+            v0, v1 = X[right[b]], X[right[min(b + 1, end)]]
+            v2, v3 = X[right[min(b + 2, end)]], X[right[min(b + 3, end)]]
+            s00 = s01 = s02 = s03 = s10 = s11 = s12 = s13 = s20 = s21 = s22 = s23 = 0.0
+            for i in range(len(weights)):
+                w0, w1, w2 = weights[i] * u0[i], weights[i] * u1[i], weights[i] * u2[i]
+                x0, x1, x2, x3 = v0[i], v1[i], v2[i], v3[i]
+                s00, s01, s02, s03 = s00 + w0 * x0, s01 + w0 * x1, s02 + w0 * x2, s03 + w0 * x3
+                s10, s11, s12, s13 = s10 + w1 * x0, s11 + w1 * x1, s12 + w1 * x2, s13 + w1 * x3
+                s20, s21, s22, s23 = s20 + w2 * x0, s21 + w2 * x1, s22 + w2 * x2, s23 + w2 * x3
+            sums = s00, s01, s02, s03, s10, s11, s12, s13, s20, s21, s22, s23
+            for k in range(12):
+                if a + k // 4 <= last and b + k % 4 <= end:
+                    out[a + k // 4, b + k % 4] += sign * sums[k]
+
+
+@numeric_step
+def cholesky(matrix: Floats, n: int, damping: float, out: Floats) -> None:
+    """Factor `matrix + damping * I`. No pivot falls below `damping`. `out` may be `matrix`."""
+    for i in range(n):
+        row = out[i]
+        for j in range(i):
+            row[j] = (matrix[i, j] - dot(row, out[j], j)) / out[j, j]
+        row[i] = math.sqrt(max(matrix[i, i] - dot(row, row, i), 0.0) + damping)
+
+
+@numeric_step
+def forward(factor: Floats, x: Floats, n: int) -> float:
+    """Solve with a lower triangle in place, and return the squared length of the solution."""
+    for i in range(n):
+        x[i] = (x[i] - dot(factor[i], x, i)) / factor[i, i]
+    return dot(x, x, n)
+
+
+@numeric_step
+def backward(factor: Floats, x: Floats, n: int) -> None:
+    """Solve with the transpose of a lower triangle in place."""
+    for i in range(n - 1, -1, -1):
+        x[i] /= factor[i, i]
+        add_multiple(x, -x[i], factor[i], i)
+
+
+@numeric_step
+def invert_factored(factor: Floats, n: int, spare: Floats) -> None:
+    """Replace a Cholesky factor with the lower triangle of its matrix's inverse."""
+    for i in range(n):
+        fill(spare, 0.0, i)
+        for j in range(i):
+            add_multiple(spare, -factor[i, j] / factor[i, i], factor[j], j + 1)
+        copy(factor[i], spare, i)
+        factor[i, i] = 1 / factor[i, i]
+    for i in range(n):
+        fill(spare, 0.0, i + 1)
+        for k in range(i, n):
+            add_multiple(spare, factor[k, i], factor[k], i + 1)
+        copy(factor[i], spare, i + 1)
+
+
+@numeric_step
+def swap_with_last(matrix: Floats, a: int, last: int) -> None:
+    """Exchange two rows and columns of a symmetric matrix that is held as its lower triangle."""
+    one, other = matrix[a], matrix[last]
+    for j in range(a):
+        one[j], other[j] = other[j], one[j]
+    for j in range(a + 1, last):
+        matrix[j, a], other[j] = other[j], matrix[j, a]
+    one[a], other[last] = other[last], one[a]
+
+
+@numeric_step
+def subtract_outer(matrix: Floats, x: Floats, factor: float, n: int, out: Floats) -> None:
+    """Set the lower triangle of `out` to `matrix - factor * outer(x, x)`."""
+    for i in range(n):
+        source, row, scale = matrix[i], out[i], factor * x[i]
+        for j in range(i + 1):
+            row[j] = source[j] - scale * x[j]

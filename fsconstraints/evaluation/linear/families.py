@@ -1,0 +1,225 @@
+"""The loss of each kind of model, its derivatives, and how far a Newton step can be trusted.
+
+A Newton step turns the fitted probabilities into a feasible point of the dual problem, unless it
+would take one of them below 0. That point bounds the least loss from below, long before the fit has
+converged: by the loss, less half the Newton decrement times `1 + v`, where `v` is the largest share
+that the step takes from any probability.
+"""
+
+from __future__ import annotations
+
+import math
+
+from fsconstraints.core.arrays import Floats, Ints
+from fsconstraints.evaluation.linear.algebra import add_products, fill
+from fsconstraints.evaluation.linear.design import (
+    COX,
+    GAUSSIAN,
+    LOGISTIC,
+    MULTINOMIAL,
+    Regression,
+    Workspace,
+)
+from fsconstraints.runtime.jit import numeric_step
+
+_SURE = 27.0
+"""A row that is right by this margin counts as fitted exactly, so that separation converges."""
+
+# Columns of `Workspace.risk`.
+_DECAY, _HAZARD, _OWN_HAZARD, _ON_OTHERS, _ON_EVENTS, _SECOND = range(6)
+
+
+@numeric_step
+def evaluate(design: Regression, work: Workspace) -> float:
+    """The loss at `work.eta`, without the ridge. Sets the residuals and the curvature too."""
+    outputs, n = design.Y.shape
+    work.counter[0] += 12 * n * outputs
+    if design.family == COX:
+        return _cox(design, work)
+    if design.family == MULTINOMIAL:
+        return _multinomial(design, work)
+    weights, loss = design.weights, 0.0
+    if design.family == GAUSSIAN:
+        for k in range(outputs):
+            for i in range(n):
+                miss = design.Y[k, i] - work.eta[k, i]
+                work.residual[k, i], work.curvature[i] = weights[i] * miss, weights[i]
+                loss += weights[i] * miss * miss / 2
+        return loss
+    y, eta, mean, residual = design.Y[0], work.eta[0], work.mean[0], work.residual[0]
+    product, weight = 1.0, weights[0]  # One logarithm serves a run of rows of equal weight.
+    for i in range(n):
+        margin = eta[i] * (2 * y[i] - 1)
+        small = math.exp(-abs(margin)) if margin < _SURE else 0.0
+        wrong = (small if margin > 0 else 1.0) / (1 + small)
+        if weights[i] != weight or product > 1e200:
+            loss += weight * math.log(product)
+            product, weight = 1.0, weights[i]
+        product *= 1 + small
+        loss += weight * max(-margin, 0.0)
+        mean[i] = wrong if y[i] == 0 else 1 - wrong
+        residual[i] = weight * wrong * (2 * y[i] - 1)
+        work.curvature[i] = weight * small / ((1 + small) * (1 + small))
+    return loss + weight * math.log(product)
+
+
+@numeric_step
+def _multinomial(design: Regression, work: Workspace) -> float:
+    """The reference class has the predictor 0."""
+    (outputs, n), loss = design.Y.shape, 0.0
+    for i in range(n):
+        top = 0.0
+        for k in range(outputs):
+            top = max(top, work.eta[k, i])
+        total, own = math.exp(-top), 0.0
+        for k in range(outputs):
+            work.mean[k, i] = math.exp(work.eta[k, i] - top)
+            total += work.mean[k, i]
+            own += design.Y[k, i] * work.eta[k, i]
+        for k in range(outputs):
+            work.mean[k, i] /= total
+            work.residual[k, i] = design.weights[i] * (design.Y[k, i] - work.mean[k, i])
+        loss += design.weights[i] * (top - own + math.log(total))
+    return loss
+
+
+@numeric_step
+def _cox(design: Regression, work: Workspace) -> float:
+    """Efron's partial likelihood. Risks are scaled by the largest so far, so none underflows."""
+    eta, risks, weights = work.eta[0], work.mean[0], design.weights
+    loss, others, top, begin = 0.0, 0.0, eta[0], 0
+    for time in range(len(design.ties)):
+        first, end, steps = design.ties[time]
+        sums, before = work.risk[time], top
+        for i in range(begin, end):
+            top = max(top, eta[i])
+        sums[_DECAY] = math.exp(before - top) if top > before else 1.0
+        others, events, weight = others * sums[_DECAY], 0.0, 0.0
+        for i in range(begin, end):
+            risks[i] = weights[i] * math.exp(eta[i] - top)
+            if i < first:
+                others += risks[i]
+            else:
+                events, weight = events + risks[i], weight + weights[i]
+                loss += weights[i] * (top - eta[i])
+        hazard = own_hazard = a = b = c = 0.0
+        for step in range(steps):
+            left = 1 - step / steps
+            total = others + left * events
+            loss += weight / steps * math.log(total)
+            share = weight / steps / total
+            hazard, own_hazard = hazard + share, own_hazard + share * left
+            a, b, c = a + share / total, b + share / total * left, c + share / total * left * left
+        sums[_HAZARD], sums[_OWN_HAZARD], sums[_ON_OTHERS] = hazard, own_hazard, math.sqrt(a)
+        sums[_ON_EVENTS], sums[_SECOND] = b / math.sqrt(a), math.sqrt(max(c - b * b / a, 0.0))
+        others, begin = others + events, end
+    later = 0.0
+    for time in range(len(design.ties) - 1, -1, -1):
+        first, end, _ = design.ties[time]
+        sums = work.risk[time]
+        for i in range(design.ties[time - 1, 1] if time else 0, end):
+            work.curvature[i] = risks[i] * (later + sums[_HAZARD if i < first else _OWN_HAZARD])
+            work.residual[0, i] = weights[i] * (i >= first) - work.curvature[i]
+        later = (later + sums[_HAZARD]) * sums[_DECAY]
+    return loss
+
+
+@numeric_step
+def set_risk_means(design: Regression, X: Floats, columns: Ints, work: Workspace) -> None:
+    """For Cox, each column's mean over the rows at risk, scaled as the Hessian needs it."""
+    risks, times = work.mean[0], len(design.ties)
+    work.counter[0] += 2 * len(columns) * len(risks) * (times > 0)
+    for column in columns[: len(columns) * (times > 0)]:
+        x, out, others, begin = X[column], work.risk_means[column], 0.0, 0
+        for time in range(times):
+            first, end = design.ties[time, 0], design.ties[time, 1]
+            others, events = others * work.risk[time, _DECAY], 0.0
+            while begin < first:
+                others, begin = others + risks[begin] * x[begin], begin + 1
+            while begin < end:
+                events, begin = events + risks[begin] * x[begin], begin + 1
+            out[time] = work.risk[time, _ON_OTHERS] * others + work.risk[time, _ON_EVENTS] * events
+            out[times + time] = work.risk[time, _SECOND] * events
+            others += events
+
+
+@numeric_step
+def add_curvature(
+    design: Regression,
+    X: Floats,
+    left: Ints,
+    right: Ints,
+    lower: bool,
+    work: Workspace,
+    out: Floats,
+) -> None:
+    """Add the Hessian's entries between two lists of columns, for a model of one output."""
+    work.counter[0] += len(left) * len(right) * len(work.curvature) // (24 if lower else 12)
+    add_products(X, left, right, work.curvature, 1.0, lower, out)
+    if design.family == COX:
+        add_products(work.risk_means, left, right, work.ones, -1.0, lower, out)
+
+
+@numeric_step
+def set_hessian(design: Regression, X: Floats, columns: Ints, work: Workspace) -> None:
+    """The lower triangle of the Hessian at the last evaluation, without the ridge."""
+    (outputs, n), count = design.Y.shape, len(columns)
+    for i in range(count * outputs):
+        fill(work.hessian[i], 0.0, count * outputs)
+    if outputs == 1:
+        set_risk_means(design, X, columns, work)
+        add_curvature(design, X, columns, columns, True, work, work.hessian)
+        return
+    for k in range(outputs):
+        for other in range(0 if design.family == MULTINOMIAL else k, k + 1):
+            for i in range(n if design.family == MULTINOMIAL else 0):
+                spread = work.mean[k, i] * ((k == other) - work.mean[other, i])
+                work.curvature[i] = design.weights[i] * spread
+            for a in range(count):
+                fill(work.factor[a], 0.0, count)
+            add_curvature(design, X, columns, columns, True, work, work.factor)
+            for a in range(count):
+                for b in range(a + 1):
+                    work.hessian[a * outputs + k, b * outputs + other] = work.factor[a, b]
+                    work.hessian[a * outputs + other, b * outputs + k] = work.factor[a, b]
+
+
+@numeric_step
+def dual_gap(design: Regression, change: Floats, decrement: float, work: Workspace) -> float:
+    """How far the least loss can lie below the loss, given the Newton step's `change` of eta."""
+    (outputs, n), most = design.Y.shape, 0.0
+    work.counter[0] += n * outputs
+    if design.family == LOGISTIC:
+        extra, beyond, mean, curvature, moves = 0.0, 0, work.mean[0], work.curvature, change[0]
+        for i in range(n):
+            taken = mean[i] * moves[i] - (moves[i] if moves[i] < 0 else 0.0)
+            extra += curvature[i] * moves[i] * moves[i] * taken
+            beyond += (taken > 1) & (curvature[i] > 0)
+        return math.inf if beyond else (decrement + extra) / 2
+    if design.family == MULTINOMIAL:
+        for i in range(n):
+            centre = least = 0.0
+            for k in range(outputs):
+                centre, least = centre + work.mean[k, i] * change[k, i], min(least, change[k, i])
+            most = max(most, centre - least)
+    elif design.family == COX:
+        most = _largest_cox_share(design, change[0], work)
+    return decrement * (1 + most) / 2 if most <= 1 else math.inf
+
+
+@numeric_step
+def _largest_cox_share(design: Regression, change: Floats, work: Workspace) -> float:
+    risks, most, least, total, moved, begin = work.mean[0], 0.0, math.inf, 0.0, 0.0, 0
+    for time in range(len(design.ties)):
+        first, end, steps = design.ties[time]
+        total, moved = total * work.risk[time, _DECAY], moved * work.risk[time, _DECAY]
+        for i in range(begin, end):  # The events count in part at the last of Efron's steps.
+            part = risks[i] if i < first else risks[i] / steps
+            total, moved, least = total + part, moved + part * change[i], min(least, change[i])
+        if steps > 1:
+            most = max(most, moved / total - least)
+            for i in range(first, end):
+                part = risks[i] - risks[i] / steps
+                total, moved = total + part, moved + part * change[i]
+        most, begin = max(most, moved / total - least), end
+    return most

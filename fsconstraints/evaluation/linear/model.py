@@ -1,0 +1,189 @@
+"""The linear models of one table: the likelihood of any set of its features, and that set's fit."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fsconstraints.core.arrays import Floats, Ints
+from fsconstraints.data.encoding import Standard
+from fsconstraints.data.table import Table
+from fsconstraints.data.target import Target
+from fsconstraints.evaluation.linear import newton
+from fsconstraints.evaluation.linear.coding import Coding
+from fsconstraints.evaluation.linear.design import (
+    COX,
+    GAUSSIAN,
+    LOGISTIC,
+    MULTINOMIAL,
+    Regression,
+    Workspace,
+)
+from fsconstraints.evaluation.linear.inference import LinearFit
+
+_MOST_FOR_GRAM = 4000
+_MOST_EFRON_STEPS = 50
+"""For each row of tied events, however large its weight."""
+_REMEMBERED = 4096
+_NAMES = "least squares", "logistic regression", "multinomial logistic regression", "Cox regression"
+
+
+@dataclass(frozen=True, eq=False)
+class LinearModels:
+    """The coded columns of some rows, ready to fit any set of the features that were used."""
+
+    design: Regression
+    coding: Coding
+    classes: Ints
+    """For classes, the target's code of the reference and then of each output."""
+    n_classes: int
+    target_scale: Standard | None
+    """For least squares, what was taken out of the targets."""
+
+    @classmethod
+    def of(
+        cls, table: Table, target: Target, used: Ints, weights: Floats | None, ridge: float = 0.0
+    ) -> LinearModels:
+        """Whole-number weights count as repeats of their rows. Others are scaled to a mean of 1."""
+        rows = np.arange(table.n_rows) if weights is None else np.flatnonzero(weights)
+        weights = np.ones(len(rows)) if weights is None else weights[rows]
+        repeats = bool((weights == np.floor(weights)).all())
+        weights = weights if repeats else weights / weights.mean()
+        ties = np.empty((0, 3), np.int64)
+        if target.times is not None and target.events is not None:
+            order, ties = _risk_order(target.times[rows], target.events[rows], weights, repeats)
+            rows, weights = rows[order], weights[order]
+        if len(rows) < table.n_rows or target.events is not None:
+            table = table.take(rows)
+        coding, X = Coding.fit(table, used, weights)
+        n, classes, scale = float(weights.sum()), np.empty(0, np.int64), None
+        if target.events is not None:
+            family, Y, intercepts = COX, target.events[rows][None].astype(np.float64), np.empty(0)
+        elif target.classes is not None:
+            totals = np.bincount(target.values[rows].astype(np.int64), weights)
+            classes = _class_order(target, totals)
+            family = LOGISTIC if len(classes) == 2 else MULTINOMIAL
+            Y = np.asarray(target.values[rows] == classes[1:, None], np.float64)
+            intercepts = np.log(totals[classes[1:]] / totals[classes[0]])
+        else:
+            family, weights, ridge = GAUSSIAN, weights / n, ridge / n
+            scale, Y = _scaled_targets(np.ascontiguousarray(target.outputs[:, rows]), weights)
+            intercepts = np.zeros(len(Y))
+        owner = np.repeat(np.arange(len(table.values)), np.diff(coding.start))
+        design = Regression(
+            family, X, Y, weights, float(weights.sum()), n, coding.start, owner, float(ridge), 1.0,
+            intercepts, ties, np.empty((0, 0)), np.empty((0, 0)),
+        )  # fmt: skip
+        if family != GAUSSIAN:
+            design = design._replace(
+                null=newton.fit(design, owner[:0], Workspace.of(design, 0, 0))[1]
+            )
+        return cls(design, coding, classes, len(target.classes) if len(classes) else 0, scale)
+
+    @property
+    def name(self) -> str:
+        return _NAMES[self.design.family]
+
+    @property
+    def n_observations(self) -> float:
+        """The n of an information criterion: the rows or, for Cox, the events."""
+        design = self.design
+        return float(design.Y[0] @ design.weights) if design.family == COX else design.total_rows
+
+    @functools.cached_property
+    def with_gram(self) -> Regression:
+        """The design with the Gram matrix that a search for least squares works on, if it fits."""
+        design = self.design
+        if design.family != GAUSSIAN or not 0 < len(design.owner) <= _MOST_FOR_GRAM:
+            return design
+        X, weights = design.X[:-1], design.weights
+        if equal := not np.ptp(weights):
+            gram = X @ X.T
+            gram *= weights[0]
+        else:
+            gram = (X * weights) @ X.T
+        gram[np.diag_indices(len(X))] = 1 + design.ridge  # A constant is unrelated to everything.
+        cross = (design.Y * (weights[0] if equal else weights) / math.sqrt(2)) @ X.T
+        return design._replace(gram=gram, cross=cross)
+
+    def losses_alone(self) -> Floats:
+        """The loss of each feature's own model. An unused feature has the null loss."""
+        design, widths = self.design, np.diff(self.design.start)
+        losses = np.full(len(widths), design.null)
+        plain = (widths == 1) & (design.family == GAUSSIAN)
+        if plain.any():
+            covariances = (design.Y * design.weights) @ design.X.T
+            explained = (covariances**2).sum(axis=0) / 2 / (1 + design.ridge)
+            losses[plain] -= explained[design.start[:-1][plain]]
+        work = Workspace.of(design, widths.max(), widths.max())
+        others = np.flatnonzero(~plain)
+        newton.fit_each(design, others, np.arange(len(design.owner)), work, losses)
+        return losses
+
+    def fit(self, features: Iterable[int]) -> LinearFit:
+        """The model of these features. Recent fits are remembered."""
+        key = tuple(sorted(map(int, features)))
+        if (found := self._fits.get(key)) is None:
+            if len(self._fits) >= _REMEMBERED:
+                self._fits.clear()
+            found = self._fits[key] = LinearFit.of(self.design, key)
+        return found
+
+    def predict(self, fit: LinearFit, table: Table) -> Floats:
+        """The quantity, a column for each target or class, or for Cox the log of the hazard."""
+        eta = fit.coefficients.T @ self.coding(table)[fit.columns]
+        if self.target_scale is not None:
+            scale = self.target_scale
+            eta = (eta * scale.spreads + scale.means) * scale.units
+        if not self.n_classes:
+            return np.asarray(eta[0] if len(eta) == 1 else eta.T)
+        eta = np.vstack([np.zeros(table.n_rows), eta])
+        odds, probabilities = (
+            np.exp(eta - eta.max(axis=0)),
+            np.zeros((table.n_rows, self.n_classes)),
+        )
+        probabilities[:, self.classes] = (odds / odds.sum(axis=0)).T
+        return probabilities
+
+    @functools.cached_property
+    def _fits(self) -> dict[tuple[int, ...], LinearFit]:
+        return {}
+
+
+def _class_order(target: Target, totals: Floats) -> Ints:
+    """The reference class first: the lesser of two, or the commonest of more."""
+    present = np.argsort(-totals, kind="stable")[: np.count_nonzero(totals)]
+    assert target.classes is not None
+    labels: list[Any] = target.classes[present].tolist()
+    if len(present) == 2:
+        comparable = isinstance(labels[0], str) == isinstance(labels[1], str)
+        if labels[0] > labels[1] if comparable else str(labels[0]) > str(labels[1]):
+            return present[::-1]
+    return present
+
+
+def _scaled_targets(outputs: Floats, shares: Floats) -> tuple[Standard, Floats]:
+    """Each target gets the same share of a null loss of 1, which is half the sum of squares."""
+    units = Standard.fit(outputs).units
+    means = (outputs / units) @ shares[:, None]
+    centred = outputs / units - means
+    spreads = np.sqrt(centred**2 @ shares[:, None] * len(outputs) / 2)
+    spreads[spreads == 0] = 1
+    return Standard(units, means, spreads, np.zeros(len(outputs), bool)), centred / spreads
+
+
+def _risk_order(times: Floats, events: Any, weights: Floats, repeats: bool) -> tuple[Ints, Ints]:
+    """The rows that are ever at risk, from the last time to the first, and their `ties`."""
+    order = np.lexsort((events, -times))
+    at = np.flatnonzero(events[order])
+    starts = np.flatnonzero(np.append(True, np.diff(times[order][at]) != 0))
+    counts = np.diff(np.append(starts, len(at)))
+    steps = np.add.reduceat(weights[order][at], starts) if repeats else counts
+    steps = np.minimum(steps, _MOST_EFRON_STEPS * counts)
+    ties = np.column_stack([at[starts], at[starts] + counts, steps]).astype(np.int64)
+    return order[: at[-1] + 1], ties

@@ -1,0 +1,200 @@
+"""Newton's method, run to convergence or only until it is known on which side of a loss it ends."""
+
+from __future__ import annotations
+
+import math
+
+from fsconstraints.core.arrays import Floats, Ints
+from fsconstraints.evaluation.linear.algebra import (
+    add_multiple,
+    backward,
+    cholesky,
+    copy,
+    dot,
+    fill,
+    forward,
+    weighted_dot,
+)
+from fsconstraints.evaluation.linear.design import ALIASED, COX, LOGISTIC, Regression, Workspace
+from fsconstraints.evaluation.linear.families import dual_gap, evaluate, set_hessian
+from fsconstraints.runtime.jit import numeric_kernel, numeric_step
+
+CONVERGED = 1e-11
+"""The Newton decrement at convergence, as a share of the null loss."""
+
+_DAMPING = 1e-13
+_MOST_STEPS = 100
+_PINNING_ROUNDS = 6
+_NEARLY_INFEASIBLE = 0.8
+
+
+@numeric_step
+def predict(design: Regression, X: Floats, columns: Ints, beta: Floats, out: Floats) -> None:
+    """Set `out` to the linear predictor of these coefficients."""
+    outputs, n = design.Y.shape
+    for k in range(outputs):
+        fill(out[k], 0.0, n)
+        for i in range(len(columns)):
+            add_multiple(out[k], beta[i * outputs + k], X[columns[i]], n)
+
+
+@numeric_step
+def minimise(
+    design: Regression,
+    X: Floats,
+    columns: Ints,
+    cutoff: float,
+    tolerance: float,
+    work: Workspace,
+) -> tuple[float, float, bool]:
+    """Improve `work.beta` for these rows of X, of which the first is the intercept if there is one.
+
+    It stops once the least loss is known to be above or below `cutoff`, which may be NaN, or the
+    decrement is within `tolerance`. It returns a lower bound, the loss, and whether the workspace
+    holds the gradient, Hessian, factor and step at these coefficients.
+    """
+    outputs, n = design.Y.shape
+    size, free = len(columns) * outputs, outputs * (design.family != COX)
+    predict(design, X, columns, work.beta, work.eta)
+    loss, lower = _penalised(design, size, free, work), 0.0
+    for share in (0.3, 0.0):  # A warm start from a separated fit can be far worse than none.
+        if not loss < 1.2 * design.null:
+            for i in range(size):
+                work.beta[i] *= share
+            add_multiple(work.beta, 1 - share, design.intercepts, free)
+            predict(design, X, columns, work.beta, work.eta)
+            loss = _penalised(design, size, free, work)
+    for _ in range(_MOST_STEPS):
+        if loss < cutoff:
+            return lower, loss, False
+        work.counter[0] += size * n // 3 + size * size * size // 20
+        set_hessian(design, X, columns, work)
+        for i in range(size):
+            ridge = design.ridge * (i >= free)
+            score = dot(X[columns[i // outputs]], work.residual[i % outputs], n)
+            work.gradient[i] = score - ridge * work.beta[i]
+            work.hessian[i, i] += ridge
+        cholesky(work.hessian, size, _DAMPING * design.total_weight, work.factor)
+        copy(work.step, work.gradient, size)
+        decrement = forward(work.factor, work.step, size)
+        backward(work.factor, work.step, size)
+        predict(design, X, columns, work.step, work.change)
+        if decrement <= CONVERGED * design.null:
+            return loss - 10 * decrement, loss, True
+        if decrement <= tolerance:
+            return lower, loss, True
+        if loss - decrement / 2 > cutoff:
+            gap = dual_gap(design, work.change, decrement, work)
+            if gap == math.inf and design.family == LOGISTIC:
+                gap = _pinned_gap(design, X, columns, loss - cutoff, work)
+            lower = max(lower, loss - gap)
+            if lower > cutoff:
+                return lower, loss, False
+        before, done, length = loss, 0.0, 1.0
+        while length > 1e-12:
+            add_multiple(work.beta, length - done, work.step, size)
+            if done:  # Taking a long step back would lose digits.
+                predict(design, X, columns, work.beta, work.eta)
+            for k in range(0 if done else outputs):
+                add_multiple(work.eta[k], 1.0, work.change[k], n)
+            loss, done = _penalised(design, size, free, work), length
+            if loss <= before - 1e-4 * length * decrement:
+                break
+            length /= 4
+        if not loss < before:
+            settled = decrement <= 100 * CONVERGED * design.null
+            return before - decrement if settled else lower, min(loss, before), False
+    return lower, loss, False
+
+
+@numeric_step
+def _penalised(design: Regression, size: int, free: int, work: Workspace) -> float:
+    penalised = work.beta[free:size]
+    return evaluate(design, work) + design.ridge / 2 * dot(penalised, penalised, size - free)
+
+
+@numeric_step
+def _pinned_gap(
+    design: Regression, X: Floats, columns: Ints, room: float, work: Workspace
+) -> float:
+    """The dual gap of a logistic fit whose step would take some probabilities past 0 or 1.
+
+    Those rows get the dual value 0 or 1, pay for it, and leave the Hessian. `work.step` and
+    `work.change` are kept.
+    """
+    size, charge, mean, moves = len(columns), 0.0, work.mean[0], work.pinned_change[0]
+    copy(moves, work.change[0], len(moves))
+    for _ in range(_PINNING_ROUNDS):
+        for i in range(len(moves)):
+            up = moves[i] > 0
+            taken = (mean[i] - (not up)) * moves[i]
+            if taken > _NEARLY_INFEASIBLE and work.curvature[i] > 0:
+                charge -= design.weights[i] * math.log(mean[i] if up else 1 - mean[i])
+                if charge > room:
+                    return math.inf
+                for a in range(size):
+                    work.spare[a] = X[columns[a], i]
+                    scale = -work.curvature[i] * work.spare[a]
+                    add_multiple(work.hessian[a], scale, work.spare, a + 1)
+                add_multiple(work.gradient, design.weights[i] * (mean[i] - up), work.spare, size)
+                work.curvature[i] = 0
+                work.counter[0] += size * (size + 40) // 4
+        work.counter[0] += size * len(moves) // 6 + size * size * size // 20
+        cholesky(work.hessian, size, _DAMPING * design.total_weight, work.factor)
+        copy(work.spare, work.gradient, size)
+        decrement = forward(work.factor, work.spare, size)
+        if charge + decrement / 2 > room:
+            return math.inf
+        backward(work.factor, work.spare, size)
+        predict(design, X, columns, work.spare, work.pinned_change)
+        gap = dual_gap(design, work.pinned_change, decrement, work)
+        if gap < math.inf:
+            return charge + gap
+    return math.inf
+
+
+@numeric_kernel
+def fit(design: Regression, columns: Ints, work: Workspace) -> tuple[float, float, int]:
+    """Fit these columns from the start, on an orthonormal basis unless there is a ridge.
+
+    It returns a lower bound, the loss and the size of the basis. The coefficients in `work.beta`
+    are those of `work.basis`, whose rows come from the columns in `work.kept`.
+    """
+    n, intercept = design.X.shape[1], int(design.family != COX)
+    count = 0
+    for k in range(-intercept, len(columns)):
+        work.kept[count] = columns[k] if k >= 0 else len(design.X) - 1
+        row = work.basis[count]
+        copy(row, design.X[work.kept[count]], n)
+        if design.ridge == 0:
+            for other in range(2 * count):  # A second pass removes what rounding left.
+                earlier = work.basis[other % count]
+                overlap = weighted_dot(row, earlier, design.weights) / design.total_weight
+                add_multiple(row, -overlap, earlier, n)
+            left = weighted_dot(row, row, design.weights) / design.total_weight
+            if left < ALIASED:
+                continue
+            for i in range(n):
+                row[i] /= math.sqrt(left)
+        work.columns[count] = count
+        count += 1
+    work.counter[0] += count * count * n // 4
+    fill(work.beta, 0.0, count * len(design.Y))
+    copy(work.beta, design.intercepts, len(design.intercepts))
+    lower, loss, _ = minimise(design, work.basis, work.columns[:count], math.nan, 0.0, work)
+    return lower, loss, count
+
+
+@numeric_kernel
+def fit_each(
+    design: Regression, features: Ints, columns: Ints, work: Workspace, out: Floats
+) -> None:
+    """Set `out` to the loss of each of these features alone. `columns` counts from 0."""
+    for j in features:
+        out[j] = fit(design, columns[design.start[j] : design.start[j + 1]], work)[1]
+
+
+@numeric_kernel
+def loss_at(design: Regression, work: Workspace) -> float:
+    """The loss at the linear predictor in `work.eta`, without the ridge."""
+    return evaluate(design, work)

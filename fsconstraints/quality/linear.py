@@ -1,0 +1,95 @@
+"""The quality that is the likelihood of a set's own linear model."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fsconstraints.core.arrays import Floats, Ints, Numbers
+from fsconstraints.core.text import listed
+from fsconstraints.data.dataset import Dataset
+from fsconstraints.evaluation.linear.design import GAUSSIAN, LEAST_LOSS
+from fsconstraints.evaluation.spec import Linear
+from fsconstraints.quality.base import Quality
+
+if TYPE_CHECKING:
+    from fsconstraints.evaluation.linear.model import LinearModels
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LinearQuality(Quality):
+    """R² for least squares, and otherwise the deviance explained.
+
+    Where sizes compete, it is by how much the set lowers the information criterion.
+    """
+
+    models: LinearModels
+    spec: Linear
+    n_jobs: int
+    penalty: float = 0.0
+    """The criterion's charge for each coefficient, or 0 at a fixed size."""
+
+    def for_any_size(self) -> Quality:
+        charges = {"bic": math.log(max(self.models.n_observations, 2)), "aic": 2.0, "none": 0.0}
+        if not (penalty := charges[self.spec.criterion]):
+            return self
+        return replace(self, penalty=penalty, metric=f"Fall in {self.spec.criterion.upper()}")
+
+    def warnings(self, features: Numbers, names: Sequence[str]) -> Iterator[str]:
+        fit = self.models.fit(features)
+        if fit.separated:
+            yield (
+                "separates the outcomes, so some coefficients are infinite. Its score is the limit "
+                "that they approach. A ridge gives it a finite fit."
+            )
+        elif not fit.converged:
+            yield "has a fit that did not converge, so its score is too low. A ridge mends that."
+        if fit.aliased:
+            aliased = listed([names[j] for j in fit.aliased])
+            yield f"has no unique fit: its other features, or a constant, determine {aliased}."
+        elif len(fit.columns) >= self.models.design.X.shape[1] and not self.spec.ridge:
+            yield "has as many coefficients as there are rows, so it would fit any target."
+
+    @property
+    def log_rows(self) -> float:
+        """For least squares under a criterion, the factor of the logarithm of its loss, else 0."""
+        design = self.models.design
+        return design.total_rows * len(design.Y) * (design.family == GAUSSIAN and self.penalty > 0)
+
+    @property
+    def factor(self) -> int:
+        """From a drop in the loss to R², or to the deviance."""
+        return 1 if self.models.design.family == GAUSSIAN else 2
+
+    @property
+    def charges(self) -> Floats:
+        """What the criterion charges for each feature."""
+        design = self.models.design
+        return self.penalty * len(design.Y) * np.diff(design.start).astype(np.float64)
+
+    def explained(self, loss: float) -> float:
+        design = self.models.design
+        if self.log_rows:
+            return -self.log_rows * math.log(max(loss, LEAST_LOSS))
+        return (design.null - loss) * self.factor
+
+    def of(self, features: Numbers, k: int) -> float:
+        charge = math.fsum(self.charges[np.asarray(features, np.int64)])
+        return self.explained(self.models.fit(features).loss) - charge
+
+
+def linear(dataset: Dataset, used: Ints, spec: Linear, weights: Floats | None) -> LinearQuality:
+    """Code the `used` features of the training rows, and fit each of them alone."""
+    from fsconstraints.evaluation.linear.model import LinearModels
+
+    models = LinearModels.of(dataset.table, dataset.target, used, weights, spec.ridge)
+    gaussian = models.design.family == GAUSSIAN
+    scores = np.maximum(models.design.null - models.losses_alone(), 0) * (1 if gaussian else 2)
+    metric = "R2" if gaussian else "Deviance explained"
+    return LinearQuality(
+        "linear", scores, metric=metric, models=models, spec=spec, n_jobs=dataset.n_jobs
+    )

@@ -1,0 +1,337 @@
+"""The depth-first search, in batches of work so that Python keeps the clock.
+
+Each decision takes the most valuable candidate, and on the way back drops it. The trail of the main
+kernel propagates the rules. What it forces in or out is taken or dropped before the next decision.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+from fsconstraints.evaluation.linear.design import Regression, Workspace
+from fsconstraints.runtime.jit import numeric_kernel, numeric_step
+from fsconstraints.solvers.kernel import state as main
+from fsconstraints.solvers.kernel.propagation import assign, propagate, undo
+from fsconstraints.solvers.kernel.state import CLOSED, OPEN, PAUSED, Pairs, Rows, Solutions, Trail
+from fsconstraints.solvers.objective import ValueScale
+from fsconstraints.solvers.subsets import state as s
+from fsconstraints.solvers.subsets.bounds import fitting_together, rank, ridge_bound
+from fsconstraints.solvers.subsets.leaves import cutoff_for, free_bonus, offer, value_of
+from fsconstraints.solvers.subsets.levels import (
+    drop,
+    invert,
+    jitter_allowance,
+    materialise,
+    take,
+)
+from fsconstraints.solvers.subsets.likelihood import (
+    chosen_columns,
+    may_reach,
+    refit_all,
+    score_candidates,
+)
+from fsconstraints.solvers.subsets.pairs import flagged, gain_needed, most_gain, prepare
+from fsconstraints.solvers.subsets.state import Levels, NodeScratch
+
+_LARGEST_OWN_INVERSE = 200
+_WALD_FALLS_SHORT = 1.5
+"""The quadratic approximation understates what dropping columns costs, by up to about this."""
+
+
+class SearchNode(NamedTuple):
+    """All that a step of the search reads and writes."""
+
+    design: Regression
+    scale: ValueScale
+    trail: Trail
+    rows: Rows
+    pairs: Pairs
+    levels: Levels
+    scratch: NodeScratch
+    work: Workspace
+    found: Solutions
+    climb: bool
+    until: int
+
+
+@numeric_kernel
+def advance(node: SearchNode) -> int:
+    """Search on, until the tree is closed, the work passes `node.until` or `node.found` is full."""
+    trail, levels, at = node.trail, node.levels, node.trail.at
+    while True:
+        d, status = at[main.DEPTH], propagate(trail, node.rows, node.pairs)
+        if status == OPEN:
+            status = PAUSED if _must_pause(node) else _step(node, d)
+        if status == CLOSED:
+            while d and levels.numbers[d - 1, s.OTHER_BOUND] < trail.level[main.NEED]:
+                d -= 1
+            if not d:
+                return CLOSED
+            at[main.DEPTH] = d = d - 1
+            undo(trail, node.rows, node.pairs, levels.counts[d, s.MARK])
+            assign(trail, levels.counts[d, s.FEATURE], 0)
+            levels.numbers[d, s.BOUND] = levels.numbers[d, s.OTHER_BOUND]
+        elif status != OPEN:
+            return status
+
+
+@numeric_step
+def _must_pause(node: SearchNode) -> bool:
+    """There must be room for a set with each feature, which is the most that one step finds."""
+    trail, found = node.trail, node.found
+    count, most = trail.at[main.N_FOUND], len(trail.free) + 1
+    if trail.at[main.WORK] + node.work.counter[0] >= node.until:
+        return True
+    return bool(not node.climb and count and count + most > len(found.value))
+
+
+@numeric_step
+def _step(node: SearchNode, d: int) -> int:
+    design, trail, levels, at = node.design, node.trail, node.levels, node.trail.at
+    counts, exact = levels.counts[d], len(design.gram) > 0
+    at[main.WORK] += 150 + 6 * counts[s.WIDTH]
+    if counts[s.PHASE] == s.FINISHING:
+        return _finish(node, d)
+    if at[main.COUNT] + at[main.N_FREE] < at[main.LOW]:
+        return CLOSED
+    if at[main.COUNT] > d:
+        materialise(design, levels, d)
+        _descend(node, d, _forced_feature(node, d), -math.inf)
+        return OPEN
+    bonus, places = free_bonus(trail), min(at[main.HIGH] - d, at[main.N_FREE])
+    if counts[s.PHASE] == s.FRESH and d >= max(at[main.LOW], 1):
+        cutoff = cutoff_for(design, node.scale, trail.level[main.NEED] - bonus)
+        if _may_reach(node, d, -1, -1, cutoff):
+            _offer(node, d, -1, -1)
+    fresh, counts[s.PHASE] = counts[s.PHASE] == s.FRESH, s.BRANCHING
+    if not places or levels.numbers[d, s.BOUND] < trail.level[main.NEED]:
+        return CLOSED
+    last_places = 2 if exact else 1
+    if places > last_places:
+        _drop_excluded(node, d)
+        if fresh and not exact:
+            score_candidates(design, levels, d, math.inf, node.scratch, node.work)
+        if _fit_all(node, d, bonus, places) == s.NEEDS_INVERSE:
+            return s.NEEDS_INVERSE
+        places, other_bound = _bound(node, d, bonus, places)
+        if places > last_places:
+            _descend(node, d, node.scratch.top[0], other_bound)
+            return OPEN
+        if not places:
+            return CLOSED
+    _start_finishing(node, d, bonus, places)
+    return _finish(node, d)
+
+
+@numeric_step
+def _forced_feature(node: SearchNode, d: int) -> int:
+    """A feature that the rules have made true, and that no level has taken yet."""
+    trail = node.trail
+    for i in range(trail.at[main.N_CHOSEN]):
+        j, taken = trail.chosen[i], False
+        for level in range(d):
+            taken |= node.levels.counts[level, s.FEATURE] == j
+        if j < len(trail.free) and not taken:
+            return int(j)
+    return -1
+
+
+@numeric_step
+def _descend(node: SearchNode, d: int, feature: int, other_bound: float) -> None:
+    levels, trail = node.levels, node.trail
+    levels.counts[d, s.MARK], levels.counts[d, s.FEATURE] = trail.at[main.LENGTH], feature
+    levels.numbers[d, s.OTHER_BOUND] = other_bound
+    take(node.design, levels, d, feature)
+    if not len(node.design.gram):
+        size = chosen_columns(node.design, levels, d, node.work) * len(node.design.Y)
+        for i in range(levels.own.shape[1]):
+            levels.own[d + 1, i] = levels.own[d, i] if i < size else 0.0
+    trail.at[main.DEPTH] = d + 1
+    if trail.value[feature] == main.FREE:
+        assign(trail, feature, 1)
+
+
+@numeric_step
+def _drop_excluded(node: SearchNode, d: int) -> None:
+    design, levels, value = node.design, node.levels, node.trail.value
+    counts, excluded = levels.counts[d], 0
+    area = counts[s.WIDTH] ** 2 // 10 * (len(design.gram) > 0 or counts[s.INVERTED])
+    node.trail.at[main.WORK] += 2 * area * (counts[s.SOURCE] != d)
+    materialise(design, levels, d)
+    for i in range(counts[s.WIDTH]):
+        excluded += value[design.owner[levels.column[d, i]]] == 0
+    if 2 * excluded > counts[s.WIDTH] and len(design.gram):  # Inverting the rest is quicker.
+        counts[s.INVERTED] = 0
+    for i in range(counts[s.WIDTH] - 1, -1, -1):
+        if value[design.owner[levels.column[d, i]]] == 0:
+            node.trail.at[main.WORK] += area * counts[s.INVERTED]
+            drop(design, levels, d, i)
+
+
+@numeric_step
+def _most_added(trail: Trail) -> float:
+    """The most that one more feature adds to a set's value beside its fit."""
+    most = -math.inf
+    for position in range(trail.at[main.N_FREE]):
+        most = max(most, trail.gain[trail.free[position]])
+    return most
+
+
+@numeric_step
+def _cutoff(node: SearchNode, d: int, bonus: float, places: int) -> float:
+    """The loss to reach with up to this many more features."""
+    each, fewest = _most_added(node.trail), max(node.trail.at[main.LOW] - d, 1)
+    need = node.trail.level[main.NEED] - bonus - max(each * places, each * fewest)
+    return cutoff_for(node.design, node.scale, need)
+
+
+@numeric_step
+def _fit_all(node: SearchNode, d: int, bonus: float, places: int) -> int:
+    """Bring the fit of all remaining columns up to date, where it can give a bound."""
+    design, levels = node.design, node.levels
+    counts, numbers, width = levels.counts[d], levels.numbers[d], levels.counts[d, s.WIDTH]
+    if not design.ridge and width + d >= design.X.shape[1] - 1:
+        return OPEN
+    if len(design.gram):
+        if not counts[s.INVERTED]:
+            node.trail.at[main.WORK] += width**3 // (8 if width <= _LARGEST_OWN_INVERSE else 50)
+            if width > _LARGEST_OWN_INVERSE:
+                return s.NEEDS_INVERSE
+            invert(design, levels, d, node.scratch.shrunk[0])
+        numbers[s.CERTAIN] = numbers[s.FLOOR] - jitter_allowance(design, levels, d)
+    elif chosen_columns(design, levels, d, node.work) + width <= levels.inverse.shape[1]:
+        cutoff, rise = _cutoff(node, d, bonus, places), numbers[s.FLOOR] - numbers[s.REFITTED]
+        promising = numbers[s.REFITTED] + _WALD_FALLS_SHORT * rise > cutoff
+        if not counts[s.INVERTED] or (promising and numbers[s.TESTED] != cutoff):
+            refit_all(design, levels, d, cutoff, node.work)
+    return OPEN
+
+
+@numeric_step
+def _bound(node: SearchNode, d: int, bonus: float, places: int) -> tuple[int, float]:
+    """Bound the level. Return how many more features a wanted set can have, which may be 0, and a
+    bound on the sets without the top feature.
+
+    A set with r more features lacks one of the r + 1 that the floor would miss most.
+    """
+    design, trail, levels, scratch = node.design, node.trail, node.levels, node.scratch
+    numbers, ranked = levels.numbers[d], rank(design, levels, d, trail, places + 1, scratch)
+    known = len(design.gram) > 0 and levels.counts[d, s.INVERTED] > 0
+    floor, top_loss, together = numbers[s.CERTAIN], 0.0, ranked
+    if known:
+        top_loss = scratch.losses[scratch.top[0]] * (1 - 1e-6)
+        together = fitting_together(trail, node.rows, node.pairs, scratch, min(places, ranked))
+    least = floor
+    if levels.convexity > 0:
+        trail.at[main.WORK] += 20 * levels.counts[d, s.WIDTH]
+        least = max(least, ridge_bound(design, levels, d, trail, places, scratch))
+    each, most, bound, other = _most_added(trail), 0, -math.inf, -math.inf
+    for more in range(max(trail.at[main.LOW] - d, 1), places + 1):
+        loss, missing = least, min(more, together)
+        if known and missing < ranked:
+            loss = max(loss, floor + scratch.losses[scratch.top[missing]] * (1 - 1e-6))
+        value = value_of(design, node.scale, loss) + bonus + more * each
+        if value >= trail.level[main.NEED]:
+            without = value_of(design, node.scale, max(loss, floor + top_loss))
+            most, bound, other = more, max(bound, value), max(other, without + bonus + more * each)
+    numbers[s.BOUND] = min(numbers[s.BOUND], bound)
+    return most, min(other, numbers[s.BOUND])
+
+
+@numeric_step
+def _start_finishing(node: SearchNode, d: int, bonus: float, places: int) -> None:
+    design, levels = node.design, node.levels
+    counts = levels.counts[d]
+    if not len(design.gram):
+        counts[s.SOURCE], counts[s.INVERTED] = d, 0
+        _drop_excluded(node, d)
+        cutoff = _cutoff(node, d, bonus, 1)
+        score_candidates(design, levels, d, cutoff, node.scratch, node.work)
+    counts[s.PHASE], counts[s.PLACES] = s.FINISHING, places
+    counts[s.CURSOR] = counts[s.WIDTH]
+
+
+@numeric_step
+def _finish(node: SearchNode, d: int) -> int:
+    """Try each candidate as the last feature and, with two places left, each pair of them."""
+    design, trail, levels, scaled = node.design, node.trail, node.levels, node.scratch.shrunk
+    counts, column, bonus = levels.counts[d], levels.column[d], free_bonus(trail)
+    alone, paired, n_wide = d + 1 >= trail.at[main.LOW], counts[s.PLACES] == 2, 0
+    covariance, pending = levels.covariance[counts[s.SOURCE]], levels.vectors[d, s.PENDING]
+    need, value, start, owner = math.nan, trail.value, design.start, design.owner
+    for a in range(counts[s.CURSOR] - 1, -1, -1):
+        if paired and need != trail.level[main.NEED]:
+            need = trail.level[main.NEED]
+            cutoff = cutoff_for(design, node.scale, need - bonus - 2 * _most_added(trail))
+            n_wide = _prepare_pairs(node, d, a + 1, gain_needed(levels, d, cutoff))
+        j, before = owner[column[a]], trail.at[main.WORK] + node.work.counter[0]
+        if value[j] == 0 or column[a] != start[j]:
+            continue
+        if alone:
+            _try(node, d, bonus, j, -1)
+        if paired:
+            narrow = start[j + 1] == start[j] + 1
+            if not narrow or flagged(covariance[a], pending, scaled, a):
+                for b in range(a):
+                    k = owner[column[b]]
+                    if start[k + 1] == start[k] + 1 and (not narrow or scaled[2, b] > 0):
+                        _try(node, d, bonus, j, k)
+            for i in range(n_wide):
+                if node.scratch.top[i] < a:
+                    _try(node, d, bonus, j, owner[column[node.scratch.top[i]]])
+        if trail.at[main.WORK] + node.work.counter[0] > before and _must_pause(node):
+            counts[s.CURSOR] = a
+            return PAUSED
+    trail.at[main.WORK] += paired * counts[s.WIDTH] * (counts[s.WIDTH] + 100) // 12
+    return CLOSED
+
+
+@numeric_step
+def _prepare_pairs(node: SearchNode, d: int, width: int, gain: float) -> int:
+    """Keep all but free features of one column out of the vectorised pass.
+
+    The positions of the free features of several columns go to `scratch.top`, and are counted.
+    """
+    design, scratch, count = node.design, node.scratch, 0
+    prepare(design, node.levels, d, width, gain, scratch.shrunk)
+    for i in range(width):
+        column = node.levels.column[d, i]
+        j = design.owner[column]
+        if node.trail.value[j] == 0 or design.start[j + 1] > design.start[j] + 1:
+            scratch.shrunk[0, i] = 1e100
+            if node.trail.value[j] != 0 and column == design.start[j]:
+                scratch.top[count], count = i, count + 1
+    return count
+
+
+@numeric_step
+def _try(node: SearchNode, d: int, bonus: float, a: int, b: int) -> None:
+    trail = node.trail
+    if b < 0 or trail.value[b] != 0:
+        trail.at[main.WORK] += 100
+        need = trail.level[main.NEED] - bonus - trail.gain[a] - (trail.gain[b] if b >= 0 else 0)
+        if _may_reach(node, d, a, b, cutoff_for(node.design, node.scale, need)):
+            _offer(node, d, a, b)
+
+
+@numeric_step
+def _may_reach(node: SearchNode, d: int, a: int, b: int, cutoff: float) -> bool:
+    """False only if the chosen features with `a` and `b`, which may be -1, miss the cutoff."""
+    design, levels = node.design, node.levels
+    if cutoff < 0:
+        return False
+    if len(design.gram):
+        return not most_gain(design, levels, d, a, b, node.scratch) < gain_needed(levels, d, cutoff)
+    narrow = a >= 0 and design.start[a + 1] == design.start[a] + 1
+    if narrow and levels.vectors[d, s.PENDING, levels.place[d, design.start[a]]] > cutoff:
+        return False
+    return may_reach(design, levels, d, a, cutoff, node.work)
+
+
+@numeric_step
+def _offer(node: SearchNode, d: int, a: int, b: int) -> None:
+    design, scale, trail, rows, pairs, _, scratch, work, found, climb, _ = node
+    trail.at[main.WORK] += 500
+    count = d + (a >= 0) + (b >= 0)
+    offer(design, scale, trail, rows, pairs, scratch, work, found, climb, count, a, b)
