@@ -27,6 +27,7 @@ __all__ = [
     "Result",
     "RuleError",
     "Selection",
+    "Survival",
     "__version__",
     "load_formulas",
     "load_result",
@@ -52,6 +53,7 @@ _HOMES = {
     "Result": "report.result",
     "RuleError": "dsl.diagnostics",
     "Selection": "core.result",
+    "Survival": "data.outcomes",
     "load_formulas": "engineer.formulas",
     "load_result": "report.stored",
     "read_table": "io.tables.reader",
@@ -61,6 +63,7 @@ if TYPE_CHECKING:
     from fsconstraints.core.errors import Error, Infeasible, OutOfTime
     from fsconstraints.core.featureset import Catalog, FeatureSet
     from fsconstraints.core.result import Selection
+    from fsconstraints.data.outcomes import Survival
     from fsconstraints.dsl import build as rules
     from fsconstraints.dsl.diagnostics import RuleError
     from fsconstraints.engineer.formulas import load_formulas

@@ -15,7 +15,7 @@ import pandas as pd
 from fsconstraints.core.arrays import Floats, Ints, Numbers, Pairwise
 from fsconstraints.core.errors import Error, is_whole, one_of, suggest, whole
 from fsconstraints.core.text import listed
-from fsconstraints.data import leaks, screen
+from fsconstraints.data import leaks, outcomes, screen
 from fsconstraints.data.association import DIGITS, FEWEST_SHARED, METHODS, Association, with_column
 from fsconstraints.data.copies import find_copies
 from fsconstraints.data.splits import Design, Split, hold_out, make_folds
@@ -29,7 +29,7 @@ from fsconstraints.data.table import (
     type_column,
     type_frame,
 )
-from fsconstraints.data.target import TASKS, type_target
+from fsconstraints.data.target import Target, type_target
 from fsconstraints.data.vif import Inflation
 
 
@@ -68,16 +68,9 @@ class Dataset:
             self._series(weights_column, "the weights column")
         groups = None if groups is None else self._series(groups, "the groups column")
         time = None if time is None else self._series(time, "the time column")
-        self._y = self._series(y, "the target")
-        self.target_name = "target" if self._y.name is None else str(self._y.name)
-        in_table = self._y.name is not None and self.target_name in self._position
-        is_feature = in_table and self.target_name not in self.other_columns
-        if is_feature and leaks.is_copy(self._column(self.target_name), self._y):
-            self.other_columns[self.target_name] = "the target"
-            self.notices.append(f"Left out as a copy of the target: {self.target_name}.")
-        self.target = type_target(self._y, task)
+        self.target_name, self.target = self._read_target(y, task)
         self.notices += filter(None, [self.target.doubt])
-        self.task = TASKS[self.target.classes is None]
+        self.task = self.target.task
 
         self.columns = tuple(name for name in self._position if name not in self.other_columns)
         self.names = tuple(sorted(self.columns))
@@ -96,7 +89,7 @@ class Dataset:
 
         self._given_design = Design(
             self.n_rows,
-            None if self.target.classes is None else self.target.values.astype(np.int64),
+            self.target.strata,
             None if groups is None else _group_codes(self._in_view(groups)),
             None if time is None else _time_ranks(self._in_view(time)),
         )
@@ -155,7 +148,10 @@ class Dataset:
         if name == self.target_name and name not in self.columns:
             table, other = table.take(self.train), self.target.take(self.train).column
         else:
-            other = type_column(self._in_view(self._column(self._known(name, "correlate with"))))
+            series = self._in_view(self._column(self._known(name, "correlate with")))
+            if self.other_columns.get(name) == "the target":
+                table, series = table.take(self.train), series.take(self.train)
+            other = type_column(series)
         features, known = np.arange(len(self.names)), ~np.isnan(other.values)
         found = with_column(table, features, other, self.n_jobs, adjusted=True).round(DIGITS)
         shared = table.measure(lambda x: (~np.isnan(x) & known).sum(axis=1), features, self.n_jobs)
@@ -221,8 +217,45 @@ class Dataset:
 
     def original_target(self, rows: Ints) -> Any:
         """The target of these rows with the user's labels."""
-        values = self.target.values[rows]
-        return values if self.target.classes is None else self.target.classes[values.astype(int)]
+        return self.target.labels(rows)
+
+    def require_one_target(self, learner: str) -> None:
+        """Refuse survival and several targets, for a learner that cannot predict them."""
+        if self.target.is_compound:
+            kind = "several targets" if self.target.events is None else "a survival target"
+            raise Error(f"{learner} cannot learn {kind}. Give one column of classes or numbers.")
+
+    def _read_target(self, y: Any, task: str | None) -> tuple[str, Target]:
+        """The target and its name. The columns that it comes from are no features."""
+        given = outcomes.target_parts(y, self._position, len(self._frame))
+        parts, survival = [self._series(p, "the target") for p in given], outcomes.as_survival(y)
+        features = {
+            name: functools.partial(self._column, name)
+            for name in self._position
+            if name not in self.other_columns
+        }
+        if len(parts) == 1:
+            name = "target" if parts[0].name is None else str(parts[0].name)
+            in_table = parts[0].name is not None and name in features
+            copies = [name] if in_table and leaks.is_copy(self._column(name), parts[0]) else []
+            target = type_target(parts[0], task)
+        else:
+            unnamed = ["time", "event"] if survival else [f"y{k}" for k in range(len(parts))]
+            names = [
+                str(n if p.name is None else p.name) for p, n in zip(parts, unnamed, strict=True)
+            ]
+            name = ", ".join(names)
+            if survival is None:
+                target = outcomes.several_targets(parts, names, task)
+            else:
+                target = outcomes.survival_target(parts[0], parts[1], survival.value, task)
+            by_name = all(isinstance(part, str) for part in given)
+            found = outcomes.source_columns(parts, bool(survival), {} if by_name else features)
+            copies = list(dict.fromkeys(found))
+        if copies:
+            self.other_columns |= dict.fromkeys(copies, "the target")
+            self.notices.append(f"Left out as a copy of the target: {listed(copies)}.")
+        return name, target
 
     @property
     def _usable(self) -> Ints:
@@ -277,7 +310,7 @@ class Dataset:
         if holdout is None:
             return np.arange(self.n_rows), np.zeros(0, np.int64)
         train, test = hold_out(self.design, float(holdout), self.random_state)
-        if np.ptp(self.target.values[train]) == 0:
+        if not self.target.take(train).varies:
             raise Error("The holdout leaves one value of the target to learn from. Hold out less.")
         if unused := self.n_rows - len(train) - len(test):
             both = self.design.groups is not None and self.design.time is not None

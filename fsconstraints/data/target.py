@@ -23,7 +23,10 @@ class Target:
     """What is to be predicted: a quantity, or a class for each row."""
 
     values: Floats
-    """The quantity, or each row's index into `classes`."""
+    """The quantity, or each row's index into `classes`.
+
+    Of several targets it is the first. For survival it is the martingale residual among these rows.
+    """
     classes: Values | None = None
     """The labels as the user gave them, in order of appearance. None for regression."""
     doubt: str = ""
@@ -41,12 +44,65 @@ class Target:
 
     def take(self, rows: Ints) -> Target:
         """The target of these rows."""
-        return replace(self, values=self.values[rows])
+        if self.times is not None and self.events is not None:
+            times, events = self.times[rows], self.events[rows]
+            return Target(martingale_residuals(times, events), times=times, events=events)
+        several = None if self.several is None else self.several[:, rows]
+        return replace(self, values=self.values[rows], several=several)
+
+    @property
+    def task(self) -> str:
+        return TASKS[self.classes is None] if self.events is None else "survival"
+
+    @property
+    def is_compound(self) -> bool:
+        """Whether it has more than one column."""
+        return self.events is not None or self.several is not None
+
+    @property
+    def each(self) -> list[Target]:
+        """Each of several targets alone, or else this one."""
+        return [self] if self.several is None else list(map(Target, self.several))
+
+    @property
+    def strata(self) -> Ints | None:
+        """What a split keeps in proportion: the classes, or the events."""
+        if self.events is not None:
+            return self.events.astype(np.int64)
+        return None if self.classes is None else self.values.astype(np.int64)
+
+    @property
+    def varies(self) -> bool:
+        """Whether there is anything to predict. For survival, a row must outlast an event."""
+        return bool(np.ptp(self.outputs, axis=1).any())
+
+    def labels(self, rows: Ints) -> Any:
+        """These rows as scikit-learn, or for survival scikit-survival, takes a target."""
+        if self.times is not None and self.events is not None:
+            return np.rec.fromarrays([self.events[rows], self.times[rows]], names="event,time")
+        if self.several is not None:
+            return self.several[:, rows].T
+        values = self.values[rows]
+        return values if self.classes is None else self.classes[values.astype(np.int64)]
 
     @property
     def column(self) -> Column:
         """The target as a typed column, with classes as a category."""
         return Column(self.values, 0 if self.classes is None else len(self.classes))
+
+
+def cumulative_hazard(times: Floats, events: Flags, weights: Floats | None = None) -> Floats:
+    """The Nelson-Aalen estimate at each row's own time: its expected number of events."""
+    weights = np.ones(len(times)) if weights is None else weights
+    place = np.unique(times, return_inverse=True)[1]
+    at_risk = np.cumsum(np.bincount(place, weights)[::-1])[::-1]
+    steps = np.bincount(place, weights * events) / np.where(at_risk > 0, at_risk, 1)
+    return np.asarray(np.cumsum(steps)[place], np.float64)
+
+
+def martingale_residuals(times: Floats, events: Flags) -> Floats:
+    """Each row's events less those expected of it, which is high for an early event."""
+    return np.asarray(events - cumulative_hazard(times, events))
 
 
 def type_target(series: pd.Series[Any], task: str | None) -> Target:

@@ -104,9 +104,9 @@ def _data(dataset: Dataset) -> dict[str, Any]:
         else _column_digest(pd.DataFrame(dataset.original([name], rows)).iloc[:, 0])
         for name in names
     ]
-    target = pd.Series(dataset.original_target(rows))
+    target = pd.DataFrame(dataset.original_target(rows))
     return {
-        "digest": _digest([names, columns, _column_digest(target)]),
+        "digest": _digest([names, columns, *(_column_digest(target[part]) for part in target)]),
         "rows": dataset.n_rows,
         "target": dataset.target_name,
         "other_columns": dict(sorted(others.items())),
