@@ -67,7 +67,7 @@ def is_data(row: Row, below: Sequence[Row], target: str | None) -> bool:
     """Whether a supposed header holds what its columns hold, and so is a row like the others."""
     below = [other for other in below if other != row]
     numbers: list[tuple[float, list[float]]] = []
-    words = recurring = values = 0
+    words = recurring = values = foreign = 0
     for name, cells in zip(row[:200], zip(*below, strict=False), strict=False):
         column = [cell.strip() for cell in cells if _is_filled(cell)]
         if not column or not _is_filled(name):
@@ -84,21 +84,28 @@ def is_data(row: Row, below: Sequence[Row], target: str | None) -> bool:
             words, recurring = words + 1, recurring + 1
         elif target and fold(name) == fold(target) and len(column) >= 10:
             return False
-        else:
+        else:  # Above a few categories that all recur, another word is their name.
             words += 1
+            foreign += len(column) >= 10 and min(Counter(column).values()) > 2
     if not numbers:
         return values > 0 or (recurring > 1 and 2 * recurring > words)
-    return recurring > 0 or values > 0 or not _are_names(numbers)
+    is_asked_for = names_target(row, target) and is_number(target or "")
+    return recurring > 0 or values > 0 or not _are_names(numbers, foreign > 0 or is_asked_for)
 
 
-def _are_names(numbers: Sequence[tuple[float, list[float]]]) -> bool:
-    """Positions, years or wavelengths: numbers that are in order, or unlike those below them."""
+def _are_names(numbers: Sequence[tuple[float, list[float]]], is_likely: bool) -> bool:
+    """Positions, years or wavelengths: numbers that are in order, or unlike those below them.
+
+    If the rest of the row makes a header likely, fewer numbers in order are enough.
+    """
     names = [name for name, _ in numbers]
     ordered = all(a < b for a, b in pairwise(names)) or all(a > b for a, b in pairwise(names))
     unlike = sum(_is_unlike(name, column) for name, column in numbers)
     if 2 * unlike > len(names) and (ordered or len(numbers[0][1]) >= 10):
         return True
-    return (ordered and len(names) > 7) or (len(names) > 1 and names == list(range(len(names))))
+    first = int(names[0] == 1 and len(names) > 4)
+    counts_up = len(names) > 1 and names == list(range(first, first + len(names)))
+    return counts_up or (ordered and len(names) > (2 if is_likely else 7))
 
 
 def _is_unlike(name: float, column: list[float]) -> bool:

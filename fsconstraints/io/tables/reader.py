@@ -34,11 +34,12 @@ from fsconstraints.io.tables.layout import Layout, NoHeader, find_layout
 from fsconstraints.io.tables.parsing import numbers_or_text, parse
 from fsconstraints.io.tables.records import is_records, records_in
 from fsconstraints.io.tables.sheets import Rank, as_attributes, as_data, sheet_as_text
-from fsconstraints.io.tables.totals import labelled_totals, unlabelled_total
+from fsconstraints.io.tables.totals import labelled_totals, stored_totals, unlabelled_total
 from fsconstraints.runtime.clock import progress
 
 _BARE = re.compile(r"(-?(0|[1-9]\d{0,14})(\.\d+)?(e[+-]?\d+)?)?", re.ASCII)
 _CODE = re.compile(r"0\d{2,}")
+_PLACES, _ZERO_LAST = re.compile(r"\.\d+$", re.M), re.compile(r"\.\d+0$", re.M)
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
 
@@ -242,6 +243,12 @@ def _stored(frame: pd.DataFrame, hints: ReadOptions, notices: list[str]) -> pd.D
     frame = frame.set_axis(_checked([str(name) for name in frame.columns], hints), axis=1)
     if missing := hints.spelling.missing | hints.earlier.missing:
         frame = pd.DataFrame({name: without(values, missing) for name, values in frame.items()})
+    if hints.needed is None and (totals := stored_totals(frame)):
+        notices += _on_totals("row", [row + 1 for row in totals])
+        frame = frame.iloc[np.delete(np.arange(len(frame)), totals)].copy()
+        for name in frame.select_dtypes("category"):
+            frame[name] = frame[name].cat.remove_unused_categories()
+        frame = frame if _has_labels(frame) else frame.reset_index(drop=True)
     return frame
 
 
@@ -341,8 +348,9 @@ def _typed(layout: Layout, found: Spelling, hints: ReadOptions, notices: list[st
         rows, columns = rows[others], {name: v.take(others) for name, v in columns.items()}
     frame = pd.DataFrame({name: _plain(v) for name, v in columns.items()}, copy=False)
     notices += _on_skipped(layout, np.delete(lines, rows).tolist())
-    notices += () if whole else _on_doubts(layout, frame, shown, hints)
-    return FileTable(frame, layout, spelling=shown, rows=rows if len(rows) < len(lines) else None)
+    table = FileTable(frame, layout, spelling=shown, rows=rows if len(rows) < len(lines) else None)
+    notices += () if whole else _on_doubts(table, layout, hints)
+    return table
 
 
 def _later_commas(columns: Sequence[Any]) -> bool:
@@ -369,30 +377,41 @@ def _shown_by(column: TextColumn, values: Any) -> Spelling:
     return Spelling(centuries={column.name: start} if start else {})
 
 
+def _on_totals(unit: str, totals: Sequence[int]) -> list[str]:
+    if len(totals) > 3:
+        first = str(totals[:3])[1:-1]
+        return [f"{len(totals):,} {unit}s sum up others and were left out: {first}, ..."]
+    return [f"{unit.title()} {at} sums up the table and was left out." for at in totals]
+
+
 def _on_skipped(layout: Layout, totals: Sequence[int]) -> Iterator[str]:
     if layout.title_lines:
         yield f"{layout.title_lines} line(s) above the header were skipped."
-    if len(totals) > 3:
-        yield f"{len(totals):,} lines sum up others and were left out: {str(totals[:3])[1:-1]}, ..."
-    else:
-        yield from (f"Line {line} sums up the table and was left out." for line in totals)
+    yield from _on_totals("line", totals)
     if notes := layout.text[layout.end :].strip():
         first = notes.split("\n")[0].strip(layout.separator + '"')
         yield f"The notes below the table were skipped, from {first[:40]!r} on."
 
 
-def _on_doubts(
-    layout: Layout, frame: pd.DataFrame, shown: Spelling, hints: ReadOptions
-) -> Iterator[str]:
+def _on_doubts(table: FileTable, layout: Layout, hints: ReadOptions) -> Iterator[str]:
     """Cells that were read as numbers, although they have a second likely meaning."""
-    open_mark = shown.decimal is None and layout.separator == ";" and not layout.from_sheet
-    thousands, codes = {}, {}
+    frame = table.frame
+    open_mark = table.spelling.decimal is None and layout.separator == ";" and not layout.from_sheet
+    thousands, codes, uneven = {}, {}, []
     for name, cells in zip(layout.names, zip(*layout.sample, strict=False), strict=False):
         if open_mark and (cell := next(filter(_THOUSANDS.fullmatch, cells), None)):
             thousands[name] = cell
         cell = next(filter(_CODE.fullmatch, cells), None)
         if cell and any(len(other) < len(cell) and other.isdigit() for other in cells):
             codes[name] = cell  # Its zeros are no padding, so 007 may differ from 7.
+        places = _PLACES.findall(text) if _ZERO_LAST.search(text := "\n".join(cells)) else []
+        if len(set(map(len, places))) > 1 and name in frame:
+            uneven.append(name)  # Nor are these, so 250.10 may differ from 250.1.
+    for label, texts in table.cells(uneven[:20]).items() if uneven else ():
+        spelled: dict[str, str] = {}
+        for text in filter(_PLACES.search, texts.unique()):
+            if (other := spelled.setdefault(text.rstrip("0"), text)) != text:
+                codes[str(label)] = max(text, other)
     for found, doubt in (
         (thousands, "was read as a decimal. If the point marks thousands, pass --decimal ','."),
         (codes, "was read as a number. If it is a code, pass the column to --categorical."),

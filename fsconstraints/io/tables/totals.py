@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from itertools import takewhile
+from itertools import product, takewhile
 from typing import Any
 
 import numpy as np
@@ -27,43 +27,39 @@ _MOST_COLUMNS, _MOST_LABELS = 20, 5000
 
 
 def labelled_totals(columns: Sequence[TextColumn | Any], spelling: Spelling) -> set[int]:
-    """The rows with a label such as "Total" or "North total" that the rest of the table bears out.
+    """The rows with a label such as "Total" or "North total" whose numbers sum up other rows.
 
-    A firm may be called Total and a grade "average", so the label alone is not enough.
+    A firm may be called Total and a loss "total", so neither the label nor a gap is evidence.
     """
-    worded = [column for column in columns if isinstance(column, TextColumn)]
-    labels = [(column, *label) for column in worded[:3] for label in _labels(column)]
-    if not labels:
-        return set()
-    is_data = np.ones(len(worded[0].codes), bool)
-    is_data[np.concatenate([rows for *_, rows in labels])] = False
-    if is_data.sum() < 2:
+    worded = [column for column in columns if isinstance(column, TextColumn)][:50]
+    labelled = [(column, labels) for column in worded if (labels := _labels(column))]
+    if not labelled:
         return set()
     every = [numbers_in(c, spelling) if isinstance(c, TextColumn) else c for c in columns[:50]]
     numeric = [values for values in every if values is not None][:_MOST_COLUMNS]
-    numbers = np.array(numeric, float).reshape(len(numeric), len(is_data)).T
-    holds_numbers = {id(c) for c, values in zip(columns, every, strict=False) if values is not None}
-    gaps = [np.array([not text for text in column.texts])[column.codes] for column in worded[:50]]
-    rare_gaps = [gap for gap in (*gaps, *np.isnan(numbers).T) if gap[is_data].mean() < 0.05]
-    sums, found, longer = _Sums(numbers, is_data), set[int](), []
-    for column, label, rows in labels[:_MOST_LABELS]:
-        is_total = bool(_TOTAL.fullmatch(label))
-        is_mean = label == "overall" or any(word in label for word in _MEANS)
-        adds_up = np.mean([sums.explain(row, is_mean, is_total) for row in rows[:50]]) >= 0.8
-        if not _LABEL.fullmatch(label):
-            longer.append(rows.tolist() if adds_up else [])
-            continue
-        leads = not any(_filled(other, rows[:50]) for other in _before(columns, column))
-        out_of_place = leads and id(column) in holds_numbers
-        is_rare = "total" in label or (len(rows) == 1 and (is_total or leads))
-        sparse = is_rare and any(gap[rows].all() for gap in rare_gaps)
-        at_an_end = not (is_data[: rows[0]].any() and is_data[rows[0] :].any())
-        alone = is_total and len(rows) == 1 and ((leads and at_an_end) or sums.towers(rows[0]))
-        if adds_up or out_of_place or sparse or alone:
-            found.update(rows.tolist())
-    if 2 * sum(map(bool, longer)) >= len(longer):  # Among many names, a few add up by chance.
-        found.update(*longer)
-    return found | _statistics_beside(found, labels[0][0]) if found else found
+    numbers = np.array(numeric, float).reshape(len(numeric), len(worded[0].codes)).T
+    leads_numbers = isinstance(columns[0], TextColumn) and every[0] is not None
+    anywhere = np.concatenate([rows for _, labels in labelled for _, rows in labels])
+    found: set[int] = set()
+    for column, labels in reversed(labelled):  # The inner levels of a report come first.
+        own = np.concatenate([rows for _, rows in labels])
+        outer = anywhere[np.array([not text for text in column.texts])[column.codes[anywhere]]]
+        sums, longer = _Sums(numbers, own, [*found, *outer]), []
+        others = [other for other in columns if other is not column]
+        for label, rows in labels[:_MOST_LABELS]:
+            evidence = sums.evidence(label, rows)
+            if not _LABEL.fullmatch(label):
+                longer.append((evidence, rows))
+            elif (
+                evidence >= 2
+                or (leads_numbers and column is columns[0])  # The label stands among numbers.
+                or (len(others) > 1 and not any(_filled(other, rows) for other in others))
+            ):
+                found.update(rows.tolist())
+        adding_up = [rows.tolist() for evidence, rows in longer if evidence]
+        if 2 * len(adding_up) >= len(longer) and sum(evidence for evidence, _ in longer) >= 4:
+            found.update(*adding_up)  # Among many names or few numbers, some add up by chance.
+    return found.union(*(_statistics_beside(found, c) for c, _ in labelled)) if found else found
 
 
 def _statistics_beside(found: set[int], column: TextColumn) -> set[int]:
@@ -82,7 +78,7 @@ def _statistics_beside(found: set[int], column: TextColumn) -> set[int]:
 
 
 def unlabelled_total(columns: Sequence[Any]) -> int | None:
-    """The row, if any, in which most numbers are the sums of all the other rows."""
+    """The row, if any, with the sums of all other rows: in most columns, or exactly at an end."""
     numeric = [v for v in columns if isinstance(v, np.ndarray) and v.dtype.kind in "if"]
     if not numeric or len(numeric[0]) < 4:
         return None
@@ -99,6 +95,8 @@ def unlabelled_total(columns: Sequence[Any]) -> int | None:
             terms = [np.count_nonzero(np.nan_to_num(numeric[j])) - 1 for j in equal]
             sums = sum(count > (3 if len(equal) < 3 else 2) for count in terms)
             is_likely = 2 * sums > counted.sum() and (row == last or sums > 1)
+            exact = np.isclose(totals - own, own, rtol=1e-12, atol=0)[equal]
+            is_likely |= row in (0, last) and exact @ [n * (n > 3) for n in terms] >= 10
             if is_likely and any(_stands_out(numeric[j], row, int(sums)) for j in equal):
                 return row
     return None
@@ -113,39 +111,50 @@ def _stands_out(values: Any, row: int, sums: int) -> bool:
 class _Sums:
     """Running sums of the rows of data, to test a row against the rows above or below it."""
 
-    def __init__(self, numbers: Floats, is_data: Flags) -> None:
-        self._numbers = numbers
+    def __init__(self, numbers: Floats, labelled: Ints, other_totals: Sequence[int]) -> None:
+        self._numbers, is_data = numbers, np.ones(len(numbers), bool)
+        is_data[[*labelled, *other_totals]] = False
         known = np.isfinite(numbers) & is_data[:, None]
         terms = np.where(known, numbers, 0)
-        self._sums, self._counts = (
-            np.pad(np.cumsum(values, axis=0), ((1, 0), (0, 0))) for values in (terms, known)
-        )
+        self._running = [
+            np.pad(np.cumsum(values, axis=0), ((1, 0), (0, 0)))
+            for values in (terms, terms**2, known, terms != 0)
+        ]
         self._largest = np.abs(terms).max(axis=0)
-        self._data = np.flatnonzero(is_data)
-        self._breaks = np.concatenate([[-1], np.flatnonzero(~is_data), [len(is_data)]])
+        self._data, self._breaks = np.flatnonzero(is_data), np.sort(labelled)
 
-    def explain(self, row: int, as_mean: bool, one_is_enough: bool) -> bool:
-        """Whether most of the row's numbers sum up the block above, the one below, or all."""
-        own, end = self._numbers[row], len(self._numbers)
-        counted = np.isfinite(own) & (own != 0)
-        at = int(np.searchsorted(self._data, row))
-        spans = [(0, end), (0, row)]
-        for neighbour in self._data[max(at - 1, 0) : at + 1]:
-            after = np.searchsorted(self._breaks, neighbour)
-            spans.append((self._breaks[after - 1] + 1, self._breaks[after]))
+    def evidence(self, label: str, rows: Ints) -> int:
+        """How many numbers bear out the label. It is 0 unless nearly all of its rows add up."""
+        each = [self._evidence(label, row, rows) for row in rows[:50]] if len(self._data) else [0]
+        return sum(each) if np.count_nonzero(each) >= 0.8 * len(each) else 0
+
+    def _evidence(self, label: str, row: int, alike: Ints) -> int:
+        own, data, end, best = self._numbers[row], self._data, len(self._numbers), 0
+        is_total, at_an_end = bool(_TOTAL.fullmatch(label)), not data[0] < row < data[-1]
+        as_mean = label == "overall" or any(word in label for word in _MEANS)
+        at = int(np.searchsorted(data, row))
+        spans, towers = {(0, end), (0, row)}, np.abs(own) > self._largest
+        for neighbour, breaks in product(data[max(at - 1, 0) : at + 1], (self._breaks, alike)):
+            i = int(np.searchsorted(breaks, neighbour))
+            spans.add((breaks[i - 1] if i else 0, breaks[i] if i < len(breaks) else end))
         for start, stop in spans:
-            count, sums = (v[stop] - v[start] for v in (self._counts, self._sums))
-            is_sum = _close(sums, own) & counted & (count > (not one_is_enough))
-            is_sum &= one_is_enough or own != 1  # Among flags, one 1 often follows another.
-            is_mean = _close(sums / np.fmax(count, 1), own) & counted & (count > 1)
-            if 2 * (is_sum | is_mean).sum() > counted.sum() and (as_mean or is_sum.any()):
-                return True
-        return False
-
-    def towers(self, row: int) -> bool:
-        """Whether most of the row's numbers are over twice as large as any in their column."""
-        own = np.abs(self._numbers[row])
-        return bool(2 * (own > 2 * self._largest).sum() > np.isfinite(own).sum())
+            sums, squares, count, terms = (values[stop] - values[start] for values in self._running)
+            counted = np.isfinite(own) & ((own != 0) | (terms > 0))
+            is_sum = _close(sums, own) & (terms > (not is_total))
+            if is_total and len(alike) == 1 and stop - start == end:  # It may cover unlisted rows.
+                exceeds = (own > sums) & (sums > 0) & (terms > 4) & towers
+                is_sum |= exceeds & (2 * exceeds.sum() > max(counted.sum(), 2))
+            centres = sums / np.fmax(count, 1)
+            varies = squares > 1.000001 * sums * centres
+            if "median" in label and at_an_end:
+                centres = pd.DataFrame(self._numbers[data]).median().to_numpy()
+            is_mean = _close(centres, own) & (terms > 1) & varies & ~is_sum
+            if as_mean or is_sum.any():
+                added = int(terms[is_sum].sum())
+                is_most = 2 * (is_sum | is_mean).sum() > counted.sum()
+                if is_most or (is_sum & (terms > 3) & towers).any():
+                    best = max(best, added + int(is_mean.sum()) * (1 + at_an_end))
+        return best
 
 
 def _close(exact: Floats, shown: Floats) -> Flags:
@@ -154,7 +163,10 @@ def _close(exact: Floats, shown: Floats) -> Flags:
 
 
 def _labels(column: TextColumn) -> list[tuple[str, Ints]]:
-    """Each text that has a word such as "total", in lower case, and its rows."""
+    """Each text that has a word such as "total", in lower case, and its rows.
+
+    One that fills four rows on end is a category.
+    """
     together = "\n".join(["", *column.texts, ""]).casefold()
     if not any(word in together for word in (*_SUMS, *_MEANS, "\nall", "\noverall")):
         return []
@@ -162,11 +174,23 @@ def _labels(column: TextColumn) -> list[tuple[str, Ints]]:
     rows: dict[str, list[int]] = {}
     for row in np.flatnonzero(np.array(is_label)[column.codes]).tolist():
         rows.setdefault(column.texts[column.codes[row]].casefold(), []).append(row)
-    return [(label, np.array(its_rows)) for label, its_rows in rows.items()]
+    labels = [(label, np.array(its_rows)) for label, its_rows in rows.items()]
+    return [(label, at) for label, at in labels if not (at[3:] - at[:-3] == 3).any()]
 
 
-def _before(columns: Sequence[Any], column: TextColumn) -> Sequence[Any]:
-    return columns[: next(j for j, each in enumerate(columns) if each is column)]
+def stored_totals(frame: pd.DataFrame) -> list[int]:
+    """The positions of the rows that sum up others, in a table whose columns have types."""
+    columns: list[Any] = []
+    for name, values in frame.iloc[:, :50].items():
+        if values.dtype.kind in "iuf":
+            columns.append(values.to_numpy(float, na_value=np.nan))
+        elif pd.api.types.infer_dtype(values) in ("string", "categorical"):
+            codes, texts = pd.factorize(values)
+            columns.append(TextColumn(str(name), ["", *map(str, texts.tolist())], codes + 1, codes))
+    found = labelled_totals(columns, Spelling())
+    rows = np.delete(np.arange(len(frame)), list(found))
+    total = unlabelled_total([column.take(rows) for column in columns] if found else columns)
+    return sorted(found if total is None else {*found, int(rows[total])})
 
 
 def _filled(column: TextColumn | Any, rows: Ints) -> bool:

@@ -209,3 +209,60 @@ def test_a_model_stored_without_centuries_reads_years_as_in_its_training(read):
 
 def test_a_last_row_of_small_signed_numbers_is_no_total(read):
     assert len(read("a,y\n1,u\n-1,v\n1,u\n1,v\n-1,u\n1,v\n")) == 6
+
+
+NUMBERS = pd.DataFrame(np.random.default_rng(0).integers(100, 999, (30, 4)), columns=list("abcy"))
+
+
+@pytest.mark.parametrize("rows", [[29], [0], [3, 9, 14], range(0, 30, 2), range(10, 30)])
+@pytest.mark.parametrize("place", [0, 2, 4])
+def test_a_category_called_total_stays_though_its_rows_have_gaps(read, rows, place, caplog):
+    table = NUMBERS.assign(b=NUMBERS.b.mask(is_total := NUMBERS.index.isin(rows)))
+    table.insert(place, "loss", np.where(is_total, "Total", "Partial"))
+    assert read(table.to_csv(index=False)).loss.equals(table.loss) and not caplog.text
+
+
+def test_one_small_sum_or_a_constant_is_no_evidence(read):
+    assert len(read("feature,cost\nmean,1\nstd,1\nmin,1\nmax,1\nmedian,1\n")) == 5
+    assert len(read("feature,cost\nhdl,5\nldl,5\ntotal cholesterol,10\nage,1\n")) == 4
+    assert len(read("feature,cost\ntotal,3\nhdl,2\nldl,4\nage,0\n")) == 4
+
+
+@pytest.mark.parametrize("label", ["Total", "United States", None])
+@pytest.mark.parametrize("format", ["csv", "parquet", "stata"])
+@pytest.mark.parametrize("sums", ["a", "ab"])
+def test_a_last_row_of_sums_and_rates(tmp_path, label, format, sums, caplog):
+    pytest.importorskip("pyarrow")
+    table = NUMBERS.assign(state=[f"s{i}" for i in range(30)])
+    last = dict.fromkeys(NUMBERS, 500) | NUMBERS[list(sums)].sum().to_dict() | {"state": label}
+    whole = pd.concat([table, pd.DataFrame([last])], ignore_index=True)
+    options = {"write_index" if format == "stata" else "index": False}
+    getattr(whole, f"to_{format}")(tmp_path / "t", **options)
+    assert read_table(tmp_path / "t").a.tolist() == table.a.tolist() and "left out" in caplog.text
+
+
+def test_subtotals_of_two_levels_after_other_text(read):
+    rows = []
+    for region in range(3):
+        for town in range(2):
+            part = NUMBERS[10 * region + 5 * town :][:5]
+            rows += [["u", "v", f"r{region}", f"t{town}", *row] for row in part.to_numpy()]
+            rows.append(["", "", f"r{region}", "Total", *part.sum()])
+        rows.append(["", "", f"r{region} total", "", *NUMBERS[10 * region :][:10].sum()])
+    rows.append(["", "", "Grand total", "", *NUMBERS.sum()])
+    text = pd.DataFrame(rows, columns=list("pqrtabcy")).to_csv(index=False)
+    assert read(text).a.tolist() == NUMBERS.a.tolist()
+
+
+def test_codes_that_differ_in_a_last_zero_are_pointed_out(read, caplog):
+    read("price,dose\n2.50,1.5\n2.75,1.25\n3.10,2.20\n")
+    assert not caplog.text
+    read("icd,y\n" + "250.10,1\n401.9,0\n" * 40 + "250.1,0\n")
+    assert "'250.10' in the column 'icd'" in caplog.text and "--categorical" in caplog.text
+
+
+def test_numbers_in_order_are_names_beside_other_signs_of_a_header(read):
+    rows = "".join(f"s{i},{a},{b},{c},{'ab'[i % 2]}\n" for i, a, b, c, _ in NUMBERS.itertuples())
+    assert read("sample,450,550,650,label\n" + rows).shape == (30, 5)
+    assert read("1,2,3,4,5,6\n" + "3,1,4,1,5,2\n2,5,3,5,4,4\n" * 9, "6").shape == (18, 6)
+    assert read("1,2,3\n" + "3,1,4\n2,5,3\n" * 9, "3").shape == (18, 3)
