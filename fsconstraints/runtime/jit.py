@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import functools
+import hashlib
+import sys
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
 
+from fsconstraints.core import __version__
 from fsconstraints.runtime.clock import progress
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -47,7 +51,26 @@ def numeric_step(function: F) -> F:
     return cast(F, compiler(function))
 
 
+@functools.cache
+def _source_digest(name: str) -> str:
+    """A digest of a module's source, and of the constants, tuples and kernels that it imports."""
+    module: Any = sys.modules[name]
+    digest = hashlib.sha256(__version__.encode() + module.__loader__.get_data(module.__file__))
+    for key, value in list(vars(module).items()):
+        is_tuple = isinstance(value, type) and issubclass(value, tuple)
+        if isinstance(value, int | float) and key.isupper():
+            digest.update(repr(value).encode())
+        elif isinstance(value, ModuleType) and value.__name__.startswith("fsconstraints."):
+            digest.update(_source_digest(value.__name__).encode())
+        elif (is_tuple or numba.extending.is_jitted(value)) and value.__module__ != name:
+            digest.update(_source_digest(value.__module__).encode())
+    return digest.hexdigest()[:10]
+
+
 def _compile(function: F, **options: object) -> F:
+    # numba names the cache after the function. It would unpickle an old index before checking it,
+    # and it does not notice a change in another file.
+    function.__qualname__ += f"_{_source_digest(function.__module__)}"
     compiler = functools.partial(numba.njit, nogil=True, error_model="numpy", **options)
     try:
         return cast(F, compiler(cache=True)(function))
