@@ -214,6 +214,7 @@ def _selection(staged: StagedSearch, features: Features, certain: bool) -> Selec
     """Nothing bounds the sets that have no score, so without a proof the gap is infinite."""
     question, entry = staged.request.question, staged.cache.entries[features]
     chosen, proven = question.catalog.numbered(features), certain and staged.proven
+    proven = proven and not _unchecked(staged)
     return Selection(
         chosen,
         entry.score,
@@ -224,8 +225,19 @@ def _selection(staged: StagedSearch, features: Features, certain: bool) -> Selec
     )
 
 
+def _unchecked(staged: StagedSearch) -> int:
+    """How many of the scores come from a checkpoint, and may no longer hold."""
+    memory = staged.cache.memory
+    return len(memory.unchecked & staged.cache.entries.keys()) if type(memory) is Checkpoint else 0
+
+
 def _notices(staged: StagedSearch) -> Iterator[str]:
     yield from staged.notices
+    if staged.proven and (unchecked := _unchecked(staged)):
+        yield (
+            f"No set is called optimal, as {counted(unchecked, 'stored score')} took too long to "
+            "check against your model or function. For a proof, search without the checkpoint."
+        )
     if failures := staged.cache.failures:
         yield (
             f"{len(failures)} of {counted(staged.cache.spent, 'evaluation')} failed, and those "

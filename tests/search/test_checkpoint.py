@@ -15,6 +15,7 @@ from sklearn.pipeline import make_pipeline
 
 import fsconstraints as fs
 from fsconstraints.evaluation.model import SetEvaluator
+from fsconstraints.search.blackbox import staleness
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 OPTIONS = {"n_sets": 2, "size": 3, "method": "greedy", "evaluations": 30}
@@ -56,7 +57,7 @@ def test_a_killed_search_resumes_where_it_stopped(tmp_path):
         (tmp_path / f"{n}.calls").read_text().splitlines() for n in ("killed", "whole")
     )
     assert calls[:17] + calls[-23:] == all_calls
-    assert len(calls) < 50
+    assert len(calls) == 40 + 17
 
 
 @pytest.mark.parametrize("kept", [0, 20, 700, 2500, -1])
@@ -168,6 +169,25 @@ def test_a_change_to_any_entry_of_a_dictionary_is_found(tmp_path, name):
     with pytest.raises(fs.Error, match=r"scored \d+, and now scores 10\d"):
         problem.best(2, method="greedy", checkpoint=path)
     assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize("is_quick", [True, False])
+def test_no_set_is_optimal_on_unchecked_scores(tmp_path, monkeypatch, is_quick):
+    worth = {f"f{i}": i for i in range(40)}
+
+    def search():
+        problem = fs.Problem.from_function(list(worth), lambda s: sum(worth[f] for f in s))
+        return problem.alternatives(1, 1, method="greedy", checkpoint=tmp_path / "log")
+
+    assert search()[0].status == search()[0].status == "optimal"
+    worth["f1"] = 1000
+    if is_quick:
+        with pytest.raises(fs.Error, match="now scores 1000"):
+            search()
+    else:
+        monkeypatch.setattr(staleness, "_QUICK_SECONDS", 0)
+        found = search()
+        assert found[0].status == "feasible" and "36 stored scores" in found.notices[-1]
 
 
 @pytest.mark.parametrize("seed", range(10))

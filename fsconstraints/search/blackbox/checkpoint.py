@@ -16,7 +16,7 @@ from fsconstraints.evaluation.scorer import Features, Pace, Scorer, Trial
 from fsconstraints.io.files import as_path
 from fsconstraints.io.versioned import Format
 from fsconstraints.runtime.clock import Clock, progress
-from fsconstraints.search.blackbox.staleness import best_sets, first_change, scorer_of_version_0_1
+from fsconstraints.search.blackbox.staleness import best_sets, check, scorer_of_version_0_1
 
 _FORMAT = Format(
     "fsconstraints checkpoint",
@@ -45,6 +45,8 @@ class Checkpoint(dict[Features, Trial]):
         self._path, self._catalog, self._scorer = as_path(path), catalog, scorer
         self._header = _FORMAT.head | {"inputs": scorer.digest(), "rules": rules_digest}
         self.notices: list[str] = []
+        self.unchecked: set[Features] = set()
+        """The sets whose stored scores came from the user's own code and were not checked."""
         self._author = scorer
         """The scorer that gave the latest scores in the file."""
         self._outdated: dict[Features, Trial] = {}
@@ -54,12 +56,13 @@ class Checkpoint(dict[Features, Trial]):
             self._open()
 
     def verify(self, valid: Callable[[Features], bool], clock: Clock) -> None:
-        """Check the stored scores of a few valid sets, and replace them if they are outdated.
+        """Check the stored scores of valid sets, and replace them if they are outdated.
 
         The file is refused if the user's own code now gives other scores.
         """
         trials = [trial for trial in self.values() if trial.folds and valid(trial.features)]
-        change = first_change(trials, self._author, clock)
+        found = check(trials, self._author, clock)
+        change = found if isinstance(found, tuple) else None
         if change and self._scorer.runs_user_code:
             raise self._refusal(f"is a checkpoint for {_OTHER_SCORER}: {self._described(*change)}")
         if change or self._author is not self._scorer:  # A library or the folds have changed.
@@ -70,6 +73,8 @@ class Checkpoint(dict[Features, Trial]):
                 )
             self._start_over()
             self._append(self._header)
+        elif isinstance(found, set) and found and self._scorer.runs_user_code:
+            self.unchecked = found
         self._rescore(valid, clock.share(_RESCORING_SHARE))
 
     def _rescore(self, valid: Callable[[Features], bool], clock: Clock) -> None:

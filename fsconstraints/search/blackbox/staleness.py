@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import copy
-import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from statistics import fmean, stdev
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from fsconstraints.runtime.clock import Clock, progress
 
 _FEWEST, _SHARE = 3, 0.1
 """The check may score this many sets, or this share of them."""
-_MOST_IF_QUICK, _QUICK_SECONDS = 8, 2
+_MOST_IF_QUICK, _QUICK_SECONDS, _QUICK_SHARE = 8, 2, 0.25
 _REPEATS = 6
 _SPREADS = 10
 _ROUNDING = 1e-9
@@ -57,50 +57,52 @@ def best_sets(trials: Sequence[Trial]) -> list[Features]:
     return list(dict.fromkeys(apart + ranked[:_BEST]))
 
 
-def first_change(trials: Sequence[Trial], scorer: Scorer, clock: Clock) -> Change | None:
-    """Score a few stored sets again, and return the first whose score has changed, if any.
+def check(trials: Sequence[Trial], scorer: Scorer, clock: Clock) -> Change | set[Features]:
+    """Score stored sets again. Return the first whose score has changed, or else those unchecked.
 
-    The best set is tried first, and then those that add the most features. A scorer that is
-    noisy has changed only if a stored score lies far outside the spread of fresh ones.
+    The best set is tried first, and then those that add the most features. The user's own code may
+    have changed for any set, so all are tried if that is quick. A scorer that is noisy has changed
+    only if a stored score lies far outside the spread of fresh ones.
     """
-    rounding = _ROUNDING * float(np.median([abs(trial.folds[0]) for trial in trials] or [0]))
-    pace, patience = Pace(clock), Clock(_QUICK_SECONDS)
+    margin = _ROUNDING * float(np.median([abs(trial.folds[0]) for trial in trials] or [0]))
+    pace, patience = Pace(clock), clock.share(_QUICK_SHARE, at_most=_QUICK_SECONDS)
+    unchecked = {trial.features for trial in trials}
+    if_quick = len(trials) if scorer.runs_user_code else _MOST_IF_QUICK
     for done, stored in enumerate(_covering(trials)):
-        most = max(_FEWEST if patience.expired else _MOST_IF_QUICK, _SHARE * len(trials))
+        most = max(_FEWEST if patience.expired else if_quick, _SHARE * len(trials))
         if done >= most or (done and clock.expired):
             break
         progress.info("Checking the checkpoint's scores")
-        if change := _change(stored, scorer, pace, rounding):
+        change, shifts = None, list[float]()
+        for _ in range(_REPEATS):
+            (fresh,) = scorer.run([(Trial(stored.features), None)], pace)
+            if fresh.failure is None:
+                if not (n := min(len(fresh.folds), len(stored.folds))):  # The time is up.
+                    break
+                shifts.append(fmean(fresh.folds[:n]) - fmean(stored.folds[:n]))
+                allowed = max(margin, _SPREADS * stdev(shifts) if len(shifts) > 1 else 0)
+                if abs(fmean(shifts)) <= allowed:
+                    change, margin = None, allowed
+                    unchecked.remove(stored.features)
+                    break
+            change = stored, fresh
+        if change:
             return change
-    return None
-
-
-def _change(stored: Trial, scorer: Scorer, pace: Pace, rounding: float) -> Change | None:
-    change, shifts = None, list[float]()
-    for _ in range(_REPEATS):
-        (fresh,) = scorer.run([(Trial(stored.features), None)], pace)
-        if fresh.failure is None:
-            if not (n := min(len(fresh.folds), len(stored.folds))):  # The time is up.
-                break
-            shifts.append(statistics.fmean(fresh.folds[:n]) - statistics.fmean(stored.folds[:n]))
-            noise = statistics.stdev(shifts) if len(shifts) > 1 else 0
-            if abs(statistics.fmean(shifts)) <= rounding + _SPREADS * noise:
-                return None
-        change = stored, fresh
-    return change
+    return unchecked
 
 
 def _covering(trials: Sequence[Trial]) -> Iterator[Trial]:
-    """The best trial, and then each time the best of those that add the most features."""
+    """The best trial, and then those that add the most features, and then the rest."""
     left = _best_first(trials)
     covered: set[int] = set()
-    for done in range(len(trials)):
-        trial = max(left, key=lambda trial: len(set(trial.features) - covered) if done else 0)
-        if done >= _FEWEST and covered.issuperset(trial.features):
-            return
+    while left:
+        trial = max(left, key=lambda trial: len(set(trial.features) - covered) if covered else 0)
+        if covered.issuperset(trial.features):
+            break
         left.remove(trial)
         covered.update(trial.features)
         yield trial
+    yield from left
 
 
 def _best_first(trials: Sequence[Trial]) -> list[Trial]:
