@@ -16,14 +16,17 @@ import numpy as np
 import pandas as pd
 
 from fsconstraints import dsl
+from fsconstraints.core.arrays import Floats
 from fsconstraints.core.errors import Error
 from fsconstraints.data.attributes import row_names
+from fsconstraints.data.table import type_column
 from fsconstraints.dsl import syntax
 from fsconstraints.dsl.program import Entry
 
 Sources = Mapping[str, tuple[str, ...]]
 
 _AND = " & "
+_MOST_ROWS, _PROBES = 1000, 100
 _NUMBERED = re.compile(r"formula_\d+(?:\((.+)\))?", re.DOTALL)
 _PREFIX = re.compile(r"\w+__(?=.)")
 """A `ColumnTransformer` puts its steps' names in front."""
@@ -111,7 +114,7 @@ def all_sources(
 def _in_names(
     frame: pd.DataFrame, program: dsl.Program, attributes: Any, known: Collection[str]
 ) -> Sources:
-    """The sources that the columns' names show, for all but the `known` columns."""
+    """The sources that the columns' names show and their values bear out, but for the `known`."""
     names = list(map(str, frame.columns.tolist()))
     if not _SIGN.search("\n".join(names)):
         return {}
@@ -124,7 +127,7 @@ def _in_names(
         if numbered := _NUMBERED.fullmatch(bare):
             if numbered[1]:
                 found[name] = columns.sources(name, columns.rejoined(numbered[1].split(_AND)))
-            elif frame.dtypes.iloc[position].kind == "f" and name not in spelled | described:
+            elif name not in spelled | described and _follows_others(frame, position):
                 raise Error(
                     f"The column {name!r} looks like a derived feature, but the rules cannot tell "
                     "its sources. Give its formulas as derived= or --formulas, or else rename it."
@@ -133,8 +136,49 @@ def _in_names(
             absent = [part for part in parts if not columns.called(part)]
             surely = bool(_FUNCTION.search(bare)) and len(absent) < len(parts)
             if surely or described.issuperset(absent):
-                found[name] = columns.sources(name, parts)
+                sources = columns.sources(name, parts)
+                ranks = _ranks(frame, [position, *map(names.index, sources)])
+                if _roughness(ranks) < 1:
+                    found[name] = sources
     return found
+
+
+def _ranks(frame: pd.DataFrame, positions: Sequence[int]) -> Floats:
+    """These columns' ranks from 0 to 1, in a sample of the rows. A gap ranks below all values."""
+    rows = np.random.default_rng(0).permutation(len(frame))[:_MOST_ROWS]
+    values = {i: type_column(frame.iloc[rows, j]).values for i, j in enumerate(positions)}
+    return pd.DataFrame(values).rank(pct=True).fillna(-1).to_numpy(float)
+
+
+def _roughness(ranks: Floats) -> float:
+    """Below 1 if the first column may be a function of the others, or the rows are too few to say.
+
+    A scaler changes a formula but keeps ranks. So each row's rank is predicted by a plane through
+    its nearest rows, and the usual error is compared with what so many rows allow.
+    """
+    own, others = ranks[:, 0], ranks[:, 1:]
+    n_rows, n_others = others.shape
+    if n_rows < 3 * (k := 2 * n_others + 4):
+        return 0
+    apart = np.square(others[:_PROBES, None] - others).sum(axis=2)
+    np.fill_diagonal(apart, np.inf)
+    near = np.argpartition(apart, k, axis=1)[:, :k]
+    offsets = others[near] - others[:_PROBES, None]
+    planes = np.linalg.pinv(np.insert(offsets, 0, 1, axis=2)) @ own[near][..., None]
+    error = np.median(np.abs(planes[:, 0, 0] - own[:_PROBES]))
+    return float(error / max(0.25 * (k / n_rows) ** (1 / n_others), 0.02))
+
+
+def _follows_others(frame: pd.DataFrame, position: int) -> bool:
+    """Whether the column is clearly a function of the few that are most correlated with it."""
+    others = [j for j, dtype in enumerate(frame.dtypes) if j != position and dtype.kind in "iufb"]
+    own = frame.iloc[:, position]
+    if own.dtype.kind != "f" or own.nunique() < max(30, len(own) // 4) or not others:
+        return False
+    ranks = _ranks(frame, [position, *others])
+    centred = ranks - ranks.mean(axis=0)
+    closest = 1 + np.argsort(-np.abs(centred[:, 0] @ centred[:, 1:]))
+    return any(_roughness(ranks[:, [0, *closest[:n]]]) < 0.2 for n in (1, 2, 3))
 
 
 def _flattened(sources: Sources) -> Sources:

@@ -164,3 +164,22 @@ def test_the_validated_model_keeps_to_the_budget():
     engineer = fs.FeatureEngineer("sum(cost) <= 7", attributes=COSTS, estimator="linear")
     assert set(engineer.fit(X, Y + 0.3 * X.age).sources_) == {"weight", "height"}
     assert 0.5 < engineer.validation_.engineered < 0.9  # With age too, it would be 0.98.
+
+
+@pytest.mark.parametrize("name", ["weight - height", "log(weight)", "formula_1"])
+@pytest.mark.parametrize("likeness", [0, 0.03])
+def test_a_name_that_the_values_do_not_bear_out_is_plain(name, likeness):
+    values = likeness * X.weight + np.random.default_rng(1).normal(size=len(X))
+    problem = fs.Problem(X.assign(**{name: values}), Y, "forbid weight", quality="correlation")
+    assert not problem.check([name]) and not problem.notices
+
+
+@pytest.mark.parametrize("rows", [12, 40, 150])
+@pytest.mark.parametrize(
+    "name", ["abs(a)", "a * b", "a / b", "(a - b)^2", "a * b / c", "a * b - c * d", "a / (b + c)"]
+)
+def test_a_true_formula_is_trusted_after_any_scaler(name, rows):
+    table = pd.DataFrame(np.random.default_rng(rows).normal(size=(rows, 4)), columns=list("abcd"))
+    table[name] = table.eval(name.replace("^", "**"))
+    for scaled in (table - table.mean()) / table.std(), table.rank():
+        assert fs.Problem(scaled, Y[:rows].to_numpy(), "forbid a", quality="f").check([name])
