@@ -48,12 +48,15 @@ class AttributeColumn:
 
     @cached_property
     def spellings(self) -> dict[str, list[str]]:
-        """The values that differ only in case or spacing, or that list it with `,` or `|`."""
+        """The values that differ only in case or spacing, or that list it with `,` or `|`.
+
+        A name that is no value by itself, as in `Boston, MA`, makes no list.
+        """
         found: dict[str, list[str]] = {}
         for label in sorted(self.groups):
-            for part in {
-                visible_form(part).casefold() for part in (label, *re.split("[,|]", label))
-            }:
+            later = (part.strip() for part in label.split(",")[1:])
+            is_name = any(part[:1].isupper() and part not in self.groups for part in later)
+            for part in set(map(plain_form, [label, *re.split("[,|]", label) * (not is_name)])):
                 found.setdefault(part, []).append(label)
         return found
 
@@ -204,6 +207,11 @@ class Attributes:
         given = self.context.catalog.attributes
         choices = ", ".join([*map(spell, itertools.islice(given, 20)), *BUILT_IN, "corr(column)"])
         return f"There are: {choices}." + ("" if given else " For more, give an attributes table.")
+
+
+def plain_form(value: str) -> str:
+    """A value without its spacing and case. Case that is deliberate, as in `mM`, stays."""
+    return visible_form(value if re.search(r"\b[a-zµμ][A-Z]", value) else value.casefold())
 
 
 def _listed(cell: Cell) -> set[str]:

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 from fsconstraints.dsl import patterns
 from fsconstraints.dsl import syntax as s
-from fsconstraints.dsl.attributes import BUILT_IN, Attributes
-from fsconstraints.dsl.context import Context, visible_form
+from fsconstraints.dsl.attributes import BUILT_IN, Attributes, plain_form
+from fsconstraints.dsl.context import Context
 from fsconstraints.dsl.diagnostics import StatementError
 from fsconstraints.dsl.logic import Members
 from fsconstraints.dsl.quoting import spell
@@ -210,7 +210,7 @@ class Groups:
                 attribute.span, f"every cell of {name} is blank", "Fill in the groups."
             )
         for value in column.groups if column.texts else ():
-            if others := set(column.spellings[visible_form(value).casefold()]) - {value}:
+            if others := set(column.spellings[plain_form(value)]) - {value}:
                 message = f"{name} has both {value!r} and {min(others)!r}"
                 advice = "Spell a value one way, and put ; between several in a cell."
                 raise StatementError(attribute.span, message, advice)

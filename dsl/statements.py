@@ -317,16 +317,28 @@ class _Binder:
     def _refuse_verb_as_label(self, statement: s.Statement) -> None:
         """`exclude: age` would be a label and the truth `age`, and so would require it."""
         match statement:
-            case s.Label(word, s.Name() as body) if _BANNING.fullmatch(word.casefold()):
+            case s.Label(word, body) if _BANNING.fullmatch(word.casefold()) and _demands(body):
                 name = self.context.brief(body)
+                names = (part for part in s.walk(body) if isinstance(part, s.Name))
+                banned = ", ".join(map(self.context.brief, names))
+                if isinstance(body, s.CallExpr):
+                    banned = ", ".join(map(self.context.brief, body.items))
                 message = f"{word!r} is only a label here, so this rule requires {name}"
-                raise StatementError(statement.span, message, f"Write: forbid {name}")
+                raise StatementError(statement.span, message, f"Write: forbid {banned}")
 
     def _refuse_outsiders(self) -> None:
         for node, column in self.groups.outsiders:
             message = f"{column!r} is {self.context.facts.other_columns[column]}, not a feature"
             advice = "It is never selected. Only forbid and corr() may name it."
             self.context.mistakes.append(StatementError(node.span, message, advice))
+
+
+def _demands(node: s.Statement) -> bool:
+    """Whether only selecting features can make it true, as with `a or b` and `any(G)`."""
+    match node:
+        case s.Chain(operator="and" | "or"):
+            return all(map(_demands, node.items))
+    return isinstance(node, s.Name) or getattr(node, "function", "") in ("any", "all")
 
 
 def _defines(entry: Entry) -> str | None:

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from fsconstraints.core.errors import suggest
 from fsconstraints.dsl import syntax as s
-from fsconstraints.dsl.attributes import BUILT_IN, AttributeColumn, Attributes
-from fsconstraints.dsl.context import exact, visible_form
+from fsconstraints.dsl.attributes import BUILT_IN, AttributeColumn, Attributes, plain_form
+from fsconstraints.dsl.context import exact
 from fsconstraints.dsl.diagnostics import StatementError
 from fsconstraints.dsl.logic import MIRRORED, RELATIONS, Exact, Members
 from fsconstraints.dsl.quoting import decimal, quote
@@ -169,9 +169,7 @@ class Where:
                 )
                 advice = near.strip() or _values(column)
             raise StatementError(node.span, f"no feature has {text!r} as its {name}", advice)
-        for other in self.attributes.column(attribute).spellings.get(
-            visible_form(text).casefold(), ()
-        ):
+        for other in self.attributes.column(attribute).spellings.get(plain_form(text), ()):
             if other not in self.texts:
                 advice = (
                     "Spell a value one way, and put ; between several in a cell. If the two "
@@ -189,12 +187,22 @@ class Where:
                     meant = Fraction(max(number, -number), 1 if -1 < number < 1 else 100)
                     advice = f"Write a limit such as {decimal(meant) if 0 < meant < 1 else 0.3}."
                     raise StatementError(node.span, f"{name} is {what} from 0 to 1", advice)
+            case s.Name("quality"):
+                scores = self.attributes.column(attribute)
+                if number > 1 and scores.filled and not scores.compared(">", 1):
+                    advice = f"Write a limit such as {decimal(Fraction(min(number, 30), 100))}."
+                    raise StatementError(node.span, "no feature's quality is above 1", advice)
             case s.Name() if relation in ("==", "!="):
                 column = self.attributes.in_any_row(attribute)
                 if column.texts == column.filled != _NOTHING and not any(
                     map(_CODE.fullmatch, column.groups)
                 ):
                     message = f"{name} holds text, which never equals a number"
+                    raise StatementError(node.span, message, _values(column))
+                is_flag = number == 0 or (number == 1 and not column.compared("!=", 0))
+                is_code = any(_CODE.fullmatch(str(column.cells[j])) for j in column.texts)
+                if not (is_flag or is_code or column.compared("==", number)):
+                    message = f"no feature has {decimal(number)} as its {name}"
                     raise StatementError(node.span, message, _values(column))
 
 
@@ -229,9 +237,9 @@ def _contradict(limits: Sequence[tuple[str, Exact | str]], column: AttributeColu
 
 
 def _values(column: AttributeColumn) -> str:
-    if not column.texts:
+    if column.groups.keys() <= {"0", "1"}:
         return "Its cells are numbers or blank, and true and false count as 1 and 0."
-    shown = [quote(value, '"') for value in sorted(column.groups)[:10]]
+    shown = [quote(v, '"') if column.texts else v for v in sorted(column.groups)[:10]]
     return f"There are: {', '.join(shown)}{', ...' * (len(column.groups) > 10)}."
 
 

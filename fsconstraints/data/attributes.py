@@ -33,7 +33,7 @@ def attribute_values(
 ) -> tuple[dict[str, dict[str, Value]], list[str]]:
     """Each attribute's exact value for each of the named features, and notices.
 
-    The `derived` features need no row. Rows that describe no feature keep their text, so that a
+    The `derived` features need no row. Rows that describe no feature keep their cells, so that a
     rule may test for a value that only other tables' features have.
     """
     if attributes is None:
@@ -51,7 +51,7 @@ def attribute_values(
         attribute: {
             feature_of.get(row, row): _exact(cell, attribute, row)
             for row, cell in cells
-            if row in feature_of or _is_text(cell)
+            if row in feature_of or _is_value(cell)
         }
         for attribute, cells in columns.items()
     }
@@ -175,10 +175,10 @@ def _some(labels: Sequence[str]) -> str:
     return listed(list(map(repr, labels)))
 
 
-def _is_text(cell: object) -> bool:
-    if isinstance(cell, str):
-        return bool(cell.strip()) and not _DECIMAL.fullmatch(cell.strip())
-    return pd.api.types.is_list_like(cell)
+def _is_value(cell: Any) -> bool:
+    if isinstance(cell, numbers.Real | Decimal):
+        return isinstance(cell, numbers.Rational) or bool(np.isfinite(float(cell)))
+    return bool(cell.strip()) if isinstance(cell, str) else pd.api.types.is_list_like(cell)
 
 
 def _exact(cell: Any, attribute: str, row: str) -> Value:

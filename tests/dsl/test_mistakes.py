@@ -136,3 +136,27 @@ def test_every_estimator_refuses_a_slip(estimator):
         pytest.importorskip("torch")
     with pytest.raises(fs.RuleError, match="Did you mean 'urine'"):
         getattr(fs, estimator)('forbid where(kind == "Urine")', attributes=ATTRIBUTES).fit(X, Y > 0)
+
+
+@pytest.mark.parametrize(
+    ("rules", "words"),
+    [
+        ("forbid where(fee == 30)", "no feature has 30 as its fee"),
+        ("require where(fee != 30)", "There are: 0, 1, 2, 4"),
+        ("forbid where(quality > 30)", "such as 0.3"),
+        ("ban: a or b", "forbid a, b"),
+        ("never: any({a, b})", r"forbid \{a, b\}"),
+    ],
+)
+def test_a_ban_that_would_miss_is_refused(rules, words):
+    with pytest.raises(fs.RuleError, match=words):
+        allowed(rules)
+
+
+def test_values_that_only_look_alike_stay_apart():
+    cells = {"unit": ["mM", "mm", "kg", "kg"], "site": ["Boston, MA", "Boston", "Salem", "Salem"]}
+    attributes = pd.DataFrame(cells, index=list("abcd"))
+    for rules in "count(by(unit)) <= 1", "count(by(site)) <= 1":
+        problem = fs.Problem(X, Y, rules, attributes, "correlation")
+        assert problem.check(["a", "b"]) and not problem.check(["c", "d"])
+    assert allowed("ban: not a") == "bcd"
