@@ -166,7 +166,8 @@ def _roughness(ranks: Floats) -> float:
     offsets = others[near] - others[:_PROBES, None]
     planes = np.linalg.pinv(np.insert(offsets, 0, 1, axis=2)) @ own[near][..., None]
     error = np.median(np.abs(planes[:, 0, 0] - own[:_PROBES]))
-    return float(error / max(0.25 * (k / n_rows) ** (1 / n_others), 0.02))
+    allowed = max(0.25, 0.1 * n_others) * (k / n_rows) ** (1 / n_others)
+    return float(error / max(allowed, 0.02))
 
 
 def _follows_others(frame: pd.DataFrame, position: int) -> bool:
