@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-import functools
-import importlib.util
 import random
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 import numpy as np
-from deap import gp
 
 from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.engineer.merit import MeritScorer, penalties
@@ -18,10 +14,13 @@ from fsconstraints.engineer.sample import standard
 from fsconstraints.engineer.trees import (
     BINARY,
     OPERATORS,
+    UNARY,
     Operation,
     Tree,
+    call,
     columns,
     is_feature,
+    replaced_at,
     stripped,
     tidy,
     walk,
@@ -115,63 +114,43 @@ class Evolution:
 
 
 class Breeder:
-    """Makes random trees, and children of trees by crossover and mutation, with DEAP."""
+    """Makes random trees, and children of trees by crossover and mutation."""
 
     def __init__(self, names: Sequence[str], rng: np.random.Generator) -> None:
-        self._gp = _own_deap()
-        self._gp.random.seed(int(rng.integers(2**62)))
-        self._rng, self._set = rng, gp.PrimitiveSet("formula", 0)
-        for op, function in OPERATORS.items():
-            self._set.addPrimitive(function, 1 + (op in BINARY), op)
-        # Twice as many binary operators, and leaves that carry our own values.
-        self._set.primitives[object] += [self._set.mapping[op] for op in BINARY]
-        self._set.terminals[object] = [*map(_leaf, names), _leaf(1.0)]
-        self._set.terms_count = len(names)
+        self._rng, self._random = rng, random.Random(int(rng.integers(2**62)))
+        self._leaves: list[Tree] = [*names, 1.0]
+        self._leaf_chance = len(names) / (len(names) + len(OPERATORS))
 
     def random_trees(self, count: int) -> list[Tree]:
-        """Return random trees, by the ramped half-and-half method."""
-        return [_decoded(iter(self._gp.genHalfAndHalf(self._set, 1, 3))) for _ in range(count)]
+        """Return random trees by the ramped half-and-half method: full, or with short branches."""
+        heights = (self._random.randint(1, 3) for _ in range(count))
+        return [self._grown(self._random.choice((1, height)), height) for height in heights]
 
     def children(self, ranked: Sequence[Tree], count: int) -> list[Tree]:
         """Parents win a tournament, in which the earlier of `ranked` is the fitter."""
         couples = self._rng.integers(len(ranked), size=(count, 2, _TOURNAMENT)).min(axis=2)
         return [self._child(ranked[first], ranked[second]) for first, second in couples]
 
+    def _grown(self, least: int, most: int) -> Tree:
+        """Return a random tree whose leaves lie from `least` to `most` steps below its root."""
+        if most == 0 or (least <= 0 and self._random.random() < self._leaf_chance):
+            return self._random.choice(self._leaves)
+        op = self._random.choice([*OPERATORS, *BINARY])  # Binary operators are twice as likely.
+        return call(op, *(self._grown(least - 1, most - 1) for _ in range(1 + (op in BINARY))))
+
     def _child(self, first: Tree, second: Tree) -> Tree:
-        own = self._gp
-        child, chance = self._encoded(first), own.random.random()
-        if chance < 0.5:
-            own.cxOnePoint(child, self._encoded(second))
-        elif chance < 0.75:
-            own.mutUniform(child, functools.partial(own.genGrow, min_=0, max_=2), self._set)
-        else:
-            own.mutNodeReplacement(child, self._set)
-        return _decoded(iter(child))
-
-    def _encoded(self, tree: Tree) -> Any:
-        return gp.PrimitiveTree(
-            self._set.mapping[part.op] if isinstance(part, Operation) else _leaf(part)
-            for _, part in walk(tree)
-        )
-
-
-def _own_deap() -> Any:
-    """A private copy of DEAP's module. The shared one draws from Python's global generator."""
-    assert gp.__spec__ is not None and gp.__spec__.loader is not None
-    module: Any = importlib.util.module_from_spec(gp.__spec__)
-    gp.__spec__.loader.exec_module(module)
-    module.random = random.Random()
-    return module
-
-
-def _leaf(value: str | float) -> Any:
-    return gp.Terminal(value, False, object)
-
-
-def _decoded(nodes: Iterator[Any]) -> Tree:
-    node = next(nodes)
-    operands = tuple(_decoded(nodes) for _ in range(node.arity))
-    return Operation(node.name, operands) if operands else node.value
+        """Replace a part of `first` by a part of `second`, by a new branch, or in one node only."""
+        choice, chance = self._random.choice, self._random.random()
+        parts, donors = list(walk(first)), list(walk(second))
+        if chance < 0.25:
+            return replaced_at(first, choice(parts)[0], self._grown(0, choice((0, 1, 2))))
+        path, part = choice(parts[1:] or parts)
+        if chance < 0.75:
+            return replaced_at(first, path, choice(donors[1:] or donors)[1])
+        if not isinstance(part, Operation):
+            return replaced_at(first, path, choice(self._leaves))
+        op = choice(list(BINARY if part.op in BINARY else UNARY))
+        return replaced_at(first, path, call(op, *part.args))
 
 
 def skeleton(tree: Tree) -> Tree:

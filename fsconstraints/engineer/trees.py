@@ -124,7 +124,7 @@ def joined(op: str, operands: Iterable[Tree]) -> Tree:
 
 
 def _operands(op: str, tree: Tree) -> list[Tree]:
-    """Flatten a chain of + or of *. A number stays with the operand that it shifts or scorer."""
+    """Flatten a chain of + or of *. A number stays with the operand that it shifts or scales."""
     if isinstance(tree, Operation) and tree.op == op and float not in map(type, tree.args):
         return [each for operand in tree.args for each in _operands(op, operand)]
     return [tree]
