@@ -18,10 +18,12 @@ from fsconstraints.data.target import Target
 from fsconstraints.runtime.jit import kernel
 
 Style = Literal["boosting", "trees", "linear"]
-"""The kind of model. The first two get ranks and keep gaps. The last gets standard scores."""
+"""The kind of model. They get bins, ranks and standard scores. The first two keep gaps."""
 
 _KNOTS = 64
 _KNOT_ROWS = 1024
+_TAIL_BINS = 0.3
+_TAIL_ROWS = 3
 _MOST_FLAGS = {"boosting": 8, "trees": 8, "linear": 32}
 _SMALL_LEVEL = 20
 _CLASS_MEANS = 8
@@ -53,7 +55,6 @@ class Ranks:
 
 @kernel
 def _interpolate(block: Floats, knots: Floats, out: Values) -> None:
-    """Ranks start at 1, because LightGBM treats 0 as a special value."""
     for c in range(len(block)):
         own = knots[c]
         for i in range(block.shape[1]):
@@ -69,6 +70,72 @@ def _interpolate(block: Floats, knots: Floats, out: Values) -> None:
                 out[c, i] = _KNOTS + 1 + (x > own[k])
             else:
                 out[c, i] = 2 + k + (x / 2 - own[k] / 2) / (own[k + 1] / 2 - own[k] / 2)
+
+
+@dataclass(frozen=True, eq=False)
+class Bins:
+    """Maps each number to its bin. Bins narrow towards both ends, so a rare extreme stands apart.
+
+    LightGBM's own bins hold equally many rows, but it keeps these, as they are few enough.
+    """
+
+    edges: Floats
+    """For each column, where each bin but the first starts. NaN pads it to a power of two."""
+
+    @classmethod
+    def fit(cls, block: Floats, n_bins: int) -> Bins:
+        # Most bins are spread evenly over the shares of rows, and the rest over their log odds.
+        reach, grid = np.log1p(block.shape[1] / _TAIL_ROWS), np.linspace(0, 1, 256)
+        shares = 0.5 + np.tanh(reach * (grid - 0.5)) / (2 * np.tanh(reach / 2))
+        places = n_bins * (_TAIL_BINS * grid + (1 - _TAIL_BINS) * shares)
+        starts = np.interp(np.arange(1, n_bins), places, shares)
+        edges = np.full((len(block), 1 << (n_bins - 1).bit_length()), np.nan)
+        _cut(np.sort(block, axis=1), starts, edges)
+        return cls(edges)
+
+    def __call__(self, block: Floats) -> Values:
+        bins = np.empty(block.shape, np.float32)
+        _find_bins(block, self.edges, bins)
+        return bins
+
+
+@kernel
+def _cut(ordered: Floats, starts: Floats, edges: Floats) -> None:
+    """A value's share is the mean of its places among the rows and among the distinct values."""
+    firsts = np.empty(ordered.shape[1] + 1, np.int64)
+    for c in range(len(ordered)):
+        own, n, distinct = ordered[c], 0, 0
+        while n < len(own) and own[n] == own[n]:
+            firsts[distinct] = n
+            distinct += n == 0 or own[n] != own[n - 1]
+            n += 1
+        firsts[distinct] = n
+        passed, found = 0, 0
+        for k in range(distinct):
+            share, before = (
+                (firsts[k] + firsts[k + 1]) / (4 * n) + (k + 0.5) / (2 * distinct),
+                passed,
+            )
+            while passed < len(starts) and starts[passed] <= share:
+                passed += 1
+            if k and (passed > before or distinct <= len(starts) + 1):
+                low, high = own[firsts[k] - 1], own[firsts[k]]
+                middle = 0.5001 * low + 0.4999 * high  # Rounding would decide a value halfway.
+                edges[c, found] = middle if low < middle < high else high
+                found += 1
+
+
+@kernel
+def _find_bins(block: Floats, edges: Floats, out: Values) -> None:
+    """Bins start at 1, because LightGBM treats 0 as a special value."""
+    for c in range(len(block)):
+        own = edges[c]
+        for i in range(block.shape[1]):
+            x, k, step = block[c, i], 0, len(own) // 2
+            while step:
+                k += step * (own[k + step - 1] <= x)
+                step //= 2
+            out[c, i] = k + 1 if x == x else x
 
 
 def unit_of(values: Floats) -> Floats:
@@ -122,7 +189,7 @@ class Standard:
 class Encoder:
     """The fitted map from a table's columns to a model's."""
 
-    numbers: tuple[tuple[Ints, Ranks | Standard], ...]
+    numbers: tuple[tuple[Ints, Bins | Ranks | Standard], ...]
     """Blocks of numeric columns, each with its map."""
     lookups: dict[int, Floats]
     """For each category, a row for each level and a last row for a gap."""
@@ -139,7 +206,9 @@ class Encoder:
         return np.vstack(parts, dtype=parts[0].dtype if self.numbers else None)[self.order].T
 
 
-def fit_encoder(table: Table, target: Target, style: Style) -> tuple[Encoder, Values]:
+def fit_encoder(
+    table: Table, target: Target, style: Style, n_bins: int = 253
+) -> tuple[Encoder, Values]:
     """Fit an encoder to these rows, and return it with their matrix.
 
     A category with many small levels becomes the mean target of each level. In the returned matrix
@@ -147,11 +216,15 @@ def fit_encoder(table: Table, target: Target, style: Style) -> tuple[Encoder, Va
     """
     numeric = np.flatnonzero(table.levels == 0)
     step = max(1, _BLOCK_CELLS // table.n_rows)
-    numbers: list[tuple[Ints, Ranks | Standard]] = []
+    numbers: list[tuple[Ints, Bins | Ranks | Standard]] = []
     parts, owners, lookups, coded = [], [], {}, []
     for start in range(0, len(numeric), step):
         block = table.block(columns := numeric[start : start + step])
-        scale = Standard.fit(block) if style == "linear" else Ranks.fit(block)
+        scale: Bins | Ranks | Standard
+        if style == "boosting":
+            scale = Bins.fit(block, n_bins)
+        else:
+            scale = Standard.fit(block) if style == "linear" else Ranks.fit(block)
         numbers.append((columns, scale))
         parts.append(scale(block))
         owners += [columns, columns[scale.flagged]] if isinstance(scale, Standard) else [columns]

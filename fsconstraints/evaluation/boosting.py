@@ -35,19 +35,25 @@ class Boosted:
     start: Floats
     scale: tuple[float, float] | None
     """The mean and spread that were taken out of a quantity. None for classes."""
+    of_hazard: bool = False
+    """Whether the trees add up to the log of a hazard ratio. The `labels` are then the events."""
 
     def link(self, raw: Floats) -> Floats:
         """Turn sums of trees into predictions of `labels`."""
         if self.scale is not None:
             return raw
+        if self.of_hazard:
+            return np.exp(raw)
         if raw.shape[1] == 1:
             return np.asarray((1 + np.tanh(raw / 2)) / 2)
         odds = np.exp(raw - raw.max(axis=1, keepdims=True))
         return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
     def predict(self, rows: Ints) -> Floats:
-        """The quantity, or a column of probabilities for each class."""
+        """The quantity, the hazard ratio, or a column of probabilities for each class."""
         predicted = self.link(self.start + self._apply(rows, raw_score=True))
+        if self.of_hazard:
+            return predicted[:, 0]
         if self.scale is not None:
             return self.scale[0] + self.scale[1] * predicted[:, 0]
         return np.hstack([1 - predicted, predicted]) if predicted.shape[1] == 1 else predicted
@@ -87,11 +93,16 @@ def boost(
     weights: Floats | None = None,
     **settings: float,
 ) -> Boosted:
-    """Fit the table's columns on these rows. Classes that the rows lack keep a tiny probability."""
+    """Fit the table's columns on these rows. Classes that the rows lack keep a tiny probability.
+
+    Survival is a Poisson model of the events, with the cumulative hazard as each row's exposure,
+    which makes the hazards proportional. It needs an event among the rows.
+    """
     import lightgbm
 
     labels, start, scale = scaled_labels(target, rows, weights)
-    encoder, X = fit_encoder(table.take(rows), target.take(rows), "boosting")
+    n_bins = int(settings.get("max_bin", 255)) - 2  # LightGBM adds one for 0 and one for gaps.
+    encoder, X = fit_encoder(table.take(rows), target.take(rows), "boosting", n_bins)
     # A leaf may be as small as a rare flag. The penalty keeps small leaves from fitting noise.
     leaf, penalty = min(3, max(1, len(rows) // 10)), min(20, len(rows) / 20)
     small_leaves = ("min_data_in_leaf", "min_data_in_bin", "min_data_per_group", "cat_smooth")
@@ -104,23 +115,29 @@ def boost(
         metric="none",
         **dict.fromkeys(small_leaves, leaf),
     )
+    offsets = np.repeat(start, len(rows))
+    if of_hazard := target.task == "survival":
+        offsets = np.log(np.maximum(target.exposures(rows, weights), 1e-12))
+        parameters["objective"] = "poisson"
     parameters.update(settings)
     data = lightgbm.Dataset(
         X,
         labels[rows, 0] if len(start) == 1 else target.values[rows],
         weight=None if weights is None else weights / weights.mean(),
-        init_score=np.repeat(start, len(rows)),
+        init_score=offsets,
         categorical_feature=np.flatnonzero(encoder.coded).tolist(),
         params=parameters,
     )
     booster = lightgbm.train(parameters, data, rounds, keep_training_booster=True).free_dataset()
-    return Boosted(booster, table, encoder, labels, start, scale)
+    return Boosted(booster, table, encoder, labels, start, scale, of_hazard)
 
 
 def scaled_labels(
     target: Target, rows: Ints, weights: Floats | None = None
 ) -> tuple[Any, Floats, tuple[float, float] | None]:
     """The `labels`, `start` and `scale` of a model that is fitted on these rows."""
+    if target.events is not None:
+        return target.events[:, None].astype(np.float64), np.zeros(1), None
     values, classes = target.values, target.classes
     if classes is None:
         # Tree libraries hold labels in single precision, or have an absolute least gain.

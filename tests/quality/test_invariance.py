@@ -74,6 +74,15 @@ def test_gain_and_the_held_out_model_see_a_rare_flag(seed, ones):
     assert chosen.holdout > 0.9
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize(("n", "ones"), [(20_000, 40), (5000, 12)])
+def test_gain_sees_a_rare_signal_in_the_tail_of_a_column(n, ones, sign):
+    rng = np.random.default_rng(0)
+    X, flag = pd.DataFrame(rng.normal(size=(n, 4)), columns=list("abcd")), rng.permutation(n) < ones
+    X["d"] += 10 * sign * flag
+    assert list(best(X, 50 * flag + X.a + 0.5 * rng.normal(size=n), "gain", 1).features) == ["d"]
+
+
 @pytest.fixture(scope="module")
 def table():
     rng = np.random.default_rng(0)
