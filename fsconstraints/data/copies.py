@@ -2,9 +2,12 @@
 
 A model that has seen one copy knows the target of the others, so a split must keep them together.
 Rows of a few coarse columns also repeat, but then new rows will too, and they are split as usual.
+Copies need not be exact: they may differ in a batch or a time of loading, or have been rounded.
 """
 
 from __future__ import annotations
+
+import math
 
 import numpy as np
 import pandas as pd
@@ -24,9 +27,105 @@ _COMMON = 0.5
 _IMPOSSIBLE = 1e-30
 """No dependence between columns explains the repeat of a row that is this unlikely."""
 
+_SAMPLE, _SHORT_SAMPLE = 2048, 128
+_MOST_COLUMNS, _KEY_COLUMNS, _FEWEST_AGREEING = 64, 8, 3
+_RARE = 0.05
+"""Agreeing on a value is evidence only if at most this share of the rows hold it."""
+
 
 def find_copies(table: Table, target: Target) -> Ints | None:
     """A number for each row that only its copies share, or None if no row has a copy."""
+    exact, pairs = _exact_copies(table, target), _near_copies(table, target)
+    if not pairs.size:
+        return exact
+    from scipy.sparse import coo_array, csgraph
+
+    if exact is not None:
+        pairs = np.hstack([pairs, [np.arange(table.n_rows), exact]])
+    links = coo_array((np.ones(pairs.shape[1]), tuple(pairs)), shape=(table.n_rows,) * 2)
+    sets = csgraph.connected_components(links, directed=False)[1]
+    return np.asarray(np.unique(sets, return_index=True)[1][sets])
+
+
+def _near_copies(table: Table, target: Target) -> Ints:
+    """Pairs of rows, as two arrays, that share their target and more rare values than chance would.
+
+    Rows of one shop share its attributes too. They are no copies, which shows in their targets.
+    """
+    rng, n, none = np.random.default_rng(0), table.n_rows, np.zeros((2, 0), np.int64)
+    drawn = rng.choice(n, min(n, _SAMPLE), replace=False)
+    columns = np.arange(len(table.values))[:: 1 + len(table.values) // (8 * _MOST_COLUMNS)]
+    few = np.sort(table.take(drawn[:_SHORT_SAMPLE]).block(columns), axis=1)
+    distinct = (few[:, 1:] > few[:, :-1]).sum(axis=1) * np.isfinite(few).mean(axis=1)
+    finest = np.argsort(-distinct, kind="stable")[:_MOST_COLUMNS]
+    table = table.pick(columns[finest[distinct[finest] >= 1 / _RARE]].tolist())
+    if (width := len(table.values)) < _FEWEST_AGREEING:
+        return none
+    sample, found = np.sort(table.take(drawn).block(np.arange(width)), axis=1), [none]
+    for j in range(0, min(width, _KEY_COLUMNS), 2):
+        keys = [j, (j + 1) % width]
+        if n > 4 * _SAMPLE:  # Copies lie in one slice of a column's range, so try a slice first.
+            middle, values = np.isfinite(sample[j]).sum() // 2, table.block([j])[0]
+            low, high = sample[j, [middle, middle + 1 + _SAMPLE**2 // n]]
+            part = table.take(np.flatnonzero((low <= values) & (values <= high))[: 4 * _SAMPLE])
+            if not _alike(part, keys, sample, n).size:
+                continue
+        found.append(_alike(table, keys, sample, n))
+    pairs = np.unique(np.sort(np.hstack(found), axis=0), axis=1)
+    if not pairs.size:
+        return none
+    ours, theirs = target.values[pairs]
+    same = _agree(ours, theirs)
+    by_chance = _share(np.sort(target.values[drawn]), ours, theirs)
+    beyond = np.log(by_chance[same]).sum() < np.log(1e-6)
+    return pairs[:, same] if beyond and (~same).sum() <= 0.1 * (1 - by_chance[same]).sum() else none
+
+
+def _alike(table: Table, keys: list[int], sample: Floats, n_rows: int) -> Ints:
+    """Neighbours in a mix of two columns that agree on them, and on rare values of others."""
+    block = table.block(keys)
+    spreads = [np.ptp(own[np.isfinite(own)] / 2) for own in sample[keys]]
+    with np.errstate(all="ignore"):
+        order = np.argsort(block[0] / spreads[0] + np.pi * (block[1] / spreads[1]))
+    pairs = np.array([order[:-1], order[1:]])
+    for values in block:
+        pairs = pairs[:, _agree(*values[pairs])]
+    if not pairs.size:
+        return pairs
+    evidence, agreeing = np.zeros(pairs.shape[1]), np.zeros(pairs.shape[1], np.int64)
+    for j, ordered in enumerate(sample):
+        ours, theirs = (table.take(rows).block([j])[0] for rows in pairs)
+        shares = _share(ordered, ours, theirs)
+        rare = _agree(ours, theirs) & (shares <= _RARE)
+        evidence -= rare * np.log(shares)
+        agreeing += rare
+    # Chance has a try with every choice of that many columns.
+    evidence -= np.log([float(math.comb(len(sample), k)) for k in range(len(sample) + 1)])[agreeing]
+    return pairs[:, (agreeing >= _FEWEST_AGREEING) & (evidence > np.log(1000 * n_rows))]
+
+
+def _agree(ours: Floats, theirs: Floats) -> Flags:
+    """Whether two numbers are equal, but for single precision or the rounding of one of them."""
+    with np.errstate(all="ignore"):
+        single = 2e-7 * np.abs(ours) * ((ours != np.rint(ours)) | (theirs != np.rint(theirs)))
+        excess = np.abs(ours - theirs) - single
+        # The fewer decimals either has, the more they may differ. Take the most that this allows.
+        scale = 10.0 ** np.clip(np.floor(-np.log10(2 * excess)), 1, 15)
+        rounded = (np.rint(ours * scale) / scale == ours) | (
+            np.rint(theirs * scale) / scale == theirs
+        )
+    return np.asarray((excess <= 0) | (rounded & (excess <= 0.05)))
+
+
+def _share(ordered: Floats, ours: Floats, theirs: Floats) -> Floats:
+    """The share of a sorted sample that lies from one number to the other, and never 0."""
+    low, high = np.minimum(ours, theirs), np.maximum(ours, theirs)
+    counts = ordered.searchsorted(high, "right") - ordered.searchsorted(low)
+    return np.asarray(np.maximum(counts, 1) / len(ordered))
+
+
+def _exact_copies(table: Table, target: Target) -> Ints | None:
+    """For each row, the first that it copies in every column. None if no row has such a copy."""
     rows, hashes = _repeated_rows(table, target.values)
     if not len(rows):
         return None

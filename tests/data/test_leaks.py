@@ -97,6 +97,30 @@ def test_the_acquire_command_holds_out_whole_copies(tmp_path, capsys):
     assert "80 rows are copies" in capsys.readouterr().err  # Of 40 whole triples.
 
 
+@pytest.mark.parametrize("n", [200, 5000])
+@pytest.mark.parametrize("change", ["batch", "time", "noise", "single", "rounded"])
+def test_copies_may_differ_in_some_columns_or_by_rounding(change, n):
+    frame = random_labels(n)
+    copies = pd.concat([frame] * 3, ignore_index=True)
+    copies = {
+        "batch": copies.assign(batch=np.repeat(list("ABC"), n)),
+        "time": copies.assign(at=pd.date_range("2020", periods=3 * n, freq="min")),
+        "noise": copies.join(random_labels(3 * n, 2, seed=1).drop(columns="y").add_prefix("a")),
+        "single": pd.concat([frame, frame.astype("float32"), frame.round(6)]),
+        "rounded": pd.concat([frame, frame.round(4), frame]),
+    }[change]
+    found = Dataset(copies, "y").design.copies
+    assert np.mean(found == np.tile(np.arange(n), 3)) > 0.99
+
+
+@pytest.mark.parametrize("rate", [0.5, 0.03])
+def test_rows_that_share_the_attributes_of_a_shop_are_no_copies(rate):
+    shops = random_labels(100).iloc[np.arange(600) % 100]
+    rng = np.random.default_rng(0)
+    frame = shops.assign(own=rng.normal(size=600), y=rng.random(600) < rate)
+    assert Dataset(frame, "y").design.copies is None
+
+
 def test_copies_of_coarse_rows_are_found():
     frame = (random_labels(p=11) > 0).astype(int)
     assert told(Dataset(pd.concat([frame] * 3), "y", holdout=0.3).notices, COPIES)
@@ -152,6 +176,32 @@ def test_identifiers_that_were_copied_with_their_rows_are_left_out():
 def test_a_category_does_not_predict_by_the_order_of_its_rows():
     frame = random_labels().sort_values("y").assign(name=(np.arange(200) * 0.8).astype(int))
     assert not len(Dataset(frame.astype({"name": str}), "y").sole_predictors)
+
+
+@pytest.mark.parametrize("noise", [0, 0.05])
+@pytest.mark.parametrize("blocks", [2, 6])
+def test_identifiers_with_repeats_or_gaps_are_left_out_of_a_blocked_table(blocks, noise):
+    rng, rows = np.random.default_rng(0), np.arange(300)
+    ids = {
+        "MRN": np.sort(100_000 + rng.choice(800_000, 300, replace=False)),
+        "patientid": 1001 + rows // 2,
+        "position": 1001 + rows,
+        "ref": 1 + rows // 3,
+    }
+    frame = random_labels(300).assign(
+        **ids, y=(rows * blocks // 300 + (rng.random(300) < noise)) % 2
+    )
+    assert left_out(frame) == sorted(ids)
+    assert told(Dataset(frame, "y").notices, "Rows share values of patientid, ref") == 1
+    assert not Dataset(frame, "y", groups="patientid").notices
+
+
+@pytest.mark.parametrize("sweep", [range(1000, 6000, 50), range(1000, 1100), range(20, 96)])
+def test_a_sweep_that_drives_the_target_is_no_counter(sweep):
+    x = (np.array(sweep) - np.mean(sweep)) / np.std(sweep)
+    noise = np.random.default_rng(0).normal(size=len(x))
+    for y in x + noise / 2, x + noise / 500, x**2 + noise / 2, x + noise / 2 > 0:
+        assert not left_out(pd.DataFrame({"x": sweep, "y": y}))
 
 
 def test_measurements_are_no_counters():
