@@ -1,11 +1,11 @@
-"""What the scikit-learn estimators share: their seeds, and the tables that they accept."""
+"""What the scikit-learn estimators share: their seeds, their input checks and their state."""
 
 from __future__ import annotations
 
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.utils import check_random_state
@@ -14,6 +14,7 @@ from sklearn.utils.validation import validate_data
 from fsconstraints.core.errors import Error
 from fsconstraints.core.featureset import Catalog
 from fsconstraints.data.table import as_frame, is_frame
+from fsconstraints.problem.lineage import Carried
 
 
 def seed_of(random_state: Any) -> Any:
@@ -54,7 +55,41 @@ def explaining_names(estimator: Any, X: Any) -> Iterator[None]:
         raise
 
 
-class TableMixin:
+class NotSaved:
+    """Stands for a loaded model's rules, so that a new fit cannot go ahead without them."""
+
+    def __repr__(self) -> str:
+        return "<not saved>"
+
+
+class FitMixin:
+    """The start of a fit, which is the same for every estimator."""
+
+    rules: Any
+    _fitted: ClassVar[tuple[str, ...]]
+    """The attributes that hold the outcome of a fit. The last is set last."""
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, self._fitted[-1])
+
+    def _forget_fit(self) -> None:
+        """Drop the last outcome, so that a fit that fails does not leave it in use."""
+        for name in self._fitted:
+            vars(self).pop(name, None)
+
+    def _check_rules_known(self) -> None:
+        if isinstance(self.rules, NotSaved):
+            raise Error("A saved model does not hold its rules. Set rules and attributes again.")
+
+    def _training_table(self, X: Any, y: Any) -> tuple[Any, Carried]:
+        """Return the checked table, and what an earlier step says of its columns' sources."""
+        if y is None:
+            raise Error(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+        carried = Carried.by(X)
+        return validated(self, X, reset=True, ensure_min_samples=2), carried
+
+
+class TableMixin(FitMixin):
     """For an estimator that needs a target, accepts gaps, and checks labels of any type."""
 
     _labels: list[str] | None

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, overload
 
 from fsconstraints.core.errors import Error
+from fsconstraints.core.records import picked
 from fsconstraints.core.rendering import Part as Part
 from fsconstraints.core.rendering import parts_html, render_parts
 
@@ -19,7 +20,6 @@ T = TypeVar("T")
 class Answer(ABC):
     """The answer to a query. It prints as text, and a notebook shows it as HTML."""
 
-    @abstractmethod
     def to_dict(self) -> dict[str, Any]:
         """Give the answer as plain values.
 
@@ -28,6 +28,7 @@ class Answer(ABC):
         dict
             Ready for JSON.
         """
+        return picked(self, *vars(self))
 
     @abstractmethod
     def parts(self) -> Iterable[Part]:
@@ -55,8 +56,8 @@ class Answer(ABC):
         return parts_html(self.parts())
 
 
-class SequenceAnswer(Answer, Sequence[T]):
-    """An answer that is also the sequence of its items."""
+class FieldSequence(Sequence[T]):
+    """A value that is also the sequence of the items in one of its fields."""
 
     _listed: ClassVar[str]
     """The name of the attribute that holds the items."""
@@ -70,3 +71,7 @@ class SequenceAnswer(Answer, Sequence[T]):
 
     def __len__(self) -> int:
         return len(getattr(self, self._listed))
+
+
+class SequenceAnswer(Answer, FieldSequence[T]):
+    """An answer that is also the sequence of its items."""

@@ -5,11 +5,12 @@ from __future__ import annotations
 import functools
 import operator
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from fractions import Fraction
-from typing import Any, Literal, overload
+from typing import Any, Literal
 
+from fsconstraints.core.answer import FieldSequence
 from fsconstraints.core.errors import Source
 from fsconstraints.core.featureset import FeatureSet
 from fsconstraints.core.records import picked
@@ -182,8 +183,10 @@ class Deferred(Mapping[str, Any]):
 
 
 @dataclass(frozen=True)
-class PlainResult(Sequence[Selection]):
+class PlainResult(FieldSequence[Selection]):
     """The values of a `Result`, without the methods that print, draw and save them."""
+
+    _listed = "sets"
 
     sets: tuple[Selection, ...]
     stop: Stop
@@ -205,16 +208,6 @@ class PlainResult(Sequence[Selection]):
         """The features that every set has."""
         masks = (selection.features.mask for selection in self.sets)
         return FeatureSet(self.sets[0].features.catalog, functools.reduce(operator.and_, masks))
-
-    @overload
-    def __getitem__(self, index: int) -> Selection: ...
-    @overload
-    def __getitem__(self, index: slice) -> Sequence[Selection]: ...
-    def __getitem__(self, index: int | slice) -> Selection | Sequence[Selection]:
-        return self.sets[index]
-
-    def __len__(self) -> int:
-        return len(self.sets)
 
     def __repr__(self) -> str:
         sets = ", ".join(str(list(selection.features)) for selection in self.sets)

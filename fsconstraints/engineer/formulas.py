@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fsconstraints.core.answer import Answer, Part
+from fsconstraints.core.answer import Part, SequenceAnswer
 from fsconstraints.core.arrays import Floats
 from fsconstraints.core.errors import Error, suggest
 from fsconstraints.core.featureset import Catalog
+from fsconstraints.core.records import picked
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.splits import Split
 from fsconstraints.data.table import as_frame, type_column
@@ -74,12 +75,11 @@ class Feature:
         dict
             The name, the formula and the three numbers.
         """
-        numbers = {"low": self.low, "high": self.high, "undefined": self.undefined}
-        return {"name": self.name, "formula": self.formula, **numbers}
+        return picked(self, "name", "formula", "low", "high", "undefined")
 
 
 @dataclass(frozen=True)
-class Formulas(Answer):
+class Formulas(SequenceAnswer[Feature]):
     """A sequence of new features, which can be computed for any table that has their sources.
 
     Attributes
@@ -92,21 +92,14 @@ class Formulas(Answer):
         For each new column, the columns that it is computed from.
     """
 
+    _listed = "features"
+
     features: tuple[Feature, ...] = ()
     fills: Mapping[str, float] = field(default_factory=dict)
     spelling: Spelling = field(default_factory=Spelling)
     """How the file that the command line searched wrote its numbers and dates."""
     seen: SeenRows | None = None
     """A record of the rows that their search learnt from."""
-
-    def __len__(self) -> int:
-        return len(self.features)
-
-    def __iter__(self) -> Iterator[Feature]:
-        return iter(self.features)
-
-    def __getitem__(self, index: int) -> Feature:
-        return self.features[index]
 
     def __repr__(self) -> str:
         return f"Formulas({[feature.formula for feature in self]})"
@@ -173,10 +166,8 @@ class Formulas(Answer):
         -------
         dict
         """
-        features = [each.to_dict() for each in self]
-        content: dict[str, Any] = {"features": features, "fills": dict(self.fills)}
-        content |= {"seen": self.seen.to_dict()} if self.seen else {}
-        return FORMAT.head | content | {"spelling": self.spelling.to_dict()}
+        seen = ["seen"] if self.seen else []
+        return FORMAT.head | picked(self, "features", "fills", *seen, "spelling")
 
     def parts(self) -> Iterator[Part]:
         yield f"{len(self) or 'No'} new feature{'s' * (len(self) != 1)}{':' if self else '.'}"
@@ -209,20 +200,18 @@ def load_formulas(file: File) -> Formulas:
     Formulas
         The features, to `compute` or to pass to `Problem` as `derived`.
     """
-    record = FORMAT.read(file)
-    try:
-        features = tuple(map(_feature, record["features"]))
-        Catalog(feature.name for feature in features)
-        sources = [name for feature in features for name in feature.sources]
-        if clash := {feature.name for feature in features}.intersection(sources):
-            raise Error(f"A new feature has the name of a source: {min(clash)!r}.")
-        fills = {name: _number(record["fills"], name) for name in sources}
-        seen = SeenRows.from_dict(record["seen"]) if "seen" in record else None
-        return Formulas(features, fills, Spelling.of(dict(record.get("spelling", {}))), seen)
-    except Error as error:
-        raise Error(f"{file} is damaged. {error}") from None
-    except (LookupError, TypeError, ValueError, OverflowError) as error:
-        raise Error(f"{file} is damaged ({error!r:.200}). Use an unedited copy.") from None
+    return FORMAT.load(file, _formulas)
+
+
+def _formulas(record: Mapping[str, Any]) -> Formulas:
+    features = tuple(map(_feature, record["features"]))
+    Catalog(feature.name for feature in features)  # Refuses a repeated name.
+    sources = [name for feature in features for name in feature.sources]
+    if clash := {feature.name for feature in features}.intersection(sources):
+        raise Error(f"A new feature has the name of a source: {min(clash)!r}.")
+    fills = {name: _number(record["fills"], name) for name in sources}
+    seen = SeenRows.from_dict(record["seen"]) if "seen" in record else None
+    return Formulas(features, fills, Spelling.of(dict(record.get("spelling", {}))), seen)
 
 
 def _feature(record: Mapping[str, Any]) -> Feature:

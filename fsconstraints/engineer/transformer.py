@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -13,23 +14,17 @@ from sklearn.utils.validation import check_is_fitted
 
 from fsconstraints import dsl
 from fsconstraints.core.docstrings import documented
-from fsconstraints.core.errors import Error
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.table import as_frame, is_frame
 from fsconstraints.engineer.fitting import engineered, model_score
-from fsconstraints.estimators import (
-    TableMixin,
-    explaining_names,
-    labels_of,
-    seed_of,
-    validated,
-)
+from fsconstraints.estimators import TableMixin, explaining_names, labels_of, seed_of, validated
 from fsconstraints.problem.lineage import Carried, carrying
 from fsconstraints.runtime.clock import Clock
 from fsconstraints.runtime.progress import show_progress
 
 
 @documented
+@dataclass(eq=False, repr=False)
 class FeatureEngineer(TableMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Append short formulas of a table's columns, if they help a model on validation rows.
 
@@ -66,28 +61,18 @@ class FeatureEngineer(TableMixin, TransformerMixin, BaseEstimator):  # type: ign
         Which columns were left out, and why nothing was kept.
     """
 
-    def __init__(
-        self,
-        rules: dsl.Rules = None,
-        *,
-        attributes: Any = None,
-        n_features: int = 10,
-        estimator: Any = None,
-        scoring: Any = None,
-        task: str | None = None,
-        holdout: float | None = None,
-        time_limit: float | None = 60,
-        random_state: Any = 0,
-    ) -> None:
-        self.rules = rules
-        self.attributes = attributes
-        self.n_features = n_features
-        self.estimator = estimator
-        self.scoring = scoring
-        self.task = task
-        self.holdout = holdout
-        self.time_limit = time_limit
-        self.random_state = random_state
+    _fitted = "sources_", "validation_", "notices_", "formulas_"
+
+    rules: dsl.Rules = None
+    _: KW_ONLY
+    attributes: Any = None
+    n_features: int = 10
+    estimator: Any = None
+    scoring: Any = None
+    task: str | None = None
+    holdout: float | None = None
+    time_limit: float | None = 60
+    random_state: Any = 0
 
     @documented
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
@@ -105,12 +90,9 @@ class FeatureEngineer(TableMixin, TransformerMixin, BaseEstimator):  # type: ign
         self : FeatureEngineer
             The fitted transformer.
         """
-        self.__dict__.pop("formulas_", None)  # A failed fit must not leave old formulas behind.
+        self._forget_fit()
         clock, spec = Clock(self.time_limit), model_score(self.estimator, self.scoring)
-        if y is None:
-            raise Error("FeatureEngineer requires y to be passed, but the target y is None.")
-        carried = Carried.by(X)
-        X = validated(self, X, reset=True, ensure_min_samples=2)
+        X, carried = self._training_table(X, y)
         self._labels = labels_of(X)
         task, seed = self.task or (spec.task if spec else None), seed_of(self.random_state)
         dataset = Dataset(
@@ -174,9 +156,6 @@ class FeatureEngineer(TableMixin, TransformerMixin, BaseEstimator):  # type: ign
         given = self._names() if input_features is None else input_features
         own = OneToOneFeatureMixin.get_feature_names_out(self, given)
         return np.array([*own, *self.formulas_.sources], dtype=object)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "formulas_")
 
 
 def _appended(X: Any, made: pd.DataFrame) -> Any:

@@ -9,15 +9,17 @@ import io
 import json
 import zipfile
 import zlib
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from fsconstraints.core import __version__
 from fsconstraints.core.errors import Error
 from fsconstraints.core.text import decode
 from fsconstraints.io.files import File, as_path, check_ending, writable, write_whole
+
+T = TypeVar("T")
 
 _MANIFEST = "manifest.json"
 _DAMAGE = (LookupError, TypeError, ValueError, AttributeError, RuntimeError, ArithmeticError)
@@ -74,8 +76,8 @@ class JsonFormat(Format):
         check_ending(file, self.what, ".json")
         writable(file, inputs)
 
-    def read(self, file: File) -> dict[str, Any]:
-        """Return the object. The caller checks all its keys but those of the header."""
+    def load(self, file: File, build: Callable[[dict[str, Any]], T]) -> T:
+        """Return what `build` makes of the object. Its failure is reported as damage."""
         try:
             with as_path(file).open("rb") as stream:
                 content = stream.read(self.max_bytes + 1)
@@ -86,7 +88,11 @@ class JsonFormat(Format):
                 f"{file} is over {self.max_bytes >> 20} MiB, the limit for {self.what}. "
                 "Is it the table, by mistake?"
             )
-        return self.parse(file, content)
+        record = self.parse(file, content)
+        try:
+            return build(record)
+        except _DAMAGE as error:
+            raise _damaged(file, error) from None
 
 
 class ModelFormat(Format):
@@ -132,4 +138,9 @@ class ModelFormat(Format):
         except Error:
             raise
         except _DAMAGE as error:
-            raise Error(f"{file} is damaged ({error!r:.200}). Use an unedited copy.") from None
+            raise _damaged(file, error) from None
+
+
+def _damaged(file: File, error: Exception) -> Error:
+    cause = f". {error}" if isinstance(error, Error) else f" ({error!r:.200})."
+    return Error(f"{file} is damaged{cause} Use an unedited copy.")

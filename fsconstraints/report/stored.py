@@ -38,11 +38,7 @@ def load_result(file: File) -> Result:
     -------
     Result
     """
-    record = FORMAT.read(file)
-    try:
-        return _result(record)
-    except (ValueError, OverflowError) as error:
-        raise Error(f"{file} is damaged. {error} Use an unedited copy.") from None
+    return FORMAT.load(file, _result)
 
 
 def _result(record: Record) -> Result:

@@ -18,7 +18,7 @@ from fsconstraints.core.arrays import Floats
 from fsconstraints.core.docstrings import documented
 from fsconstraints.core.errors import Error, whole
 from fsconstraints.dsl.logic import Rule
-from fsconstraints.estimators import seed_of
+from fsconstraints.estimators import FitMixin, NotSaved, seed_of
 from fsconstraints.explain.wording import counted
 from fsconstraints.io.files import File
 from fsconstraints.problem.lineage import Carried
@@ -44,7 +44,7 @@ _CURVE_GAINS = (0.02, 0.07, 0.2, 0.6, 1.5)
 
 @documented
 @dataclass(eq=False, repr=False)
-class CostlyClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class CostlyClassifier(FitMixin, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """A classifier that buys fields one at a time for each case, until it knows enough.
 
     Its policy maximises the accuracy less `cost_weight` times the mean cost, within the rules.
@@ -89,6 +89,8 @@ class CostlyClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         What the fit has to report, such as fields that were left out.
     """
 
+    _fitted = ("_trained",)
+
     rules: dsl.Rules = None
     _: KW_ONLY
     attributes: Any = None
@@ -118,7 +120,7 @@ class CostlyClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         CostlyClassifier
             The fitted estimator.
         """
-        self.__dict__.pop("_trained", None)
+        self._forget_fit()
         given = self.cost_weight
         weights = [None if given is None else non_negative("A cost weight", given)]
         with show_progress():
@@ -300,15 +302,13 @@ class CostlyClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         given = [entry for entry in dsl.load(functions).entries if isinstance(entry, Rule)]
         trained, about = saving.load(file, given)
         budget = None if trained.costs.budget is None else float(trained.costs.budget)
-        return cls(_Loaded(), budget=budget)._set_fitted(trained, **about)
+        model: Self = cls(budget=budget).set_params(rules=NotSaved())
+        return model._set_fitted(trained, **about)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.dict = True
         return tags
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_trained")
 
     @property
     def trained_(self) -> TrainedModel:
@@ -333,11 +333,8 @@ class CostlyClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     ) -> Self:
         """Set the fitted attributes. `spelling` says how the training file wrote its values."""
         self.spelling_ = dict(spelling or {})
-        self._trained, self.classes_, self.catalog_ = (
-            trained,
-            trained.classes,
-            trained.costs.schema.catalog,
-        )
+        self._trained, self.classes_ = trained, trained.classes
+        self.catalog_ = trained.costs.schema.catalog
         self.cost_weight = self.cost_weight_ = cost_weight
         self.full_cost_, self.notices_, self.target_ = full_cost, notices, target
         return self
@@ -373,8 +370,7 @@ class CostlyClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self, X: Any, y: Any, validation: Any, groups: Any, seed: int, clock: Clock
     ) -> tuple[TrainingData, str | None, list[str]]:
         """Return the training data, the name of the target's field, and the notices."""
-        if isinstance(self.rules, _Loaded):
-            self.rules(None)
+        self._check_rules_known()
         program, file = dsl.load(self.rules), read_schema(self.schema)
         y = file.label if y is None and file else y
         target, cases = name_in(y), as_cases(X)
@@ -398,13 +394,3 @@ class CostlyClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         for notice in builder.notices:
             warnings.warn(notice, stacklevel=4)
         return data, target, builder.notices
-
-
-class _Loaded:
-    """Stands for the rules of a loaded model, so that fitting it again cannot drop them."""
-
-    def __call__(self, features: object) -> bool:
-        raise Error("A loaded model keeps only its bound rules. To fit anew, set rules and costs.")
-
-    def __repr__(self) -> str:
-        return "<as saved>"

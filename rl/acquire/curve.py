@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from fsconstraints.core.answer import Answer, Part
+from fsconstraints.core.answer import Answer, Part, SequenceAnswer
 from fsconstraints.core.docstrings import documented
 from fsconstraints.core.errors import Error
+from fsconstraints.core.records import picked
 from fsconstraints.explain.wording import amount
 
 if TYPE_CHECKING:
@@ -39,9 +40,6 @@ class Evaluation(Answer):
     mean_cost: float
     highest_cost: float
     majority: float
-
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
 
     def parts(self) -> Iterator[Part]:
         yield (
@@ -75,7 +73,7 @@ class Point:
 
 
 @dataclass(frozen=True)
-class Curve(Answer, Sequence[Point]):
+class Curve(SequenceAnswer[Point]):
     """A sequence of the models that no other beats on the validation cases, cheapest first.
 
     Attributes
@@ -87,6 +85,8 @@ class Curve(Answer, Sequence[Point]):
     full_cost : float
         The mean cost of buying everything that is not forbidden.
     """
+
+    _listed = "points"
 
     points: tuple[Point, ...]
     beaten: tuple[Point, ...]
@@ -100,12 +100,6 @@ class Curve(Answer, Sequence[Point]):
         for point in sorted(points, key=lambda point: (point.cost, -point.accuracy)):
             (beaten if front and point.accuracy <= front[-1].accuracy else front).append(point)
         return cls(tuple(front), tuple(beaten), full_cost)
-
-    def __len__(self) -> int:
-        return len(self.points)
-
-    def __getitem__(self, position: Any) -> Any:
-        return self.points[position]
 
     def within(self, mean_cost: float) -> Any:
         """Choose the most accurate model that is cheap enough.
@@ -148,7 +142,10 @@ class Curve(Answer, Sequence[Point]):
         return replace(self, points=points, beaten=beaten)
 
     def to_dict(self) -> dict[str, Any]:
-        points, beaten = (list(map(_record, part)) for part in (self.points, self.beaten))
+        points, beaten = (
+            [picked(point, "cost_weight", "cost", "accuracy", "test") for point in part]
+            for part in (self.points, self.beaten)
+        )
         return {"points": points, "beaten": beaten, "full_cost": self.full_cost}
 
     def plot(self) -> Figure:
@@ -183,8 +180,3 @@ class Curve(Answer, Sequence[Point]):
             if test := point.test:
                 rows[-1] += [amount(test.mean_cost), f"{test.weighted_accuracy:.3f}"]
         yield rows
-
-
-def _record(point: Point) -> dict[str, Any]:
-    figures = {name: getattr(point, name) for name in ("cost_weight", "cost", "accuracy")}
-    return figures | {"test": point.test and point.test.to_dict()}

@@ -32,7 +32,7 @@ class Module(nn.Module):
         return values.to(like.device, None if array.dtype.kind == "i" else like.dtype)
 
 
-class Linear(nn.Linear):
+class SeededLinear(nn.Linear):
     """A linear layer that is initialised like torch's, but from this thread's random stream."""
 
     def reset_parameters(self) -> None:
@@ -71,10 +71,10 @@ class Classifier(Module):
         )
         self.biases = nn.ParameterList(_normal(width) * 0.1 for width in widths)
         self.lists = nn.ModuleList(
-            Linear(2 * ITEM_WIDTH, widths[level.parent]) for level in self.levels[1:]
+            SeededLinear(2 * ITEM_WIDTH, widths[level.parent]) for level in self.levels[1:]
         )
-        self.hidden = Linear(ROOT_WIDTH, ROOT_WIDTH)
-        self.classes = Linear(ROOT_WIDTH, n_classes, bias=False)
+        self.hidden = SeededLinear(ROOT_WIDTH, ROOT_WIDTH)
+        self.classes = SeededLinear(ROOT_WIDTH, n_classes, bias=False)
 
     def forward(self, view: Sequence[LevelView]) -> Embedding:
         sums = [self._own_values(position, seen) for position, seen in enumerate(view)]

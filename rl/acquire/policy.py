@@ -13,7 +13,7 @@ from torch.nn import functional
 from fsconstraints.core.arrays import Flags, Floats, Ints
 from fsconstraints.rl.acquire import network
 from fsconstraints.rl.acquire.episodes import Cells, Episodes, LegalActions, LevelView, ranges
-from fsconstraints.rl.acquire.network import Classifier, Embedding, Linear, Module
+from fsconstraints.rl.acquire.network import Classifier, Embedding, Module, SeededLinear
 from fsconstraints.rl.acquire.schema import Schema
 
 _WIDTH = 64
@@ -78,14 +78,14 @@ class Policy(Module):
         inputs = 2 * network.ROOT_WIDTH + n_classes + len(schema.catalog) + 6
         self.centre = nn.Parameter(torch.zeros(inputs), requires_grad=False)
         """The running mean of the summaries. Left in, it would make every estimate swing."""
-        self.context = Linear(inputs, 2 * _WIDTH + _WIDTH // 2)
+        self.context = SeededLinear(inputs, 2 * _WIDTH + _WIDTH // 2)
         self.stop = _head(_WIDTH // 2, 1)
         self.items = nn.ModuleList(
-            Linear(network.ITEM_WIDTH + len(level.fields) + _WIDTH, _WIDTH)
+            SeededLinear(network.ITEM_WIDTH + len(level.fields) + _WIDTH, _WIDTH)
             for level in self.levels[1:]
         )
         self.fields = nn.ModuleList(_head(_WIDTH, len(level.fields)) for level in self.levels)
-        self.outcome = Linear(n_classes + 2, _WIDTH)
+        self.outcome = SeededLinear(n_classes + 2, _WIDTH)
         self.value = _head(_WIDTH, 1)
 
     def forward(self, state: State) -> tuple[Tensor, Tensor, Tensor]:
@@ -157,9 +157,9 @@ class Policy(Module):
         return picked, torch.stack([shifted[self.tensor(picked)] - total.log(), entropy], dim=1)
 
 
-def _head(inputs: int, outputs: int) -> Linear:
+def _head(inputs: int, outputs: int) -> SeededLinear:
     """Return an output layer that starts at zero, so that all actions are equally likely."""
-    head = Linear(inputs, outputs)
+    head = SeededLinear(inputs, outputs)
     nn.init.zeros_(head.weight)
     nn.init.zeros_(head.bias)
     return head

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -16,9 +17,15 @@ from fsconstraints.core.docstrings import documented
 from fsconstraints.core.errors import Error
 from fsconstraints.core.featureset import Catalog, FeatureSet
 from fsconstraints.data.table import as_frame, as_series, encode, is_frame
-from fsconstraints.estimators import explaining_names, labels_of, seed_of, validated
+from fsconstraints.estimators import (
+    FitMixin,
+    NotSaved,
+    explaining_names,
+    labels_of,
+    seed_of,
+    validated,
+)
 from fsconstraints.io.files import File
-from fsconstraints.problem.lineage import Carried
 from fsconstraints.problem.options import TimeLimit
 from fsconstraints.rl.automl import saving
 from fsconstraints.rl.automl.model import AutoModel
@@ -30,15 +37,9 @@ from fsconstraints.runtime.progress import show_progress
 _METADATA = ("groups", "time")
 
 
-class _NotSaved:
-    """Stands for a loaded model's rules, so that a new fit cannot go ahead without them."""
-
-    def __repr__(self) -> str:
-        return "<not saved>"
-
-
 @documented
-class _Auto(BaseEstimator):  # type: ignore[misc]
+@dataclass(eq=False, repr=False)
+class _Auto(FitMixin, BaseEstimator):  # type: ignore[misc]
     """Search for pipelines, and join the best in an ensemble whose columns obey the rules.
 
     Ctrl-C ends the search and keeps the best model so far.
@@ -70,26 +71,17 @@ class _Auto(BaseEstimator):  # type: ignore[misc]
     """
 
     _task: ClassVar[str]
+    _fitted = "features_", "leaderboard_", "model_"
     __metadata_request__fit: ClassVar[dict[str, None]] = dict.fromkeys(_METADATA)
 
-    def __init__(
-        self,
-        rules: dsl.Rules = None,
-        *,
-        attributes: Any = None,
-        time_limit: TimeLimit = "auto",
-        evaluations: int | None = None,
-        store: File | None = "packaged",
-        random_state: Any = 0,
-        n_jobs: int | None = -1,
-    ) -> None:
-        self.rules = rules
-        self.attributes = attributes
-        self.time_limit = time_limit
-        self.evaluations = evaluations
-        self.store = store
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    rules: dsl.Rules = None
+    _: KW_ONLY
+    attributes: Any = None
+    time_limit: TimeLimit = "auto"
+    evaluations: int | None = None
+    store: File | None = "packaged"
+    random_state: Any = 0
+    n_jobs: int | None = -1
 
     @documented
     def fit(self, X: Any, y: Any = None, **metadata: Any) -> Self:
@@ -107,20 +99,16 @@ class _Auto(BaseEstimator):  # type: ignore[misc]
         self
         """
         budget = SearchBudget.starting_now(self.time_limit, self.evaluations)
-        for name in ("model_", "features_", "leaderboard_"):
-            self.__dict__.pop(name, None)  # A failed fit must not leave the old model in use.
-        if isinstance(self.rules, _NotSaved):
-            raise Error("A saved model does not hold its rules. Set rules and attributes again.")
+        self._forget_fit()
+        self._check_rules_known()
         if unknown := sorted(set(metadata) - set(_METADATA)):
             raise Error(f"fit takes groups and time, not {unknown[0]}.")
-        if y is None:
-            raise Error("The model requires y to be passed, but the target y is None.")
         if not is_frame(y) and getattr(y, "shape", ())[1:] == (1,):
             y = column_or_1d(y, warn=True)
         if isinstance(X, pd.DataFrame) and any(isinstance(label, str) for label in X.columns):
             X = X.rename(columns=str)  # Scikit-learn refuses labels of mixed types.
-        carried = Carried.by(X)
-        X, runs = validated(self, X, reset=True, ensure_min_samples=2), read_store(self.store)
+        X, carried = self._training_table(X, y)
+        runs = read_store(self.store)
         if self._task == "classification" and (labels := as_series(y)) is not None:
             _check_classes(labels)
         with explaining_names(self, X):
@@ -180,7 +168,7 @@ class _Auto(BaseEstimator):  # type: ignore[misc]
         if (model.classes is None) != (cls._task == "regression"):
             other = "AutoRegressor" if model.classes is None else "AutoClassifier"
             raise Error(f"{file} holds an {other}. Load it with {other}.load.")
-        estimator = cls().set_params(rules=_NotSaved() if model.leaderboard.rules else None)
+        estimator = cls().set_params(rules=NotSaved() if model.leaderboard.rules else None)
         estimator.n_features_in_ = len(model.columns)
         if model.named:
             estimator.feature_names_in_ = np.array(model.columns, object)
@@ -203,9 +191,6 @@ class _Auto(BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         tags.non_deterministic = self.evaluations is None or self.time_limit not in (None, "auto")
         return tags
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "model_")
 
     def _hold(self, model: AutoModel) -> None:
         self.leaderboard_, self.notices_ = model.leaderboard, model.leaderboard.notices

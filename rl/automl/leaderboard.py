@@ -95,16 +95,6 @@ class Leaderboard(Answer):
         rows = [LeaderboardRow(**entry) for entry in content["entries"]]
         return replace(cls(**content), entries=rows)
 
-    def to_dict(self) -> dict[str, Any]:
-        """Convert the leaderboard to JSON values.
-
-        Returns
-        -------
-        dict
-            An item for each attribute.
-        """
-        return asdict(self)
-
     def to_frame(self) -> pd.DataFrame:
         """List every pipeline with its scores and settings.
 

@@ -90,19 +90,23 @@ def read_store(store: File | None) -> dict[str, Run]:
     """The runs by name: none, the packaged ones, or those and a folder's."""
     if store is None:
         return {}
-    runs = {path.stem: _read(path) for path in sorted(PACKAGED.glob("*.json"))}
+    runs = {
+        path.stem: _FORMAT.load(path, Run.from_dict) for path in sorted(PACKAGED.glob("*.json"))
+    }
     if store == "packaged":
         return runs
     if not (folder := as_path(store)).is_dir():
         raise Error(f"The store {store} is not a folder. Name one that holds saved runs.")
-    return runs | {str(path): _read(path) for path in sorted(folder.glob("*.json"))}
+    return runs | {
+        str(path): _FORMAT.load(path, Run.from_dict) for path in sorted(folder.glob("*.json"))
+    }
 
 
 def check_target(file: File) -> None:
     """Refuse a path that cannot be written, or that holds anything but a saved run."""
     _FORMAT.check_target(file)
     if (target := writable(file)).exists():
-        _read(target)
+        _FORMAT.load(target, Run.from_dict)
 
 
 def warm_start(runs: Mapping[str, Run], meta: Mapping[str, float]) -> WarmStart:
@@ -132,11 +136,3 @@ def _numbers(content: Mapping[str, Any]) -> dict[str, float]:
     if not all(map(math.isfinite, numbers.values())):
         raise ValueError("a number is not finite")
     return numbers
-
-
-def _read(path: Path) -> Run:
-    content = _FORMAT.read(path)
-    try:
-        return Run.from_dict(content)
-    except (ValueError, LookupError, TypeError, AttributeError, OverflowError):
-        raise Error(f"{path} is not {_FORMAT.what}. {_FORMAT.advice}") from None

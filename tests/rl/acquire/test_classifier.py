@@ -184,7 +184,7 @@ def test_a_saved_model_opens_whole(either, tmp_path):
     assert loaded.acquire(cases) == either.acquire(cases)
     assert loaded.evaluate(cases) == either.evaluate(cases)
     assert loaded.catalog_.attributes == either.catalog_.attributes
-    with pytest.raises(fs.Error, match="To fit anew"):
+    with pytest.raises(fs.Error, match="does not hold its rules"):
         clone(loaded).fit(cases, "ill")
 
 
