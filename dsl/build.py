@@ -40,9 +40,12 @@ __all__ = [
     "group",
     "label",
     "needs",
+    "negative",
     "none",
+    "positive",
     "predicate",
     "prefer",
+    "pvalue",
     "regex",
     "require",
     "sum",
@@ -418,6 +421,54 @@ def vif(members: Group = features) -> Expression:
         A measure that takes only an upper limit, in a rule of its own.
     """
     return _call("vif", _group(members))
+
+
+def pvalue(members: Group = features) -> Expression:
+    """Measure the largest p-value of the selected features in the set's own linear model.
+
+    Parameters
+    ----------
+    members : str, list or Expression, default=features
+        The features that count. The model has all the selected features.
+
+    Returns
+    -------
+    Expression
+        A measure that takes only an upper limit, in a rule of its own.
+    """
+    return _call("pvalue", _group(members))
+
+
+def positive(*members: Group) -> Built:
+    """Allow these features only with a positive coefficient in the set's own linear model.
+
+    Parameters
+    ----------
+    *members : str, list or Expression
+        Names, lists of names and groups of numeric features. Their union is meant.
+
+    Returns
+    -------
+    Built
+        The rule, to pass as `rules`.
+    """
+    return Built(s.CallExpr("positive", (_union(members),)))
+
+
+def negative(*members: Group) -> Built:
+    """Allow these features only with a negative coefficient in the set's own linear model.
+
+    Parameters
+    ----------
+    *members : str, list or Expression
+        Names, lists of names and groups of numeric features. Their union is meant.
+
+    Returns
+    -------
+    Built
+        The rule, to pass as `rules`.
+    """
+    return Built(s.CallExpr("negative", (_union(members),)))
 
 
 def require(*members: Group) -> Built:

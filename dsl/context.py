@@ -27,15 +27,36 @@ FUNCTIONS = {
     "corr": "corr(column)",
     "correlation": "correlation(group) or correlation(group, spearman)",
     "count": "count(group) or count(family)",
+    "negative": "negative(group)",
     "none": "none(group)",
+    "positive": "positive(group)",
+    "pvalue": "pvalue(group)",
     "sum": "sum(attribute), sum(attribute, group) or sum(attribute, family)",
     "together": "together(group)",
     "vif": "vif(group)",
     "where": "where(test)",
 }
+_USUAL_LIMITS = {"correlation": "0.7", "vif": "5", "pvalue": "0.05"}
 _LARGEST_PRODUCT = 10**limits.PRODUCT_DIGITS
 _NAMES_COMPARED = 200_000
 """The search for near names stops here, so that many errors on a wide table come quickly."""
+
+
+class Coefficients(Protocol):
+    """The linear model of any set. Each method takes the set and one of its features."""
+
+    @property
+    def n_classes(self) -> int: ...
+
+    @property
+    def categories(self) -> Members: ...
+
+    def pvalue(self, features: Sequence[int], feature: int) -> float: ...
+
+    def lowest(self, features: Sequence[int], feature: int) -> float:
+        """The feature's coefficient or, with several targets, the lowest of them."""
+
+    def highest(self, features: Sequence[int], feature: int) -> float: ...
 
 
 class Facts(Protocol):
@@ -68,6 +89,9 @@ class Facts(Protocol):
 
     def vif(self, features: Sequence[int]) -> float:
         """The largest variance inflation factor among two or more features."""
+
+    def coefficients(self, without: Members) -> Coefficients:
+        """The linear models of the sets that have none of these features."""
 
 
 class Context:
@@ -133,9 +157,11 @@ class Context:
         if isinstance(node, s.CallExpr) and node.function not in FUNCTIONS:
             advice = self.near(node.function, FUNCTIONS) or f"There are: {', '.join(FUNCTIONS)}."
             return StatementError(node.span, f"no function is named {node.function!r}", advice)
-        if isinstance(node, s.CallExpr) and node.function in ("correlation", "vif"):
+        if isinstance(node, s.CallExpr) and node.function in ("positive", "negative"):
+            message = f"{node.function}() can only be a rule of its own"
+            return StatementError(node.span, message, f"Write: {self.brief(node)}")
+        if isinstance(node, s.CallExpr) and (limit := _USUAL_LIMITS.get(node.function)):
             message = f"{node.function}() can only be given an upper limit, in a rule of its own"
-            limit = "0.7" if node.function == "correlation" else "5"
             return StatementError(node.span, message, f"Write: {self.brief(node)} <= {limit}")
         return StatementError(node.span, f"{self.brief(node)} is not {expected}", advice)
 

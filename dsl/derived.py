@@ -20,6 +20,7 @@ from fsconstraints.dsl.logic import (
     AllOf,
     And,
     AnyOf,
+    CoefficientRule,
     Compare,
     Condition,
     Iff,
@@ -87,6 +88,8 @@ def _condition(condition: Condition, catalog: Catalog) -> Condition:
             return PairLimit(catalog.users(members), limit, pairs)
         case VifLimit(members, limit, _):
             return VifLimit(catalog.users(members), limit, partial(_source_vif, condition, catalog))
+        case CoefficientRule():  # The model is fitted to the features, and not to their sources.
+            return condition
         case Predicate():
             return Predicate(partial(_sources_accepted, condition, catalog))
     return _truth(condition, catalog)

@@ -131,9 +131,43 @@ class VifLimit:
 
 @dataclass(frozen=True, slots=True)
 class Predicate:
-    """A user's function that accepts or rejects a whole set."""
+    """A function that accepts or rejects a whole set, which says nothing about other sets."""
 
     accepts: Callable[[FeatureSet], bool]
+
+
+@dataclass(frozen=True, slots=True)
+class CoefficientRule(Predicate):
+    """In the set's own linear model, each selected member measures within the limit.
+
+    `measure` takes the set and the member. For a sign it is the coefficient, and the limit is 0.
+    """
+
+    accepts: Callable[[FeatureSet], bool] = field(init=False, compare=False, repr=False)
+    members: Members
+    measure: Callable[[Sequence[int], int], float]
+    relation: Relation
+    limit: float
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "accepts", self._accepts)
+
+    def measures(self, features: Sequence[int]) -> Iterator[tuple[int, float]]:
+        """Each selected member with its measure. Without any, no model is fitted."""
+        return ((j, self.measure(features, j)) for j in features if j in self.members)
+
+    def offenders(self, features: Sequence[int]) -> Iterator[tuple[int, float]]:
+        """The selected members that break the rule, each with its measure."""
+        within = RELATIONS[self.relation]
+        return ((j, used) for j, used in self.measures(features) if not within(used, self.limit))
+
+    def _accepts(self, features: FeatureSet) -> bool:
+        return not any(self.offenders(features.numbers))
+
+
+@dataclass(frozen=True, slots=True)
+class PValueLimit(CoefficientRule):
+    """`pvalue(G) <= p`. Unlike that of a sign, its limit is a number that a repair can move."""
 
 
 Condition = Truth | PairLimit | VifLimit | Predicate

@@ -11,6 +11,7 @@ from typing import TypeVar
 from fsconstraints.core.errors import Error, Source
 from fsconstraints.dsl import build, limits, logic
 from fsconstraints.dsl import syntax as s
+from fsconstraints.dsl.coefficients import coefficient_rule
 from fsconstraints.dsl.context import Context, Facts
 from fsconstraints.dsl.derived import lifted_number, lifted_rules
 from fsconstraints.dsl.diagnostics import (
@@ -277,7 +278,8 @@ class _Binder:
                 return logic.Not(logic.AnyOf(members))
             case s.NeedsStatement(wanting, needed):
                 return logic.Needs(self.groups.group(wanting), self.groups.group(needed))
-        return whole_set_limit(node, self.truths) or self.truths.truth(node)
+        truths = self.truths
+        return whole_set_limit(node, truths) or coefficient_rule(node, truths) or truths.truth(node)
 
     def _let(self, at: int, statement: s.Statement, let: s.Let) -> None:
         name, context = let.name.text, self.context

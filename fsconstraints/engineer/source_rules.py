@@ -20,7 +20,7 @@ from fsconstraints.dsl.logic import PairLimit, VifLimit
 from fsconstraints.engineer.trees import Tree, columns
 from fsconstraints.problem import notices
 from fsconstraints.problem.derived import taking_part
-from fsconstraints.problem.facts import ProblemFacts
+from fsconstraints.problem.facts import LearnerFacts
 from fsconstraints.problem.lineage import Carried, all_sources
 from fsconstraints.runtime.clock import Clock
 from fsconstraints.solvers.lowering import lower
@@ -45,7 +45,7 @@ class SourceRules:
         derived = taking_part(derived, dataset)
         values, on_attributes = attribute_values(attributes, dataset.columns, derived)
         self.catalog = catalog = Catalog(dataset.columns, values, derived)
-        bound = dsl.bind(program, ProblemFacts(catalog, dataset, "gain"))
+        bound = dsl.bind(program, LearnerFacts(catalog, dataset, "gain"))
         self.notices = [
             *notices.on_left_out(catalog, dataset.left_out, frozenset()),
             *notices.on_columns(catalog, dataset, bound),

@@ -16,11 +16,13 @@ from fsconstraints.core.featureset import FeatureSet
 from fsconstraints.core.records import picked, plain
 from fsconstraints.core.text import listed
 from fsconstraints.dsl import evaluate
-from fsconstraints.dsl.logic import Compare, Relation, Rule, Sum
+from fsconstraints.dsl.logic import CoefficientRule, Compare, PValueLimit, Relation, Rule, Sum
 from fsconstraints.explain import wording
 from fsconstraints.explain.limits import Limit, name_of, parts_of, use_of, written_limit
 
 _COLUMNS = ["rule", "line", "kept", "name", "group", "used", "relation", "limit", "slack"]
+_OF_A_FEATURE = "coefficient of ", "p-value of "
+"""The rule's own text does not say which feature such a limit is about."""
 _STATES = {True: "changed", False: "the same", None: "not known"}
 
 
@@ -149,7 +151,7 @@ class RuleAudit:
         """
         where = f" (fails for {listed(self.broken_groups)})" if self.broken_groups else ""
         head = [f"{self.rule}{where}", "kept" if self.kept else "BROKEN"]
-        if len(self.limits) == 1:
+        if len(self.limits) == 1 and not self.limits[0].name.startswith(_OF_A_FEATURE):
             yield head + self.limits[0].cells()
             return
         yield [*head, "", "", ""]
@@ -224,8 +226,11 @@ def audit(rules: Sequence[Rule], features: FeatureSet) -> Audit:
 def _audited(rule: Rule, features: FeatureSet) -> RuleAudit:
     limits, failed = list[LimitUse](), []
     for condition, group in zip(rule.conditions, rule.groups or itertools.repeat(""), strict=False):
-        parts = (part for part in parts_of(condition) if isinstance(part, Limit))
-        limits += (_use(part, group, features) for part in parts)
+        for part in parts_of(condition):
+            if isinstance(part, CoefficientRule):
+                limits += _coefficient_uses(part, features)
+            elif isinstance(part, Limit):
+                limits.append(_use(part, group, features))
         if not evaluate.holds(condition, features):
             failed.append(group)
     return RuleAudit(rule.source, not failed, tuple(limits), tuple(filter(None, failed)))
@@ -237,6 +242,14 @@ def _use(limit: Limit, group: str, features: FeatureSet) -> LimitUse:
         return LimitUse(name, group, used, *written_limit(limit))
     items = tuple(_items(limit.left, features)) if limit.left.has_attribute else ()
     return LimitUse(name, group, used, limit.relation, evaluate.value(limit.right, features), items)
+
+
+def _coefficient_uses(rule: CoefficientRule, features: FeatureSet) -> Iterator[LimitUse]:
+    what, limit = "coefficient", (rule.relation, Fraction(0))
+    if isinstance(rule, PValueLimit):
+        what, limit = "p-value", written_limit(rule)
+    for j, used in rule.measures(features.numbers):
+        yield LimitUse(f"{what} of {features.catalog.names[j]}", "", used, *limit)
 
 
 def _items(total: Sum, features: FeatureSet) -> Iterator[Charge]:

@@ -140,7 +140,7 @@ def frontier_of(question: Question, cost: Cost, clock: Clock) -> Frontier:
         if not kept or worth(question, each) > worth(question, kept[-1][1]):
             kept.append((price, each))
     pairs = [(question.selection(each.features, each.gap), price) for price, each in kept]
-    return Frontier.of(pairs, cost.name, stop)
+    return Frontier.of(pairs, cost.name, stop, question.warnings(each for each, _ in pairs))
 
 
 def _sweep(

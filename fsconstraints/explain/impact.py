@@ -88,15 +88,18 @@ class Impact(SequenceAnswer[RuleImpact]):
         The effect of each rule. Iterating or indexing the answer gives these too.
     size : str or None
         The limit on the size that was in force, in words.
+    notices : tuple of str
+        Warnings about the sets' scores, such as that a model's fit does not exist.
     """
 
     best: Selection
     rules: tuple[RuleImpact, ...]
     size: str | None
+    notices: tuple[str, ...] = ()
     _listed = "rules"
 
     def to_dict(self) -> dict[str, Any]:
-        return picked(self, "best", "rules", "size")
+        return picked(self, "best", "rules", "size", "notices")
 
     def to_frame(self) -> pd.DataFrame:
         """Give the answer as a table.
@@ -113,6 +116,7 @@ class Impact(SequenceAnswer[RuleImpact]):
         score, rows = wording.amount(self.best.objective), [row._cells() for row in self.rules]
         yield f"Impact of each rule{wording.with_size(self.size)}. The best set scores {score}."
         yield [["Rule", "Cost", "Pruned"], *rows]
+        yield from self.notices
         if not rows:
             yield "There are no rules."
             return
@@ -150,7 +154,8 @@ def impact(question: Question, rules: Sequence[Rule], unfitted: Members, clock: 
         without = None if gain is None else gain.before
         frees = rule not in fitted
         rows.append(RuleImpact(rule.source, cost, proven, value, exact, frees, without))
-    return Impact(best, tuple(rows), wording.size_of(question))
+    notices = question.warnings([best, *(row.without for row in rows)])
+    return Impact(best, tuple(rows), wording.size_of(question), notices)
 
 
 def _best_without(question: Question, rule: Rule, best: Selection, clock: Clock) -> Selection:

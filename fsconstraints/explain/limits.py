@@ -15,6 +15,7 @@ from fsconstraints.dsl.logic import (
     Compare,
     Condition,
     PairLimit,
+    PValueLimit,
     Relation,
     Rule,
     Sum,
@@ -23,7 +24,7 @@ from fsconstraints.dsl.logic import (
 )
 from fsconstraints.search.question import Question
 
-Limit = Compare | PairLimit | VifLimit
+Limit = Compare | PairLimit | VifLimit | PValueLimit
 
 
 def parts_of(condition: Condition) -> Iterator[Condition]:
@@ -44,6 +45,8 @@ def is_number(side: Sum) -> bool:
 def name_of(limit: Limit) -> str:
     if isinstance(limit, Compare):
         return " ".join(limit.left.text.split())
+    if isinstance(limit, PValueLimit):
+        return "pvalue"
     return "correlation" if isinstance(limit, PairLimit) else "vif"
 
 
@@ -59,6 +62,8 @@ def use_of(limit: Limit, features: FeatureSet) -> Fraction | float:
     """What the set measures against this limit."""
     if isinstance(limit, Compare):
         return evaluate.value(limit.left, features)
+    if isinstance(limit, PValueLimit):
+        return max((used for _, used in limit.measures(features.numbers)), default=0.0)
     inside = [j for j in features.numbers if j in limit.members]
     if isinstance(limit, PairLimit):
         return float(limit.measure.among(inside).max(initial=0))

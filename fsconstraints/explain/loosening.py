@@ -20,6 +20,7 @@ from fsconstraints.dsl.logic import (
     Condition,
     Members,
     PairLimit,
+    PValueLimit,
     Relation,
     Rule,
     Sum,
@@ -35,7 +36,7 @@ from fsconstraints.solvers.lowering import literal
 from fsconstraints.solvers.objective import VALUE_RANGE, Objective
 
 _MEASURE_STEP = Fraction(1, 1000)
-"""Correlation and VIF limits move in these steps."""
+"""Limits on correlations, VIFs and p-values move in these steps."""
 _MOST_VIF = 10**6
 _MOST_TRIES = 32
 
@@ -108,7 +109,7 @@ def movable_limits(rule: Rule) -> Iterator[MovableLimit]:
     for at, first in enumerate(groups[0] if groups else ()):
         limits = [limit for parts in groups if isinstance(limit := parts[at], Limit)]
         others = [part for parts in groups for i, part in enumerate(parts) if i != at]
-        if isinstance(first, PairLimit | VifLimit):
+        if isinstance(first, PairLimit | VifLimit | PValueLimit):
             yield MovableLimit(rule, limits, others, 1)
         elif isinstance(first, Compare) and is_number(first.right):
             if any(isinstance(other, Compare) and other.right is first.right for other in others):

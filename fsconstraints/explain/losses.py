@@ -103,6 +103,8 @@ class WhyNot(Answer):
         How much lower that set's objective is than the best.
     size : str or None
         The limit on the size that was in force, in words.
+    notices : tuple of str
+        Warnings about the sets' scores, such as that a model's fit does not exist.
     """
 
     feature: str
@@ -110,6 +112,7 @@ class WhyNot(Answer):
     reason: Reason | None = None
     repairs: tuple[Repair, ...] = ()
     exchange: Exchange | None = None
+    notices: tuple[str, ...] = ()
 
     @property
     def verdict(self) -> Literal["excluded", "chosen", "outscored", "tied"]:
@@ -136,7 +139,7 @@ class WhyNot(Answer):
             found |= self.reason.to_dict() | {"repairs": [r.to_dict() for r in self.repairs]}
         if self.exchange:
             found |= self.exchange.to_dict() | {"best": self.exchange.before.to_dict()}
-        return found | {"size": self.size}
+        return found | picked(self, "size", "notices")
 
     def parts(self) -> Iterator[Part]:
         name, size, exchange = self.feature, wording.with_size(self.size), self.exchange
@@ -157,6 +160,7 @@ class WhyNot(Answer):
         yield f"The set: {', '.join(exchange.after.features)}"
         if not exchange.proven:
             yield wording.NOT_PROVEN
+        yield from self.notices
 
 
 @dataclass(frozen=True)
@@ -180,6 +184,8 @@ class Substitutes(Answer):
         Whether every option is proven, and none is missing for lack of time.
     size : str or None
         The limit on the size that was in force, in words.
+    notices : tuple of str
+        Warnings about the sets' scores, such as that a model's fit does not exist.
     """
 
     feature: str
@@ -188,6 +194,7 @@ class Substitutes(Answer):
     options: tuple[Exchange, ...] = ()
     reason: Reason | None = None
     proven: bool = True
+    notices: tuple[str, ...] = ()
 
     @property
     def verdict(self) -> Literal["excluded", "required", "replaceable"]:
@@ -198,7 +205,8 @@ class Substitutes(Answer):
 
     def to_dict(self) -> dict[str, Any]:
         found = picked(self, "feature", "verdict") | {"set": plain(self.selection)}
-        return found | picked(self, "options", "proven", "size") | (plain(self.reason) or {})
+        found |= picked(self, "options", "proven", "size", "notices")
+        return found | (plain(self.reason) or {})
 
     def to_frame(self) -> pd.DataFrame:
         """Give the answer as a table.
@@ -227,6 +235,7 @@ class Substitutes(Answer):
                 yield f"A negative loss is a gain: the best set does not have {name}."
             if not self.proven:
                 yield wording.NOT_PROVEN
+        yield from self.notices
 
 
 def best_with(question: Question, literals: Sequence[int], clock: Clock) -> Selection | None:
@@ -254,11 +263,12 @@ def why_not(question: Question, feature: int, unfitted: Members, clock: Clock) -
     answer = WhyNot(question.catalog.names[feature], wording.size_of(question))
     best = best_valid(question, clock, 0.5)
     if answer.feature in best.features:
-        return replace(answer, exchange=Exchange(best, best))
+        return replace(answer, exchange=Exchange(best, best), notices=question.warnings([best]))
     if having := best_with(question, [feature + 1], clock.share(0.9)):
         if Exchange(best, having).loss < 0:  # Only an unproven best can be beaten.
             best = having = replace(having, status="feasible", bound=best.bound)
-        return replace(answer, exchange=Exchange(best, having))
+        notices = question.warnings([best, having])
+        return replace(answer, exchange=Exchange(best, having), notices=notices)
     reasons = Reasons(question, unfitted)
     clash = reasons.clash(-feature - 1, clock)
     wanted = one_set(deciding(question, [feature + 1]))
@@ -280,7 +290,8 @@ def substitutes(
         return Substitutes(name, size, None, reason=forced(-feature - 1))
     other = best if having is not best else best_with(question, [-feature - 1], clock.share(0.5))
     if other is None:
-        return Substitutes(name, size, having, reason=forced(feature + 1))
+        notices = question.warnings([having])
+        return Substitutes(name, size, having, reason=forced(feature + 1), notices=notices)
     options, banned, finished = [Exchange(having, other)], [-feature - 1], False
     with suppress(OutOfTime):
         while len(options) < most and options[-1].added:
@@ -291,7 +302,8 @@ def substitutes(
             options.append(Exchange(having, other))
         finished = True
     proven = finished and all(option.proven for option in options)
-    return Substitutes(name, size, having, tuple(options), proven=proven)
+    notices = question.warnings([having, *(option.after for option in options)])
+    return Substitutes(name, size, having, tuple(options), proven=proven, notices=notices)
 
 
 def _excluded(name: str, reason: Reason) -> Iterator[str]:

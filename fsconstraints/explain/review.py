@@ -129,7 +129,8 @@ class Review(Answer):
     implied : tuple of Implied
         Rules that can all be dropped without admitting any further set.
     unchecked : tuple of Source
-        Rules that may be implied: VIF limits, predicates, and those beyond the time limit.
+        Rules that may be implied: VIF limits, rules on coefficients, predicates, and those
+        beyond the time limit.
     """
 
     n_rules: int

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
 from typing import Any, Self
@@ -227,7 +228,14 @@ class Problem:
         -------
         Selection
         """
-        return _finished(self.alternatives(1, size, **options))[0]
+        best = _finished(self.alternatives(1, size, **options))[0]
+        self._warn_about(best)
+        return best
+
+    def _warn_about(self, selection: Selection) -> None:
+        """A lone set has no notices, so the caller's user is warned if its fit does not exist."""
+        for text in self._prepared.question.warnings([selection]):
+            warnings.warn(text, stacklevel=3)
 
     @documented
     def export(

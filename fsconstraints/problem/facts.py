@@ -12,6 +12,7 @@ from fsconstraints.core.arrays import Floats, Pairwise
 from fsconstraints.core.errors import Error
 from fsconstraints.core.featureset import Catalog
 from fsconstraints.data.dataset import Dataset
+from fsconstraints.dsl.context import Coefficients
 from fsconstraints.dsl.logic import Members
 from fsconstraints.evaluation.scorer import FunctionScorer, Scorer
 from fsconstraints.evaluation.spec import Linear, ModelScore
@@ -40,6 +41,7 @@ class ProblemFacts:
         self.other_columns: Mapping[str, str] = dataset.other_columns if dataset else {}
         self.asked_quality = quality
         self._fitted: dict[tuple[str | None, Members], Quality] = {}
+        self._coefficients: dict[Members, Coefficients] = {}
         self.model: Model | None = None
         """The lowered rules that do not read the quality, once they are bound."""
         self.scorer: Scorer | None = quality if isinstance(quality, FunctionScorer) else None
@@ -117,8 +119,32 @@ class ProblemFacts:
     def vif(self, features: Sequence[int]) -> float:
         return self.table("vif").vif(features)
 
+    def coefficients(self, without: Members) -> Coefficients:
+        dataset = self.table("A rule on coefficients")
+        if without not in self._coefficients:
+            from fsconstraints.evaluation.linear.coefficients import SetCoefficients
+            from fsconstraints.evaluation.linear.model import LinearModels
+
+            used = np.setdiff1d(np.arange(len(self.catalog)), list(without))
+            ridge = self.asked_quality.ridge if isinstance(self.asked_quality, Linear) else 0
+            models = LinearModels.of(dataset.table, dataset.target, used, self.weights, ridge)
+            models.fit(used[:1]).pvalue(used[0])  # No time limit should pay for loading the code.
+            categories = frozenset(np.flatnonzero(dataset.table.levels).tolist())
+            self._coefficients[without] = SetCoefficients(models, categories)
+        return self._coefficients[without]
+
     def table(self, purpose: str) -> Dataset:
         if self.dataset is None:
             has = "a function" if self.scorer else "scores"
             raise Error(f"{purpose} needs the table, and this problem has only {has}.")
         return self.dataset
+
+
+class LearnerFacts(ProblemFacts):
+    """The facts for a learner whose rules say which columns it may read, in a model of its own."""
+
+    def coefficients(self, without: Members) -> Coefficients:
+        raise Error(
+            "It is about the linear model of one chosen set, which this learner does not fit. "
+            "Leave the rule out here, and give it to Problem, ConstrainedSelector or select."
+        )

@@ -41,6 +41,7 @@ def prepare(
     quality: Any,
     derived: Any = None,
     sample_weight: Any = None,
+    facts_type: type[ProblemFacts] = ProblemFacts,
     **options: Any,
 ) -> Prepared:
     """Prepare a table with the parameters of `Problem`. The `options` go to `Dataset`."""
@@ -59,7 +60,7 @@ def prepare(
     sources = checked_sources(sources, dataset, derived, program, attributes)
     weights = None if sample_weight is None else dataset.weights(sample_weight)
     values, told = attribute_values(attributes, dataset.columns, sources)
-    facts = ProblemFacts(Catalog(dataset.columns, values, sources), dataset, quality, weights)
+    facts = facts_type(Catalog(dataset.columns, values, sources), dataset, quality, weights)
     return Prepared(facts, program, told, getattr(derived, "formulas_", derived))
 
 

@@ -101,7 +101,8 @@ def near_best(
     proven &= len(sets) == len(found[:limit])
     complete = proven and len(found) <= limit
     headline = f"{_sets(len(sets))} within {float(exact * 100):g}% of the best score."
-    return Sets(sets, f"{headline} {_rest(complete, proven)}", complete, None, question.notices)
+    notices = (*question.notices, *question.warnings(sets))
+    return Sets(sets, f"{headline} {_rest(complete, proven)}", complete, None, notices)
 
 
 def _checked_in_time(check: Callable[[T], U], found: Sequence[T], clock: Clock) -> tuple[U, ...]:

@@ -11,6 +11,7 @@ from fsconstraints.core.errors import OutOfTime
 from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.incumbent import Incumbent, search_for
 from fsconstraints.search.neighbourhoods import forward_selection
+from fsconstraints.search.offenders import drop_offenders
 from fsconstraints.search.swaps import iterated_swaps, swap
 from fsconstraints.solvers.kernel.concave import concave_diagonal
 from fsconstraints.solvers.kernel.search import KernelSearch, load_kernel
@@ -48,6 +49,7 @@ class Best(Incumbent):
 
     def run(self, solver: str, clock: Clock) -> Best:
         exact = clock.share(1 - _LAST_SWAPS)
+        drop_offenders(self, exact.share(0.5))
         if self.objective.fit is not None:
             if self._by_subset_search(exact):
                 return self

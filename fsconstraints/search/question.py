@@ -25,6 +25,8 @@ from fsconstraints.solvers.objective import Objective
 
 Size = int | tuple[int, int] | None
 
+_MOST_WARNINGS = 3
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Added(Rule):
@@ -153,6 +155,18 @@ class Question:
             objective if gap < 1 else objective + math.floor(gap) * self.objective.unit,
             self.budgets(chosen),
         )
+
+    def warnings(self, sets: Iterable[Selection | None]) -> tuple[str, ...]:
+        """What a user must know about these sets' scores, such as that a fit does not exist."""
+        distinct = dict.fromkeys(each.features for each in sets if each is not None)
+        told = [
+            f"The set ({', '.join(features)}) {text}"
+            for features in distinct
+            for text in self.quality.warnings(features.numbers, self.catalog.names)
+        ]
+        if (more := len(told) - _MOST_WARNINGS) > 1:
+            told[_MOST_WARNINGS:] = [f"{more:,} more such warnings are not shown."]
+        return tuple(told)
 
     def keep_away(self, model: Model, distance: Distance, features: Sequence[int], of: str) -> Rule:
         """Demand an alternative to a known set. The rule that stands for this is returned."""

@@ -90,7 +90,7 @@ class Model:
         return other
 
     def predicates(self) -> list[Rule]:
-        """The rules that call a function of the user's."""
+        """The rules that can only be tested on whole sets: functions, signs and p-values."""
         return [rule for condition, rule in self.checks if isinstance(condition, Predicate)]
 
     def features_in(self, true: Iterable[int]) -> tuple[int, ...]:

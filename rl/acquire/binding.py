@@ -34,7 +34,7 @@ from fsconstraints.explain.cost import cost_named, upper_limits
 from fsconstraints.explain.diagnosis import no_valid_set
 from fsconstraints.explain.wording import amount
 from fsconstraints.problem import notices
-from fsconstraints.problem.facts import ProblemFacts
+from fsconstraints.problem.facts import LearnerFacts
 from fsconstraints.problem.lineage import Sources, all_sources
 from fsconstraints.quality import Quality
 from fsconstraints.rl.acquire.cost_model import CostModel
@@ -75,7 +75,7 @@ class CostModelBuilder:
         `dataset` has a row for each case, and `left_out` gives the reason for each field to avoid.
         """
         catalog = Catalog(schema.catalog.columns, self._with_costs(schema, given), self.sources)
-        facts = ProblemFacts(catalog, dataset, "gain")
+        facts = LearnerFacts(catalog, dataset, "gain")
         reasons = {catalog.index[name]: reason for name, reason in left_out.items()}
         facts.left_out = frozenset(reasons)
         bound = dsl.bind(self.program, facts)
@@ -118,7 +118,7 @@ class CostModelBuilder:
             values[_COST] = {name: Fraction(1) for name in names if name not in self.sources}
         return values
 
-    def _cost(self, facts: ProblemFacts, bound: RuleSet, banned: frozenset[int]) -> Sum:
+    def _cost(self, facts: LearnerFacts, bound: RuleSet, banned: frozenset[int]) -> Sum:
         catalog = facts.catalog
         if self.cost is not None:
             cost = cost_named(self.cost, self.program, facts, bound).number

@@ -23,6 +23,7 @@ from fsconstraints.dsl import evaluate
 from fsconstraints.evaluation.folds import full_folds
 from fsconstraints.evaluation.spec import ModelScore
 from fsconstraints.explain.diagnosis import no_valid_set
+from fsconstraints.problem.facts import LearnerFacts
 from fsconstraints.problem.prepared import prepare
 from fsconstraints.quality.base import Quality
 from fsconstraints.rl.automl.fitting import Data
@@ -48,10 +49,13 @@ class Task:
 
     def __init__(self, X: Any, y: Any, rules: dsl.Rules, attributes: Any, **options: Any) -> None:
         # With a black box for a quality, nothing is fitted here.
-        prepared = prepare(X, y, rules, attributes, ModelScore(cv=2), **options)
+        prepared = prepare(
+            X, y, rules, attributes, ModelScore(cv=2), facts_type=LearnerFacts, **options
+        )
         self.catalog, self.notices = prepared.catalog, prepared.notices
         self._question, self._bound = prepared.question, prepared.bound
         self.dataset: Dataset = prepared.facts.table("A model")
+        self.dataset.require_one_target("AutoML")
         self.columns, self.named = tuple(self.dataset._position), not self.dataset._from_array
         self.features = np.array(shape_of(self._question.model).possible, np.int64)
         """Each column's feature number."""

@@ -41,9 +41,11 @@ class Coding:
     def fit(cls, table: Table, used: Ints, weights: Floats) -> tuple[Coding, Floats]:
         """Fit to these rows. Also return their columns as rows, and a last row of ones."""
         widths, flagged = np.zeros(len(table.values), np.int64), {}
+        repeats = (weights == np.floor(weights)).all()
         widths[used] = table.levels[used] == 0
         for block in _blocks(numbers := used[table.levels[used] == 0], table.n_rows):
-            gaps = (~np.isfinite(table.block(block))).sum(axis=1)
+            gaps = ~np.isfinite(table.block(block))
+            gaps = gaps @ weights if repeats and gaps.any() else gaps.sum(axis=1)
             flagged |= dict.fromkeys(block[gaps >= _FEWEST_GAPS].tolist(), np.array([-1.0]))
         for j in used[table.levels[used] > 0].tolist():
             totals = np.bincount(_codes(table, j).astype(np.int64) + 1, weights)

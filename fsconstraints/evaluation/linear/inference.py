@@ -56,18 +56,20 @@ class LinearFit:
 
     @functools.cached_property
     def aliased(self) -> list[int]:
-        """The features that the set's other features determine, so that they have no coefficient."""
+        """The features that the set's other features determine, and so have no coefficient."""
         return [j for j in self.features if not len(self._places(j))]
 
-    def sign(self, feature: int) -> int:
-        """1 or -1 if the feature's coefficient has that sign for every output, and otherwise 0."""
-        own = self.coefficients[self.columns == self.design.start[feature]]
-        return int((own > 0).all()) - int((own < 0).all())
+    def slopes(self, feature: int) -> Floats:
+        """The coefficient of a number for each output, or 0 if the other features determine it."""
+        fit = self._with_last(feature)
+        return np.asarray(fit.coefficients[fit.columns == self.design.start[feature]].sum(axis=0))
 
     def pvalue(self, feature: int) -> float:
         """Wald's test of all the feature's columns. With several targets, the largest p-value."""
         from scipy.special import chdtrc, fdtrc
 
+        if (fit := self._with_last(feature)) is not self:
+            return fit.pvalue(feature)
         design, places, outputs = self.design, self._places(feature), len(self.design.Y)
         if not len(places):
             return 1.0
@@ -107,6 +109,18 @@ class LinearFit:
         work = Workspace.of(design, 0, 0)
         work.eta[:] = self.coefficients.T @ design.X[self.columns] + change
         return newton.loss_at(design, work) <= self.loss + 1e-3
+
+    def _with_last(self, feature: int) -> LinearFit:
+        """A fit in which the feature keeps only the columns that no other features determine."""
+        if feature == self.features[-1] or self._has_full_rank:
+            return self
+        return LinearFit.of(self.design, (*(j for j in self.features if j != feature), feature))
+
+    @functools.cached_property
+    def _has_full_rank(self) -> bool:
+        start = self.design.start
+        wanted = sum(start[j + 1] - start[j] for j in self.features)
+        return bool(np.count_nonzero(self.columns < start[-1]) == wanted)
 
     def _places(self, feature: int) -> Ints:
         start = self.design.start
