@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import numbers
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -20,7 +20,7 @@ from fsconstraints.core.docstrings import documented
 from fsconstraints.core.errors import Error, whole
 from fsconstraints.data.table import as_frame, is_frame
 from fsconstraints.estimators import TableMixin, explaining_names, labels_of, seed_of, validated
-from fsconstraints.evaluation.spec import ModelScore
+from fsconstraints.evaluation.spec import Linear, ModelScore
 from fsconstraints.explain.wording import counted
 from fsconstraints.problem import Problem
 from fsconstraints.problem.lineage import Carried, among, carrying
@@ -154,6 +154,8 @@ class ConstrainedSelector(TableMixin, SelectorMixin, BaseEstimator):  # type: ig
         troubled = result.stop != "complete" or result.failures
         for notice in result.notices if troubled else problem.notices:
             warnings.warn(notice, stacklevel=2)
+        if not troubled:
+            problem._warn_about(result[self.alternative])
         self.alternatives_ = copy.deepcopy(result)  # A copy has let go of the table.
         self.notices_ = self.alternatives_.notices
         kept = result[self.alternative].features
@@ -206,20 +208,20 @@ class ConstrainedSelector(TableMixin, SelectorMixin, BaseEstimator):  # type: ig
         Parameters
         ----------
         deep : bool, default=True
-            Whether to add those of a `ModelScore`, as `quality__cv` and so on.
+            Whether to add those of a `ModelScore` or a `Linear`, such as `quality__ridge`.
 
         Returns
         -------
         dict
         """
         params: dict[str, Any] = super().get_params(deep)
-        if deep and isinstance(self.quality, ModelScore):
-            nested = _ModelParameters(**vars(self.quality)).get_params()
+        if deep and isinstance(quality := _spelled_out(self.quality), ModelScore | Linear):
+            nested = _parameters_of(quality).get_params()
             params |= {_NESTED + name: value for name, value in nested.items()}
         return params
 
     def set_params(self, **params: Any) -> Self:
-        """Set parameters. A `ModelScore` is frozen, so one with new parameters replaces it.
+        """Set parameters. A `ModelScore` or `Linear` is frozen, so a new one replaces it.
 
         Parameters
         ----------
@@ -230,12 +232,12 @@ class ConstrainedSelector(TableMixin, SelectorMixin, BaseEstimator):  # type: ig
         -------
         self
         """
-        quality = params.get("quality", self.quality)
+        quality = _spelled_out(params.get("quality", self.quality))
         nested = [name for name in params if name.startswith(_NESTED)]
-        if nested and isinstance(quality, ModelScore):
+        if nested and isinstance(quality, ModelScore | Linear):
             changes = {name.removeprefix(_NESTED): params.pop(name) for name in nested}
-            changed = _ModelParameters(**vars(quality)).set_params(**changes)
-            params["quality"] = ModelScore(**changed.get_params(deep=False))
+            changed = _parameters_of(quality).set_params(**changes)
+            params["quality"] = replace(quality, **changed.get_params(deep=False))
         super().set_params(**params)
         return self
 
@@ -291,3 +293,21 @@ class _ModelParameters(BaseEstimator):  # type: ignore[misc]
     estimator: Any
     scoring: Any
     cv: Any
+
+
+@dataclass
+class _LinearParameters(BaseEstimator):  # type: ignore[misc]
+    """Lends a `Linear` scikit-learn's handling of nested parameters."""
+
+    coding: str
+    criterion: str
+    ridge: float
+
+
+def _parameters_of(quality: ModelScore | Linear) -> Any:
+    kind = _LinearParameters if isinstance(quality, Linear) else _ModelParameters
+    return kind(**vars(quality))
+
+
+def _spelled_out(quality: Any) -> Any:
+    return Linear() if isinstance(quality, str) and quality == "linear" else quality

@@ -56,9 +56,9 @@ def check(
     program: Any = load_rules(rules)  # Read once, as it may be a pipe.
     from fsconstraints.quality import QUALITIES
 
-    one_of("quality", inputs.quality, (*QUALITIES, "model"))
+    one_of("quality", inputs.quality, (*QUALITIES, "linear", "model"))
     needs_quality = inputs.quality == "fcbf" or program.mentions_quality
-    own = needs_quality or inputs.quality == "model"  # A model fits nothing before a search.
+    own = needs_quality or inputs.quality in ("linear", "model")  # They fit little until a search.
     quality = inputs.quality if own else "correlation"  # The quickest stands in.
     with showing_progress():
         problem, notices = load_problem(replace(inputs, rules=program, quality=quality), reading)

@@ -22,6 +22,13 @@ if TYPE_CHECKING:
     from fsconstraints.io.tables.reader import FileTable
     from fsconstraints.problem import Problem
 
+_NEEDS = {
+    **dict.fromkeys(("model", "scoring"), ("model",)),
+    **dict.fromkeys(("coding", "criterion", "ridge"), ("linear",)),
+    "weights": ("model", "linear"),
+}
+"""The qualities that an option is for."""
+
 
 def load_problem(inputs: Inputs, reading: Reading) -> tuple[Problem, list[str]]:
     """Return the problem, and the notices from reading its files."""
@@ -40,11 +47,12 @@ def load_with_table(inputs: Inputs, reading: Reading) -> tuple[Problem, list[str
     from fsconstraints.problem import Problem
 
     boosts = inputs.quality in ("gain", "importance", "model") or inputs.holdout
+    boosts = boosts and inputs.quality != "linear"
     if boosts and inputs.weights is None:
         _import_lightgbm_alone()
     problem = Problem(
         saved.frame,
-        inputs.target,
+        _target(inputs, saved),
         rules=rules,
         attributes=attributes,
         quality=quality,
@@ -77,7 +85,9 @@ def read_tables(
     progress.info("Reading the table")
     from fsconstraints.io.tables.reader import read_attributes, read_data
 
-    options = reading.read_options(roles.target, maybe_no_features(roles.ignore, roles.groups))
+    options = reading.read_options(
+        roles.first_target, maybe_no_features(roles.ignore, roles.groups)
+    )
     table, notices = read_data(file, options)
     if roles.attributes is None:
         return table, None, notices
@@ -98,12 +108,23 @@ def _import_lightgbm_alone() -> None:
             del sys.modules["sklearn"]
 
 
-def _quality(inputs: Inputs) -> object:
-    if inputs.quality == "model":
-        from fsconstraints.evaluation.spec import ModelScore
+def _target(inputs: Inputs, table: FileTable) -> object:
+    from fsconstraints.data.outcomes import Survival
 
-        return ModelScore(inputs.model, inputs.scoring)
-    for name in ("model", "scoring", "weights"):
-        if getattr(inputs, name) is not None:
-            raise Error(f"--{name} needs --quality model.")
-    return inputs.quality
+    if (event := inputs.event_in(list(table.frame.columns))) is not None:
+        if len(inputs.target) > 1:
+            raise Error("--event goes with one --target, which is the time.")
+        return Survival(inputs.target[0], *event)
+    return inputs.target if len(inputs.target) > 1 else inputs.target[0]
+
+
+def _quality(inputs: Inputs) -> object:
+    given = {name: v for name in _NEEDS if (v := getattr(inputs, name)) is not None}
+    for name in given:
+        if inputs.quality not in _NEEDS[name]:
+            raise Error(f"--{name} needs --quality {' or '.join(_NEEDS[name])}.")
+    from fsconstraints.evaluation.spec import Linear, ModelScore
+
+    if inputs.quality == "linear":
+        return Linear(**{name: v for name, v in given.items() if name != "weights"})
+    return ModelScore(inputs.model, inputs.scoring) if inputs.quality == "model" else inputs.quality

@@ -68,6 +68,11 @@ class TableOptions:
     time: Annotated[str | None, option("COLUMN", "Validate on later rows by this column.")] = None
     seed: Annotated[int, option("N", "The same seed gives the same sets.")] = 0
 
+    @property
+    def first_target(self) -> str | None:
+        """The column by which the reader finds the header."""
+        return self.target
+
     def dataset_arguments(self, table: FileTable) -> dict[str, Any]:
         """Return the keywords that `Problem`, `Dataset` and AutoML's task share."""
         ignored = ignored_names(self.ignore, list(table.frame.columns))
@@ -80,22 +85,53 @@ class Inputs(TableOptions):
     """What makes a problem: the table, the rules and the quality."""
 
     table: TableArgument
-    target: Annotated[str, option("COLUMN", "The column to predict.")] = dataclasses.field()
+    target: Annotated[  # type: ignore[assignment]
+        list[str], option("COLUMN", "The column to predict. Repeat it for several quantities.")
+    ] = dataclasses.field()
+    event: Annotated[
+        str | None,
+        option("COLUMN[=VALUE]", "For survival: where the time in --target ended in the event."),
+    ] = None
     quality: Annotated[
-        str, option("NAME", "gain, mi, correlation, f, importance, fcbf, mrmr, jmi or model.")
+        str,
+        option("NAME", "gain, mi, correlation, f, importance, fcbf, mrmr, jmi, linear or model."),
     ] = "gain"
+    coding: Annotated[
+        str | None, option("NAME", "For --quality linear: how a feature becomes columns (plain).")
+    ] = None
+    criterion: Annotated[
+        str | None, option("NAME", "What decides between its sizes: bic (default), aic or none.")
+    ] = None
+    ridge: Annotated[
+        float | None, option("AMOUNT", "Its penalty on squared coefficients. Default: 0.")
+    ] = None
     model: Annotated[
         str | None, option("NAME", "For --quality model: lightgbm, linear, knn, tree or forest.")
     ] = None
     scoring: Annotated[
         str | None, option("NAME", "A scikit-learn scoring for it. Default: ROC AUC or R2.")
     ] = None
-    weights: Annotated[str | None, option("COLUMN", "Sample weights for it.")] = None
+    weights: Annotated[
+        str | None, option("COLUMN", "Sample weights, for --quality linear or model.")
+    ] = None
     time: Annotated[str | None, option("COLUMN", "Hold out the latest rows by this column.")] = None
     jobs: Annotated[int, option("N", "Threads to use; -1 is all cores.")] = -1
     formulas: Annotated[
         Path | None, option("FILE", "Also choose among the features that engineer saved here.")
     ] = None
+
+    @property
+    def first_target(self) -> str:
+        return self.target[0]
+
+    def event_in(self, columns: Collection[str]) -> tuple[str, str | None] | None:
+        """The column and the value that `--event` names. A column's whole name is never split."""
+        if self.event is None:
+            return None
+        if self.event in columns or "=" not in self.event:
+            return self.event, None
+        name, _, value = self.event.rpartition("=")
+        return name, value
 
     def files(self) -> list[str | Path]:
         return [file for file in (self.table, self.rules, self.attributes, self.formulas) if file]

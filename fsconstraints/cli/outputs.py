@@ -79,7 +79,8 @@ class Outputs:
         number = self.use or 1
         if number > len(result):
             raise Error(f"Set {number} was not found, so {self.write_table} was not written.")
-        kept = {*result[number - 1].features, inputs.target}
+        event = inputs.event_in(list(table.frame.columns)) or ()
+        kept = {*result[number - 1].features, *inputs.target, *event[:1]}
         names = [name for name in table.frame.columns if name in kept]
         content, notices = table_file(table, names, self.write_table)
         write_whole(self.write_table, content, inputs.files())

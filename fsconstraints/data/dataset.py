@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import functools
 import numbers
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -78,6 +78,12 @@ class Dataset:
             raise Error("The table has no features. Add a column besides the target.")
         self.table = type_frame(self._frame, [self._position[name] for name in self.names])
         identifiers = screen.identifiers(self.table, self.names, self.target, self._is_date)
+        shared = [self.names[j] for j in identifiers if screen.repeats(self.table, j, self.target)]
+        if shared and groups is None:
+            self.notices.append(
+                f"Rows share values of {listed(shared)}. If such rows belong together, give "
+                "that column as the groups, so that no split parts them."
+            )
         if dropped := np.count_nonzero(missing := np.isnan(self.target.values)):
             rows = "1 row has" if dropped == 1 else f"{dropped} rows have"
             self.notices.append(f"{rows} no target and will not be used.")
@@ -126,7 +132,10 @@ class Dataset:
     @functools.cached_property
     def sole_predictors(self) -> Ints:
         """The features that alone predict the target almost perfectly."""
-        return leaks.sole_predictors(self.table, self._usable, self.target)
+        times = self.target.times
+        parts = self.target.each if times is None else [self.target, Target(times)]
+        found = [leaks.sole_predictors(self.table, self._usable, part) for part in parts]
+        return np.unique(np.concatenate(found))
 
     @property
     def class_names(self) -> tuple[str, ...]:
@@ -145,7 +154,7 @@ class Dataset:
     def corr(self, column: Hashable) -> Floats:
         """Each feature's absolute Pearson association with a column or the target."""
         name, table = str(column), self.table
-        if name == self.target_name and name not in self.columns:
+        if name == self.target_name and name not in self.columns and self.target.several is None:
             table, other = table.take(self.train), self.target.take(self.train).column
         else:
             series = self._in_view(self._column(self._known(name, "correlate with")))
@@ -187,6 +196,13 @@ class Dataset:
         part._reset_caches()
         return part
 
+    def by_target(self) -> Iterator[Dataset]:
+        """The same rows with each of several targets in turn, or else with the only one."""
+        for target in self.target.each:
+            part = copy.copy(self)
+            part.target = target
+            yield part
+
     def training(self) -> Dataset:
         """The training rows alone: all that a quality may see."""
         return self.subset(self.train) if len(self.train) < self.n_rows else self
@@ -207,6 +223,8 @@ class Dataset:
         weights: Floats = series.to_numpy(np.float64, na_value=np.nan)
         if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
             raise Error("Sample weights must be numbers from 0, with none missing and not all 0.")
+        if self.target.events is not None and not weights[self.target.events].any():
+            raise Error("Every event has a weight of 0, so there is nothing to predict.")
         return weights
 
     def original(self, names: Iterable[str], rows: Ints) -> Any:
@@ -229,6 +247,8 @@ class Dataset:
         """The target and its name. The columns that it comes from are no features."""
         given = outcomes.target_parts(y, self._position, len(self._frame))
         parts, survival = [self._series(p, "the target") for p in given], outcomes.as_survival(y)
+        if survival and isinstance(given[1], str) and parts[0].name == given[1]:
+            raise Error(f"{given[1]} cannot be both the time and the event. Name two columns.")
         features = {
             name: functools.partial(self._column, name)
             for name in self._position
@@ -312,6 +332,8 @@ class Dataset:
         train, test = hold_out(self.design, float(holdout), self.random_state)
         if not self.target.take(train).varies:
             raise Error("The holdout leaves one value of the target to learn from. Hold out less.")
+        if self.task == "survival" and not self.target.take(test).varies:
+            raise Error("The held-out rows have no event to test on. Hold out more, or none.")
         if unused := self.n_rows - len(train) - len(test):
             both = self.design.groups is not None and self.design.time is not None
             aim = "both later and from other groups" if both else "no copies of training rows"

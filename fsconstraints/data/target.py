@@ -68,13 +68,25 @@ class Target:
     def strata(self) -> Ints | None:
         """What a split keeps in proportion: the classes, or the events."""
         if self.events is not None:
-            return self.events.astype(np.int64)
+            # A few censored rows must not limit the number of folds, as a rare class does.
+            few_censored = np.count_nonzero(~self.events) < min(20, self.events.sum())
+            return None if few_censored else self.events.astype(np.int64)
         return None if self.classes is None else self.values.astype(np.int64)
 
     @property
     def varies(self) -> bool:
         """Whether there is anything to predict. For survival, a row must outlast an event."""
         return bool(np.ptp(self.outputs, axis=1).any())
+
+    def exposures(self, rows: Ints, weights: Floats | None = None) -> Floats:
+        """For survival, the events expected of each of these rows if all have the same risk."""
+        assert self.times is not None and self.events is not None
+        return cumulative_hazard(self.times[rows], self.events[rows], weights)
+
+    def residuals(self, rows: Ints, weights: Floats | None = None) -> Floats:
+        """For survival, the martingale residuals among these rows, for a regressor to learn."""
+        assert self.events is not None
+        return np.asarray(self.events[rows] - self.exposures(rows, weights))
 
     def labels(self, rows: Ints) -> Any:
         """These rows as scikit-learn, or for survival scikit-survival, takes a target."""

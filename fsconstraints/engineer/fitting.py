@@ -63,6 +63,7 @@ def engineered(
     carried: Carried | None = None,
 ) -> Engineered:
     """Search for formulas that obey the rules, validate them, and fix their names and limits."""
+    dataset.require_one_target("Feature engineering")
     most = whole("The number of new features", n_features)
     rules = SourceRules(dataset, program, attributes, clock, carried)
     search = NestedSearch(dataset, rules, spec, most)

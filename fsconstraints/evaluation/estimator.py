@@ -11,12 +11,14 @@ import pandas as pd
 from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
 from sklearn.linear_model import LinearRegression, Ridge
+from sklearn.multioutput import MultiOutputRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from fsconstraints.core.arrays import Ints, Numbers
 from fsconstraints.core.errors import Error
 from fsconstraints.data.dataset import Dataset
+from fsconstraints.data.target import Target
 from fsconstraints.evaluation.metrics import Weights
 from fsconstraints.evaluation.named import Predict
 
@@ -44,10 +46,13 @@ class BoundEstimator:
     def rows(self, rows: Ints) -> Any:
         return self.X.take(rows, axis=0)
 
+    def labels(self, target: Target, rows: Ints, weights: Weights) -> Any:
+        return labels_for(self.prototype, target, rows, weights)
+
     def fit(self, train: Ints, y: Any, weights: Weights, checked: bool) -> Any:
         """Fit a copy. `checked` says that an earlier fit has accepted the parameters."""
         weighted = {} if weights is None else {self.weight_key: weights}
-        model = copy.deepcopy(self.prototype)
+        model = for_outputs(copy.deepcopy(self.prototype), y)
         routing = {} if weights is None else {"enable_metadata_routing": False}  # For the key.
         with config_context(skip_parameter_validation=checked, **routing):
             model.fit(self.rows(train), y, **weighted)
@@ -81,7 +86,8 @@ class UserEstimator:
     @property
     def default_scoring(self) -> str | None:
         """The name of what its `score` method gives, if that is the usual."""
-        usual = {ClassifierMixin.score: "accuracy", RegressorMixin.score: "r2"}
+        of_regressors = "concordance" if self._dataset.task == "survival" else "r2"
+        usual = {ClassifierMixin.score: "accuracy", RegressorMixin.score: of_regressors}
         return usual.get(getattr(type(self.final), "score", None))
 
     def on(self, features: Numbers) -> BoundEstimator:
@@ -106,6 +112,24 @@ class UserEstimator:
             plain = isinstance(dtype, np.dtype) and dtype.kind in "iuf"
             self._numbers[j] = column.to_numpy()[:, 0] if plain else None
         return self._numbers[j]
+
+
+def labels_for(estimator: Any, target: Target, rows: Ints, weights: Weights = None) -> Any:
+    """What the estimator is fitted to. For survival, a plain regressor learns the residuals."""
+    while isinstance(estimator, Pipeline):
+        estimator = estimator[-1]
+    is_plain = getattr(type(estimator), "score", None) is RegressorMixin.score
+    if target.task == "survival" and is_plain:
+        return target.residuals(rows, weights)
+    return target.labels(rows)
+
+
+def for_outputs(estimator: Any, y: Any) -> Any:
+    """The estimator, or a copy for each of several targets if it takes only one."""
+    if y.ndim == 1 or not hasattr(estimator, "__sklearn_tags__"):
+        return estimator
+    takes_several = estimator.__sklearn_tags__().target_tags.multi_output
+    return estimator if takes_several else MultiOutputRegressor(estimator)
 
 
 def seeded_clone(estimator: Any, random_state: int) -> Any:

@@ -20,6 +20,19 @@ _FORMS = "a number of folds, a scikit-learn splitter, or pairs of training and t
 
 def folds_for(dataset: Dataset, cv: Any) -> list[Split]:
     """Turn a `cv` argument into folds of the dataset's rows, and refuse any that would leak."""
+    folds = _asked_folds(dataset, cv)
+    return with_events(dataset, folds) if dataset.task == "survival" else folds
+
+
+def with_events(dataset: Dataset, folds: list[Split]) -> list[Split]:
+    """The folds with an event on both sides, as concordance and a survival model need."""
+    kept = [fold for fold in folds if all(dataset.target.take(rows).varies for rows in fold)]
+    if not kept:
+        raise Error("There are too few events: no fold has one both to learn from and to test on.")
+    return kept
+
+
+def _asked_folds(dataset: Dataset, cv: Any) -> list[Split]:
     if cv is None or isinstance(cv, numbers.Number):
         return dataset.folds(5 if cv is None else cv)  # type: ignore[arg-type]
     if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
@@ -63,6 +76,8 @@ def _by_splitter(dataset: Dataset, splitter: Any) -> list[Split]:
     if getattr(splitter, "random_state", 0) is None:
         splitter.random_state = dataset.random_state % 2**32
     X, y = dataset.original(dataset.columns, rows), dataset.original_target(rows)
+    if dataset.target.events is not None:
+        y = dataset.target.events[rows]
     groups = None if design.groups is None else design.groups[rows]
     return [(rows[train], rows[test]) for train, test in splitter.split(X, y, groups)]
 

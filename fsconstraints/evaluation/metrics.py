@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -18,8 +20,17 @@ class Metric:
     """A score of predictions against a target's values. Higher is better."""
 
     name: str
-    score: Callable[[Floats, Floats, Weights], float]
+    score: Callable[[Any, Floats, Weights], float]
     """Takes the target's values, the quantity or a column for each class, and the weights."""
+
+    def averaged(self) -> Metric:
+        """The mean of this metric over several targets, which come as a column for each."""
+        return Metric(f"mean {self.name}", functools.partial(_mean_of_columns, self))
+
+
+def _mean_of_columns(metric: Metric, truth: Floats, predicted: Floats, weights: Weights) -> float:
+    pairs = zip(truth.T, predicted.T, strict=True)
+    return float(np.mean([metric.score(own, guess, weights) for own, guess in pairs]))
 
 
 def _mean(values: Floats | Flags, weights: Weights) -> float:
@@ -76,8 +87,17 @@ def _auc(positive: Flags, scores: Floats, weights: Weights) -> float:
     return _mean(beaten, weights[positive]) / float(2 * below[-1])
 
 
+def _concordance(truth: Any, risks: Floats, weights: Weights) -> float:
+    from fsconstraints.evaluation.concordance import concordance
+
+    return concordance(truth["time"], truth["event"], risks, weights)
+
+
+CONCORDANCE = Metric("concordance", _concordance)
 R2 = Metric("R2", _r2)
+MEAN_R2 = R2.averaged()
 NEGATIVE_MAE = Metric("negative mean absolute error", _absolute)
+MEAN_NEGATIVE_MAE = NEGATIVE_MAE.averaged()
 ACCURACY = Metric("accuracy", _accuracy)
 AUC = Metric("ROC AUC", _macro_auc)
 MACRO_AUC = Metric("macro ROC AUC", _macro_auc)

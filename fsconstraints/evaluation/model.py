@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
@@ -73,6 +73,8 @@ class SetEvaluator:
             if isinstance(metric := self.metric, Scoring):
                 return self._by_scorer(metric, train, test, checked)
             predicted, truth = self._predict(train, test, checked), self.target.values[test]
+        if self.target.is_compound:
+            truth = self.target.labels(test)
 
         def rescore(at: Ints | slice) -> float:
             return metric.score(truth[at], predicted[at], self._weights(test[at]))
@@ -83,13 +85,13 @@ class SetEvaluator:
         model, weights, classes = self.model, self._weights(train), self.target.classes
         if isinstance(model, NamedModel):
             return model.predictor(train, weights)(test)
-        y, X = self._labels(train), model.rows(test)
-        if model.ridge is not None and classes is None:
+        y, X = model.labels(self.target, train, weights), model.rows(test)
+        if model.ridge is not None and classes is None and y.ndim == 1:
             coefficients, intercept = least_squares(model.rows(train), y, weights, model.ridge)
             return np.asarray(X @ coefficients + intercept)
         fitted = model.fit(train, y, weights, checked)
         if classes is None:
-            return np.asarray(fitted.predict(X), float).reshape(len(test))
+            return np.asarray(fitted.predict(X), float).reshape(len(test), *y.shape[1:])
         if self.metric == metrics.ACCURACY:
             return _flags(np.ravel(fitted.predict(X)), classes)
         return np.asarray(fitted.predict_proba(X) @ _flags(fitted.classes_, classes))
@@ -102,19 +104,16 @@ class SetEvaluator:
             predict = model.predictor(train, self._weights(train))
             fitted = RowRegressor(predict) if classes is None else RowClassifier(predict, classes)
         else:
-            fitted = model.fit(train, self._labels(train), self._weights(train), checked)
+            weights = self._weights(train)
+            fitted = model.fit(train, model.labels(self.target, train, weights), weights, checked)
 
         def rescore(at: Ints | slice) -> float:
             rows = test[at]
             X = rows[:, None] if isinstance(model, NamedModel) else model.rows(rows)
             weighted = {} if self.weights is None else {"sample_weight": self.weights[rows]}
-            return as_score(scoring.scorer(fitted, X, self._labels(rows), **weighted))
+            return as_score(scoring.scorer(fitted, X, self.target.labels(rows), **weighted))
 
         return SplitScore(None, scoring.name, rescore(slice(None)), rescore)
-
-    def _labels(self, rows: Ints) -> Any:
-        values, classes = self.target.values[rows], self.target.classes
-        return values if classes is None else classes[values.astype(np.int64)]
 
     def _weights(self, rows: Ints) -> Weights:
         return None if self.weights is None else self.weights[rows]
@@ -140,7 +139,7 @@ class ModelEvaluator:
         classes, scoring = dataset.target.classes, self.spec.scoring
         # Scikit-learn refuses numbers and booleans that are held as objects.
         labels = None if classes is None else pd.Series(classes).infer_objects().to_numpy()
-        self._target = Target(dataset.target.values, labels)
+        self._target = replace(dataset.target, classes=labels)
         if self.spec.named is None:
             from fsconstraints.evaluation.estimator import UserEstimator
 
@@ -155,6 +154,8 @@ class ModelEvaluator:
     def name(self) -> str:
         if self.own is not None:
             return type(self.own.final).__name__
+        if self.spec.named == "linear" and self.dataset.task == "survival":
+            return "the Cox model"
         return "LightGBM" if self.spec.named == "lightgbm" else f"the {self.spec.named} model"
 
     def metric(self, *tests: Ints) -> Metric | Scoring:
@@ -184,6 +185,8 @@ class ModelEvaluator:
     def _scoring(self, scoring: Any) -> Metric | Scoring:
         if isinstance(scoring, str) and (fast := self._fast_metric(scoring)):
             return fast
+        if isinstance(scoring, str) and self.dataset.task == "survival":
+            raise Error(f"Survival is scored by concordance, not {scoring}. Leave the scoring out.")
         from sklearn.metrics import check_scoring, get_scorer, get_scorer_names
 
         if isinstance(scoring, FunctionType) and scoring.__module__.startswith("sklearn.metrics"):
@@ -210,8 +213,11 @@ class ModelEvaluator:
 
     def _fast_metric(self, name: str) -> Metric | None:
         classes = self._target.classes
+        if self.dataset.task == "survival":
+            return metrics.CONCORDANCE if name == "concordance" else None
         if classes is None:
-            return metrics.FOR_QUANTITIES.get(name)
+            found = metrics.FOR_QUANTITIES.get(name)
+            return found.averaged() if found and self._target.is_compound else found
         # Scikit-learn's AUC would rank by the decision function.
         by_odds = not hasattr(self.spec.estimator, "decision_function")
         if name == "roc_auc" and len(classes) == 2 and by_odds:
@@ -249,8 +255,12 @@ def bootstrap(
 
 
 def metric_for(dataset: Dataset, *tests: Ints) -> Metric:
-    """ROC AUC or R², unless the target is constant in some test rows and both are undefined."""
-    varies = all(np.ptp(dataset.target.values[test]) > 0 for test in tests)
+    """Concordance, or else ROC AUC or R² unless some test rows have a constant target."""
+    if dataset.task == "survival":
+        return metrics.CONCORDANCE
+    varies = all(dataset.target.take(test).varies for test in tests)
+    if dataset.target.several is not None:
+        return metrics.MEAN_R2 if varies else metrics.MEAN_NEGATIVE_MAE
     if dataset.target.classes is None:
         return metrics.R2 if varies else metrics.NEGATIVE_MAE
     if not varies:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,9 +18,11 @@ from fsconstraints.evaluation.ridge import least_squares
 from fsconstraints.evaluation.spec import Linear
 
 Predict = Callable[[Ints], Floats]
-"""From rows to the quantity, or to a column of probabilities for each class."""
+"""From rows to the quantity, to a risk, or to a column for each class or target."""
 
 _MOST_FOR_LIKELIHOOD = 300
+_COX = Linear(ridge=1)
+"""The named linear model of survival. Its ridge keeps every fit finite."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,12 +38,17 @@ class NamedModel:
 
     def predictor(self, train: Ints, weights: Weights) -> Predict:
         """Fit the model to these rows, and return a function that predicts any rows."""
+        if self.target.several is not None:
+            each = [replace(self, target=t).predictor(train, weights) for t in self.target.each]
+            return lambda rows: np.column_stack([predict(rows) for predict in each])
+        if self.target.task == "survival":
+            return self._of_risks(train, weights)
         y, classes = self.target.values[train], self.target.classes
         if not len(self.table.values) or np.ptp(y) == 0:
             return self._without_features(y, weights)
         if self.name == "lightgbm":
             return boost(self.table, self.target, train, 100, self.random_state, weights).predict
-        if self.linear and len(self.table.values) < min(_MOST_FOR_LIKELIHOOD, len(train)):
+        if self.linear and self._is_narrow(train):
             return self._by_likelihood(self.linear, train, weights)
         style: Style = "linear" if self.name in ("linear", "knn") else "trees"
         encoder, X = fit_encoder(self.table.take(train), self.target.take(train), style)
@@ -57,6 +64,22 @@ class NamedModel:
         assert scale is not None
         model = self._estimator(len(train)).fit(X, labels[train, 0], **weighted)
         return lambda rows: scale[0] + scale[1] * model.predict(encoder(self.table.take(rows)))
+
+    def _of_risks(self, train: Ints, weights: Weights) -> Predict:
+        """Boosting and Cox regression fit the hazard. The others fit the martingale residuals."""
+        counted = train if weights is None else train[weights > 0]
+        if not (len(self.table.values) and len(counted) and self.target.take(counted).varies):
+            return lambda rows: np.zeros(len(rows))
+        if self.name == "lightgbm":
+            return boost(self.table, self.target, train, 100, self.random_state, weights).predict
+        if self.name == "linear" and self._is_narrow(train):
+            return self._by_likelihood(self.linear or _COX, train, weights)
+        residuals = np.zeros(self.table.n_rows)
+        residuals[train] = self.target.residuals(train, weights)
+        return replace(self, target=Target(residuals)).predictor(train, weights)
+
+    def _is_narrow(self, train: Ints) -> bool:
+        return len(self.table.values) < min(_MOST_FOR_LIKELIHOOD, len(train))
 
     def _by_likelihood(self, spec: Linear, train: Ints, weights: Weights) -> Predict:
         from fsconstraints.evaluation.linear.model import LinearModels

@@ -20,7 +20,7 @@ from fsconstraints.core.result import Deferred
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.table import encode, type_column
 from fsconstraints.dsl.program import Entry
-from fsconstraints.evaluation.spec import ModelScore
+from fsconstraints.evaluation.spec import Linear, ModelScore
 from fsconstraints.problem.options import SearchOptions
 from fsconstraints.problem.prepared import Prepared
 
@@ -59,6 +59,8 @@ def _recorded(prepared: Prepared, options: SearchOptions) -> dict[str, Any]:
     if isinstance(quality := prepared.facts.asked_quality, ModelScore):
         kept |= {"model": quality.named or quality.estimator, "scoring": quality.scoring}
         kept["cv"] = "given" if isinstance(quality.cv, list | tuple) else quality.cv
+    elif isinstance(quality, Linear):
+        kept |= vars(quality)
     elif hasattr(quality, "fit"):
         kept["model"] = quality
     if prepared.dataset is not None and prepared.dataset.holdout:

@@ -16,6 +16,7 @@ from fsconstraints.core.result import Selection
 from fsconstraints.core.text import listed
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.splits import resampling_units, subsample
+from fsconstraints.evaluation.folds import with_events
 from fsconstraints.evaluation.model import bootstrap
 from fsconstraints.evaluation.spec import ModelScore
 from fsconstraints.explain import diagnosis
@@ -92,7 +93,11 @@ def cross_validate(
     splits = dataset.folds(folds, quiet=True)
     told = [f"The rows allow only {len(splits)} folds."] if len(splits) < folds else []
     told += check_unseen(prepared.formulas, dataset, splits[0]) if prepared.catalog.sources else []
-    varied = [split for split in splits if np.ptp(dataset.target.values[split[1]]) > 0]
+    if dataset.task == "survival":
+        n_folds, splits = len(splits), with_events(dataset, splits)
+        if skipped := n_folds - len(splits):
+            told.append(f"{skipped} of {n_folds} folds were skipped, as they have no event.")
+    varied = [split for split in splits if dataset.target.take(split[1]).varies]
     tally = _Tally("folds", len(splits), constant=len(splits) - len(varied) if varied else 0)
     splits = varied or splits
     judge, scores = prepared.facts.judge, []
@@ -194,7 +199,7 @@ def _repeat(
     prepared: Prepared, samples: Iterable[Ints], options: SearchOptions, tally: _Tally, clock: Clock
 ) -> Iterator[tuple[int, Result]]:
     """The selection on each sample that has one, with the sample's position."""
-    target = prepared.facts.table("Resampling").target.values
+    target = prepared.facts.table("Resampling").target
     if options.checkpoint is not None:
         raise Error("A checkpoint serves one search, not its repeats on other rows. Drop it.")
     prepared.at(options.size, clock)  # Refuses a bad size at once, and loads the kernels.
@@ -202,7 +207,7 @@ def _repeat(
     for i, rows in enumerate(samples):
         if clock.remaining <= seconds_to_fit:  # A fit cannot be stopped once it has begun.
             return
-        if np.ptp(target[rows]) == 0:
+        if not target.take(rows).varies:
             tally.constant += 1
             continue
         progress.info("Repeating the selection: %d of %d", i + 1, tally.asked)

@@ -18,7 +18,13 @@ from fsconstraints.core.errors import Error
 from fsconstraints.core.text import listed
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.encoding import fit_encoder
-from fsconstraints.evaluation.estimator import refers_to_columns, seeded_clone, whole_table
+from fsconstraints.evaluation.estimator import (
+    for_outputs,
+    labels_for,
+    refers_to_columns,
+    seeded_clone,
+    whole_table,
+)
 from fsconstraints.quality.base import Quality
 
 _FAILURES = (ValueError, TypeError, KeyError, AttributeError)
@@ -71,7 +77,9 @@ def _of_fitted(estimator: Any, dataset: Dataset, used: Ints) -> _Measured:
         X = pd.DataFrame(X, columns=names)
     values = _built_in(estimator, X)
     if values is None:
-        values = _permuted(estimator, X, dataset.original_target(dataset.train), dataset)
+        values = _permuted(
+            estimator, X, labels_for(estimator, dataset.target, dataset.train), dataset
+        )
     unknown = sorted({dataset.names[j] for j in used} - set(names))
     notice = f"The model was fitted without {len(unknown)} of the features, which score 0"
     notices = (f"{notice}: {listed(unknown)}",) if unknown else ()
@@ -123,7 +131,8 @@ def _of_clone(estimator: Any, dataset: Dataset, used: Ints) -> _Measured:
 
 
 def _fit(model: Any, X: Any, dataset: Dataset) -> Floats:
-    y = dataset.original_target(dataset.train)
+    y = labels_for(model, dataset.target, dataset.train)
+    model = for_outputs(model, y)
     values = _built_in(clone(model).fit(X, y), X)
     if values is not None:
         return values

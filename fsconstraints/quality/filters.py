@@ -1,8 +1,13 @@
-"""The qualities that need no model."""
+"""The qualities that need no model.
+
+Several targets get the mean of their scores, and survival is read as its martingale residual.
+"""
 
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -18,11 +23,25 @@ _LEAST_RESIDUAL = 1e-9
 """Keeps the F statistic of a perfect predictor finite."""
 
 
+_Filter = Callable[[Dataset, Ints], Quality]
+
+
+def _mean_over_targets(of_one: _Filter) -> _Filter:
+    @functools.wraps(of_one)
+    def of_all(dataset: Dataset, used: Ints) -> Quality:
+        each = [of_one(part, used) for part in dataset.by_target()]
+        return replace(each[0], scores=np.mean([quality.scores for quality in each], axis=0))
+
+    return of_all
+
+
+@_mean_over_targets
 def mi(dataset: Dataset, used: Ints) -> Quality:
     """Each feature's mutual information with the target."""
     return Quality("mi", Information(dataset, used).relevance(), negligible=CHANCE_SCORE)
 
 
+@_mean_over_targets
 def mrmr(dataset: Dataset, used: Ints) -> Quality:
     """Minimum redundancy, maximum relevance: mutual information, less what pairs share."""
     information = Information(dataset, used)
@@ -32,19 +51,22 @@ def mrmr(dataset: Dataset, used: Ints) -> Quality:
 
 def jmi(dataset: Dataset, used: Ints) -> Quality:
     """Joint mutual information: what each pair of features says about the target."""
-    information = JointInformation(dataset, used)
-    pairs = Pairwise(len(dataset.names), information.joint, (0, information.target_entropy))
-    return Quality("jmi", information.relevance(), "jmi", pairs, negligible=CHANCE_SCORE)
+    each = [JointInformation(part, used) for part in dataset.by_target()]
+    most = float(np.mean([information.target_entropy for information in each]))
+    pairs = Pairwise(len(dataset.names), functools.partial(_mean_joint, each), (0, most))
+    scores = np.mean([information.relevance() for information in each], axis=0)
+    return Quality("jmi", scores, "jmi", pairs, negligible=CHANCE_SCORE)
 
 
 def fcbf(dataset: Dataset, used: Ints) -> Quality:
     """Mutual information. Two features that share more than the weaker one scores clash."""
-    information = Information(dataset, used)
-    scores = information.relevance()
+    each = [Information(part, used) for part in dataset.by_target()]
+    information, scores = each[0], np.mean([one.relevance() for one in each], axis=0)
     clashes = Pairwise(len(scores), functools.partial(_clashes, information, scores))
     return Quality("fcbf", scores, clashes=clashes, negligible=CHANCE_SCORE)
 
 
+@_mean_over_targets
 def correlation(dataset: Dataset, used: Ints) -> Quality:
     """Each feature's absolute association with the target, adjusted for its number of levels."""
     explained, terms = _explained(dataset, used)
@@ -54,11 +76,17 @@ def correlation(dataset: Dataset, used: Ints) -> Quality:
     return Quality("correlation", np.sqrt(np.maximum(adjusted, 0)) * ((spare > 0) | (terms == 1)))
 
 
+@_mean_over_targets
 def f(dataset: Dataset, used: Ints) -> Quality:
     """Each feature's F statistic against the target."""
     explained, terms = _explained(dataset, used)
     spare = np.maximum(dataset.n_rows - 1 - terms, 0)
     return Quality("f", explained / terms * spare / np.maximum(1 - explained, _LEAST_RESIDUAL))
+
+
+def _mean_joint(each: Sequence[JointInformation], rows: Ints, columns: Ints) -> Floats:
+    first, *others = (information.joint(rows, columns) for information in each)
+    return sum(others, first) / len(each) if others else first
 
 
 def _clashes(information: Information, scores: Floats, rows: Ints, columns: Ints) -> Floats:

@@ -8,6 +8,7 @@ seen. That alone is unbiased but unsteady, and a feature scores the geometric me
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 from dataclasses import replace
 from typing import Any
@@ -55,7 +56,8 @@ def importance(dataset: Dataset, used: Ints) -> Quality:
     if dataset.n_rows >= _ONE_FOLD_ROWS:
         folds = [_thinned(dataset, folds[-1])]
     work = 500 * dataset.n_rows * len(used)
-    gains = spread(lambda fold: _gains(dataset, used, fold), folds, dataset.n_jobs, work)
+    fits = list(itertools.product(dataset.by_target(), folds))
+    gains = spread(lambda fit: _gains(fit[0], used, fit[1]), fits, dataset.n_jobs, work)
     seen, unseen = np.maximum(np.sum(gains, axis=0), 0)
     scores[used] = np.sqrt(seen * unseen)
     if not scores.any():
@@ -65,9 +67,9 @@ def importance(dataset: Dataset, used: Ints) -> Quality:
 
 def _thinned(dataset: Dataset, fold: Split) -> Split:
     """A sample of the fold. So small a model needs no more rows, if each class keeps enough."""
-    share, values = _ENOUGH_ROWS / len(fold[0]), dataset.target.values
-    if dataset.target.classes is not None:
-        counts = np.bincount(values[fold[0]].astype(np.int64))
+    share = _ENOUGH_ROWS / len(fold[0])
+    if (strata := dataset.target.strata) is not None:
+        counts = np.bincount(strata[fold[0]])
         share = max(share, _ENOUGH_OF_A_CLASS / counts[counts > 0].min())
     kept = np.random.default_rng(dataset.random_state).random(dataset.n_rows) < share
     train, test = (rows[kept[rows]] for rows in fold)
@@ -82,6 +84,9 @@ def _mi_instead(dataset: Dataset, used: Ints, reason: str) -> Quality:
 def _gains(dataset: Dataset, used: Ints, fold: Split) -> Floats:
     """Each feature's gain per row, on the fold's training rows and on its test rows."""
     train, test = fold
+    survival = dataset.task == "survival"
+    if survival and not dataset.target.take(train).varies:
+        return np.zeros((2, len(used)))
     trees_a_round = 1 if dataset.target.classes is None else len(dataset.target.classes)
     # Drawing features for a whole tree saves time on a wide table; drawing at a node does not.
     by_tree = min(max(1000 / len(used), 0.15), 1.0)
@@ -98,11 +103,12 @@ def _gains(dataset: Dataset, used: Ints, fold: Split) -> Floats:
         feature_fraction_bynode=min(0.3 / by_tree, 1.0),
     )
     seen = model.booster.feature_importance("gain") / len(train)
-    by_column = seen, _unseen_gains(model, test) / len(test)
+    exposures = dataset.target.exposures(test)[:, None] if survival else 1.0
+    by_column = seen, _unseen_gains(model, test, exposures) / len(test)
     return np.array([np.bincount(model.encoder.owners, gains, len(used)) for gains in by_column])
 
 
-def _unseen_gains(model: Boosted, rows: Ints) -> Floats:
+def _unseen_gains(model: Boosted, rows: Ints, exposures: Floats | float = 1.0) -> Floats:
     """Replays the boosting on these rows, crediting each split with the loss that it removes."""
     leaves, labels = model.leaves(rows), model.labels[rows]
     raw = np.tile(model.start, (len(rows), 1))
@@ -110,7 +116,7 @@ def _unseen_gains(model: Boosted, rows: Ints) -> Floats:
     for t, tree in enumerate(model.booster.dump_model()["tree_info"]):
         output = t % len(model.start)
         if output == 0:
-            residuals = labels - model.link(raw)
+            residuals = labels - exposures * model.link(raw)
         sums = np.bincount(leaves[:, t], residuals[:, output], tree["num_leaves"])
         values = np.zeros(tree["num_leaves"])
         _credit(tree["tree_structure"], sums.astype(np.float64), values, gains)

@@ -12,6 +12,7 @@ import pandas as pd
 
 from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.core.errors import Error, suggest
+from fsconstraints.data.outcomes import as_survival
 from fsconstraints.data.schema import labels_in
 from fsconstraints.data.table import Values, as_series
 from fsconstraints.rl.acquire.records import Cases, as_cases, keys_of, rows_of
@@ -86,6 +87,8 @@ def class_weights(class_weight: Any, classes: Values, labels: Ints) -> Floats:
 
 
 def _for_each(cases: Cases, given: Any, role: str) -> pd.Series[Any]:
+    if as_survival(given) is not None:
+        raise Error(f"Give {role} as one value for each case. Survival cannot be learnt here.")
     series = as_series(given) if (name := name_in(given)) is None else _field_of(cases, name)
     if series is None or len(series) != len(cases):
         raise Error(

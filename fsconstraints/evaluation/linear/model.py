@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from fsconstraints.core.arrays import Floats, Ints
+from fsconstraints.core.errors import Error
 from fsconstraints.data.encoding import Standard
 from fsconstraints.data.table import Table
 from fsconstraints.data.target import Target
@@ -56,6 +57,10 @@ class LinearModels:
         weights = weights if repeats else weights / weights.mean()
         ties = np.empty((0, 3), np.int64)
         if target.times is not None and target.events is not None:
+            if not target.events[rows].any():
+                raise Error(
+                    "Every event in the training rows has a weight of 0. Check the weights."
+                )
             order, ties = _risk_order(target.times[rows], target.events[rows], weights, repeats)
             rows, weights = rows[order], weights[order]
         if len(rows) < table.n_rows or target.events is not None:
