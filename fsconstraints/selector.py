@@ -125,7 +125,7 @@ class ConstrainedSelector(TableMixin, SelectorMixin, BaseEstimator):  # type: ig
         Parameters
         ----------
         {X}
-        {y}
+        {any_y}
         **metadata
             `groups` and `sample_weight`, which are used or refused, and never ignored.
 

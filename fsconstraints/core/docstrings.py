@@ -13,6 +13,8 @@ PARAMETERS = {
     The table. It may hold text, dates and gaps. The columns of an array are named x0, x1...""",
     "y": """y : array-like of shape (n_samples,), or the name of a column of X
     The target. Values are matched to the rows by position.""",
+    "any_y": """y : array-like, Survival, or the names of one or more columns of X
+    The target, or several quantities. Values are matched to the rows by position.""",
     "rules": """rules : str, Path, rule, callable or a list of these, default=None
     What every feature set must obey: text in the rule language, a rules file, rules built with
     `fsconstraints.rules`, or a function that accepts or rejects a set.""",

@@ -45,7 +45,7 @@ class Problem:
     Parameters
     ----------
     {X}
-    {y}
+    {any_y}
     {rules}
     {attributes}
     {quality}
@@ -66,7 +66,7 @@ class Problem:
     ----------
     catalog : Catalog
         The features and their attributes.
-    task : {"classification", "regression"} or None
+    task : {"classification", "regression", "survival"} or None
         The kind of target. A problem without a table has none.
     notices : list of str
         What there is to know about the input, such as the columns that were left out.

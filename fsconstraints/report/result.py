@@ -40,7 +40,7 @@ class Result(PlainResult):
         The name of the quality.
     scores : mapping
         The score of each feature that is in any set.
-    task : {"classification", "regression"} or None
+    task : {"classification", "regression", "survival"} or None
         The kind of target.
     holdout : Holdout or None
         The metric, the number of held-out rows, and the score of all features on them.
