@@ -71,7 +71,9 @@ class Best(Incumbent):
     def _by_subset_search(self, clock: Clock) -> bool:
         """Search exactly, with a good start if that takes long. Say whether the search ended."""
         search = search_for(self.model, self.objective, self.need, climb=True)
-        self.branch(clock, FIRST_WORK // 10, search)
+        assert self.objective.fit is not None
+        like_heuristics = 3 * shape_of(self.model).high ** 2 * self.objective.fit.design.gram.size
+        self.branch(clock.share(0.5), FIRST_WORK // 10 + like_heuristics, search)
         if not (self.proven or search.closed):
             forward_selection(self, clock)
             swap(self, clock.share(0.5))

@@ -92,10 +92,6 @@ class FitTerm:
     """What each feature's fit adds on its own, which guides heuristics."""
     threads: int
 
-    def convexity(self) -> float:
-        """A lower bound on the eigenvalues of the Gram matrix."""
-        return self.design.ridge
-
 
 @dataclass(frozen=True, eq=False)
 class Objective:

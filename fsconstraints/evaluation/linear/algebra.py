@@ -7,6 +7,9 @@ import math
 from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.runtime.jit import numeric_step
 
+_CACHED = 1024
+"""So many entries of a hundred rows stay in the cache."""
+
 
 @numeric_step
 def dot(a: Floats, b: Floats, n: int) -> float:
@@ -52,22 +55,28 @@ def add_products(
     processor's registers, which is near the speed of BLAS and needs no copy of the rows.
     """
     last, end = len(left) - 1, len(right) - 1
-    for a in range(0, last + 1, 3):
-        u0, u1, u2 = X[left[a]], X[left[min(a + 1, last)]], X[left[min(a + 2, last)]]
-        for b in range(0, (min(a + 2, end) if lower else end) + 1, 4):
-            v0, v1 = X[right[b]], X[right[min(b + 1, end)]]
-            v2, v3 = X[right[min(b + 2, end)]], X[right[min(b + 3, end)]]
-            s00 = s01 = s02 = s03 = s10 = s11 = s12 = s13 = s20 = s21 = s22 = s23 = 0.0
-            for i in range(len(weights)):
-                w0, w1, w2 = weights[i] * u0[i], weights[i] * u1[i], weights[i] * u2[i]
-                x0, x1, x2, x3 = v0[i], v1[i], v2[i], v3[i]
-                s00, s01, s02, s03 = s00 + w0 * x0, s01 + w0 * x1, s02 + w0 * x2, s03 + w0 * x3
-                s10, s11, s12, s13 = s10 + w1 * x0, s11 + w1 * x1, s12 + w1 * x2, s13 + w1 * x3
-                s20, s21, s22, s23 = s20 + w2 * x0, s21 + w2 * x1, s22 + w2 * x2, s23 + w2 * x3
-            sums = s00, s01, s02, s03, s10, s11, s12, s13, s20, s21, s22, s23
-            for k in range(12):
-                if a + k // 4 <= last and b + k % 4 <= end:
-                    out[a + k // 4, b + k % 4] += sign * sums[k]
+    for first in range(0, len(weights), _CACHED):
+        w = weights[first : first + _CACHED]
+        for a in range(0, last + 1, 3):
+            u0, u1, u2 = (
+                X[left[a], first:],
+                X[left[min(a + 1, last)], first:],
+                X[left[min(a + 2, last)], first:],
+            )
+            for b in range(0, (min(a + 2, end) if lower else end) + 1, 4):
+                v0, v1 = X[right[b], first:], X[right[min(b + 1, end)], first:]
+                v2, v3 = X[right[min(b + 2, end)], first:], X[right[min(b + 3, end)], first:]
+                s00 = s01 = s02 = s03 = s10 = s11 = s12 = s13 = s20 = s21 = s22 = s23 = 0.0
+                for i in range(len(w)):
+                    w0, w1, w2 = w[i] * u0[i], w[i] * u1[i], w[i] * u2[i]
+                    x0, x1, x2, x3 = v0[i], v1[i], v2[i], v3[i]
+                    s00, s01, s02, s03 = s00 + w0 * x0, s01 + w0 * x1, s02 + w0 * x2, s03 + w0 * x3
+                    s10, s11, s12, s13 = s10 + w1 * x0, s11 + w1 * x1, s12 + w1 * x2, s13 + w1 * x3
+                    s20, s21, s22, s23 = s20 + w2 * x0, s21 + w2 * x1, s22 + w2 * x2, s23 + w2 * x3
+                sums = s00, s01, s02, s03, s10, s11, s12, s13, s20, s21, s22, s23
+                for k in range(12):
+                    if a + k // 4 <= last and b + k % 4 <= end:
+                        out[a + k // 4, b + k % 4] += sign * sums[k]
 
 
 @numeric_step

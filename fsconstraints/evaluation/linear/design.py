@@ -44,6 +44,8 @@ class Regression(NamedTuple):
     ties: Ints
     """For Cox, whose rows run from the last time to the first: for each time of events, its first
     row of events, the row after its last, and the number of steps of Efron's correction."""
+    ranges: Floats
+    """For each row of X, its largest size or, for Cox, its largest difference."""
     gram: Floats
     """For least squares, the columns' correlations plus the ridge. Empty if that is too large."""
     cross: Floats
@@ -61,6 +63,8 @@ class Workspace(NamedTuple):
     spare: Floats
     hessian: Floats
     factor: Floats
+    pinned: Floats
+    """Two more matrices, for bounds with some rows pinned."""
     eta: Floats
     """The linear predictor of each output and row."""
     change: Floats
@@ -70,6 +74,7 @@ class Workspace(NamedTuple):
     """Each row's probabilities or, for Cox, its risk beside the largest at its time."""
     residual: Floats
     curvature: Floats
+    pinned_curvature: Floats
     risk: Floats
     """For Cox, the sums of each time of events."""
     risk_means: Floats
@@ -90,8 +95,9 @@ class Workspace(NamedTuple):
             *np.empty((2, len(design.X)), np.int64),
             *np.empty((4, size)),
             *np.empty((2, size, size)),
+            np.empty((2, size + 1, size)),
             *np.empty((5, outputs, n)),
-            np.empty(n),
+            *np.empty((2, n)),
             np.empty((times, 6)),
             np.empty((max(len(design.X), n_basis + 1), 2 * times)),
             np.ones(times * (1 + int(design.ties[:, 2].max(initial=1) > 1))),

@@ -20,10 +20,12 @@ from fsconstraints.evaluation.linear.design import (
     Regression,
     Workspace,
 )
-from fsconstraints.runtime.jit import numeric_step
+from fsconstraints.runtime.jit import inlined_step, numeric_step
 
 _SURE = 27.0
 """A row that is right by this margin counts as fitted exactly, so that separation converges."""
+
+_RUN = 512
 
 # Columns of `Workspace.risk`.
 _DECAY, _HAZARD, _OWN_HAZARD, _ON_OTHERS, _ON_EVENTS, _SECOND = range(6)
@@ -33,7 +35,7 @@ _DECAY, _HAZARD, _OWN_HAZARD, _ON_OTHERS, _ON_EVENTS, _SECOND = range(6)
 def evaluate(design: Regression, work: Workspace) -> float:
     """The loss at `work.eta`, without the ridge. Sets the residuals and the curvature too."""
     outputs, n = design.Y.shape
-    work.counter[0] += 12 * n * outputs
+    work.counter[0] += n * outputs * (2 if design.family <= LOGISTIC else 12)
     if design.family == COX:
         return _cox(design, work)
     if design.family == MULTINOMIAL:
@@ -47,20 +49,44 @@ def evaluate(design: Regression, work: Workspace) -> float:
                 loss += weights[i] * miss * miss / 2
         return loss
     y, eta, mean, residual = design.Y[0], work.eta[0], work.mean[0], work.residual[0]
-    product, weight = 1.0, weights[0]  # One logarithm serves a run of rows of equal weight.
+    curvature, totals = work.curvature, work.pinned_change[0]
     for i in range(n):
-        margin = eta[i] * (2 * y[i] - 1)
-        small = math.exp(-abs(margin)) if margin < _SURE else 0.0
-        wrong = (small if margin > 0 else 1.0) / (1 + small)
-        if weights[i] != weight or product > 1e200:
-            loss += weight * math.log(product)
-            product, weight = 1.0, weights[i]
-        product *= 1 + small
-        loss += weight * max(-margin, 0.0)
-        mean[i] = wrong if y[i] == 0 else 1 - wrong
-        residual[i] = weight * wrong * (2 * y[i] - 1)
-        work.curvature[i] = weight * small / ((1 + small) * (1 + small))
-    return loss + weight * math.log(product)
+        totals[i] = _decayed(abs(eta[i]))
+    for i in range(n):
+        sign = 2 * y[i] - 1
+        small = totals[i] if eta[i] * sign < _SURE else 0.0
+        totals[i], share = 1 + small, 1 / (1 + small)
+        residual[i] = sign * share * (small if eta[i] * sign > 0 else 1.0)
+        curvature[i] = small * share * share
+    for i in range(n):
+        mean[i] = y[i] - residual[i]
+    for i in range(n):
+        residual[i] *= weights[i]
+        curvature[i] *= weights[i]
+        loss += weights[i] * max(eta[i] * (1 - 2 * y[i]), 0.0)
+    for first in range(0, n, _RUN):  # One logarithm serves a run of rows of equal weight.
+        run, own, product, differing = totals[first : first + _RUN], weights[first:], 1.0, 0
+        for i in range(len(run)):
+            product *= run[i]
+            differing += own[i] != own[0]
+        loss += 0.0 if differing else own[0] * math.log(product)
+        for i in range(len(run) if differing else 0):
+            loss += own[i] * math.log(run[i])
+    return loss
+
+
+@numeric_step
+def _decayed(x: float) -> float:
+    """`exp(-x)` for x from 0, with an absolute error near 1e-15. Unlike `math.exp` it vectorises."""
+    t = min(x, 40.0) * (-1 / 64)
+    high = 1 / 40320 + t * (
+        1 / 362880 + t * (1 / 3628800 + t * (1 / 39916800 + t * (1 / 479001600)))
+    )
+    rise = 1 / 24 + t * (1 / 120 + t * (1 / 720 + t * (1 / 5040 + t * high)))
+    power = 1 + t * (1 + t * (1 / 2 + t * (1 / 6 + t * rise)))
+    for _ in range(6):
+        power *= power
+    return power
 
 
 @numeric_step
@@ -160,7 +186,7 @@ def add_curvature(
         add_products(work.risk_means, left, right, work.ones, -1.0, lower, out)
 
 
-@numeric_step
+@inlined_step
 def set_hessian(design: Regression, X: Floats, columns: Ints, work: Workspace) -> None:
     """The lower triangle of the Hessian at the last evaluation, without the ridge."""
     (outputs, n), count = design.Y.shape, len(columns)
@@ -188,14 +214,9 @@ def set_hessian(design: Regression, X: Floats, columns: Ints, work: Workspace) -
 def dual_gap(design: Regression, change: Floats, decrement: float, work: Workspace) -> float:
     """How far the least loss can lie below the loss, given the Newton step's `change` of eta."""
     (outputs, n), most = design.Y.shape, 0.0
-    work.counter[0] += n * outputs
+    work.counter[0] += n * outputs // (3 if design.family <= LOGISTIC else 1)
     if design.family == LOGISTIC:
-        extra, beyond, mean, curvature, moves = 0.0, 0, work.mean[0], work.curvature, change[0]
-        for i in range(n):
-            taken = mean[i] * moves[i] - (moves[i] if moves[i] < 0 else 0.0)
-            extra += curvature[i] * moves[i] * moves[i] * taken
-            beyond += (taken > 1) & (curvature[i] > 0)
-        return math.inf if beyond else (decrement + extra) / 2
+        return logistic_gap(work.mean[0], work.curvature, change[0], decrement)
     if design.family == MULTINOMIAL:
         for i in range(n):
             centre = least = 0.0
@@ -205,6 +226,26 @@ def dual_gap(design: Regression, change: Floats, decrement: float, work: Workspa
     elif design.family == COX:
         most = _largest_cox_share(design, change[0], work)
     return decrement * (1 + most) / 2 if most <= 1 else math.inf
+
+
+@numeric_step
+def logistic_gap(mean: Floats, curvature: Floats, moves: Floats, decrement: float) -> float:
+    """As `dual_gap`, with each row's own `v`."""
+    extra, beyond = 0.0, 0
+    for i in range(len(mean)):
+        taken = mean[i] * moves[i] - min(moves[i], 0.0)
+        extra += curvature[i] * moves[i] * moves[i] * taken
+        beyond += (taken > 1) & (curvature[i] > 0)
+    return math.inf if beyond else (decrement + extra) / 2
+
+
+@numeric_step
+def count_beyond(mean: Floats, curvature: Floats, moves: Floats, share: float) -> int:
+    """How many rows' moves take more than this share of a probability."""
+    count = 0
+    for i in range(len(mean)):
+        count += (mean[i] * moves[i] - min(moves[i], 0.0) > share) & (curvature[i] > 0)
+    return count
 
 
 @numeric_step

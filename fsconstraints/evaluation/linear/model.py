@@ -82,7 +82,7 @@ class LinearModels:
         owner = np.repeat(np.arange(len(table.values)), np.diff(coding.start))
         design = Regression(
             family, X, Y, weights, float(weights.sum()), n, coding.start, owner, float(ridge), 1.0,
-            intercepts, ties, np.empty((0, 0)), np.empty((0, 0)),
+            intercepts, ties, _ranges(X, family), np.empty((0, 0)), np.empty((0, 0)),
         )  # fmt: skip
         if family != GAUSSIAN:
             design = design._replace(
@@ -158,6 +158,13 @@ class LinearModels:
     @functools.cached_property
     def _fits(self) -> dict[tuple[int, ...], LinearFit]:
         return {}
+
+
+def _ranges(X: Floats, family: int) -> Floats:
+    if family == GAUSSIAN:  # Its Newton step is exact, however long.
+        return np.zeros(len(X))
+    low, high = X.min(axis=1), X.max(axis=1)
+    return np.asarray(high - low if family == COX else np.maximum(high, -low))
 
 
 def _class_order(target: Target, totals: Floats) -> Ints:

@@ -16,8 +16,14 @@ from fsconstraints.evaluation.linear.algebra import (
     weighted_dot,
 )
 from fsconstraints.evaluation.linear.design import ALIASED, COX, LOGISTIC, Regression, Workspace
-from fsconstraints.evaluation.linear.families import dual_gap, evaluate, set_hessian
-from fsconstraints.runtime.jit import numeric_kernel, numeric_step
+from fsconstraints.evaluation.linear.families import (
+    count_beyond,
+    dual_gap,
+    evaluate,
+    logistic_gap,
+    set_hessian,
+)
+from fsconstraints.runtime.jit import inlined_step, numeric_kernel, numeric_step
 
 CONVERGED = 1e-11
 """The Newton decrement at convergence, as a share of the null loss."""
@@ -25,7 +31,7 @@ CONVERGED = 1e-11
 _DAMPING = 1e-13
 _MOST_STEPS = 100
 _PINNING_ROUNDS = 6
-_NEARLY_INFEASIBLE = 0.8
+_NEARLY_ALL = 0.8
 
 
 @numeric_step
@@ -86,7 +92,11 @@ def minimise(
         if loss - decrement / 2 > cutoff:
             gap = dual_gap(design, work.change, decrement, work)
             if gap == math.inf and design.family == LOGISTIC:
-                gap = _pinned_gap(design, X, columns, loss - cutoff, work)
+                for i in range(size):
+                    copy(work.pinned[0, i], work.hessian[i], i + 1)
+                copy(work.pinned[0, size], work.gradient, size)
+                copy(work.pinned_change[0], work.change[0], n)
+                gap = pinned_gap(design, X, columns, loss - cutoff, work)
             lower = max(lower, loss - gap)
             if lower > cutoff:
                 return lower, loss, False
@@ -107,47 +117,51 @@ def minimise(
     return lower, loss, False
 
 
-@numeric_step
+@inlined_step
 def _penalised(design: Regression, size: int, free: int, work: Workspace) -> float:
     penalised = work.beta[free:size]
     return evaluate(design, work) + design.ridge / 2 * dot(penalised, penalised, size - free)
 
 
 @numeric_step
-def _pinned_gap(
-    design: Regression, X: Floats, columns: Ints, room: float, work: Workspace
-) -> float:
+def pinned_gap(design: Regression, X: Floats, columns: Ints, room: float, work: Workspace) -> float:
     """The dual gap of a logistic fit whose step would take some probabilities past 0 or 1.
 
-    Those rows get the dual value 0 or 1, pay for it, and leave the Hessian. `work.step` and
-    `work.change` are kept.
+    Those rows get the dual value 0 or 1, pay for it, and leave the Hessian. The caller puts the
+    Hessian, the gradient below it, and the step's change into the arrays that are named `pinned`.
+    It gives up once the gap is sure to exceed `room`.
     """
     size, charge, mean, moves = len(columns), 0.0, work.mean[0], work.pinned_change[0]
-    copy(moves, work.change[0], len(moves))
+    hessian, gradient, curvature = work.pinned[0], work.pinned[0, size], work.pinned_curvature
+    copy(curvature, work.curvature, len(moves))
     for _ in range(_PINNING_ROUNDS):
-        for i in range(len(moves)):
-            up = moves[i] > 0
-            taken = (mean[i] - (not up)) * moves[i]
-            if taken > _NEARLY_INFEASIBLE and work.curvature[i] > 0:
-                charge -= design.weights[i] * math.log(mean[i] if up else 1 - mean[i])
-                if charge > room:
-                    return math.inf
-                for a in range(size):
-                    work.spare[a] = X[columns[a], i]
-                    scale = -work.curvature[i] * work.spare[a]
-                    add_multiple(work.hessian[a], scale, work.spare, a + 1)
-                add_multiple(work.gradient, design.weights[i] * (mean[i] - up), work.spare, size)
-                work.curvature[i] = 0
-                work.counter[0] += size * (size + 40) // 4
-        work.counter[0] += size * len(moves) // 6 + size * size * size // 20
-        cholesky(work.hessian, size, _DAMPING * design.total_weight, work.factor)
-        copy(work.spare, work.gradient, size)
-        decrement = forward(work.factor, work.spare, size)
+        for first in range(0, len(moves), 32):
+            last = min(first + 32, len(moves))
+            if not count_beyond(mean[first:last], curvature[first:], moves[first:], _NEARLY_ALL):
+                continue
+            for i in range(first, last):
+                up = moves[i] > 0
+                if (mean[i] - (not up)) * moves[i] > _NEARLY_ALL and curvature[i] > 0:
+                    charge -= design.weights[i] * math.log(mean[i] if up else 1 - mean[i])
+                    pull = design.weights[i] * (mean[i] - up)
+                    for a in range(size):
+                        work.spare[a] = x = X[columns[a], i]
+                        gradient[a] += pull * x
+                        for b in range(a + 1):
+                            hessian[a, b] -= curvature[i] * x * work.spare[b]
+                    curvature[i] = 0
+                    work.counter[0] += 20 + size * size // 3
+            if charge > room:
+                return math.inf
+        work.counter[0] += (size + 4) * len(moves) // 10 + size * size * size // 20
+        cholesky(hessian, size, _DAMPING * design.total_weight, work.pinned[1])
+        copy(work.spare, gradient, size)
+        decrement = forward(work.pinned[1], work.spare, size)
         if charge + decrement / 2 > room:
             return math.inf
-        backward(work.factor, work.spare, size)
+        backward(work.pinned[1], work.spare, size)
         predict(design, X, columns, work.spare, work.pinned_change)
-        gap = dual_gap(design, work.pinned_change, decrement, work)
+        gap = logistic_gap(mean, curvature, moves, decrement)
         if gap < math.inf:
             return charge + gap
     return math.inf

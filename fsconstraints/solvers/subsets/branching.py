@@ -10,7 +10,7 @@ import math
 from typing import NamedTuple
 
 from fsconstraints.evaluation.linear.design import Regression, Workspace
-from fsconstraints.runtime.jit import numeric_kernel, numeric_step
+from fsconstraints.runtime.jit import inlined_step, numeric_kernel, numeric_step
 from fsconstraints.solvers.kernel import state as main
 from fsconstraints.solvers.kernel.propagation import assign, propagate, undo
 from fsconstraints.solvers.kernel.state import CLOSED, OPEN, PAUSED, Pairs, Rows, Solutions, Trail
@@ -19,6 +19,7 @@ from fsconstraints.solvers.subsets import state as s
 from fsconstraints.solvers.subsets.bounds import fitting_together, rank, ridge_bound
 from fsconstraints.solvers.subsets.leaves import cutoff_for, free_bonus, offer, value_of
 from fsconstraints.solvers.subsets.levels import (
+    ROUNDING,
     drop,
     invert,
     jitter_allowance,
@@ -37,6 +38,9 @@ from fsconstraints.solvers.subsets.state import Levels, NodeScratch
 _LARGEST_OWN_INVERSE = 200
 _WALD_FALLS_SHORT = 1.5
 """The quadratic approximation understates what dropping columns costs, by up to about this."""
+_WALD_HOLDS = 0.6
+"""Below this share of the null loss the approximation is rough, and holds for few drops only."""
+_MOST_DROPS = 3
 
 
 class SearchNode(NamedTuple):
@@ -61,8 +65,12 @@ def advance(node: SearchNode) -> int:
     trail, levels, at = node.trail, node.levels, node.trail.at
     while True:
         d, status = at[main.DEPTH], propagate(trail, node.rows, node.pairs)
+        if status == OPEN and _must_pause(node):
+            return PAUSED
         if status == OPEN:
-            status = PAUSED if _must_pause(node) else _step(node, d)
+            status = (
+                _finish(node, d) if levels.counts[d, s.PHASE] == s.FINISHING else _step(node, d)
+            )
         if status == CLOSED:
             while d and levels.numbers[d - 1, s.OTHER_BOUND] < trail.level[main.NEED]:
                 d -= 1
@@ -76,7 +84,7 @@ def advance(node: SearchNode) -> int:
             return status
 
 
-@numeric_step
+@inlined_step
 def _must_pause(node: SearchNode) -> bool:
     """There must be room for a set with each feature, which is the most that one step finds."""
     trail, found = node.trail, node.found
@@ -86,45 +94,53 @@ def _must_pause(node: SearchNode) -> bool:
     return bool(not node.climb and count and count + most > len(found.value))
 
 
-@numeric_step
+@inlined_step
 def _step(node: SearchNode, d: int) -> int:
+    """Decide on one feature, or leave the level to `_finish`."""
     design, trail, levels, at = node.design, node.trail, node.levels, node.trail.at
     counts, exact = levels.counts[d], len(design.gram) > 0
     at[main.WORK] += 150 + 6 * counts[s.WIDTH]
-    if counts[s.PHASE] == s.FINISHING:
-        return _finish(node, d)
     if at[main.COUNT] + at[main.N_FREE] < at[main.LOW]:
         return CLOSED
     if at[main.COUNT] > d:
         materialise(design, levels, d)
-        _descend(node, d, _forced_feature(node, d), -math.inf)
-        return OPEN
-    bonus, places = free_bonus(trail), min(at[main.HIGH] - d, at[main.N_FREE])
-    if counts[s.PHASE] == s.FRESH and d >= max(at[main.LOW], 1):
-        cutoff = cutoff_for(design, node.scale, trail.level[main.NEED] - bonus)
-        if _may_reach(node, d, -1, -1, cutoff):
-            _offer(node, d, -1, -1)
-    fresh, counts[s.PHASE] = counts[s.PHASE] == s.FRESH, s.BRANCHING
-    if not places or levels.numbers[d, s.BOUND] < trail.level[main.NEED]:
-        return CLOSED
-    last_places = 2 if exact else 1
-    if places > last_places:
-        _drop_excluded(node, d)
-        if fresh and not exact:
-            score_candidates(design, levels, d, math.inf, node.scratch, node.work)
-        if _fit_all(node, d, bonus, places) == s.NEEDS_INVERSE:
-            return s.NEEDS_INVERSE
-        places, other_bound = _bound(node, d, bonus, places)
+        feature, other_bound = _forced_feature(node, d), -math.inf
+    else:
+        bonus, places = free_bonus(trail), min(at[main.HIGH] - d, at[main.N_FREE])
+        fresh, counts[s.PHASE] = counts[s.PHASE] == s.FRESH, s.BRANCHING
+        if fresh and d >= max(at[main.LOW], 1):
+            _try(node, d, bonus, -1, -1)
+        if not places or levels.numbers[d, s.BOUND] < trail.level[main.NEED]:
+            return CLOSED
+        last_places, other_bound = 2 if exact else 1, 0.0
+        if places <= last_places and not exact:  # The last pass needs no inverse.
+            counts[s.SOURCE], counts[s.INVERTED] = d, 0
+        if places > last_places or not exact:
+            _drop_excluded(node, d)
+        cutoff = _cutoff(node, d, bonus, places)
         if places > last_places:
-            _descend(node, d, node.scratch.top[0], other_bound)
-            return OPEN
+            if _fit_all(node, d, cutoff) == s.NEEDS_INVERSE:
+                return s.NEEDS_INVERSE
+            if levels.numbers[d, s.CERTAIN] > cutoff:
+                return CLOSED
+            if fresh and not exact:
+                score_candidates(design, levels, d, math.inf, node.scratch, node.work)
+            places, other_bound = _bound(node, d, bonus, places)
         if not places:
             return CLOSED
-    _start_finishing(node, d, bonus, places)
-    return _finish(node, d)
+        if places <= last_places:
+            counts[s.PHASE], counts[s.PLACES] = s.FINISHING, places
+            counts[s.CURSOR] = counts[s.WIDTH]
+            if not exact:
+                cutoff = _cutoff(node, d, bonus, 1)
+                score_candidates(design, levels, d, cutoff, node.scratch, node.work)
+            return OPEN
+        feature = node.scratch.top[0]
+    _descend(node, d, feature, other_bound)
+    return OPEN
 
 
-@numeric_step
+@inlined_step
 def _forced_feature(node: SearchNode, d: int) -> int:
     """A feature that the rules have made true, and that no level has taken yet."""
     trail = node.trail
@@ -137,7 +153,7 @@ def _forced_feature(node: SearchNode, d: int) -> int:
     return -1
 
 
-@numeric_step
+@inlined_step
 def _descend(node: SearchNode, d: int, feature: int, other_bound: float) -> None:
     levels, trail = node.levels, node.trail
     levels.counts[d, s.MARK], levels.counts[d, s.FEATURE] = trail.at[main.LENGTH], feature
@@ -152,7 +168,7 @@ def _descend(node: SearchNode, d: int, feature: int, other_bound: float) -> None
         assign(trail, feature, 1)
 
 
-@numeric_step
+@inlined_step
 def _drop_excluded(node: SearchNode, d: int) -> None:
     design, levels, value = node.design, node.levels, node.trail.value
     counts, excluded = levels.counts[d], 0
@@ -178,7 +194,7 @@ def _most_added(trail: Trail) -> float:
     return most
 
 
-@numeric_step
+@inlined_step
 def _cutoff(node: SearchNode, d: int, bonus: float, places: int) -> float:
     """The loss to reach with up to this many more features."""
     each, fewest = _most_added(node.trail), max(node.trail.at[main.LOW] - d, 1)
@@ -186,8 +202,8 @@ def _cutoff(node: SearchNode, d: int, bonus: float, places: int) -> float:
     return cutoff_for(node.design, node.scale, need)
 
 
-@numeric_step
-def _fit_all(node: SearchNode, d: int, bonus: float, places: int) -> int:
+@inlined_step
+def _fit_all(node: SearchNode, d: int, cutoff: float) -> int:
     """Bring the fit of all remaining columns up to date, where it can give a bound."""
     design, levels = node.design, node.levels
     counts, numbers, width = levels.counts[d], levels.numbers[d], levels.counts[d, s.WIDTH]
@@ -201,14 +217,17 @@ def _fit_all(node: SearchNode, d: int, bonus: float, places: int) -> int:
             invert(design, levels, d, node.scratch.shrunk[0])
         numbers[s.CERTAIN] = numbers[s.FLOOR] - jitter_allowance(design, levels, d)
     elif chosen_columns(design, levels, d, node.work) + width <= levels.inverse.shape[1]:
-        cutoff, rise = _cutoff(node, d, bonus, places), numbers[s.FLOOR] - numbers[s.REFITTED]
-        promising = numbers[s.REFITTED] + _WALD_FALLS_SHORT * rise > cutoff
+        rise = numbers[s.FLOOR] - numbers[s.REFITTED]
+        rough = numbers[s.REFITTED] < _WALD_HOLDS * design.null
+        promising = numbers[s.REFITTED] + _WALD_FALLS_SHORT * (1 + rough) * rise > cutoff
+        promising |= rough and counts[s.DROPPED] >= _MOST_DROPS
         if not counts[s.INVERTED] or (promising and numbers[s.TESTED] != cutoff):
+            counts[s.DROPPED] = 0
             refit_all(design, levels, d, cutoff, node.work)
     return OPEN
 
 
-@numeric_step
+@inlined_step
 def _bound(node: SearchNode, d: int, bonus: float, places: int) -> tuple[int, float]:
     """Bound the level. Return how many more features a wanted set can have, which may be 0, and a
     bound on the sets without the top feature.
@@ -239,20 +258,7 @@ def _bound(node: SearchNode, d: int, bonus: float, places: int) -> tuple[int, fl
     return most, min(other, numbers[s.BOUND])
 
 
-@numeric_step
-def _start_finishing(node: SearchNode, d: int, bonus: float, places: int) -> None:
-    design, levels = node.design, node.levels
-    counts = levels.counts[d]
-    if not len(design.gram):
-        counts[s.SOURCE], counts[s.INVERTED] = d, 0
-        _drop_excluded(node, d)
-        cutoff = _cutoff(node, d, bonus, 1)
-        score_candidates(design, levels, d, cutoff, node.scratch, node.work)
-    counts[s.PHASE], counts[s.PLACES] = s.FINISHING, places
-    counts[s.CURSOR] = counts[s.WIDTH]
-
-
-@numeric_step
+@inlined_step
 def _finish(node: SearchNode, d: int) -> int:
     """Try each candidate as the last feature and, with two places left, each pair of them."""
     design, trail, levels, scaled = node.design, node.trail, node.levels, node.scratch.shrunk
@@ -260,26 +266,34 @@ def _finish(node: SearchNode, d: int) -> int:
     alone, paired, n_wide = d + 1 >= trail.at[main.LOW], counts[s.PLACES] == 2, 0
     covariance, pending = levels.covariance[counts[s.SOURCE]], levels.vectors[d, s.PENDING]
     need, value, start, owner = math.nan, trail.value, design.start, design.owner
+    wide, lone_cutoff = node.scratch.top, math.inf
     for a in range(counts[s.CURSOR] - 1, -1, -1):
-        if paired and need != trail.level[main.NEED]:
-            need = trail.level[main.NEED]
-            cutoff = cutoff_for(design, node.scale, need - bonus - 2 * _most_added(trail))
-            n_wide = _prepare_pairs(node, d, a + 1, gain_needed(levels, d, cutoff))
+        if need != trail.level[main.NEED]:
+            need, each = trail.level[main.NEED], _most_added(trail)
+            lone_cutoff = cutoff_for(design, node.scale, need - bonus - each)
+            if paired:
+                cutoff = cutoff_for(design, node.scale, need - bonus - 2 * each)
+                n_wide = _prepare_pairs(node, d, a + 1, gain_needed(levels, d, cutoff))
         j, before = owner[column[a]], trail.at[main.WORK] + node.work.counter[0]
         if value[j] == 0 or column[a] != start[j]:
             continue
-        if alone:
-            _try(node, d, bonus, j, -1)
-        if paired:
-            narrow = start[j + 1] == start[j] + 1
-            if not narrow or flagged(covariance[a], pending, scaled, a):
-                for b in range(a):
-                    k = owner[column[b]]
-                    if start[k + 1] == start[k] + 1 and (not narrow or scaled[2, b] > 0):
-                        _try(node, d, bonus, j, k)
-            for i in range(n_wide):
-                if node.scratch.top[i] < a:
-                    _try(node, d, bonus, j, owner[column[node.scratch.top[i]]])
+        narrow, partners = start[j + 1] == start[j] + 1, node.scratch.partners
+        count = int(alone and not (narrow and _falls_short(node, d, a, lone_cutoff)))
+        partners[0] = -1
+        if paired and (not narrow or flagged(covariance[a], pending, scaled, a)):
+            for b in range(a):
+                k = owner[column[b]]
+                if (
+                    value[k] != 0
+                    and start[k + 1] == start[k] + 1
+                    and (not narrow or scaled[2, b] > 0)
+                ):
+                    partners[count], count = k, count + 1
+        for i in range(n_wide):
+            if wide[i] < a:
+                partners[count], count = owner[column[wide[i]]], count + 1
+        for i in range(count):
+            _try(node, d, bonus, j, partners[i])
         if trail.at[main.WORK] + node.work.counter[0] > before and _must_pause(node):
             counts[s.CURSOR] = a
             return PAUSED
@@ -287,7 +301,20 @@ def _finish(node: SearchNode, d: int) -> int:
     return CLOSED
 
 
-@numeric_step
+@inlined_step
+def _falls_short(node: SearchNode, d: int, position: int, cutoff: float) -> bool:
+    """Whether this one column, added to the chosen ones, surely leaves a loss above `cutoff`."""
+    vectors = node.levels.vectors[d]
+    if not len(node.design.gram):
+        return bool(vectors[s.PENDING, position] > cutoff)
+    explained = 0.0
+    for k in range(len(node.design.Y)):
+        explained += vectors[s.CROSS + k, position] ** 2
+    variance = vectors[s.VARIANCE, position] - ROUNDING * vectors[s.ERROR, position] ** 2
+    return bool(variance > 0 and explained < variance * gain_needed(node.levels, d, cutoff))
+
+
+@inlined_step
 def _prepare_pairs(node: SearchNode, d: int, width: int, gain: float) -> int:
     """Keep all but free features of one column out of the vectorised pass.
 
@@ -307,31 +334,18 @@ def _prepare_pairs(node: SearchNode, d: int, width: int, gain: float) -> int:
 
 @numeric_step
 def _try(node: SearchNode, d: int, bonus: float, a: int, b: int) -> None:
-    trail = node.trail
-    if b < 0 or trail.value[b] != 0:
-        trail.at[main.WORK] += 100
-        need = trail.level[main.NEED] - bonus - trail.gain[a] - (trail.gain[b] if b >= 0 else 0)
-        if _may_reach(node, d, a, b, cutoff_for(node.design, node.scale, need)):
-            _offer(node, d, a, b)
-
-
-@numeric_step
-def _may_reach(node: SearchNode, d: int, a: int, b: int, cutoff: float) -> bool:
-    """False only if the chosen features with `a` and `b`, which may be -1, miss the cutoff."""
-    design, levels = node.design, node.levels
+    """Offer the chosen features with `a` and `b`, which may be -1, unless a bound rules it out."""
+    design, scale, trail, rows, pairs, levels, scratch, work, found, climb, _ = node
+    trail.at[main.WORK] += 150
+    need = trail.level[main.NEED] - bonus - (a >= 0) * trail.gain[a] - (b >= 0) * trail.gain[b]
+    cutoff = cutoff_for(design, scale, need)
     if cutoff < 0:
-        return False
+        return
     if len(design.gram):
-        return not most_gain(design, levels, d, a, b, node.scratch) < gain_needed(levels, d, cutoff)
-    narrow = a >= 0 and design.start[a + 1] == design.start[a] + 1
-    if narrow and levels.vectors[d, s.PENDING, levels.place[d, design.start[a]]] > cutoff:
-        return False
-    return may_reach(design, levels, d, a, cutoff, node.work)
-
-
-@numeric_step
-def _offer(node: SearchNode, d: int, a: int, b: int) -> None:
-    design, scale, trail, rows, pairs, _, scratch, work, found, climb, _ = node
+        if most_gain(design, levels, d, a, b, scratch) < gain_needed(levels, d, cutoff):
+            return
+    elif not may_reach(design, levels, d, a, cutoff, work):
+        return
     trail.at[main.WORK] += 500
     count = d + (a >= 0) + (b >= 0)
     offer(design, scale, trail, rows, pairs, scratch, work, found, climb, count, a, b)

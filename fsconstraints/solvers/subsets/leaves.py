@@ -7,7 +7,7 @@ import math
 from fsconstraints.evaluation.linear.algebra import forward
 from fsconstraints.evaluation.linear.design import ALIASED, LEAST_LOSS, Regression, Workspace
 from fsconstraints.evaluation.linear.newton import fit
-from fsconstraints.runtime.jit import numeric_step
+from fsconstraints.runtime.jit import inlined_step, numeric_step
 from fsconstraints.solvers.kernel import state as main
 from fsconstraints.solvers.kernel.propagation import assign, propagate, undo
 from fsconstraints.solvers.kernel.state import Pairs, Rows, Solutions, Trail
@@ -18,7 +18,7 @@ _ACCURATE = 1e-5
 """With smaller pivots or losses the Gram matrix has too few digits, and the rows are used."""
 
 
-@numeric_step
+@inlined_step
 def value_of(design: Regression, scale: ValueScale, loss: float) -> float:
     gain = design.null - max(loss, 0.0)
     if scale.rows:
@@ -26,7 +26,7 @@ def value_of(design: Regression, scale: ValueScale, loss: float) -> float:
     return math.floor(gain * scale.units + 0.5) * scale.step
 
 
-@numeric_step
+@inlined_step
 def cutoff_for(design: Regression, scale: ValueScale, value: float) -> float:
     """The largest loss that is worth this value. It is negative if none is."""
     gain = (math.ceil(value / scale.step) - 0.5) / scale.units
@@ -36,7 +36,7 @@ def cutoff_for(design: Regression, scale: ValueScale, value: float) -> float:
     return loss if loss >= LEAST_LOSS else -1.0
 
 
-@numeric_step
+@inlined_step
 def free_bonus(trail: Trail) -> float:
     """What the chosen features add beside their fit, with the most that preferences still can."""
     total = trail.level[main.VALUE]
@@ -46,7 +46,7 @@ def free_bonus(trail: Trail) -> float:
     return float(total)
 
 
-@numeric_step
+@inlined_step
 def offer(
     design: Regression,
     scale: ValueScale,

@@ -26,6 +26,7 @@ from fsconstraints.runtime.jit import numeric_kernel, numeric_step
 from fsconstraints.solvers.subsets.state import (
     ANCHOR,
     CROSS,
+    DROPPED,
     ERROR,
     FLOOR,
     FRESH,
@@ -72,6 +73,7 @@ def drop(design: Regression, levels: Levels, d: int, position: int) -> None:
     move_last(design, levels, d, position)
     levels.counts[d, WIDTH] = last = levels.counts[d, WIDTH] - 1
     levels.numbers[d, TESTED] = math.nan
+    levels.counts[d, DROPPED] += 1
     if levels.counts[d, INVERTED]:
         inverse, vectors, outputs = levels.inverse[d], levels.vectors[d], len(design.Y)
         row = inverse[last]
@@ -91,7 +93,7 @@ def take(design: Regression, levels: Levels, d: int, feature: int) -> None:
     move_last(design, levels, d, levels.place[d, first])
     width, counts = levels.counts[d, WIDTH], levels.counts[d + 1]
     counts[WIDTH], counts[PHASE], counts[SOURCE], counts[INVERTED] = width, FRESH, d, 0
-    counts[ANCHOR] = levels.counts[d, ANCHOR]
+    counts[ANCHOR], counts[DROPPED] = levels.counts[d, ANCHOR], levels.counts[d, DROPPED]
     copy(levels.numbers[d + 1], levels.numbers[d], N_NUMBERS)
     for row in range(levels.vectors.shape[1]):
         copy(levels.vectors[d + 1, row], levels.vectors[d, row], width)

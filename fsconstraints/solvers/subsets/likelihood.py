@@ -15,10 +15,10 @@ from fsconstraints.evaluation.linear.algebra import (
     invert_factored,
     weighted_dot,
 )
-from fsconstraints.evaluation.linear.design import COX, Regression, Workspace
+from fsconstraints.evaluation.linear.design import COX, LOGISTIC, Regression, Workspace
 from fsconstraints.evaluation.linear.families import add_curvature, dual_gap, set_risk_means
-from fsconstraints.evaluation.linear.newton import minimise
-from fsconstraints.runtime.jit import numeric_step
+from fsconstraints.evaluation.linear.newton import minimise, pinned_gap
+from fsconstraints.runtime.jit import inlined_step, numeric_step
 from fsconstraints.solvers.subsets.state import (
     ANCHOR,
     CERTAIN,
@@ -53,7 +53,7 @@ def chosen_columns(design: Regression, levels: Levels, d: int, work: Workspace) 
     return count
 
 
-@numeric_step
+@inlined_step
 def fit_chosen(design: Regression, levels: Levels, d: int, work: Workspace) -> bool:
     """Roughly fit the chosen features. Say whether the workspace holds that fit's Newton step."""
     size = chosen_columns(design, levels, d, work) * len(design.Y)
@@ -91,9 +91,15 @@ def score_candidates(
         fill(borders[i], 0.0, count)
     add_curvature(design, design.X, candidates, chosen, False, work, borders)
     loss, decrement = levels.numbers[d, LOSS], dot(work.gradient, work.step, count)
+    moved = 0.0
+    for k in range(count):
+        moved += abs(work.step[k]) * design.ranges[chosen[k]]
     for i in range(width):
         x, means, border = design.X[candidates[i]], work.risk_means[candidates[i]], borders[i]
         own = weighted_dot(x, x, work.curvature) - dot(means, means, len(work.ones))
+        copy(work.pinned[0, count], border, count)
+        work.pinned[0, count, count] = own + design.ridge
+        work.pinned[0, count + 1, count] = vectors[CROSS, i]
         score = vectors[CROSS, i] - dot(border, work.step, count)
         information = own + design.ridge - forward(work.factor, border, count)
         information = max(information, 0.0) + 1e-13 * design.total_weight
@@ -102,16 +108,29 @@ def score_candidates(
         total = decrement + score * step
         if loss - total / 2 > cutoff and information > 1e-9 * own:
             backward(work.factor, border, count)
+            swing = moved + abs(step) * design.ranges[candidates[i]]
+            for k in range(count):
+                swing += abs(step * border[k]) * design.ranges[chosen[k]]
+            if swing <= 1 and loss - total * (1 + swing) / 2 > cutoff:  # No row needs a look.
+                vectors[PENDING, i] = loss - total * (1 + swing) / 2
+                continue
             change = work.pinned_change[0]
             for row in range(n):
                 change[row] = work.change[0, row] + step * x[row]
             for k in range(count):
                 add_multiple(change, -step * border[k], design.X[chosen[k]], n)
             work.counter[0] += count * n // 8
-            vectors[PENDING, i] = loss - dual_gap(design, work.pinned_change, total, work)
+            gap = dual_gap(design, work.pinned_change, total, work)
+            if gap == math.inf and design.family == LOGISTIC:
+                for k in range(count):
+                    copy(work.pinned[0, k], work.hessian[k], k + 1)
+                copy(work.pinned[0, count + 1], work.gradient, count)
+                work.columns[count] = candidates[i]
+                gap = pinned_gap(design, design.X, work.columns[: count + 1], loss - cutoff, work)
+            vectors[PENDING, i] = loss - gap
 
 
-@numeric_step
+@inlined_step
 def may_reach(
     design: Regression, levels: Levels, d: int, feature: int, cutoff: float, work: Workspace
 ) -> bool:
@@ -124,7 +143,7 @@ def may_reach(
     return bool(minimise(design, design.X, work.columns[:count], cutoff, 0.0, work)[0] <= cutoff)
 
 
-@numeric_step
+@inlined_step
 def refit_all(design: Regression, levels: Levels, d: int, cutoff: float, work: Workspace) -> None:
     """Fit the chosen columns with all candidates, far enough to compare the loss with `cutoff`.
 

@@ -24,7 +24,8 @@ FEATURE = 6  # the feature that the decision takes
 CURSOR = 7  # how many candidates the last pass has still to visit
 STALE = 8  # whether PENDING is not all zero
 PLACES = 9  # how many places the last pass fills
-N_COUNTS = 10
+DROPPED = 10  # columns since the last fit of all remaining columns
+N_COUNTS = 11
 
 FRESH, BRANCHING, FINISHING = range(3)
 
@@ -75,6 +76,8 @@ class NodeScratch(NamedTuple):
     """By feature, what dropping it adds to the floor."""
     top: Ints
     """The features with the largest of those."""
+    partners: Ints
+    """The features to try as the last, with one as the last but one."""
     sums: Floats
     shrunk: Floats
     """Rows for the pass over pairs."""

@@ -49,13 +49,14 @@ class SubsetTree(Tree):
         outputs, n_rows = design.Y.shape
         together = min(_MOST_COEFFICIENTS, math.isqrt(int(_MOST_HESSIAN_WORK / n_rows))) // outputs
         together = 0 if len(design.gram) else min(together, len(columns) + 1)
-        self._design, self._work = design, Workspace.of(design, max(together, most), most)
-        convexity = objective.fit.convexity() if len(design.gram) else 2 * design.ridge
+        self._design, self._work = design, Workspace.of(design, max(together, most + 1), most)
+        convexity = design.ridge * (1 if len(design.gram) else 2)
         self._levels = _levels(design, columns, depth, most, together, convexity)
         self._levels.numbers[0, s.BOUND] = objective.most
         self._node_scratch = s.NodeScratch(
             np.empty(n),
             np.empty(max(n, len(columns)) + 1, np.int64),
+            np.empty(n + 1, np.int64),
             np.empty(n + 1),
             np.empty((3 + outputs, len(columns))),
             *np.empty((2, most + 1), np.int64),
