@@ -57,6 +57,8 @@ def inlined_step(function: F) -> F:
     Each function is optimised again with everything that it calls, so flat kernels compile faster.
     """
     return cast(F, numba.njit(inline="always")(function))
+
+
 @functools.cache
 def _source_digest(name: str) -> str:
     """A digest of a module's source, and of the constants, tuples and kernels that it imports."""

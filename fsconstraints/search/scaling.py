@@ -89,7 +89,10 @@ def _fit_objective(model: Model, quality: LinearQuality, fixed: bool) -> Objecti
     losses = design.null - quality.scores / quality.factor
     alone = np.array([quality.explained(loss) for loss in losses.tolist()]) * units * step
     threads = 1 if quality.n_jobs == 1 else effective_n_jobs(quality.n_jobs)
-    fit, most = FitTerm(design, scale, alone, threads), most + round(top * units) * step
+    fit, most = (
+        FitTerm(design, scale, alone, threads, quality.models.convexity),
+        most + round(top * units) * step,
+    )
     return Objective(linear, bonuses, None, least, most, 1 / (units * step), fit)
 
 

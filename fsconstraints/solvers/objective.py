@@ -91,6 +91,8 @@ class FitTerm:
     alone: Floats
     """What each feature's fit adds on its own, which guides heuristics."""
     threads: int
+    convexity: float = 0.0
+    """No eigenvalue of the design's Gram matrix is smaller."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ of the variance that is left unexplained.
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -91,7 +91,7 @@ class Workspace(NamedTuple):
         """Room for fits of `n_columns` columns and a basis of `n_basis`, besides the intercept."""
         outputs, n = design.Y.shape
         size, times = (n_columns + 1) * outputs, len(design.ties)
-        return cls(
+        arrays: list[Any] = [
             *np.empty((2, len(design.X)), np.int64),
             *np.empty((4, size)),
             *np.empty((2, size, size)),
@@ -103,4 +103,5 @@ class Workspace(NamedTuple):
             np.ones(times * (1 + int(design.ties[:, 2].max(initial=1) > 1))),
             np.empty((n_basis + 1, n)),
             np.zeros(1, np.int64),
-        )
+        ]
+        return cls(*arrays)

@@ -77,7 +77,7 @@ def evaluate(design: Regression, work: Workspace) -> float:
 
 @numeric_step
 def _decayed(x: float) -> float:
-    """`exp(-x)` for x from 0, with an absolute error near 1e-15. Unlike `math.exp` it vectorises."""
+    """`exp(-x)` for x from 0, to about 1e-15. Unlike `math.exp` it vectorises."""
     t = min(x, 40.0) * (-1 / 64)
     high = 1 / 40320 + t * (
         1 / 362880 + t * (1 / 3628800 + t * (1 / 39916800 + t * (1 / 479001600)))

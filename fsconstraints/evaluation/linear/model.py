@@ -28,6 +28,7 @@ from fsconstraints.evaluation.linear.design import (
 from fsconstraints.evaluation.linear.inference import LinearFit
 
 _MOST_FOR_GRAM = 4000
+_FEWEST_FOR_EIGENVALUE = 300
 _MOST_EFRON_STEPS = 50
 """For each row of tied events, however large its weight."""
 _REMEMBERED = 4096
@@ -115,6 +116,24 @@ class LinearModels:
         gram[np.diag_indices(len(X))] = 1 + design.ridge  # A constant is unrelated to everything.
         cross = (design.Y * (weights[0] if equal else weights) / math.sqrt(2)) @ X.T
         return design._replace(gram=gram, cross=cross)
+
+    @functools.cached_property
+    def convexity(self) -> float:
+        """A lower bound on the Gram matrix's eigenvalues. It is the ridge unless many columns pay
+        for an estimate, which a Cholesky factorisation then confirms."""
+        gram, ridge = self.with_gram.gram, self.design.ridge
+        if not _FEWEST_FOR_EIGENVALUE <= len(gram) < self.design.X.shape[1]:
+            return ridge
+        from scipy.linalg import lapack
+
+        factor, failed = lapack.dpotrf(gram.T)
+        vector = np.random.default_rng(0).normal(size=len(gram))
+        for _ in range(0 if failed else 15):
+            vector = lapack.dpotrs(factor, vector / np.linalg.norm(vector))[0]
+        least = 0.0 if failed else 0.85 / float(np.linalg.norm(vector))
+        shifted = gram.T.copy(order="F")
+        shifted[np.diag_indices(len(gram))] -= least
+        return ridge if least <= ridge or lapack.dpotrf(shifted, overwrite_a=True)[1] else least
 
     def losses_alone(self) -> Floats:
         """The loss of each feature's own model. An unused feature has the null loss."""

@@ -186,7 +186,7 @@ def jitter_allowance(design: Regression, levels: Levels, d: int) -> float:
     for k in range(CROSS + outputs, CROSS + 2 * outputs):
         for i in range(width):
             total += vectors[k, i] ** 2 * (8 * JITTER + ROUNDING * vectors[ERROR, i] ** 2)
-    return total + ROUNDING * levels.numbers[d, TARGET_ERROR] ** 2 + 1e-11
+    return float(total + ROUNDING * levels.numbers[d, TARGET_ERROR] ** 2 + 1e-11)
 
 
 @numeric_step

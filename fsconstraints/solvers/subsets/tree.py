@@ -1,4 +1,4 @@
-"""One tree of the subset search: its arrays, its batches of work, and the parts that it gives away."""
+"""One tree of the subset search: its arrays, its batches of work, and how it is split."""
 
 from __future__ import annotations
 
@@ -50,7 +50,7 @@ class SubsetTree(Tree):
         together = min(_MOST_COEFFICIENTS, math.isqrt(int(_MOST_HESSIAN_WORK / n_rows))) // outputs
         together = 0 if len(design.gram) else min(together, len(columns) + 1)
         self._design, self._work = design, Workspace.of(design, max(together, most + 1), most)
-        convexity = design.ridge * (1 if len(design.gram) else 2)
+        convexity = objective.fit.convexity if len(design.gram) else 2 * design.ridge
         self._levels = _levels(design, columns, depth, most, together, convexity)
         self._levels.numbers[0, s.BOUND] = objective.most
         self._node_scratch = s.NodeScratch(
@@ -59,7 +59,8 @@ class SubsetTree(Tree):
             np.empty(n + 1, np.int64),
             np.empty(n + 1),
             np.empty((3 + outputs, len(columns))),
-            *np.empty((2, most + 1), np.int64),
+            np.empty(most + 1, np.int64),
+            np.empty(most + 1, np.int64),
             np.empty((most + outputs + 1, most + 1)),
             np.empty((len(columns), most + 1)),
             np.array([-math.inf]),
