@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import math
 import numbers
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -193,3 +194,12 @@ def whole(what: str, number: object, least: int = 1) -> int:
     if not is_whole(number) or number < least:
         raise Error(f"{what} must be a whole number from {least}, not {number!r}.")
     return int(number)
+
+
+def non_negative(what: str, number: Any, most: float = math.inf) -> float:
+    """The value of an option that takes a finite number from 0 to `most`."""
+    is_number = isinstance(number, numbers.Real) and not isinstance(number, bool)
+    if not (is_number and math.isfinite(number) and 0 <= number <= most):
+        span = "from 0" if most == math.inf else f"from 0 to {most}"
+        raise Error(f"{what} must be a number {span}, not {number!r}.")
+    return float(number)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from fsconstraints import dsl
 from fsconstraints.core.answer import Answer, Part
 from fsconstraints.core.errors import Error, whole
 from fsconstraints.core.featureset import FeatureSet
+from fsconstraints.core.records import picked
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.engineer.finishing import finished
 from fsconstraints.engineer.formulas import Formulas
@@ -35,9 +36,7 @@ class Engineered(Answer):
     """Those of the notices that cast doubt on the result."""
 
     def to_dict(self) -> dict[str, Any]:
-        scores = {"validation": self.validation, "holdout": self.holdout}
-        plain = {name: each and asdict(each) for name, each in scores.items()}
-        return self.formulas.to_dict() | {"sources": list(self.sources), **plain}
+        return self.formulas.to_dict() | picked(self, "sources", "validation", "holdout")
 
     def parts(self) -> Iterator[Part]:
         yield from self.formulas.parts()

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import math
-import numbers
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from fsconstraints.core.errors import Error, one_of
+from fsconstraints.core.errors import Error, non_negative, one_of
 
 MODELS = ("lightgbm", "linear", "knn", "tree", "forest")
 CRITERIA = ("bic", "aic", "none")
@@ -88,9 +86,7 @@ class Linear:
     def __post_init__(self) -> None:
         one_of("coding", self.coding, ("plain",))
         one_of("criterion", self.criterion, CRITERIA)
-        is_number = isinstance(self.ridge, numbers.Real) and not isinstance(self.ridge, bool)
-        if not (is_number and 0 <= self.ridge < math.inf):
-            raise Error(f"The ridge must be a number from 0, not {self.ridge!r}.")
+        non_negative("The ridge", self.ridge)
 
 
 def _is_estimator(given: object) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import numbers
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -12,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from fsconstraints import dsl
-from fsconstraints.core.errors import Error, Source, suggest
+from fsconstraints.core.errors import Error, Source, non_negative, suggest
 from fsconstraints.core.featureset import Catalog, Value
 from fsconstraints.core.text import listed
 from fsconstraints.data.attributes import as_fraction, attribute_values
@@ -177,14 +176,6 @@ class CostModelBuilder:
             raise no_valid_set(question, clock.share(at_most=_SECONDS_TO_EXPLAIN))
         if costs.banned.all():
             raise Error("No field is left to buy. Check the rules and the fields left out.")
-
-
-def non_negative(what: str, number: Any) -> float:
-    """Return the number as a float, or raise an error unless it is finite and at least 0."""
-    is_number = isinstance(number, numbers.Real) and not isinstance(number, bool)
-    if not (is_number and 0 <= number < np.inf):
-        raise Error(f"{what} must be a number from 0, not {number!r}.")
-    return float(number)
 
 
 def _prices_in(number: Sum, costs: CostModel) -> set[str]:

@@ -16,13 +16,13 @@ from sklearn.utils.validation import check_is_fitted
 from fsconstraints import dsl
 from fsconstraints.core.arrays import Floats
 from fsconstraints.core.docstrings import documented
-from fsconstraints.core.errors import Error, whole
+from fsconstraints.core.errors import Error, non_negative, whole
 from fsconstraints.dsl.logic import Rule
 from fsconstraints.estimators import FitMixin, NotSaved, seed_of
 from fsconstraints.explain.wording import counted
 from fsconstraints.io.files import File
 from fsconstraints.problem.lineage import Carried
-from fsconstraints.rl.acquire.binding import CostModelBuilder, non_negative
+from fsconstraints.rl.acquire.binding import CostModelBuilder
 from fsconstraints.rl.acquire.curve import Curve, Evaluation, Point
 from fsconstraints.rl.acquire.labels import class_numbers, labelled, name_in
 from fsconstraints.rl.acquire.preparation import TrainingData, prepare
@@ -153,12 +153,11 @@ class CostlyClassifier(FitMixin, ClassifierMixin, BaseEstimator):  # type: ignor
         Curve
             The fitted copies, with their accuracy and mean cost on the validation cases.
         """
-        given = list(cost_weights) if isinstance(cost_weights, Iterable) else [cost_weights]
-        weights = (
-            None if cost_weights is None else [non_negative("A cost weight", w) for w in given]
-        )
-        if weights == []:
-            raise Error("Give at least one cost weight.")
+        weights = None
+        if cost_weights is not None:
+            given = cost_weights if isinstance(cost_weights, Iterable) else [cost_weights]
+            if not (weights := [non_negative("A cost weight", each) for each in given]):
+                raise Error("Give at least one cost weight.")
         with show_progress():
             points = list(copy.copy(self)._train(X, y, validation, groups, weights))
         return Curve.of(points, points[0].model.full_cost_)

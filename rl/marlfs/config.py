@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import math
-import numbers
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
-from fsconstraints.core.errors import Error, one_of, whole
+from fsconstraints.core.errors import Error, non_negative, one_of, whole
 
 State = Literal["statistics", "autoencoder", "graph"]
-STATES = ("statistics", "autoencoder", "graph")
 
 
 @dataclass(frozen=True)
@@ -111,20 +108,14 @@ class MarlfsConfig:
                 raise Error(f"{name} must be a tuple, such as ({given!r},).")
             object.__setattr__(self, name, tuple(given))
         for state in self.states:
-            one_of("state", state, STATES)
+            one_of("state", state, get_args(State))
         for name in ("components", "memory", "minibatch", "target_every"):
             whole(name, getattr(self, name))
         for width in self.hidden:
             whole("Each width in hidden", width)
         for name in ("accuracy", "relevance", "redundancy", "learning_rate"):
-            _check_number(name, getattr(self, name), math.inf)
+            non_negative(name, getattr(self, name))
         for name in ("elite", "epsilon", "discount"):
-            _check_number(name, getattr(self, name), 1)
+            non_negative(name, getattr(self, name), 1)
         if self.credit == "shared" and self.agents != "dqn":
             raise Error('Only DQNs can share the reward evenly. Add agents="dqn".')
-
-
-def _check_number(name: str, value: object, most: float) -> None:
-    if not (isinstance(value, numbers.Real) and math.isfinite(value) and 0 <= float(value) <= most):
-        span = "from 0" if most == math.inf else f"from 0 to {most}"
-        raise Error(f"{name} must be a number {span}, not {value!r}.")
