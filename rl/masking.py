@@ -25,7 +25,7 @@ from fsconstraints.solvers.sat import Feasibility
 
 _ANSWERS_KEPT = 200_000
 _OVERTIME, _OVERTIME_SHARE = 0.7, 0.15
-"""Seconds, and a share of the time limit."""
+"""The solver may overrun a deadline by these seconds plus this share of the time limit."""
 
 
 def literals(order: Ints, wanted: Flags) -> list[int]:

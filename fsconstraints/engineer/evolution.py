@@ -57,7 +57,7 @@ class Evolution:
         self._shuffle = rng.permutation(self._validation)
         self._network = NetworkStack(1, (self._X.shape[2], *HIDDEN, self._Y.shape[1]), rng)
         self.population: dict[int, Tree] = {}
-        """By the network's input that each one feeds."""
+        """The living trees, by the position of the network's input that each one feeds."""
 
     def run(self, seeds: Sequence[Tree], clock: Clock) -> dict[Tree, float]:
         """The last generation, with each tree's importance."""
@@ -98,7 +98,7 @@ class Evolution:
         return np.asarray(np.concatenate(errors) - network.errors(first, Y).mean(), np.float64)
 
     def _admit(self, offered: Sequence[Tree]) -> None:
-        """Fills the free places. The network forgets only what it knew of those inputs."""
+        """Give the free inputs to the best new trees, and reset the weights of those inputs."""
         free = [place for place in range(POPULATION) if place not in self.population]
         self._network.forget(np.array(free, np.int64))
         inputs, n = self._X[0], len(self._Y)

@@ -46,7 +46,7 @@ class Fold:
     units: Ints
     """Each test row's unit. Rows of one group, or near in time, are not independent."""
     beside: Callable[[Sequence[Tree], Ints], list[int]]
-    """As `SourceRules.beside`."""
+    """Gives the columns that the rules allow beside some formulas, favouring them as ranked."""
 
     def columns(self, trees: Sequence[Tree]) -> list[int]:
         """The table's columns that the rules leave a model with these formulas."""

@@ -35,7 +35,7 @@ def show(tree: Tree) -> str:
 
 
 def _shown(tree: Tree, place: int) -> str:
-    """In brackets if it binds less tightly than its place needs."""
+    """Write a tree, in brackets if its operator binds less tightly than `place` needs."""
     if isinstance(tree, str):
         return spell(tree)
     if not isinstance(tree, Operation):

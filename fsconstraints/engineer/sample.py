@@ -21,7 +21,7 @@ from fsconstraints.engineer.trees import Tree, TreeEvaluator
 _SOURCES, _CONTEXT, _PAIRED = 32, 64, 1000
 _LEVELS = 12
 LARGEST = 1e30
-"""Its square root of headroom keeps a value finite in single precision."""
+"""Values are clipped to this size, which leaves room to add them in single precision."""
 
 _TAIL, _ROWS = 0.02, 500
 

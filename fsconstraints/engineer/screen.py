@@ -93,7 +93,7 @@ class PairScreen:
         return list(dict.fromkeys(map(tidy, found)))
 
     def _forms(self, left: Tree, divides: bool, right: Tree) -> Iterator[Operation]:
-        """The screen centres both terms, so it cannot tell these apart."""
+        """Yield each way to join two terms, as the screen centres them and so confuses these."""
         yield from (call("*", left, right), call("/", left, right), call("/", right, left))
         if isinstance(left, str) and isinstance(right, str) and left != right:
             first, second = (call("-", name, self._middle[name]) for name in (left, right))

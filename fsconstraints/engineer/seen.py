@@ -59,7 +59,7 @@ class SeenRows:
 
 
 def _hashes(dataset: Dataset, columns: Sequence[str], rows: Ints) -> Ints:
-    """Of single precision, which a trip through a text file does not change."""
+    """Hash each row in single precision, so that saving the table as text changes no hash."""
     block = dataset.table.take(rows).block([dataset.names.index(name) for name in columns])
     with np.errstate(over="ignore"):
         frame = pd.DataFrame(np.nan_to_num(block.T.astype(np.float32)))

@@ -20,7 +20,7 @@ UNARY: dict[str, Any] = {
 }
 OPERATORS = BINARY | UNARY
 MISSING = "missing"
-"""Of a column alone: 1 where its cell is missing or infinite, and else 0."""
+"""An operator on one column. It gives 1 where the cell is missing or infinite, and else 0."""
 
 
 class Operation(NamedTuple):

@@ -29,7 +29,7 @@ _POOL_SIZES = (2_000, 30_000, 400_000, 4_000_000)
 _MOST_MEMBERS = 25_000_000
 _WORK_PER_SET = 4_000
 _SECONDS_PER_MEMBER = 2e-7
-"""To set up a search of a list, which cannot be interrupted."""
+"""The time to set up a search, for each entry of its list. That cannot be interrupted."""
 _PLAIN_WORK = 15_000_000
 _PRICING_WORK = 300_000_000
 

@@ -18,7 +18,7 @@ from fsconstraints.solvers.packing.packing import Overlaps, Packing, SetPool
 _MOST_TURNS = 30
 _ROUNDS = 200
 _SETS_A_TURN = 40
-"""For each set of the combination."""
+"""How many new sets one turn of column generation lists for each set of the combination."""
 
 Lister = Callable[[float, int, Floats], SetListing]
 """Lists so many of the sets whose value net of these prices is at least so much."""
@@ -29,7 +29,7 @@ class Pricing(NamedTuple):
 
     prices: Floats
     bound: float = math.inf
-    """On the sum of any combination's values."""
+    """An upper bound on the sum of any combination's values."""
     others: float = math.inf
     """No combination's sum exceeds the net value of any one of its sets by more."""
 

@@ -30,7 +30,7 @@ def stacked(joint: JointSearch, clock: Clock, eager: bool = False) -> tuple[Line
 
 
 def by_engine(joint: JointSearch, solver: str, clock: Clock) -> None:
-    """Raises `OutOfTime` if the program could not be built in time."""
+    """Search with a general engine. Raises `OutOfTime` if the program is not built in time."""
     linear, goals = stacked(joint, clock)
     _count_uses(joint, linear, clock)
 

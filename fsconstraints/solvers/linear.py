@@ -20,7 +20,7 @@ from fsconstraints.solvers.objective import WHOLE, Objective, PairTerms
 from fsconstraints.solvers.registry import ENGINES, FALLBACK
 
 MOST_PAIRS = 150_000
-"""Each pair term becomes a variable."""
+"""The most pair terms that a general engine is given, as each becomes a variable."""
 
 MOST_LITERALS = 1_000_000
 """A general engine needs up to a gigabyte for a model of this size."""

@@ -43,7 +43,7 @@ class _Estimates:
 
     actor: Tensor
     logit: Tensor
-    """Of stopping. It is 0 where there is no choice."""
+    """The log odds of stopping, or 0 where there is no choice."""
     stop: Tensor
     """The chance of stopping."""
     reward: Tensor
@@ -56,7 +56,7 @@ class _Step:
 
     estimates: _Estimates
     buyers: Tensor
-    """They come first in the next state, in this order."""
+    """The episodes that buy. They come first in the next state, in this order."""
     choice: Choice
     cost: Tensor
 

@@ -91,7 +91,7 @@ class PipelineAgent:
         self._opening = [*defaults[:2], *self._warm_opening()] if self._presets else defaults
 
     def _warm_opening(self) -> list[Pipeline]:
-        """One for each of the likeliest models: the first preset on its best branch."""
+        """Return the first pipelines to try: the best stored preset of each leading model."""
         first: dict[str, Pipeline] = {}
         for preset in sorted(self._presets, key=lambda each: -self.table.values[each.steps]):
             first.setdefault(preset.model, preset)
@@ -123,7 +123,7 @@ class PipelineAgent:
             self.table.learn(seen.steps, reward)
 
     def _adapted(self, rewards: Mapping[Pipeline, float]) -> dict[Steps, float]:
-        """The stored values, with each model's moved to the level that it shows on this table."""
+        """Rescale the stored Q-values of each model by the rewards that it has earned here."""
         shown: dict[str, tuple[float, float]] = {}
         for pipeline, reward in rewards.items():
             if stored := self._start.get(pipeline.steps):

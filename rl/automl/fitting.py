@@ -30,7 +30,7 @@ _LEARNERS: dict[str, tuple[Callable[[TrainingSet], Predictor], str]] = {
     "network": (network, "odds"),
     "neighbours": (shallow.neighbours, "shares"),
 }
-"""With what the outputs are for classes: log odds, shares of votes, or fitted flags."""
+"""Each model's learner, and what it outputs for classes: log odds, vote shares or 0/1 fits."""
 
 _CHUNK = 2000
 _CORRELATION_CELLS = 300_000

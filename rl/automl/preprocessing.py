@@ -20,9 +20,9 @@ from fsconstraints.data.target import Target
 _KNOTS = 64
 _FLAGGED_LEVELS = 24
 _ROWS_A_LEVEL = 100
-"""With fewer, a row's own target would show through its level's mean."""
+"""Levels of fewer rows are cross-fitted, or their means would leak each row's own target."""
 _FARTHEST = 8
-"""In standard deviations."""
+"""Standardised numbers are clipped to this many standard deviations."""
 _CLEAR = 5
 """A correlation of this many standard errors is no chance."""
 _CURVE_ROWS, _MEDIAN_ROWS = 20_000, 500
@@ -100,7 +100,7 @@ def fit_preprocessor(
 def rotated(
     encoder: Preprocessor, Z: Floats, components: int, whiten: float
 ) -> tuple[Preprocessor, Floats]:
-    """Onto the principal components. `whiten`, from 0 to 1, is how far they are evened out."""
+    """Add a projection onto principal components. `whiten`, from 0 to 1, evens their spreads."""
     from sklearn.utils.extmath import randomized_svd
 
     _, sizes, axes = randomized_svd(Z - Z.mean(axis=0), components, n_iter=2, random_state=0)

@@ -99,7 +99,7 @@ class SetRace:
         return [result for result in results if isinstance(result, np.ndarray)]
 
     def _sets(self, weights: Iterable[Floats]) -> Iterator[Columns]:
-        """The best valid set for each, unless it has been seen."""
+        """Yield the best valid set for each array of column weights, unless it was tried."""
         for each in weights:
             if self._seen and not self._is_on:
                 return
@@ -127,7 +127,7 @@ class SetRace:
         self._leader = min(losses, key=losses.__getitem__, default=None)
 
     def _enter(self, sets: Sequence[Columns]) -> bool:
-        """Whether one of these sets takes the lead."""
+        """Cross-validate these sets, and say whether one of them has taken the lead."""
         if (leader := self._leader) is None or not self._is_on:
             return False
         bar = self._losses(leader)

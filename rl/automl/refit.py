@@ -53,7 +53,7 @@ def _affordable(
     workers: int,
     clock: Clock,
 ) -> dict[int, int]:
-    """How many rows each member may have, the weightiest first."""
+    """Return how many rows there is time to refit each member on. Heavier members go first."""
     shares, spare, rows = ensemble.blend.shares, 0.9 * clock.remaining * workers, {}
     most = min(len(task.dataset.train), max(len(data.y), _MOST_CELLS // len(task.features)))
     for i in np.argsort(-shares, kind="stable").tolist():

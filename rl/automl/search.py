@@ -85,7 +85,7 @@ class PipelineSearch:
                 return
 
     def _refitting(self, growth: float) -> float:
-        """Seconds for the likeliest members: the best of each of the three best models."""
+        """Estimate the seconds to refit the best pipeline of each of the three best models."""
         best = {trial.pipeline.model: trial for trial in reversed(self.library)}
         likely = sorted(best.values(), key=lambda trial: trial.loss)[:3]
         return 1.5 * growth * sum(trial.seconds for trial in likely) / len(self.data.folds)

@@ -157,7 +157,7 @@ class BayesianAgents:
         return self._covariance(described, inner)
 
     def _covariance(self, sets: _Sets, inner: Tensor) -> Tensor:
-        """Of these sets' values with those in memory, given their inner products."""
+        """Return the covariance of these sets' values with those of the sets in memory."""
         lengths, seen = torch.from_numpy(sets.lengths), torch.from_numpy(self._seen.lengths)
         near = (2 * inner).sub_(lengths[:, None]).sub_(seen).div_(_REACH).exp_()
         near.mul_(_LIKENESS).add_(inner, alpha=_OWN)

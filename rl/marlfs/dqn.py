@@ -36,7 +36,7 @@ class QNetworks:
             parameter.requires_grad_()
 
     def __call__(self, views: Tensor, target: bool = False) -> Tensor:
-        """Both are indexed by agent and then by sample."""
+        """Compute the Q-values. Inputs and outputs are indexed by agent and then by sample."""
         parameters = self.target if target else self.parameters
         for layer in range(0, len(parameters), 2):
             inputs = views.relu_() if layer else views
@@ -82,7 +82,7 @@ class DqnAgents:
         )
         self._states = torch.zeros((config.memory, 2 * self._width + 1))
         self._flags = torch.zeros((3, self._n, config.memory), dtype=torch.bool)
-        """As `before`, `after` and `next_action` of a batch."""
+        """The replay memory of the flags `before`, `after` and `next_action` of a `Batch`."""
         self._sets: dict[int, Features] = {}
         self._rewards = torch.zeros(config.memory, dtype=torch.float64)
         self._changes = np.zeros(self._n)

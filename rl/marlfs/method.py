@@ -52,7 +52,7 @@ class Marlfs:
         priors = Priors.of_table(setting) if self._informed else Priors.flat(self._n)
         self._merit = priors.merit
         self._rewards: dict[Features, float] = {}
-        """Of every set that the agents have seen, with -inf for a failed fit."""
+        """The reward of every set that the agents have seen, with -inf for a failed fit."""
         self._agents: Agents
         with isolated_torch():
             encode = encoder(self._config.states, setting.dataset, self._rng)

@@ -70,7 +70,7 @@ class Neighbourhood:
         self._used = np.zeros(self._n)
 
     def note(self, features: Features, reward: float) -> None:
-        """A set has a score. If it is valid in this stage, moves may start from it."""
+        """Record a scored set. If it is valid in this stage, moves may start from it."""
         self._tried.add(self._hash(features))
         self._used[list(features)] += 1
         if self._stage.allows(features):

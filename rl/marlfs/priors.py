@@ -93,7 +93,7 @@ def white_box_optima(setting: Setting, stage: Stage) -> Iterator[Features]:
 
 
 def _unit(scores: Floats, k: int) -> Floats:
-    """On a scale where the k best score 1 on average."""
+    """Rescale the scores so that the k best are 1 on average."""
     return np.asarray(scores / (np.sort(scores)[-k:].mean() or 1))
 
 

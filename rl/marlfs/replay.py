@@ -78,7 +78,7 @@ def generator_from(rng: np.random.Generator) -> torch.Generator:
 def rectified_sets(
     sets: Sequence[Features], rewards: Floats, config: MarlfsConfig, rng: np.random.Generator
 ) -> tuple[list[Features], Floats]:
-    """For agents that learn from sets. A draw is rounded to a set, to learn from and not to try."""
+    """Replace all but the best sets by rounded draws, which are learnt from but never scored."""
     everyone = torch.ones((1, len(sets)), dtype=torch.bool)
     best = elite(torch.from_numpy(rewards)[None], everyone, config.elite)[0].numpy()
     if best.sum() < FEWEST or best.all():

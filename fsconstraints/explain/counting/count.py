@@ -92,7 +92,7 @@ class Share(NamedTuple):
 
 
 def count_sets(question: Question, clock: Clock, seed: int = 0, runs: int = _RUNS) -> Count:
-    """Raises `OutOfTime` if the clock leaves no time for an estimate."""
+    """Count the valid sets, or estimate their number. Raises `OutOfTime` if time is too short."""
     plan, rng = plan_for(question.model), np.random.default_rng(seed)
     tests = SetChecks(question.catalog, plan.checks, clock)
     whole = diagram_of(plan, clock, work=EXACT_WORK)
@@ -210,7 +210,7 @@ def _shares(
 
 
 def _has_a_set(model: Model, clock: Clock) -> bool | None:
-    """None if that stays open. A solver would have to try a predicate on every set."""
+    """Whether any set is valid, or None if time or a rule that is a function leaves that open."""
     opaque = [rule for condition, rule in model.checks if isinstance(condition, Predicate)]
     with suppress(OutOfTime):
         if Feasibility(model.copy(opaque)).complete((), clock.share(0.5)) is None:

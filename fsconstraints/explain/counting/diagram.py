@@ -90,7 +90,7 @@ class Diagram:
 def diagram_of(
     plan: Plan, clock: Clock, thin: Thinning | None = None, work: float = math.inf
 ) -> Diagram | None:
-    """None if it looks like taking more `work`, which is counted in cells of slack."""
+    """Build the diagram, or return None if it seems to need over `work` cells of slack."""
     states = States(np.empty(0, np.int64), plan.bounds[None, :0], np.zeros(1, int), np.zeros(1))
     rest, layers, names = plan.totals.copy(), [], np.zeros(1, np.int64)
     mixers = np.random.default_rng(0).integers(2**63, size=len(rest))

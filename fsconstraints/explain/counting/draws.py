@@ -30,7 +30,7 @@ class SetChecks:
         return bool(self.limits or self.predicates)
 
     def _may_grow(self, features: Features) -> bool:
-        """Whatever contains a set that breaks a limit breaks it too."""
+        """Whether the set keeps every limit. If it does not, no set that contains it does."""
         self._clock.check()
         chosen = self._catalog.numbered(features)
         return all(holds(limit, chosen) for limit in self.limits)

@@ -37,7 +37,7 @@ class Plan:
     model: Model
     steps: list[Step]
     bounds: NDArray[Any]
-    """Of each row. The first row limits the size."""
+    """The upper bound of each row. The first row limits the size."""
     totals: NDArray[Any]
     tags: Ints
     """For each row, its rule's place from 1 among those that may be broken, or else 0."""

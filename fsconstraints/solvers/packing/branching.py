@@ -30,7 +30,7 @@ class BitSets(NamedTuple):
     counts: Ints
     """By plane and set."""
     most_shared: Ints
-    """By the two counts added up."""
+    """The most that two alternatives may share, indexed by the sum of their counts."""
 
 
 class Stack(NamedTuple):
@@ -39,7 +39,7 @@ class Stack(NamedTuple):
     at: Ints
     sets: SmallInts
     net: Floats
-    """Falling once the node is bounded. A set that has been tried is minus infinity."""
+    """The values net of prices, in falling order once the node is bounded. Tried sets have -inf."""
     prices: Floats
     length: Ints
     cursor: Ints

@@ -16,7 +16,7 @@ from fsconstraints.solvers.packing.prices import Relaxation, SmallInts, most_pai
 
 _BATCH_WORK = 5_000_000
 _FIRST_ROUNDS = 100, 600
-"""Without and with bundles."""
+"""The subgradient steps at the root of a search, without and with prices on bundles."""
 _MOST_BUNDLES = 600
 _MOST_IN_A_SET = 45
 _MOST_CODES = 20_000_000
@@ -98,7 +98,7 @@ class Packing:
         )
         self.closed = False
         self.bound = math.inf
-        """On the sum, as the last search's first node had it."""
+        """An upper bound on the sum of values, from the root of the last search."""
 
     @property
     def work(self) -> int:
@@ -113,7 +113,7 @@ class Packing:
         self.bound = float(stack.total[-1])
 
     def best_sums(self, need: float, clock: Clock, work: float) -> Iterator[SetPool]:
-        """Ever better alternatives, whose values add up to at least `need`."""
+        """Yield ever better combinations whose values add up to at least `need`."""
         return self._search(self._dual, np.arange(len(self.pool.value)), need, clock, work)
 
     def any_above(self, floor: float, clock: Clock, work: float) -> SetPool | None:

@@ -18,9 +18,9 @@ from fsconstraints.runtime.jit import lean_kernel, lean_step
 
 SmallInts = NDArray[np.int32]
 _MOMENTUM = 0.85
-"""Without it, the steps zigzag among the many sets that are nearly best."""
+"""The weight of earlier subgradients. Without them, steps zigzag among nearly best sets."""
 _MOST_WORK = 300_000_000
-"""For one node, which cannot be interrupted."""
+"""The most work on the prices of one node, as that cannot be interrupted."""
 
 
 class Relaxation(NamedTuple):
