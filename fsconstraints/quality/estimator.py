@@ -11,6 +11,7 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.inspection import permutation_importance
 from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import scale
 from sklearn.utils.validation import check_is_fitted
 
 from fsconstraints.core.arrays import Floats, Ints
@@ -132,7 +133,8 @@ def _of_clone(estimator: Any, dataset: Dataset, used: Ints) -> _Measured:
 
 def _fit(model: Any, X: Any, dataset: Dataset) -> Floats:
     y = labels_for(model, dataset.target, dataset.train)
-    model = for_outputs(model, y)
+    if y.ndim == 2:  # Otherwise the target with the smallest unit would decide alone.
+        model, y = for_outputs(model, y), scale(y)
     values = _built_in(clone(model).fit(X, y), X)
     if values is not None:
         return values

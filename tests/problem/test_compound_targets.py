@@ -160,8 +160,13 @@ def test_splits_share_out_the_events_and_skip_folds_without_any():
     dataset = Dataset(table, SURVIVAL)
     assert [dataset.target.events[test].sum() for _, test in dataset.folds(5)] == [2] * 5
     told = fs.Problem(table, SURVIVAL, quality="f", groups="site").cross_validate(size=1, folds=4)
-    assert "folds were skipped, as they have no event" in str(told) or "only 2 folds" in str(told)
+    assert "only 2 folds" in str(told)
     assert "nan" not in str(told)
+    early = table.assign(status=np.where(table.index < 120, table_for(SURVIVAL).status, 0))
+    told = fs.Problem(early, SURVIVAL, quality="f", time=table.index).cross_validate(
+        size=1, folds=4
+    )
+    assert "2 of 4 folds were skipped, as they have no event" in " ".join(str(told).split())
     with pytest.raises(fs.Error, match="held-out rows have no event"):
         fs.Problem(table, SURVIVAL, time=np.arange(200), holdout=0.3)
 
