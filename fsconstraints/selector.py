@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import numbers
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -35,6 +35,7 @@ _NESTED = "quality__"
 
 
 @documented
+@dataclass(eq=False, repr=False)
 class ConstrainedSelector(TableMixin, SelectorMixin, BaseEstimator):  # type: ignore[misc]
     """Keeps the best feature set that obeys the rules, or one of its alternatives.
 
@@ -74,49 +75,28 @@ class ConstrainedSelector(TableMixin, SelectorMixin, BaseEstimator):  # type: ig
 
     # Not in the signature of `fit`, where they would promise that every quality takes them.
     __metadata_request__fit: ClassVar[dict[str, None]] = dict.fromkeys(_METADATA)
+    _fitted = "alternatives_", "notices_", "support_"
 
-    def __init__(
-        self,
-        rules: dsl.Rules = None,
-        *,
-        attributes: Any = None,
-        size: Size = None,
-        quality: Any = "gain",
-        alternative: int = 0,
-        n_sets: int | None = None,
-        tau: float = 0.5,
-        search: str = "sequential",
-        distance: str = "dice",
-        over: Any = None,
-        solver: str = "auto",
-        time_limit: TimeLimit = "auto",
-        method: Any = "marlfs",
-        evaluations: int | None = None,
-        cheapest: object = None,
-        within: float | None = None,
-        task: str | None = None,
-        random_state: Any = 0,
-        n_jobs: int | None = -1,
-    ) -> None:
-        self.rules = rules
-        self.attributes = attributes
-        self.size = size
-        self.quality = quality
-        self.alternative = alternative
-        self.n_sets = n_sets
-        self.tau = tau
-        self.search = search
-        self.distance = distance
-        self.over = over
-        self.solver = solver
-        self.time_limit = time_limit
-        self.method = method
-        self.evaluations = evaluations
-        self.cheapest = cheapest
-        self.within = within
-        self.task = task
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    rules: dsl.Rules = None
+    _: KW_ONLY
+    attributes: Any = None
+    size: Size = None
+    quality: Any = "gain"
+    alternative: int = 0
+    n_sets: int | None = None
+    tau: float = 0.5
+    search: str = "sequential"
+    distance: str = "dice"
+    over: Any = None
+    solver: str = "auto"
+    time_limit: TimeLimit = "auto"
+    method: Any = "marlfs"
+    evaluations: int | None = None
+    cheapest: object = None
+    within: float | None = None
+    task: str | None = None
+    random_state: Any = 0
+    n_jobs: int | None = -1
 
     @documented
     def fit(self, X: Any, y: Any = None, **metadata: Any) -> Self:
@@ -133,14 +113,10 @@ class ConstrainedSelector(TableMixin, SelectorMixin, BaseEstimator):  # type: ig
         -------
         self
         """
-        if hasattr(self, "support_"):
-            delattr(self, "support_")  # A failed fit must not leave old flags on new columns.
+        self._forget_fit()
         n_sets, seed = self._sets_to_find(), seed_of(self.random_state)
         self._check_metadata(metadata)
-        if y is None:
-            raise Error("The selector requires y to be passed, but the target y is None.")
-        carried = Carried.by(X)
-        X = validated(self, X, reset=True, ensure_min_samples=2)
+        X, carried = self._training_table(X, y)
         self._labels = labels_of(X)
         with explaining_names(self, X):
             problem = Problem(
@@ -240,9 +216,6 @@ class ConstrainedSelector(TableMixin, SelectorMixin, BaseEstimator):  # type: ig
             params["quality"] = replace(quality, **changed.get_params(deep=False))
         super().set_params(**params)
         return self
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "support_")
 
     def _get_support_mask(self) -> Flags:
         check_is_fitted(self)
