@@ -38,11 +38,30 @@ class SeenRows:
         return cls(tuple(map(str, record["columns"])), {int(h, 16): int(n) for h, n in pairs})
 
     def to_dict(self) -> dict[str, Any]:
+        """Give the same as plain values, ready for JSON.
+
+        Returns
+        -------
+        dict
+        """
         rows = " ".join(f"{value:x}:{count}" for value, count in self.counts.items())
         return {"columns": list(self.columns), "rows": rows}
 
     def any_tested(self, dataset: Dataset, split: Split) -> bool | None:
-        """Whether a recorded row is among the split's test rows, or None if that is not known."""
+        """Tell whether the search for the formulas saw any test row of a split.
+
+        Parameters
+        ----------
+        dataset : Dataset
+            The prepared table.
+        split : pair of arrays
+            The positions of the training rows and of the test rows.
+
+        Returns
+        -------
+        bool or None
+            None if that is not known.
+        """
         if not self.counts or not set(self.columns) <= set(dataset.names):
             return None
         train, test = (self._among(dataset, rows) for rows in split)
