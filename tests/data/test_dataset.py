@@ -151,7 +151,7 @@ def test_a_long_table_is_not_copied():
         ({"y": "waek"}, "Did you mean 'weak'"),
         ({"y": "weak"}, "no features"),
         ({"y": None}, "one value for each row"),
-        ({"y": [[0, 1]] * 12}, "one value for each row"),
+        ({"y": np.zeros((12, 2, 2))}, "one value for each row"),
         ({"y": Y[1:]}, "12 rows but the target has 11"),
         ({"y": np.ones(12)}, "only one value"),
         ({"y": np.where(Y, np.inf, 0)}, "infinite"),
