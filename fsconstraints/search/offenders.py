@@ -2,13 +2,23 @@
 
 from __future__ import annotations
 
+import heapq
+from collections.abc import Sequence
+
+import numpy as np
+
 from fsconstraints.dsl.logic import CoefficientRule, PValueLimit
 from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.incumbent import Incumbent
-from fsconstraints.solvers.model import shape_of
+from fsconstraints.solvers.model import Model, shape_of
+from fsconstraints.solvers.objective import Objective
 
 _STEP_WORK = 3_000_000
-_MOST_STEPS = 200
+_MOST_BARRED = 200
+_MOST_EXCHANGES = 2000
+_CANDIDATES = 40
+
+Features = tuple[int, ...]
 
 
 def drop_offenders(best: Incumbent, clock: Clock) -> None:
@@ -19,24 +29,73 @@ def drop_offenders(best: Incumbent, clock: Clock) -> None:
     checks = [(c, rule) for c, rule in best.model.checks if isinstance(c, CoefficientRule)]
     if not checks:
         return
-    model = best.model.copy([rule for _, rule in checks])
-    required = shape_of(model).required
-    for _ in range(_MOST_STEPS):
+    conditions, others = [c for c, _ in checks], best.model.copy([rule for _, rule in checks])
+    model, required, tried = others.copy(), shape_of(others).required, list[Features]()
+    for _ in range(_MOST_BARRED):
         trial = Incumbent(model, best.objective)
         trial.branch(clock, _STEP_WORK)
         if trial.features is None:
             trial.branch(clock, 100 * _STEP_WORK)
         if trial.features is None or trial.value < best.need:
-            return
-        offences = [
-            (used if isinstance(condition, PValueLimit) else 1.0, -best.objective.linear[j], j)
-            for condition, _ in checks
-            for j, used in condition.offenders(trial.features)
-        ]
-        if not offences:
+            break
+        if not (offences := _offences(conditions, trial.features)):
             best.offer([trial.features], [trial.value])
-            return
-        optional = [offence for offence in offences if offence[-1] not in required]
+            break
+        if not tried:
+            _trim(best, conditions, trial.features, clock)
+        tried.append(trial.features)
+        optional = offences.keys() - required
         if not optional or clock.expired:
+            break
+        model.exclude([max(optional, key=lambda j: (offences[j], -best.objective.linear[j], j))])
+    if best.features is None and (found := _exchange(conditions, others, tried, clock)):
+        best.start_from(found)
+
+
+def _offences(conditions: Sequence[CoefficientRule], features: Features) -> dict[int, float]:
+    """By how much each offender fails: 1 for a wrong sign, or else the excess of its p-value."""
+    found: dict[int, float] = {}
+    for rule in conditions:
+        for j, used in rule.offenders(features):
+            excess = used - rule.limit if isinstance(rule, PValueLimit) else 1.0
+            found[j] = found.get(j, 0) + excess
+    return found
+
+
+def _trim(
+    best: Incumbent, conditions: Sequence[CoefficientRule], features: Features, clock: Clock
+) -> None:
+    """Backward elimination, as far as the size allows. It gives a valid set after very few fits."""
+    shape = shape_of(best.model)
+    while offences := _offences(conditions, features):
+        optional = sorted(offences.keys() - shape.required, key=offences.__getitem__)
+        if not optional or len(features) <= shape.low or clock.expired:
             return
-        model.exclude([max(optional)[-1]])
+        features = tuple(j for j in features if j != optional[-1])
+    best.start_from(features)
+
+
+def _exchange(
+    conditions: Sequence[CoefficientRule], model: Model, starts: Sequence[Features], clock: Clock
+) -> Features | None:
+    """Look for any set that passes, by exchanging one member of the set that comes nearest."""
+    queue = sorted((sum(_offences(conditions, each).values()), each) for each in starts)
+    seen, shape, rng = set(starts), shape_of(model), np.random.default_rng(0)
+    indifferent = Objective.of_weights(np.zeros(model.n_features))
+    while queue and len(seen) < _MOST_EXCHANGES:
+        _, features = heapq.heappop(queue)
+        offences, members = _offences(conditions, features), set(features) - shape.required
+        outside = rng.permutation(np.setdiff1d(shape.possible, features))[:_CANDIDATES].tolist()
+        leaving = max(sorted(members), key=lambda j: (offences.get(j, 0), rng.random()), default=-1)
+        for joining in outside:
+            if clock.expired:
+                return None
+            if (other := tuple(sorted({*features, joining} - {leaving}))) in seen:
+                continue
+            seen.add(other)
+            (trial := Incumbent(model, indifferent)).start_from(other)
+            if trial.features is not None:
+                if not (offences := _offences(conditions, other)):
+                    return other
+                heapq.heappush(queue, (sum(offences.values()), other))
+    return None

@@ -91,12 +91,10 @@ def test_the_outcome_is_the_greater_class():
 
 
 def test_a_derived_feature_has_its_own_coefficient():
-    wider = X.assign(minus=-X["a"] + X["n0"])
-    problem = fs.Problem(wider, y, "positive(a)", derived={"minus": ["a", "n0"]})
-    assert not problem.check(["minus"])
-    for group, broken in [("features", True), ("features - minus", False)]:
-        problem = fs.Problem(wider, y, f"positive({group})", derived={"minus": ["a", "n0"]})
-        assert bool(problem.check(["minus"])) == broken
+    wider = X.assign(**{"n0 - a": X["n0"] - X["a"]})
+    for group, broken in [("a", False), ("features", True), ("features - `n0 - a`", False)]:
+        problem = fs.Problem(wider, y, f"positive({group})")
+        assert problem.catalog.sources and bool(problem.check(["n0 - a"])) == broken
 
 
 def test_a_saved_result_is_checked_again(tmp_path):
