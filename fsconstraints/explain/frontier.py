@@ -17,7 +17,7 @@ from fsconstraints.explain.near import worth
 from fsconstraints.explain.wording import amount, counted, scores_shown
 from fsconstraints.runtime.clock import Clock, progress
 from fsconstraints.search.best import Best
-from fsconstraints.search.question import Question
+from fsconstraints.search.question import ABOUT_A_SET, Question
 from fsconstraints.search.request import Found
 
 if TYPE_CHECKING:
@@ -123,6 +123,7 @@ class Frontier(SequenceAnswer[Priced]):
             )
             before = point.features
         yield grid
+        yield from (notice for notice in self.notices if notice.startswith(ABOUT_A_SET))
         if self.stop in _PARTIAL:
             yield _PARTIAL[self.stop]
 

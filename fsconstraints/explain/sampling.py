@@ -19,6 +19,7 @@ from fsconstraints.explain.counting.draws import SetChecks, draw
 from fsconstraints.explain.counting.plan import Plan, plan_for
 from fsconstraints.explain.wording import scores_shown
 from fsconstraints.runtime.clock import Clock
+from fsconstraints.search.question import ABOUT_A_SET
 from fsconstraints.solvers.kernel.search import KernelSearch
 from fsconstraints.solvers.model import Model
 from fsconstraints.solvers.objective import Objective
@@ -71,6 +72,7 @@ class Sets(SequenceAnswer[T]):
             yield [["Features", "Search score"], *([", ".join(s.features), v] for s, v in rows)]
         else:
             yield [["Features"], *([", ".join(s)] for s in self.sets if isinstance(s, FeatureSet))]
+        yield from (notice for notice in self.notices if notice.startswith(ABOUT_A_SET))
 
 
 def first_sets(

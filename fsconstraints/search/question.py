@@ -25,6 +25,8 @@ from fsconstraints.solvers.objective import Objective
 
 Size = int | tuple[int, int] | None
 
+ABOUT_A_SET = "The set ("
+"""How a warning about one set starts. An answer prints such notices beside its sets."""
 _MOST_WARNINGS = 3
 
 
@@ -160,7 +162,7 @@ class Question:
         """What a user must know about these sets' scores, such as that a fit does not exist."""
         distinct = dict.fromkeys(each.features for each in sets if each is not None)
         told = [
-            f"The set ({', '.join(features)}) {text}"
+            f"{ABOUT_A_SET}{', '.join(features)}) {text}"
             for features in distinct
             for text in self.quality.warnings(features.numbers, self.catalog.names)
         ]

@@ -10,6 +10,7 @@ import statsmodels.api as sm
 
 import fsconstraints as fs
 from fsconstraints import rules as r
+from fsconstraints.problem.lineage import Carried
 
 
 def table(n_noise=3):
@@ -91,10 +92,10 @@ def test_the_outcome_is_the_greater_class():
 
 
 def test_a_derived_feature_has_its_own_coefficient():
-    wider = X.assign(**{"n0 - a": X["n0"] - X["a"]})
-    for group, broken in [("a", False), ("features", True), ("features - `n0 - a`", False)]:
-        problem = fs.Problem(wider, y, f"positive({group})")
-        assert problem.catalog.sources and bool(problem.check(["n0 - a"])) == broken
+    wider = X.assign(gap=X["n0"] - X["a"])
+    for group, broken in [("a", False), ("features", True), ("features - gap", False)]:
+        problem = fs.Problem(wider, y, f"positive({group})", derived=Carried({"gap": ("a", "n0")}))
+        assert bool(problem.check(["gap"])) == broken
 
 
 def test_a_saved_result_is_checked_again(tmp_path):
