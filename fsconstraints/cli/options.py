@@ -85,9 +85,9 @@ class Inputs(TableOptions):
     """What makes a problem: the table, the rules and the quality."""
 
     table: TableArgument
-    target: Annotated[  # type: ignore[assignment]
+    target: Annotated[
         list[str], option("COLUMN", "The column to predict. Repeat it for several quantities.")
-    ] = dataclasses.field()
+    ] = dataclasses.field()  # type: ignore[assignment]
     event: Annotated[
         str | None,
         option("COLUMN[=VALUE]", "For survival: where the time in --target ended in the event."),

@@ -91,7 +91,9 @@ class Target:
     def labels(self, rows: Ints) -> Any:
         """These rows as scikit-learn, or for survival scikit-survival, takes a target."""
         if self.times is not None and self.events is not None:
-            return np.rec.fromarrays([self.events[rows], self.times[rows]], names="event,time")
+            records = np.empty(len(rows), [("event", np.bool_), ("time", np.float64)])
+            records["event"], records["time"] = self.events[rows], self.times[rows]
+            return records
         if self.several is not None:
             return self.several[:, rows].T
         values = self.values[rows]
