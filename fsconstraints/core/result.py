@@ -66,6 +66,8 @@ class Selection:
         How much the set uses of each upper limit on a sum.
     holdout : float or None
         The score of a model on rows that the selection never saw.
+    interval : (float, float) or None
+        Under the default quality, the 95% interval of `quality`.
     """
 
     features: FeatureSet
@@ -75,6 +77,7 @@ class Selection:
     bound: float
     budgets: tuple[BudgetUse, ...] = ()
     holdout: float | None = None
+    interval: tuple[float, float] | None = None
 
     @property
     def gap(self) -> float:
@@ -104,6 +107,7 @@ class Selection:
             **({"sources": list(self.features.sources)} if self.features.catalog.sources else {}),
             "size": len(self.features),
             **picked(self, "quality", "objective", "status", "bound", "gap", "budgets", "holdout"),
+            **({"interval": list(self.interval)} if self.interval else {}),
         }
 
 

@@ -279,7 +279,9 @@ class Problem:
         summed = one_of("search for an export", search, ("sum", "min")) == "sum"
         clock, given = Clock(time_limit), self._prepared.feature_sets(away_from)
         options = SearchOptions(n_sets, size, tau, distance=distance, over=over, away_from=given)
-        return exported(searching.request_of(self._prepared, options, clock), summed, format, clock)
+        return exported(
+            searching.request_of(self._prepared.formula, options, clock), summed, format, clock
+        )
 
     @documented
     def check(self, features: Names | Selection) -> list[Source]:

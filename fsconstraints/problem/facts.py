@@ -65,10 +65,19 @@ class ProblemFacts:
         assert self.model is not None
         return unreachable(self.model)
 
+    @property
+    def is_auto(self) -> bool:
+        return isinstance(self.asked_quality, str) and self.asked_quality == "auto"
+
+    @property
+    def is_formula(self) -> bool:
+        """Whether a solver can read the quality. Otherwise sets can only be measured."""
+        return self.scorer is None and not self.is_auto
+
     def fitted(self, without: Members) -> Quality:
         """What the solvers maximise. A black box has only a name to give them."""
-        if self.scorer is not None:
-            return Quality(self.scorer.name, np.zeros(len(self.catalog)))
+        if not self.is_formula:
+            return Quality(self.scorer.name if self.scorer else "auto", np.zeros(len(self.catalog)))
         if self.dataset is None:
             given: Quality = self.asked_quality
             return given
@@ -85,7 +94,7 @@ class ProblemFacts:
 
     def widened(self, quality: Quality, forbidden: Members, without: Members) -> Quality:
         """Add scores for the features that a quality was fitted `without`, unless `forbidden`."""
-        name = "gain" if self.scorer else None
+        name = None if self.is_formula else "gain"
         freed = without - forbidden - self.left_out
         if self.dataset is None or not freed or not shares_credit(name or self.asked_quality):
             return quality
@@ -102,8 +111,8 @@ class ProblemFacts:
 
     def quality(self, without: Members) -> Floats:
         """Each feature's score on its own. A black box has none, so `gain` stands in."""
-        quality = self.white_box("gain", without) if self.scorer else self.fitted(without)
-        if self.model is not None and (self.scorer or shares_credit(self.asked_quality)):
+        quality = self.fitted(without) if self.is_formula else self.white_box("gain", without)
+        if self.model is not None and (not self.is_formula or shares_credit(self.asked_quality)):
             quality = self.widened(quality, without, self.unreachable)
         return quality.scores
 

@@ -19,7 +19,7 @@ class SearchOptions:
 
     n_sets: int = 3
     size: Size = None
-    tau: float = 0.5
+    tau: float | Literal["auto"] = 0.5
     search: str = "sequential"
     distance: str = "dice"
     over: Any = None

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import numbers
 from collections.abc import Hashable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from fsconstraints import dsl
 from fsconstraints.core.arrays import Ints
@@ -23,14 +27,18 @@ from fsconstraints.problem.derived import checked_sources, widened
 from fsconstraints.problem.facts import ProblemFacts
 from fsconstraints.problem.options import SearchOptions
 from fsconstraints.quality import shares_credit
-from fsconstraints.runtime.clock import Clock
+from fsconstraints.runtime.clock import Clock, progress
 from fsconstraints.search.backbone import unreachable
 from fsconstraints.search.best import load_solver, load_subset_search
 from fsconstraints.search.question import Added, Question, Size
 from fsconstraints.solvers.lowering import lower
 from fsconstraints.solvers.model import Model
 
+if TYPE_CHECKING:
+    from fsconstraints.search.measured.auto import AutoMeasure
+
 Names = Iterable[Hashable] | str
+_FEWEST_ROWS = 50
 
 
 def prepare(
@@ -50,9 +58,9 @@ def prepare(
         quality = ModelScore() if quality == "model" else Linear()
     if isinstance(quality, ModelScore):
         options["task"] = options.get("task") or quality.task
-    elif sample_weight is not None and not isinstance(quality, Linear):
+    elif sample_weight is not None and not (isinstance(quality, Linear) or quality == "auto"):
         raise Error(
-            'Only a model uses sample_weight. Give quality="linear", "model" or a ModelScore.'
+            'Only a model uses sample_weight. Give quality="auto", "linear", "model" or a ModelScore.'
         )
     named = sample_weight if isinstance(sample_weight, str | numbers.Integral) else None
     table, sources = widened(X, derived)
@@ -87,6 +95,8 @@ class Prepared:
             bound, rules, model = self._lowered()  # Now the scores leave those out.
         self.bound: RuleSet = bound
         """The rules and preferences that the user wrote."""
+        self.auto = self._auto_measure() if facts.is_auto else None
+        """What finds and scores sets under the default quality."""
         self.quality = facts.fitted(bound.unfitted)
         self.task = dataset.task if dataset else None
         self.notices = [
@@ -104,6 +114,30 @@ class Prepared:
             limit = PairLimit(frozenset(range(len(catalog))), 0, self.quality.clashes)
             apart = Added(Source(text), (limit,), remedy="use another quality, such as mi")
             self.question = self.question.adding([apart])
+
+    def _auto_measure(self) -> AutoMeasure | None:
+        """Rows that are too few to cross-validate get `gain` instead, which then says so."""
+        from fsconstraints.search.measured.auto import AutoMeasure
+
+        dataset, weights = self.facts.table("auto"), self.facts.weights
+        features = np.array(self.usable, np.int64)
+        with suppress(Error):
+            if len(dataset.train) >= _FEWEST_ROWS and len(features):
+                progress.info("Measuring the features")
+                own = None if weights is None else weights[dataset.train]
+                return AutoMeasure(dataset.training(), features, own)
+        self.facts.asked_quality = "gain"
+        return None
+
+    @functools.cached_property
+    def formula(self) -> Prepared:
+        """This problem or, under the default quality, the same by `gain`, for what needs a formula."""
+        if self.auto is None:
+            return self
+        facts = ProblemFacts(self.catalog, self.dataset, "gain", self.facts.weights)
+        twin = Prepared(facts, self.program, (), self.formulas)
+        twin.notices = [*self.notices, *twin.quality.notices]
+        return twin
 
     def _lowered(self) -> tuple[RuleSet, tuple[Rule, ...], Model]:
         """The bound program, its rules with those that the table adds, and their model."""
@@ -168,7 +202,7 @@ class Prepared:
             n_candidates = len(self.catalog) - len(facts.unreachable | facts.left_out)
             question = replace(question, k=_default_size(n_candidates))
         question = question.sized(size, clock)
-        if self.is_black_box:
+        if not facts.is_formula:
             return question
         if self.bound.rules and self.dataset is not None and shares_credit(facts.asked_quality):
             without = forbidden | facts.unreachable | unreachable(question.model)

@@ -16,6 +16,7 @@ from fsconstraints.explain.frontier import Frontier
 from fsconstraints.explain.joint import one_set
 from fsconstraints.explain.near import exact_share
 from fsconstraints.problem.blackbox import BlackBoxSearcher
+from fsconstraints.problem.measured import MeasuredSearcher
 from fsconstraints.problem.options import SearchOptions
 from fsconstraints.problem.origin import deferred_origin
 from fsconstraints.problem.prepared import Prepared
@@ -35,17 +36,23 @@ _UNSETTLED = (
 )
 
 
-def searcher_for(prepared: Prepared, options: SearchOptions) -> WhiteBoxSearcher | BlackBoxSearcher:
+def searcher_for(
+    prepared: Prepared, options: SearchOptions
+) -> WhiteBoxSearcher | BlackBoxSearcher | MeasuredSearcher:
     """Choose the search by the kind of quality.
 
     Each searcher has a `clock` and the methods `alternatives`, `cheapest` and `frontier`.
     """
+    if prepared.auto is not None:
+        return MeasuredSearcher(prepared, options)
     return (BlackBoxSearcher if prepared.is_black_box else WhiteBoxSearcher)(prepared, options)
 
 
 def alternatives(prepared: Prepared, options: SearchOptions) -> Result:
     """The best sets that differ or, with `cheapest`, the cheapest of the good ones."""
     one_of("search", options.search, tuple(SEARCHES))
+    if options.search != "sequential" or options.solver != "auto":
+        prepared = prepared.formula
     searcher = searcher_for(prepared, options)
     request = request_of(prepared, options, searcher.clock)
     if options.cheapest is not None:
@@ -86,7 +93,11 @@ def frontier(prepared: Prepared, attribute: object, options: SearchOptions) -> F
 def request_of(prepared: Prepared, options: SearchOptions, clock: Clock) -> SearchRequest:
     """Check the options, and turn them into the question at its size and a distance."""
     n_sets, solver, over = whole("The number of sets", options.n_sets), options.solver, options.over
-    measure = Distance(exact_tau(options.tau), one_of("distance", options.distance, DISTANCES))
+    if (automatic := isinstance(options.tau, str) and options.tau == "auto") and not prepared.auto:
+        raise Error('tau="auto" needs the default quality and search, and at least 50 rows.')
+    measure = Distance(
+        exact_tau(0 if automatic else options.tau), one_of("distance", options.distance, DISTANCES)
+    )
     given = [features.numbers for features in options.away_from]
     if one_of("solver", solver, SOLVERS) != "auto":
         refuse = prepared.needs_white_box if solver == "kernel" else prepared.needs_sum
@@ -104,7 +115,7 @@ def request_of(prepared: Prepared, options: SearchOptions, clock: Clock) -> Sear
         measure = replace(measure, groups=dsl.bind_units(over, prepared.program, prepared.facts))
     if question.size is None:
         floor = 0 if question.quality.shape == "jmi" else question.quality.negligible
-        valued = np.flatnonzero((question.quality.scores > floor) | prepared.is_black_box)
+        valued = np.flatnonzero((question.quality.scores > floor) | (not prepared.facts.is_formula))
         measure = replace(measure, valued=frozenset(valued.tolist()))
     return SearchRequest(question, n_sets, measure, given, solver)
 

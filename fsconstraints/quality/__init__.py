@@ -63,7 +63,9 @@ def fit_quality(
     if isinstance(quality, Linear):
         return linear(training, used, quality, None if weights is None else weights[dataset.train])
     if isinstance(quality, str):
-        return _FITTERS[one_of("quality", quality, (*QUALITIES, "linear", "model"))](training, used)
+        return _FITTERS[one_of("quality", quality, ("auto", *QUALITIES, "linear", "model"))](
+            training, used
+        )
     if isinstance(quality, pd.Series | Mapping):
         return given(quality, training, used)
     if hasattr(quality, "fit") and not isinstance(quality, type):

@@ -100,8 +100,14 @@ def _selection(record: Record, catalog: Catalog, held_out: bool) -> Selection:
         _number(record, "bound", math.inf),
         tuple(map(_budget, _list(record, "budgets", dict))),
         _number(record, "holdout") if held_out else None,
+        _interval(record) if "interval" in record else None,
     )
     return Priced.of(selection, _amount(record, "cost")) if "cost" in record else selection
+
+
+def _interval(record: Record) -> tuple[float, float]:
+    low, high = map(float, _list(record, "interval", int, float))
+    return low, high
 
 
 def _budget(record: Record) -> BudgetUse:

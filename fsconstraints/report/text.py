@@ -41,12 +41,14 @@ def sets_grid(result: PlainResult) -> Grid:
         "Size": [str(len(s.features)) for s in result],
         result.metric or "Search score": [score(s.quality) for s in result],
     }
+    if ends := [s.interval for s in result if s.interval]:
+        columns["95% interval"] = [f"{low:.3f} to {high:.3f}" for low, high in ends]
     if any(s.objective != s.quality for s in result):
         columns["With preferences"] = [score(s.objective) for s in result]
     if costs := [s.cost for s in result if isinstance(s, Priced)]:
         columns["Cost"] = list(map(_amount, costs))
     columns["Status"] = [s.status for s in result]
-    if any(s.status != "optimal" for s in result) and result.evaluations is None:
+    if any(s.status != "optimal" for s in result) and result.evaluations is None and not ends:
         columns["Gap"] = ["" if s.status == "optimal" else score(s.gap) for s in result]
     if result.holdout is not None:
         held_out = [*(s.holdout for s in result), result.holdout.all_features]
@@ -93,7 +95,10 @@ def legend(result: PlainResult) -> Iterator[str]:
     unproven = any(s.status != "optimal" for s in result)
     if result.classes:
         yield f"The {len(result.classes)} classes are {listed(result.classes)}."
-    if result.evaluations is None:
+    if result.quality == "auto":
+        yield "The scores are corrected for having won the search, which proves no set the best."
+        yield 'For a proof, use a quality that is a formula, such as "linear" or "gain".'
+    elif result.evaluations is None:
         if result.metric is None:
             yield "The search score only ranks the sets. It is not a model's performance."
         else:

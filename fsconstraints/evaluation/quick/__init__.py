@@ -1,0 +1,1 @@
+"""Cross-validates many feature sets in milliseconds each, for the default quality."""

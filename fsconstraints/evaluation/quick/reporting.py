@@ -1,0 +1,77 @@
+"""Out-of-fold predictions in the metric that users know, with bootstrap intervals."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+
+import numpy as np
+
+from fsconstraints.core.arrays import Floats, Ints
+from fsconstraints.evaluation import metrics
+from fsconstraints.evaluation.intervals import bootstrap_rows
+from fsconstraints.evaluation.quick.scores import QuickScores
+from fsconstraints.evaluation.scorer import Features
+
+_DRAWN_CELLS = 400_000
+_DRAWS = 30, 200
+
+
+class MetricScores:
+    """Each set's metric on all tested rows, followed by its metric on the same bootstrap samples."""
+
+    def __init__(self, scores: QuickScores) -> None:
+        self.scores, self.sample = scores, scores.sample
+        target = self.sample.target
+        self.metric, self.chance = metrics.R2 if target.several is None else metrics.MEAN_R2, 0.0
+        if target.task == "survival":
+            self.metric, self.chance = metrics.CONCORDANCE, 0.5
+        elif target.classes is not None:
+            self.metric = metrics.AUC if len(target.classes) == 2 else metrics.MACRO_AUC
+            self.chance = 0.5
+        self._draws: dict[Features, Floats] = {}
+
+    def draws(self, features: Features) -> Floats:
+        """Repeated cross-validations are averaged."""
+        if features not in self._draws:
+            folds, step = self.sample.folds, self.sample.n_folds
+            runs = []
+            for run in (folds[first : first + step] for first in range(0, len(folds), step)):
+                predicted = np.vstack([self.scores.predict(features, *fold) for fold in run])
+                runs.append(self.of(np.concatenate([test for _, test in run]), predicted))
+            self._draws[features] = np.mean(runs, axis=0)
+        return self._draws[features]
+
+    def of(self, rows: Ints, predicted: Floats, n_draws: int | None = None) -> Floats:
+        """The same for any predictions of the sample's outputs."""
+        sample, target = self.sample, self.sample.target
+        predicted = predicted * sample.spread + sample.centre
+        truth = target.labels(rows) if target.is_compound else target.values[rows]
+        if target.classes is not None:
+            rest = np.zeros((len(rows), len(target.classes))) + 1 - predicted.sum(axis=1)[:, None]
+            rest[:, sample.classes] = predicted
+            predicted = rest
+        elif target.several is None:
+            predicted = predicted[:, 0]
+        weights = sample.weights[rows] * self._copies[:n_draws, rows]
+        with np.errstate(all="ignore"):
+            return np.array(
+                [self.metric.score(truth[w > 0], predicted[w > 0], w[w > 0]) for w in weights]
+            )
+
+    @functools.cached_property
+    def _copies(self) -> Ints:
+        """How often each draw has each row. The first has every row once."""
+        sample = self.sample
+        count = min(
+            max(_DRAWN_CELLS // (sample.Y.size * len(sample.folds) // 4 + 1), _DRAWS[0]), _DRAWS[1]
+        )
+        drawn = bootstrap_rows(sample.units, np.random.default_rng(sample.seed))
+        rows = [np.arange(sample.n_rows), *itertools.islice(drawn, count)]
+        return np.array([np.bincount(each, minlength=sample.n_rows) for each in rows])
+
+
+def margin(draws: Floats) -> float:
+    """Half the width of the 95% interval around the first of these."""
+    finite = draws[1:][np.isfinite(draws[1:])]
+    return 1.96 * float(finite.std()) if len(finite) > 1 else np.inf

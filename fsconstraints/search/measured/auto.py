@@ -1,0 +1,195 @@
+"""The default quality: how well quick models on a set predict rows that they have not seen."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from fsconstraints.core.arrays import Floats, Ints
+from fsconstraints.core.errors import NO_SET_IN_TIME, Error, OutOfTime
+from fsconstraints.core.result import Selection
+from fsconstraints.data.dataset import Dataset
+from fsconstraints.dsl import evaluate
+from fsconstraints.evaluation.quick.reporting import MetricScores, margin
+from fsconstraints.evaluation.quick.sample import Sample
+from fsconstraints.evaluation.quick.scores import QuickScores, T
+from fsconstraints.evaluation.scorer import Features
+from fsconstraints.runtime.clock import Clock, progress
+from fsconstraints.search.measured.measure import Loss
+from fsconstraints.search.measured.search import SetSearch
+from fsconstraints.search.measured.valid import ValidSets
+from fsconstraints.search.question import Question
+
+_MOST_ROWS, _MOST_CELLS, _FEWEST_ROWS = 30_000, 12_000_000, 2000
+_FINAL_ROWS, _FINALISTS = 150_000, 4
+_ROWS_FOR_ONE_CHECK = 6000
+_ROWS_TESTED = 900
+"""Cross-validation is repeated, up to three times, until about so many rows have been tested."""
+_TOO_SMALL_TO_TELL = 1e-3
+
+
+class Optimism(NamedTuple):
+    """What repeating the search inside each fold says about the winner's cross-validated score."""
+
+    amount: float = 0.0
+    """By how much winning the search raised it."""
+    margin: float = 0.0
+    nothing_found: bool = False
+    measured: bool = True
+
+
+class AutoMeasure:
+    """A `Measure` by `QuickScores`, on a sample of the training rows if they are many.
+
+    The answer to a question does not depend on which questions came before it.
+    """
+
+    def __init__(self, dataset: Dataset, features: Ints, weights: Floats | None) -> None:
+        """`dataset` and `weights` have only training rows. Raises `Error` if they cannot be split."""
+        self._dataset, self._weights = dataset, weights
+        most = min(_MOST_ROWS, max(_MOST_CELLS // max(len(features), 1), _FEWEST_ROWS))
+        self.scores = self._scores_on(most, features, range(len(dataset.names)))
+        self.scores.score(tuple(features[:1].tolist()))  # Compiles now, outside any time limit.
+        self.reported = MetricScores(self.scores)
+        self.swaps = T("SWAPS", 24)
+        """How many sets a search may score after its proposals."""
+        self._optimism: dict[object, Optimism] = {}
+        self._firsts: dict[object, Features] = {}
+
+    @property
+    def metric(self) -> str:
+        return self.reported.metric.name
+
+    def scored(self) -> list[Features]:
+        return self.scores.complete
+
+    def best(
+        self,
+        question: Question,
+        clock: Clock,
+        near: Sequence[Features] = (),
+        swaps: int | None = None,
+    ) -> Features | None:
+        search = self.search(question, clock)
+        found = search.valid.first(search.proposers.alone)
+        if found.features is None:
+            if found.proven:
+                return None
+            raise OutOfTime(NO_SET_IN_TIME)
+        starts = [found.features, *(start for each in near for start in search.closest(each))]
+        best = search.run(starts, self.swaps if swaps is None else swaps)
+        if self._dataset.n_rows < 2 * self.scores.sample.n_rows or clock.expired:
+            return best
+        return self._on_more_rows(search.finalists(best, _FINALISTS), search.bonus)
+
+    def search(
+        self, question: Question, clock: Clock, scores: QuickScores | None = None
+    ) -> SetSearch:
+        def bonus(features: Features) -> float:
+            if not question.preferences:
+                return 0.0
+            return float(evaluate.bonus(question.preferences, question.catalog.numbered(features)))
+
+        return SetSearch(
+            self.scores if scores is None else scores, ValidSets(question.model, clock), bonus
+        )
+
+    def loss(self, before: Features, after: Features) -> Loss:
+        draws = self.reported.draws(before) - self.reported.draws(after)
+        value, half = float(draws[0]), max(margin(draws), _TOO_SMALL_TO_TELL)
+        return Loss(value, value - half, value + half)
+
+    def predicts(self, features: Features) -> bool:
+        """Whether the set's cross-validated score is clearly above chance."""
+        draws = self.reported.draws(features)
+        return bool(draws[0] - margin(draws) > self.reported.chance)
+
+    def selection(self, question: Question, features: Features, clock: Clock) -> Selection:
+        chosen, draws = question.checked(features), self.reported.draws(features)
+        optimism = self.optimism(question, clock)
+        score, half = float(draws[0]) - optimism.amount, max(margin(draws), optimism.margin)
+        score = max(score, self.reported.chance) if optimism.nothing_found else score
+        objective = score + float(evaluate.bonus(question.preferences, chosen))
+        ends = (score - half, min(score + half, 1.0)) if math.isfinite(half) else None
+        budgets = question.budgets(chosen)
+        return Selection(chosen, score, objective, "feasible", math.inf, budgets, interval=ends)
+
+    def optimism(self, question: Question, clock: Clock) -> Optimism:
+        """Search again on each fold's training rows alone, and test the winners on its other rows."""
+        key = tuple(rule.source for rule in question.rules)
+        if key in self._optimism:
+            return self._optimism[key]
+        sample, first = self.scores.sample, None
+        with suppress(OutOfTime):
+            first = self._firsts.get(key) or self.best(question, clock)
+        folds = sample.folds[: sample.n_folds]
+        folds = folds[-1:] if sample.n_rows > _ROWS_FOR_ONE_CHECK else folds
+        rows, own, fresh = [], [], []
+        progress.info("Checking the score by searching again inside the folds")
+        for train, test in folds:
+            if first is None or clock.expired:
+                break
+            with suppress(Error):  # These rows may be too few to split again.
+                inner = self.search(
+                    question, clock, QuickScores(sample.take(train), self.scores.n_jobs)
+                )
+                start = inner.valid.best(inner.proposers.alone) or first
+                winner = inner.run([start], T("INNER", 0))
+                rows.append(test)
+                own.append(self.scores.predict(first, train, test))
+                fresh.append(self.scores.predict(winner, train, test))
+        if not rows:
+            return Optimism(measured=False)
+        tested = np.concatenate(rows)
+        honest = self.reported.of(tested, np.vstack(fresh))
+        amount = max(float(self.reported.of(tested, np.vstack(own), 1)[0] - honest[0]), 0.0)
+        nothing = not honest[0] - 1.15 * margin(honest) > self.reported.chance
+        found = Optimism(amount, margin(honest) if len(rows) > 1 or nothing else 0.0, nothing)
+        if not clock.expired:
+            self._optimism[key] = found
+        return found
+
+    def remember(self, question: Question, best: Features) -> None:
+        """Spare `optimism` the search for this question's best set."""
+        self._firsts[tuple(rule.source for rule in question.rules)] = best
+
+    def _on_more_rows(
+        self, sets: Sequence[Features], bonus: Callable[[Features], float]
+    ) -> Features:
+        """The first of these finalists, unless another leads it on a larger sample."""
+        if len(sets) == 1:
+            return sets[0]
+        pool = sorted(set().union(*sets))
+        scores = self._scores_on(_FINAL_ROWS, np.arange(len(pool)), pool)
+        own = [tuple(pool.index(j) for j in each) for each in sets]
+        leads = [scores.lead(each, own[0], 1) for each in own]
+        values = [
+            lead.value - lead.error / 2 + bonus(s) for lead, s in zip(leads, sets, strict=True)
+        ]
+        return sets[int(np.argmax(values))]
+
+    def _scores_on(self, most: int, features: Ints, columns: Sequence[int]) -> QuickScores:
+        dataset, weights = self._dataset, self._weights
+        table, target, design = dataset.table.pick(columns), dataset.target, dataset.design
+        if dataset.n_rows > most or (weights is not None and not weights.all()):
+            rows, weights = _thinned(dataset, weights, most)
+            table, target, design = table.take(rows), target.take(rows), design.take(rows)
+        repeats = min(max(round(_ROWS_TESTED / table.n_rows), 1), 3)
+        sample = Sample.of(table, target, design, weights, features, dataset.random_state, repeats)
+        return QuickScores(sample, dataset.n_jobs)
+
+
+def _thinned(dataset: Dataset, weights: Floats | None, most: int) -> tuple[Ints, Floats]:
+    """About `most` rows that have weight. Rare classes keep more rows, at a lower weight."""
+    weights = np.ones(dataset.n_rows) if weights is None else weights
+    chances = np.full(dataset.n_rows, most / np.count_nonzero(weights))
+    if (strata := dataset.target.strata) is not None:
+        counts = np.bincount(strata)
+        chances = np.maximum(chances, most / 5 / len(counts) / counts[strata])
+    drawn = np.random.default_rng(dataset.random_state).random(dataset.n_rows) < chances
+    rows = np.flatnonzero(drawn & (weights > 0))
+    return rows, weights[rows] / np.minimum(chances[rows], 1)

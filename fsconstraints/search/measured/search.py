@@ -1,0 +1,154 @@
+"""The search for the one valid set that cross-validates best."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+import numpy as np
+
+from fsconstraints.core.arrays import Floats
+from fsconstraints.evaluation.quick.scores import QuickScores, T
+from fsconstraints.evaluation.scorer import Features
+from fsconstraints.search.measured.proposers import Proposers
+from fsconstraints.search.measured.valid import ValidSets
+
+_POOL = 40
+_NEGLIGIBLE = 5e-4
+
+
+class SetSearch:
+    """Races the proposals, and swaps features while the evidence for a move is strong enough.
+
+    `bonus` gives what a set's preferences add to its score.
+    """
+
+    def __init__(
+        self, scores: QuickScores, valid: ValidSets, bonus: Callable[[Features], float]
+    ) -> None:
+        self.scores, self.valid, self.bonus = scores, valid, bonus
+        self.proposers = Proposers(scores, valid)
+        self.tried = 0
+        self._raced: dict[Features, None] = {}
+        self._worth_a_place = 0.4 * math.sqrt(2 * math.log(len(self.proposers.candidates) + 1))
+        """By how many standard errors a larger set must lead. The best of many features of noise
+        comes near this."""
+
+    def run(self, starts: Sequence[Features], swaps: int) -> Features:
+        """`starts` are valid sets, at least one. `swaps` is how many more sets may be scored."""
+        proposals = list(dict.fromkeys([*self.proposers, *starts]))
+        best = self.pruned(self._winner(proposals[0], proposals[1:], 0.0))
+        changed = True
+        while changed and self.tried < swaps:
+            changed = False
+            for moves in self._moves(best):
+                moves = [s for s in dict.fromkeys(moves) if s != best]
+                self.tried += len(moves)
+                margin = T("Z", 0.3) * math.sqrt(2 * math.log(1 + self.tried))
+                if changed := (winner := self._winner(best, moves, margin)) != best:
+                    best = winner
+                if changed or self.tried >= swaps or self.valid.clock.expired:
+                    break
+        return self.pruned(best)
+
+    def closest(self, features: Features) -> Iterator[Features]:
+        """Valid sets that keep as much as they can of a set that may break the rules."""
+        if rest := tuple(j for j in features if j in set(self.valid.shape.possible)):
+            yield from self._filled(rest, [], self._worth(rest))
+
+    def finalists(self, best: Features, most: int) -> list[Features]:
+        """The best set, and the next best of this search that are no larger."""
+        others = [s for s in self._raced if s != best and len(s) <= len(best)]
+        return [best, *sorted(others, key=lambda s: -self.scores.score(s) - self.bonus(s))][:most]
+
+    def _winner(self, holder: Features, rivals: Sequence[Features], margin: float) -> Features:
+        """The best of the rivals that lead by `margin` standard errors, or else the holder."""
+        if self.valid.clock.expired:
+            return holder
+        scores, best = self.scores, holder
+        running = scores.race(rivals, holder, [self.bonus(s) - self.bonus(holder) for s in rivals])
+        self._raced |= dict.fromkeys([holder, *running])
+        for rival in sorted(running, key=lambda s: -scores.score(s) - self.bonus(s))[:3]:
+            if self.beats(rival, best, margin if best == holder else 0.0):
+                best = rival
+        return best
+
+    def beats(self, rival: Features, holder: Features, margin: float) -> bool:
+        lead, error = self.scores.lead(rival, holder)
+        lead += self.bonus(rival) - self.bonus(holder)
+        if set(rival) < set(holder):
+            return lead > -max(self._worth_a_place * error, _NEGLIGIBLE) * T("PRUNE", 1.0)
+        if set(rival) > set(holder):
+            return lead > max(max(self._worth_a_place, margin) * error, _NEGLIGIBLE)
+        return lead > margin * error + 1e-9
+
+    def pruned(self, features: Features) -> Features:
+        """Where the size is free, drop each feature that adds nothing."""
+        failures = 0
+        for j in [] if self.valid.fixed else self._weakest_first(features):
+            if len(features) <= self.valid.shape.low or failures >= 5 or self.valid.clock.expired:
+                break
+            if j not in features:
+                continue
+            weights = np.full(self.proposers.n, -2.0 * len(features))
+            weights[list(features)] = 1
+            fewer = self.valid.best(weights, without=[j])
+            if fewer and set(fewer) < set(features):
+                if self.beats(fewer, features, 0.0):
+                    features = fewer
+                else:
+                    failures += 1
+        return features
+
+    def _weakest_first(self, features: Features) -> list[int]:
+        worth = self._worth(features)
+        return sorted(features, key=lambda j: worth[j])
+
+    def _worth(self, features: Features) -> Floats:
+        """What each member adds, by the trees' gain and by the additive model's loss without it."""
+        scores = self.scores
+        worth = scores.gains(np.array(features), scores.sample.Y, scores.growth) / 3
+        worth[list(features)] += 2 * scores.additive.losses(features)
+        return worth / 3
+
+    def _moves(self, features: Features) -> Iterator[list[Features]]:
+        """For one member after another, the likeliest sets without it. Last come additions."""
+        worth, valid = self._worth(features), self.valid
+        required = set(valid.shape.required)
+        weakest = sorted(features, key=lambda j: worth[j] / valid.prices[j])
+        for j in [j for j in weakest if j not in required][: T("DROPS", 5)]:
+            rest = tuple(i for i in features if i != j)
+            yield list(self._filled(rest, [j], worth))
+        if not valid.fixed:
+            yield list(self._filled(features, [], worth))
+
+    def _filled(self, rest: Features, without: Iterable[int], worth: Floats) -> Iterator[Features]:
+        """Valid sets with most of `rest`, and the newcomers that best explain what it leaves."""
+        proposers, valid = self.proposers, self.valid
+        additive = proposers.additive_gains(rest)[1]
+        for gains, count in (
+            (self._residual_gains(rest, additive), T("NT", 2)),
+            (additive, T("NA", 1)),
+        ):
+            banned = list(without)
+            for _ in range(count):
+                weights = np.maximum(gains, 0) - proposers.floor + 1e-8 * np.tanh(gains)
+                weights[list(rest)] = worth[list(rest)] + weights.max() * T("KEEP", 1.0) + 1e-6
+                if (found := valid.best(weights, without=banned)) is None:
+                    break
+                yield found
+                if not (new := set(found).difference(rest)):
+                    break
+                banned.append(max(new, key=lambda j: weights[j]))
+
+    def _residual_gains(self, rest: Features, additive: Floats) -> Floats:
+        """Each promising feature's gain in a few trees on the out-of-fold residuals."""
+        scores, candidates = self.scores, self.proposers.candidates
+        pools = (self.proposers.lasted, additive)
+        best = [
+            candidates[np.argsort(-by[candidates], kind="stable")[: _POOL // 2]] for by in pools
+        ]
+        pool = np.unique(np.concatenate([*best, np.array(rest, np.int64)]))
+        rows, residuals = scores.residuals(rest)
+        growth = scores.growth._replace(trees=10, depth=min(scores.growth.depth, T("RDEPTH", 4)))
+        return scores.gains(pool, residuals, growth, rows) * growth.rate

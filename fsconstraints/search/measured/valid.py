@@ -1,0 +1,72 @@
+"""Turns weights on features into the valid set that has the most weight."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable
+
+import numpy as np
+
+from fsconstraints.core.arrays import Floats
+from fsconstraints.evaluation.scorer import Features
+from fsconstraints.quality.base import Quality
+from fsconstraints.runtime.clock import Clock
+from fsconstraints.search.best import Best
+from fsconstraints.search.incumbent import Incumbent
+from fsconstraints.search.scaling import objective_for
+from fsconstraints.solvers.model import Model, shape_of
+from fsconstraints.solvers.objective import Objective
+
+_WORK = 2_000_000
+"""A proposal need not be proven, so the kernel stops after about two milliseconds."""
+
+
+class ValidSets:
+    """The sets that a model allows. Every set that the search scores comes from here."""
+
+    def __init__(self, model: Model, clock: Clock) -> None:
+        self.model, self.clock, self.shape = model, clock, shape_of(model)
+        self.possible = np.array(self.shape.possible, np.int64)
+        self.fixed = self.shape.low >= self.shape.high
+
+    def best(
+        self, weights: Floats, having: Iterable[int] = (), without: Iterable[int] = ()
+    ) -> Features | None:
+        """A valid set of high weight, with the preferences, or None if none turns up quickly."""
+        model = self.model.copy()
+        model.exclude(without)
+        for j in having:
+            model.add_clause((j + 1,))
+        found = Incumbent(model, self._objective(model, weights))
+        found.branch(self.clock, _WORK)
+        return found.features
+
+    def first(self, weights: Floats) -> Best:
+        """Search until there is a valid set, there is proven to be none, or the time is up."""
+        found = Best(self.model.copy(), self._objective(self.model, weights))
+        found.branch(self.clock, _WORK)
+        if found.features is None and not found.proven:
+            anything = Best(self.model.copy(), Objective.of_weights(np.zeros(len(weights))))
+            return anything.run("auto", self.clock)
+        return found
+
+    def allows(self, features: Features) -> bool:
+        others = set(self.shape.possible).difference(features)
+        return self.best(np.zeros(self.model.n_features), features, others) is not None
+
+    @functools.cached_property
+    def prices(self) -> Floats:
+        """Roughly the share of a set's room that each feature takes: of its size, or of a budget."""
+        model, n = self.model, self.model.n_features
+        shares = np.zeros(model.n_variables + 1)
+        for row in self.shape.rows:
+            if row.rule is not None and min(row.literals) > 0 and max(row.weights) > 1:
+                shares[list(row.literals)] += [weight / max(row.bound, 1) for weight in row.weights]
+        prices = shares[1 : n + 1].copy()
+        for literals, rule in model.clauses:  # A shared fee falls on each member in part.
+            if rule is None and len(literals) == 2 and -n <= literals[0] < 0 < literals[1]:
+                prices[-literals[0] - 1] += shares[literals[1]] / 2
+        return np.maximum(prices, 0.5 / max(self.shape.high, 1))
+
+    def _objective(self, model: Model, weights: Floats) -> Objective:
+        return objective_for(model, Quality("", np.round(weights, 9)), 1, self.fixed)
