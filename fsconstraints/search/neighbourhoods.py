@@ -70,7 +70,8 @@ def _keeping(model: Model, kept: Sequence[int], most: int) -> Model:
 
 def _upper_limits(model: Model) -> Model:
     """The model without the rules that ask for more features, which a small set cannot meet yet."""
-    limits = model.copy({item.rule for item in (*model.clauses, *model.rows) if item.rule})
+    rules = {c.rule for c in model.clauses} | {row.rule for row in model.rows}
+    limits = model.copy([rule for rule in rules if rule])
     limits.clauses += [c for c in model.clauses if c.rule and max(c.literals, default=0) < 0]
     limits.rows += [row for row in model.rows if row.rule and min(row.literals) > 0]
     return limits

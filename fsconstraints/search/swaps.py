@@ -48,7 +48,7 @@ def iterated_swaps(best: Incumbent, clock: Clock) -> None:
         else:
             forward_selection(kicked, clock, [j for j in best.features if rng.random() < 0.5])
         swap(kicked, clock)
-        if kicked.value > -math.inf:
+        if kicked.features is not None and kicked.value > -math.inf:
             kicked.model, kicked.bound = best.model, best.bound
             swap(kicked, clock)
             best.offer([kicked.features], [kicked.value])

@@ -40,7 +40,7 @@ class Coding:
     @classmethod
     def fit(cls, table: Table, used: Ints, weights: Floats) -> tuple[Coding, Floats]:
         """Fit to these rows. Also return their columns as rows, and a last row of ones."""
-        widths, flagged = np.zeros(len(table.values), np.int64), {}
+        widths, flagged = np.zeros(len(table.values), np.int64), dict[int, Floats]()
         repeats = (weights == np.floor(weights)).all()
         widths[used] = table.levels[used] == 0
         for block in _blocks(numbers := used[table.levels[used] == 0], table.n_rows):
@@ -50,7 +50,7 @@ class Coding:
         for j in used[table.levels[used] > 0].tolist():
             totals = np.bincount(_codes(table, j).astype(np.int64) + 1, weights)
             common = np.argsort(-totals, kind="stable")[: np.count_nonzero(totals)]
-            flagged[j] = common[1:_MOST_LEVELS] - 1.0 if len(common) > 1 else common - 1.0
+            flagged[j] = (common[1:_MOST_LEVELS] if len(common) > 1 else common).astype(float) - 1
         for j, codes in flagged.items():
             widths[j] += len(codes)
         start = np.append(0, np.maximum(widths, 1).cumsum())

@@ -43,7 +43,7 @@ class LinearFit:
         work = Workspace.of(design, len(wanted), len(wanted))
         lower, loss, count = newton.fit(design, wanted, work)
         columns, size = work.kept[:count].copy(), count * len(design.Y)
-        to_columns = np.eye(count)
+        to_columns: Floats = np.eye(count)
         if not design.ridge and count:
             weighted = work.basis[:count] * (design.weights / design.total_weight)
             to_columns = np.linalg.inv(np.triu(weighted @ design.X[columns].T))
