@@ -17,7 +17,7 @@ _MOST_NEIGHBOURHOODS = 60
 
 
 def forward_selection(best: Incumbent, clock: Clock, start: Sequence[int] = ()) -> None:
-    """Add the best feature that the upper limits allow, again and again, and offer what comes of it."""
+    """Add the best feature that the upper limits allow, again and again, and offer the set."""
     shape, n = shape_of(best.model), best.model.n_features
     chosen = [v - 1 for v in dict.fromkeys(shape.units) if 0 < v <= n]
     chosen += [j for j in start if j in shape.possible and j not in chosen]
@@ -39,7 +39,7 @@ def forward_selection(best: Incumbent, clock: Clock, start: Sequence[int] = ()) 
 def exchange(
     best: Incumbent, clock: Clock, most: int, keep: Sequence[int] = (), avoid: Sequence[int] = ()
 ) -> None:
-    """Release up to `most` members at a time and fill their places in the best way, while it helps."""
+    """Release up to `most` members at a time and refill their places, while that helps."""
     rng, released = np.random.default_rng(0), 1
     while best.features and released <= most and not best.proven:
         before, members = best.value, [j for j in best.features if j not in keep]

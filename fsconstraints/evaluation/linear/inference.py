@@ -46,7 +46,7 @@ class LinearFit:
         to_columns: Floats = np.eye(count)
         if not design.ridge and count:
             weighted = work.basis[:count] * (design.weights / design.total_weight)
-            to_columns = np.linalg.inv(np.triu(weighted @ design.X[columns].T))
+            to_columns = np.asarray(np.linalg.inv(np.triu(weighted @ design.X[columns].T)), float)
         on_basis, below = work.beta[:size].copy(), np.tril(work.hessian[:size, :size])
         return cls(
             design, features, max(loss, 0.0), loss - lower <= 1e-8 * design.null, columns,
