@@ -21,6 +21,7 @@ NAMES = (
     "limits",
     "heldout",
     "findings",
+    "linear",
     "wrappers",
     "ablation",
     "covertype",
