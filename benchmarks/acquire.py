@@ -140,7 +140,9 @@ def fixed(folders: Folders, cell: Cell) -> Record:
     table, costs = pd.concat([data.train, data.validation]), data.options["attributes"]
     with stopwatch() as times, warnings.catch_warnings(action="ignore"):
         rules = [THYROID_RULES, f"all: {THYROID_COST} <= 1000"]
-        problem = fs.Problem(table, data.label, rules, costs, random_state=cell["seed"], n_jobs=1)
+        problem = fs.Problem(
+            table, data.label, rules, costs, "gain", random_state=cell["seed"], n_jobs=1
+        )
         for size in (10, 5, 2):
             best = problem.best(size=(1, size))
             names = list(best.features)

@@ -23,7 +23,7 @@ Selector = Callable[[pd.DataFrame, pd.Series], list[str]]
 def ours(X: pd.DataFrame, y: pd.Series) -> list[str]:
     import fsconstraints as fs
 
-    return list(fs.Problem(X, y).best(size=SIZE).features)
+    return list(fs.Problem(X, y, quality="gain").best(size=SIZE).features)
 
 
 def kbest_f_classif(X: pd.DataFrame, y: pd.Series) -> list[str]:

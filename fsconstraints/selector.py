@@ -24,13 +24,14 @@ from fsconstraints.evaluation.spec import Linear, ModelScore
 from fsconstraints.explain.wording import counted
 from fsconstraints.problem import Problem
 from fsconstraints.problem.lineage import Carried, among, carrying
-from fsconstraints.problem.options import SearchOptions, TimeLimit
+from fsconstraints.problem.options import SearchOptions, Tau, TimeLimit
 from fsconstraints.report.result import Result
 from fsconstraints.search.question import Size
 
 _METADATA = ("groups", "sample_weight")
-_SPLIT_ROWS = ("gain", "importance", "model")
+_SPLIT_ROWS = ("auto", "gain", "importance", "model")
 _JOINT_SEARCHES = ("sum", "min", "balance")
+_NO_SIGNAL = "Nothing was found"
 _NESTED = "quality__"
 
 
@@ -49,7 +50,7 @@ class ConstrainedSelector(TableMixin, SelectorMixin, BaseEstimator):  # type: ig
         The position of the set to keep, from 0.
     n_sets : int, default=None
         How many sets to search for. With None, just enough to reach `alternative`.
-    {tau}
+    {search_tau}
     {search}
     {distance}
     {over}
@@ -81,10 +82,10 @@ class ConstrainedSelector(TableMixin, SelectorMixin, BaseEstimator):  # type: ig
     _: KW_ONLY
     attributes: Any = None
     size: Size = None
-    quality: Any = "gain"
+    quality: Any = "auto"
     alternative: int = 0
     n_sets: int | None = None
-    tau: float = 0.5
+    tau: Tau = 0.5
     search: str = "sequential"
     distance: str = "dice"
     over: Any = None
@@ -128,7 +129,9 @@ class ConstrainedSelector(TableMixin, SelectorMixin, BaseEstimator):  # type: ig
         result = problem.alternatives(**options)
         self._check_found(result)
         troubled = result.stop != "complete" or result.failures
-        for notice in result.notices if troubled else problem.notices:
+        of_input = problem._prepared.for_search(self.search, self.solver).notices
+        doubts = [*of_input, *(n for n in result.notices if n.startswith(_NO_SIGNAL))]
+        for notice in result.notices if troubled else doubts:
             warnings.warn(notice, stacklevel=2)
         if not troubled:
             problem._warn_about(result[self.alternative])
@@ -241,8 +244,8 @@ class ConstrainedSelector(TableMixin, SelectorMixin, BaseEstimator):  # type: ig
             named or isinstance(self.quality, ModelScore)
         ):
             raise Error(
-                'Only the qualities "gain", "importance", "model" and ModelScore split the rows '
-                "by groups. Use one of them, or give the selector no groups."
+                'Only the qualities "auto", "gain", "importance", "model" and ModelScore split '
+                "the rows by groups. Use one of them, or give the selector no groups."
             )
 
     def _check_found(self, result: Result) -> None:

@@ -71,7 +71,7 @@ def demo(
     ),
     format: FormatOption = "table",
 ) -> int:
-    """Write an example to edit, and run `select` on it.
+    """Write an example to edit, and run `select` on it, for a measured and a proven answer.
 
     Files that are already there are kept, so a second run shows the effect of your edits.
     """
@@ -86,7 +86,11 @@ def demo(
     say(f"Wrote {', '.join(written)} in {folder}." if written else f"Using the files in {folder}.")
     say(f"The costs in {ATTRIBUTES} are made up. Edit {RULES}, then run this again:\n")
     say(f"  fsconstraints {shlex.join(args)}\n")
-    return run(args)
+    if (code := run(args)) or format != "table":
+        return code
+    proven = ["--quality", "gain", "--sets", "1"]
+    say(f"\nAdd {shlex.join(proven)} for the proven best set by a formula:\n")
+    return run([*args, *proven])
 
 
 def _flattened(command: Callable[..., int]) -> Callable[..., int]:

@@ -56,9 +56,10 @@ def check(
     program: Any = load_rules(rules)  # Read once, as it may be a pipe.
     from fsconstraints.quality import QUALITIES
 
-    one_of("quality", inputs.quality, (*QUALITIES, "linear", "model"))
+    one_of("quality", inputs.quality, ("auto", *QUALITIES, "linear", "model"))
     needs_quality = inputs.quality == "fcbf" or program.mentions_quality
-    own = needs_quality or inputs.quality in ("linear", "model")  # They fit little until a search.
+    fits_little = inputs.quality in ("linear", "model") or inputs.weights is not None
+    own = needs_quality or fits_little
     quality = inputs.quality if own else "correlation"  # The quickest stands in.
     with showing_progress():
         problem, notices = load_problem(replace(inputs, rules=program, quality=quality), reading)
@@ -69,7 +70,8 @@ def check(
             key, answer = "audit", problem.audit(parse_names(set), sizes)
         else:
             key, answer = "review", problem.review(sizes, time_limit=time_limit)
-    notices += (n for n in problem.notices if needs_quality or n not in problem.quality.notices)
+    prepared = problem._prepared.formula if needs_quality else problem._prepared
+    notices += (n for n in prepared.notices if needs_quality or n not in prepared.quality.notices)
     show_answers({key: answer}, format, notices)
     return 0 if answer.valid else 1
 

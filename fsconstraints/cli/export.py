@@ -36,5 +36,5 @@ def export(
             format, sets, sizes, search=search, time_limit=time_limit, **distances.arguments()
         )
     write(text, "utf-8")
-    show_notices([*notices, *problem.notices])
+    show_notices([*notices, *problem._prepared.formula.notices])
     return 0

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 _NEEDS = {
     **dict.fromkeys(("model", "scoring"), ("model",)),
     **dict.fromkeys(("coding", "criterion", "ridge"), ("linear",)),
-    "weights": ("model", "linear"),
+    "weights": ("auto", "model", "linear"),
 }
 """The qualities that an option is for."""
 
@@ -46,7 +46,7 @@ def load_with_table(inputs: Inputs, reading: Reading) -> tuple[Problem, list[str
 
     from fsconstraints.problem import Problem
 
-    boosts = inputs.quality in ("gain", "importance", "model") or inputs.holdout
+    boosts = inputs.quality in ("auto", "gain", "importance", "model") or inputs.holdout
     boosts = boosts and inputs.quality != "linear"
     if boosts and inputs.weights is None:
         _import_lightgbm_alone()

@@ -94,8 +94,12 @@ class Inputs(TableOptions):
     ] = None
     quality: Annotated[
         str,
-        option("NAME", "gain, mi, correlation, f, importance, fcbf, mrmr, jmi, linear or model."),
-    ] = "gain"
+        option(
+            "NAME",
+            "auto or model, which cross-validate sets. For a proof: gain, linear, mi, correlation, "
+            "f, importance, fcbf, mrmr or jmi.",
+        ),
+    ] = "auto"
     coding: Annotated[
         str | None, option("NAME", "For --quality linear: how a feature becomes columns (plain).")
     ] = None
@@ -112,7 +116,7 @@ class Inputs(TableOptions):
         str | None, option("NAME", "A scikit-learn scoring for it. Default: ROC AUC or R2.")
     ] = None
     weights: Annotated[
-        str | None, option("COLUMN", "Sample weights, for --quality linear or model.")
+        str | None, option("COLUMN", "Sample weights, for --quality auto, linear or model.")
     ] = None
     time: Annotated[str | None, option("COLUMN", "Hold out the latest rows by this column.")] = None
     jobs: Annotated[int, option("N", "Threads to use; -1 is all cores.")] = -1
@@ -218,7 +222,13 @@ class SolverOptions:
 class DistanceOptions:
     """How much the sets must differ, and how that is measured."""
 
-    tau: Annotated[float, option("SHARE", "How much any two sets must differ, from 0 to 1.")] = 0.5
+    tau: Annotated[
+        str,
+        option(
+            "SHARE|auto",
+            "How much any two sets must differ, from 0 to 1. auto: as much as loses nothing.",
+        ),
+    ] = "0.5"
     distance: Annotated[
         Literal["dice", "jaccard"], Option(help="How the difference is measured.")
     ] = "dice"
@@ -233,7 +243,7 @@ class DistanceOptions:
     def arguments(self) -> dict[str, Any]:
         """Arguments of `Problem.alternatives`."""
         away_from = [parse_names(names) for names in self.away_from or ()]
-        return {**dataclasses.asdict(self), "away_from": away_from}
+        return {**dataclasses.asdict(self), "tau": parse_tau(self.tau), "away_from": away_from}
 
 
 @dataclass(frozen=True)
@@ -241,7 +251,8 @@ class BlackBoxOptions:
     """How to search with `--quality model`."""
 
     evaluations: Annotated[
-        int | None, option("N", "Sets that the model scores. Default: 100, and 50 a further set.")
+        int | None,
+        option("N", "Sets that a model scores (100, and 50 a further set), or swaps under auto."),
     ] = None
     method: Annotated[
         Literal["marlfs", "paper", "greedy"] | None,
@@ -284,6 +295,13 @@ def parse_size(text: str | None) -> int | tuple[int, int] | None:
     if found is None:
         raise Error(f"--size takes a number, such as 5, or a range, such as 4..8, not {text!r}.")
     return int(found[1]) if found[2] is None else (int(found[1]), int(found[2]))
+
+
+def parse_tau(text: str) -> float | Literal["auto"]:
+    try:
+        return "auto" if text == "auto" else float(text)
+    except ValueError:
+        raise Error(f"--tau takes a number from 0 to 1, or auto, not {text!r}.") from None
 
 
 def parse_names(text: str) -> list[str]:

@@ -43,8 +43,9 @@ groups : array-like of shape (n_cases,), or the name of a field, default=None
     The seed. The same seed gives the same answer.""",
     "n_jobs": """n_jobs : int, default=-1
     How many cores to use, or -1 for all. The answer does not depend on it.""",
-    "quality": """quality : str, estimator, Series, mapping or ModelScore, default="gain"
-    What makes a set good: the name of a quality, an estimator whose importances count, a score
+    "quality": """quality : str, estimator, Series, mapping or ModelScore, default="auto"
+    What makes a set good. "auto" looks for the sets that cross-validate best. A formula, such as
+    "gain" or "linear", gives proofs. It may also be an estimator whose importances count, a score
     for each feature, or a model's cross-validated score as "model" or a `ModelScore`.""",
     "problem_task": """task : {"classification", "regression"} or None, default=None
     The kind of target. With None, its values decide.""",
@@ -54,9 +55,13 @@ groups : array-like of shape (n_cases,), or the name of a field, default=None
     The set.""",
     "tau": """tau : float, default=0.5
     The least distance between any two sets, up to 1, at which they share nothing.""",
+    "search_tau": """tau : float or "auto", default=0.5
+    The least distance between any two sets, up to 1, at which they share nothing. Under the
+    default quality, "auto" makes them as different as they can be while level with the best.""",
     "search": """search : {"sequential", "sum", "min", "replace", "balance"}, default="sequential"
     "sequential" finds one set after another. "sum" and "min" choose them together, for the best
-    total or the best weakest set. "replace" and "balance" are quick heuristics.""",
+    total or the best weakest set. "replace" and "balance" are quick heuristics. All but the first
+    need a formula, so under the default quality they use "gain".""",
     "distance": """distance : str, default="dice"
     The name of the distance between two sets.""",
     "over": """over : str or None, default=None
@@ -65,7 +70,8 @@ groups : array-like of shape (n_cases,), or the name of a field, default=None
     "away_from": """away_from : list of sets, default=()
     Sets from which every new set also keeps its distance.""",
     "solver": """solver : str, default="auto"
-    The engine of an exact search. "auto" chooses one.""",
+    The engine of an exact search. "auto" chooses one. Under the default quality, naming an engine
+    makes the search use "gain".""",
     "search_time_limit": """time_limit : float, None or "auto", default="auto"
     Seconds for the whole search, or None for no limit. "auto" is 60, or none for a black box.""",
     "query_time_limit": """time_limit : float or None, default=60
@@ -73,7 +79,8 @@ groups : array-like of shape (n_cases,), or the name of a field, default=None
     "method": """method : {"marlfs", "paper", "greedy"}, MarlfsConfig or callable, default="marlfs"
     What chooses the sets for a black box to score.""",
     "search_evaluations": """evaluations : int, default=None
-    How many sets a black box may score. With None, it depends on what is asked.""",
+    How many sets a black box may score or, under the default quality, how many swaps are tried
+    for each set. With None, it depends on what is asked.""",
     "checkpoint": """checkpoint : str or Path, default=None
     A file that keeps a black box's scores, so that a later search need not repeat them.""",
     "cheapest": """cheapest : str, default=None

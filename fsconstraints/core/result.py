@@ -54,7 +54,7 @@ class Selection:
     ----------
     features : FeatureSet
     quality : float
-        The set's search score.
+        The set's search score or, under the default quality, its cross-validated metric.
     objective : float
         The quality plus the weights of the preferences that hold.
     status : {"optimal", "feasible"}

@@ -29,10 +29,10 @@ from fsconstraints.explain.sampling import Sets
 from fsconstraints.explain.stability import Stability
 from fsconstraints.problem import queries, resampling, searching
 from fsconstraints.problem.facts import ProblemFacts
-from fsconstraints.problem.options import SearchOptions, TimeLimit
+from fsconstraints.problem.options import SearchOptions, Tau, TimeLimit
 from fsconstraints.problem.origin import origin_of
 from fsconstraints.problem.prepared import Names, Prepared, names_in, prepare
-from fsconstraints.quality import quality_from_scores
+from fsconstraints.quality import Quality, quality_from_scores
 from fsconstraints.report.result import Result
 from fsconstraints.runtime.clock import Clock, progress
 from fsconstraints.search.question import Size
@@ -56,7 +56,7 @@ class Problem:
     {groups}
     {time}
     sample_weight : array-like of shape (n_samples,), or the name of a column, default=None
-        How much each row counts. Only a model as the quality takes weights.
+        How much each row counts. The qualities "auto", "linear" and "model" take weights.
     holdout : float, default=None
         A share of the rows to hold out. Sets are chosen on the other rows and scored on these.
     {random_state}
@@ -78,7 +78,7 @@ class Problem:
         y: Any,
         rules: dsl.Rules = None,
         attributes: Any = None,
-        quality: Any = "gain",
+        quality: Any = "auto",
         *,
         derived: Any = None,
         task: str | None = None,
@@ -97,7 +97,7 @@ class Problem:
         ))  # fmt: skip
 
     def _hold(self, prepared: Prepared) -> Self:
-        self._prepared, self.catalog, self.quality = prepared, prepared.catalog, prepared.quality
+        self._prepared, self.catalog = prepared, prepared.catalog
         self.task, self.notices = prepared.task, prepared.notices
         return self
 
@@ -158,8 +158,13 @@ class Problem:
         return cls.__new__(cls)._hold(Prepared(facts, program, told))
 
     @property
+    def quality(self) -> Quality:
+        """The fitted formula that the solvers maximise. Under the default it is `gain`."""
+        return self._prepared.formula.quality
+
+    @property
     def scores(self) -> dict[str, float]:
-        """Each feature's quality on its own, by name. Rules read it as `quality`."""
+        """Each feature's quality on its own, by default its `gain`. Rules read it as `quality`."""
         scores = self._prepared.facts.quality(self._prepared.bound.unfitted)
         return {name: float(scores[self.catalog.index[name]]) for name in self.catalog.columns}
 
@@ -168,7 +173,7 @@ class Problem:
         self,
         n_sets: int = 3,
         size: Size = None,
-        tau: float = 0.5,
+        tau: Tau = 0.5,
         *,
         search: str = "sequential",
         distance: str = "dice",
@@ -190,7 +195,7 @@ class Problem:
         n_sets : int, default=3
             How many sets to find.
         {size}
-        {tau}
+        {search_tau}
         {search}
         {distance}
         {over}
@@ -277,11 +282,10 @@ class Problem:
         self._prepared.needs_sum("An export")
         one_of("format", format, tuple(FORMATS))
         summed = one_of("search for an export", search, ("sum", "min")) == "sum"
-        clock, given = Clock(time_limit), self._prepared.feature_sets(away_from)
+        prepared = self._prepared.for_search(search)
+        clock, given = Clock(time_limit), prepared.feature_sets(away_from)
         options = SearchOptions(n_sets, size, tau, distance=distance, over=over, away_from=given)
-        return exported(
-            searching.request_of(self._prepared.formula, options, clock), summed, format, clock
-        )
+        return exported(searching.request_of(prepared, options, clock), summed, format, clock)
 
     @documented
     def check(self, features: Names | Selection) -> list[Source]:

@@ -25,6 +25,11 @@ if TYPE_CHECKING:
     from fsconstraints.evaluation.model import ModelEvaluator
 
 
+def is_auto(quality: object) -> bool:
+    """Whether this is the default quality."""
+    return isinstance(quality, str) and quality == "auto"
+
+
 class ProblemFacts:
     """Answers what rules ask about the data, such as correlations, and fits each quality once.
 
@@ -67,7 +72,7 @@ class ProblemFacts:
 
     @property
     def is_auto(self) -> bool:
-        return isinstance(self.asked_quality, str) and self.asked_quality == "auto"
+        return is_auto(self.asked_quality)
 
     @property
     def is_formula(self) -> bool:
@@ -102,10 +107,11 @@ class ProblemFacts:
 
     def _fit(self, name: str | None, without: Members) -> Quality:
         without -= self.left_out
+        asked = name or self.asked_quality
+        name = asked if isinstance(asked, str) else None
         if (name, without) not in self._fitted:
             dataset = self.table("A feature's own quality")
             progress.info("Measuring the features")
-            asked = name or self.asked_quality
             self._fitted[name, without] = fit_quality(asked, dataset, without, self.weights)
         return self._fitted[name, without]
 

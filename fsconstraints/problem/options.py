@@ -11,6 +11,7 @@ from fsconstraints.core.featureset import FeatureSet
 from fsconstraints.search.question import Size
 
 TimeLimit = float | Literal["auto"] | None
+Tau = float | Literal["auto"]
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,7 @@ class SearchOptions:
 
     n_sets: int = 3
     size: Size = None
-    tau: float | Literal["auto"] = 0.5
+    tau: Tau = 0.5
     search: str = "sequential"
     distance: str = "dice"
     over: Any = None

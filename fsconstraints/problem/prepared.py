@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import numbers
 from collections.abc import Hashable, Iterable, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -19,12 +19,13 @@ from fsconstraints.core.result import Selection
 from fsconstraints.core.text import listed
 from fsconstraints.data.attributes import attribute_values
 from fsconstraints.data.dataset import Dataset
+from fsconstraints.data.splits import make_folds
 from fsconstraints.dsl.logic import AnyOf, Members, Not, PairLimit, Rule, RuleSet
 from fsconstraints.evaluation.scorer import Features, Trial
 from fsconstraints.evaluation.spec import Linear, ModelScore
 from fsconstraints.problem import notices
 from fsconstraints.problem.derived import checked_sources, widened
-from fsconstraints.problem.facts import ProblemFacts
+from fsconstraints.problem.facts import ProblemFacts, is_auto
 from fsconstraints.problem.options import SearchOptions
 from fsconstraints.quality import shares_credit
 from fsconstraints.runtime.clock import Clock, progress
@@ -38,7 +39,9 @@ if TYPE_CHECKING:
     from fsconstraints.search.measured.auto import AutoMeasure
 
 Names = Iterable[Hashable] | str
-_FEWEST_ROWS = 50
+_FEWEST_ROWS, _FEWEST_IN_A_REPEAT = 50, 20
+"""The default quality needs so many rows. A repeat on part of a table keeps it for longer."""
+_RULES_READ_GAIN = "In the rules, quality is each feature's gain."
 
 
 def prepare(
@@ -58,9 +61,9 @@ def prepare(
         quality = ModelScore() if quality == "model" else Linear()
     if isinstance(quality, ModelScore):
         options["task"] = options.get("task") or quality.task
-    elif sample_weight is not None and not (isinstance(quality, Linear) or quality == "auto"):
+    elif sample_weight is not None and not (isinstance(quality, Linear) or is_auto(quality)):
         raise Error(
-            'Only a model uses sample_weight. Give quality="auto", "linear", "model" or a ModelScore.'
+            'Only a model uses sample_weight. Give quality="auto", "linear" or "model".'
         )
     named = sample_weight if isinstance(sample_weight, str | numbers.Integral) else None
     table, sources = widened(X, derived)
@@ -76,6 +79,7 @@ class Prepared:
     """The rules bound to the features and lowered, with the fitted quality.
 
     Every search and query is a function of this object. `formulas` made the derived features.
+    A repeat is the selection on part of the rows, of which only the sets are wanted.
     """
 
     def __init__(
@@ -84,7 +88,9 @@ class Prepared:
         program: dsl.Program,
         attribute_notices: Iterable[str] = (),
         formulas: Any = None,
+        is_repeat: bool = False,
     ) -> None:
+        self._is_repeat = is_repeat
         self.facts, self.program, self.formulas = facts, program, formulas
         self.catalog, self.dataset = catalog, dataset = facts.catalog, facts.dataset
         self.trials: dict[Features, Trial] = {}
@@ -95,8 +101,8 @@ class Prepared:
             bound, rules, model = self._lowered()  # Now the scores leave those out.
         self.bound: RuleSet = bound
         """The rules and preferences that the user wrote."""
-        self.auto = self._auto_measure() if facts.is_auto else None
-        """What finds and scores sets under the default quality."""
+        if facts.is_auto:
+            self._settle_default()
         self.quality = facts.fitted(bound.unfitted)
         self.task = dataset.task if dataset else None
         self.notices = [
@@ -115,29 +121,57 @@ class Prepared:
             apart = Added(Source(text), (limit,), remedy="use another quality, such as mi")
             self.question = self.question.adding([apart])
 
-    def _auto_measure(self) -> AutoMeasure | None:
-        """Rows that are too few to cross-validate get `gain` instead, which then says so."""
-        from fsconstraints.search.measured.auto import AutoMeasure
-
+    def _settle_default(self) -> None:
+        """Let `gain` stand in for the default quality where the rows cannot be cross-validated."""
         dataset, weights = self.facts.table("auto"), self.facts.weights
-        features = np.array(self.usable, np.int64)
-        with suppress(Error):
-            if len(dataset.train) >= _FEWEST_ROWS and len(features):
-                progress.info("Measuring the features")
-                own = None if weights is None else weights[dataset.train]
-                return AutoMeasure(dataset.training(), features, own)
+        rows = dataset.train if weights is None else dataset.train[weights[dataset.train] > 0]
+        enough = len(rows) >= (_FEWEST_IN_A_REPEAT if self._is_repeat else _FEWEST_ROWS)
+        if enough and self.usable and make_folds(dataset.design.take(rows), 2, 0)[0]:
+            return
+        if weights is not None and self.usable:
+            raise Error(
+                f"With sample weights, the default quality needs {_FEWEST_ROWS} rows of positive "
+                'weight that can be split into folds. Give quality="linear" or "model".'
+            )
         self.facts.asked_quality = "gain"
-        return None
+
+    @functools.cached_property
+    def auto(self) -> AutoMeasure | None:
+        """What finds and scores sets under the default quality. Get it before starting a clock."""
+        if not self.facts.is_auto:
+            return None
+        from fsconstraints.search.measured.auto import AutoMeasure
+        from fsconstraints.search.measured.uncorrected import UncorrectedMeasure
+
+        progress.info("Measuring the features")
+        dataset, weights = self.facts.table("auto"), self.facts.weights
+        own = None if weights is None else weights[dataset.train]
+        kind = UncorrectedMeasure if self._is_repeat else AutoMeasure
+        return kind(dataset.training(), np.array(self.usable, np.int64), own)
 
     @functools.cached_property
     def formula(self) -> Prepared:
-        """This problem or, under the default quality, the same by `gain`, for what needs a formula."""
-        if self.auto is None:
+        """For what needs a formula: this problem or, under the default, the same by `gain`."""
+        if not self.facts.is_auto:
             return self
-        facts = ProblemFacts(self.catalog, self.dataset, "gain", self.facts.weights)
-        twin = Prepared(facts, self.program, (), self.formulas)
+        twin = copy.copy(self)
+        twin.facts, twin.auto = copy.copy(self.facts), None
+        twin.facts.asked_quality = "gain"
+        twin.quality = twin.facts.fitted(self.bound.unfitted)
+        twin.question = replace(self.question, quality=twin.quality)
         twin.notices = [*self.notices, *twin.quality.notices]
         return twin
+
+    def for_search(self, search: str, solver: str = "auto") -> Prepared:
+        """The problem that serves this search. Only the plain sequential one can be measured."""
+        if search == "sequential" and solver == "auto":
+            return self
+        if self.facts.is_auto and self.facts.weights is not None:
+            raise Error(
+                "Sets at once, the heuristics, a named solver and an export use the quality gain, "
+                "which takes no sample weights. Use the sequential search, or give no weights."
+            )
+        return self.formula
 
     def _lowered(self) -> tuple[RuleSet, tuple[Rule, ...], Model]:
         """The bound program, its rules with those that the table adds, and their model."""
@@ -187,7 +221,7 @@ class Prepared:
         facts, dataset = self.facts, self.facts.table("Resampling").subset(rows)
         weights = None if facts.weights is None else facts.weights[rows]
         part = ProblemFacts(self.catalog, dataset, facts.asked_quality, weights)
-        return Prepared(part, self.program)
+        return Prepared(part, self.program, is_repeat=True)
 
     def at(self, size: Size, clock: Clock, *, lifting: bool = False) -> Question:
         """The question at this size. With `lifting`, it is ready to have rules taken away.
@@ -202,6 +236,8 @@ class Prepared:
             n_candidates = len(self.catalog) - len(facts.unreachable | facts.left_out)
             question = replace(question, k=_default_size(n_candidates))
         question = question.sized(size, clock)
+        if facts.is_auto and self.bound.reading_quality:
+            return replace(question, notices=(*question.notices, _RULES_READ_GAIN))
         if not facts.is_formula:
             return question
         if self.bound.rules and self.dataset is not None and shares_credit(facts.asked_quality):

@@ -58,7 +58,7 @@ class _Tally:
         if undone := self.asked - self.found - self.constant - len(self.failures):
             yield f"Cut short by the time limit: {undone} {of} are missing."
         if self.other_quality:
-            yield f"{self.other_quality} {of} used another quality, as gain can fall back to mi."
+            yield f"{self.other_quality} {of} used another quality, such as mi in place of gain."
         if self.unproven:
             yield f"In {self.unproven} {of} the sets are not proven to be the best: time ran out."
 
@@ -202,6 +202,7 @@ def _repeat(
     target = prepared.facts.table("Resampling").target
     if options.checkpoint is not None:
         raise Error("A checkpoint serves one search, not its repeats on other rows. Drop it.")
+    prepared = prepared.for_search(options.search, options.solver)
     prepared.at(options.size, clock)  # Refuses a bad size at once, and loads the kernels.
     seconds_to_fit = 0.0
     for i, rows in enumerate(samples):

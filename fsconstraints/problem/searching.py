@@ -51,8 +51,7 @@ def searcher_for(
 def alternatives(prepared: Prepared, options: SearchOptions) -> Result:
     """The best sets that differ or, with `cheapest`, the cheapest of the good ones."""
     one_of("search", options.search, tuple(SEARCHES))
-    if options.search != "sequential" or options.solver != "auto":
-        prepared = prepared.formula
+    prepared = prepared.for_search(options.search, options.solver)
     searcher = searcher_for(prepared, options)
     request = request_of(prepared, options, searcher.clock)
     if options.cheapest is not None:

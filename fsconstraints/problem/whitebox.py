@@ -43,7 +43,7 @@ class WhiteBoxSearcher:
             if getattr(options, name) != getattr(SearchOptions, name):
                 raise Error(
                     f'{name} is for a black-box quality, such as quality="model" '
-                    "(--quality model). This quality is searched exactly."
+                    f"(--quality model). Here {prepared.quality.name} is searched exactly."
                 )
 
     def alternatives(self, request: SearchRequest) -> Result:

@@ -18,7 +18,7 @@ _MOST_BINS = 32
 _FEWEST_IN_A_BIN = 15
 
 
-class Bins(NamedTuple):
+class BinnedColumns(NamedTuple):
     """Binned columns. It is a tuple so that kernels can take it."""
 
     codes: Codes
@@ -28,8 +28,8 @@ class Bins(NamedTuple):
     sizes: Ints
 
 
-def make_bins(table: Table, columns: Ints, n_jobs: int) -> Bins:
-    """Bins for these columns of the table. Every other column gets one level, like a constant."""
+def make_bins(table: Table, columns: Ints, n_jobs: int) -> BinnedColumns:
+    """Bin these columns of the table. Every other column gets one level, like a constant."""
     n = table.n_rows
     n_bins = min(max(round(n ** (1 / 3)), 4), _MOST_BINS)
     few = max(n_bins, min(n // 10, _MOST_BINS))
@@ -46,7 +46,7 @@ def make_bins(table: Table, columns: Ints, n_jobs: int) -> Bins:
     for j in columns[table.levels[columns] > 0].tolist():
         codes[j] = level_codes(table.block([j])[0])
         sizes[j] = np.bincount(codes[j])
-    return Bins(codes, np.cumsum([0, *map(len, sizes)]), np.concatenate(sizes))
+    return BinnedColumns(codes, np.cumsum([0, *map(len, sizes)]), np.concatenate(sizes))
 
 
 @kernel

@@ -14,7 +14,7 @@ import numpy as np
 from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.table import Table
-from fsconstraints.quality.bins import Bins, make_bins
+from fsconstraints.quality.bins import BinnedColumns, make_bins
 from fsconstraints.runtime.jit import kernel
 from fsconstraints.runtime.parallel import by_tiles
 
@@ -94,7 +94,7 @@ class JointInformation(Information):
 
 
 @kernel
-def _most_levels(bins: Bins, columns: Ints) -> int:
+def _most_levels(bins: BinnedColumns, columns: Ints) -> int:
     most = 0
     for j in columns:  # NumPy's indexing would take far longer to compile.
         most = max(most, bins.starts[j + 1] - bins.starts[j])
@@ -141,7 +141,7 @@ def _chance(size: int, others: Ints, logs: _Logs) -> int:
 
 @kernel
 def _pair_sums(
-    left: Bins, right: Bins, logs: _Logs, rows: Ints, columns: Ints, upper: bool
+    left: BinnedColumns, right: BinnedColumns, logs: _Logs, rows: Ints, columns: Ints, upper: bool
 ) -> tuple[Ints, Ints]:
     """The sum of n log n over each pair's cross table, and its mean under shuffling."""
     n_log_n, shape, memo = logs[0], (len(rows), len(columns)), np.zeros((_MEMO, 2), np.int64)
@@ -175,7 +175,13 @@ def _pair_sums(
 
 @kernel
 def _triple_sums(
-    bins: Bins, classes: Ints, logs: _Logs, rows: Ints, columns: Ints, upper: bool, out: Floats
+    bins: BinnedColumns,
+    classes: Ints,
+    logs: _Logs,
+    rows: Ints,
+    columns: Ints,
+    upper: bool,
+    out: Floats,
 ) -> None:
     """The information between the target and each pair's cross table, beyond chance."""
     (codes, starts, _), n_log_n, n = bins, logs[0], bins.codes.shape[1]

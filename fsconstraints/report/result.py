@@ -39,7 +39,8 @@ class Result(PlainResult):
     quality : str
         The name of the quality.
     scores : mapping
-        The score of each feature that is in any set.
+        The score of each feature that is in any set. Under "auto" it is the feature's share in
+        the model of the first set that has it.
     task : {"classification", "regression", "survival"} or None
         The kind of target.
     holdout : Holdout or None
@@ -119,6 +120,8 @@ class Result(PlainResult):
     def _record(self, selection: Selection) -> dict[str, Any]:
         record = selection.to_dict()
         del record["budgets"], record["holdout"]
+        if "interval" in record:
+            record["interval_low"], record["interval_high"] = record.pop("interval")
         if self.holdout is not None:
             record["holdout"] = selection.holdout
             record["holdout_all_features"] = self.holdout.all_features

@@ -31,30 +31,46 @@ def result_parts(result: PlainResult) -> list[Part]:
 def headline(result: PlainResult) -> str:
     sets = "1 feature set" if len(result) == 1 else f"{len(result)} feature sets"
     task = f" for {result.task}" if result.task else ""
-    return f"{sets}{task}, by {result.quality}.{_STOPS[result.stop]}"
+    unsure = result.stop == "exhausted" and _is_measured(result)
+    stop = " No more were found." if unsure else _STOPS[result.stop]
+    return f"{sets}{task}, by {result.quality}.{stop}"
+
+
+def _is_measured(result: PlainResult) -> bool:
+    """Whether the default quality found the sets. It proves nothing, so they have no status."""
+    return result.quality == "auto"
+
+
+def _score_name(result: PlainResult) -> str:
+    return (result.metric or "Search score").removeprefix("Cross-validated ")
 
 
 def sets_grid(result: PlainResult) -> Grid:
-    score = number_format([value for s in result for value in (s.quality, s.objective)], apart=True)
+    measured, name = _is_measured(result), _score_name(result)
+    values = [value for s in result for value in (s.quality, s.objective)]
+    score = _thousandths if measured else number_format(values, apart=True)
     columns = {
         "Set": [str(number) for number in range(1, len(result) + 1)],
         "Size": [str(len(s.features)) for s in result],
-        result.metric or "Search score": [score(s.quality) for s in result],
+        name: [score(s.quality) for s in result],
     }
-    if ends := [s.interval for s in result if s.interval]:
-        columns["95% interval"] = [f"{low:.3f} to {high:.3f}" for low, high in ends]
+    if any(s.interval for s in result):
+        columns["95% interval"] = [" to ".join(map(score, s.interval or ())) for s in result]
     if any(s.objective != s.quality for s in result):
         columns["With preferences"] = [score(s.objective) for s in result]
     if costs := [s.cost for s in result if isinstance(s, Priced)]:
         columns["Cost"] = list(map(_amount, costs))
-    columns["Status"] = [s.status for s in result]
-    if any(s.status != "optimal" for s in result) and result.evaluations is None and not ends:
+    if not measured:
+        columns["Status"] = [s.status for s in result]
+    if any(s.status != "optimal" for s in result) and result.evaluations is None and not measured:
         columns["Gap"] = ["" if s.status == "optimal" else score(s.gap) for s in result]
     if result.holdout is not None:
         held_out = [*(s.holdout for s in result), result.holdout.all_features]
         columns = {heading: [*cells, ""] for heading, cells in columns.items()}
         columns["Set"][-1] = "All features"
-        columns[f"Held-out {result.holdout.metric}"] = list(map(number_format(held_out), held_out))
+        same = measured and result.holdout.metric == name
+        heading = "Held-out" if same else f"Held-out {result.holdout.metric}"
+        columns[heading] = list(map(score if measured else number_format(held_out), held_out))
     return [list(columns), *map(list, zip(*columns.values(), strict=True))]
 
 
@@ -69,6 +85,8 @@ def _features(result: PlainResult) -> tuple[Grid, Grid]:
     """The features that all sets share, and which sets have each of the others."""
     common, score = result.common, number_format(result.scores.values())
     score_heading = ["Score"] if result.scores else []
+    if result.scores and _is_measured(result):
+        score_heading, score = ["Share"], lambda share: f"{share:.0%}"
 
     def row(name: str) -> list[str]:
         return [name, score(result.scores.get(name))] if result.scores else [name]
@@ -95,14 +113,15 @@ def legend(result: PlainResult) -> Iterator[str]:
     unproven = any(s.status != "optimal" for s in result)
     if result.classes:
         yield f"The {len(result.classes)} classes are {listed(result.classes)}."
-    if result.quality == "auto":
-        yield "The scores are corrected for having won the search, which proves no set the best."
-        yield 'For a proof, use a quality that is a formula, such as "linear" or "gain".'
+    if _is_measured(result):
+        yield f"{_score_name(result)} is cross-validated, and corrected for having won the search."
+        yield "A share is a feature's part in the model of the first set that has it."
+        yield 'For sets that are proven best, use a white-box quality: "gain" or "linear".'
     elif result.evaluations is None:
         if result.metric is None:
             yield "The search score only ranks the sets. It is not a model's performance."
         else:
-            yield f"{result.metric} flatters the sets, as it is measured on the rows that chose them."
+            yield f"{result.metric} flatters the sets: it is measured on the rows that chose them."
         if unproven:
             yield "A feasible set obeys the rules, but another may score higher by up to its gap."
     else:
@@ -119,6 +138,10 @@ def legend(result: PlainResult) -> Iterator[str]:
 
 def _amount(number: Fraction | float) -> str:
     return f"{float(number):.12g}"
+
+
+def _thousandths(value: float | None) -> str:
+    return "?" if value is None or not math.isfinite(value) else f"{value:z.3f}"
 
 
 def number_format(

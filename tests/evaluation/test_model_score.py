@@ -208,7 +208,7 @@ def test_bad_options_are_refused(model, options, message):
 
 def test_a_white_box_refuses_weights():
     with pytest.raises(fs.Error, match="Only a model uses"):
-        fs.Problem(X, WORDS, sample_weight=WEIGHTS)
+        fs.Problem(X, WORDS, quality="gain", sample_weight=WEIGHTS)
 
 
 def test_held_out_and_repeated_scores_use_the_users_estimator():

@@ -39,7 +39,7 @@ FORMS = ["number", "shops", "many shops", "gaps", "rare flag", "rare amount", "r
 
 
 @pytest.mark.parametrize("form", FORMS)
-@pytest.mark.parametrize("quality", [*WHITE_BOXES, *MODELS[:-1]])
+@pytest.mark.parametrize("quality", ["auto", *WHITE_BOXES, *MODELS[:-1]])
 def test_a_planted_signal_is_found_in_any_form(quality, form):
     rng, n = np.random.default_rng(FORMS.index(form)), 500
     column, effect = planted(form, rng, n)
@@ -47,7 +47,7 @@ def test_a_planted_signal_is_found_in_any_form(quality, form):
     X = X.assign(signal=column, town=rng.integers(50, size=n).astype(str))
     chosen = best(X, effect + 0.3 * rng.normal(size=n), quality, 1)
     assert list(chosen.features) == ["signal"]
-    assert quality not in MODELS or chosen.quality > 0.6
+    assert quality in WHITE_BOXES or chosen.quality > 0.6
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -91,7 +91,7 @@ def table():
     return X, X.a + 0.6 * X.b * (X.e == "x") + 0.5 * rng.normal(size=200)
 
 
-@pytest.mark.parametrize("quality", [*WHITE_BOXES, *MODELS])
+@pytest.mark.parametrize("quality", ["auto", *WHITE_BOXES, *MODELS])
 def test_a_selection_ignores_units_offsets_names_and_places(table, quality):
     X, y = table
     size = 1 if quality == "forest" else 2
@@ -137,9 +137,9 @@ def with_leader():
 def test_rules_that_allow_the_same_sets_give_the_same_answer(with_leader, rules):
     X, y, attributes = with_leader
     extra = rules.partition("<= 10")[2]
-    expected = fs.Problem(X.drop(columns="leader"), y, extra).best(3)
+    expected = fs.Problem(X.drop(columns="leader"), y, extra, quality="gain").best(3)
     for text in (rules, "forbid leader" + extra):
-        found = fs.Problem(X, y, text, attributes).best(3)
+        found = fs.Problem(X, y, text, attributes, "gain").best(3)
         assert (list(found.features), found.quality) == (list(expected.features), expected.quality)
 
 
@@ -153,7 +153,7 @@ def test_the_default_size_ignores_columns_that_no_set_can_hold(with_leader, qual
 
 
 def test_queries_that_lift_a_rule_see_what_it_kept_out(with_leader):
-    problem = fs.Problem(*with_leader[:2], "budget: sum(cost) <= 10", with_leader[2])
+    problem = fs.Problem(*with_leader[:2], "budget: sum(cost) <= 10", with_leader[2], "gain")
     within, (budget,) = problem.best(3), problem.impact(3)
     assert "leader" in budget.without.features
     assert budget.cost > within.quality
