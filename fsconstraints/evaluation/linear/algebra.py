@@ -46,6 +46,27 @@ def fill(out: Floats, value: float, n: int) -> None:
 
 
 @numeric_step
+def combine(out: Floats, X: Floats, rows: Ints, factors: Floats, stride: int) -> None:
+    """Set `out` to the sum of these rows of X, each times the next `stride`-th factor."""
+    last = len(rows) - 1
+    if last < 0:
+        fill(out, 0.0, len(out))
+    for a in range(0, last + 1, 6):  # Six rows at a time spare most loads and stores of `out`.
+        u, f = X[rows[a]], factors[a * stride]
+        v, g = X[rows[min(a + 1, last)]], factors[(a + 1) * stride] if a + 1 <= last else 0.0
+        w, h = X[rows[min(a + 2, last)]], factors[(a + 2) * stride] if a + 2 <= last else 0.0
+        x, p = X[rows[min(a + 3, last)]], factors[(a + 3) * stride] if a + 3 <= last else 0.0
+        y, q = X[rows[min(a + 4, last)]], factors[(a + 4) * stride] if a + 4 <= last else 0.0
+        z, r = X[rows[min(a + 5, last)]], factors[(a + 5) * stride] if a + 5 <= last else 0.0
+        if a:
+            for i in range(len(out)):
+                out[i] += f * u[i] + g * v[i] + h * w[i] + p * x[i] + q * y[i] + r * z[i]
+        else:
+            for i in range(len(out)):
+                out[i] = f * u[i] + g * v[i] + h * w[i] + p * x[i] + q * y[i] + r * z[i]
+
+
+@numeric_step
 def add_products(
     X: Floats, left: Ints, right: Ints, weights: Floats, sign: float, lower: bool, out: Floats
 ) -> None:
@@ -82,11 +103,18 @@ def add_products(
 @numeric_step
 def cholesky(matrix: Floats, n: int, damping: float, out: Floats) -> None:
     """Factor `matrix + damping * I`. No pivot falls below `damping`. `out` may be `matrix`."""
-    for i in range(n):
-        row = out[i]
-        for j in range(i):
-            row[j] = (matrix[i, j] - dot(row, out[j], j)) / out[j, j]
-        row[i] = math.sqrt(max(matrix[i, i] - dot(row, row, i), 0.0) + damping)
+    for j in range(n):
+        own = out[j]
+        own[j] = math.sqrt(max(matrix[j, j] - dot(own, own, j), 0.0) + damping)
+        scale = 1 / own[j]
+        for a in range(j + 1, n, 4):  # The rows below do not wait for each other.
+            b, c, d = min(a + 1, n - 1), min(a + 2, n - 1), min(a + 3, n - 1)
+            u, v, w, x = out[a], out[b], out[c], out[d]
+            p, q, r, s = matrix[a, j], matrix[b, j], matrix[c, j], matrix[d, j]
+            for k in range(j):
+                t = own[k]
+                p, q, r, s = p - t * u[k], q - t * v[k], r - t * w[k], s - t * x[k]
+            u[j], v[j], w[j], x[j] = p * scale, q * scale, r * scale, s * scale
 
 
 @numeric_step

@@ -75,6 +75,12 @@ class Workspace(NamedTuple):
     residual: Floats
     curvature: Floats
     pinned_curvature: Floats
+    gathered: Floats
+    """Some of the pinned rows, side by side."""
+    listed: Ints
+    """Room for a list of rows or of coefficients."""
+    counting: Ints
+    """0, 1, 2 and so on."""
     risk: Floats
     """For Cox, the sums of each time of events."""
     risk_means: Floats
@@ -98,6 +104,9 @@ class Workspace(NamedTuple):
             np.empty((2, size + 1, size)),
             *np.empty((5, outputs, n)),
             *np.empty((2, n)),
+            np.empty((size + 2, 256)),
+            np.empty(max(n, size) + 1, np.int64),
+            np.arange(size),
             np.empty((times, 6)),
             np.empty((max(len(design.X), n_basis + 1), 2 * times)),
             np.ones(times * (1 + int(design.ties[:, 2].max(initial=1) > 1))),

@@ -10,6 +10,8 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.evaluation.linear.algebra import add_products, fill
 from fsconstraints.evaluation.linear.design import (
@@ -26,6 +28,8 @@ _SURE = 27.0
 """A row that is right by this margin counts as fitted exactly, so that separation converges."""
 
 _RUN = 512
+_NEAR = 10.0
+"""`_decayed` keeps its digits up to twice this."""
 
 # Columns of `Workspace.risk`.
 _DECAY, _HAZARD, _OWN_HAZARD, _ON_OTHERS, _ON_EVENTS, _SECOND = range(6)
@@ -113,32 +117,48 @@ def _multinomial(design: Regression, work: Workspace) -> float:
 def _cox(design: Regression, work: Workspace) -> float:
     """Efron's partial likelihood. Risks are scaled by the largest so far, so none underflows."""
     eta, risks, weights = work.eta[0], work.mean[0], design.weights
-    loss, others, top, begin = 0.0, 0.0, eta[0], 0
+    loss, others, top, begin, far = 0.0, 0.0, eta[0], 0, 0
+    for i in range(len(eta)):
+        far += not abs(eta[i]) < _NEAR
+    if not far:  # One scale serves all times, and the risks need only one vectorised pass.
+        top = _NEAR
+        for i in range(len(eta)):
+            risks[i] = weights[i] * _decayed(_NEAR - eta[i])
+    product, power = 1.0, 0.0  # One logarithm serves a run of steps of equal weight.
     for time in range(len(design.ties)):
-        first, end, steps = design.ties[time]
+        first, end, steps = design.ties[time, 0], design.ties[time, 1], design.ties[time, 2]
         sums, before = work.risk[time], top
-        for i in range(begin, end):
-            top = max(top, eta[i])
+        if far:
+            for i in range(begin, end):
+                top = max(top, eta[i])
+            for i in range(begin, end):
+                risks[i] = weights[i] * math.exp(eta[i] - top)
         sums[_DECAY] = math.exp(before - top) if top > before else 1.0
         others, events, weight = others * sums[_DECAY], 0.0, 0.0
         for i in range(begin, end):
-            risks[i] = weights[i] * math.exp(eta[i] - top)
             if i < first:
                 others += risks[i]
             else:
                 events, weight = events + risks[i], weight + weights[i]
                 loss += weights[i] * (top - eta[i])
         hazard = own_hazard = a = b = c = 0.0
+        each = 1 / steps
         for step in range(steps):
-            left = 1 - step / steps
+            left = 1 - step * each
             total = others + left * events
-            loss += weight / steps * math.log(total)
-            share = weight / steps / total
-            hazard, own_hazard = hazard + share, own_hazard + share * left
-            a, b, c = a + share / total, b + share / total * left, c + share / total * left * left
-        sums[_HAZARD], sums[_OWN_HAZARD], sums[_ON_OTHERS] = hazard, own_hazard, math.sqrt(a)
-        sums[_ON_EVENTS], sums[_SECOND] = b / math.sqrt(a), math.sqrt(max(c - b * b / a, 0.0))
+            if weight * each != power or not 1e-100 < product < 1e100:
+                loss, product, power = loss + power * math.log(product), 1.0, weight * each
+            product, inverse = product * total, 1 / total
+            share = power * inverse
+            hazard, own_hazard, square = hazard + share, own_hazard + share * left, share * inverse
+            a, b, c = a + square, b + square * left, c + square * left * left
+        sums[_HAZARD], sums[_OWN_HAZARD] = hazard, own_hazard
+        sums[_ON_OTHERS] = sums[_ON_EVENTS] = math.sqrt(a)
+        sums[_SECOND] = 0.0
+        if steps > 1:
+            sums[_ON_EVENTS], sums[_SECOND] = b / math.sqrt(a), math.sqrt(max(c - b * b / a, 0.0))
         others, begin = others + events, end
+    loss += power * math.log(product)
     later = 0.0
     for time in range(len(design.ties) - 1, -1, -1):
         first, end, _ = design.ties[time]
@@ -154,19 +174,31 @@ def _cox(design: Regression, work: Workspace) -> float:
 def set_risk_means(design: Regression, X: Floats, columns: Ints, work: Workspace) -> None:
     """For Cox, each column's mean over the rows at risk, scaled as the Hessian needs it."""
     risks, times = work.mean[0], len(design.ties)
-    work.counter[0] += 2 * len(columns) * len(risks) * (times > 0)
-    for column in columns[: len(columns) * (times > 0)]:
-        x, out, others, begin = X[column], work.risk_means[column], 0.0, 0
+    last, tied, out = len(columns) - 1, len(work.ones) > times, work.risk_means
+    work.counter[0] += len(columns) * len(risks) * (times > 0)
+    for at in range(0, len(columns) * (times > 0), 4):  # Four running sums overlap in time.
+        a, b = columns[at], columns[min(at + 1, last)]
+        c, d = columns[min(at + 2, last)], columns[min(at + 3, last)]
+        u, v, w, x = X[a], X[b], X[c], X[d]
+        mean_a, mean_b, mean_c, mean_d = out[a], out[b], out[c], out[d]
+        p = q = r = s = 0.0
+        row = np.uint64(0)  # Unsigned, so that indexing skips the test for a negative index.
         for time in range(times):
-            first, end = design.ties[time, 0], design.ties[time, 1]
-            others, events = others * work.risk[time, _DECAY], 0.0
-            while begin < first:
-                others, begin = others + risks[begin] * x[begin], begin + 1
-            while begin < end:
-                events, begin = events + risks[begin] * x[begin], begin + 1
-            out[time] = work.risk[time, _ON_OTHERS] * others + work.risk[time, _ON_EVENTS] * events
-            out[times + time] = work.risk[time, _SECOND] * events
-            others += events
+            first, end, sums = design.ties[time, 0], design.ties[time, 1], work.risk[time]
+            decay, own = sums[_DECAY], sums[_ON_OTHERS]
+            p, q, r, s = p * decay, q * decay, r * decay, s * decay
+            while row < np.uint64(end):
+                t = risks[row]
+                p, q, r, s = p + t * u[row], q + t * v[row], r + t * w[row], s + t * x[row]
+                row += np.uint64(1)
+            mean_a[time], mean_b[time] = own * p, own * q
+            mean_c[time], mean_d[time] = own * r, own * s
+            for k in range(at, min(at + 4, last + 1) if tied else at):
+                events, column, i = 0.0, columns[k], first
+                while i < end:
+                    events, i = events + risks[i] * X[column, i], i + 1
+                out[column, time] += (sums[_ON_EVENTS] - own) * events
+                out[column, times + time] = sums[_SECOND] * events
 
 
 @numeric_step

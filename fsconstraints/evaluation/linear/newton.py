@@ -7,8 +7,10 @@ import math
 from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.evaluation.linear.algebra import (
     add_multiple,
+    add_products,
     backward,
     cholesky,
+    combine,
     copy,
     dot,
     fill,
@@ -37,11 +39,8 @@ _NEARLY_ALL = 0.8
 @numeric_step
 def predict(design: Regression, X: Floats, columns: Ints, beta: Floats, out: Floats) -> None:
     """Set `out` to the linear predictor of these coefficients."""
-    outputs, n = design.Y.shape
-    for k in range(outputs):
-        fill(out[k], 0.0, n)
-        for i in range(len(columns)):
-            add_multiple(out[k], beta[i * outputs + k], X[columns[i]], n)
+    for k in range(len(design.Y)):
+        combine(out[k], X, columns, beta[k:], len(design.Y))
 
 
 @numeric_step
@@ -135,24 +134,21 @@ def pinned_gap(design: Regression, X: Floats, columns: Ints, room: float, work: 
     hessian, gradient, curvature = work.pinned[0], work.pinned[0, size], work.pinned_curvature
     copy(curvature, work.curvature, len(moves))
     for _ in range(_PINNING_ROUNDS):
+        count = 0
         for first in range(0, len(moves), 32):
-            last = min(first + 32, len(moves))
-            if not count_beyond(mean[first:last], curvature[first:], moves[first:], _NEARLY_ALL):
-                continue
-            for i in range(first, last):
-                up = moves[i] > 0
-                if (mean[i] - (not up)) * moves[i] > _NEARLY_ALL and curvature[i] > 0:
-                    charge -= design.weights[i] * math.log(mean[i] if up else 1 - mean[i])
-                    pull = design.weights[i] * (mean[i] - up)
-                    for a in range(size):
-                        work.spare[a] = x = X[columns[a], i]
-                        gradient[a] += pull * x
-                        for b in range(a + 1):
-                            hessian[a, b] -= curvature[i] * x * work.spare[b]
-                    curvature[i] = 0
-                    work.counter[0] += 20 + size * size // 3
-            if charge > room:
-                return math.inf
+            means, curved, moved = mean[first : first + 32], curvature[first:], moves[first:]
+            for i in range(len(means) if count_beyond(means, curved, moved, _NEARLY_ALL) else 0):
+                work.listed[count] = first + i
+                taken = means[i] * moved[i] - min(moved[i], 0.0)
+                count += (taken > _NEARLY_ALL) & (curved[i] > 0)
+        for i in work.listed[:count]:
+            kept = mean[i] if moves[i] > 0 else 1 - mean[i]
+            charge += design.weights[i] * ((1 - kept) / kept if kept > 0.99 else -math.log(kept))
+        if charge > room:
+            return math.inf
+        for first in range(0, count, work.gathered.shape[1]):
+            rows = work.listed[first : min(first + work.gathered.shape[1], count)]
+            _pin(design, X, columns, rows, work)
         work.counter[0] += (size + 4) * len(moves) // 10 + size * size * size // 20
         cholesky(hessian, size, _DAMPING * design.total_weight, work.pinned[1])
         copy(work.spare, gradient, size)
@@ -165,6 +161,25 @@ def pinned_gap(design: Regression, X: Floats, columns: Ints, room: float, work: 
         if gap < math.inf:
             return charge + gap
     return math.inf
+
+
+@inlined_step
+def _pin(design: Regression, X: Floats, columns: Ints, rows: Ints, work: Workspace) -> None:
+    """Take these rows out of the pinned Hessian, and put their dual values into its gradient."""
+    size, count, gathered = len(columns), len(rows), work.gathered
+    curvature, pulls = gathered[size], gathered[size + 1]
+    for k in range(count):
+        i = rows[k]
+        pulls[k] = design.weights[i] * (work.mean[0, i] - (work.pinned_change[0, i] > 0))
+        curvature[k], work.pinned_curvature[i] = work.pinned_curvature[i], 0.0
+    for a in range(size):
+        x, row = X[columns[a]], gathered[a]
+        for k in range(count):
+            row[k] = x[rows[k]]
+        work.pinned[0, size, a] += dot(row, pulls, count)
+    each = work.counting[:size]
+    add_products(gathered, each, each, curvature[:count], -1.0, True, work.pinned[0])
+    work.counter[0] += count * (10 + size) + size * size * (count + 32) // 24
 
 
 @numeric_kernel

@@ -8,12 +8,12 @@ from fsconstraints.evaluation.linear.algebra import (
     add_multiple,
     backward,
     cholesky,
+    combine,
     copy,
     dot,
     fill,
     forward,
     invert_factored,
-    weighted_dot,
 )
 from fsconstraints.evaluation.linear.design import COX, LOGISTIC, Regression, Workspace
 from fsconstraints.evaluation.linear.families import add_curvature, dual_gap, set_risk_means
@@ -81,7 +81,7 @@ def score_candidates(
     work.counter[0] += width * n * outputs // 4
     for i in range(width):
         vectors[VARIANCE, i], vectors[PENDING, i] = design.total_weight, 0.0
-        for k in range(outputs):
+        for k in range(outputs if outputs > 1 or not current else 0):
             vectors[CROSS + k, i] = dot(design.X[candidates[i]], work.residual[k], n)
     if outputs > 1 or not current:
         return
@@ -91,16 +91,18 @@ def score_candidates(
         fill(borders[i], 0.0, count)
     add_curvature(design, design.X, candidates, chosen, False, work, borders)
     loss, decrement = levels.numbers[d, LOSS], dot(work.gradient, work.step, count)
-    moved = 0.0
+    moved, curvature, residual, factors = 0.0, work.curvature, work.residual[0], work.spare
     for k in range(count):
         moved += abs(work.step[k]) * design.ranges[chosen[k]]
     for i in range(width):
         x, means, border = design.X[candidates[i]], work.risk_means[candidates[i]], borders[i]
-        own = weighted_dot(x, x, work.curvature) - dot(means, means, len(work.ones))
+        own, score = -dot(means, means, len(work.ones)), 0.0
+        for row in range(n):
+            own, score = own + x[row] * x[row] * curvature[row], score + x[row] * residual[row]
         copy(work.pinned[0, count], border, count)
         work.pinned[0, count, count] = own + design.ridge
-        work.pinned[0, count + 1, count] = vectors[CROSS, i]
-        score = vectors[CROSS, i] - dot(border, work.step, count)
+        work.pinned[0, count + 1, count] = score
+        score -= dot(border, work.step, count)
         information = own + design.ridge - forward(work.factor, border, count)
         information = max(information, 0.0) + 1e-13 * design.total_weight
         vectors[CROSS, i], vectors[VARIANCE, i] = score, information
@@ -114,18 +116,23 @@ def score_candidates(
             if swing <= 1 and loss - total * (1 + swing) / 2 > cutoff:  # No row needs a look.
                 vectors[PENDING, i] = loss - total * (1 + swing) / 2
                 continue
-            change = work.pinned_change[0]
-            for row in range(n):
-                change[row] = work.change[0, row] + step * x[row]
             for k in range(count):
-                add_multiple(change, -step * border[k], design.X[chosen[k]], n)
-            work.counter[0] += count * n // 8
+                factors[k] = work.step[k] - step * border[k]
+            work.columns[count], factors[count] = candidates[i], step
+            change, far = work.pinned_change[0], 0
+            combine(change, design.X, work.columns[: count + 1], factors, 1)
+            work.counter[0] += count * n // 12
+            if design.family == COX and loss - total > cutoff:
+                for row in range(n):
+                    far += not abs(change[row]) <= 0.5
+                if not far:  # No two rows move apart by more than 1.
+                    vectors[PENDING, i] = loss - total
+                    continue
             gap = dual_gap(design, work.pinned_change, total, work)
             if gap == math.inf and design.family == LOGISTIC:
                 for k in range(count):
                     copy(work.pinned[0, k], work.hessian[k], k + 1)
                 copy(work.pinned[0, count + 1], work.gradient, count)
-                work.columns[count] = candidates[i]
                 gap = pinned_gap(design, design.X, work.columns[: count + 1], loss - cutoff, work)
             vectors[PENDING, i] = loss - gap
 
@@ -214,10 +221,10 @@ def _warm_start(
         return
     place, hessian = levels.anchor_place[anchor], levels.anchor_hessian[anchor]
     for i in range(size):
-        a = place[work.columns[i // outputs]] * outputs + i % outputs
+        a = work.listed[i] = place[work.columns[i // outputs]] * outputs + i % outputs
         work.beta[i] = levels.anchor_score[anchor, a]
         for j in range(i + 1):
-            b = place[work.columns[j // outputs]] * outputs + j % outputs
+            b = work.listed[j]
             work.factor[i, j] = hessian[max(a, b), min(a, b)]
     cholesky(work.factor, size, 1e-9 * design.total_weight, work.factor)
     forward(work.factor, work.beta, size)
