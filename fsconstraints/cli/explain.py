@@ -71,7 +71,7 @@ class Questions:
     valid_sets: Annotated[int | None, option("N", "Up to N valid sets.")] = None
     sample: Annotated[int | None, option("N", "N valid sets at random.")] = None
     near_best: Annotated[
-        float | None, option("SHARE", "Every set within this share of the best.")
+        float | None, option("SHARE", "The sets within this share of the best.")
     ] = None
     frontier: Annotated[
         str | None, option("COST", "The best set at each cost, or at each size.")

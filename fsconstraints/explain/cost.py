@@ -36,11 +36,14 @@ class Cost:
         weights = [*self.number.weights.values(), *(term.weight for term in self.number.terms)]
         return Fraction(self.number.constant + sum(weight for weight in weights if weight < 0))
 
+    def rule(self, limit: Limit) -> Rule:
+        within = Compare(self.number, limit[0], Sum(constant=limit[1]))
+        return Rule(Source(f"a limit on {self.name}"), (within,))
+
     def limited(self, model: Model, limit: Limit | None) -> Model:
         model = model.copy()
         if limit is not None:
-            within = Compare(self.number, limit[0], Sum(constant=limit[1]))
-            add_rule(model, Rule(Source(f"a limit on {self.name}"), (within,)))
+            add_rule(model, self.rule(limit))
         return model
 
     def lifted(self, question: Question) -> Question:

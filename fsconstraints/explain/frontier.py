@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +13,7 @@ import pandas as pd
 from fsconstraints.core.answer import Part, SequenceAnswer
 from fsconstraints.core.result import Priced, Selection, Stop
 from fsconstraints.explain.cost import Cost, Limit
+from fsconstraints.explain.exchange import Exchange, legend, loss_fields, loss_shown, really_loses
 from fsconstraints.explain.near import worth
 from fsconstraints.explain.wording import amount, counted, scores_shown
 from fsconstraints.runtime.clock import Clock, progress
@@ -46,12 +47,17 @@ class Frontier(SequenceAnswer[Priced]):
         Why the search ended, as in a `Result`.
     notices : tuple of str
         What the user should know about the answer.
+    metric : str or None
+        What measured scores are in, such as "ROC AUC".
+    losses : tuple of Exchange
+        With a `metric`, the step from the dearest point to each point, with its interval.
     """
 
     points: tuple[Priced, ...]
     name: str
     stop: Stop = "complete"
     notices: tuple[str, ...] = ()
+    losses: tuple[Exchange, ...] = ()
     _listed = "points"
 
     @classmethod
@@ -83,13 +89,21 @@ class Frontier(SequenceAnswer[Priced]):
         return cls(tuple(points), name, stop, tuple(notices))
 
     @property
+    def metric(self) -> str | None:
+        """What measured scores are in."""
+        return self.losses[0].metric if self.losses else None
+
+    @property
     def exact(self) -> bool:
         """Whether every point is proven, and none is missing."""
         return self.stop == "complete" and all(p.status == "optimal" for p in self.points)
 
     def to_dict(self) -> dict[str, Any]:
         points = [point.to_dict() for point in self.points]
-        return {"cost_name": self.name, "sets": points, "exact": self.exact, "stop": self.stop}
+        for point, step in zip(points, self.losses, strict=False):
+            point.update(loss_fields(step))
+        found = {"cost_name": self.name, "sets": points, "exact": self.exact, "stop": self.stop}
+        return found | ({"metric": self.metric} if self.metric else {})
 
     def to_frame(self) -> pd.DataFrame:
         """Give the answer as a table.
@@ -98,34 +112,60 @@ class Frontier(SequenceAnswer[Priced]):
         -------
         DataFrame
             A row for each point, with its cost, quality, objective, size, status and features.
+            A measured point also has its `loss`, `low`, `high` and `level`.
         """
         columns = ["cost", "quality", "objective", "size", "status", "features"]
-        return pd.DataFrame([point.to_dict() for point in self.points], columns=columns)
+        columns += loss_fields(self.losses[0]) if self.losses else ()
+        return pd.DataFrame(self.to_dict()["sets"], columns=columns)
 
     def plot(self) -> Figure:
         from fsconstraints.report.plots import step_plot
 
         costs, scores = [float(p.cost) for p in self], [p.objective for p in self]
         proven = [point.status == "optimal" for point in self]
+        if self.metric:
+            return step_plot(costs, scores, self.name, self.metric)
         return step_plot(costs, scores, self.name, "Search score", proven)
 
     def parts(self) -> Iterator[Part]:
         kind = "exact frontier" if self.exact else "best trade-offs found"
-        yield f"The {kind} of search score against {self.name}: {counted(len(self), 'set')}."
-        grid = [["Change from the set above", "Cost", "Search score", "Size"]]
+        what = self.metric or "search score"
+        yield f"The {kind} of {what} against {self.name}: {counted(len(self), 'set')}."
+        grid = [
+            [
+                "Change from the set above",
+                "Cost",
+                "Score" if self.metric else "Search score",
+                "Size",
+            ]
+        ]
         before: Iterable[str] = ()
         for point, score in zip(self.points, scores_shown(self.points), strict=True):
             change = [f"+{name}" for name in point.features if name not in before]
             change += [f"-{name}" for name in before if name not in point.features]
-            mark = "" if point.status == "optimal" else " (unproven)"
+            mark = "" if point.status == "optimal" or self.metric else " (unproven)"
             grid.append(
                 [" ".join(change), amount(point.cost), score + mark, str(len(point.features))]
             )
             before = point.features
+        if self.losses:
+            cells = ["Loss against the last", *map(loss_shown, self.losses)]
+            grid = [[*row, cell] for row, cell in zip(grid, cells, strict=True)]
         yield grid
+        yield from legend(*self.losses)
         yield from (notice for notice in self.notices if notice.startswith(ABOUT_A_SET))
         if self.stop in _PARTIAL:
             yield _PARTIAL[self.stop]
+
+
+def compared(frontier: Frontier, exchange: Callable[[Selection, Selection], Exchange]) -> Frontier:
+    """Add the measured losses. Unless it is exact, a dearer point must really score higher."""
+    points: list[Priced] = []
+    for point in frontier:
+        if not points or frontier.exact or really_loses(exchange(point, points[-1])):
+            points.append(point)
+    losses = tuple(exchange(points[-1], point) for point in points)
+    return replace(frontier, points=tuple(points), losses=losses)
 
 
 def frontier_of(question: Question, cost: Cost, clock: Clock) -> Frontier:

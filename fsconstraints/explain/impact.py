@@ -3,26 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
 from fsconstraints.core.answer import Part, SequenceAnswer
-from fsconstraints.core.errors import Source
+from fsconstraints.core.errors import OutOfTime, Source
 from fsconstraints.core.records import picked
 from fsconstraints.core.result import Selection
 from fsconstraints.dsl.logic import Members, Rule
 from fsconstraints.explain import wording
 from fsconstraints.explain.counting.count import pruned_shares
-from fsconstraints.explain.losses import Exchange, best_valid
+from fsconstraints.explain.exchange import Exchange, legend, loss_shown
+from fsconstraints.explain.finder import Finder
 from fsconstraints.runtime.clock import Clock, progress
-from fsconstraints.search.best import Best
-from fsconstraints.search.question import Question
-from fsconstraints.solvers.lowering import breach
 from fsconstraints.solvers.model import shape_of
 
 _COLUMNS = ["rule", "line", "cost", "proven", "pruned", "exact", "unfitted"]
+_MEASURED = ["low", "high", "level"]
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,13 @@ class RuleImpact:
         How much higher the best set scores without it. It is None if `unfitted`, or if time ran
         out.
     proven : bool
-        Whether `cost` is proven.
+        Whether `cost` is proven. A measured cost never is.
+    low, high : float or None
+        The paired 95% interval of a measured cost, if a better set was found without the rule.
+    level : bool or None
+        Whether the data cannot tell the cost from 0.
+    exchange : Exchange or None
+        The step from the best set without the rule to the best set with it.
     pruned : float or None
         Of the sets that obey all other rules, the share that breaks this one.
     exact : bool
@@ -55,6 +61,22 @@ class RuleImpact:
     exact: bool
     unfitted: bool
     without: Selection | None
+    exchange: Exchange | None = None
+
+    @property
+    def low(self) -> float | None:
+        """The lower end of the cost's 95% interval."""
+        return None if self.exchange is None else self.exchange.low
+
+    @property
+    def high(self) -> float | None:
+        """The upper end of the cost's 95% interval."""
+        return None if self.exchange is None else self.exchange.high
+
+    @property
+    def level(self) -> bool | None:
+        """Whether the data cannot tell the best sets with and without the rule apart."""
+        return None if self.exchange is None else self.exchange.level
 
     def to_dict(self) -> dict[str, Any]:
         """Give the fields as plain values.
@@ -65,11 +87,14 @@ class RuleImpact:
             Ready for JSON.
         """
         without = None if self.without is None else list(self.without.features)
-        return picked(self, "rule", *_COLUMNS[2:]) | {"without": without}
+        measured = _MEASURED if self.exchange and self.exchange.metric else []
+        return picked(self, "rule", *_COLUMNS[2:], *measured) | {"without": without}
 
     def _cells(self) -> list[str]:
         cost, pruned = "not fitted" if self.unfitted else "?", "?"
-        if self.cost is not None:
+        if self.exchange and self.exchange.metric:
+            cost = loss_shown(self.exchange)
+        elif self.cost is not None:
             cost = "~" * (not self.proven) + wording.amount(self.cost)
         if self.pruned is not None:
             pruned = "~" * (not self.exact) + _percent(self.pruned)
@@ -90,16 +115,19 @@ class Impact(SequenceAnswer[RuleImpact]):
         The limit on the size that was in force, in words.
     notices : tuple of str
         Warnings about the sets' scores, such as that a model's fit does not exist.
+    metric : str or None
+        What measured costs are in, such as "ROC AUC". It is None for a formula.
     """
 
     best: Selection
     rules: tuple[RuleImpact, ...]
     size: str | None
     notices: tuple[str, ...] = ()
+    metric: str | None = None
     _listed = "rules"
 
     def to_dict(self) -> dict[str, Any]:
-        return picked(self, "best", "rules", "size", "notices")
+        return picked(self, "best", "rules", "size", "notices", *["metric"] * bool(self.metric))
 
     def to_frame(self) -> pd.DataFrame:
         """Give the answer as a table.
@@ -110,29 +138,32 @@ class Impact(SequenceAnswer[RuleImpact]):
             A row for each rule, with its text, its line and the fields of `RuleImpact`.
         """
         rows = [r.to_dict() | {"rule": r.rule.text, "line": r.rule.line} for r in self.rules]
-        return pd.DataFrame(rows, columns=_COLUMNS)
+        return pd.DataFrame(rows, columns=_COLUMNS + _MEASURED * bool(self.metric))
 
     def parts(self) -> Iterator[Part]:
-        score, rows = wording.amount(self.best.objective), [row._cells() for row in self.rules]
+        score, rows = wording.score(self.best, self.metric), [row._cells() for row in self.rules]
         yield f"Impact of each rule{wording.with_size(self.size)}. The best set scores {score}."
         yield [["Rule", "Cost", "Pruned"], *rows]
         yield from self.notices
         if not rows:
             yield "There are no rules."
             return
-        yield "Cost: what the best set gains without the rule."
+        yield f"Cost: what the best set{' found' * bool(self.metric)} gains without the rule."
+        yield from legend(*(row.exchange for row in self.rules))
         yield "Pruned: of the sets that obey all other rules, the share that breaks it."
         marks = {cell[0] for row in rows for cell in row[1:]}
         if "~" in marks:
-            yield "~ marks an estimate, or a search that the time limit cut short."
+            cut_short = ", or a search that the time limit cut short" * (not self.metric)
+            yield f"~ marks an estimate{cut_short}."
         if "?" in marks:
             yield "? marks a figure that was not found in time, or whose estimate is too wide."
         if any(row.unfitted for row in self.rules):
             yield f"Not fitted: its features were {wording.UNFITTED}, and have no quality."
 
 
-def impact(question: Question, rules: Sequence[Rule], unfitted: Members, clock: Clock) -> Impact:
-    best, searching = best_valid(question, clock, 0.25), clock.share(0.6)
+def impact(finder: Finder, rules: Sequence[Rule], unfitted: Members, clock: Clock) -> Impact:
+    question, best = finder.question, finder.best(clock, 0.25)
+    searching = clock.share(0.6)
     fitted = [
         rule
         for rule in rules
@@ -144,7 +175,8 @@ def impact(question: Question, rules: Sequence[Rule], unfitted: Members, clock: 
             break
         progress.info("Searching without rule %d of %d", done + 1, len(fitted))
         share = searching.share(min(1, 3 / (len(fitted) - done + 2)))
-        gains[rule] = Exchange(_best_without(question, rule, best, share), best)
+        with suppress(OutOfTime):
+            gains[rule] = finder.exchange(finder.without(rule, best, share), best)
     progress.info("Counting the sets that each rule prunes")
     rows = []
     for rule, pruned in zip(rules, pruned_shares(question, rules, clock), strict=True):
@@ -153,22 +185,9 @@ def impact(question: Question, rules: Sequence[Rule], unfitted: Members, clock: 
         value, exact = pruned or (None, False)
         without = None if gain is None else gain.before
         frees = rule not in fitted
-        rows.append(RuleImpact(rule.source, cost, proven, value, exact, frees, without))
-    notices = question.warnings([best, *(row.without for row in rows)])
-    return Impact(best, tuple(rows), wording.size_of(question), notices)
-
-
-def _best_without(question: Question, rule: Rule, best: Selection, clock: Clock) -> Selection:
-    """Only a set that breaks the rule can beat a proven best, and there are far fewer of those."""
-    looser = question.without([rule])
-    search = Best(looser.model.copy(), looser.objective)
-    search.start_from(best.features.numbers)
-    if best.status == "optimal" and (broken := breach(search.model, rule)) is not None:
-        search.model.add_clause((broken,))
-    features = search.run("auto", clock).features or best.features.numbers
-    if search.proven and features == best.features.numbers and best.status == "optimal":
-        return best
-    return looser.selection(features, search.bound - search.value)
+        rows.append(RuleImpact(rule.source, cost, proven, value, exact, frees, without, gain))
+    notices = finder.notices([best, *(row.without for row in rows)])
+    return Impact(best, tuple(rows), wording.size_of(question), notices, finder.metric)
 
 
 def _percent(share: float) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -10,75 +10,18 @@ from typing import Any, Literal
 import pandas as pd
 
 from fsconstraints.core.answer import Answer, Part
-from fsconstraints.core.errors import NO_SET_IN_TIME, OutOfTime, Repair
-from fsconstraints.core.featureset import FeatureSet
+from fsconstraints.core.errors import OutOfTime, Repair
 from fsconstraints.core.records import picked, plain
 from fsconstraints.core.result import Selection
 from fsconstraints.dsl.logic import Members
 from fsconstraints.explain import wording
-from fsconstraints.explain.diagnosis import SECONDS_FOR_REPAIRS, no_valid_set
+from fsconstraints.explain.diagnosis import SECONDS_FOR_REPAIRS
+from fsconstraints.explain.exchange import MEASURED, Exchange, legend, loss_shown
+from fsconstraints.explain.finder import Finder
 from fsconstraints.explain.forced import Reason, Reasons
 from fsconstraints.explain.joint import deciding, one_set
 from fsconstraints.explain.repairs import repairs
 from fsconstraints.runtime.clock import Clock
-from fsconstraints.search.best import Best
-from fsconstraints.search.question import Question
-
-
-@dataclass(frozen=True)
-class Exchange:
-    """The step from one feature set to another.
-
-    Attributes
-    ----------
-    before, after : Selection
-        The two sets.
-    added, removed : FeatureSet
-        The features that only `after` has, and those that only `before` has.
-    loss : float
-        How much lower the objective of `after` is. It is 0 for a tie.
-    proven : bool
-        Whether both sets are proven to be the best of their kind.
-    """
-
-    before: Selection
-    after: Selection
-
-    @property
-    def added(self) -> FeatureSet:
-        """The features that only the second set has."""
-        return Exchange(self.after, self.before).removed
-
-    @property
-    def removed(self) -> FeatureSet:
-        """The features that only the first set has."""
-        before, after = self.before.features, self.after.features
-        return FeatureSet(before.catalog, before.mask & ~after.mask)
-
-    @property
-    def loss(self) -> float:
-        """In quality, with the weights of any preferences. Ties are 0 despite rounding."""
-        loss = self.before.objective - self.after.objective
-        return 0.0 if abs(loss) <= 1e-12 * abs(self.before.objective) else loss
-
-    @property
-    def proven(self) -> bool:
-        """Whether both sets are proven optimal."""
-        return self.before.status == self.after.status == "optimal"
-
-    def to_dict(self) -> dict[str, Any]:
-        """Give the fields as plain values.
-
-        Returns
-        -------
-        dict
-            Ready for JSON.
-        """
-        return picked(self, "added", "removed", "loss", "proven") | {"set": plain(self.after)}
-
-    def __str__(self) -> str:
-        moves = (("in", self.added), ("out", self.removed))
-        return "; ".join(f"{way}: {', '.join(names)}" for way, names in moves if names)
 
 
 @dataclass(frozen=True)
@@ -89,8 +32,9 @@ class WhyNot(Answer):
     ----------
     feature : str
         The feature that was asked about.
-    verdict : {"excluded", "chosen", "outscored", "tied"}
-        The answer in one word.
+    verdict : {"excluded", "chosen", "outscored", "tied", "better"}
+        The answer in one word. Measured sets are "tied" if they are level, and "better" means
+        that the search for the best set missed a better one, which has the feature.
     reason : Reason or None
         The rules that exclude the feature, if any do.
     repairs : tuple of Repair
@@ -101,6 +45,8 @@ class WhyNot(Answer):
         The best set that has the feature.
     loss : float or None
         How much lower that set's objective is than the best.
+    metric, low, high, level
+        As in `exchange`, or None without one.
     size : str or None
         The limit on the size that was in force, in words.
     notices : tuple of str
@@ -115,13 +61,15 @@ class WhyNot(Answer):
     notices: tuple[str, ...] = ()
 
     @property
-    def verdict(self) -> Literal["excluded", "chosen", "outscored", "tied"]:
+    def verdict(self) -> Literal["excluded", "chosen", "outscored", "tied", "better"]:
         """Whether the feature is excluded by rules, chosen, outscored, or tied with the best."""
         if self.exchange is None:
             return "excluded"
         if self.feature in self.exchange.before.features:
             return "chosen"
-        return "outscored" if self.exchange.loss else "tied"
+        if self.exchange.level:
+            return "tied"
+        return "outscored" if self.exchange.loss > 0 else "better"
 
     @property
     def selection(self) -> Selection | None:
@@ -132,6 +80,26 @@ class WhyNot(Answer):
     def loss(self) -> float | None:
         """What taking the feature costs in objective, or None if no valid set has it."""
         return None if self.exchange is None else self.exchange.loss
+
+    @property
+    def metric(self) -> str | None:
+        """What a measured loss is in."""
+        return None if self.exchange is None else self.exchange.metric
+
+    @property
+    def low(self) -> float | None:
+        """The lower end of the loss's 95% interval."""
+        return None if self.exchange is None else self.exchange.low
+
+    @property
+    def high(self) -> float | None:
+        """The upper end of the loss's 95% interval."""
+        return None if self.exchange is None else self.exchange.high
+
+    @property
+    def level(self) -> bool | None:
+        """Whether the data cannot tell the best set from the best that has the feature."""
+        return None if self.exchange is None else self.exchange.level
 
     def to_dict(self) -> dict[str, Any]:
         found: dict[str, Any] = {"feature": self.feature, "verdict": self.verdict}
@@ -150,15 +118,22 @@ class WhyNot(Answer):
             yield from wording.indented(self.repairs)
         if exchange is None:
             return
-        score = wording.amount(exchange.before.objective)
+        score, found = wording.score(exchange.before, self.metric), " found" * bool(self.metric)
         if self.verdict == "chosen":
-            yield f"{name} is in the best set{size}, which scores {score}."
+            yield f"{name} is in the best set{found}{size}, which scores {score}."
         else:
-            loses = f"loses {wording.amount(exchange.loss)} of" if exchange.loss else "ties at"
-            yield f"{name} is allowed. The best set that has it {loses} {score}{size}."
+            against = {
+                "outscored": f"loses {wording.amount(exchange.loss)} of",
+                "better": f"gains {wording.amount(-exchange.loss)} on",
+                "tied": "ties at" if exchange.low is None else "is level with the best, at",
+            }[self.verdict]
+            yield f"{name} is allowed. The best set{found} that has it {against} {score}{size}."
             yield f"Against the best set, {exchange}"
         yield f"The set: {', '.join(exchange.after.features)}"
-        if not exchange.proven:
+        if exchange.low is not None:
+            yield f"Its loss: {loss_shown(exchange)}"
+        yield from legend(exchange)
+        if not (exchange.proven or self.metric):
             yield wording.NOT_PROVEN
         yield from self.notices
 
@@ -181,7 +156,10 @@ class Substitutes(Answer):
     reason : Reason or None
         The rules that require the feature or, without a `selection`, exclude it.
     proven : bool
-        Whether every option is proven, and none is missing for lack of time.
+        Whether every option is proven, and none is missing for lack of time. Measured options
+        are never proven.
+    metric : str or None
+        What measured losses are in, such as "ROC AUC". It is None for a formula.
     size : str or None
         The limit on the size that was in force, in words.
     notices : tuple of str
@@ -195,6 +173,7 @@ class Substitutes(Answer):
     reason: Reason | None = None
     proven: bool = True
     notices: tuple[str, ...] = ()
+    metric: str | None = None
 
     @property
     def verdict(self) -> Literal["excluded", "required", "replaceable"]:
@@ -205,7 +184,9 @@ class Substitutes(Answer):
 
     def to_dict(self) -> dict[str, Any]:
         found = picked(self, "feature", "verdict") | {"set": plain(self.selection)}
-        found |= picked(self, "options", "proven", "size", "notices")
+        found |= picked(
+            self, "options", "proven", "size", "notices", *["metric"] * bool(self.metric)
+        )
         return found | (plain(self.reason) or {})
 
     def to_frame(self) -> pd.DataFrame:
@@ -215,9 +196,11 @@ class Substitutes(Answer):
         -------
         DataFrame
             A row for each option: what it adds and removes, its loss, and whether that is proven.
+            A measured loss also has its `metric`, `low`, `high` and `level`.
         """
         rows = [option.to_dict() for option in self.options]
-        return pd.DataFrame(rows, columns=["added", "removed", "loss", "proven"])
+        columns = ["added", "removed", "loss", "proven", *(MEASURED if self.metric else ())]
+        return pd.DataFrame(rows, columns=columns)
 
     def parts(self) -> Iterator[Part]:
         name = self.feature
@@ -227,48 +210,29 @@ class Substitutes(Answer):
         elif self.reason:
             yield from _excluded(name, self.reason)
         elif self.selection:
-            score = wording.amount(self.selection.objective)
+            score, names = wording.score(self.selection, self.metric), self.selection.features
+            found = " found" * bool(self.metric)
             yield f"Substitutes for {name}{wording.with_size(self.size)}."
-            yield f"The best set that has it scores {score}: {', '.join(self.selection.features)}"
-            yield [["Exchange", "Loss"], *([str(o), wording.amount(o.loss)] for o in self.options)]
-            if self.options[0].loss < 0:
-                yield f"A negative loss is a gain: the best set does not have {name}."
-            if not self.proven:
+            yield f"The best set{found} that has it scores {score}: {', '.join(names)}"
+            yield [["Exchange", "Loss"], *([str(o), loss_shown(o)] for o in self.options)]
+            if any(option.loss < 0 and not option.level for option in self.options):
+                yield f"A negative loss is a gain: the best set{found} does not have {name}."
+            yield from legend(*self.options)
+            if not (self.proven or self.metric):
                 yield wording.NOT_PROVEN
         yield from self.notices
 
 
-def best_with(question: Question, literals: Sequence[int], clock: Clock) -> Selection | None:
-    """The best set found in time in which the literals hold, or None if there is none."""
-    best = Best(deciding(question, literals).model, question.objective)
-    if features := best.run("auto", clock).features:
-        return question.selection(features, best.bound - best.value)
-    if not best.proven:
-        raise OutOfTime(NO_SET_IN_TIME)
-    return None
-
-
-def best_valid(question: Question, clock: Clock, share: float) -> Selection:
-    """The best set found in a share of the time. Raises `Infeasible` if there is none."""
-    try:
-        best = best_with(question, (), clock.share(share))
-    except OutOfTime:  # Without a set, the rest of the time is of no use.
-        best = best_with(question, (), clock)
-    if best is None:
-        raise no_valid_set(question, clock)
-    return best
-
-
-def why_not(question: Question, feature: int, unfitted: Members, clock: Clock) -> WhyNot:
+def why_not(finder: Finder, feature: int, unfitted: Members, clock: Clock) -> WhyNot:
+    question = finder.question
     answer = WhyNot(question.catalog.names[feature], wording.size_of(question))
-    best = best_valid(question, clock, 0.5)
-    if answer.feature in best.features:
-        return replace(answer, exchange=Exchange(best, best), notices=question.warnings([best]))
-    if having := best_with(question, [feature + 1], clock.share(0.9)):
-        if Exchange(best, having).loss < 0:  # Only an unproven best can be beaten.
+    best = finder.best(clock, 0.5)
+    having = best if answer.feature in best.features else finder.having(feature, clock.share(0.9))
+    if having:
+        if finder.metric is None and Exchange(best, having).loss < 0:  # The best was unproven.
             best = having = replace(having, status="feasible", bound=best.bound)
-        notices = question.warnings([best, having])
-        return replace(answer, exchange=Exchange(best, having), notices=notices)
+        notices = finder.notices([best, having])
+        return replace(answer, exchange=finder.exchange(best, having), notices=notices)
     reasons = Reasons(question, unfitted)
     clash = reasons.clash(-feature - 1, clock)
     wanted = one_set(deciding(question, [feature + 1]))
@@ -277,33 +241,30 @@ def why_not(question: Question, feature: int, unfitted: Members, clock: Clock) -
 
 
 def substitutes(
-    question: Question, feature: int, most: int, unfitted: Members, clock: Clock
+    finder: Finder, feature: int, most: int, unfitted: Members, clock: Clock
 ) -> Substitutes:
     def forced(literal: int) -> Reason:
         reasons = Reasons(question, unfitted)
         return reasons.reason(literal, reasons.clash(literal, clock))
 
+    question = finder.question
     name, size = question.catalog.names[feature], wording.size_of(question)
-    best = best_valid(question, clock, 0.3)
-    having = best if name in best.features else best_with(question, [feature + 1], clock.share(0.4))
+    best = finder.best(clock, 0.3)
+    having = best if name in best.features else finder.having(feature, clock.share(0.4))
     if having is None:
         return Substitutes(name, size, None, reason=forced(-feature - 1))
-    other = best if having is not best else best_with(question, [-feature - 1], clock.share(0.5))
-    if other is None:
-        notices = question.warnings([having])
-        return Substitutes(name, size, having, reason=forced(feature + 1), notices=notices)
-    options, banned, finished = [Exchange(having, other)], [-feature - 1], False
+    others = finder.replacements(feature, having, best, most, clock)
+    if (other := next(others, None)) is None:
+        notices, reason = finder.notices([having]), forced(feature + 1)
+        return Substitutes(name, size, having, (), reason, True, notices, finder.metric)
+    options, finished = [finder.exchange(having, other)], False
     with suppress(OutOfTime):
-        while len(options) < most and options[-1].added:
-            banned += [-j - 1 for j in options[-1].added.numbers]
-            other = best_with(question, banned, clock.share(1 / (most - len(options))))
-            if other is None:
-                break
-            options.append(Exchange(having, other))
+        for other in others:
+            options.append(finder.exchange(having, other))
         finished = True
     proven = finished and all(option.proven for option in options)
-    notices = question.warnings([having, *(option.after for option in options)])
-    return Substitutes(name, size, having, tuple(options), proven=proven, notices=notices)
+    notices = finder.notices([having, *(option.after for option in options)])
+    return Substitutes(name, size, having, tuple(options), None, proven, notices, finder.metric)
 
 
 def _excluded(name: str, reason: Reason) -> Iterator[str]:

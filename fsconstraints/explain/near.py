@@ -6,6 +6,7 @@ import math
 import numbers
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
+from typing import Literal
 
 import numpy as np
 
@@ -21,6 +22,28 @@ from fsconstraints.search.question import Question
 from fsconstraints.search.request import Found, Outcome, SearchRequest
 from fsconstraints.search.sequential import first_set
 from fsconstraints.solvers.model import Model, shape_of
+
+Within = Fraction | Literal["level"]
+"""How far a cheap set may fall short: by a share of the best, or by what the data cannot tell."""
+
+
+def within_of(given: object) -> Within:
+    if isinstance(given, str):
+        if given != "level":
+            raise Error(f'within is a share from 0 to 1, such as 0.05, or "level", not {given!r}.')
+        return "level"
+    return exact_share(0.05 if given is None else given)
+
+
+def share_of(within: Within) -> Fraction:
+    """Where scores have no interval, only a tie is level."""
+    return Fraction(0) if within == "level" else within
+
+
+def range_shown(within: Within) -> str:
+    if within == "level":
+        return "level with the best score"
+    return f"within {float(within * 100):g}% of the best score"
 
 
 def exact_share(share: object) -> Fraction:
@@ -118,7 +141,7 @@ class Cheapest:
 
     @property
     def range(self) -> str:
-        return f"within {float(self.share * 100):g}% of the best score"
+        return range_shown(self.share)
 
     def _fill(self, sets: list[Found], place: int, whole: Clock) -> None:
         """Halve the range of costs, and after each miss ask for anything cheaper at all.

@@ -17,6 +17,7 @@ from fsconstraints.explain.counting.count import EXACT_WORK, each_diagram
 from fsconstraints.explain.counting.diagram import Diagram, Features, diagram_of
 from fsconstraints.explain.counting.draws import SetChecks, draw
 from fsconstraints.explain.counting.plan import Plan, plan_for
+from fsconstraints.explain.exchange import Exchange, legend, loss_fields, loss_shown
 from fsconstraints.explain.wording import scores_shown
 from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.question import ABOUT_A_SET
@@ -50,6 +51,8 @@ class Sets(SequenceAnswer[T]):
         For a sample, whether every valid set had exactly the same chance.
     notices : tuple of str
         What the user should know about the answer.
+    losses : tuple of Exchange
+        For measured sets near the best, the step from the first to each, with its interval.
     """
 
     sets: tuple[T, ...]
@@ -57,17 +60,25 @@ class Sets(SequenceAnswer[T]):
     complete: bool
     uniform: bool | None = None
     notices: tuple[str, ...] = ()
+    losses: tuple[Exchange, ...] = ()
     _listed = "sets"
 
     def to_dict(self) -> dict[str, Any]:
         sets = [s.to_dict() if isinstance(s, Selection) else {"features": list(s)} for s in self]
         sampled = {} if self.uniform is None else {"uniform": self.uniform}
-        return {"sets": sets, "complete": self.complete, **sampled}
+        for each, step in zip(sets, self.losses, strict=False):
+            each.update(loss_fields(step))
+        measured = {"metric": self.losses[0].metric} if self.losses else {}
+        return {"sets": sets, "complete": self.complete, **sampled, **measured}
 
     def parts(self) -> Iterator[Part]:
         yield self.headline
         scored: list[Selection] = [each for each in self.sets if isinstance(each, Selection)]
-        if scored:
+        if self.losses:
+            cells = zip(scored, scores_shown(scored), map(loss_shown, self.losses), strict=True)
+            yield [["Features", "Score", "Loss"], *([", ".join(s.features), *c] for s, *c in cells)]
+            yield from legend(*self.losses)
+        elif scored:
             rows: Iterator[tuple[Selection, str]] = zip(scored, scores_shown(scored), strict=True)
             yield [["Features", "Search score"], *([", ".join(s.features), v] for s, v in rows)]
         else:

@@ -21,6 +21,11 @@ def amount(number: Fraction | float) -> str:
     return f"{float(number):.{4 if isinstance(number, float) else 12}g}"
 
 
+def score(selection: Selection, metric: str | None) -> str:
+    """A set's objective, with the metric if it is measured."""
+    return amount(selection.objective) + (f" ({metric})" if metric else "")
+
+
 def indented(items: Iterable[object]) -> Iterator[str]:
     return (f"  {item}" for item in items)
 

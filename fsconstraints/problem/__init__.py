@@ -32,7 +32,7 @@ from fsconstraints.problem.facts import ProblemFacts
 from fsconstraints.problem.options import SearchOptions, Tau, TimeLimit
 from fsconstraints.problem.origin import origin_of
 from fsconstraints.problem.prepared import Names, Prepared, names_in, prepare
-from fsconstraints.quality import Quality, quality_from_scores
+from fsconstraints.quality import quality_from_scores
 from fsconstraints.report.result import Result
 from fsconstraints.runtime.clock import Clock, progress
 from fsconstraints.search.question import Size
@@ -158,7 +158,7 @@ class Problem:
         return cls.__new__(cls)._hold(Prepared(facts, program, told))
 
     @property
-    def quality(self) -> Quality:
+    def quality(self) -> Any:
         """The fitted formula that the solvers maximise. Under the default it is `gain`."""
         return self._prepared.formula.quality
 
@@ -186,7 +186,7 @@ class Problem:
         random_state: int = 0,
         checkpoint: str | os.PathLike[str] | None = None,
         cheapest: object = None,
-        within: float | None = None,
+        within: float | str | None = None,
     ) -> Result:
         """Find the best valid sets that differ from each other.
 
@@ -425,10 +425,9 @@ class Problem:
         WhyNot
             The rules that exclude it, or else the best set that has it and that set's loss.
         """
-        self._prepared.needs_white_box("why_not")
         number, clock = self._prepared.feature(feature), Clock(time_limit)
-        question = self._prepared.at(size, clock)
-        return losses.why_not(question, number, self._prepared.unscored, clock)
+        finder = queries.finder_for(self._prepared, self._prepared.at(size, clock))
+        return losses.why_not(finder, number, self._prepared.unscored, clock)
 
     @documented
     def substitutes(
@@ -450,11 +449,10 @@ class Problem:
         Substitutes
             What takes the feature's place in each, and at what loss.
         """
-        self._prepared.needs_white_box("substitutes")
         n = whole("The number of substitutes", n)
         number, clock = self._prepared.feature(feature), Clock(time_limit)
-        question = self._prepared.at(size, clock)
-        return losses.substitutes(question, number, n, self._prepared.unscored, clock)
+        finder = queries.finder_for(self._prepared, self._prepared.at(size, clock))
+        return losses.substitutes(finder, number, n, self._prepared.unscored, clock)
 
     @documented
     def impact(self, size: Size = None, *, time_limit: float | None = 60) -> Impact:
@@ -486,8 +484,8 @@ class Problem:
     ) -> Frontier:
         """Find the best set at each cost.
 
-        A black box's frontier also has the sets that this problem scored earlier, and with
-        `evaluations=0` only those.
+        A measured frontier also has the sets that this problem scored earlier. With
+        `evaluations=0`, a black box's has only those.
 
         Parameters
         ----------
@@ -579,7 +577,9 @@ class Problem:
     def near_best(
         self, share: float, size: Size = None, limit: int = 1000, *, time_limit: float | None = 60
     ) -> Sets[Selection]:
-        """List every valid set that is nearly as good as the best.
+        """List the valid sets that are nearly as good as the best.
+
+        A formula gives all of them. A measured quality gives those that a short search finds.
 
         Parameters
         ----------

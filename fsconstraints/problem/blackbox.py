@@ -7,7 +7,6 @@ import math
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from fractions import Fraction
 
 import numpy as np
 
@@ -18,8 +17,10 @@ from fsconstraints.dsl import evaluate
 from fsconstraints.evaluation.scorer import Features
 from fsconstraints.explain import diagnosis
 from fsconstraints.explain.cost import Cost
-from fsconstraints.explain.frontier import Frontier
+from fsconstraints.explain.exchange import Exchange, measured_exchange
+from fsconstraints.explain.frontier import Frontier, compared
 from fsconstraints.explain.joint import one_set, witness
+from fsconstraints.explain.near import Within, range_shown
 from fsconstraints.explain.wording import amount, counted
 from fsconstraints.io.fingerprint import fingerprint
 from fsconstraints.problem.costs import CheapestSearch, FrontierSearch
@@ -36,6 +37,7 @@ from fsconstraints.search.blackbox.greedy import Greedy
 from fsconstraints.search.blackbox.score_cache import ScoreCache
 from fsconstraints.search.blackbox.stage import Method, Setting
 from fsconstraints.search.blackbox.staged import StagedSearch
+from fsconstraints.search.measured.measure import loss_over_folds
 from fsconstraints.search.question import Question
 from fsconstraints.search.request import Found, SearchRequest
 
@@ -81,14 +83,14 @@ class BlackBoxSearcher:
             result.notices.append(diagnosis.why_no_more(request, found, to_explain))
         return result
 
-    def cheapest(self, request: SearchRequest, cost: Cost, share: Fraction) -> Result:
+    def cheapest(self, request: SearchRequest, cost: Cost, within: Within) -> Result:
         default = _FOR_ONE * (request.n_sets + 1)
         staged = self._staged_search(replace(request, away_from=()), default, request.n_sets)
-        search = CheapestSearch(staged, cost, share, request.away_from)
+        search = CheapestSearch(staged, cost, within, request.away_from)
         with staged.running():
             search.run()
         self._gather(staged)
-        near, sets = f"within {float(share * 100):g}% of the best score", search.chosen()
+        near, sets = range_shown(within), search.chosen()
         none = f"scored set {near} is far enough from"
         advice = "Raise within or lower tau." if staged.proven else "Raise within or evaluations."
         if not sets and staged.stop == "complete":
@@ -115,7 +117,33 @@ class BlackBoxSearcher:
         self._gather(staged)
         pairs = [(_selection(staged, s, True), search.price(s)) for s, _ in staged.scored()]
         told = [f"The frontier is drawn from {counted(staged.cache.spent, 'scored set')}."]
-        return Frontier.of(pairs, cost.name, staged.stop, [*told, *_notices(staged)])
+        found = Frontier.of(pairs, cost.name, staged.stop, [*told, *_notices(staged)])
+        entries, scorer = staged.cache.entries, staged.cache.scorer
+
+        def exchange(*sets: Selection) -> Exchange:
+            loss = loss_over_folds(*(entries[each.features.numbers].trial.folds for each in sets))
+            return measured_exchange(sets[0], sets[1], loss, scorer.name)
+
+        return compared(found, exchange) if scorer.n_folds > 1 else found
+
+    def continued(
+        self, question: Question, in_all: int, more: int
+    ) -> tuple[Features, list[Features]]:
+        """Go on from the valid sets that the problem has scored. Give the best, and the failures.
+
+        It scores `more` sets, or as many as it takes to have `in_all`.
+        """
+        staged = self._staged_search(one_set(question), 0, 0)
+        cache = staged.cache
+        cache.adopt(self.prepared.trials.values())
+        staged.evaluations = max(in_all, cache.spent + more)
+        with staged.running():
+            if staged.left and not staged.score_all():
+                staged.run_stage(staged.whole, 1)
+        self._gather(staged)
+        if staged.stop == "interrupted":
+            raise KeyboardInterrupt
+        return staged.scored()[0][0], [s for s, e in cache.entries.items() if e.state == "failed"]
 
     def _staged_search(self, request: SearchRequest, default: int, least: int) -> StagedSearch:
         """`default` and `least` are numbers of evaluations."""

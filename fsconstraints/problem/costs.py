@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from fractions import Fraction
 
-from fsconstraints.core.errors import Source
-from fsconstraints.dsl.logic import Compare, Rule, Sum
 from fsconstraints.evaluation.scorer import Features
 from fsconstraints.explain.cost import Cost
+from fsconstraints.explain.near import Within, share_of
 from fsconstraints.search.blackbox.alternatives import greedy_combination
 from fsconstraints.search.blackbox.staged import StagedSearch
+from fsconstraints.search.measured.measure import loss_over_folds
 
 _LEVELS = 8
 _HALVINGS = 4
@@ -43,8 +43,7 @@ class FrontierSearch:
     def _below(
         self, limit: Fraction, share: float, others: Sequence[Features] = ()
     ) -> Features | None:
-        within = Compare(self.cost.number, "<", Sum(constant=limit))
-        rule = Rule(Source(f"a limit on {self.cost.name}"), (within,))
+        rule = self.cost.rule(("<", limit))
         return self.staged.run_stage(self.staged.stage(others, [rule]), share)
 
 
@@ -55,10 +54,10 @@ class CheapestSearch(FrontierSearch):
     """
 
     def __init__(
-        self, staged: StagedSearch, cost: Cost, share: Fraction, away_from: Sequence[Sequence[int]]
+        self, staged: StagedSearch, cost: Cost, within: Within, away_from: Sequence[Sequence[int]]
     ) -> None:
         super().__init__(staged, cost)
-        self.share, self._given = share, [tuple(features) for features in away_from]
+        self.within, self._given = within, [tuple(features) for features in away_from]
 
     def run(self) -> None:
         staged, n_sets = self.staged, self.staged.request.n_sets
@@ -70,13 +69,20 @@ class CheapestSearch(FrontierSearch):
 
     def chosen(self) -> list[Features]:
         least, distance = self._good_enough(), self.staged.request.distance
-        good = [features for features, value in self.staged.scored() if value >= least]
+        scored = self.staged.scored()
+        good = [s for s, value in scored if value >= least or self._is_level(s, scored[0][0])]
         far = [s for s in good if all(distance.apart(s, other) for other in self._given)]
         return greedy_combination(sorted(far, key=self.price), distance, self.staged.request.n_sets)
 
     def _good_enough(self) -> float:
         top = max((value for _, value in self.staged.scored()), default=0.0)
-        return top - float(self.share) * abs(top)
+        return top - float(share_of(self.within)) * abs(top)
+
+    def _is_level(self, features: Features, top: Features) -> bool:
+        if self.within != "level":
+            return False
+        own, best = (self.staged.cache.entries[each] for each in (features, top))
+        return loss_over_folds(best.trial.folds, own.trial.folds).low + best.bonus <= own.bonus
 
     def _fill(self, place: int, stages_left: int) -> None:
         """Halve the range of costs. The last stage asks for anything cheaper at all."""

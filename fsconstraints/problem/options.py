@@ -32,4 +32,4 @@ class SearchOptions:
     random_state: int = 0
     checkpoint: str | os.PathLike[str] | None = None
     cheapest: object = None
-    within: float | None = None
+    within: float | str | None = None

@@ -12,6 +12,7 @@ from typing import Any
 from fsconstraints.core.answer import Answer, Part
 from fsconstraints.core.errors import Error, OutOfTime
 from fsconstraints.explain.audit import RuleAudit
+from fsconstraints.explain.exchange import legend, loss_shown, measured_exchange
 from fsconstraints.explain.wording import amount
 from fsconstraints.io.files import File
 from fsconstraints.problem import queries, resampling, searching
@@ -36,6 +37,7 @@ def write_report(
     """Write a result with its reasons. `given` are the options that `alternatives` was given."""
     target, options = report_path(path), prepared.options(**given)
     Clock(section_time_limit)  # Refuses a bad limit, which a section would call not applicable.
+    prepared = prepared if result.quality == "auto" else prepared.formula
     dataset, bound = prepared.dataset, prepared.bound
     sources = [rule.source for rule in bound.rules] + [each.source for each in bound.preferences]
     write_page(
@@ -87,7 +89,10 @@ def _sections(
         plain = SearchOptions(size=size, time_limit=seconds, evaluations=0 if black_box else None)
         return searching.frontier(prepared, cost, plain)
 
-    yield _section("performance", "Performance", performance, seconds)
+    if prepared.auto is not None and result.holdout is None:
+        yield Section("performance", "Performance", list(_corrected_scores(prepared, result)))
+    else:
+        yield _section("performance", "Performance", performance, seconds)
     if black_box:
         yield _learning_curve(result.curve)
     yield Section("slack", "Rule slack", list(_slack(prepared, result)))
@@ -116,6 +121,25 @@ def _section(
     parts = [part for part in answer.parts() if part not in notices]
     image = "" if type(answer).plot is Answer.plot else as_image(answer.plot())
     return Section(key, title, parts, image, folded, notices)
+
+
+def _corrected_scores(prepared: Prepared, result: Result) -> Iterator[Part]:
+    """The default quality's scores already allow for the search, so no search is repeated."""
+    assert prepared.auto is not None
+    metric, first = prepared.auto.metric, result[0]
+    losses = (prepared.auto.loss(first.features.numbers, s.features.numbers) for s in result)
+    steps = [
+        measured_exchange(first, each, loss, metric)
+        for each, loss in zip(result, losses, strict=True)
+    ]
+    grid = [["Set", metric, "95% interval", "Loss against set 1"]]
+    for i, (each, step) in enumerate(zip(result, steps, strict=True), 1):
+        ends = "{:.3f} to {:.3f}".format(*each.interval) if each.interval else "unknown"
+        grid.append([str(i), f"{each.quality:.3f}", ends, loss_shown(step) if i > 1 else ""])
+    yield f"Cross-validated {metric}, less what a set gains by having won the search."
+    yield grid
+    yield from legend(*steps)
+    yield "For a test on other rows, beside all features, give a holdout share."
 
 
 def _learning_curve(curve: Sequence[float]) -> Section:

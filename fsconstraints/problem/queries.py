@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Sequence
+from fractions import Fraction
 from typing import TypeVar
 
 from fsconstraints.core.errors import Error, whole
@@ -12,14 +13,18 @@ from fsconstraints.core.result import Selection
 from fsconstraints.dsl import evaluate
 from fsconstraints.explain import diagnosis, near, sampling
 from fsconstraints.explain.audit import Audit, Rechecked, audit
+from fsconstraints.explain.finder import Finder
 from fsconstraints.explain.impact import Impact, impact
 from fsconstraints.explain.joint import one_set
 from fsconstraints.explain.limits import as_written
+from fsconstraints.explain.measured import MeasuredFinder
 from fsconstraints.explain.sampling import Sets
 from fsconstraints.explain.wording import counted
+from fsconstraints.problem.blackbox_measure import BlackBoxMeasure
 from fsconstraints.problem.prepared import Prepared
 from fsconstraints.runtime.clock import Clock
-from fsconstraints.search.question import Size
+from fsconstraints.search.measured.for_queries import DefaultMeasure
+from fsconstraints.search.question import Question, Size
 from fsconstraints.search.sequential import first_set
 
 T = TypeVar("T")
@@ -50,10 +55,18 @@ def rechecked(prepared: Prepared, names: tuple[str, ...], size: Size) -> Recheck
     return Rechecked(names, unusable, checked)
 
 
+def finder_for(prepared: Prepared, question: Question) -> Finder:
+    """What finds and compares sets for one query, by the kind of quality."""
+    if prepared.auto is not None:
+        return MeasuredFinder(question, DefaultMeasure(prepared.auto))
+    if prepared.is_black_box:
+        return MeasuredFinder(question, BlackBoxMeasure(prepared))
+    return Finder(question)
+
+
 def rule_impact(prepared: Prepared, size: Size, clock: Clock) -> Impact:
-    prepared.needs_white_box("The impact of the rules")
     question = prepared.at(size, clock, lifting=True)
-    return impact(question, prepared.bound.rules, prepared.unscored, clock)
+    return impact(finder_for(prepared, question), prepared.bound.rules, prepared.unscored, clock)
 
 
 def valid_sets(prepared: Prepared, size: Size, limit: int, clock: Clock) -> Sets[FeatureSet]:
@@ -88,9 +101,10 @@ def sample(prepared: Prepared, n: int, size: Size, seed: int, clock: Clock) -> S
 def near_best(
     prepared: Prepared, share: float, size: Size, limit: int, clock: Clock
 ) -> Sets[Selection]:
-    prepared.needs_white_box("near_best")
     limit = whole("The limit", limit)
     exact, question = near.exact_share(share), prepared.at(size, clock)
+    if isinstance(finder := finder_for(prepared, question), MeasuredFinder):
+        return _measured_near_best(finder, exact, limit, clock)
     first = first_set(one_set(question), clock)
     if not first.sets or first.stop == "interrupted":
         raise diagnosis.empty_handed(one_set(question), first.stop, clock)
@@ -100,9 +114,23 @@ def near_best(
     sets = _checked_in_time(lambda s: question.selection(s.features, s.gap), found[:limit], clock)
     proven &= len(sets) == len(found[:limit])
     complete = proven and len(found) <= limit
-    headline = f"{_sets(len(sets))} within {float(exact * 100):g}% of the best score."
+    headline = f"{_sets(len(sets))} {near.range_shown(exact)}."
     notices = (*question.notices, *question.warnings(sets))
     return Sets(sets, f"{headline} {_rest(complete, proven)}", complete, None, notices)
+
+
+def _measured_near_best(
+    finder: MeasuredFinder, share: Fraction, limit: int, clock: Clock
+) -> Sets[Selection]:
+    finder.best(clock, 0.4)
+    found, all_scored = finder.near_best(float(share), limit, clock)
+    sets, complete = tuple(found[:limit]), all_scored and len(found) <= limit
+    rest = _rest(complete, True) if complete or len(found) > limit else "There may be others."
+    headline = f"{_sets(len(sets))} found {near.range_shown(share)} ({finder.metric}). {rest}"
+    losses = tuple(finder.exchange(sets[0], each) for each in sets)
+    return Sets(
+        sets, headline, complete, None, (*finder.question.notices, *finder.notices()), losses
+    )
 
 
 def _checked_in_time(check: Callable[[T], U], found: Sequence[T], clock: Clock) -> tuple[U, ...]:

@@ -14,9 +14,9 @@ from fsconstraints.explain import diagnosis
 from fsconstraints.explain.cost import cost_named
 from fsconstraints.explain.frontier import Frontier
 from fsconstraints.explain.joint import one_set
-from fsconstraints.explain.near import exact_share
+from fsconstraints.explain.near import within_of
 from fsconstraints.problem.blackbox import BlackBoxSearcher
-from fsconstraints.problem.measured import MeasuredSearcher
+from fsconstraints.problem.measured_costs import MeasuredCostSearcher
 from fsconstraints.problem.options import SearchOptions
 from fsconstraints.problem.origin import deferred_origin
 from fsconstraints.problem.prepared import Prepared
@@ -38,13 +38,13 @@ _UNSETTLED = (
 
 def searcher_for(
     prepared: Prepared, options: SearchOptions
-) -> WhiteBoxSearcher | BlackBoxSearcher | MeasuredSearcher:
+) -> WhiteBoxSearcher | BlackBoxSearcher | MeasuredCostSearcher:
     """Choose the search by the kind of quality.
 
     Each searcher has a `clock` and the methods `alternatives`, `cheapest` and `frontier`.
     """
     if prepared.auto is not None:
-        return MeasuredSearcher(prepared, options)
+        return MeasuredCostSearcher(prepared, options)
     return (BlackBoxSearcher if prepared.is_black_box else WhiteBoxSearcher)(prepared, options)
 
 
@@ -57,8 +57,7 @@ def alternatives(prepared: Prepared, options: SearchOptions) -> Result:
     if options.cheapest is not None:
         one_of("search for the cheapest sets", options.search, ("sequential",))
         cost = cost_named(options.cheapest, prepared.program, prepared.facts, prepared.bound)
-        share = exact_share(0.05 if options.within is None else options.within)
-        result = searcher.cheapest(request, cost, share)
+        result = searcher.cheapest(request, cost, within_of(options.within))
     elif options.within is not None:
         raise Error("within needs a cost to lower. Name one with cheapest (--cheapest).")
     else:

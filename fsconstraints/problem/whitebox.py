@@ -5,13 +5,12 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable
 from dataclasses import replace
-from fractions import Fraction
 
 from fsconstraints.core.errors import Error
 from fsconstraints.explain import diagnosis
 from fsconstraints.explain.cost import Cost
 from fsconstraints.explain.frontier import Frontier, frontier_of
-from fsconstraints.explain.near import Cheapest
+from fsconstraints.explain.near import Cheapest, Within, share_of
 from fsconstraints.problem import notices
 from fsconstraints.problem.options import SearchOptions
 from fsconstraints.problem.prepared import Prepared
@@ -49,8 +48,8 @@ class WhiteBoxSearcher:
     def alternatives(self, request: SearchRequest) -> Result:
         return self._result(request, SEARCHES[self.options.search](request, self.clock))
 
-    def cheapest(self, request: SearchRequest, cost: Cost, share: Fraction) -> Result:
-        search = Cheapest(request, cost, share)
+    def cheapest(self, request: SearchRequest, cost: Cost, within: Within) -> Result:
+        search = Cheapest(request, cost, share_of(within))
         outcome = search.run(self.clock)
         none = f"valid set {search.range} is far enough from"
         advice = "Raise within or lower tau."

@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Protocol
 
+import numpy as np
+
+from fsconstraints.core.arrays import Floats
 from fsconstraints.core.result import Selection
+from fsconstraints.dsl.logic import Rule
 from fsconstraints.evaluation.scorer import Features
 from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.question import Question
@@ -22,6 +27,17 @@ class Loss(NamedTuple):
     def level(self) -> bool:
         """Whether the data cannot tell the two sets apart."""
         return self.low <= 0 <= self.high
+
+
+def loss_over_folds(before: Sequence[float], after: Sequence[float]) -> Loss:
+    """The mean loss with Student's interval. A single fold's interval has no width."""
+    losses, half = np.subtract(before, after), 0.0
+    if (n := len(losses)) > 1:
+        from scipy.special import stdtrit
+
+        half = float(stdtrit(n - 1, 0.975) * losses.std(ddof=1)) / math.sqrt(n)
+    value = float(losses.mean())
+    return Loss(value, value - half, value + half)
 
 
 class Measure(Protocol):
@@ -48,3 +64,21 @@ class Measure(Protocol):
 
     def scored(self) -> list[Features]:
         """Every set that has a complete score, whatever rules it obeys."""
+
+    def rank(self, question: Question, features: Features, clock: Clock) -> float:
+        """Score a valid set as the search does, with its preferences. A failure is -inf."""
+
+    def pruned(self, question: Question, features: Features, clock: Clock) -> Features:
+        """A valid set less the features that add nothing, as far as the rules let them go."""
+
+    def likeness(self, feature: int) -> Floats:
+        """How strongly each feature is associated with this one, from 0 to 1."""
+
+    def newcomers(self, rest: Features, most: int) -> list[int]:
+        """About `most` other features that promise to add most to these, the likeliest first."""
+
+    def may_bind(self, looser: Question, rule: Rule, clock: Clock) -> bool:
+        """Whether a search without the rule is worth its time. This scores no set."""
+
+    def caveats(self, question: Question) -> Iterator[str]:
+        """What the user should know about the scores."""

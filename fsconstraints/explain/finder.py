@@ -1,0 +1,83 @@
+"""How the queries find and compare sets when the quality is a formula."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from fsconstraints.core.errors import NO_SET_IN_TIME, OutOfTime
+from fsconstraints.core.result import Selection
+from fsconstraints.dsl.logic import Rule
+from fsconstraints.explain.diagnosis import no_valid_set
+from fsconstraints.explain.exchange import Exchange
+from fsconstraints.explain.joint import deciding
+from fsconstraints.runtime.clock import Clock
+from fsconstraints.search.best import Best
+from fsconstraints.search.question import Question
+from fsconstraints.solvers.lowering import breach
+
+
+class Finder:
+    """The searches of one query, by the solvers. `MeasuredFinder` does the same by measuring."""
+
+    metric: str | None = None
+
+    def __init__(self, question: Question) -> None:
+        self.question = question
+
+    def best(self, clock: Clock, share: float) -> Selection:
+        """The best set found in a share of the time. Raises `Infeasible` if there is none."""
+        try:
+            best = self._best((), clock.share(share))
+        except OutOfTime:  # Without a set, the rest of the time is of no use.
+            best = self._best((), clock)
+        if best is None:
+            raise no_valid_set(self.question, clock)
+        return best
+
+    def having(self, feature: int, clock: Clock) -> Selection | None:
+        """The best set that has a feature which the best of all lacks, or None if none does."""
+        return self._best([feature + 1], clock)
+
+    def replacements(
+        self, feature: int, having: Selection, best: Selection, most: int, clock: Clock
+    ) -> Iterator[Selection]:
+        """Up to `most` sets without the feature. Each also lacks what the earlier ones added."""
+        banned = [-feature - 1]
+        other = best if having is not best else self._best(banned, clock.share(0.5))
+        for left in reversed(range(most)):
+            if other is None:
+                return
+            yield other
+            if not (added := Exchange(having, other).added) or not left:
+                return
+            banned += [-j - 1 for j in added.numbers]
+            other = self._best(banned, clock.share(1 / left))
+
+    def without(self, rule: Rule, best: Selection, clock: Clock) -> Selection:
+        """Only a set that breaks the rule can beat a proven best, and those are far fewer."""
+        looser = self.question.without([rule])
+        search = Best(looser.model.copy(), looser.objective)
+        search.start_from(best.features.numbers)
+        if best.status == "optimal" and (broken := breach(search.model, rule)) is not None:
+            search.model.add_clause((broken,))
+        features = search.run("auto", clock).features or best.features.numbers
+        if search.proven and features == best.features.numbers and best.status == "optimal":
+            return best
+        return looser.selection(features, search.bound - search.value)
+
+    def exchange(self, before: Selection, after: Selection) -> Exchange:
+        return Exchange(before, after)
+
+    def notices(self, sets: Iterable[Selection | None]) -> tuple[str, ...]:
+        """What a user must know about these sets' scores."""
+        return self.question.warnings(sets)
+
+    def _best(self, literals: Sequence[int], clock: Clock) -> Selection | None:
+        """The best set found in time in which the literals hold, or None if there is none."""
+        question = self.question
+        best = Best(deciding(question, literals).model, question.objective)
+        if features := best.run("auto", clock).features:
+            return question.selection(features, best.bound - best.value)
+        if not best.proven:
+            raise OutOfTime(NO_SET_IN_TIME)
+        return None
