@@ -20,6 +20,9 @@ NAMES = (
     "queries",
     "limits",
     "heldout",
+    "default",
+    "default_speed",
+    "default_noise",
     "findings",
     "linear",
     "wrappers",
@@ -30,6 +33,7 @@ NAMES = (
     "engineer",
     "automl",
 )
+NEED_NO_DATA = {"quick", "limits", "default_speed", "default_noise"}
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -41,7 +45,7 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--out", type=Path, default=Path("benchmarks/results"))
     options = parser.parse_args(arguments)
     folders = harness.Folders(options.data, options.out)
-    if not {"quick", "limits"}.issuperset(options.names) and not tables.pmlb_names(folders):
+    if not NEED_NO_DATA.issuperset(options.names) and not tables.pmlb_names(folders):
         parser.error(f"{options.data / 'pmlb'} holds no .csv.gz tables")
     for name in options.names:
         if options.redo:

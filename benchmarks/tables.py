@@ -11,8 +11,15 @@ from benchmarks.harness import Folders
 
 Table = tuple[pd.DataFrame, pd.Series]
 
-TARGETS = {"regression/communities_crime": "ViolentCrimesPerPop", "regression/tecator": "fat"}
+TARGETS = {
+    "covertype": "Cover_Type",
+    "credit/lending_club": "Class",
+    "regression/communities_crime": "ViolentCrimesPerPop",
+    "regression/tecator": "fat",
+    "uci/soybean_large": "type",
+}
 NOT_FEATURES = {
+    "covertype": ["Id"],
     "pmlb/backache": ["id"],
     "pmlb/churn": ["phone number"],
     "pmlb/clean1": ["molecule_name", "conformation_name"],
