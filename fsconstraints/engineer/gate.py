@@ -19,7 +19,7 @@ from fsconstraints.data.dataset import Dataset
 from fsconstraints.engineer.evolution import HIDDEN
 from fsconstraints.engineer.finishing import finished
 from fsconstraints.engineer.merit import LinearBaseline
-from fsconstraints.engineer.sample import Sample
+from fsconstraints.engineer.sample import SearchRows
 from fsconstraints.engineer.trees import Tree
 from fsconstraints.evaluation.intervals import bootstrap_rows
 from fsconstraints.evaluation.model import ModelEvaluator
@@ -41,7 +41,7 @@ class Fold:
     train: Ints
     """In random order. The sample has the first of them."""
     test: Ints
-    sample: Sample
+    sample: SearchRows
     seed: int
     units: Ints
     """Each test row's unit. Rows of one group, or near in time, are not independent."""

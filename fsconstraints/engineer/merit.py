@@ -10,7 +10,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from fsconstraints.core.arrays import Floats
-from fsconstraints.engineer.sample import Sample, standard
+from fsconstraints.engineer.sample import SearchRows, standard
 from fsconstraints.engineer.trees import UNARY, Operation, Tree, columns, walk
 from fsconstraints.evaluation.ridge import solve_ridge
 from fsconstraints.runtime.clock import Clock
@@ -113,7 +113,9 @@ def _log_tail(statistic: Floats, freedom: int) -> Floats:
 class MeritScorer:
     """Scores formulas by what they add to the table's columns and to those chosen so far."""
 
-    def __init__(self, sample: Sample, chosen: Sequence[Tree], clock: Clock | None = None) -> None:
+    def __init__(
+        self, sample: SearchRows, chosen: Sequence[Tree], clock: Clock | None = None
+    ) -> None:
         self.sample, self.baseline = sample, LinearBaseline(sample.design(chosen), sample.Y, clock)
 
     def evidence(self, block: Floats) -> Floats:
@@ -126,7 +128,7 @@ class MeritScorer:
         return self.evidence(self.sample.block(trees)) / (1 + shares) - costs
 
 
-def penalties(trees: Sequence[Tree], sample: Sample) -> Floats:
+def penalties(trees: Sequence[Tree], sample: SearchRows) -> Floats:
     """Return for each tree about the logarithm of the number of formulas that are as simple."""
     return np.array([_penalty(tree, math.log(max(sample.n_choices, 4))) for tree in trees])
 

@@ -27,7 +27,7 @@ _TAIL, _ROWS = 0.02, 500
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class SearchRows:
     """Arrays have the `n_train` rows to learn from first, and then any rows to validate on."""
 
     values: dict[str, Floats]
@@ -45,13 +45,13 @@ class Sample:
     ranked: Ints
     """The usable columns, from the most telling on its own to the least."""
 
-    def training(self) -> Sample:
+    def training(self) -> SearchRows:
         n = self.n_train
         values = {name: column[:n] for name, column in self.values.items()}
         gaps = {name: column[:n] for name, column in self.gaps.items()}
         return replace(self, values=values, gaps=gaps, context=self.context[:, :n], Y=self.Y[:n])
 
-    def bare(self) -> Sample:
+    def bare(self) -> SearchRows:
         """Return the sample without the context."""
         return replace(self, context=self.context[:0])
 
@@ -90,7 +90,7 @@ def _clipped(block: Floats, n_train: int) -> Floats:
 
 def draw(
     dataset: Dataset, usable: Ints, allowed: Callable[[str], bool], train: Ints, test: Ints
-) -> Sample:
+) -> SearchRows:
     """Make a sample whose columns are picked by `train` alone. Formulas may use those allowed."""
     rows, n = np.r_[train, test], len(train)
     table, Y = dataset.table.take(rows), _target(dataset, rows, n)
@@ -111,7 +111,7 @@ def draw(
     kept = np.sort(np.argsort(-strength, kind="stable")[:_CONTEXT])
     values = {dataset.names[numeric[at]]: numbers[at] for at in sources}
     gaps = {dataset.names[j]: ~np.isfinite(table.column(j).values) for j in numeric[sources]}
-    return Sample(values, gaps, context[kept], Y, n, len(varied), owners[kept], by_strength)
+    return SearchRows(values, gaps, context[kept], Y, n, len(varied), owners[kept], by_strength)
 
 
 def _target(dataset: Dataset, rows: Ints, n_train: int) -> Floats:

@@ -11,7 +11,7 @@ import numpy as np
 
 from fsconstraints.core.arrays import Floats
 from fsconstraints.engineer.merit import rounded
-from fsconstraints.engineer.sample import Sample, leading_directions, standard
+from fsconstraints.engineer.sample import SearchRows, leading_directions, standard
 from fsconstraints.engineer.trees import Operation, Tree, call, tidy
 from fsconstraints.evaluation.network import Singles
 
@@ -29,7 +29,7 @@ def _round_quantiles(values: Floats, shares: tuple[float, ...]) -> list[float]:
     return list(dict.fromkeys(round(value, places) for value in found))
 
 
-def unary_candidates(sample: Sample) -> Iterator[Tree]:
+def unary_candidates(sample: SearchRows) -> Iterator[Tree]:
     """Yield functions of each single column, some of them around its quantiles."""
     for name, values in sample.values.items():
         if len(levels := np.unique(values)) < 3:
@@ -47,7 +47,7 @@ def unary_candidates(sample: Sample) -> Iterator[Tree]:
             yield call("tanh", call("/", shifted, width))
 
 
-def strong_pairs(sample: Sample) -> Iterator[Tree]:
+def strong_pairs(sample: SearchRows) -> Iterator[Tree]:
     """The products and ratios of the columns that tell most alone."""
     names = list(sample.values)
     strength = np.abs(standard(sample.block(names)) @ sample.Y).max(axis=1)
@@ -59,7 +59,7 @@ def strong_pairs(sample: Sample) -> Iterator[Tree]:
 class PairScreen:
     """Finds the products and ratios of two terms that best match the residuals."""
 
-    def __init__(self, sample: Sample) -> None:
+    def __init__(self, sample: SearchRows) -> None:
         names, values = list(sample.values), sample.values
         self._step = -(-sample.n_train // _ROWS)
         self._middle = {name: _round_quantiles(values[name], (0.5,))[0] for name in names}

@@ -13,7 +13,7 @@ from fsconstraints.engineer.algebra import simplified
 from fsconstraints.engineer.evolution import Evolution, mined
 from fsconstraints.engineer.merit import LinearBaseline, MeritScorer, penalties, rounded
 from fsconstraints.engineer.refinement import improved
-from fsconstraints.engineer.sample import LARGEST, Sample, standard, z_scores
+from fsconstraints.engineer.sample import LARGEST, SearchRows, standard, z_scores
 from fsconstraints.engineer.trees import (
     MISSING,
     Operation,
@@ -39,7 +39,9 @@ _ADDENDS, _CLASSES, _SUM_EVIDENCE = 6, 3, 0.5
 class FormulaSearch:
     """One search. After its `share` of the time it wraps up, and at the `deadline` it gives up."""
 
-    def __init__(self, sample: Sample, most: int, allowed: Allowed, deadline: Clock, share: float):
+    def __init__(
+        self, sample: SearchRows, most: int, allowed: Allowed, deadline: Clock, share: float
+    ):
         deadline.check()
         self._sample, self._most, self._allowed = sample, most, allowed
         self._deadline, self.clock = deadline, deadline.share(share)
@@ -155,7 +157,7 @@ def _above(merits: Floats, least: float) -> list[int]:
     return list(np.argsort(-merits, kind="stable")[: (merits > least).sum()].tolist())
 
 
-def weighted_sums(sample: Sample, beside: Sequence[Tree], allowed: Allowed) -> list[Tree]:
+def weighted_sums(sample: SearchRows, beside: Sequence[Tree], allowed: Allowed) -> list[Tree]:
     """Return a short weighted sum of columns for the target, or one for each common class."""
     Y, found = sample.Y, list[Tree]()
     commonest = np.argsort(-Y.sum(axis=0), kind="stable")[:_CLASSES]
@@ -168,7 +170,7 @@ def weighted_sums(sample: Sample, beside: Sequence[Tree], allowed: Allowed) -> l
 
 
 def _sum_weights(
-    sample: Sample, known: Floats, Y: Floats, allowed: Allowed, others: Sequence[Tree]
+    sample: SearchRows, known: Floats, Y: Floats, allowed: Allowed, others: Sequence[Tree]
 ) -> dict[str, float]:
     """Return each chosen column's weight. The first two must be beyond chance."""
     names = [name for name, values in sample.values.items() if np.abs(values).max() < LARGEST]

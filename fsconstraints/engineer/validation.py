@@ -19,7 +19,7 @@ from fsconstraints.core.errors import Error, OutOfTime
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.splits import resampling_units
 from fsconstraints.engineer.gate import Fold, ModelGate, NetworkGate, linear_scores
-from fsconstraints.engineer.sample import Sample, draw
+from fsconstraints.engineer.sample import SearchRows, draw
 from fsconstraints.engineer.search import FormulaSearch
 from fsconstraints.engineer.source_rules import SourceRules
 from fsconstraints.engineer.trees import Tree, columns
@@ -177,11 +177,11 @@ class NestedSearch:
         sample, seed = self._sample(train, test), int(rng.integers(2**31))
         return Fold(train, test, sample, seed, units, self._rules.beside)
 
-    def _sample(self, train: Ints, test: Ints) -> Sample:
+    def _sample(self, train: Ints, test: Ints) -> SearchRows:
         usable, allows = self._rules.usable, self._rules.allows
         return draw(self._dataset, usable, lambda name: allows([name]), train[:_SEARCHED], test)
 
-    def _search(self, sample: Sample, deadline: Clock, share: float) -> list[tuple[Tree, ...]]:
+    def _search(self, sample: SearchRows, deadline: Clock, share: float) -> list[tuple[Tree, ...]]:
         if not sample.values:
             return [()] * (1 + len(_LEAST_Z))
         search = FormulaSearch(sample, self._most, self._rules.allows, deadline, share)
