@@ -244,7 +244,7 @@ def test_gain_uses_groups():
 @pytest.mark.parametrize(
     ("options", "metadata", "message"),
     [
-        ({}, {"sample_weight": np.ones(120)}, "Only a model uses"),
+        ({"quality": "gain"}, {"sample_weight": np.ones(120)}, "Only a model uses"),
         ({"quality": "mi"}, {"groups": np.arange(120)}, "no groups"),
         ({}, {"group": np.arange(120)}, "not group"),
         ({"alternative": -1}, {}, "from 0"),
@@ -253,7 +253,7 @@ def test_gain_uses_groups():
         ({"search": "sum"}, {}, "Give n_sets"),
         ({"n_sets": "3"}, {}, "whole number"),
         ({"random_state": "x"}, {}, "seed"),
-        ({"evaluations": 5}, {}, "black-box"),
+        ({"quality": "gain", "evaluations": 5}, {}, "black-box"),
     ],
 )
 def test_what_cannot_be_honoured_is_refused(options, metadata, message):
