@@ -114,7 +114,7 @@ def legend(result: PlainResult) -> Iterator[str]:
     if result.classes:
         yield f"The {len(result.classes)} classes are {listed(result.classes)}."
     if _is_measured(result):
-        yield f"{_score_name(result)} is cross-validated, and corrected for having won the search."
+        yield f"The {_score_name(result)} is cross-validated, and corrected for winning the search."
         yield "A share is a feature's part in the model of the first set that has it."
         yield 'For sets that are proven best, use a white-box quality: "gain" or "linear".'
     elif result.evaluations is None:
