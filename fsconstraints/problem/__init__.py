@@ -426,7 +426,7 @@ class Problem:
             The rules that exclude it, or else the best set that has it and that set's loss.
         """
         number, clock = self._prepared.feature(feature), Clock(time_limit)
-        finder = queries.finder_for(self._prepared, self._prepared.at(size, clock))
+        finder = queries.finder_for(self._prepared, self._prepared.at(size, clock), clock)
         return losses.why_not(finder, number, self._prepared.unscored, clock)
 
     @documented
@@ -451,7 +451,7 @@ class Problem:
         """
         n = whole("The number of substitutes", n)
         number, clock = self._prepared.feature(feature), Clock(time_limit)
-        finder = queries.finder_for(self._prepared, self._prepared.at(size, clock))
+        finder = queries.finder_for(self._prepared, self._prepared.at(size, clock), clock)
         return losses.substitutes(finder, number, n, self._prepared.unscored, clock)
 
     @documented

@@ -62,9 +62,7 @@ def prepare(
     if isinstance(quality, ModelScore):
         options["task"] = options.get("task") or quality.task
     elif sample_weight is not None and not (isinstance(quality, Linear) or is_auto(quality)):
-        raise Error(
-            'Only a model uses sample_weight. Give quality="auto", "linear" or "model".'
-        )
+        raise Error('Only a model uses sample_weight. Give quality="auto", "linear" or "model".')
     named = sample_weight if isinstance(sample_weight, str | numbers.Integral) else None
     table, sources = widened(X, derived)
     dataset = Dataset(table, y, weights_column=named, **options)

@@ -55,10 +55,12 @@ def rechecked(prepared: Prepared, names: tuple[str, ...], size: Size) -> Recheck
     return Rechecked(names, unusable, checked)
 
 
-def finder_for(prepared: Prepared, question: Question) -> Finder:
+def finder_for(prepared: Prepared, question: Question, clock: Clock) -> Finder:
     """What finds and compares sets for one query, by the kind of quality."""
-    if prepared.auto is not None:
-        return MeasuredFinder(question, DefaultMeasure(prepared.auto))
+    with clock.stopped():
+        auto = prepared.auto
+    if auto is not None:
+        return MeasuredFinder(question, DefaultMeasure(auto))
     if prepared.is_black_box:
         return MeasuredFinder(question, BlackBoxMeasure(prepared))
     return Finder(question)
@@ -66,7 +68,9 @@ def finder_for(prepared: Prepared, question: Question) -> Finder:
 
 def rule_impact(prepared: Prepared, size: Size, clock: Clock) -> Impact:
     question = prepared.at(size, clock, lifting=True)
-    return impact(finder_for(prepared, question), prepared.bound.rules, prepared.unscored, clock)
+    return impact(
+        finder_for(prepared, question, clock), prepared.bound.rules, prepared.unscored, clock
+    )
 
 
 def valid_sets(prepared: Prepared, size: Size, limit: int, clock: Clock) -> Sets[FeatureSet]:
@@ -103,7 +107,7 @@ def near_best(
 ) -> Sets[Selection]:
     limit = whole("The limit", limit)
     exact, question = near.exact_share(share), prepared.at(size, clock)
-    if isinstance(finder := finder_for(prepared, question), MeasuredFinder):
+    if isinstance(finder := finder_for(prepared, question, clock), MeasuredFinder):
         return _measured_near_best(finder, exact, limit, clock)
     first = first_set(one_set(question), clock)
     if not first.sets or first.stop == "interrupted":

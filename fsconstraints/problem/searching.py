@@ -91,7 +91,8 @@ def frontier(prepared: Prepared, attribute: object, options: SearchOptions) -> F
 def request_of(prepared: Prepared, options: SearchOptions, clock: Clock) -> SearchRequest:
     """Check the options, and turn them into the question at its size and a distance."""
     n_sets, solver, over = whole("The number of sets", options.n_sets), options.solver, options.over
-    if (automatic := isinstance(options.tau, str) and options.tau == "auto") and not prepared.auto:
+    automatic = isinstance(options.tau, str) and options.tau == "auto"
+    if automatic and not prepared.facts.is_auto:
         raise Error('tau="auto" needs the default quality and search, and at least 50 rows.')
     measure = Distance(
         exact_tau(0 if automatic else options.tau), one_of("distance", options.distance, DISTANCES)

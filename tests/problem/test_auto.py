@@ -10,6 +10,7 @@ import pickle
 import random
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 
 import numpy as np
@@ -77,6 +78,13 @@ def test_the_sets_and_scores_do_not_depend_on_the_threads():
     X, y = table(3000)
     one, other = (fs.Problem(X, y, n_jobs=n).alternatives(2, 4) for n in (1, 2))
     assert one.sets == other.sets
+
+
+def test_threads_may_share_a_problem():
+    shared, alone = (fs.Problem(*table()) for _ in range(2))
+    with ThreadPoolExecutor(3) as pool:
+        found = set(pool.map(lambda _: shared.alternatives(2, 3).sets, range(3)))
+    assert found == {alone.alternatives(2, 3).sets}
 
 
 def test_alternatives_do_not_depend_on_units_names_or_places():
@@ -203,6 +211,13 @@ def test_a_preference_counts():
     chosen = fs.Problem(*table(), "prefer 0.2: h").best(3)
     assert set(chosen.features) == {"a", "b", "h"}
     assert chosen.objective == pytest.approx(chosen.quality + 0.2)
+
+
+@pytest.mark.parametrize("width", [1, 2])
+def test_a_narrow_table_runs_out_of_sets(width):
+    X, y = table()
+    result = fs.Problem(X.iloc[:, :width], y).alternatives()
+    assert (len(result), result.stop) == (width, "exhausted")
 
 
 def test_too_few_rows_get_a_formula():

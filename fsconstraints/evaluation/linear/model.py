@@ -71,7 +71,7 @@ class LinearModels:
         if target.events is not None:
             family, Y, intercepts = COX, target.events[rows][None].astype(np.float64), np.empty(0)
         elif target.classes is not None:
-            totals = np.bincount(target.values[rows].astype(np.int64), weights)
+            totals = np.bincount(target.values[rows].astype(np.int64), weights).astype(np.float64)
             classes = _class_order(target, totals)
             family = LOGISTIC if len(classes) == 2 else MULTINOMIAL
             Y = np.asarray(target.values[rows] == classes[1:, None], np.float64)
@@ -89,7 +89,8 @@ class LinearModels:
             design = design._replace(
                 null=newton.fit(design, owner[:0], Workspace.of(design, 0, 0))[1]
             )
-        return cls(design, coding, classes, len(target.classes) if len(classes) else 0, scale)
+        n_classes = 0 if target.classes is None else len(target.classes)
+        return cls(design, coding, classes, n_classes, scale)
 
     @property
     def name(self) -> str:
