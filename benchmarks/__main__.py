@@ -18,6 +18,7 @@ NAMES = (
     "scale",
     "selector",
     "queries",
+    "substitutes",
     "limits",
     "heldout",
     "default",

@@ -6,6 +6,7 @@ import csv
 import dataclasses
 import re
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -279,13 +280,16 @@ class CheapestOptions:
 
     cheapest: Annotated[str | None, option("COST", f"Lower this instead. {COST_HELP}")] = None
     within: Annotated[
-        float | None,
-        option("SHARE", "How much of the best score the cheapest sets may lose. Default: 0.05."),
+        str | None,
+        option("SHARE", "How much of the best score they may lose, or level. Default: 0.05."),
     ] = None
 
     def arguments(self) -> dict[str, Any]:
         """Arguments of `Problem.alternatives`."""
-        return {name: value for name, value in vars(self).items() if value is not None}
+        given = {name: value for name, value in vars(self).items() if value is not None}
+        with suppress(KeyError, ValueError):  # The search says what is wrong with other text.
+            given["within"] = float(given["within"])
+        return given
 
 
 def parse_size(text: str | None) -> int | tuple[int, int] | None:

@@ -86,8 +86,9 @@ groups : array-like of shape (n_cases,), or the name of a field, default=None
     "cheapest": """cheapest : str, default=None
     A cost, as `Problem.frontier` takes it. The sets are then the cheapest of those that are
     nearly as good as the best, and each has a `cost`.""",
-    "within": """within : float, default=None
-    With `cheapest`, the share by which a set may fall short of the best. None is 0.05.""",
+    "within": """within : float or "level", default=None
+    With `cheapest`, the share by which a set may fall short of the best. None is 0.05, and
+    "level" allows any loss that the data cannot tell from none.""",
     "options": """**options
     Further parameters of `Problem.alternatives`.""",
 }

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from fsconstraints.core.errors import OutOfTime, Source
+from fsconstraints.core.errors import NO_SET_IN_TIME, OutOfTime, Source
 from fsconstraints.core.result import Selection
 from fsconstraints.dsl import evaluate
 from fsconstraints.dsl.logic import AnyOf, Not, Rule
@@ -91,7 +91,7 @@ class MeasuredFinder(Finder):
         if rest in direct:  # A newcomer that adds nothing is no substitute.
             alone = direct[rest].after
             for s in [s for s in direct if s != rest and s not in twins]:
-                if not really_loses(self.exchange(direct[s].after, alone)):
+                if loses_nothing(self.exchange(direct[s].after, alone)):
                     del direct[s]
         options = [direct[s].after for s in sorted(direct, key=lambda s: direct[s].loss)]
         searched = self.selection(found)
@@ -127,7 +127,7 @@ class MeasuredFinder(Finder):
         found, misses = {self.top.features.numbers: self.top}, 0
         least = self.top.objective - share * abs(self.top.objective)
         for features in self.ranked([*new, *self.known()], clock):
-            if self.out_of(clock) or (not whole and (misses == _MISSES or len(found) > limit)):
+            if self.out_of(clock) or (not whole and (misses == _MISSES or len(found) > 2 * limit)):
                 break
             if (each := self.selection(features)).objective >= least:
                 found[features], misses = each, 0
@@ -136,6 +136,8 @@ class MeasuredFinder(Finder):
         ranked = sorted(found.values(), key=lambda each: -each.objective)
         least = ranked[0].objective - share * abs(ranked[0].objective)
         near = [each for each in ranked if each.objective >= least]
+        if not whole:  # The sets that pad a good one would fill the list.
+            near = [each for each in near if each is self.top or not self._pads(each, near)]
         return near[: limit + 1], whole and len(new) == len(sets) and not self.cut_short
 
     def exchange(self, before: Selection, after: Selection) -> Exchange:
@@ -148,6 +150,10 @@ class MeasuredFinder(Finder):
     def search(self, question: Question, clock: Clock, near: Sequence[Features]) -> Features | None:
         """The best set that a search finds, or None if there is proven to be none."""
         try:
+            if (exists := any_set(question.model.copy()).run("auto", clock)).features is None:
+                if exists.proven:
+                    return None
+                raise OutOfTime(NO_SET_IN_TIME)
             return self.measure.best(question, clock, near)
         finally:
             self.out_of(clock)
@@ -190,6 +196,11 @@ class MeasuredFinder(Finder):
             return None
         self.top = self.measure.selection(self.question, found, clock)
         return self.top
+
+    def _pads(self, larger: Selection, sets: Sequence[Selection]) -> bool:
+        """Whether a set holds one of these, and does not really score higher."""
+        within = (each for each in sets if each.features < larger.features)
+        return any(not really_loses(self.exchange(larger, each)) for each in within)
 
     def _neighbours(self, clock: Clock) -> Iterator[Features]:
         """Valid sets one step from the best. Each member in turn gives way to its next rival."""

@@ -9,12 +9,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from fsconstraints.core.arrays import Floats
-from fsconstraints.core.errors import NO_SET_IN_TIME, OutOfTime
 from fsconstraints.core.result import Selection
 from fsconstraints.dsl import evaluate
 from fsconstraints.dsl.logic import Rule
 from fsconstraints.evaluation.scorer import Features
-from fsconstraints.explain.joint import any_set
 from fsconstraints.explain.wording import counted
 from fsconstraints.problem.blackbox import BlackBoxSearcher
 from fsconstraints.problem.options import SearchOptions
@@ -30,7 +28,7 @@ _BLIND = 4
 
 
 class BlackBoxMeasure:
-    """Serves one query by greedy swaps, which need no PyTorch. `prepared.trials` keeps the scores."""
+    """Serves one query by greedy swaps, without PyTorch. `prepared.trials` keeps the scores."""
 
     def __init__(self, prepared: Prepared) -> None:
         assert prepared.facts.scorer is not None
@@ -42,11 +40,6 @@ class BlackBoxMeasure:
         self, question: Question, clock: Clock, near: Sequence[Features] = ()
     ) -> Features | None:
         """Every search starts from the best valid set that has a score, so it is near already."""
-        exists = any_set(question.model.copy()).run("auto", clock.share(0.5))
-        if exists.features is None:
-            if exists.proven:
-                return None
-            raise OutOfTime(NO_SET_IN_TIME)
         searcher = BlackBoxSearcher(self.prepared, SearchOptions(method="greedy"))
         searcher.clock = clock
         in_all, more = (0, _NEARBY) if near else (_FOR_THE_BEST, 0)

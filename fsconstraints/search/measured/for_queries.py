@@ -1,4 +1,4 @@
-"""The default quality as a `Measure`, with the short searches and the evidence that queries need."""
+"""The default quality as a `Measure`, with the short searches and evidence that queries need."""
 
 from __future__ import annotations
 
@@ -82,7 +82,7 @@ class DefaultMeasure:
     def caveats(self, question: Question) -> Iterator[str]:
         optimism = self.auto.optimism(question, Clock(1).share(0))
         if not optimism.measured:
-            yield "There was no time to correct the scores for the search, so they flatter the sets."
+            yield "There was no time to correct the scores for the search, so they are too high."
         elif optimism.nothing_found:
             yield (
                 "Nothing was found: on rows that the search did not see, its sets predict no "

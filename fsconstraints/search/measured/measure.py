@@ -50,14 +50,14 @@ class Measure(Protocol):
     def best(
         self, question: Question, clock: Clock, near: Sequence[Features] = ()
     ) -> Features | None:
-        """The best valid set found, or None if there is proven to be none.
+        """The best valid set found. The caller has made sure that there is one.
 
         Sets that are `near` need not be valid. The search also starts from the valid sets that are
         closest to them. It raises `OutOfTime` if it found no set.
         """
 
     def selection(self, question: Question, features: Features, clock: Clock) -> Selection:
-        """A checked set with its score. `question` is the one whose search may have flattered it."""
+        """A checked set with its score. The search of `question` may have flattered it."""
 
     def loss(self, before: Features, after: Features) -> Loss:
         """Compare two sets on the same rows."""
