@@ -150,6 +150,16 @@ def test_dependent_columns(noise):
     assert linear(X, y).best(4).quality == close(top)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_the_signal_lies_in_two_near_dependences(seed):
+    X, y = correlated(80, 8, seed)
+    first, second = np.random.default_rng(seed + 9).normal(size=(2, 80))
+    X["a"], X["b"] = X["x0"] + X["x1"] + 5e-6 * first, X["x2"] - X["x3"] + 1e-5 * second
+    y = y + 2 * (first + second)
+    top = max(r2(X, y, s) for s in itertools.combinations(X, 7))
+    assert linear(X, y).best(7).quality == close(top)
+
+
 @pytest.mark.parametrize("ridge", [0, 3])
 def test_more_features_than_rows(ridge):
     X, y = correlated(10, 16)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from fsconstraints.evaluation.linear.design import Regression
-from fsconstraints.runtime.jit import numeric_step
+from fsconstraints.runtime.jit import inlined_step, numeric_step
 from fsconstraints.solvers.kernel import state as main
 from fsconstraints.solvers.kernel.propagation import assign, propagate, undo
 from fsconstraints.solvers.kernel.state import Pairs, Rows, Trail
@@ -31,32 +31,46 @@ def rank(
     With the inverse, a feature's worth is what dropping it adds to the floor. Without, it is what
     it adds to the chosen features. Beyond least squares, the product of the two ranks best.
     """
-    vectors, outputs, count = levels.vectors[d], len(design.Y), 0
-    inverted, worth, top = levels.counts[d, INVERTED], scratch.losses, scratch.top
+    plain = levels.counts[d, INVERTED] and len(design.gram) > 0 and len(design.Y) == 1
+    place, coefficients, inverse = levels.place[d], levels.vectors[d, CROSS + 1], levels.inverse[d]
+    worth, top, count, least = scratch.losses, scratch.top, 0, -1.0
     for position in range(trail.at[main.N_FREE]):
         j = trail.free[position]
         first, size = design.start[j], design.start[j + 1] - design.start[j]
-        dropped = added = 0.0
-        for column in range(first, first + size):
-            i = scratch.positions[column - first] = levels.place[d, column]
-            for k in range(CROSS, CROSS + outputs):
-                if inverted:
-                    dropped += vectors[k + outputs, i] ** 2 / levels.inverse[d, i, i]
-                if not (inverted and len(design.gram)):
-                    added += vectors[k, i] ** 2 / vectors[VARIANCE, i]
-        if inverted and size > 1:
-            positions = scratch.positions[:size]
-            gather(levels.inverse[d], vectors, CROSS + outputs, outputs, positions, scratch.block)
-            dropped = quadratic_form(scratch.block, size, outputs)
-        own = added if not inverted else dropped if len(design.gram) else dropped * added
+        if plain and size == 1:
+            i = place[first]
+            own = coefficients[i] ** 2 / inverse[i, i]
+        else:
+            own = _worth(design, levels, d, first, size, scratch)
         worth[j] = own = own if own > 0 else 0.0
-        if count < most or own > worth[top[most - 1]]:
+        if own > least:
             count = min(count + 1, most)
             at = count - 1
             while at and worth[top[at - 1]] < own:
                 top[at], at = top[at - 1], at - 1
             top[at] = j
+            least = worth[top[most - 1]] if count == most else -1.0
     return count
+
+
+@inlined_step
+def _worth(
+    design: Regression, levels: Levels, d: int, first: int, size: int, scratch: NodeScratch
+) -> float:
+    vectors, outputs, inverted = levels.vectors[d], len(design.Y), levels.counts[d, INVERTED]
+    dropped = added = 0.0
+    for column in range(first, first + size):
+        i = scratch.positions[column - first] = levels.place[d, column]
+        for k in range(CROSS, CROSS + outputs):
+            if inverted:
+                dropped += vectors[k + outputs, i] ** 2 / levels.inverse[d, i, i]
+            if not (inverted and len(design.gram)):
+                added += vectors[k, i] ** 2 / vectors[VARIANCE, i]
+    if inverted and size > 1:
+        positions = scratch.positions[:size]
+        gather(levels.inverse[d], vectors, CROSS + outputs, outputs, positions, scratch.block)
+        dropped = quadratic_form(scratch.block, size, outputs)
+    return added if not inverted else dropped if len(design.gram) else dropped * added
 
 
 @numeric_step

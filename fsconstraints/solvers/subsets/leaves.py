@@ -16,6 +16,7 @@ from fsconstraints.solvers.subsets.state import NodeScratch
 
 _ACCURATE = 1e-5
 """With smaller pivots or losses the Gram matrix has too few digits, and the rows are used."""
+_ROUNDING_A_COLUMN = 1e-14
 
 
 @inlined_step
@@ -80,6 +81,11 @@ def offer(
                 for column in range(design.start[j], design.start[j + 1] * (trail.value[j] == 1)):
                     scratch.members[size], size = column, size + 1
             loss = _from_gram(design, scratch, size) if len(design.gram) else math.nan
+            if len(design.gram) and not loss > _ACCURATE:
+                need = trail.level[main.NEED] - trail.level[main.VALUE]
+                if value_of(design, scale, _least_from_gram(design, scratch, size)) < need:
+                    undo(trail, rows, pairs, mark)
+                    return
             if not loss > _ACCURATE:
                 lower, loss, _ = fit(design, scratch.members[:size], work)
                 if loss - lower > 1e-8 * design.null:
@@ -110,6 +116,28 @@ def _from_gram(design: Regression, scratch: NodeScratch, size: int) -> float:
         for j in range(count):
             row[j] = design.cross[k, kept[j]]
         loss -= forward(block, row, count)
+    return loss
+
+
+@numeric_step
+def _least_from_gram(design: Regression, scratch: NodeScratch, size: int) -> float:
+    """A lower bound on the loss of nearly dependent columns, which spares most fits on the rows.
+
+    Taking more than the rounding errors off the diagonal can only lower the loss.
+    """
+    block, members, shift = scratch.block, scratch.members, _ROUNDING_A_COLUMN * (size + 10)
+    for i in range(size):
+        for j in range(i + 1):
+            block[i, j] = design.gram[members[i], members[j]]
+        pivot = block[i, i] - shift - forward(block, block[i], i)
+        if not pivot > shift:
+            return 0.0
+        block[i, i] = math.sqrt(pivot)
+    loss = design.null - shift
+    for k in range(len(design.cross)):
+        for j in range(size):
+            block[size, j] = design.cross[k, members[j]]
+        loss -= forward(block, block[size], size)
     return loss
 
 
