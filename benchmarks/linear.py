@@ -48,7 +48,9 @@ def cells() -> dict[str, list[Cell]]:
             for cell in grid(table=MARK_TABLES, columns=[columns], size=[size], **squares)
         ],
         "rules": grid(table=LEAPS_TABLES[:6], size=(6, 9), rule=RULES, **squares)
-        + grid(table=LEAPS_TABLES[6:], size=[5], rule=RULES, **squares),
+        # Hill_Valley has no two columns within the limit on correlation.
+        + grid(table=LEAPS_TABLES[6:7], size=[5], rule=("budget", "groups"), **squares)
+        + grid(table=LEAPS_TABLES[7:], size=[5], rule=RULES, **squares),
         "ridge": [
             {"model": "ridge", "rows": rows, "columns": columns, **cell}
             for rows, columns in RIDGE_SHAPES
