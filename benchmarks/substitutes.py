@@ -1,9 +1,9 @@
 """Whether `substitutes` finds a feature's twin, and what the first substitute loses on other rows.
 
-Each table gets a twin of each of the three numeric features of the best set of five that matter
-most: the same values with noise of 5% of their standard deviation. On the churn table, the twins are its own
-minutes and charges. A quarter of the rows is held out. There, LightGBM is tested on the set with the
-feature and on its first substitute, by ROC AUC or R². Times are for one query, on one core.
+The three leading numeric features of a table's best set of five each get a twin: the same values
+with noise of 5% of their standard deviation. On the churn table, the twins are its own minutes and
+charges. A quarter of the rows is held out. There, LightGBM is tested on the set with the feature
+and on its first substitute, by ROC AUC or R². Times are for one query, on one core.
 """
 
 from __future__ import annotations
@@ -33,7 +33,7 @@ def planted(X: pd.DataFrame, y: pd.Series) -> tuple[pd.DataFrame, dict[str, str]
     noisy = {
         f"{name} twin": X[name] + rng.normal(0, NOISE * X[name].std(), len(X)) for name in chosen
     }
-    return X.assign(**noisy), dict(zip(chosen, noisy, strict=True))
+    return X.join(pd.DataFrame(noisy)), dict(zip(chosen, noisy, strict=True))
 
 
 def ours(folders: Folders, cell: Cell) -> Record:

@@ -28,7 +28,7 @@ _ALIKE, _NEWCOMERS, _PLACES = 4, 6, 10
 """How many features are tried in another's place, by likeness and by promise, and in how many
 places one feature is tried."""
 _TWIN = 0.8
-"""From this association on, a substitute that loses nothing comes before all others."""
+"""From this association on, substitutes that lose nothing come first, the most alike first."""
 _NEIGHBOURS, _MISSES = 60, 8
 _WORK_TO_LIST = 10_000_000
 CUT_SHORT = "The time limit cut a search short. Better sets may exist."
@@ -81,13 +81,10 @@ class MeasuredFinder(Finder):
         if found is None:
             return
 
-        def is_twin(features: Features) -> bool:
-            new = set(features).difference(rest)
-            return len(new) == 1 and likeness[new.pop()] >= _TWIN
-
-        kept = [s for place, s in enumerate(ranked) if place <= most or s == rest or is_twin(s)]
+        swapped = {_edited(rest, [], [j]): likeness[j] for j in alike if likeness[j] >= _TWIN}
+        kept = [s for place, s in enumerate(ranked) if place <= most or s == rest or s in swapped]
         direct = {s: self.exchange(having, self.selection(s)) for s in kept}
-        twins = [s for s, step in direct.items() if is_twin(s) and loses_nothing(step)]
+        twins = {s: swapped[s] for s in direct if s in swapped and loses_nothing(direct[s])}
         if rest in direct:  # A newcomer that adds nothing is no substitute.
             alone = direct[rest].after
             for s in [s for s in direct if s != rest and s not in twins]:
@@ -97,7 +94,7 @@ class MeasuredFinder(Finder):
         searched = self.selection(found)
         if not options or really_loses(self.exchange(searched, options[0])):
             options.insert(0, searched)
-        options.sort(key=lambda option: option.features.numbers not in twins)
+        options.sort(key=lambda option: -twins.get(option.features.numbers, 0))
         used: set[int] = set()
         for option in dict.fromkeys(options):
             added = set(option.features.numbers).difference(members)
