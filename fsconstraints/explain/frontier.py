@@ -15,10 +15,10 @@ from fsconstraints.core.result import Priced, Selection, Stop
 from fsconstraints.explain.cost import Cost, Limit
 from fsconstraints.explain.exchange import Exchange, legend, loss_fields, loss_shown, really_loses
 from fsconstraints.explain.near import worth
-from fsconstraints.explain.wording import amount, counted, scores_shown
+from fsconstraints.explain.wording import amount, counted, scores_shown, warnings_in
 from fsconstraints.runtime.clock import Clock, progress
 from fsconstraints.search.best import Best
-from fsconstraints.search.question import ABOUT_A_SET, Question
+from fsconstraints.search.question import Question
 from fsconstraints.search.request import Found
 
 if TYPE_CHECKING:
@@ -153,7 +153,7 @@ class Frontier(SequenceAnswer[Priced]):
             grid = [[*row, cell] for row, cell in zip(grid, cells, strict=True)]
         yield grid
         yield from legend(*self.losses)
-        yield from (notice for notice in self.notices if notice.startswith(ABOUT_A_SET))
+        yield from warnings_in(self.notices)
         if self.stop in _PARTIAL:
             yield _PARTIAL[self.stop]
 

@@ -18,9 +18,8 @@ from fsconstraints.explain.counting.diagram import Diagram, Features, diagram_of
 from fsconstraints.explain.counting.draws import SetChecks, draw
 from fsconstraints.explain.counting.plan import Plan, plan_for
 from fsconstraints.explain.exchange import Exchange, legend, loss_fields, loss_shown
-from fsconstraints.explain.wording import scores_shown
+from fsconstraints.explain.wording import scores_shown, warnings_in
 from fsconstraints.runtime.clock import Clock
-from fsconstraints.search.question import ABOUT_A_SET
 from fsconstraints.solvers.kernel.search import KernelSearch
 from fsconstraints.solvers.model import Model
 from fsconstraints.solvers.objective import Objective
@@ -75,15 +74,16 @@ class Sets(SequenceAnswer[T]):
         yield self.headline
         scored: list[Selection] = [each for each in self.sets if isinstance(each, Selection)]
         if self.losses:
-            cells = zip(scored, scores_shown(scored), map(loss_shown, self.losses), strict=True)
-            yield [["Features", "Score", "Loss"], *([", ".join(s.features), *c] for s, *c in cells)]
+            columns = [", ".join(s.features) for s in scored], scores_shown(scored)
+            losses: list[str] = [loss_shown(step) for step in self.losses]
+            yield [["Features", "Score", "Loss"], *map(list, zip(*columns, losses, strict=True))]
             yield from legend(*self.losses)
         elif scored:
             rows: Iterator[tuple[Selection, str]] = zip(scored, scores_shown(scored), strict=True)
             yield [["Features", "Search score"], *([", ".join(s.features), v] for s, v in rows)]
         else:
             yield [["Features"], *([", ".join(s)] for s in self.sets if isinstance(s, FeatureSet))]
-        yield from (notice for notice in self.notices if notice.startswith(ABOUT_A_SET))
+        yield from warnings_in(self.notices)
 
 
 def first_sets(

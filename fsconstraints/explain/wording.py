@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 
 from fsconstraints.core.result import Selection
-from fsconstraints.search.question import Question
+from fsconstraints.search.measured.measure import NOTHING_FOUND
+from fsconstraints.search.question import ABOUT_A_SET, Question
 
 UNFITTED = "excluded before fitting"
 NOT_PROVEN = "The time limit passed before this was proven. Better sets may exist."
@@ -28,6 +29,11 @@ def score(selection: Selection, metric: str | None) -> str:
 
 def indented(items: Iterable[object]) -> Iterator[str]:
     return (f"  {item}" for item in items)
+
+
+def warnings_in(notices: Iterable[str]) -> Iterator[str]:
+    """The notices that are printed beside a list of sets, as they put its scores in doubt."""
+    return (notice for notice in notices if notice.startswith((ABOUT_A_SET, NOTHING_FOUND)))
 
 
 def size_of(question: Question) -> str | None:

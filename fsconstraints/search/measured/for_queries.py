@@ -15,7 +15,7 @@ from fsconstraints.dsl import evaluate
 from fsconstraints.dsl.logic import Rule
 from fsconstraints.evaluation.scorer import Features
 from fsconstraints.runtime.clock import Clock
-from fsconstraints.search.measured.measure import Loss
+from fsconstraints.search.measured.measure import NOTHING_FOUND, Loss
 from fsconstraints.search.question import Question
 
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ class DefaultMeasure:
 
     def likeness(self, feature: int) -> Floats:
         everything = np.arange(len(self._scores.sample.table.values))
-        return self._association(np.array([feature]), everything)[0]
+        return self._association(np.array([feature]), everything).ravel()
 
     def newcomers(self, rest: Features, most: int) -> list[int]:
         """Trees on the residuals and the additive model take turns to name one."""
@@ -84,10 +84,7 @@ class DefaultMeasure:
         if not optimism.measured:
             yield "There was no time to correct the scores for the search, so they are too high."
         elif optimism.nothing_found:
-            yield (
-                "Nothing was found: on rows that the search did not see, its sets predict no "
-                "better than chance."
-            )
+            yield NOTHING_FOUND
 
     @functools.cached_property
     def _association(self) -> Association:

@@ -15,6 +15,11 @@ from fsconstraints.evaluation.scorer import Features
 from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.question import Question
 
+NOTHING_FOUND = (
+    "Nothing was found: on rows that the search did not see, its sets predict no better than "
+    "chance."
+)
+
 
 class Loss(NamedTuple):
     """What the metric loses from one set to another, with a paired 95% interval."""
