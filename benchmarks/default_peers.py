@@ -8,6 +8,7 @@ from benchmarks.default_tables import Split
 
 SIZES = (3, 5, 10)
 FORWARD_CANDIDATES = 100
+CATBOOST_CANDIDATES = 200
 Sets = dict[str, list[str]]
 
 
@@ -26,6 +27,7 @@ def catboost(data: Split) -> Sets:
     """CatBoost's `select_features` by SHAP values, in 8 steps of 60 trees, once for each size."""
     from catboost import CatBoostClassifier, CatBoostRegressor
 
+    X = data.X.iloc[:, _best_by_gain(data, np.arange(data.X.shape[1]), CATBOOST_CANDIDATES)]
     sets = {}
     for size in SIZES:
         model = (CatBoostClassifier if data.classes else CatBoostRegressor)(
@@ -33,11 +35,11 @@ def catboost(data: Split) -> Sets:
             allow_writing_files=False,
         )  # fmt: skip
         found = model.select_features(
-            data.X.to_numpy(), data.y, features_for_select=list(range(data.X.shape[1])),
+            X.to_numpy(), data.y, features_for_select=list(range(X.shape[1])),
             num_features_to_select=size, algorithm="RecursiveByShapValues", steps=8,
             train_final_model=False, logging_level="Silent",
         )  # fmt: skip
-        sets[f"Size {size}"] = list(data.X.columns[found["selected_features"]])
+        sets[f"Size {size}"] = list(X.columns[found["selected_features"]])
     return sets
 
 
@@ -68,6 +70,8 @@ def forward(data: Split) -> Sets:
 def _best_by_gain(data: Split, columns: np.ndarray, count: int) -> np.ndarray:
     import lightgbm
 
+    if count >= len(columns):
+        return columns
     settings = data.lightgbm(num_leaves=15, learning_rate=0.1, max_bin=63)
     booster = lightgbm.train(settings, lightgbm.Dataset(data.X.to_numpy()[:, columns], data.y), 60)
     return np.sort(columns[np.argsort(-booster.feature_importance("gain"), kind="stable")[:count]])
