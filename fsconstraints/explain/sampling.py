@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -74,16 +74,21 @@ class Sets(SequenceAnswer[T]):
         yield self.headline
         scored: list[Selection] = [each for each in self.sets if isinstance(each, Selection)]
         if self.losses:
-            columns = [", ".join(s.features) for s in scored], scores_shown(scored)
-            losses: list[str] = [loss_shown(step) for step in self.losses]
-            yield [["Features", "Score", "Loss"], *map(list, zip(*columns, losses, strict=True))]
-            yield from legend(*self.losses)
+            yield from _with_losses(self.losses)
         elif scored:
             rows: Iterator[tuple[Selection, str]] = zip(scored, scores_shown(scored), strict=True)
             yield [["Features", "Search score"], *([", ".join(s.features), v] for s, v in rows)]
         else:
             yield [["Features"], *([", ".join(s)] for s in self.sets if isinstance(s, FeatureSet))]
         yield from warnings_in(self.notices)
+
+
+def _with_losses(steps: Sequence[Exchange]) -> Iterator[Part]:
+    scores = scores_shown([step.after for step in steps])
+    pairs = zip(steps, scores, strict=True)
+    rows = ([", ".join(step.after.features), score, loss_shown(step)] for step, score in pairs)
+    yield [["Features", "Score", "Loss"], *rows]
+    yield from legend(*steps)
 
 
 def first_sets(
