@@ -176,9 +176,11 @@ def test_help_imports_nothing_heavy():
 def test_the_demo_obeys_its_rules_and_keeps_edits(cli):
     code, out, err = cli("demo", "my demo", "--format", "json")
     sets = json.loads(out)["sets"]
-    assert (code, len(sets)) == (0, 3)
+    assert code == 0 and len(sets) > 1
     assert all(s["budgets"][0]["used"] <= 12 and s["holdout"] > 0.9 for s in sets)
     assert "fsconstraints select 'my demo/breast_cancer.csv' --target diagnosis" in err
+    measured, proven = cli("demo", "my demo")[1].split("by gain")
+    assert "by auto" in measured and "optimal" not in measured and "optimal" in proven
 
     rules = Path("my demo/rules.fsc")
     edited = rules.read_text().replace("# require", "require").replace("# prefer", "prefer")

@@ -92,7 +92,7 @@ def test_two_shared_rows_make_no_near_copies_under_gain():
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.normal(size=(400, 2)))
     frame.iloc[201:, 0] = frame.iloc[:199, 1] = np.nan
-    problem = Problem(frame, frame.sum(axis=1))
+    problem = Problem(frame, frame.sum(axis=1), quality="gain")
     assert problem.best(size=2).quality == pytest.approx(sum(problem.scores.values()))
 
 

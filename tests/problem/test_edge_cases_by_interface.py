@@ -272,5 +272,5 @@ def test_the_scale_of_a_quantity_does_not_matter(ask, scale):
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(80, 3)), columns=[*"abc"])
     y = X.b + X.c / 2
     result, expected = ask(X, y * scale, size=2), ask(X, y, size=2)
-    assert result["quality_name"] == "gain"
+    assert result["quality_name"] == "auto"
     assert result["scores"] == pytest.approx(expected["scores"], rel=1e-4)

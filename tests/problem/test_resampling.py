@@ -144,9 +144,9 @@ def test_what_cannot_be_refitted_is_refused(query):
 
 
 def test_a_change_of_quality_on_fewer_rows_is_told():
-    problem = Problem(*table(rows=60))
+    problem = Problem(*table(rows=60), quality="gain")
     assert problem.quality.name == "gain"
-    assert "fall back to mi" in problem.stability(2, 3, share=0.3).notices[0]
+    assert "mi in place of gain" in problem.stability(2, 3, share=0.3).notices[0]
 
 
 def test_bad_options_and_no_time():
