@@ -50,6 +50,8 @@ class MeasuredSearcher:
                 request, stop = self._as_far_as_level(request, sets)
             else:
                 stop = self._sequence(request, sets, self.clock.share(0.75))
+            if sets:
+                return self.result(request, sets, stop)
         except KeyboardInterrupt:
             stop = "interrupted"
         if not sets:
@@ -64,15 +66,16 @@ class MeasuredSearcher:
         chosen = tuple(measure.selection(question, features, clock) for features in sets)
         told = [*self.prepared.notices, *question.notices, *self._told]
         told += notices.on_stop(stop, len(sets), request.n_sets, " Better sets may exist.")
-        told += self._on_scores(question, sets, clock)
+        told += self._on_scores(request, sets, clock)
         gains = np.zeros(len(question.catalog))
         for features in reversed(sets):
             gains[list(features)] = measure.scores.shares(features)
         used = question.catalog.in_table_order(set().union(*sets))
+        shares = {name: float(gains[question.catalog.index[name]]) for name in used}
+        task, metric = self.prepared.task, f"Cross-validated {measure.metric}"
         return Result(
-            chosen, stop, told, "auto", {name: float(gains[question.catalog.index[name]]) for name in used},
-            self.prepared.task, seconds=self.clock.elapsed, metric=f"Cross-validated {measure.metric}",
-        )  # fmt: skip
+            chosen, stop, told, "auto", shares, task, seconds=self.clock.elapsed, metric=metric
+        )
 
     def _sequence(self, request: SearchRequest, sets: list[Features], clock: Clock) -> Stop:
         """Go on from the sets so far. Each gets a share of the time, and uses more to find any."""
@@ -118,14 +121,15 @@ class MeasuredSearcher:
                 sets and measure.predicts(sets[0]) and not measure.predicts(found)
             ):
                 break
-            core = measure.search(request.question, clock).pruned(found)
+            core = measure.search(request.question, clock, wary=0.7).pruned(found)
             if request.distance.all_apart([core], others):
                 return core
             question = replace(question, model=question.model.copy())
             question.model.exclude(set(found).difference(core))
         if not sets:
             raise Error(
-                "No set was found that differs enough from the given sets in useful features. Lower tau."
+                "No set was found that differs enough from the given sets in useful features. "
+                "Lower tau."
             )
         self._told.append(
             f"Found {len(sets)} of the {request.n_sets} sets asked for: no other good set differs "
@@ -136,7 +140,7 @@ class MeasuredSearcher:
     def _as_far_as_level(
         self, request: SearchRequest, sets: list[Features]
     ) -> tuple[SearchRequest, Stop]:
-        """Bisect on the distance, for the largest at which all the sets are level with the first."""
+        """Bisect for the largest distance at which all the sets are level with the first."""
         clock, measure = self.clock.share(0.8), self.measure
         found = replace(request, distance=replace(request.distance, tau=_TAUS[0]))
         stop = self._sequence(replace(found, n_sets=1), sets, clock.share(0.3))
@@ -166,18 +170,21 @@ class MeasuredSearcher:
         return found, "time_limit" if clock.expired else stop
 
     def _on_scores(
-        self, question: Question, sets: Sequence[Features], clock: Clock
+        self, request: SearchRequest, sets: Sequence[Features], clock: Clock
     ) -> Iterator[str]:
-        optimism = self.measure.optimism(question, clock)
-        if not optimism.measured:
-            yield "There was no time to correct the scores for the search, so they flatter the sets."
+        optimism = self.measure.optimism(request.question, clock)
+        if optimism.unmeasured:
+            cause = "was no time" if optimism.unmeasured == "time" else "are too few rows or groups"
+            yield f"There {cause} to correct the scores for the search, so they flatter the sets."
         elif optimism.nothing_found:
             yield (
                 "Nothing was found: on rows that the search did not see, its sets predict no "
                 "better than chance. They only obey the rules."
             )
         elif weak := [
-            str(i) for i, s in enumerate(sets, 1) if i > 1 and not self.measure.predicts(s)
+            str(i)
+            for i, s in enumerate(sets, 1)
+            if (i > 1 or request.away_from) and not self.measure.predicts(s)
         ]:
             which = f"Sets {listed(weak)} predict" if len(weak) > 1 else f"Set {weak[0]} predicts"
             yield f"{which} no better than chance. Lower tau to let the sets share more."

@@ -5,10 +5,14 @@ Blocks depend on the table alone, never on the number of threads, and neither do
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import TypeVar
+import functools
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from fsconstraints.core.arrays import Floats, Ints
 
@@ -18,6 +22,8 @@ R = TypeVar("R")
 _BLOCK_CELLS = 1 << 16
 _THREAD_CELLS = 1 << 24
 """Reading fewer cells than this is over before joblib has collected its first result."""
+_BLAS_LOCK = threading.Lock()
+_blas_limits: list[Any] = []
 
 Tile = Callable[[Ints, Ints, bool, Floats], None]
 """Fills an array for rows and columns. The flag says that the lower triangle can be skipped."""
@@ -63,3 +69,20 @@ def by_tiles(fill: Tile, rows: Ints, columns: Ints, n_rows: int, n_jobs: int) ->
     ]
     spread(tile, corners, n_jobs, n_rows * out.size // (2 if square else 1))
     return out
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Small products wait for BLAS's other threads, for very long if the cores are busy."""
+    with _BLAS_LOCK:
+        _blas_limits.append(_blas().limit(limits=1))
+    try:
+        yield
+    finally:
+        with _BLAS_LOCK:  # The last to leave restores what the first found, whatever the order.
+            _blas_limits.pop().restore_original_limits()
+
+
+@functools.cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import math
 
 import numpy as np
 
@@ -15,10 +16,11 @@ from fsconstraints.evaluation.scorer import Features
 
 _DRAWN_CELLS = 400_000
 _DRAWS = 30, 200
+_FEW = 8
 
 
 class MetricScores:
-    """Each set's metric on all tested rows, followed by its metric on the same bootstrap samples."""
+    """Each set's metric on all tested rows, and then its metric on the same bootstrap samples."""
 
     def __init__(self, scores: QuickScores) -> None:
         self.scores, self.sample = scores, scores.sample
@@ -54,10 +56,23 @@ class MetricScores:
         elif target.several is None:
             predicted = predicted[:, 0]
         weights = sample.weights[rows] * self._copies[:n_draws, rows]
+        scores = np.full(len(weights), np.nan)
         with np.errstate(all="ignore"):
-            return np.array(
-                [self.metric.score(truth[w > 0], predicted[w > 0], w[w > 0]) for w in weights]
-            )
+            for at, w in enumerate(weights):
+                if (drawn := w > 0).any():
+                    scores[at] = self.metric.score(truth[drawn], predicted[drawn], w[drawn])
+        return scores
+
+    def half_width(self, draws: Floats) -> float:
+        """The `margin` of a score, or that of an AUC by chance if there are too few cases to draw.
+
+        The bootstrap cannot see how much the few rows of a rare class, or few events, could vary.
+        """
+        target = self.sample.target
+        few = 0 if target.events is None else int(target.events.sum())
+        if target.classes is not None:
+            few = len(target.values) - int(np.bincount(target.values.astype(np.int64)).max())
+        return max(margin(draws), 1.96 / math.sqrt(12 * few)) if 0 < few < _FEW else margin(draws)
 
     @functools.cached_property
     def _copies(self) -> Ints:

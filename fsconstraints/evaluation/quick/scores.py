@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import math
-import os
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -15,12 +14,8 @@ from fsconstraints.evaluation.quick.additive import AdditiveModel
 from fsconstraints.evaluation.quick.sample import Sample
 from fsconstraints.evaluation.quick.trees import Growth, boost
 from fsconstraints.evaluation.scorer import Features
+from fsconstraints.runtime.clock import Clock
 from fsconstraints.runtime.parallel import spread
-
-
-def T(name, default):
-    return type(default)(os.environ.get(name, default))
-
 
 _LOST = 2.5
 """A set leaves the race once it trails by this many standard errors."""
@@ -39,11 +34,9 @@ class QuickScores:
     def __init__(self, sample: Sample, n_jobs: int = 1) -> None:
         self.sample, self.n_jobs = sample, n_jobs
         n = sample.n_rows
-        depth = min(max(round(math.log2(n / T("LEAF", 25))), 2), 6)
-        self.growth = Growth(
-            T("TREES", 30), depth, T("RATE", 0.2), min(T("PEN", 10.0), n / 20), 10**6
-        )
-        self._additive_share = min(T("ADD", 0.5), T("ADDN", 300) / n)
+        depth = min(max(round(math.log2(n / 25)), 2), 6)
+        self.growth = Growth(30, depth, 0.2, min(10.0, n / 20), 10**6)
+        self._additive_share = min(0.5, 300 / n)
         self._losses: dict[Features, list[Floats]] = {}
         """For each fold so far, the loss of each of its test rows."""
 
@@ -76,16 +69,17 @@ class QuickScores:
         return paired_lead(sample, rows, theirs - own)
 
     def race(
-        self, sets: Sequence[Features], rival: Features, handicaps: Sequence[float]
+        self, sets: Sequence[Features], rival: Features, handicaps: Sequence[float], clock: Clock
     ) -> list[Features]:
         """Score sets fold by fold, and return those that never fall hopelessly behind the rival.
 
-        A set's handicap is what counts for it beside its score.
+        A set's handicap is what counts for it beside its score. None finishes out of time.
         """
         running = dict(zip(sets, handicaps, strict=True))
         total, done = len(self.sample.folds), 1
         while running and done < total:
-            self._extend([rival, *running], done)
+            if not self._extend_in_time([rival, *running], done, clock):
+                return []
             leads = {s: self.lead(s, rival, done) for s in running}
             left = math.sqrt(max(1 - done / total, 0))
             running = {
@@ -94,13 +88,18 @@ class QuickScores:
                 if leads[s].value + h >= -_LOST * left * leads[s].error
             }
             done *= 2
-        self._extend(running, total)
-        return list(running)
+        return list(running) if self._extend_in_time(list(running), total, clock) else []
 
     def predict(self, features: Features, train: Ints, test: Ints) -> Floats:
         """The outputs of the `test` rows, from both models together."""
-        trees, additive = self._predictions(features, train, test)
-        return trees + self._additive_share * (additive - trees)
+        sample = self.sample
+        columns, _ = sample.columns_of(np.array(features, np.int64))
+        growth = self.growth if features else self.growth._replace(trees=0)
+        rows, Y, weights = np.concatenate([train, test]), sample.Y[train], sample.weights[train]
+        trees: Floats = boost(sample.bins, columns, rows, len(train), Y, weights, growth)[0]
+        if not features or self._additive_share < 0.05:
+            return trees
+        return trees + self._additive_share * (self.additive.predict(features, train, test) - trees)
 
     def gains(self, features: Ints, Y: Floats, growth: Growth, rows: Ints | None = None) -> Floats:
         """Each feature's gain in trees that are fitted to `Y`, which is for `rows` or for all."""
@@ -121,15 +120,12 @@ class QuickScores:
         rows = np.concatenate([test for _, test in folds])
         return rows, sample.Y[rows] - np.vstack([self.predict(features, *fold) for fold in folds])
 
-    def _predictions(self, features: Features, train: Ints, test: Ints) -> tuple[Floats, Floats]:
-        sample = self.sample
-        columns, _ = sample.columns_of(np.array(features, np.int64))
-        growth = self.growth if features else self.growth._replace(trees=0)
-        rows, Y, weights = np.concatenate([train, test]), sample.Y[train], sample.weights[train]
-        trees = boost(sample.bins, columns, rows, len(train), Y, weights, growth)[0]
-        if not features or self._additive_share < 0.05:
-            return trees, trees
-        return trees, self.additive.predict(features, train, test)
+    def _extend_in_time(self, sets: Sequence[Features], n_folds: int, clock: Clock) -> bool:
+        for first in range(0, len(sets), 2):
+            if clock.expired:
+                return False
+            self._extend(sets[first : first + 2], n_folds)
+        return True
 
     def _extend(self, sets: Iterable[Features], n_folds: int) -> None:
         known = {s: self._losses.setdefault(s, []) for s in sets}
@@ -137,22 +133,13 @@ class QuickScores:
         work = 100 * self.sample.n_rows * sum(len(s) for s, _ in fits)
         if fits:
             _ = self.additive
-            for (s, _), losses in zip(
-                fits, spread(self._fold_losses, fits, self.n_jobs, work), strict=True
-            ):
-                known[s].append(losses)
+            done = spread(self._fold_losses, fits, self.n_jobs, work)
+            for (s, fold), losses in zip(fits, done, strict=True):
+                known[s][fold : fold + 1] = [losses]  # Another thread may have got there first.
 
     def _fold_losses(self, fit: tuple[Features, int]) -> Floats:
         train, test = self.sample.folds[fit[1]]
-        if T("MIX", 0):
-            return np.asarray(
-                ((self.predict(fit[0], train, test) - self.sample.Y[test]) ** 2).sum(axis=1)
-            )
-        trees, additive = (
-            ((each - self.sample.Y[test]) ** 2).sum(axis=1)
-            for each in self._predictions(fit[0], train, test)
-        )
-        return np.asarray(trees + self._additive_share * (additive - trees))
+        return np.asarray(((self.predict(fit[0], train, test) - self.sample.Y[test]) ** 2).sum(1))
 
 
 def paired_lead(sample: Sample, rows: Ints, differences: Floats) -> Lead:

@@ -12,10 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fsconstraints.core.arrays import Floats, Ints
-from fsconstraints.runtime.jit import lean_kernel, lean_step
+from fsconstraints.evaluation.linear.algebra import add_multiple, fill
+from fsconstraints.runtime.jit import numeric_kernel, numeric_step
 
 BINS = 32
 """Bin 0 holds the gaps."""
+
+_FEWEST_TO_SPLIT = 10
 
 Bytes = NDArray[np.uint8]
 
@@ -43,7 +46,11 @@ class _Room(NamedTuple):
     """By node: the place of its column, the last bin that goes left, and whether gaps go right."""
     sums: Floats
     """By node, as `residuals`."""
-    left: Floats
+    values: Floats
+    """Rows of one number for each bin."""
+    counted: Bytes
+    """By node, whether its rows are counted."""
+    listed: NDArray[np.uint32]
 
 
 def boost(
@@ -70,17 +77,19 @@ def boost(
         np.empty((len(rows), width), np.uint8),
         np.empty(len(rows), np.uint8),
         np.column_stack([weights, (Y - mean) * weights[:, None]]),
-        np.empty((nodes // 2, width * BINS * (outputs + 1))),
+        np.empty((nodes, width * BINS * (outputs + 1))),
         np.empty((nodes // 2, 3), np.int64),
-        np.empty((2 * nodes, outputs + 1)),
-        np.empty(outputs + 1),
+        np.zeros((2 * nodes, outputs + 1)),
+        np.empty((4, BINS)),
+        np.empty(nodes, np.uint8),
+        np.empty(n_train + 1, np.uint32),
     )
     predicted, gains = np.tile(mean, (len(rows) - n_train, 1)), np.zeros(len(columns))
     _boost(bins, columns, rows, draws, growth, room, predicted, gains)
     return predicted, gains / (weights.sum() or 1)
 
 
-@lean_kernel
+@numeric_kernel
 def _boost(
     bins: Bytes,
     columns: Ints,
@@ -125,69 +134,91 @@ def _boost(
                 predicted[i, k - 1] += leaves[node[n_train + i], k]
 
 
-@lean_step
-def _count(room: _Room, n_nodes: int) -> None:
-    """Sum the weights and residuals by node, column and bin."""
-    (n_train, size), width = room.residuals.shape, room.drawn.shape[1]
-    for at in range(n_nodes):
-        for k in range(room.histograms.shape[1]):
-            room.histograms[at, k] = 0
+@numeric_step
+def _count(room: _Room, first: int) -> None:
+    """Sum the weights and residuals by column and bin, for the nodes from `first` to twice that.
+
+    Of two siblings only the lighter is counted. The other is what that leaves of their parent.
+    """
+    (n_train, size), width, histograms = room.residuals.shape, room.drawn.shape[1], room.histograms
+    counted, listed, n_listed = room.counted, room.listed, 0
+    for number in range(first, 2 * first):
+        own, other = room.sums[number, 0], room.sums[number ^ 1, 0]
+        counted[number - first] = first == 1 or own < other or (own == other and number % 2 == 0)
+        fill(histograms[number], 0.0, histograms.shape[1] * counted[number - first])
     for i in range(n_train):
-        counts, own, row = room.histograms[room.node[i]], room.drawn[i], room.residuals[i]
+        listed[n_listed] = i
+        n_listed += counted[room.node[i]]
+    for i in listed[:n_listed]:
+        counts, bins, row = histograms[first + room.node[i]], room.drawn[i], room.residuals[i]
         if size == 2:
             weight, residual = row[0], row[1]
             for place in range(width):
-                cell = np.uint64(2 * (place * BINS + own[place]))
-                old_weight, old_residual = counts[cell], counts[cell + np.uint64(1)]
-                counts[cell], counts[cell + np.uint64(1)] = (
-                    old_weight + weight,
-                    old_residual + residual,
+                cell = np.uint64(2 * (place * BINS + bins[place]))
+                following = cell + np.uint64(1)
+                counts[cell], counts[following] = (
+                    counts[cell] + weight,
+                    counts[following] + residual,
                 )
         else:
             for place in range(width):
-                cells = counts[size * (place * BINS + own[place]) :]
-                for k in range(size):
-                    cells[k] += row[k]
+                add_multiple(counts[size * (place * BINS + bins[place]) :], 1.0, row, size)
+    for number in range(first, 2 * first):
+        counts, parent, sibling = (
+            histograms[number],
+            histograms[number // 2],
+            histograms[number ^ 1],
+        )
+        for k in range(0 if counted[number - first] else len(counts)):
+            counts[k] = parent[k] - sibling[k]
 
 
-@lean_step
+@numeric_step
 def _split(room: _Room, at: int, number: int, penalty: float) -> float:
     """Choose a node's best split, and return its gain. Nodes are numbered from 1, as in a heap."""
-    counts, total, left, size = room.histograms[at], room.sums[number], room.left, len(room.left)
+    counts, total, size = room.histograms[number], room.sums[number], room.sums.shape[1]
+    whole, chosen, left = 0.0, room.splits[at], room.sums[2 * number]
     for k in range(size):
         total[k] = 0
         for own in range(BINS):
             total[k] += counts[own * size + k]
-        room.sums[2 * number, k], room.sums[2 * number + 1, k] = total[k], 0
-    best = 1e-12
-    for k in range(1, size):
-        best += total[k] * total[k] / (total[0] + penalty)
-    whole = best
-    room.splits[at, 0], room.splits[at, 1], room.splits[at, 2] = 0, BINS, 0
-    for place in range(room.drawn.shape[1] if total[0] > 4 else 0):
-        first = place * BINS * size
-        for gaps_right in range(1 + (counts[first] > 0)):
-            for k in range(size):
-                left[k] = 0
-            for last in range(gaps_right, BINS - 1):
-                cells = counts[first + last * size :]
-                if cells[0] == 0:
-                    continue
-                on_left = on_right = 0.0
-                left[0] += cells[0]
-                for k in range(1, size):
-                    left[k] += cells[k]
-                    on_left += left[k] * left[k]
-                    on_right += (total[k] - left[k]) ** 2
-                low, high = left[0] + penalty, total[0] - left[0] + penalty
-                if on_left * high + on_right * low > best * low * high * (1 + 1e-9):
-                    best = on_left / low + on_right / high
-                    room.splits[at, 0], room.splits[at, 1], room.splits[at, 2] = (
-                        place,
-                        last,
-                        gaps_right,
-                    )
-                    for k in range(size):
-                        room.sums[2 * number, k] = left[k]
-                        room.sums[2 * number + 1, k] = total[k] - left[k]
-    return best - whole
+        whole += (k > 0) * total[k] * total[k] / (total[0] + penalty)
+    best, chosen[0], chosen[1], chosen[2] = whole + 1e-12, 0, BINS, 0
+    for place in range(room.drawn.shape[1] if total[0] > _FEWEST_TO_SPLIT else 0):
+        cells = counts[place * BINS * size :]
+        for gaps_right in range(1 + (cells[0] > 1e-9)):
+            _split_values(cells, total, gaps_right, penalty, room.values)
+            values, needed, better = room.values[0], best * (1 + 1e-6), 0
+            for last in range(BINS):
+                better += values[last] > needed
+            for last in range(BINS if better else 0):
+                if values[last] > best * (1 + 1e-6):
+                    best, chosen[0], chosen[1], chosen[2] = values[last], place, last, gaps_right
+    for k in range(size):
+        left[k] = 0
+        for own in range(chosen[2], min(chosen[1] + 1, BINS)):
+            left[k] += counts[(chosen[0] * BINS + own) * size + k]
+        room.sums[2 * number + 1, k] = total[k] - left[k]
+    return float(best - whole)
+
+
+@numeric_step
+def _split_values(cells: Floats, total: Floats, first: int, penalty: float, out: Floats) -> None:
+    """Set `out[0]` to the worth of sending the bins from `first` up to each one to the left."""
+    values, on_right, weights, sums, size = out[0], out[1], out[2], out[3], len(total)
+    weight, running = -first * cells[0], -first * cells[1]
+    for last in range(BINS):
+        weight, running = weight + cells[last * size], running + cells[last * size + 1]
+        weights[last], values[last] = weight, running * running
+        on_right[last] = (total[1] - running) * (total[1] - running)
+    for k in range(2, size):
+        running = -first * cells[k]
+        for last in range(BINS):
+            sums[last] = running = running + cells[last * size + k]
+        for last in range(BINS):
+            values[last] += sums[last] * sums[last]
+            on_right[last] += (total[k] - sums[last]) * (total[k] - sums[last])
+    whole = total[0] + penalty
+    for last in range(BINS):
+        low, high = weights[last] + penalty, whole - weights[last]
+        values[last] = (values[last] * high + on_right[last] * low) / (low * high)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from fsconstraints.data.dataset import Dataset
 from fsconstraints.dsl import evaluate
 from fsconstraints.evaluation.quick.reporting import MetricScores, margin
 from fsconstraints.evaluation.quick.sample import Sample
-from fsconstraints.evaluation.quick.scores import QuickScores, T
+from fsconstraints.evaluation.quick.scores import Lead, QuickScores, paired_lead
 from fsconstraints.evaluation.scorer import Features
 from fsconstraints.runtime.clock import Clock, progress
 from fsconstraints.search.measured.measure import Loss
@@ -26,7 +27,8 @@ from fsconstraints.search.question import Question
 
 _MOST_ROWS, _MOST_CELLS, _FEWEST_ROWS = 30_000, 12_000_000, 2000
 _FINAL_ROWS, _FINALISTS = 150_000, 4
-_ROWS_FOR_ONE_CHECK = 6000
+_ROWS_TO_CHECK = 1500, 6000
+"""Above these, the search is repeated in two folds and in one."""
 _ROWS_TESTED = 900
 """Cross-validation is repeated, up to three times, until about so many rows have been tested."""
 _TOO_SMALL_TO_TELL = 1e-3
@@ -39,7 +41,8 @@ class Optimism(NamedTuple):
     """By how much winning the search raised it."""
     margin: float = 0.0
     nothing_found: bool = False
-    measured: bool = True
+    unmeasured: Literal["time", "rows"] | None = None
+    """What there was too little of to tell."""
 
 
 class AutoMeasure:
@@ -49,13 +52,13 @@ class AutoMeasure:
     """
 
     def __init__(self, dataset: Dataset, features: Ints, weights: Floats | None) -> None:
-        """`dataset` and `weights` have only training rows. Raises `Error` if they cannot be split."""
+        """`dataset` and `weights` have only training rows. Too few to split raise `Error`."""
         self._dataset, self._weights = dataset, weights
         most = min(_MOST_ROWS, max(_MOST_CELLS // max(len(features), 1), _FEWEST_ROWS))
         self.scores = self._scores_on(most, features, range(len(dataset.names)))
         self.scores.score(tuple(features[:1].tolist()))  # Compiles now, outside any time limit.
         self.reported = MetricScores(self.scores)
-        self.swaps = T("SWAPS", 24)
+        self.swaps = 24
         """How many sets a search may score after its proposals."""
         self._optimism: dict[object, Optimism] = {}
         self._firsts: dict[object, Features] = {}
@@ -87,7 +90,7 @@ class AutoMeasure:
         return self._on_more_rows(search.finalists(best, _FINALISTS), search.bonus)
 
     def search(
-        self, question: Question, clock: Clock, scores: QuickScores | None = None
+        self, question: Question, clock: Clock, scores: QuickScores | None = None, wary: float = 0.4
     ) -> SetSearch:
         def bonus(features: Features) -> float:
             if not question.preferences:
@@ -95,7 +98,7 @@ class AutoMeasure:
             return float(evaluate.bonus(question.preferences, question.catalog.numbered(features)))
 
         return SetSearch(
-            self.scores if scores is None else scores, ValidSets(question.model, clock), bonus
+            self.scores if scores is None else scores, ValidSets(question.model, clock), bonus, wary
         )
 
     def loss(self, before: Features, after: Features) -> Loss:
@@ -106,12 +109,14 @@ class AutoMeasure:
     def predicts(self, features: Features) -> bool:
         """Whether the set's cross-validated score is clearly above chance."""
         draws = self.reported.draws(features)
-        return bool(draws[0] - margin(draws) > self.reported.chance)
+        above = draws[0] - self.reported.half_width(draws) > self.reported.chance
+        return bool(above) or _clear(self.scores.lead(features, ()))
 
     def selection(self, question: Question, features: Features, clock: Clock) -> Selection:
         chosen, draws = question.checked(features), self.reported.draws(features)
         optimism = self.optimism(question, clock)
-        score, half = float(draws[0]) - optimism.amount, max(margin(draws), optimism.margin)
+        score = float(draws[0]) - optimism.amount
+        half = max(self.reported.half_width(draws), optimism.margin)
         score = max(score, self.reported.chance) if optimism.nothing_found else score
         objective = score + float(evaluate.bonus(question.preferences, chosen))
         ends = (score - half, min(score + half, 1.0)) if math.isfinite(half) else None
@@ -119,7 +124,7 @@ class AutoMeasure:
         return Selection(chosen, score, objective, "feasible", math.inf, budgets, interval=ends)
 
     def optimism(self, question: Question, clock: Clock) -> Optimism:
-        """Search again on each fold's training rows alone, and test the winners on its other rows."""
+        """Search again on each fold's training rows, and test the winners on its other rows."""
         key = tuple(rule.source for rule in question.rules)
         if key in self._optimism:
             return self._optimism[key]
@@ -127,28 +132,33 @@ class AutoMeasure:
         with suppress(OutOfTime):
             first = self._firsts.get(key) or self.best(question, clock)
         folds = sample.folds[: sample.n_folds]
-        folds = folds[-1:] if sample.n_rows > _ROWS_FOR_ONE_CHECK else folds
-        rows, own, fresh = [], [], []
-        progress.info("Checking the score by searching again inside the folds")
+        folds = folds[(0, -2, -1)[bisect_left(_ROWS_TO_CHECK, sample.n_rows)] :]
+        rows, own, fresh, blank = [], [], [], []
         for train, test in folds:
             if first is None or clock.expired:
                 break
+            if not rows:
+                progress.info("Checking the score by searching again inside the folds")
             with suppress(Error):  # These rows may be too few to split again.
                 inner = self.search(
                     question, clock, QuickScores(sample.take(train), self.scores.n_jobs)
                 )
                 start = inner.valid.best(inner.proposers.alone) or first
-                winner = inner.run([start], T("INNER", 0))
+                winner = inner.run([start], 0)
                 rows.append(test)
                 own.append(self.scores.predict(first, train, test))
                 fresh.append(self.scores.predict(winner, train, test))
+                blank.append(self.scores.predict((), train, test))
         if not rows:
-            return Optimism(measured=False)
-        tested = np.concatenate(rows)
-        honest = self.reported.of(tested, np.vstack(fresh))
+            return Optimism(unmeasured="time" if first is None or clock.expired else "rows")
+        tested, predicted = np.concatenate(rows), np.vstack(fresh)
+        honest = self.reported.of(tested, predicted)
+        half = self.reported.half_width(honest)
+        errors = (sample.Y[tested] - np.stack([np.vstack(blank), predicted])) ** 2
+        lead = paired_lead(sample, tested, (errors[0] - errors[1]).sum(axis=1))
         amount = max(float(self.reported.of(tested, np.vstack(own), 1)[0] - honest[0]), 0.0)
-        nothing = not honest[0] - 1.15 * margin(honest) > self.reported.chance
-        found = Optimism(amount, margin(honest) if len(rows) > 1 or nothing else 0.0, nothing)
+        nothing = not (honest[0] - 1.15 * half > self.reported.chance or _clear(lead))
+        found = Optimism(amount, half if len(rows) > 2 or nothing else 0.0, nothing)
         if not clock.expired:
             self._optimism[key] = found
         return found
@@ -181,6 +191,11 @@ class AutoMeasure:
         repeats = min(max(round(_ROWS_TESTED / table.n_rows), 1), 3)
         sample = Sample.of(table, target, design, weights, features, dataset.random_state, repeats)
         return QuickScores(sample, dataset.n_jobs)
+
+
+def _clear(lead: Lead) -> bool:
+    """Whether squared errors fall beyond doubt, which a mean over rare classes can hide."""
+    return lead.value > max(4 * lead.error, _TOO_SMALL_TO_TELL)
 
 
 def _thinned(dataset: Dataset, weights: Floats | None, most: int) -> tuple[Ints, Floats]:

@@ -81,7 +81,7 @@ class DefaultMeasure:
 
     def caveats(self, question: Question) -> Iterator[str]:
         optimism = self.auto.optimism(question, Clock(1).share(0))
-        if not optimism.measured:
+        if optimism.unmeasured:
             yield "There was no time to correct the scores for the search, so they are too high."
         elif optimism.nothing_found:
             yield NOTHING_FOUND

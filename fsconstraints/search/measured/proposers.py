@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from fsconstraints.core.arrays import Floats, Ints
-from fsconstraints.evaluation.quick.scores import QuickScores, T
+from fsconstraints.evaluation.quick.scores import QuickScores
 from fsconstraints.evaluation.scorer import Features
 from fsconstraints.search.measured.valid import ValidSets
 
@@ -35,7 +35,8 @@ class Proposers:
         for power in powers:
             yield from self.forward(power)
         for power in powers[-2:]:
-            yield from self.eliminate(power)
+            yield from self.eliminate(power, 0.5)
+        yield from self.eliminate(powers[len(powers) // 2], 1.0)
 
     def additive_gains(self, features: Features) -> tuple[float, Floats]:
         """What the additive model explains with these features, and what each other would add."""
@@ -46,31 +47,22 @@ class Proposers:
 
     def forward(self, power: float) -> Iterator[Features]:
         """Beam search on the additive model. A step takes a member of the best valid completion."""
-        beam: list[tuple[Features, Floats]] = [((), self.alone)]
+        beam: list[tuple[Features, float, Floats]] = [((), 0.0, self.alone)]
         finished: dict[Features, float] = {}
-        width = T("BEAM", 3) if self.valid.shape.high <= 12 and not power else 1
+        width = 3 if self.valid.shape.high <= 12 and not power else 1
         while beam and not self.valid.clock.expired:
             grown: dict[Features, float] = {}
-            for chosen, gains in beam:
-                explained = (
-                    self.additive_gains(chosen)[0] if False else self._explained.get(chosen, 0.0)
-                )
+            for chosen, explained, gains in beam:
                 if (whole := self.valid.best(gains - self.floor * (1 - explained), chosen)) is None:
                     continue
                 if not (new := [j for j in whole if j not in chosen]):
                     finished[chosen] = explained
                 new.sort(key=lambda j: -gains[j] / self.valid.prices[j] ** power)
                 grown |= {tuple(sorted((*chosen, j))): explained + gains[j] for j in new[:width]}
-            beam = []
-            for chosen in sorted(grown, key=lambda s: -grown[s])[:width]:
-                self._explained[chosen], gains = self.additive_gains(chosen)
-                beam.append((chosen, gains))
+            best = sorted(grown, key=lambda s: -grown[s])[:width]
+            beam = [(chosen, *self.additive_gains(chosen)) for chosen in best]
         for chosen in sorted(finished, key=lambda s: -finished[s])[:2]:
             yield self._swapped(chosen, finished[chosen])
-
-    @property
-    def _explained(self) -> dict[Features, float]:
-        return self.__dict__.setdefault("_e", {})
 
     def _swapped(self, features: Features, explained: float) -> Features:
         """Replace the weakest members while the additive model gains by it."""
@@ -91,15 +83,16 @@ class Proposers:
                 break
         return features
 
-    def eliminate(self, power: float) -> Iterator[Features]:
+    def eliminate(self, power: float, share: float) -> Iterator[Features]:
         """Fit trees, drop the features that gain least for their price, and fit again.
 
+        Each tree sees a `share` of the columns.
         The solver's choice among those that are left is never dropped. A strong feature that the
         rules keep out of that choice goes early, so that others can take its credit.
         """
         left, valid, earlier = self._screened(), self.valid, None
         while len(left) and not valid.clock.expired:
-            gains = self._tree_gains(left)
+            gains = self._tree_gains(left, share)
             weights = np.full(self.n, -1.0)
             weights[left] = gains[left] - 4 * self.floor
             if (chosen := valid.best(weights)) is None:
@@ -112,12 +105,8 @@ class Proposers:
                 return
             worth = gains / valid.prices**power
             order = spare[np.argsort(worth[spare], kind="stable")]
-            going = order[: max(1, int(len(spare) * (0.5 if len(spare) > 30 else T("STEP", 0.3))))]
-            if (
-                T("CROWD", 1)
-                and len(spare) <= 60
-                and worth[order[-1]] > np.median(worth[list(chosen)])
-            ):
+            going = order[: max(1, int(len(spare) * (0.5 if len(spare) > 30 else 0.3)))]
+            if len(spare) <= 60 and worth[order[-1]] > np.median(worth[list(chosen)]):
                 going = np.append(going, order[-1])
             left = left[~np.isin(left, going)]
 
@@ -127,13 +116,11 @@ class Proposers:
         kept = np.argsort(-self.alone[self.candidates], kind="stable")[:most]
         return self.candidates[np.sort(kept)]
 
-    def _tree_gains(self, features: Ints) -> Floats:
+    def _tree_gains(self, features: Ints, share: float) -> Floats:
         scores, n = self.scores, self.sample.n_rows
-        share = 1.0 if len(features) <= 6 else T("COLS", 0.5)
+        share = 1.0 if len(features) <= 6 else share
         columns = min(
             math.ceil(share * len(features)) + 3, max(_MOST_CELLS // n, len(features) // 5, 30)
         )
-        growth = scores.growth._replace(
-            trees=T("ETREES", 40), rate=T("ERATE", 0.15), columns=columns
-        )
+        growth = scores.growth._replace(trees=40, rate=0.15, columns=columns)
         return scores.gains(features, self.sample.Y, growth)

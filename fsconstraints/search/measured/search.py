@@ -8,43 +8,48 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import numpy as np
 
 from fsconstraints.core.arrays import Floats
-from fsconstraints.evaluation.quick.scores import QuickScores, T
+from fsconstraints.evaluation.quick.scores import QuickScores
 from fsconstraints.evaluation.scorer import Features
 from fsconstraints.search.measured.proposers import Proposers
 from fsconstraints.search.measured.valid import ValidSets
 
 _POOL = 40
 _NEGLIGIBLE = 5e-4
+_TO_BEAT_THE_CONSENSUS = 0.5
+"""In standard errors."""
 
 
 class SetSearch:
     """Races the proposals, and swaps features while the evidence for a move is strong enough.
 
-    `bonus` gives what a set's preferences add to its score.
+    `bonus` gives what a set's preferences add to its score. The larger `wary` is, the more
+    evidence a feature needs for its place.
     """
 
     def __init__(
-        self, scores: QuickScores, valid: ValidSets, bonus: Callable[[Features], float]
+        self, scores: QuickScores, valid: ValidSets, bonus: Callable[[Features], float], wary: float
     ) -> None:
         self.scores, self.valid, self.bonus = scores, valid, bonus
         self.proposers = Proposers(scores, valid)
         self.tried = 0
         self._raced: dict[Features, None] = {}
-        self._worth_a_place = 0.4 * math.sqrt(2 * math.log(len(self.proposers.candidates) + 1))
+        self._worth_a_place = wary * math.sqrt(2 * math.log(len(self.proposers.candidates) + 1))
         """By how many standard errors a larger set must lead. The best of many features of noise
         comes near this."""
 
     def run(self, starts: Sequence[Features], swaps: int) -> Features:
         """`starts` are valid sets, at least one. `swaps` is how many more sets may be scored."""
-        proposals = list(dict.fromkeys([*self.proposers, *starts]))
-        best = self.pruned(self._winner(proposals[0], proposals[1:], 0.0))
+        proposed = list(dict.fromkeys(self.proposers))
+        first, *others = dict.fromkeys([*self._consensus(proposed), *proposed, *starts])
+        best = self.pruned(self._winner(first, others, _TO_BEAT_THE_CONSENSUS))
+        base = 0.15 * max(1, math.sqrt(3000 / self.scores.sample.n_rows))
         changed = True
         while changed and self.tried < swaps:
             changed = False
             for moves in self._moves(best):
                 moves = [s for s in dict.fromkeys(moves) if s != best]
                 self.tried += len(moves)
-                margin = T("Z", 0.3) * math.sqrt(2 * math.log(1 + self.tried))
+                margin = base * math.sqrt(2 * math.log(1 + self.tried))
                 if changed := (winner := self._winner(best, moves, margin)) != best:
                     best = winner
                 if changed or self.tried >= swaps or self.valid.clock.expired:
@@ -61,12 +66,24 @@ class SetSearch:
         others = [s for s in self._raced if s != best and len(s) <= len(best)]
         return [best, *sorted(others, key=lambda s: -self.scores.score(s) - self.bonus(s))][:most]
 
+    def _consensus(self, proposals: Sequence[Features]) -> list[Features]:
+        """The valid set whose members are worth most over all proposals, if there is time."""
+        if not proposals or self.valid.clock.expired:
+            return []
+        floor, votes = self.proposers.floor, np.zeros(self.proposers.n)
+        for features in proposals:
+            votes += self._worth(features)
+            votes[list(features)] += 0.01
+        votes = votes / (len(proposals) + 1) - floor - (0 if self.valid.fixed else 0.002)
+        return [voted] if (voted := self.valid.best(votes)) else []
+
     def _winner(self, holder: Features, rivals: Sequence[Features], margin: float) -> Features:
         """The best of the rivals that lead by `margin` standard errors, or else the holder."""
         if self.valid.clock.expired:
             return holder
         scores, best = self.scores, holder
-        running = scores.race(rivals, holder, [self.bonus(s) - self.bonus(holder) for s in rivals])
+        handicaps = [self.bonus(s) - self.bonus(holder) for s in rivals]
+        running = scores.race(rivals, holder, handicaps, self.valid.clock)
         self._raced |= dict.fromkeys([holder, *running])
         for rival in sorted(running, key=lambda s: -scores.score(s) - self.bonus(s))[:3]:
             if self.beats(rival, best, margin if best == holder else 0.0):
@@ -77,7 +94,7 @@ class SetSearch:
         lead, error = self.scores.lead(rival, holder)
         lead += self.bonus(rival) - self.bonus(holder)
         if set(rival) < set(holder):
-            return lead > -max(self._worth_a_place * error, _NEGLIGIBLE) * T("PRUNE", 1.0)
+            return lead > -max(self._worth_a_place * error, _NEGLIGIBLE)
         if set(rival) > set(holder):
             return lead > max(max(self._worth_a_place, margin) * error, _NEGLIGIBLE)
         return lead > margin * error + 1e-9
@@ -116,7 +133,7 @@ class SetSearch:
         worth, valid = self._worth(features), self.valid
         required = set(valid.shape.required)
         weakest = sorted(features, key=lambda j: worth[j] / valid.prices[j])
-        for j in [j for j in weakest if j not in required][: T("DROPS", 5)]:
+        for j in [j for j in weakest if j not in required][:5]:
             rest = tuple(i for i in features if i != j)
             yield list(self._filled(rest, [j], worth))
         if not valid.fixed:
@@ -127,13 +144,13 @@ class SetSearch:
         proposers, valid = self.proposers, self.valid
         additive = proposers.additive_gains(rest)[1]
         for gains, count in (
-            (self._residual_gains(rest, additive), T("NT", 2)),
-            (additive, T("NA", 1)),
+            (self._residual_gains(rest, additive), 2),
+            (additive, 1),
         ):
             banned = list(without)
             for _ in range(count):
                 weights = np.maximum(gains, 0) - proposers.floor + 1e-8 * np.tanh(gains)
-                weights[list(rest)] = worth[list(rest)] + weights.max() * T("KEEP", 1.0) + 1e-6
+                weights[list(rest)] = worth[list(rest)] + weights.max() + 1e-6
                 if (found := valid.best(weights, without=banned)) is None:
                     break
                 yield found
@@ -150,5 +167,5 @@ class SetSearch:
         ]
         pool = np.unique(np.concatenate([*best, np.array(rest, np.int64)]))
         rows, residuals = scores.residuals(rest)
-        growth = scores.growth._replace(trees=10, depth=min(scores.growth.depth, T("RDEPTH", 4)))
+        growth = scores.growth._replace(trees=10, depth=min(scores.growth.depth, 4))
         return scores.gains(pool, residuals, growth, rows) * growth.rate

@@ -11,4 +11,4 @@ class UncorrectedMeasure(AutoMeasure):
     """Finds the same sets sooner, as it does not search again inside the folds for their scores."""
 
     def optimism(self, question: Question, clock: Clock) -> Optimism:
-        return Optimism(measured=False)
+        return Optimism(unmeasured="time")
