@@ -252,9 +252,10 @@ class ConstrainedSelector(TableMixin, SelectorMixin, BaseEstimator):  # type: ig
         if result.stop == "interrupted":
             raise KeyboardInterrupt
         if self.alternative >= len(result):
+            why = next((n for n in result.notices if n.startswith("Found ")), result.notices[-1])
             raise Error(
                 f"There is no alternative {self.alternative}: it counts from 0, and the search "
-                f"found {counted(len(result), 'set')}. {result.notices[-1]}"
+                f"found {counted(len(result), 'set')}. {why}"
             )
 
     def _output(self) -> str:
