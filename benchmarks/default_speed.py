@@ -1,8 +1,9 @@
 """CPU seconds of the default quality on generated tables, on one core, with kernels loaded.
 
-Each time includes making the `Problem`. Three sets are asked for with every default. One set of
-five is compared with scikit-learn's forward selection over three folds, by a LightGBM of 20 trees
-with 8 leaves.
+Each time includes making the `Problem`. Three sets are asked for with every default, and on the
+smallest table also with a fixed size, under which the search cannot stop at fewer. One set of five
+is compared with scikit-learn's forward selection over three folds, by a LightGBM of 20 trees with
+8 leaves.
 """
 
 from __future__ import annotations
@@ -19,7 +20,7 @@ SIZE = 5
 
 def three_sets(folders: Folders, cell: Cell) -> Record:
     _warm_up()
-    return _search(cell, 3, None)
+    return _search(cell, 3, cell.get("size"))
 
 
 def one_set(folders: Folders, cell: Cell) -> Record:
@@ -55,6 +56,7 @@ def _warm_up() -> None:
 
 def jobs(folders: Folders) -> list[Job]:
     shapes = [{"rows": rows, "columns": columns} for rows, columns in TARGET_SECONDS]
+    shapes.append({**shapes[0], "size": 10})
     compared = grid(rows=[2500], columns=[50, 100])
     return [
         *(Job("ours", cell, three_sets) for cell in shapes),
