@@ -70,7 +70,8 @@ class Finder:
 
     def notices(self, sets: Iterable[Selection | None]) -> tuple[str, ...]:
         """What a user must know about these sets' scores."""
-        return self.question.warnings(sets)
+        unit = self.question.formula.metric
+        return (*self.question.warnings(sets), *([f"Unit of the scores: {unit}."] if unit else []))
 
     def _best(self, literals: Sequence[int], clock: Clock) -> Selection | None:
         """The best set found in time in which the literals hold, or None if there is none."""

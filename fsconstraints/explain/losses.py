@@ -125,7 +125,9 @@ class WhyNot(Answer):
             against = {
                 "outscored": f"loses {wording.amount(exchange.loss)} of",
                 "better": f"gains {wording.amount(-exchange.loss)} on",
-                "tied": "ties at" if exchange.low is None else "is level with the best, at",
+                "tied": "ties at"
+                if exchange.low is None
+                else "is level with the best, which scores",
             }[self.verdict]
             yield f"{name} is allowed. The best set{found} that has it {against} {score}{size}."
             yield f"Against the best set, {exchange}"

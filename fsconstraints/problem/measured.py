@@ -23,7 +23,9 @@ from fsconstraints.search.request import Found, SearchRequest
 
 _DEFAULT_SECONDS = 60
 _TAUS = tuple(Fraction(tenths, 10) for tenths in (0, 3, 4, 5, 6, 8, 10))
-_PADDED_TRIES = 3
+_PADDED_TRIES = 5
+_WON = 1.3
+"""A set that won a search must clear chance by more than its margin."""
 
 
 class MeasuredSearcher:
@@ -117,23 +119,29 @@ class MeasuredSearcher:
                 return None
             if not others or question.size is not None or (found is None and not attempt):
                 return found
-            if found is None or (
-                sets and measure.predicts(sets[0]) and not measure.predicts(found)
-            ):
+            if found is None:
                 break
             core = measure.search(request.question, clock, wary=0.7).pruned(found)
+            if sets and measure.predicts(sets[0], _WON) and not measure.predicts(core, _WON):
+                break
             if request.distance.all_apart([core], others):
                 return core
+            # Bar the weakest that it shares, then half, then all, so that others take their place.
+            search, taken = measure.search(question, clock), set().union(*others)
+            shared = [j for j in search.weakest_first(core) if j in taken]
+            shared += sorted(taken.difference(core)) if attempt >= _PADDED_TRIES - 2 else []
+            count = (1, (len(shared) + 1) // 2, len(shared))[min(attempt, 2)]
+            barred = search.valid.dispensable(shared, count) or set(found).difference(core)
             question = replace(question, model=question.model.copy())
-            question.model.exclude(set(found).difference(core))
+            question.model.exclude(barred)
         if not sets:
             raise Error(
                 "No set was found that differs enough from the given sets in useful features. "
                 "Lower tau."
             )
         self._told.append(
-            f"Found {len(sets)} of the {request.n_sets} sets asked for: no other good set differs "
-            "enough from them in features that add something. Lower tau, or fix the size."
+            f"Found {len(sets)} of the {request.n_sets} sets asked for: no other good set "
+            "was found that differs enough in features that add something. Lower tau, or fix the size."
         )
         return None
 
@@ -172,15 +180,8 @@ class MeasuredSearcher:
     def _on_scores(
         self, request: SearchRequest, sets: Sequence[Features], clock: Clock
     ) -> Iterator[str]:
-        optimism = self.measure.optimism(request.question, clock)
-        if optimism.unmeasured:
-            cause = "was no time" if optimism.unmeasured == "time" else "are too few rows or groups"
-            yield f"There {cause} to correct the scores for the search, so they flatter the sets."
-        elif optimism.nothing_found:
-            yield (
-                "Nothing was found: on rows that the search did not see, its sets predict no "
-                "better than chance. They only obey the rules."
-            )
+        if caveat := self.measure.optimism(request.question, clock).caveat:
+            yield caveat
         elif weak := [
             str(i)
             for i, s in enumerate(sets, 1)

@@ -171,14 +171,14 @@ def _slack(prepared: Prepared, result: Result) -> Iterator[Part]:
 
 
 def _slack_rows(by_set: Sequence[RuleAudit]) -> Iterator[list[str]]:
-    """A row for each limit. A `for` may have thousands, so it gets one, with the least slack."""
-    first = by_set[0]
-    rule = str(first.rule)
-    if not first.limits or first.limits[0].group:
+    """A row for each limit. A `for` or a rule on coefficients gets one, with the least slack."""
+    rule = str(by_set[0].rule)
+    uses = [use for each in by_set for use in each.limits]
+    if not uses or uses[0].group or uses[0].name.startswith(("coefficient of ", "p-value of ")):
         slacks = ("kept" if each.slack is None else amount(each.slack) for each in by_set)
-        yield [rule, "tightest" if first.limits else "", *slacks]
+        yield [rule, "tightest" if uses else "", *slacks]
         return
-    for uses in zip(*(each.limits for each in by_set), strict=True):
-        limits = {use.cells()[1] for use in uses}
+    for row in zip(*(each.limits for each in by_set), strict=True):
+        limits = {use.cells()[1] for use in row}
         limit = limits.pop() if len(limits) == 1 else "varies"
-        yield [rule, limit, *(use.cells()[2] or "kept" for use in uses)]
+        yield [rule, limit, *(use.cells()[2] or "kept" for use in row)]

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class LinearQuality(Quality):
-    """R² for least squares, and otherwise the deviance explained.
+    """R² for least squares, and otherwise the fall in deviance.
 
     Where sizes compete, it is by how much the set lowers the information criterion.
     """
@@ -89,7 +89,7 @@ def linear(dataset: Dataset, used: Ints, spec: Linear, weights: Floats | None) -
     models = LinearModels.of(dataset.table, dataset.target, used, weights, spec.ridge)
     gaussian = models.design.family == GAUSSIAN
     scores = np.maximum(models.design.null - models.losses_alone(), 0) * (1 if gaussian else 2)
-    metric = "R2" if gaussian else "Deviance explained"
+    metric = "R2" if gaussian else "Fall in deviance"
     return LinearQuality(
         "linear", scores, metric=metric, models=models, spec=spec, n_jobs=dataset.n_jobs
     )

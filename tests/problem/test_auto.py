@@ -17,6 +17,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from random_rules import random_case
+from sklearn.datasets import load_breast_cancer
 
 import fsconstraints as fs
 from fsconstraints.cli.app import run
@@ -293,3 +294,31 @@ def test_the_command_line_takes_its_options_and_loads_no_torch(tmp_path, capsys)
     assert run(["check", *given]) == 0
     assert run(["select", *given, "--tau", "far"]) == 2
     assert "or auto" in capsys.readouterr().err
+
+
+def test_alternatives_of_free_size_are_found_among_near_copies():
+    X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    result = fs.Problem(X, y).alternatives(3)
+    assert len(result) == 3 and min(selection.quality for selection in result) > 0.95
+    assert len(fs.Problem(X, y).alternatives(1, away_from=[result[0].features])) == 1
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_an_alternative_is_not_made_of_noise(seed):
+    X, error = noise(500, seed, [f"x{j}" for j in range(40)])
+    assert ["x0" in each for each in sets(fs.Problem(X, X.x0 + error).alternatives())] == [True]
+
+
+def test_a_signal_is_found_beside_large_differences_between_groups():
+    (X, error), groups = noise(600), np.arange(600) // 20
+    y = 0.7 * X.a + 2 * error[groups] + error[::-1] / 2
+    result = fs.Problem(X, y, groups=groups).alternatives(1)
+    assert "a" in result[0].features and "Nothing was found" not in str(result)
+
+
+def test_a_set_that_is_sure_of_a_few_rows_yields_to_a_level_one_that_ranks_them_all():
+    rng = np.random.default_rng(0)
+    y = rng.random(3000) < 0.3
+    sure, broad = y & (rng.random(3000) < 0.17), 0.96 * y + rng.normal(size=3000)
+    X = noise(3000, 1)[0].assign(sure=sure, broad=broad)
+    assert list(fs.Problem(X, y).best(1).features) == ["broad"]

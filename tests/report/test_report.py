@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
+from sklearn.datasets import load_diabetes
 
 import fsconstraints as fs
 from fsconstraints.problem.page import write_report
@@ -133,3 +134,10 @@ def test_a_bad_path_is_refused(problem, tmp_path, name):
     with pytest.raises(fs.Error):
         problem.report(tmp_path / name)
     assert [path.name for path in tmp_path.iterdir()] == ["folder.html"]
+
+
+@pytest.mark.parametrize("rule", ["pvalue(features) <= 0.05", "positive(bmi)"])
+def test_a_report_shows_rules_on_the_coefficients_of_sets_that_differ(rule, tmp_path):
+    X, y = load_diabetes(return_X_y=True, as_frame=True)
+    fs.Problem(X, y, rule, quality="linear").report(tmp_path / "report.html")
+    assert (tmp_path / "report.html").read_text(encoding="utf-8").count("tightest") == 1

@@ -36,13 +36,20 @@ class MetricScores:
     def draws(self, features: Features) -> Floats:
         """Repeated cross-validations are averaged."""
         if features not in self._draws:
-            folds, step = self.sample.folds, self.sample.n_folds
-            runs = []
-            for run in (folds[first : first + step] for first in range(0, len(folds), step)):
-                predicted = np.vstack([self.scores.predict(features, *fold) for fold in run])
-                runs.append(self.of(np.concatenate([test for _, test in run]), predicted))
-            self._draws[features] = np.mean(runs, axis=0)
+            self._draws[features] = self._averaged(features, None)
         return self._draws[features]
+
+    def value(self, features: Features) -> float:
+        """The first of the `draws`, without the work of the others."""
+        return float(self._averaged(features, 1)[0])
+
+    def _averaged(self, features: Features, n_draws: int | None) -> Floats:
+        folds, step, runs = self.sample.folds, self.sample.n_folds, []
+        for first in range(0, len(folds), step):
+            run = range(len(folds))[first : first + step]
+            predicted = np.vstack([self.scores.out_of_fold(features, fold) for fold in run])
+            runs.append(self.of(np.concatenate([folds[at][1] for at in run]), predicted, n_draws))
+        return np.asarray(np.mean(runs, axis=0))
 
     def of(self, rows: Ints, predicted: Floats, n_draws: int | None = None) -> Floats:
         """The same for any predictions of the sample's outputs."""

@@ -17,6 +17,7 @@ from fsconstraints.evaluation.scorer import Features
 from fsconstraints.runtime.clock import Clock
 from fsconstraints.runtime.parallel import spread
 
+_KEPT_CELLS = 4_000_000
 _LOST = 2.5
 """A set leaves the race once it trails by this many standard errors."""
 
@@ -39,6 +40,7 @@ class QuickScores:
         self._additive_share = min(0.5, 300 / n)
         self._losses: dict[Features, list[Floats]] = {}
         """For each fold so far, the loss of each of its test rows."""
+        self._predicted: dict[tuple[Features, int], Floats] = {}
 
     @functools.cached_property
     def additive(self) -> AdditiveModel:
@@ -101,6 +103,15 @@ class QuickScores:
             return trees
         return trees + self._additive_share * (self.additive.predict(features, train, test) - trees)
 
+    def out_of_fold(self, features: Features, fold: int) -> Floats:
+        """`predict` for one of the sample's folds. The latest answers are kept."""
+        if (predicted := self._predicted.get((features, fold))) is None:
+            predicted = self.predict(features, *self.sample.folds[fold])
+            if len(self._predicted) * predicted.size > _KEPT_CELLS:
+                self._predicted = {}
+            self._predicted[features, fold] = predicted
+        return predicted
+
     def gains(self, features: Ints, Y: Floats, growth: Growth, rows: Ints | None = None) -> Floats:
         """Each feature's gain in trees that are fitted to `Y`, which is for `rows` or for all."""
         sample = self.sample
@@ -118,7 +129,8 @@ class QuickScores:
         """The tested rows, and what the set's out-of-fold predictions leave of their outputs."""
         sample, folds = self.sample, self.sample.folds[: self.sample.n_folds]
         rows = np.concatenate([test for _, test in folds])
-        return rows, sample.Y[rows] - np.vstack([self.predict(features, *fold) for fold in folds])
+        predicted = [self.out_of_fold(features, fold) for fold in range(len(folds))]
+        return rows, sample.Y[rows] - np.vstack(predicted)
 
     def _extend_in_time(self, sets: Sequence[Features], n_folds: int, clock: Clock) -> bool:
         for first in range(0, len(sets), 2):
@@ -138,8 +150,8 @@ class QuickScores:
                 known[s][fold : fold + 1] = [losses]  # Another thread may have got there first.
 
     def _fold_losses(self, fit: tuple[Features, int]) -> Floats:
-        train, test = self.sample.folds[fit[1]]
-        return np.asarray(((self.predict(fit[0], train, test) - self.sample.Y[test]) ** 2).sum(1))
+        _, test = self.sample.folds[fit[1]]
+        return np.asarray(((self.out_of_fold(*fit) - self.sample.Y[test]) ** 2).sum(1))
 
 
 def paired_lead(sample: Sample, rows: Ints, differences: Floats) -> Lead:

@@ -20,7 +20,7 @@ from fsconstraints.evaluation.quick.sample import Sample
 from fsconstraints.evaluation.quick.scores import Lead, QuickScores, paired_lead
 from fsconstraints.evaluation.scorer import Features
 from fsconstraints.runtime.clock import Clock, progress
-from fsconstraints.search.measured.measure import Loss
+from fsconstraints.search.measured.measure import NOTHING_FOUND, Loss
 from fsconstraints.search.measured.search import SetSearch
 from fsconstraints.search.measured.valid import ValidSets
 from fsconstraints.search.question import Question
@@ -32,6 +32,7 @@ _ROWS_TO_CHECK = 1500, 6000
 _ROWS_TESTED = 900
 """Cross-validation is repeated, up to three times, until about so many rows have been tested."""
 _TOO_SMALL_TO_TELL = 1e-3
+_CLEARLY_BETTER_RANKING = 0.01
 
 
 class Optimism(NamedTuple):
@@ -43,6 +44,13 @@ class Optimism(NamedTuple):
     nothing_found: bool = False
     unmeasured: Literal["time", "rows"] | None = None
     """What there was too little of to tell."""
+
+    @property
+    def caveat(self) -> str | None:
+        if not self.unmeasured:
+            return NOTHING_FOUND if self.nothing_found else None
+        cause = "was no time" if self.unmeasured == "time" else "are too few rows or groups"
+        return f"There {cause} to correct the scores for the search, so they flatter the sets."
 
 
 class AutoMeasure:
@@ -85,9 +93,12 @@ class AutoMeasure:
             raise OutOfTime(NO_SET_IN_TIME)
         starts = [found.features, *(start for each in near for start in search.closest(each))]
         best = search.run(starts, self.swaps if swaps is None else swaps)
-        if self._dataset.n_rows < 2 * self.scores.sample.n_rows or clock.expired:
+        if clock.expired:
             return best
-        return self._on_more_rows(search.finalists(best, _FINALISTS), search.bonus)
+        finalists = search.finalists(best, _FINALISTS)
+        if self._dataset.n_rows >= 2 * self.scores.sample.n_rows:
+            best = self._on_more_rows(finalists, search.bonus)
+        return _better_ranking(best, search, self.reported)
 
     def search(
         self, question: Question, clock: Clock, scores: QuickScores | None = None, wary: float = 0.4
@@ -106,11 +117,10 @@ class AutoMeasure:
         value, half = float(draws[0]), max(margin(draws), _TOO_SMALL_TO_TELL)
         return Loss(value, value - half, value + half)
 
-    def predicts(self, features: Features) -> bool:
-        """Whether the set's cross-validated score is clearly above chance."""
-        draws = self.reported.draws(features)
-        above = draws[0] - self.reported.half_width(draws) > self.reported.chance
-        return bool(above) or _clear(self.scores.lead(features, ()))
+    def predicts(self, features: Features, margins: float = 1) -> bool:
+        """Whether the set's cross-validated score is above chance by so many 95% margins."""
+        draws, lead = self.reported.draws(features), self.scores.lead(features, ())
+        return self._beats_chance(draws, lead, margins)
 
     def selection(self, question: Question, features: Features, clock: Clock) -> Selection:
         chosen, draws = question.checked(features), self.reported.draws(features)
@@ -119,7 +129,7 @@ class AutoMeasure:
         half = max(self.reported.half_width(draws), optimism.margin)
         score = max(score, self.reported.chance) if optimism.nothing_found else score
         objective = score + float(evaluate.bonus(question.preferences, chosen))
-        ends = (score - half, min(score + half, 1.0)) if math.isfinite(half) else None
+        ends = (score - half, min(score + half, 1.0)) if 0 < half < math.inf else None
         budgets = question.budgets(chosen)
         return Selection(chosen, score, objective, "feasible", math.inf, budgets, interval=ends)
 
@@ -133,7 +143,7 @@ class AutoMeasure:
             first = self._firsts.get(key) or self.best(question, clock)
         folds = sample.folds[: sample.n_folds]
         folds = folds[(0, -2, -1)[bisect_left(_ROWS_TO_CHECK, sample.n_rows)] :]
-        rows, own, fresh, blank = [], [], [], []
+        rows, own, fresh, blank = list[Ints](), [], [], []
         for train, test in folds:
             if first is None or clock.expired:
                 break
@@ -144,7 +154,7 @@ class AutoMeasure:
                     question, clock, QuickScores(sample.take(train), self.scores.n_jobs)
                 )
                 start = inner.valid.best(inner.proposers.alone) or first
-                winner = inner.run([start], 0)
+                winner = _better_ranking(inner.run([start], 0), inner, MetricScores(inner.scores))
                 rows.append(test)
                 own.append(self.scores.predict(first, train, test))
                 fresh.append(self.scores.predict(winner, train, test))
@@ -154,11 +164,13 @@ class AutoMeasure:
         tested, predicted = np.concatenate(rows), np.vstack(fresh)
         honest = self.reported.of(tested, predicted)
         half = self.reported.half_width(honest)
-        errors = (sample.Y[tested] - np.stack([np.vstack(blank), predicted])) ** 2
-        lead = paired_lead(sample, tested, (errors[0] - errors[1]).sum(axis=1))
+        said, true = np.stack([predicted, sample.Y[tested]]) - np.vstack(blank)
+        covariance = paired_lead(sample, tested, (said * true).sum(axis=1))
         amount = max(float(self.reported.of(tested, np.vstack(own), 1)[0] - honest[0]), 0.0)
-        nothing = not (honest[0] - 1.15 * half > self.reported.chance or _clear(lead))
-        found = Optimism(amount, half if len(rows) > 2 or nothing else 0.0, nothing)
+        # Each row also chose the other folds' sets, which under noise doubles the variance.
+        wider = math.sqrt(2 - 1 / len(rows))
+        nothing = not self._beats_chance(honest, covariance, 1.15 * wider)
+        found = Optimism(amount, half * (wider if nothing else len(rows) > 2), nothing)
         if not clock.expired:
             self._optimism[key] = found
         return found
@@ -166,6 +178,17 @@ class AutoMeasure:
     def remember(self, question: Question, best: Features) -> None:
         """Spare `optimism` the search for this question's best set."""
         self._firsts[tuple(rule.source for rule in question.rules)] = best
+
+    def _beats_chance(self, draws: Floats, lead: Lead, margins: float) -> bool:
+        """Whether a metric clears chance by so many margins, or a `lead` over the mean is clear.
+
+        The lead sees what a mean over rare classes hides, and what drift between groups or times
+        takes from R².
+        """
+        reported = self.reported
+        errors = 4 if reported.chance else 1.96 * margins
+        above = draws[0] - margins * reported.half_width(draws) > reported.chance
+        return bool(above) or lead.value > max(errors * lead.error, _TOO_SMALL_TO_TELL)
 
     def _on_more_rows(
         self, sets: Sequence[Features], bonus: Callable[[Features], float]
@@ -193,9 +216,24 @@ class AutoMeasure:
         return QuickScores(sample, dataset.n_jobs)
 
 
-def _clear(lead: Lead) -> bool:
-    """Whether squared errors fall beyond doubt, which a mean over rare classes can hide."""
-    return lead.value > max(4 * lead.error, _TOO_SMALL_TO_TELL)
+def _better_ranking(best: Features, search: SetSearch, reported: MetricScores) -> Features:
+    """Among sets that are level in squared error, prefer one that clearly ranks rows better.
+
+    A set that is sure of a few rows and blind to the rest has a low error and a poor AUC.
+    """
+    if not reported.chance:
+        return best
+    level = [
+        rival
+        for rival in search.finalists(best, 3 * _FINALISTS)[1:]
+        if search.bonus(rival) >= search.bonus(best)
+        and (lead := search.scores.lead(rival, best)).value > -lead.error
+    ]
+    rival = max(level, key=reported.value, default=best)
+    if rival == best or reported.value(rival) < reported.value(best) + _CLEARLY_BETTER_RANKING:
+        return best
+    ahead = reported.draws(rival) - reported.draws(best)
+    return rival if ahead[0] > margin(ahead) else best
 
 
 def _thinned(dataset: Dataset, weights: Floats | None, most: int) -> tuple[Ints, Floats]:

@@ -15,7 +15,7 @@ from fsconstraints.dsl import evaluate
 from fsconstraints.dsl.logic import Rule
 from fsconstraints.evaluation.scorer import Features
 from fsconstraints.runtime.clock import Clock
-from fsconstraints.search.measured.measure import NOTHING_FOUND, Loss
+from fsconstraints.search.measured.measure import Loss
 from fsconstraints.search.question import Question
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ class DefaultMeasure:
 
     def rank(self, question: Question, features: Features, clock: Clock) -> float:
         bonus = evaluate.bonus(question.preferences, question.catalog.numbered(features))
-        return self._scores.score(features) + float(bonus)
+        return self.auto.reported.value(features) + float(bonus)
 
     def pruned(self, question: Question, features: Features, clock: Clock) -> Features:
         return self.auto.search(question, clock).pruned(features)
@@ -81,10 +81,8 @@ class DefaultMeasure:
 
     def caveats(self, question: Question) -> Iterator[str]:
         optimism = self.auto.optimism(question, Clock(1).share(0))
-        if optimism.unmeasured:
-            yield "There was no time to correct the scores for the search, so they are too high."
-        elif optimism.nothing_found:
-            yield NOTHING_FOUND
+        if caveat := optimism.caveat:
+            yield caveat
 
     @functools.cached_property
     def _association(self) -> Association:

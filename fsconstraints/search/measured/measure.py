@@ -16,8 +16,8 @@ from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.question import Question
 
 NOTHING_FOUND = (
-    "Nothing was found: on rows that the search did not see, its sets predict no better than "
-    "chance."
+    "Nothing was found: on rows that the search did not see, its sets do not clearly beat "
+    "chance. They only obey the rules."
 )
 
 

@@ -102,7 +102,7 @@ class SetSearch:
     def pruned(self, features: Features) -> Features:
         """Where the size is free, drop each feature that adds nothing."""
         failures = 0
-        for j in [] if self.valid.fixed else self._weakest_first(features):
+        for j in [] if self.valid.fixed else self.weakest_first(features):
             if len(features) <= self.valid.shape.low or failures >= 5 or self.valid.clock.expired:
                 break
             if j not in features:
@@ -117,7 +117,7 @@ class SetSearch:
                     failures += 1
         return features
 
-    def _weakest_first(self, features: Features) -> list[int]:
+    def weakest_first(self, features: Features) -> list[int]:
         worth = self._worth(features)
         return sorted(features, key=lambda j: worth[j])
 

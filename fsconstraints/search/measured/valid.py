@@ -50,13 +50,21 @@ class ValidSets:
             return anything.run("auto", self.clock)
         return found
 
+    def dispensable(self, features: Iterable[int], most: int) -> list[int]:
+        """The first `most` of these features that a valid set can lack together."""
+        barred, anything = list[int](), np.zeros(self.model.n_features)
+        for j in features:
+            if len(barred) < most and self.best(anything, without=[*barred, j]):
+                barred.append(j)
+        return barred
+
     def allows(self, features: Features) -> bool:
         others = set(self.shape.possible).difference(features)
         return self.best(np.zeros(self.model.n_features), features, others) is not None
 
     @functools.cached_property
     def prices(self) -> Floats:
-        """Roughly the share of a set's room that each feature takes: of its size, or of a budget."""
+        """Roughly the share of a set's size, or of a budget, that each feature takes."""
         model, n = self.model, self.model.n_features
         shares = np.zeros(model.n_variables + 1)
         for row in self.shape.rows:
