@@ -21,7 +21,7 @@ def ours(folders: Folders, cell: Cell) -> Record:
     import fsconstraints as fs
 
     shape, shares = cell["shape"], CLASS_SHARES.get(cell["target"])
-    rng = np.random.default_rng([*shape, TARGETS.index(cell["target"])])
+    rng = np.random.default_rng([*shape, TARGETS.index(cell["target"]), 1])
     X = pd.DataFrame(rng.standard_normal(shape)).add_prefix("x")
     y = rng.choice(len(shares), len(X), p=shares) if shares else rng.standard_normal(len(X))
     with our_side.one_core(), stopwatch() as times:

@@ -141,7 +141,8 @@ class MeasuredSearcher:
             )
         self._told.append(
             f"Found {len(sets)} of the {request.n_sets} sets asked for: no other good set "
-            "was found that differs enough in features that add something. Lower tau, or fix the size."
+            "was found that differs enough in features that add something. "
+            "Lower tau, or fix the size."
         )
         return None
 
