@@ -124,7 +124,7 @@ class Frontier(SequenceAnswer[Priced]):
         costs, scores = [float(p.cost) for p in self], [p.objective for p in self]
         proven = [point.status == "optimal" for point in self]
         if self.metric:
-            return step_plot(costs, scores, self.name, self.metric)
+            return step_plot(costs, scores, self.name, self.metric, [True] * len(costs))
         return step_plot(costs, scores, self.name, "Search score", proven)
 
     def parts(self) -> Iterator[Part]:

@@ -65,6 +65,7 @@ def write_page(
         "Features in every set": f"{len(result.common):,}",
     }
     page = environment.get_template("report.html").render(
+        score_heading="Share" if result.quality == "auto" else "Score on its own",
         headline=text.headline(result),
         facts=facts,
         matrix=_matrix(result),
