@@ -26,12 +26,12 @@ from fsconstraints.problem import Problem
 from fsconstraints.problem.lineage import Carried, among, carrying
 from fsconstraints.problem.options import SearchOptions, Tau, TimeLimit
 from fsconstraints.report.result import Result
+from fsconstraints.search.measured.measure import NOTHING_FOUND
 from fsconstraints.search.question import Size
 
 _METADATA = ("groups", "sample_weight")
 _SPLIT_ROWS = ("auto", "gain", "importance", "model")
 _JOINT_SEARCHES = ("sum", "min", "balance")
-_NO_SIGNAL = "Nothing was found"
 _NESTED = "quality__"
 
 
@@ -130,7 +130,7 @@ class ConstrainedSelector(TableMixin, SelectorMixin, BaseEstimator):  # type: ig
         self._check_found(result)
         troubled = result.stop != "complete" or result.failures
         of_input = problem._prepared.for_search(self.search, self.solver).notices
-        doubts = [*of_input, *(n for n in result.notices if n.startswith(_NO_SIGNAL))]
+        doubts = [*of_input, *(n for n in result.notices if n == NOTHING_FOUND)]
         for notice in result.notices if troubled else doubts:
             warnings.warn(notice, stacklevel=2)
         if not troubled:

@@ -31,6 +31,8 @@ _ROWS_TO_CHECK = 1500, 6000
 """Above these, the search is repeated in two folds and in one."""
 _ROWS_TESTED = 900
 """Cross-validation is repeated, up to three times, until about so many rows have been tested."""
+_SWAPS = 24
+"""How many sets a search may score after its proposals."""
 _TOO_SMALL_TO_TELL = 1e-3
 _CLEARLY_BETTER_RANKING = 0.01
 
@@ -66,8 +68,6 @@ class AutoMeasure:
         self.scores = self._scores_on(most, features, range(len(dataset.names)))
         self.scores.score(tuple(features[:1].tolist()))  # Compiles now, outside any time limit.
         self.reported = MetricScores(self.scores)
-        self.swaps = 24
-        """How many sets a search may score after its proposals."""
         self._optimism: dict[object, Optimism] = {}
         self._firsts: dict[object, Features] = {}
 
@@ -92,12 +92,11 @@ class AutoMeasure:
                 return None
             raise OutOfTime(NO_SET_IN_TIME)
         starts = [found.features, *(start for each in near for start in search.closest(each))]
-        best = search.run(starts, self.swaps if swaps is None else swaps)
+        best = search.run(starts, _SWAPS if swaps is None else swaps)
         if clock.expired:
             return best
-        finalists = search.finalists(best, _FINALISTS)
         if self._dataset.n_rows >= 2 * self.scores.sample.n_rows:
-            best = self._on_more_rows(finalists, search.bonus)
+            best = self._on_more_rows(search.finalists(best, _FINALISTS), search.bonus)
         return _better_ranking(best, search, self.reported)
 
     def search(

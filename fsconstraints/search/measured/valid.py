@@ -58,10 +58,6 @@ class ValidSets:
                 barred.append(j)
         return barred
 
-    def allows(self, features: Features) -> bool:
-        others = set(self.shape.possible).difference(features)
-        return self.best(np.zeros(self.model.n_features), features, others) is not None
-
     @functools.cached_property
     def prices(self) -> Floats:
         """Roughly the share of a set's size, or of a budget, that each feature takes."""
