@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from fsconstraints.cli.loading import load_rules, read_tables
 from fsconstraints.cli.options import (
+    HOLDOUT_FORMS,
     AnswerFormat,
     Reading,
     TableArgument,
@@ -42,7 +43,7 @@ class EngineerOptions(TableOptions):
         str | None, option("NAME", "A scikit-learn scoring for --model. Default: ROC AUC or R2.")
     ] = None
     holdout: Annotated[
-        float | None, option("SHARE", "Test the features on this share of rows, kept from them.")
+        str | None, option(HOLDOUT_FORMS, "Test the features on these rows, kept from the search.")
     ] = None
     time_limit: Annotated[float, option("SECONDS", "Then what is validated so far is kept.")] = 60
     seed: Annotated[int, option("N", "The same seed gives the same formulas.")] = 0

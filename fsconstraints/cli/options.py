@@ -49,6 +49,7 @@ IgnoreOption = Annotated[
 GroupsOption = Annotated[
     str | None, option("COLUMN", "Rows with the same value here are never split up.")
 ]
+HOLDOUT_FORMS = "SHARE|COLUMN[=VALUE]|DATE"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,7 +64,8 @@ class TableOptions:
     ] = None
     ignore: IgnoreOption = None
     holdout: Annotated[
-        float | None, option("SHARE", "Score the sets on this share of rows, kept from the search.")
+        str | None,
+        option(HOLDOUT_FORMS, "Score the sets on these rows, which are kept from the search."),
     ] = None
     groups: GroupsOption = None
     time: Annotated[str | None, option("COLUMN", "Validate on later rows by this column.")] = None
@@ -78,7 +80,11 @@ class TableOptions:
         """Return the keywords that `Problem`, `Dataset` and AutoML's task share."""
         ignored = ignored_names(self.ignore, list(table.frame.columns))
         roles = {"ignore": ignored, "groups": self.groups, "time": self.time}
-        return {**roles, "task": self.task, "holdout": self.holdout, "random_state": self.seed}
+        holdout: str | float | None = self.holdout
+        if self.holdout is not None and self.holdout not in table.frame.columns:
+            with suppress(ValueError):
+                holdout = float(self.holdout)
+        return {**roles, "task": self.task, "holdout": holdout, "random_state": self.seed}
 
 
 @dataclass(frozen=True, kw_only=True)

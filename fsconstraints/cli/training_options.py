@@ -9,6 +9,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from fsconstraints.cli.options import (
+    HOLDOUT_FORMS,
     AttributesOption,
     GroupsOption,
     IgnoreOption,
@@ -77,7 +78,7 @@ class AutoMLTraining(TableOptions):
         int | None, option("N", "Pipelines to try. Alone, it makes the model reproducible.")
     ] = None
     holdout: Annotated[
-        float | None, option("SHARE", "Test the model on this share of rows, kept from it.")
+        str | None, option(HOLDOUT_FORMS, "Test the model on these rows, which are kept from it.")
     ] = None
     store: Annotated[Path | None, option("FOLDER", "Also start from the runs saved here.")] = None
     seed: Annotated[int, option("N", "For the folds and the search.")] = 0

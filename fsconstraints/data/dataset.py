@@ -18,6 +18,7 @@ from fsconstraints.core.text import listed
 from fsconstraints.data import leaks, outcomes, screen
 from fsconstraints.data.association import DIGITS, FEWEST_SHARED, METHODS, Association, with_column
 from fsconstraints.data.copies import find_copies
+from fsconstraints.data.holdout import GivenHoldout, read_holdout, split_at, time_ranks
 from fsconstraints.data.splits import Design, Split, hold_out, make_folds
 from fsconstraints.data.table import (
     as_frame,
@@ -50,11 +51,11 @@ class Dataset:
         groups: Any = None,
         time: Any = None,
         weights_column: object = None,
-        holdout: float | None = None,
+        holdout: Any = None,
         random_state: int = 0,
         n_jobs: int | None = -1,
     ) -> None:
-        _check_options(holdout, random_state, n_jobs)
+        _check_options(random_state, n_jobs)
         self.random_state, self.n_jobs = int(random_state), int(n_jobs or 1)
         self.notices: list[str] = []
         self.other_columns: dict[str, str] = {}
@@ -68,7 +69,14 @@ class Dataset:
             self._series(weights_column, "the weights column")
         groups = None if groups is None else self._series(groups, "the groups column")
         time = None if time is None else self._series(time, "the time column")
+        self.holdout = read_holdout(holdout, self._frame, time)
+        """The share of the rows to hold out, or the rows that the user chose."""
+        given = self.holdout if isinstance(self.holdout, GivenHoldout) else None
+        if given and given.column is not None:
+            self.other_columns.setdefault(given.column, "the holdout column")
         self.target_name, self.target = self._read_target(y, task)
+        if given and self.other_columns.get(given.column or "") == "the target":
+            raise Error(f"{given.column} is the target, so it cannot mark the rows to hold out.")
         self.notices += filter(None, [self.target.doubt])
         self.task = self.target.task
 
@@ -91,19 +99,22 @@ class Dataset:
             self.table, self.target = self.table.take(known), self.target.take(known)
         constants = screen.constants(self.table, np.arange(len(self.names))).tolist()
         reasons = dict.fromkeys(identifiers, "an identifier") | dict.fromkeys(constants, "constant")
+        if given:  # A column that marks the split would be among these.
+            table = self.table.take(np.flatnonzero(~given.held[self.positions]))
+            alike = screen.constants(table, np.arange(len(self.names))) if table.n_rows > 1 else ()
+            reasons = dict.fromkeys(map(int, alike), "constant in the training rows") | reasons
         self.left_out = dict(sorted(reasons.items()))
 
         self._given_design = Design(
             self.n_rows,
             self.target.strata,
             None if groups is None else _group_codes(self._in_view(groups)),
-            None if time is None else _time_ranks(self._in_view(time)),
+            None if time is None else time_ranks(self._in_view(time)),
         )
         self._make_design: Callable[[], Design] | None = None
         self.on_copies: tuple[str, ...] = ()
         """The notice of copied rows, once a split has found some."""
-        self.holdout = holdout
-        self.train, self.test = self._split(holdout)
+        self.train, self.test = self._split()
         """The rows to learn from, and the held-out rows (none without a holdout)."""
         self._reset_caches()
 
@@ -111,6 +122,11 @@ class Dataset:
     def n_rows(self) -> int:
         """How many rows have a target."""
         return self.table.n_rows
+
+    @property
+    def positions(self) -> Ints:
+        """Each row's position in the user's table, which also has the rows without a target."""
+        return self._source_rows(np.arange(self.n_rows))
 
     @functools.cached_property
     def design(self) -> Design:
@@ -326,15 +342,19 @@ class Dataset:
             )
         return series
 
-    def _split(self, holdout: float | None) -> Split:
-        if holdout is None:
+    def _split(self) -> Split:
+        if (holdout := self.holdout) is None:
             return np.arange(self.n_rows), np.zeros(0, np.int64)
-        train, test = hold_out(self.design, float(holdout), self.random_state)
+        if isinstance(holdout, GivenHoldout):
+            (train, test), told = split_at(self.design, holdout.held[self.positions], holdout.kind)
+            self.notices += told
+        else:
+            train, test = hold_out(self.design, holdout, self.random_state)
         if not self.target.take(train).varies:
             raise Error("The holdout leaves one value of the target to learn from. Hold out less.")
         if self.task == "survival" and not self.target.take(test).varies:
             raise Error("The held-out rows have no event to test on. Hold out more, or none.")
-        if unused := self.n_rows - len(train) - len(test):
+        if isinstance(holdout, float) and (unused := self.n_rows - len(train) - len(test)):
             both = self.design.groups is not None and self.design.time is not None
             aim = "both later and from other groups" if both else "no copies of training rows"
             self.notices.append(
@@ -344,9 +364,7 @@ class Dataset:
         return train, test
 
 
-def _check_options(holdout: object, seed: object, n_jobs: object) -> None:
-    if holdout is not None and not (isinstance(holdout, numbers.Real) and 0 < float(holdout) < 1):
-        raise Error(f"The holdout must be a share between 0 and 1, such as 0.25, not {holdout!r}.")
+def _check_options(seed: object, n_jobs: object) -> None:
     whole("The seed", seed, 0)
     if n_jobs is not None and (not is_whole(n_jobs) or n_jobs == 0):
         raise Error(f"n_jobs must be a number of threads, or -1 for all cores, not {n_jobs!r}.")
@@ -357,20 +375,3 @@ def _group_codes(groups: pd.Series[Any]) -> Ints:
     if gaps := int((codes < 0).sum()):
         raise Error(f"The group is missing in {gaps} of the rows. Fill it in or drop those rows.")
     return codes
-
-
-def _time_ranks(time: pd.Series[Any]) -> Ints:
-    if isinstance(time.dtype, pd.CategoricalDtype) and time.dtype.ordered:
-        time = time.cat.codes.where(time.notna())
-    column = type_column(time)
-    if column.levels:
-        try:
-            column = type_column(pd.to_datetime(time.astype(object), format="ISO8601", utc=True))
-        except (ValueError, TypeError):
-            raise Error(
-                "The time column must hold numbers, or dates written as 2024-01-31 or "
-                "2024-01-31 14:30. Convert it first."
-            ) from None
-    if gaps := int(np.isnan(column.values).sum()):
-        raise Error(f"The time is missing in {gaps} of the rows. Fill it in or drop those rows.")
-    return np.unique(column.values, return_inverse=True)[1]

@@ -157,22 +157,31 @@ def _numbers(series: pd.Series[Any], subject: str) -> Floats:
 
 def _event_flags(event: pd.Series[Any], value: Any) -> Floats:
     """1 for an event, 0 for a censored time, and NaN where that is not known."""
-    codes, labels = encode(event)
-    texts = list(map(_as_text, labels.tolist()))
+    flags, texts = flags_of(event, value)
+    if flags is not None:
+        return flags
     if value is not None:
-        flags = [_meaning(text) == _meaning(_as_text(value)) for text in texts]
-        if not any(flags):
-            raise Error(f"No row has the event {value!r}. The codes are {listed(sorted(texts))}.")
-    elif all(text.lower() in _FLAGS for text in texts):
-        flags = [_FLAGS[text.lower()] for text in texts]
-    else:
-        name, last = "COLUMN" if event.name is None else event.name, max(texts)
-        example = last if last.isdigit() else repr(last)
-        raise Error(
-            f"The event column has the codes {listed(sorted(texts))}. Say which one is the event, "
-            f"as in Survival(time, event, value={example}) or --event {name}={last}."
-        )
-    return np.array([*flags, np.nan], np.float64)[codes]
+        raise Error(f"No row has the event {value!r}. The codes are {listed(texts)}.")
+    name, last = "COLUMN" if event.name is None else event.name, texts[-1]
+    example = last if last.isdigit() else repr(last)
+    raise Error(
+        f"The event column has the codes {listed(texts)}. Say which one is the event, "
+        f"as in Survival(time, event, value={example}) or --event {name}={last}."
+    )
+
+
+def flags_of(column: pd.Series[Any], value: Any) -> tuple[Floats | None, list[str]]:
+    """1 where a column has the value, 0 elsewhere and NaN in gaps, and its sorted values as text.
+
+    Without a value, the column must hold true or false. The flags are None if it does not, or if
+    no row has the value.
+    """
+    codes, labels = encode(column)
+    texts = list(map(_as_text, labels.tolist()))
+    wanted = True if value is None else _meaning(_as_text(value))
+    flags = [_meaning(text) == wanted for text in texts]
+    readable = all(text.lower() in _FLAGS for text in texts) if value is None else any(flags)
+    return np.array([*flags, np.nan], np.float64)[codes] if readable else None, sorted(texts)
 
 
 def _as_text(code: object) -> str:

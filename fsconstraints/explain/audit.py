@@ -326,6 +326,7 @@ class Recheck(Answer):
         Whether every set is still valid.
     changed : mapping of str to bool or None
         Whether the "data", "attributes" and "rules" differ, or None where that is not known.
+        If either problem was given its held-out rows, also whether the "split" differs.
     """
 
     sets: tuple[Rechecked, ...]
@@ -357,8 +358,10 @@ def changes(then: Mapping[str, Any], now: Mapping[str, Any]) -> dict[str, bool |
     if not then:
         return dict.fromkeys(["data", "attributes", "rules"])
     tables = then["data"] and then["data"]["digest"] and now["data"]
+    splits = [(origin["data"] or {}).get("split") for origin in (then, now)]
     return {
         "data": then["data"]["digest"] != now["data"]["digest"] if tables else None,
         "attributes": then["attributes_digest"] != now["attributes_digest"],
         "rules": any(then[key] != now[key] for key in ("rules", "predicates")),
+        **({"split": splits[0] != splits[1]} if any(splits) else {}),
     }

@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 from fsconstraints import dsl
+from fsconstraints.core.arrays import Ints
 from fsconstraints.core.docstrings import documented
 from fsconstraints.core.errors import Error, Source, one_of, whole
 from fsconstraints.core.featureset import Catalog, FeatureSet
@@ -57,8 +58,10 @@ class Problem:
     {time}
     sample_weight : array-like of shape (n_samples,), or the name of a column, default=None
         How much each row counts. The qualities "auto", "linear" and "model" take weights.
-    holdout : float, default=None
-        A share of the rows to hold out. Sets are chosen on the other rows and scored on these.
+    holdout : float, array-like, str or date, default=None
+        The rows to hold out: a share, their positions, a mask, a column that marks them (as in
+        "split=test"), or with `time` the first date. Sets are chosen on the other rows and
+        scored on these.
     {random_state}
     {n_jobs}
 
@@ -86,7 +89,7 @@ class Problem:
         groups: Any = None,
         time: Any = None,
         sample_weight: Any = None,
-        holdout: float | None = None,
+        holdout: Any = None,
         random_state: int = 0,
         n_jobs: int | None = -1,
     ) -> None:
@@ -161,6 +164,18 @@ class Problem:
     def quality(self) -> Any:
         """The fitted formula that the solvers maximise. Under the default it is `gain`."""
         return self._prepared.formula.quality
+
+    @property
+    def holdout_rows(self) -> Ints:
+        """The positions of the held-out rows in the table that was given, for `X.iloc`."""
+        dataset = self._prepared.facts.table("holdout_rows")
+        return dataset.positions[dataset.test]
+
+    @property
+    def training_rows(self) -> Ints:
+        """The positions of the rows that are learnt from. Some rows may be on neither side."""
+        dataset = self._prepared.facts.table("training_rows")
+        return dataset.positions[dataset.train]
 
     @property
     def scores(self) -> dict[str, float]:

@@ -18,6 +18,7 @@ from fsconstraints.core.errors import Error
 from fsconstraints.core.featureset import Catalog
 from fsconstraints.core.result import Deferred
 from fsconstraints.data.dataset import Dataset
+from fsconstraints.data.holdout import GivenHoldout, digest_of
 from fsconstraints.data.table import encode, type_column
 from fsconstraints.dsl.program import Entry
 from fsconstraints.evaluation.spec import Linear, ModelScore
@@ -64,8 +65,8 @@ def _recorded(prepared: Prepared, options: SearchOptions) -> dict[str, Any]:
         kept |= vars(quality)
     elif hasattr(quality, "fit"):
         kept["model"] = quality
-    if prepared.dataset is not None and prepared.dataset.holdout:
-        kept["holdout"] = prepared.dataset.holdout
+    if prepared.dataset is not None and (holdout := prepared.dataset.holdout):
+        kept["holdout"] = holdout.text if isinstance(holdout, GivenHoldout) else holdout
     return {name: _plain(value) for name, value in kept.items()}
 
 
@@ -108,11 +109,13 @@ def _data(dataset: Dataset) -> dict[str, Any]:
         for name in names
     ]
     target = pd.DataFrame(dataset.original_target(rows))
+    given = isinstance(dataset.holdout, GivenHoldout)  # Options alone would not tell which rows.
     return {
         "digest": _digest([names, columns, *(_column_digest(target[part]) for part in target)]),
         "rows": dataset.n_rows,
         "target": dataset.target_name,
         "other_columns": dict(sorted(others.items())),
+        **({"split": digest_of((dataset.train, dataset.test))} if given else {}),
     }
 
 

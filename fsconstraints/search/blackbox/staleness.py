@@ -40,7 +40,7 @@ def scorer_of_version_0_1(scorer: Scorer) -> tuple[Scorer, bool]:
         return scorer, False
     then = evaluator.dataset = copy.copy(now)
     then.design, then.notices = replace(now.design, copies=None), []
-    if now.holdout is not None:
+    if isinstance(now.holdout, float):
         then.train, then.test = hold_out(then.design, now.holdout, now.random_state)
     return CrossValidation(evaluator), bool(np.isin(now.test, then.train).any())
 
