@@ -192,7 +192,7 @@ class Encoder:
     numbers: tuple[tuple[Ints, Bins | Ranks | Standard], ...]
     """Blocks of numeric columns, each with its map."""
     lookups: dict[int, Floats]
-    """For each category, a row for each level and a last row for a gap."""
+    """For each category, a row for each level, then one for a gap and one for a new level."""
     owners: Ints
     """For each column of the matrix, the table's column that it comes from."""
     coded: Flags
@@ -230,7 +230,7 @@ def fit_encoder(
         owners += [columns, columns[scale.flagged]] if isinstance(scale, Standard) else [columns]
     for j in np.flatnonzero(table.levels).tolist():
         codes = _codes(table, j)
-        counts = np.bincount(codes, minlength=table.levels[j] + 1)
+        counts = np.bincount(codes, minlength=table.levels[j] + 2)
         small = counts[counts < _SMALL_LEVEL].sum() > table.n_rows / 5
         if np.count_nonzero(counts) > _MOST_FLAGS[style] and (small or style != "boosting"):
             lookups[j], own = level_means(codes, len(counts), target)

@@ -41,8 +41,12 @@ class ColumnSchema:
     levels: tuple[str, ...] = ()
     """The text of each of a category's levels, in the order of their codes."""
 
-    def read(self, series: pd.Series[Any], spelling: Spelling) -> Floats:
-        """Numbers or codes. A new level is a gap, and text is read as the training file's was."""
+    def read(self, series: pd.Series[Any], spelling: Spelling, new_apart: bool = False) -> Floats:
+        """Numbers or codes. Text is read as the training file's was.
+
+        A new level is a gap or, with `new_apart`, gets the code after the one that encoders keep
+        for a gap, which is the number of levels.
+        """
         if spelling.missing:
             codes, labels = encode(series)
             is_gap = [_text(label).strip() in spelling.missing for label in labels]
@@ -52,7 +56,8 @@ class ColumnSchema:
         codes, labels = encode(series)
         places = places_among(self.levels, list(map(_text, labels)))
         note_unseen(self.name, places[codes[codes >= 0]])
-        return np.append(np.where(places < 0, np.nan, places), np.nan)[codes]
+        new = len(self.levels) + 1 if new_apart else np.nan
+        return np.append(np.where(places < 0, new, places), np.nan)[codes]
 
 
 def fit_schema(dataset: Dataset, features: Numbers) -> list[ColumnSchema]:
@@ -70,13 +75,11 @@ def fit_schema(dataset: Dataset, features: Numbers) -> list[ColumnSchema]:
     return schema
 
 
-def conform(schema: Sequence[ColumnSchema], frame: pd.DataFrame, spelling: Spelling) -> Table:
+def conform(
+    schema: Sequence[ColumnSchema], frame: pd.DataFrame, spelling: Spelling, new_apart: bool = False
+) -> Table:
     """The schema's columns, found in the frame by name. No other column is read."""
-    positions, dtypes = positions_of(frame), frame.dtypes.tolist()
-    if absent := [column.name for column in schema if column.name not in positions]:
-        hint = suggest(absent[0], positions.keys() - {column.name for column in schema})
-        raise Error(f"The model needs columns that the table lacks: {listed(absent)}.{hint}")
-    places = [positions[column.name] for column in schema]
+    places, dtypes = find_columns([column.name for column in schema], frame), frame.dtypes.tolist()
     ready = [
         at
         for column, at in zip(schema, places, strict=True)
@@ -85,9 +88,18 @@ def conform(schema: Sequence[ColumnSchema], frame: pd.DataFrame, spelling: Spell
     values = dict(zip(ready, frame.iloc[:, ready].to_numpy(np.float64).T, strict=True))
     for column, at in zip(schema, places, strict=True):
         if at not in values:
-            values[at] = column.read(frame.iloc[:, at], spelling)
+            values[at] = column.read(frame.iloc[:, at], spelling, new_apart)
     levels = np.array([len(column.levels) for column in schema], np.int64)
     return Table([values[at] for at in places], levels, len(frame))
+
+
+def find_columns(names: Sequence[str], frame: pd.DataFrame) -> list[int]:
+    """The position of each column that a model reads, or an error that names those missing."""
+    positions = positions_of(frame)
+    if absent := [name for name in names if name not in positions]:
+        hint = suggest(absent[0], positions.keys() - set(names))
+        raise Error(f"The model needs columns that the table lacks: {listed(absent)}.{hint}")
+    return [positions[name] for name in names]
 
 
 def numbers_in(series: pd.Series[Any], kind: str, spelling: Spelling | None = None) -> Floats:

@@ -6,6 +6,7 @@ machine takes several times longer than one thread does. Callers run whole fits 
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -23,23 +24,36 @@ _CHUNK_CELLS = 1 << 22
 
 
 @dataclass(frozen=True, eq=False)
-class Boosted:
-    """A fitted model. Its trees add to `start`, on the scale of `labels`."""
+class BoosterText:
+    """A booster in LightGBM's own text format, which predicts exactly as the booster did."""
 
-    booster: Booster
-    table: Table
-    """The model's features, for all rows."""
+    text: str
+
+    @functools.cached_property
+    def _booster(self) -> Booster:
+        import lightgbm
+
+        return lightgbm.Booster(model_str=self.text)
+
+    def predict(self, X: Any, **options: Any) -> Any:
+        return self._booster.predict(X, **options)
+
+
+@dataclass(frozen=True, eq=False)
+class Boosted:
+    """A fitted model. Its trees add to `start`, on the scale of what `scaled_labels` returns."""
+
+    booster: Any
+    """LightGBM's `Booster` or, in a model that was loaded, a `BoosterText`."""
     encoder: Encoder
-    labels: Floats
-    """For all rows: a flag for each class (for the second alone if two), or the scaled target."""
     start: Floats
     scale: tuple[float, float] | None
     """The mean and spread that were taken out of a quantity. None for classes."""
     of_hazard: bool = False
-    """Whether the trees add up to the log of a hazard ratio. The `labels` are then the events."""
+    """Whether the trees add up to the log of a hazard ratio. The labels are then the events."""
 
     def link(self, raw: Floats) -> Floats:
-        """Turn sums of trees into predictions of `labels`."""
+        """Turn sums of trees into predictions of the labels."""
         if self.scale is not None:
             return raw
         if self.of_hazard:
@@ -49,22 +63,23 @@ class Boosted:
         odds = np.exp(raw - raw.max(axis=1, keepdims=True))
         return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
-    def predict(self, rows: Ints) -> Floats:
-        """The quantity, the hazard ratio, or a column of probabilities for each class."""
-        predicted = self.link(self.start + self._apply(rows, raw_score=True))
+    def __call__(self, table: Table) -> Floats:
+        """The quantity, the log of the hazard ratio, or a probability for each class."""
+        raw = self.start + self._apply(table, raw_score=True)
         if self.of_hazard:
-            return predicted[:, 0]
+            return np.asarray(raw[:, 0])
         if self.scale is not None:
-            return self.scale[0] + self.scale[1] * predicted[:, 0]
+            return np.asarray(self.scale[0] + self.scale[1] * raw[:, 0])
+        predicted = self.link(raw)
         return np.hstack([1 - predicted, predicted]) if predicted.shape[1] == 1 else predicted
 
-    def leaves(self, rows: Ints) -> Ints:
+    def leaves(self, table: Table) -> Ints:
         """The leaf that each row reaches in each tree."""
-        return np.asarray(self._apply(rows, pred_leaf=True))
+        return np.asarray(self._apply(table, pred_leaf=True))
 
-    def _apply(self, rows: Ints, **kind: Any) -> Any:
-        step = max(1, _CHUNK_CELLS // len(self.table.values))
-        chunks = (self.table.take(rows[i : i + step]) for i in range(0, len(rows), step))
+    def _apply(self, table: Table, **kind: Any) -> Any:
+        rows, step = np.arange(table.n_rows), max(1, _CHUNK_CELLS // len(table.values))
+        chunks = (table.take(rows[i : i + step]) for i in range(0, len(rows), step))
         parts = [self.booster.predict(self.encoder(part), num_threads=1, **kind) for part in chunks]
         return np.concatenate(parts).reshape(len(rows), -1)
 
@@ -129,13 +144,16 @@ def boost(
         params=parameters,
     )
     booster = lightgbm.train(parameters, data, rounds, keep_training_booster=True).free_dataset()
-    return Boosted(booster, table, encoder, labels, start, scale, of_hazard)
+    return Boosted(booster, encoder, start, scale, of_hazard)
 
 
 def scaled_labels(
     target: Target, rows: Ints, weights: Floats | None = None
 ) -> tuple[Any, Floats, tuple[float, float] | None]:
-    """The `labels`, `start` and `scale` of a model that is fitted on these rows."""
+    """The labels of all rows, and the `start` and `scale` of a model that is fitted on these.
+
+    The labels are a flag for each class (for the second alone if two), or the scaled target.
+    """
     if target.events is not None:
         return target.events[:, None].astype(np.float64), np.zeros(1), None
     values, classes = target.values, target.classes

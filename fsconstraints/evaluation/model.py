@@ -93,8 +93,8 @@ class SetEvaluator:
         if classes is None:
             return np.asarray(fitted.predict(X), float).reshape(len(test), *y.shape[1:])
         if self.metric == metrics.ACCURACY:
-            return _flags(np.ravel(fitted.predict(X)), classes)
-        return np.asarray(fitted.predict_proba(X) @ _flags(fitted.classes_, classes))
+            return class_flags(np.ravel(fitted.predict(X)), classes)
+        return np.asarray(fitted.predict_proba(X) @ class_flags(fitted.classes_, classes))
 
     def _by_scorer(self, scoring: Scoring, train: Ints, test: Ints, checked: bool) -> SplitScore:
         from fsconstraints.evaluation.estimator import RowClassifier, RowRegressor
@@ -119,7 +119,8 @@ class SetEvaluator:
         return None if self.weights is None else self.weights[rows]
 
 
-def _flags(labels: Any, classes: Any) -> Floats:
+def class_flags(labels: Any, classes: Any) -> Floats:
+    """A row for each label, with a flag for each class."""
     flags = np.asarray(labels)[:, None] == classes
     if not flags.any(axis=1).all():
         raise ValueError("the model predicts values that are not classes of the target")

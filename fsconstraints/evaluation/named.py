@@ -14,8 +14,17 @@ from fsconstraints.data.table import Table
 from fsconstraints.data.target import Target
 from fsconstraints.evaluation.boosting import boost, scaled_labels
 from fsconstraints.evaluation.metrics import Weights
+from fsconstraints.evaluation.predictors import (
+    Affine,
+    EachTarget,
+    NearestRows,
+    OnEncoded,
+    Predictor,
+    SameForAll,
+)
 from fsconstraints.evaluation.ridge import least_squares
 from fsconstraints.evaluation.spec import Linear
+from fsconstraints.evaluation.trees import of_sklearn
 
 Predict = Callable[[Ints], Floats]
 """From rows to the quantity, to a risk, or to a column for each class or target."""
@@ -35,19 +44,26 @@ class NamedModel:
     random_state: int
     linear: Linear | None = None
     """The maximum likelihood model that stands in for "linear", where it can be fitted."""
+    tested: bool = False
+    """Whether that model also keeps what its standard errors and p-values need."""
 
     def predictor(self, train: Ints, weights: Weights) -> Predict:
         """Fit the model to these rows, and return a function that predicts any rows."""
+        fitted = self.fit(train, weights)
+        return lambda rows: fitted(self.table.take(rows))
+
+    def fit(self, train: Ints, weights: Weights) -> Predictor:
+        """Fit the model to these rows. The result predicts any table that has these columns."""
         if self.target.several is not None:
-            each = [replace(self, target=t).predictor(train, weights) for t in self.target.each]
-            return lambda rows: np.column_stack([predict(rows) for predict in each])
+            each = (replace(self, target=target).fit(train, weights) for target in self.target.each)
+            return EachTarget(tuple(each))
         if self.target.task == "survival":
             return self._of_risks(train, weights)
         y, classes = self.target.values[train], self.target.classes
         if not len(self.table.values) or np.ptp(y) == 0:
             return self._without_features(y, weights)
         if self.name == "lightgbm":
-            return boost(self.table, self.target, train, 100, self.random_state, weights).predict
+            return boost(self.table, self.target, train, 100, self.random_state, weights)
         if self.linear and self._is_narrow(train):
             return self._by_likelihood(self.linear, train, weights)
         style: Style = "linear" if self.name in ("linear", "knn") else "trees"
@@ -56,44 +72,54 @@ class NamedModel:
         if classes is not None:
             model = self._estimator(len(train)).fit(X, y, **weighted)
             places = np.eye(len(classes))[model.classes_.astype(np.int64)]
-            return lambda rows: model.predict_proba(encoder(self.table.take(rows))) @ places
+            return OnEncoded(encoder, self._taken_apart(model), places)
         if self.name == "linear":
             coefficients, intercept = least_squares(X, y, weights, ridge=1e-3)
-            return lambda rows: encoder(self.table.take(rows)) @ coefficients + intercept
+            return OnEncoded(encoder, Affine(coefficients[:, None], np.array([intercept])))
         labels, _, scale = scaled_labels(self.target, train)
         assert scale is not None
         model = self._estimator(len(train)).fit(X, labels[train, 0], **weighted)
-        return lambda rows: scale[0] + scale[1] * model.predict(encoder(self.table.take(rows)))
+        return OnEncoded(encoder, self._taken_apart(model), None, scale)
 
-    def _of_risks(self, train: Ints, weights: Weights) -> Predict:
+    def _of_risks(self, train: Ints, weights: Weights) -> Predictor:
         """Boosting and Cox regression fit the hazard. The others fit the martingale residuals."""
         counted = train if weights is None else train[weights > 0]
         if not (len(self.table.values) and len(counted) and self.target.take(counted).varies):
-            return lambda rows: np.zeros(len(rows))
+            return SameForAll(np.zeros(()))
         if self.name == "lightgbm":
-            return boost(self.table, self.target, train, 100, self.random_state, weights).predict
+            return boost(self.table, self.target, train, 100, self.random_state, weights)
         if self.name == "linear" and self._is_narrow(train):
             return self._by_likelihood(self.linear or _COX, train, weights)
         residuals = np.zeros(self.table.n_rows)
         residuals[train] = self.target.residuals(train, weights)
-        return replace(self, target=Target(residuals)).predictor(train, weights)
+        return replace(self, target=Target(residuals)).fit(train, weights)
 
     def _is_narrow(self, train: Ints) -> bool:
         return len(self.table.values) < min(_MOST_FOR_LIKELIHOOD, len(train))
 
-    def _by_likelihood(self, spec: Linear, train: Ints, weights: Weights) -> Predict:
+    def _by_likelihood(self, spec: Linear, train: Ints, weights: Weights) -> Predictor:
         from fsconstraints.evaluation.linear.model import LinearModels
+        from fsconstraints.evaluation.linear.predictor import LinearPredictor
 
         table, used = self.table.take(train), np.arange(len(self.table.values))
         models = LinearModels.of(table, self.target.take(train), used, weights, spec.ridge)
-        fit = models.fit(used)
-        return lambda rows: models.predict(fit, self.table.take(rows))
+        return LinearPredictor.of(models, models.fit(used), self.tested)
 
-    def _without_features(self, y: Floats, weights: Weights) -> Predict:
+    def _without_features(self, y: Floats, weights: Weights) -> Predictor:
         if self.target.classes is None:
-            return lambda rows: np.full(len(rows), np.average(y, weights=weights))
+            return SameForAll(np.asarray(np.average(y, weights=weights)))
         counts = np.bincount(y.astype(np.int64), weights, len(self.target.classes))
-        return lambda rows: np.tile(counts / counts.sum(), (len(rows), 1))
+        return SameForAll(counts / counts.sum())
+
+    def _taken_apart(self, model: Any) -> Callable[[Floats], Floats]:
+        """The fitted estimator as plain arrays, which can be saved. Neighbours stay as they are."""
+        if self.name == "knn":
+            return NearestRows(model)
+        if self.name != "linear":
+            return of_sklearn([each.tree_ for each in getattr(model, "estimators_", [model])])
+        against_first = [(0, 0), (len(model.classes_) - len(model.coef_), 0)]
+        coefficients = np.pad(model.coef_.T, against_first)
+        return Affine(coefficients, np.pad(model.intercept_, against_first[1]), softmax=True)
 
     def _estimator(self, n_rows: int) -> Any:
         from sklearn import ensemble, linear_model, neighbors, tree

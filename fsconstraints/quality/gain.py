@@ -20,7 +20,7 @@ from fsconstraints.core.errors import Error
 from fsconstraints.data.association import Association
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.splits import Split
-from fsconstraints.evaluation.boosting import Boosted, boost
+from fsconstraints.evaluation.boosting import Boosted, boost, scaled_labels
 from fsconstraints.quality.base import Quality
 from fsconstraints.quality.filters import mi
 from fsconstraints.runtime.parallel import spread
@@ -90,8 +90,9 @@ def _gains(dataset: Dataset, used: Ints, fold: Split) -> Floats:
     trees_a_round = 1 if dataset.target.classes is None else len(dataset.target.classes)
     # Drawing features for a whole tree saves time on a wide table; drawing at a node does not.
     by_tree = min(max(1000 / len(used), 0.15), 1.0)
+    table = dataset.table.pick(used.tolist())
     model = boost(
-        dataset.table.pick(used.tolist()),
+        table,
         dataset.target,
         train,
         rounds=min(max(350 // trees_a_round, 10), 50),
@@ -104,14 +105,16 @@ def _gains(dataset: Dataset, used: Ints, fold: Split) -> Floats:
     )
     seen = model.booster.feature_importance("gain") / len(train)
     exposures = dataset.target.exposures(test)[:, None] if survival else 1.0
-    by_column = seen, _unseen_gains(model, test, exposures) / len(test)
+    leaves, labels = model.leaves(table.take(test)), scaled_labels(dataset.target, train)[0][test]
+    by_column = seen, _unseen_gains(model, leaves, labels, exposures) / len(test)
     return np.array([np.bincount(model.encoder.owners, gains, len(used)) for gains in by_column])
 
 
-def _unseen_gains(model: Boosted, rows: Ints, exposures: Floats | float = 1.0) -> Floats:
-    """Replays the boosting on these rows, crediting each split with the loss that it removes."""
-    leaves, labels = model.leaves(rows), model.labels[rows]
-    raw = np.tile(model.start, (len(rows), 1))
+def _unseen_gains(
+    model: Boosted, leaves: Ints, labels: Floats, exposures: Floats | float
+) -> Floats:
+    """Replays the boosting on other rows, crediting each split with the loss that it removes."""
+    raw = np.tile(model.start, (len(leaves), 1))
     gains = np.zeros(len(model.encoder.owners))
     for t, tree in enumerate(model.booster.dump_model()["tree_info"]):
         output = t % len(model.start)

@@ -7,6 +7,7 @@ import io
 import numpy as np
 
 from fsconstraints.data.schema import ColumnSchema
+from fsconstraints.evaluation.trees import Trees
 from fsconstraints.io.codec import Codec, stored_labels
 from fsconstraints.io.files import File
 from fsconstraints.io.versioned import ModelFormat
@@ -14,7 +15,7 @@ from fsconstraints.rl.automl.ensemble import Blend, Ensemble
 from fsconstraints.rl.automl.fitting import ClassScores, Fitted, TargetScale
 from fsconstraints.rl.automl.leaderboard import Leaderboard
 from fsconstraints.rl.automl.model import AutoModel
-from fsconstraints.rl.automl.predictors import Kernel, Neighbours, Network, Trees
+from fsconstraints.rl.automl.predictors import Kernel, Neighbours, Network
 from fsconstraints.rl.automl.preprocessing import Preprocessor
 from fsconstraints.rl.automl.store import Run
 from fsconstraints.rl.automl.trials import Member

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import importlib
 import re
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from fsconstraints.core.arrays import Floats
 from fsconstraints.evaluation.boosting import lightgbm_parameters
-from fsconstraints.rl.automl.predictors import Array, Trees
+from fsconstraints.evaluation.trees import Array, Trees, of_sklearn
 from fsconstraints.rl.automl.training_set import TrainingSet
 from fsconstraints.runtime.clock import Clock
 
@@ -110,7 +111,9 @@ def forest(training: TrainingSet) -> Trees:
     while len(grown) < _TREES and not (grown and training.clock.expired):
         weights = None if extra else np.bincount(rng.randint(len(X), size=len(X)), None, len(X))
         grown.append(_tree(X, training.y, weights, training.n_classes, extra, tried, leaf, rng))
-    return of_sklearn(grown)
+    trees = of_sklearn(grown)
+    goes_left = np.ones_like(trees.gap_goes_left)  # Gaps were filled with the lowest value.
+    return replace(trees, gap_goes_left=goes_left, leaves=trees.leaves.astype(np.float32))
 
 
 def importances(X: Floats, y: Floats, n_classes: int) -> Floats:
@@ -140,23 +143,3 @@ def _tree(
     model = getattr(tree, name)(max_features=tried, min_samples_leaf=leaf, random_state=rng)
     with config_context(skip_parameter_validation=True, assume_finite=True):
         return model.fit(X, y, weights, check_input=False).tree_
-
-
-def of_sklearn(grown: list[Any]) -> Trees:
-    """The mean of trees in which gaps go left."""
-    sizes = [tree.node_count for tree in grown]
-    firsts = np.cumsum(sizes) - sizes
-    children = np.vstack([np.column_stack([t.children_left, t.children_right]) for t in grown])
-    splits = children[:, 0] >= 0
-    places = np.where(splits, np.cumsum(splits) - 1, np.cumsum(splits - 1)).astype(np.int32)
-    leaves = np.vstack([tree.value[tree.children_left < 0, 0] for tree in grown])
-    return Trees(
-        places[firsts],
-        np.zeros(len(grown), np.int32),
-        leaves.shape[1],
-        np.concatenate([tree.feature for tree in grown])[splits].astype(np.int32),
-        np.concatenate([tree.threshold for tree in grown])[splits],
-        np.ones(splits.sum(), bool),
-        places[(children + np.repeat(firsts, sizes)[:, None])[splits]],
-        (leaves / len(grown)).astype(np.float32),
-    )
