@@ -19,7 +19,9 @@ from fsconstraints.dsl.logic import Exact, Members
 from fsconstraints.dsl.quoting import decimal, quote, spell
 
 Cell = Exact | str | None
-BUILT_IN = ("quality", "missing")
+_RESERVED = ("quality", "missing")
+BUILT_IN = (*_RESERVED, "iv", "psi")
+"""A user's own attribute takes the place of a built-in one, unless its name is reserved."""
 
 
 class AttributeColumn:
@@ -130,6 +132,12 @@ class Attributes:
         parts = (part for part in s.children(node) if isinstance(part, s.Expr))
         return [name for part in parts for name in self.needed(part)]
 
+    def is_measured(self, node: s.Statement) -> bool:
+        """Whether it is an attribute that is measured on the table."""
+        if isinstance(node, s.Name):
+            return node.text in BUILT_IN and node.text not in self.context.catalog.attributes
+        return isinstance(node, s.CallExpr) and node.function == "corr"
+
     def described(self, node: s.Expr) -> Members:
         """The usable features, and the derived ones with a value that the expression reads."""
         context = self.context
@@ -161,7 +169,7 @@ class Attributes:
     def _named(self, node: s.Name) -> Iterable[Cell]:
         context, name = self.context, node.text
         given = context.catalog.attributes.get(name)
-        if given is not None and name in BUILT_IN:
+        if given is not None and name in _RESERVED:
             message = f"{name!r} is both a built-in attribute and one of yours"
             raise StatementError(node.span, message, "Rename that column of the attributes table.")
         if given is not None:
@@ -169,9 +177,14 @@ class Attributes:
         if name not in BUILT_IN:
             raise StatementError(node.span, f"no attribute is named {name!r}", self._advice(name))
         with asking(node, name):
-            facts = context.facts
-            without = context.catalog.users(context.unfitted)
-            return _rounded(facts.missing() if name == "missing" else facts.quality(without))
+            match name:
+                case "missing":
+                    return _rounded(context.facts.missing())
+                case "iv":
+                    return _rounded(context.facts.information_values())
+                case "psi":
+                    return _rounded(context.facts.stability_indexes())
+            return _rounded(context.facts.quality(context.catalog.users(context.unfitted)))
 
     def _corr(self, call: s.CallExpr) -> Iterable[Cell]:
         context = self.context
@@ -205,7 +218,8 @@ class Attributes:
 
     def _choices(self) -> str:
         given = self.context.catalog.attributes
-        choices = ", ".join([*map(spell, itertools.islice(given, 20)), *BUILT_IN, "corr(column)"])
+        names = dict.fromkeys([*map(spell, itertools.islice(given, 20)), *BUILT_IN])
+        choices = ", ".join([*names, "corr(column)"])
         return f"There are: {choices}." + ("" if given else " For more, give an attributes table.")
 
 

@@ -31,6 +31,7 @@ __all__ = [
     "corr",
     "correlation",
     "count",
+    "distance",
     "family",
     "feature",
     "features",
@@ -48,6 +49,7 @@ __all__ = [
     "pvalue",
     "regex",
     "require",
+    "reveals",
     "sum",
     "together",
     "vif",
@@ -148,7 +150,7 @@ def attribute(name: str) -> Expression:
     Parameters
     ----------
     name : str
-        A column of the attributes table, "quality" or "missing".
+        A column of the attributes table, "quality", "missing", "iv" or "psi".
 
     Returns
     -------
@@ -421,6 +423,41 @@ def vif(members: Group = features) -> Expression:
         A measure that takes only an upper limit, in a rule of its own.
     """
     return _call("vif", _group(members))
+
+
+def distance(position: Expression | str, members: Group | None = None) -> Expression:
+    """Measure the least distance between two selected features, such as in wavelength.
+
+    Parameters
+    ----------
+    position : str or Expression
+        An attribute, or a `regex` that captures a number in each name.
+    members : str, list or Expression, default=None
+        The features that count, in place of all.
+
+    Returns
+    -------
+    Expression
+        A measure that takes only a lower limit, in a rule of its own.
+    """
+    return _call("distance", _operand(position), *([] if members is None else [_group(members)]))
+
+
+def reveals(column: str | int) -> Expression:
+    """Measure how well the selected features together predict another column.
+
+    Parameters
+    ----------
+    column : str or int
+        Any column of the table, such as an ignored or forbidden one.
+
+    Returns
+    -------
+    Expression
+        A cross-validated AUC, or R² for a number. It takes only an upper limit, in a rule of its
+        own.
+    """
+    return _call("reveals", _name(column))
 
 
 def pvalue(members: Group = features) -> Expression:

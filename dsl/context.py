@@ -15,7 +15,7 @@ from fsconstraints.core.featureset import Catalog
 from fsconstraints.dsl import limits
 from fsconstraints.dsl import syntax as s
 from fsconstraints.dsl.diagnostics import Document, LimitExceeded, StatementError, brief
-from fsconstraints.dsl.logic import Exact, Members
+from fsconstraints.dsl.logic import Exact, Members, ProxyMeasure
 from fsconstraints.dsl.quoting import spell
 from fsconstraints.dsl.syntax import Node
 
@@ -27,16 +27,18 @@ FUNCTIONS = {
     "corr": "corr(column)",
     "correlation": "correlation(group) or correlation(group, spearman)",
     "count": "count(group) or count(family)",
+    "distance": "distance(attribute), distance(attribute, group) or distance(/regex/)",
     "negative": "negative(group)",
     "none": "none(group)",
     "positive": "positive(group)",
     "pvalue": "pvalue(group)",
+    "reveals": "reveals(column)",
     "sum": "sum(attribute), sum(attribute, group) or sum(attribute, family)",
     "together": "together(group)",
     "vif": "vif(group)",
     "where": "where(test)",
 }
-_USUAL_LIMITS = {"correlation": "0.7", "vif": "5", "pvalue": "0.05"}
+_USUAL_LIMITS = {"correlation": "0.7", "vif": "5", "pvalue": "0.05", "reveals": "0.7"}
 _LARGEST_PRODUCT = 10**limits.PRODUCT_DIGITS
 _NAMES_COMPARED = 200_000
 """The search for near names stops here, so that many errors on a wide table come quickly."""
@@ -82,6 +84,12 @@ class Facts(Protocol):
     def missing(self) -> Floats:
         """Each feature's share of missing values."""
 
+    def information_values(self) -> Floats:
+        """Each feature's information value, on the training rows."""
+
+    def stability_indexes(self) -> Floats:
+        """Each feature's population stability index, over time or against a second table."""
+
     def corr(self, column: str) -> Floats:
         """Each feature's absolute correlation with a column."""
 
@@ -92,6 +100,9 @@ class Facts(Protocol):
 
     def coefficients(self, without: Members) -> Coefficients:
         """The linear models of the sets that have none of these features."""
+
+    def proxies(self, column: str) -> ProxyMeasure:
+        """How well sets of features predict a column."""
 
 
 class Context:
@@ -152,6 +163,19 @@ class Context:
             raise StatementError(call.span, message, f"Write {FUNCTIONS[call.function]}.")
         return call.items
 
+    def column(self, call: s.CallExpr) -> str:
+        """The name of the column that is a call's only argument. It need not be a feature."""
+        (column,) = self.arguments(call)
+        if not isinstance(column, s.Name):
+            raise self.misplaced(column, "a column's name", "Put an odd name in backticks.")
+        if (name := column.text) in self.facts.other_columns:
+            return name
+        if (j := self.feature(name)) is None:
+            advice = self.near(name, self.catalog.names, self.facts.other_columns)
+            advice = advice or "Name a column of the table."
+            raise StatementError(column.span, f"no column is named {name!r}", advice)
+        return self.catalog.names[j]
+
     def misplaced(self, node: s.Expr, expected: str, advice: str) -> StatementError:
         """The error for an expression of the wrong kind."""
         if isinstance(node, s.CallExpr) and node.function not in FUNCTIONS:
@@ -160,6 +184,9 @@ class Context:
         if isinstance(node, s.CallExpr) and node.function in ("positive", "negative"):
             message = f"{node.function}() can only be a rule of its own"
             return StatementError(node.span, message, f"Write: {self.brief(node)}")
+        if isinstance(node, s.CallExpr) and node.function == "distance":
+            message = "distance() can only be given a lower limit, in a rule of its own"
+            return StatementError(node.span, message, f"Write: {self.brief(node)} >= 20")
         if isinstance(node, s.CallExpr) and (limit := _USUAL_LIMITS.get(node.function)):
             message = f"{node.function}() can only be given an upper limit, in a rule of its own"
             return StatementError(node.span, message, f"Write: {self.brief(node)} <= {limit}")

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from fsconstraints.core.errors import suggest
 from fsconstraints.dsl import syntax as s
-from fsconstraints.dsl.attributes import BUILT_IN, AttributeColumn, Attributes, plain_form
+from fsconstraints.dsl.attributes import AttributeColumn, Attributes, plain_form
 from fsconstraints.dsl.context import exact
 from fsconstraints.dsl.diagnostics import StatementError
 from fsconstraints.dsl.logic import MIRRORED, RELATIONS, Exact, Members
@@ -67,7 +67,7 @@ class Where:
         self.attributes, self.context = attributes, attributes.context
         self.scope = attributes.described(test)
         nodes = s.walk(test)
-        if s.forbids(self.context.statement) and any(map(_is_measured, nodes)):
+        if s.forbids(self.context.statement) and any(map(attributes.is_measured, nodes)):
             self.scope |= self.context.derived  # A ratio may be a proxy where its parts are none.
         self.texts = {node.text for node in nodes if isinstance(node, s.Text)}
 
@@ -187,6 +187,10 @@ class Where:
                     meant = Fraction(max(number, -number), 1 if -1 < number < 1 else 100)
                     advice = f"Write a limit such as {decimal(meant) if 0 < meant < 1 else 0.3}."
                     raise StatementError(node.span, f"{name} is {what} from 0 to 1", advice)
+            case s.Name("iv" | "psi") if self.attributes.is_measured(attribute):
+                if number < 0 or (relation, number) == ("<", 0):
+                    advice = f"Write a limit such as {0.02 if name == 'iv' else 0.25}."
+                    raise StatementError(node.span, f"{name} is never below 0", advice)
             case s.Name("quality"):
                 scores = self.attributes.column(attribute)
                 if number > 1 and scores.filled and not scores.compared(">", 1):
@@ -204,14 +208,6 @@ class Where:
                 if not (is_flag or is_code or column.compared("==", number)):
                     message = f"no feature has {decimal(number)} as its {name}"
                     raise StatementError(node.span, message, _values(column))
-
-
-def _is_measured(node: s.Statement) -> bool:
-    """Whether it is an attribute that is measured on the table."""
-    match node:
-        case s.Name(text):
-            return text in BUILT_IN
-    return isinstance(node, s.CallExpr) and node.function == "corr"
 
 
 def _comparisons(test: s.Expr) -> Iterator[tuple[s.Expr, str, s.Expr]]:

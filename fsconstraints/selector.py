@@ -279,6 +279,7 @@ class _LinearParameters(BaseEstimator):  # type: ignore[misc]
     coding: str
     criterion: str
     ridge: float
+    bins: Any
 
 
 def _parameters_of(quality: ModelScore | Linear) -> Any:

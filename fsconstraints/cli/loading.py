@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from fsconstraints import cli
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 
 _NEEDS = {
     **dict.fromkeys(("model", "scoring"), ("model",)),
-    **dict.fromkeys(("coding", "criterion", "ridge"), ("linear",)),
+    **dict.fromkeys(("coding", "bins", "criterion", "ridge"), ("linear",)),
     "weights": ("auto", "model", "linear"),
 }
 """The qualities that an option is for."""
@@ -58,6 +59,7 @@ def load_with_table(inputs: Inputs, reading: Reading) -> tuple[Problem, list[str
         quality=quality,
         derived=formulas,
         sample_weight=inputs.weights,
+        psi_against=_second_table(inputs, reading, saved, notices),
         n_jobs=inputs.jobs,
         **inputs.dataset_arguments(saved),
     )
@@ -93,6 +95,25 @@ def read_tables(
         return table, None, notices
     attributes, more = read_attributes(roles.attributes, table.frame.columns, options.spelling)
     return table, attributes, notices + more
+
+
+def _second_table(
+    inputs: Inputs, reading: Reading, first: FileTable, notices: list[str]
+) -> pd.DataFrame | None:
+    """The table of `--psi-against`. The first table's spelling settles what it leaves open."""
+    if inputs.psi_against is None:
+        return None
+    from fsconstraints.io.tables.reader import read_data
+
+    options = replace(
+        reading.read_options(None),
+        earlier=first.spelling,
+        needed=list(first.frame.columns),
+        sheet=None,
+    )
+    table, more = read_data(inputs.psi_against, options)
+    notices += more
+    return table.frame
 
 
 def _import_lightgbm_alone() -> None:

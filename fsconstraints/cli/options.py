@@ -108,7 +108,11 @@ class Inputs(TableOptions):
         ),
     ] = "auto"
     coding: Annotated[
-        str | None, option("NAME", "For --quality linear: how a feature becomes columns (plain).")
+        str | None, option("NAME", "For --quality linear: plain (default), woe or spline columns.")
+    ] = None
+    bins: Annotated[
+        Path | None,
+        option("FILE", "For --coding woe: your cuts, groups and special values, in TOML."),
     ] = None
     criterion: Annotated[
         str | None, option("NAME", "What decides between its sizes: bic (default), aic or none.")
@@ -126,6 +130,9 @@ class Inputs(TableOptions):
         str | None, option("COLUMN", "Sample weights, for --quality auto, linear or model.")
     ] = None
     time: Annotated[str | None, option("COLUMN", "Hold out the latest rows by this column.")] = None
+    psi_against: Annotated[
+        str | None, option("TABLE", "A second table, with which the attribute psi compares this.")
+    ] = None
     jobs: Annotated[int, option("N", "Threads to use; -1 is all cores.")] = -1
     formulas: Annotated[
         Path | None, option("FILE", "Also choose among the features that engineer saved here.")
@@ -145,7 +152,8 @@ class Inputs(TableOptions):
         return name, value
 
     def files(self) -> list[str | Path]:
-        return [file for file in (self.table, self.rules, self.attributes, self.formulas) if file]
+        tables = self.table, self.attributes, self.psi_against
+        return [file for file in (*tables, self.rules, self.formulas, self.bins) if file]
 
 
 @dataclass(frozen=True)

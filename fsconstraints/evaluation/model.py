@@ -137,6 +137,11 @@ class ModelEvaluator:
         spec = ModelScore("linear") if isinstance(spec, Linear) else spec
         self.dataset, self.spec, self.weights = dataset, spec or ModelScore(), weights
         self.own: UserEstimator | None = None
+        self._plan = None
+        if self.linear:
+            from fsconstraints.evaluation.linear.plan import CodingPlan
+
+            self._plan = CodingPlan.of(self.linear, dataset)
         classes, scoring = dataset.target.classes, self.spec.scoring
         # Scikit-learn refuses numbers and booleans that are held as objects.
         labels = None if classes is None else pd.Series(classes).infer_objects().to_numpy()
@@ -167,9 +172,15 @@ class ModelEvaluator:
         dataset, chosen = self.dataset, sorted(set(features))
         if self.own:
             return SetEvaluator(self.own.on(chosen), self._target, self.weights, metric)
-        table = dataset.table.pick([j for j in chosen if j not in dataset.left_out])
+        used = [j for j in chosen if j not in dataset.left_out]
+        table, plan = dataset.table.pick(used), self._plan and self._plan.pick(used)
         model = NamedModel(
-            self.spec.named or "", table, dataset.target, dataset.random_state, self.linear
+            self.spec.named or "",
+            table,
+            dataset.target,
+            dataset.random_state,
+            self.linear,
+            plan=plan,
         )
         return SetEvaluator(model, self._target, self.weights, metric)
 

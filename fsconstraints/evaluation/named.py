@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -26,6 +26,9 @@ from fsconstraints.evaluation.ridge import least_squares
 from fsconstraints.evaluation.spec import Linear
 from fsconstraints.evaluation.trees import of_sklearn
 
+if TYPE_CHECKING:
+    from fsconstraints.evaluation.linear.plan import CodingPlan
+
 Predict = Callable[[Ints], Floats]
 """From rows to the quantity, to a risk, or to a column for each class or target."""
 
@@ -46,6 +49,8 @@ class NamedModel:
     """The maximum likelihood model that stands in for "linear", where it can be fitted."""
     tested: bool = False
     """Whether that model also keeps what its standard errors and p-values need."""
+    plan: CodingPlan | None = None
+    """How that model codes these columns."""
 
     def predictor(self, train: Ints, weights: Weights) -> Predict:
         """Fit the model to these rows, and return a function that predicts any rows."""
@@ -102,7 +107,9 @@ class NamedModel:
         from fsconstraints.evaluation.linear.predictor import LinearPredictor
 
         table, used = self.table.take(train), np.arange(len(self.table.values))
-        models = LinearModels.of(table, self.target.take(train), used, weights, spec.ridge)
+        models = LinearModels.of(
+            table, self.target.take(train), used, weights, spec.ridge, self.plan
+        )
         return LinearPredictor.of(models, models.fit(used), self.tested)
 
     def _without_features(self, y: Floats, weights: Weights) -> Predictor:

@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+import os
+import tomllib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from fsconstraints.core.errors import Error, non_negative, one_of
+from fsconstraints.core.text import decode
 
 MODELS = ("lightgbm", "linear", "knn", "tree", "forest")
+CODINGS = ("plain", "woe", "spline")
 CRITERIA = ("bic", "aic", "none")
 
 
@@ -70,23 +75,52 @@ class Linear:
 
     Parameters
     ----------
-    coding : {"plain"}, default="plain"
-        How a feature becomes columns: a number as it is, and a category as a flag for each level.
+    coding : {"plain", "woe", "spline"}, default="plain"
+        How a feature becomes columns. "plain" takes a number as it is, and flags each level of a
+        category. "spline" adds curves to a number. "woe" cuts any feature into bins, and makes one
+        column of their weights of evidence.
     criterion : {"bic", "aic", "none"}, default="bic"
         What decides between sets when the size is not fixed. With "none" only the fit counts.
     ridge : float, default=0
         This times the sum of the squared coefficients of the standardised columns is added to
         the residual sum of squares, or to the deviance.
+    bins : mapping or path of a TOML file, default=None
+        For "woe", what you decide about the bins, by a feature's name or a pattern such as "*".
+        Each entry is a mapping with any of "cuts", "groups", "special", "trend" and "least_share".
     """
 
     coding: str = "plain"
     criterion: str = "bic"
     ridge: float = 0
+    bins: Any = field(default=None, hash=False)
 
     def __post_init__(self) -> None:
-        one_of("coding", self.coding, ("plain",))
+        one_of("coding", self.coding, CODINGS)
         one_of("criterion", self.criterion, CRITERIA)
         non_negative("The ridge", self.ridge)
+        if self.bins is not None and self.coding != "woe":
+            raise Error(f"Bins need the coding woe, and the coding is {self.coding}.")
+        if isinstance(self.bins, str | os.PathLike):
+            object.__setattr__(self, "bins", _read_bins(Path(self.bins)))
+        if not isinstance(self.given_bins, Mapping):
+            raise Error('Give the bins by feature, as in {"age": [25, 40]}, or as a TOML file.')
+
+    @property
+    def given_bins(self) -> Mapping[Any, Any]:
+        """The entries of `bins`, of which there may be none."""
+        return {} if self.bins is None else self.bins
+
+
+def _read_bins(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(decode(path.read_bytes()))
+    except OSError as error:
+        raise Error(f"Cannot read the bins file {path}: {error.strerror}.") from None
+    except (tomllib.TOMLDecodeError, Error) as error:
+        raise Error(
+            f"Cannot read the bins file {path} as TOML: {str(error).rstrip('.')}. "
+            "Write a line for each feature, as in: age = { cuts = [25, 40] }"
+        ) from None
 
 
 def _is_estimator(given: object) -> bool:

@@ -7,13 +7,14 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from fsconstraints.core.arrays import Floats, Pairwise
 from fsconstraints.core.errors import Error
 from fsconstraints.core.featureset import Catalog
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.dsl.context import Coefficients
-from fsconstraints.dsl.logic import Members
+from fsconstraints.dsl.logic import Members, ProxyMeasure
 from fsconstraints.evaluation.scorer import FunctionScorer, Scorer
 from fsconstraints.evaluation.spec import Linear, ModelScore
 from fsconstraints.quality import Quality, fit_quality, shares_credit
@@ -22,6 +23,7 @@ from fsconstraints.search.backbone import unreachable
 from fsconstraints.solvers.model import Model
 
 if TYPE_CHECKING:
+    from fsconstraints.evaluation.linear.screening import Screening
     from fsconstraints.evaluation.model import ModelEvaluator
 
 
@@ -34,19 +36,25 @@ class ProblemFacts:
     """Answers what rules ask about the data, such as correlations, and fits each quality once.
 
     `quality` is what to fit to the dataset or, without one, a fitted quality or a function.
-    `weights` has a weight for each row of the dataset.
+    `weights` has a weight for each row of the dataset. `psi_against` is a second table for `psi`.
     """
 
     def __init__(
-        self, catalog: Catalog, dataset: Dataset | None, quality: Any, weights: Floats | None = None
+        self,
+        catalog: Catalog,
+        dataset: Dataset | None,
+        quality: Any,
+        weights: Floats | None = None,
+        psi_against: pd.DataFrame | None = None,
     ) -> None:
         self.catalog = catalog
-        self.dataset, self.weights = dataset, weights
+        self.dataset, self.weights, self.psi_against = dataset, weights, psi_against
         self.left_out: Members = frozenset(dataset.left_out if dataset else ())
         self.other_columns: Mapping[str, str] = dataset.other_columns if dataset else {}
         self.asked_quality = quality
         self._fitted: dict[tuple[str | None, Members], Quality] = {}
         self._coefficients: dict[Members, Coefficients] = {}
+        self._proxies: dict[str, ProxyMeasure] = {}
         self.model: Model | None = None
         """The lowered rules that do not read the quality, once they are bound."""
         self.scorer: Scorer | None = quality if isinstance(quality, FunctionScorer) else None
@@ -129,24 +137,60 @@ class ProblemFacts:
         return self.table("corr").corr(column)
 
     def association(self, method: str) -> Pairwise:
-        return self.table("correlation").association(method)
+        return self._as_modelled("correlation").association(method)
 
     def vif(self, features: Sequence[int]) -> float:
-        return self.table("vif").vif(features)
+        return self._as_modelled("vif").vif(features)
+
+    def information_values(self) -> Floats:
+        self.table("iv")
+        return self._screening.information_values()
+
+    def stability_indexes(self) -> Floats:
+        self.table("psi")
+        if self.psi_against is None:
+            return self._screening.stability_over_time()
+        return self._screening.stability_against(self.psi_against)
+
+    @functools.cached_property
+    def _screening(self) -> Screening:
+        from fsconstraints.evaluation.linear.plan import CodingPlan
+        from fsconstraints.evaluation.linear.screening import Screening
+
+        dataset = self.table("Binning")
+        return Screening(dataset, CodingPlan.of(self.asked_quality, dataset), self.weights)
+
+    @property
+    def _is_binned(self) -> bool:
+        return isinstance(self.asked_quality, Linear) and self.asked_quality.coding == "woe"
+
+    def _as_modelled(self, purpose: str) -> Dataset:
+        """The table or, if the model reads weights of evidence, those of the training rows."""
+        return self._screening.coded if self._is_binned else self.table(purpose)
 
     def coefficients(self, without: Members) -> Coefficients:
         dataset = self.table("A rule on coefficients")
         if without not in self._coefficients:
             from fsconstraints.evaluation.linear.coefficients import SetCoefficients
             from fsconstraints.evaluation.linear.model import LinearModels
+            from fsconstraints.evaluation.linear.plan import CodingPlan
 
             used = np.setdiff1d(np.arange(len(self.catalog)), list(without))
             ridge = self.asked_quality.ridge if isinstance(self.asked_quality, Linear) else 0
-            models = LinearModels.of(dataset.table, dataset.target, used, self.weights, ridge)
+            training, plan = dataset.training(), CodingPlan.of(self.asked_quality, dataset)
+            weights = None if self.weights is None else self.weights[dataset.train]
+            models = LinearModels.of(training.table, training.target, used, weights, ridge, plan)
             models.fit(used[:1]).pvalue(used[0])  # No time limit should pay for loading the code.
-            categories = frozenset(np.flatnonzero(dataset.table.levels).tolist())
-            self._coefficients[without] = SetCoefficients(models, categories)
+            unordered = [] if self._is_binned else np.flatnonzero(dataset.table.levels).tolist()
+            self._coefficients[without] = SetCoefficients(models, frozenset(unordered))
         return self._coefficients[without]
+
+    def proxies(self, column: str) -> ProxyMeasure:
+        if column not in self._proxies:
+            from fsconstraints.evaluation.quick.proxies import ProxyScores
+
+            self._proxies[column] = ProxyScores(self.table("reveals"), column)
+        return self._proxies[column]
 
     def table(self, purpose: str) -> Dataset:
         if self.dataset is None:

@@ -62,7 +62,7 @@ def _recorded(prepared: Prepared, options: SearchOptions) -> dict[str, Any]:
         kept |= {"model": quality.named or quality.estimator, "scoring": quality.scoring}
         kept["cv"] = "given" if isinstance(quality.cv, list | tuple) else quality.cv
     elif isinstance(quality, Linear):
-        kept |= vars(quality)
+        kept |= {name: value for name, value in vars(quality).items() if value is not None}
     elif hasattr(quality, "fit"):
         kept["model"] = quality
     if prepared.dataset is not None and (holdout := prepared.dataset.holdout):

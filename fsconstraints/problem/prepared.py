@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from fsconstraints import dsl
 from fsconstraints.core.arrays import Ints
@@ -20,6 +21,7 @@ from fsconstraints.core.text import listed
 from fsconstraints.data.attributes import attribute_values
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.splits import make_folds
+from fsconstraints.data.table import as_frame, is_frame
 from fsconstraints.dsl.logic import AnyOf, Members, Not, PairLimit, Rule, RuleSet
 from fsconstraints.evaluation.scorer import Features, Trial
 from fsconstraints.evaluation.spec import Linear, ModelScore
@@ -53,6 +55,7 @@ def prepare(
     derived: Any = None,
     sample_weight: Any = None,
     facts_type: type[ProblemFacts] = ProblemFacts,
+    psi_against: Any = None,
     **options: Any,
 ) -> Prepared:
     """Prepare a table with the parameters of `Problem`. The `options` go to `Dataset`."""
@@ -69,8 +72,17 @@ def prepare(
     sources = checked_sources(sources, dataset, derived, program, attributes)
     weights = None if sample_weight is None else dataset.weights(sample_weight)
     values, told = attribute_values(attributes, dataset.columns, sources)
-    facts = facts_type(Catalog(dataset.columns, values, sources), dataset, quality, weights)
+    second = None if psi_against is None else _second_table(psi_against, derived)
+    facts = facts_type(Catalog(dataset.columns, values, sources), dataset, quality, weights, second)
     return Prepared(facts, program, told, getattr(derived, "formulas_", derived))
+
+
+def _second_table(given: Any, derived: Any) -> pd.DataFrame:
+    if not (is_frame(given) or np.ndim(given) == 2):
+        raise Error(
+            "psi_against must be a table like X. Read a file with fsconstraints.read_table."
+        )
+    return as_frame(widened(given, derived)[0])
 
 
 class Prepared:
@@ -218,7 +230,7 @@ class Prepared:
         """The same problem, fitted again as if the table had only these rows."""
         facts, dataset = self.facts, self.facts.table("Resampling").subset(rows)
         weights = None if facts.weights is None else facts.weights[rows]
-        part = ProblemFacts(self.catalog, dataset, facts.asked_quality, weights)
+        part = ProblemFacts(self.catalog, dataset, facts.asked_quality, weights, facts.psi_against)
         return Prepared(part, self.program, is_repeat=True)
 
     def at(self, size: Size, clock: Clock, *, lifting: bool = False) -> Question:

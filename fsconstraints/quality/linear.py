@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -24,7 +25,8 @@ if TYPE_CHECKING:
 class LinearQuality(Quality):
     """R² for least squares, and otherwise the fall in deviance.
 
-    Where sizes compete, it is by how much the set lowers the information criterion.
+    Where sizes compete, it is by how much the set lowers the information criterion. Bins
+    were fitted to the target too, so with them it is always a deviance, less a charge for that.
     """
 
     models: LinearModels
@@ -56,20 +58,27 @@ class LinearQuality(Quality):
 
     @property
     def log_rows(self) -> float:
-        """For least squares under a criterion, the factor of the logarithm of its loss, else 0."""
+        """For least squares with charges, the factor of the logarithm of its loss, else 0."""
         design = self.models.design
-        return design.total_rows * len(design.Y) * (design.family == GAUSSIAN and self.penalty > 0)
+        is_charged = self.penalty > 0 or self.spec.coding == "woe"
+        return design.total_rows * len(design.Y) * (design.family == GAUSSIAN and is_charged)
 
     @property
     def factor(self) -> int:
         """From a drop in the loss to R², or to the deviance."""
         return 1 if self.models.design.family == GAUSSIAN else 2
 
-    @property
+    @functools.cached_property
     def charges(self) -> Floats:
-        """What the criterion charges for each feature."""
+        """What each feature costs: the criterion's charge, and what its bins gain by chance.
+
+        As in Akaike's criterion, that is 2 for each parameter that the one column hides.
+        """
         design = self.models.design
-        return self.penalty * len(design.Y) * np.diff(design.start).astype(np.float64)
+        charges = self.penalty * len(design.Y) * np.diff(design.start).astype(np.float64)
+        for j, bins in self.models.coding.bins.items():
+            charges[j] += 2 * max(bins.freedom - 1, 0)
+        return charges
 
     def explained(self, loss: float) -> float:
         design = self.models.design
@@ -85,11 +94,14 @@ class LinearQuality(Quality):
 def linear(dataset: Dataset, used: Ints, spec: Linear, weights: Floats | None) -> LinearQuality:
     """Code the `used` features of the training rows, and fit each of them alone."""
     from fsconstraints.evaluation.linear.model import LinearModels
+    from fsconstraints.evaluation.linear.plan import CodingPlan
 
-    models = LinearModels.of(dataset.table, dataset.target, used, weights, spec.ridge)
+    plan = CodingPlan.of(spec, dataset)
+    models = LinearModels.of(dataset.table, dataset.target, used, weights, spec.ridge, plan)
     gaussian = models.design.family == GAUSSIAN
     scores = np.maximum(models.design.null - models.losses_alone(), 0) * (1 if gaussian else 2)
     metric = "R2" if gaussian else "Fall in deviance"
+    metric = "Adjusted fall in deviance" if spec.coding == "woe" else metric
     return LinearQuality(
         "linear", scores, metric=metric, models=models, spec=spec, n_jobs=dataset.n_jobs
     )

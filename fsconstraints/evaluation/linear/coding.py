@@ -1,14 +1,17 @@
-"""The columns of a linear model: one for a number, and one for each level but the commonest."""
+"""The columns of a linear model: numbers, flags for levels, splines or weights of evidence."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.data.encoding import unit_of
 from fsconstraints.data.table import Table
+from fsconstraints.evaluation.linear.bins import Bins
+from fsconstraints.evaluation.linear.splines import Spline
 
 _FEWEST_GAPS = 5
 """Fewer gaps only get the mean. A flag for so few rows would have no finite coefficient."""
@@ -20,8 +23,10 @@ _BLOCK_CELLS = 1 << 16
 class Coding:
     """The fitted map from features to columns with mean 0 and variance 1.
 
-    A number's first column holds its values, with the mean for a gap, and a second may flag the
-    gaps. A gap in a category is a level. Unseen and very rare levels count as the commonest.
+    A number's first column holds its values, with the mean for a gap. A spline's curves follow,
+    and a last column may flag the gaps. A category has a flag for each level but the commonest. A
+    gap is a level, and unseen and very rare levels count as the commonest. A feature with bins has
+    only one column, which holds their weights of evidence.
     """
 
     start: Ints
@@ -29,16 +34,27 @@ class Coding:
 
     An unused feature has one column of zeros."""
     numbers: Ints
-    """The numeric features that are used."""
+    """The numeric features that are used, and have no bins."""
     flagged: dict[int, Floats]
     """For a feature with flags, the codes that they stand for. A gap is -1."""
     units: Floats
     centres: Floats
     spreads: Floats
     """A column is `(values / unit - centre) / spread`."""
+    bins: dict[int, Bins] = field(default_factory=dict)
+    splines: dict[int, Spline] = field(default_factory=dict)
 
     @classmethod
-    def fit(cls, table: Table, used: Ints, weights: Floats) -> tuple[Coding, Floats]:
+    def of_bins(cls, table: Table, bins: dict[int, Bins], weights: Floats) -> tuple[Coding, Floats]:
+        """As `fit`, where the features that are used have these bins."""
+        start = np.arange(len(table.values) + 1)
+        coding = cls(start, start[:0], {}, *np.ones((3, start[-1])), bins=bins)
+        return coding, coding._fit_scales(table, weights)
+
+    @classmethod
+    def fit(
+        cls, table: Table, used: Ints, weights: Floats, curved: bool = False
+    ) -> tuple[Coding, Floats]:
         """Fit to these rows. Also return their columns as rows, and a last row of ones."""
         widths, flagged = np.zeros(len(table.values), np.int64), dict[int, Floats]()
         repeats = (weights == np.floor(weights)).all()
@@ -53,12 +69,25 @@ class Coding:
             flagged[j] = (common[1:_MOST_LEVELS] if len(common) > 1 else common).astype(float) - 1
         for j, codes in flagged.items():
             widths[j] += len(codes)
+        splines = {}
+        for j in numbers.tolist() if curved else ():
+            if spline := Spline.fit(table.block([j])[0], weights):
+                splines[j] = spline
+                widths[j] += len(spline.mix)
         start = np.append(0, np.maximum(widths, 1).cumsum())
-        coding = cls(start, numbers, flagged, *np.ones((3, start[-1])))
-        X, shares = coding._raw(table), weights / weights.sum()
-        for block in _blocks(np.arange(start[-1]), table.n_rows):
-            coding._standardise(X, slice(block[0], block[-1] + 1), shares)
-        return coding, X
+        coding = cls(start, numbers, flagged, *np.ones((3, start[-1])), splines=splines)
+        return coding, coding._fit_scales(table, weights)
+
+    def labels(self, feature: int, name: str, levels: Sequence[str] = ()) -> list[str]:
+        """A name for each of a feature's columns. A category needs the text of its `levels`."""
+        curves = len(self.splines[feature].mix) if feature in self.splines else 0
+        codes = self.flagged[feature].astype(np.int64).tolist() if feature in self.flagged else []
+        width = self.start[feature + 1] - self.start[feature]
+        return [
+            *[name] * int(width - curves - len(codes)),
+            *(f"{name} (curve {k + 1})" for k in range(curves)),
+            *(f"{name} (missing)" if code < 0 else f"{name} = {levels[code]}" for code in codes),
+        ]
 
     def __call__(self, table: Table) -> Floats:
         """The columns of other rows, as `fit` returns them."""
@@ -75,7 +104,17 @@ class Coding:
             X[self.start[j + 1] - len(codes) : self.start[j + 1]] = (
                 _codes(table, j) == codes[:, None]
             )
+        for j, spline in self.splines.items():
+            X[self.start[j] + 1 :][: len(spline.mix)] = spline(X[self.start[j]])
+        for j, bins in self.bins.items():
+            X[self.start[j]] = bins(table.block([j])[0])
         X[-1] = 1
+        return X
+
+    def _fit_scales(self, table: Table, weights: Floats) -> Floats:
+        X, shares = self._raw(table), weights / weights.sum()
+        for block in _blocks(np.arange(self.start[-1]), table.n_rows):
+            self._standardise(X, slice(block[0], block[-1] + 1), shares)
         return X
 
     def _standardise(self, X: Floats, columns: slice, shares: Floats) -> None:

@@ -16,6 +16,8 @@ from fsconstraints.data.encoding import Standard
 from fsconstraints.data.table import Table
 from fsconstraints.data.target import Target
 from fsconstraints.evaluation.linear import newton
+from fsconstraints.evaluation.linear.binning import learn_bins
+from fsconstraints.evaluation.linear.bins import Bins
 from fsconstraints.evaluation.linear.coding import Coding
 from fsconstraints.evaluation.linear.design import (
     COX,
@@ -25,7 +27,9 @@ from fsconstraints.evaluation.linear.design import (
     Regression,
     Workspace,
 )
+from fsconstraints.evaluation.linear.evidence import Evidence
 from fsconstraints.evaluation.linear.inference import LinearFit
+from fsconstraints.evaluation.linear.plan import CodingPlan
 
 _MOST_FOR_GRAM = 4000
 _FEWEST_FOR_EIGENVALUE = 300
@@ -49,24 +53,30 @@ class LinearModels:
 
     @classmethod
     def of(
-        cls, table: Table, target: Target, used: Ints, weights: Floats | None, ridge: float = 0.0
+        cls,
+        table: Table,
+        target: Target,
+        used: Ints,
+        weights: Floats | None,
+        ridge: float = 0.0,
+        plan: CodingPlan | None = None,
     ) -> LinearModels:
         """Whole-number weights count as repeats of their rows. Others are scaled to a mean of 1."""
-        rows = np.arange(table.n_rows) if weights is None else np.flatnonzero(weights)
-        weights = np.ones(len(rows)) if weights is None else weights[rows]
-        repeats = bool((weights == np.floor(weights)).all())
-        weights = weights if repeats else weights / weights.mean()
-        ties = np.empty((0, 3), np.int64)
+        rows, weights, repeats = counted_rows(table.n_rows, weights)
+        if target.events is not None and not target.events[rows].any():
+            raise Error("Every event in the training rows has a weight of 0. Check the weights.")
+        plan, bins, ties = plan or CodingPlan(), None, np.empty((0, 3), np.int64)
+        if plan.name == "woe":
+            bins = _bins(table.take(rows), evidence_of(target.take(rows), weights), used, plan)
         if target.times is not None and target.events is not None:
-            if not target.events[rows].any():
-                raise Error(
-                    "Every event in the training rows has a weight of 0. Check the weights."
-                )
             order, ties = _risk_order(target.times[rows], target.events[rows], weights, repeats)
             rows, weights = rows[order], weights[order]
         if len(rows) < table.n_rows or target.events is not None:
             table = table.take(rows)
-        coding, X = Coding.fit(table, used, weights)
+        if bins is None:
+            coding, X = Coding.fit(table, used, weights, curved=plan.name == "spline")
+        else:
+            coding, X = Coding.of_bins(table, bins, weights)
         n, classes, scale = float(weights.sum()), np.empty(0, np.int64), None
         if target.events is not None:
             family, Y, intercepts = COX, target.events[rows][None].astype(np.float64), np.empty(0)
@@ -178,6 +188,29 @@ class LinearModels:
     @functools.cached_property
     def _fits(self) -> dict[tuple[int, ...], LinearFit]:
         return {}
+
+
+def counted_rows(n_rows: int, weights: Floats | None) -> tuple[Ints, Floats, bool]:
+    """The rows that have weight, their weights, and whether those are repeats of the rows."""
+    rows = np.arange(n_rows) if weights is None else np.flatnonzero(weights)
+    weights = np.ones(len(rows)) if weights is None else weights[rows]
+    repeats = bool((weights == np.floor(weights)).all())
+    return rows, weights if repeats else weights / weights.mean(), repeats
+
+
+def evidence_of(target: Target, weights: Floats) -> Evidence:
+    """The evidence for the outcome that a linear model of this target predicts."""
+    if target.classes is None:
+        return Evidence.of(target, weights)
+    totals = np.bincount(target.values.astype(np.int64), weights).astype(np.float64)
+    return Evidence.of(target, weights, int(_class_order(target, totals)[-1]))
+
+
+def _bins(table: Table, evidence: Evidence, used: Ints, plan: CodingPlan) -> dict[int, Bins]:
+    return {
+        j: learn_bins(table.block([j])[0], bool(table.levels[j]), evidence, plan.bins_of(j))
+        for j in used.tolist()
+    }
 
 
 def _ranges(X: Floats, family: int) -> Floats:
