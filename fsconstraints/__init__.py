@@ -18,6 +18,7 @@ __all__ = [
     "Error",
     "FeatureEngineer",
     "FeatureSet",
+    "FittedModel",
     "Infeasible",
     "Linear",
     "MarlfsConfig",
@@ -30,6 +31,7 @@ __all__ = [
     "Survival",
     "__version__",
     "load_formulas",
+    "load_model",
     "load_result",
     "read_table",
     "rules",
@@ -44,6 +46,7 @@ _HOMES = {
     "Error": "core.errors",
     "FeatureEngineer": "engineer.transformer",
     "FeatureSet": "core.featureset",
+    "FittedModel": "fitted.model",
     "Infeasible": "core.errors",
     "Linear": "evaluation.spec",
     "MarlfsConfig": "rl.marlfs",
@@ -55,6 +58,7 @@ _HOMES = {
     "Selection": "core.result",
     "Survival": "data.outcomes",
     "load_formulas": "engineer.formulas",
+    "load_model": "model_files",
     "load_result": "report.stored",
     "read_table": "io.tables.reader",
 }
@@ -69,7 +73,9 @@ if TYPE_CHECKING:
     from fsconstraints.engineer.formulas import load_formulas
     from fsconstraints.engineer.transformer import FeatureEngineer
     from fsconstraints.evaluation.spec import Linear, ModelScore
+    from fsconstraints.fitted.model import FittedModel
     from fsconstraints.io.tables.reader import read_table
+    from fsconstraints.model_files import load_model
     from fsconstraints.problem import Problem
     from fsconstraints.report.result import Result
     from fsconstraints.report.stored import load_result

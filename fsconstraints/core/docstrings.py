@@ -11,6 +11,17 @@ T = TypeVar("T")
 PARAMETERS = {
     "X": """X : DataFrame or array of shape (n_samples, n_features)
     The table. It may hold text, dates and gaps. The columns of an array are named x0, x1...""",
+    "new_X": """X : DataFrame or array
+    A table that has the model's `columns`, in any order. No other column is read.""",
+    "point_scale": """base_score, base_odds : float, default=None
+    A case with odds of `base_odds` to 1 for the good class scores `base_score`. The defaults are
+    600 and 50, or those with which the command line saved the model.
+pdo : float, default=None
+    The points that double the odds. The default is 20, or as saved.
+good : class label, default=None
+    The class that higher scores favour. The default is the commoner one, or as saved.
+rounded : bool, default=None
+    Whether each bin's points are rounded to a whole number. The default is False, or as saved.""",
     "y": """y : array-like of shape (n_samples,), or the name of a column of X
     The target. Values are matched to the rows by position.""",
     "any_y": """y : array-like, Survival, or the names of one or more columns of X

@@ -21,6 +21,7 @@ from fsconstraints.data.copies import find_copies
 from fsconstraints.data.holdout import GivenHoldout, read_holdout, split_at, time_ranks
 from fsconstraints.data.splits import Design, Split, hold_out, make_folds
 from fsconstraints.data.table import (
+    Column,
     as_frame,
     as_series,
     encode,
@@ -74,7 +75,8 @@ class Dataset:
         given = self.holdout if isinstance(self.holdout, GivenHoldout) else None
         if given and given.column is not None:
             self.other_columns.setdefault(given.column, "the holdout column")
-        self.target_name, self.target = self._read_target(y, task)
+        self.target_names, self.target = self._read_target(y, task)
+        self.target_name = ", ".join(self.target_names)
         if given and self.other_columns.get(given.column or "") == "the target":
             raise Error(f"{given.column} is the target, so it cannot mark the rows to hold out.")
         self.notices += filter(None, [self.target.doubt])
@@ -167,6 +169,10 @@ class Dataset:
         shares = self.table.measure(lambda x: np.isnan(x).mean(axis=1), features, self.n_jobs)
         return shares.round(DIGITS)
 
+    def column(self, name: str) -> Column:
+        """Any column of the table as numbers or codes, whether or not it is a feature."""
+        return type_column(self._in_view(self._column(self._known(name, "read"))))
+
     def corr(self, column: Hashable) -> Floats:
         """Each feature's absolute Pearson association with a column or the target."""
         name, table = str(column), self.table
@@ -211,6 +217,18 @@ class Dataset:
         part.notices = []
         part._reset_caches()
         return part
+
+    def recoded(self, table: Table) -> Dataset:
+        """The same rows and features with other values, for measuring their associations."""
+        part = copy.copy(self)
+        part.table = table
+        part._reset_caches()
+        return part
+
+    @property
+    def time_ranks(self) -> Ints | None:
+        """Each row's place in time, if the rows have times."""
+        return None if self._given_design.time is None else self.design.time
 
     def by_target(self) -> Iterator[Dataset]:
         """The same rows with each of several targets in turn, or else with the only one."""
@@ -259,8 +277,8 @@ class Dataset:
             kind = "several targets" if self.target.events is None else "a survival target"
             raise Error(f"{learner} cannot learn {kind}. Give one column of classes or numbers.")
 
-    def _read_target(self, y: Any, task: str | None) -> tuple[str, Target]:
-        """The target and its name. The columns that it comes from are no features."""
+    def _read_target(self, y: Any, task: str | None) -> tuple[tuple[str, ...], Target]:
+        """The target and its names. The columns that it comes from are no features."""
         given = outcomes.target_parts(y, self._position, len(self._frame))
         parts, survival = [self._series(p, "the target") for p in given], outcomes.as_survival(y)
         if survival and isinstance(given[1], str) and parts[0].name == given[1]:
@@ -274,13 +292,12 @@ class Dataset:
             name = "target" if parts[0].name is None else str(parts[0].name)
             in_table = parts[0].name is not None and name in features
             copies = [name] if in_table and leaks.is_copy(self._column(name), parts[0]) else []
-            target = type_target(parts[0], task)
+            names, target = [name], type_target(parts[0], task)
         else:
             unnamed = ["time", "event"] if survival else [f"y{k}" for k in range(len(parts))]
             names = [
                 str(n if p.name is None else p.name) for p, n in zip(parts, unnamed, strict=True)
             ]
-            name = ", ".join(names)
             if survival is None:
                 target = outcomes.several_targets(parts, names, task)
             else:
@@ -291,7 +308,7 @@ class Dataset:
         if copies:
             self.other_columns |= dict.fromkeys(copies, "the target")
             self.notices.append(f"Left out as a copy of the target: {listed(copies)}.")
-        return name, target
+        return tuple(names), target
 
     @property
     def _usable(self) -> Ints:

@@ -59,6 +59,14 @@ class ColumnSchema:
         new = len(self.levels) + 1 if new_apart else np.nan
         return np.append(np.where(places < 0, new, places), np.nan)[codes]
 
+    def shown(self, value: float) -> str:
+        """A value that `read` returned for a number, date or duration, as exact text."""
+        if self.kind == "dates":
+            return str(pd.Timestamp(round(value * 1e6), unit="us")).removesuffix(" 00:00:00")
+        if self.kind == "durations":
+            return str(pd.Timedelta(seconds=value)).removesuffix(" 00:00:00")
+        return repr(float(value) + 0.0).removesuffix(".0")
+
 
 def fit_schema(dataset: Dataset, features: Numbers) -> list[ColumnSchema]:
     """The schema of each of these features."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -130,6 +130,23 @@ class Formulas(SequenceAnswer[Feature]):
         columns = {each.name: np.nan_to_num(values, nan=each.undefined) for each, values in clipped}
         return pd.DataFrame(columns, frame.index, list(columns), dtype=float)
 
+    def only(self, names: Collection[str]) -> Formulas:
+        """Keep some of the features.
+
+        Parameters
+        ----------
+        names : collection of str
+            The features to keep. Other names are ignored.
+
+        Returns
+        -------
+        Formulas
+            They need only their own sources, and have no record of the search's rows.
+        """
+        kept = tuple(each for each in self if each.name in names)
+        fills = {name: self.fills[name] for each in kept for name in each.sources}
+        return Formulas(kept, fills, self.spelling)
+
     def saw_test_rows(self, dataset: Dataset, split: Split) -> bool | None:
         """Tell whether the search for the formulas saw any test row of a split.
 
@@ -200,10 +217,11 @@ def load_formulas(file: File) -> Formulas:
     Formulas
         The features, to `compute` or to pass to `Problem` as `derived`.
     """
-    return FORMAT.load(file, _formulas)
+    return FORMAT.load(file, formulas_of)
 
 
-def _formulas(record: Mapping[str, Any]) -> Formulas:
+def formulas_of(record: Mapping[str, Any]) -> Formulas:
+    """Rebuild formulas from what their `to_dict` returned."""
     features = tuple(map(_feature, record["features"]))
     Catalog(feature.name for feature in features)  # Refuses a repeated name.
     sources = [name for feature in features for name in feature.sources]

@@ -6,7 +6,7 @@ import os
 import warnings
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from fsconstraints import dsl
 from fsconstraints.core.arrays import Ints
@@ -38,6 +38,9 @@ from fsconstraints.report.result import Result
 from fsconstraints.runtime.clock import Clock, progress
 from fsconstraints.search.question import Size
 
+if TYPE_CHECKING:
+    from fsconstraints.fitted.model import FittedModel
+
 
 @documented
 class Problem:
@@ -62,6 +65,9 @@ class Problem:
         The rows to hold out: a share, their positions, a mask, a column that marks them (as in
         "split=test"), or with `time` the first date. Sets are chosen on the other rows and
         scored on these.
+    psi_against : DataFrame or array, default=None
+        A second table with the same features, such as recent cases. The attribute `psi` compares
+        the training rows with it. Without it, `psi` compares them over `time`.
     {random_state}
     {n_jobs}
 
@@ -90,13 +96,14 @@ class Problem:
         time: Any = None,
         sample_weight: Any = None,
         holdout: Any = None,
+        psi_against: Any = None,
         random_state: int = 0,
         n_jobs: int | None = -1,
     ) -> None:
         self._hold(prepare(
             X, y, rules, attributes, quality, derived, sample_weight, task=task,
             ignore=() if ignore is None else ignore, groups=groups, time=time, holdout=holdout,
-            random_state=random_state, n_jobs=n_jobs,
+            psi_against=psi_against, random_state=random_state, n_jobs=n_jobs,
         ))  # fmt: skip
 
     def _hold(self, prepared: Prepared) -> Self:
@@ -611,6 +618,23 @@ class Problem:
             The sets, best first, and whether there are no others.
         """
         return queries.near_best(self._prepared, share, size, limit, Clock(time_limit))
+
+    @documented
+    def model(self, features: Names | Selection) -> FittedModel:
+        """Fit a set's model to the training rows. It is the model that a held-out score tests.
+
+        Parameters
+        ----------
+        {features}
+
+        Returns
+        -------
+        FittedModel
+            It predicts new tables and can be saved. A linear one also has its coefficients.
+        """
+        from fsconstraints.problem.models import fitted_model
+
+        return fitted_model(self._prepared, self._prepared.feature_set(features))
 
     @documented
     def held_out(

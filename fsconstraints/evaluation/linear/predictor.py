@@ -45,6 +45,7 @@ class Uncertainty:
 class LinearPredictor:
     """The fields are those of `LinearModels` and `LinearFit`."""
 
+    name: str
     coding: Coding
     columns: Ints
     coefficients: Floats
@@ -57,7 +58,7 @@ class LinearPredictor:
     def of(cls, models: LinearModels, fit: LinearFit, tested: bool) -> LinearPredictor:
         """Only a `tested` one has its `uncertainty`, which scoring does not need."""
         return cls(
-            models.coding, fit.columns, np.ascontiguousarray(fit.coefficients), models.classes,
+            models.name, models.coding, fit.columns, fit.coefficients, models.classes,
             models.n_classes, models.target_scale, Uncertainty.of(fit) if tested else None,
         )  # fmt: skip
 

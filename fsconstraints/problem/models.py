@@ -1,0 +1,72 @@
+"""Fits one set's model to the training rows, exactly as its held-out score does."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fsconstraints.core.errors import Error
+from fsconstraints.core.featureset import FeatureSet
+from fsconstraints.data.dataset import Dataset
+from fsconstraints.data.schema import fit_schema
+from fsconstraints.evaluation.named import NamedModel
+from fsconstraints.evaluation.predictors import EachTarget
+from fsconstraints.fitted.inputs import ModelInputs
+from fsconstraints.fitted.model import FittedModel
+from fsconstraints.fitted.own import OwnModel
+from fsconstraints.fitted.points import PointScale
+from fsconstraints.problem.prepared import Prepared
+
+
+def fitted_model(prepared: Prepared, features: FeatureSet) -> FittedModel:
+    """The model of the problem's judge, which is what scores sets on held-out rows."""
+    dataset, judge = prepared.facts.table("A model"), prepared.facts.judge
+    if not features:
+        raise Error("A model needs at least one feature.")
+    one = judge.for_set(features.numbers, judge.metric(dataset.train))
+    weights = None if one.weights is None else one.weights[dataset.train]
+    used = [j for j in sorted(features.numbers) if judge.own or j not in dataset.left_out]
+    names = tuple(dataset.names[j] for j in used)
+    predictor: Any
+    if isinstance(one.model, NamedModel):
+        predictor = replace(one.model, tested=True).fit(dataset.train, weights)
+    else:
+        assert judge.own is not None
+        predictor = OwnModel.fit(one.model, dataset, names, judge.own.whole, one.target, weights)
+    return FittedModel(
+        _name(predictor, judge.name),
+        dataset.task,
+        tuple(name for name in dataset.columns if name in set(names)),
+        dataset.target_names,
+        one.target.classes,
+        _inputs(prepared, dataset, used),
+        predictor,
+        PointScale(good=_commonest(one.target.classes, dataset, weights)),
+    )
+
+
+def _inputs(prepared: Prepared, dataset: Dataset, used: list[int]) -> ModelInputs:
+    """A derived feature is computed from its sources, if the problem was given its formula."""
+    names, formulas = {dataset.names[j] for j in used}, None
+    if hasattr(prepared.formulas, "only") and names & prepared.formulas.sources.keys():
+        formulas = prepared.formulas.only(names)
+        names = names.difference(formulas.sources).union(*formulas.sources.values())
+    read = [prepared.catalog.index[name] for name in dataset.columns if name in names]
+    width = dataset._frame.shape[1] if dataset._from_array else None
+    schemas = (tuple(fit_schema(dataset, each)) for each in (read, used))
+    return ModelInputs(next(schemas), next(schemas), width, formulas)
+
+
+def _commonest(classes: Any, dataset: Dataset, weights: Any) -> Any:
+    """Of two classes the commoner in the training rows or, in a tie, the first as text."""
+    if classes is None or len(classes) != 2:
+        return None
+    totals = np.bincount(dataset.target.values[dataset.train].astype(np.int64), weights, 2)
+    return min(zip(-totals, map(str, classes.tolist()), strict=True))[1]
+
+
+def _name(predictor: Any, usual: str) -> str:
+    first = predictor.parts[0] if isinstance(predictor, EachTarget) else predictor
+    return str(getattr(first, "name", usual.removeprefix("the ").removesuffix(" model")))
