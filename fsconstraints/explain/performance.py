@@ -68,7 +68,7 @@ class Score:
         Score
             The value, with the middle 95% of the draws.
         """
-        if len(draws) < 2:
+        if len(draws) < 2 or np.isnan(value):  # A model that failed has no score.
             return cls(value)
         low, high = np.quantile(draws, [0.025, 0.975]).tolist()
         return cls(value, statistics.stdev(draws), low, high)
