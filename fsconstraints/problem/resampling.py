@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import numbers
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -122,17 +122,35 @@ def cross_validate(
         tuple(Score.of_folds([f[k] - f[0] for f in have]) for k, have in enumerate(ranks, 1)),
         f"Each of {len(scores)} folds selected its own sets and tested {judge.name} on other "
         "rows. This scores the procedure, not one list of features.",
-        (*told, *tally.notices(), *_on_baseline(prepared), *_on_copies(prepared)),
+        (*told, *tally.notices(), *on_baseline(prepared), *_on_copies(prepared)),
     )
 
 
-def held_out(prepared: Prepared, sets: Iterable[Names | Selection], clock: Clock) -> Performance:
-    """Each set's score on the held-out rows, with an interval from resampling those rows."""
+def held_out(
+    prepared: Prepared,
+    sets: Iterable[Names | Selection],
+    clock: Clock,
+    against: Sequence[int] = (),
+    n_draws: int = _DRAWS,
+) -> Performance:
+    """Each set's score on the held-out rows, with an interval from resampling those rows.
+
+    The features `against`, if any are given, take the place of all features as the baseline.
+    """
+    found = held_out_against(prepared, prepared.usable, sets, clock)
+    return replace(found, notices=(*found.notices, *on_baseline(prepared)))
+
+
+def held_out_against(
+    prepared: Prepared, base: Sequence[int], sets: Iterable[Names | Selection], clock: Clock
+) -> Performance:
+    """The same, with the features `base` in the place of all features."""
     dataset = prepared.facts.table("A held-out score")
     if not len(dataset.test):
         raise Error("No rows are held out. Give a holdout share, or use cross_validate.")
     judge, models = prepared.facts.judge, []
-    for features in [prepared.usable, *(each.numbers for each in prepared.feature_sets(sets))]:
+    chosen = (each.numbers for each in prepared.feature_sets(sets))
+    for features in [against or prepared.usable, *chosen]:
         clock.check()
         models.append(judge.evaluate(features, dataset.train, dataset.test))
     design, rng = dataset.design.take(dataset.test), _generator(dataset)
@@ -140,10 +158,10 @@ def held_out(prepared: Prepared, sets: Iterable[Names | Selection], clock: Clock
     drawn = bootstrap(dataset, models, units, rng)
     enough = units.max() + 1 >= _FEW_UNITS
     in_time = itertools.takewhile(lambda _: not clock.expired, drawn)
-    draws = list(filter(None, itertools.islice(in_time, _DRAWS if enough else 0)))
+    draws = list(filter(None, itertools.islice(in_time, n_draws if enough else 0)))
     told = [] if enough else [f"There are too few held-out {design.unit} to give a spread."]
     if enough and clock.expired:
-        told.append(f"Cut short by the time limit, after {len(draws)} of {_DRAWS} draws.")
+        told.append(f"Cut short by the time limit, after {len(draws)} of {n_draws} draws.")
     table = np.array(draws if len(draws) >= _FEW_DRAWS else []).reshape(-1, len(models)).T
     pairs = [(model.score, row) for model, row in zip(models, table, strict=True)]
     (baseline, own), *others = pairs
@@ -157,11 +175,11 @@ def held_out(prepared: Prepared, sets: Iterable[Names | Selection], clock: Clock
         f"{judge.name[0].upper()}{judge.name[1:]} was fitted on {len(dataset.train):,} rows "
         f"and tested on {len(dataset.test):,} others. The intervals resample the held-out "
         f"{design.unit}.",
-        (*told, *_on_baseline(prepared)),
+        (*told, *on_baseline(prepared)),
     )
 
 
-def _on_baseline(prepared: Prepared) -> Iterator[str]:
+def on_baseline(prepared: Prepared) -> Iterator[str]:
     if forbidden := prepared.catalog.in_table_order(prepared.bound.unfitted):
         yield f"All features leaves out those that are forbidden: {listed(forbidden)}."
 
