@@ -29,6 +29,7 @@ from fsconstraints.dsl.logic import (
     Or,
     PairLimit,
     Predicate,
+    RevealLimit,
     Rule,
     RuleSet,
     Sum,
@@ -83,12 +84,12 @@ def _rules(rule: Rule, catalog: Catalog) -> Iterator[Rule]:
 
 def _condition(condition: Condition, catalog: Catalog) -> Condition:
     match condition:
-        case PairLimit(members, limit, _):
-            pairs = Pairwise(len(catalog), partial(_source_pairs, condition, catalog))
-            return PairLimit(catalog.users(members), limit, pairs)
+        case PairLimit(members, _, measure):
+            pairs = Pairwise(len(catalog), partial(_source_pairs, condition, catalog), measure.span)
+            return replace(condition, members=catalog.users(members), measure=pairs)
         case VifLimit(members, limit, _):
             return VifLimit(catalog.users(members), limit, partial(_source_vif, condition, catalog))
-        case CoefficientRule():  # The model is fitted to the features, and not to their sources.
+        case CoefficientRule() | RevealLimit():  # Their models read the features, not the sources.
             return condition
         case Predicate():
             return Predicate(partial(_sources_accepted, condition, catalog))

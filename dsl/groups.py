@@ -179,7 +179,7 @@ class Groups:
             if matches := patterns.matching(node, others):
                 self.outsiders.append((node, others[matches[0]]))
             else:
-                context.mistakes.append(self._unmatched(node))
+                context.mistakes.append(self.unmatched(node))
             return _NOTHING
         context.spend(node, len(members))
         self._found[node] = members
@@ -189,7 +189,7 @@ class Groups:
         if isinstance(key, s.Regex):
             found = patterns.captures(key, self.context.catalog.names, required=True)
             if not found:
-                raise self._unmatched(key)
+                raise self.unmatched(key)
             captured: dict[str, set[int]] = {}
             for j, capture in found.items():
                 if capture is not None:
@@ -220,7 +220,7 @@ class Groups:
         self.expansions[self.context.written(node)] = family
         return family
 
-    def _unmatched(self, node: s.Text | s.Regex) -> StatementError:
+    def unmatched(self, node: s.Text | s.Regex) -> StatementError:
         names = self.context.catalog.names
         advice = "A regex is searched for in each name, and case matters: /(?i)soil/ ignores it."
         if isinstance(node, s.Text):

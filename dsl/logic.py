@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple, Protocol
 
 from fsconstraints.core.arrays import Pairwise
 from fsconstraints.core.errors import Source
@@ -118,6 +119,29 @@ class PairLimit:
 
 
 @dataclass(frozen=True, slots=True)
+class DistanceLimit(PairLimit):
+    """No two selected members lie nearer than `least`, as in `distance(wavelength) >= 20`.
+
+    To a solver it is a limit on closeness, which is `top` less the distance in whole `unit`s.
+    """
+
+    top: int
+    unit: Fraction
+    text: str
+    relation: Relation = ">="
+    least: Fraction = Fraction(0)
+
+    def at(self, relation: Relation, least: Fraction) -> DistanceLimit:
+        """The same rule with another least distance, which is no larger than the written one."""
+        steps = math.ceil(least / self.unit) if relation == ">=" else least // self.unit + 1
+        return replace(self, limit=self.top - steps, relation=relation, least=least)
+
+    def distance(self, closeness: float) -> Fraction:
+        """The distance that a value of `measure` stands for."""
+        return (self.top - int(closeness)) * self.unit
+
+
+@dataclass(frozen=True, slots=True)
 class VifLimit:
     """`measure`, the largest variance inflation factor of the selected members, is within `limit`.
 
@@ -168,6 +192,49 @@ class CoefficientRule(Predicate):
 @dataclass(frozen=True, slots=True)
 class PValueLimit(CoefficientRule):
     """`pvalue(G) <= p`. Unlike that of a sign, its limit is a number that a repair can move."""
+
+
+class Revealing(NamedTuple):
+    """Every set with all of `having` and none of `lacking` reveals a column at least this well."""
+
+    score: float
+    having: tuple[int, ...]
+    lacking: tuple[int, ...]
+
+
+class ProxyMeasure(Protocol):
+    """How well sets of features predict one column."""
+
+    @property
+    def has_classes(self) -> bool:
+        """Whether the scores are AUCs. Otherwise they are R²."""
+
+    @property
+    def leading(self) -> Sequence[int]:
+        """A few features that tell most about the column."""
+
+    def __call__(self, features: Sequence[int]) -> Iterator[Revealing]:
+        """Score parts of the set, one at a time. The set's measure is the highest score."""
+
+
+@dataclass(frozen=True, slots=True)
+class RevealLimit(Predicate):
+    """The set predicts `column` no better than `limit`, as in `reveals(sex) <= 0.7`."""
+
+    accepts: Callable[[FeatureSet], bool] = field(init=False, compare=False, repr=False)
+    column: str
+    measure: ProxyMeasure
+    limit: float
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "accepts", self._accepts)
+
+    def breach(self, features: Sequence[int]) -> Revealing | None:
+        """The first part of the set that reveals too much, if any does."""
+        return next((part for part in self.measure(features) if part.score > self.limit), None)
+
+    def _accepts(self, features: FeatureSet) -> bool:
+        return self.breach(features.numbers) is None
 
 
 Condition = Truth | PairLimit | VifLimit | Predicate

@@ -25,11 +25,11 @@ def mentions(statement: s.Statement, lets: Mapping[str, Mentions]) -> Mentions:
         match node:
             case s.Name(text) if found is attributes or text not in variables:
                 found.add(text)
-            case s.CallExpr("corr"):
+            case s.CallExpr("corr" | "reveals"):
                 pass
             case s.CallExpr("correlation", (group, *_)):
                 visit(group, found, variables)
-            case s.CallExpr("where" | "by" | "sum", (attribute, *groups)):
+            case s.CallExpr("where" | "by" | "sum" | "distance", (attribute, *groups)):
                 visit(attribute, attributes, variables)
                 for group in groups:
                     visit(group, found, variables)

@@ -37,8 +37,8 @@ def captures(pattern: s.Regex, names: Sequence[str], required: bool) -> dict[int
         advice = 'Correct it, or use a glob in quotes, as in "Soil_*".'
         raise StatementError(pattern.span, f"this is not a valid regex: {error}", advice) from None
     if required and compiled.groups != 1:
-        message = f"by() needs a regex with one capture, and this has {compiled.groups}"
-        advice = "Bracket the part that names the group, as in /^(.+)_/. (?:...) does not capture."
+        message = f"this needs a regex with one capture, and it has {compiled.groups}"
+        advice = "Bracket the part that gives the value, as in /^(.+)_/. (?:...) does not capture."
         raise StatementError(pattern.span, message, advice)
     found = {}
     clock = Clock(limits.PATTERN_SECONDS)

@@ -21,11 +21,13 @@ from fsconstraints.dsl.diagnostics import (
     RuleError,
     StatementError,
 )
+from fsconstraints.dsl.distance import distance_limit
 from fsconstraints.dsl.groups import AlreadyReported, Definition, Groups
 from fsconstraints.dsl.logic import Expansion, Members, Preference, Rule, RuleSet
 from fsconstraints.dsl.mentions import Mentions, mentions
 from fsconstraints.dsl.program import Entry, Program, parsed
 from fsconstraints.dsl.quoting import spell
+from fsconstraints.dsl.reveals import reveal_limit
 from fsconstraints.dsl.truths import Truths, whole_set_limit
 from fsconstraints.dsl.where import Undecided
 
@@ -278,8 +280,10 @@ class _Binder:
                 return logic.Not(logic.AnyOf(members))
             case s.NeedsStatement(wanting, needed):
                 return logic.Needs(self.groups.group(wanting), self.groups.group(needed))
-        truths = self.truths
-        return whole_set_limit(node, truths) or coefficient_rule(node, truths) or truths.truth(node)
+        for bind_limit in (whole_set_limit, coefficient_rule, distance_limit, reveal_limit):
+            if limit := bind_limit(node, self.truths):
+                return limit
+        return self.truths.truth(node)
 
     def _let(self, at: int, statement: s.Statement, let: s.Let) -> None:
         name, context = let.name.text, self.context
@@ -331,7 +335,7 @@ class _Binder:
     def _refuse_outsiders(self) -> None:
         for node, column in self.groups.outsiders:
             message = f"{column!r} is {self.context.facts.other_columns[column]}, not a feature"
-            advice = "It is never selected. Only forbid and corr() may name it."
+            advice = "It is never selected. Only forbid, corr() and reveals() may name it."
             self.context.mistakes.append(StatementError(node.span, message, advice))
 
 

@@ -16,7 +16,7 @@ from fsconstraints.core.featureset import Catalog, FeatureSet
 from fsconstraints.data.attributes import attribute_values
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.dsl import evaluate
-from fsconstraints.dsl.logic import PairLimit, VifLimit
+from fsconstraints.dsl.logic import PairLimit, RevealLimit, VifLimit
 from fsconstraints.engineer.trees import Tree, columns
 from fsconstraints.problem import notices
 from fsconstraints.problem.derived import taking_part
@@ -92,7 +92,7 @@ class SourceRules:
     def _allows_all(self) -> bool:
         """Whether all usable columns may be had at once. Measuring them all would take too long."""
         conditions = (condition for rule in self._rules for condition in rule.conditions)
-        if any(isinstance(condition, PairLimit | VifLimit) for condition in conditions):
+        if any(isinstance(each, PairLimit | VifLimit | RevealLimit) for each in conditions):
             return False
         return not evaluate.broken(self._rules, self.catalog.numbered(self.usable))
 

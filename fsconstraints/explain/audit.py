@@ -18,7 +18,7 @@ from fsconstraints.core.text import listed
 from fsconstraints.dsl import evaluate
 from fsconstraints.dsl.logic import CoefficientRule, Compare, PValueLimit, Relation, Rule, Sum
 from fsconstraints.explain import wording
-from fsconstraints.explain.limits import Limit, name_of, parts_of, use_of, written_limit
+from fsconstraints.explain.limits import Limit, is_idle, name_of, parts_of, use_of, written_limit
 
 _COLUMNS = ["rule", "line", "kept", "name", "group", "used", "relation", "limit", "slack"]
 _OF_A_FEATURE = "coefficient of ", "p-value of "
@@ -229,7 +229,7 @@ def _audited(rule: Rule, features: FeatureSet) -> RuleAudit:
         for part in parts_of(condition):
             if isinstance(part, CoefficientRule):
                 limits += _coefficient_uses(part, features)
-            elif isinstance(part, Limit):
+            elif isinstance(part, Limit) and not is_idle(part, features):
                 limits.append(_use(part, group, features))
         if not evaluate.holds(condition, features):
             failed.append(group)

@@ -23,6 +23,7 @@ from fsconstraints.explain.diagnosis import no_valid_set
 from fsconstraints.explain.joint import any_set, deciding
 from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.question import Question
+from fsconstraints.solvers.cuts import turn_of
 from fsconstraints.solvers.model import Model
 from fsconstraints.solvers.sat import Feasibility
 
@@ -214,7 +215,7 @@ class _Neighbours:
         self.catalog = question.catalog
         self.bases = [list(start), *([i for i in start if i != j] for j in start[:_BASES])]
         conditions = (condition for rule in question.rules for condition in rule.conditions)
-        self.conditions = sorted(conditions, key=lambda c: isinstance(c, Predicate))
+        self.conditions = sorted(conditions, key=turn_of)
         self.credit = 8
         """Under tight rules swaps seldom work. Then only the likeliest is tried."""
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
@@ -13,7 +13,15 @@ import numpy as np
 from fsconstraints.core.arrays import Pairwise
 from fsconstraints.core.errors import OutOfTime, Source, TooLarge
 from fsconstraints.core.featureset import Catalog, FeatureSet
-from fsconstraints.dsl.logic import PairLimit, Predicate, Rule, VifLimit
+from fsconstraints.dsl.logic import (
+    PairLimit,
+    Predicate,
+    ProxyMeasure,
+    Revealing,
+    RevealLimit,
+    Rule,
+    VifLimit,
+)
 from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.backbone import required_features
 from fsconstraints.search.best import Best
@@ -144,6 +152,9 @@ def _add_copy(model: Model, single: Model, i: int) -> None:
 
 def _moved_check(check: Check, catalog: Catalog, i: int) -> Check:
     condition, start = check.condition, i * len(catalog)
+    if isinstance(condition, RevealLimit):
+        measure = _MovedProxies(condition.measure, range(start, start + len(catalog)))
+        return Check(replace(condition, measure=measure), check.rule)
     if isinstance(condition, Predicate):
         moved = Predicate(lambda sets: condition.accepts(_part(sets.numbers, catalog, i)))
         return Check(moved, check.rule)
@@ -155,6 +166,21 @@ def _moved_check(check: Check, catalog: Catalog, i: int) -> Check:
     vif = condition.measure
     limit = VifLimit(members, condition.limit, lambda chosen: vif([j - start for j in chosen]))
     return Check(limit, check.rule)
+
+
+@dataclass(frozen=True)
+class _MovedProxies:
+    """The measure of `reveals` for the one set whose features have these numbers."""
+
+    measure: ProxyMeasure
+    numbers: range
+    has_classes = False
+    leading = ()
+
+    def __call__(self, features: Sequence[int]) -> Iterator[Revealing]:
+        numbers = self.numbers
+        for score, *sides in self.measure([j - numbers.start for j in features if j in numbers]):
+            yield Revealing(score, *(tuple(numbers[j] for j in side) for side in sides))
 
 
 def _part(features: tuple[int, ...], catalog: Catalog, i: int) -> FeatureSet:

@@ -14,17 +14,20 @@ from fsconstraints.dsl.logic import (
     And,
     Compare,
     Condition,
+    DistanceLimit,
     PairLimit,
     PValueLimit,
     Relation,
+    RevealLimit,
     Rule,
     Sum,
     VifLimit,
     conjuncts,
 )
+from fsconstraints.dsl.quoting import spell
 from fsconstraints.search.question import Question
 
-Limit = Compare | PairLimit | VifLimit | PValueLimit
+Limit = Compare | PairLimit | VifLimit | PValueLimit | RevealLimit
 
 
 def parts_of(condition: Condition) -> Iterator[Condition]:
@@ -47,6 +50,10 @@ def name_of(limit: Limit) -> str:
         return " ".join(limit.left.text.split())
     if isinstance(limit, PValueLimit):
         return "pvalue"
+    if isinstance(limit, RevealLimit):
+        return f"reveals({spell(limit.column)})"
+    if isinstance(limit, DistanceLimit):
+        return limit.text
     return "correlation" if isinstance(limit, PairLimit) else "vif"
 
 
@@ -54,6 +61,8 @@ def written_limit(limit: Limit) -> tuple[Relation, Fraction]:
     """The relation and the number. A strict limit on a measure is kept as the float below it."""
     if isinstance(limit, Compare):
         return limit.relation, Fraction(limit.right.constant)
+    if isinstance(limit, DistanceLimit):
+        return limit.relation, limit.least
     number = Fraction(f"{limit.limit:.12g}")
     return "<=" if float(number) <= limit.limit else "<", number
 
@@ -64,10 +73,18 @@ def use_of(limit: Limit, features: FeatureSet) -> Fraction | float:
         return evaluate.value(limit.left, features)
     if isinstance(limit, PValueLimit):
         return max((used for _, used in limit.measures(features.numbers)), default=0.0)
+    if isinstance(limit, RevealLimit):
+        return max((part.score for part in limit.measure(features.numbers)), default=0.0)
     inside = [j for j in features.numbers if j in limit.members]
     if isinstance(limit, PairLimit):
-        return float(limit.measure.among(inside).max(initial=0))
+        closest = float(limit.measure.among(inside).max(initial=0))
+        return limit.distance(closest) if isinstance(limit, DistanceLimit) else closest
     return float(limit.measure(inside)) if len(inside) > 1 else 1.0
+
+
+def is_idle(limit: Limit, features: FeatureSet) -> bool:
+    """Whether there is nothing to measure, as for a least distance without two members."""
+    return isinstance(limit, DistanceLimit) and use_of(limit, features) == limit.distance(0)
 
 
 def as_written(question: Question, rule: Rule) -> Rule:

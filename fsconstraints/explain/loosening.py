@@ -18,13 +18,11 @@ from fsconstraints.core.featureset import FeatureSet
 from fsconstraints.dsl.logic import (
     Compare,
     Condition,
+    DistanceLimit,
     Members,
-    PairLimit,
-    PValueLimit,
     Relation,
     Rule,
     Sum,
-    VifLimit,
 )
 from fsconstraints.explain.joint import one_set, witness
 from fsconstraints.explain.limits import Limit, is_number, parts_of, use_of, written_limit
@@ -36,7 +34,7 @@ from fsconstraints.solvers.lowering import literal
 from fsconstraints.solvers.objective import VALUE_RANGE, Objective
 
 _MEASURE_STEP = Fraction(1, 1000)
-"""Limits on correlations, VIFs and p-values move in these steps."""
+"""Limits on measures, such as correlations and p-values, move in these steps."""
 _MOST_VIF = 10**6
 _MOST_TRIES = 32
 
@@ -65,6 +63,8 @@ class MovableLimit:
     @property
     def step(self) -> Fraction:
         """Every value that matters is a multiple of this."""
+        if units := [limit.unit for limit in self.limits if isinstance(limit, DistanceLimit)]:
+            return Fraction(1, math.lcm(*(unit.denominator for unit in units)))
         sums = [limit.left for limit in self.limits if isinstance(limit, Compare)]
         amounts = (
             amount
@@ -90,6 +90,8 @@ class MovableLimit:
                     for relation, end in zip(ends, (low, high), strict=True)
                     if end is not None
                 ]
+            elif isinstance(limit, DistanceLimit):
+                conditions += [] if high is None else [limit.at(">=", high * step)]
             else:
                 value = _MOST_VIF if high is None else float(high * step)
                 conditions.append(replace(limit, limit=value))
@@ -109,8 +111,8 @@ def movable_limits(rule: Rule) -> Iterator[MovableLimit]:
     for at, first in enumerate(groups[0] if groups else ()):
         limits = [limit for parts in groups if isinstance(limit := parts[at], Limit)]
         others = [part for parts in groups for i, part in enumerate(parts) if i != at]
-        if isinstance(first, PairLimit | VifLimit | PValueLimit):
-            yield MovableLimit(rule, limits, others, 1)
+        if isinstance(first, Limit) and not isinstance(first, Compare):
+            yield MovableLimit(rule, limits, others, -1 if isinstance(first, DistanceLimit) else 1)
         elif isinstance(first, Compare) and is_number(first.right):
             if any(isinstance(other, Compare) and other.right is first.right for other in others):
                 continue  # In `a <= 3 <= b`, one number sets two limits.

@@ -15,7 +15,7 @@ from fsconstraints.core.errors import OutOfTime, Source
 from fsconstraints.core.featureset import Catalog
 from fsconstraints.core.records import picked
 from fsconstraints.core.text import listed
-from fsconstraints.dsl.logic import PairLimit, Rule, RuleSet
+from fsconstraints.dsl.logic import DistanceLimit, PairLimit, Rule, RuleSet
 from fsconstraints.explain import wording
 from fsconstraints.explain.conflict import minimal_conflict
 from fsconstraints.explain.diagnosis import Conflict, conflict_of
@@ -68,7 +68,7 @@ class Expanded(NamedTuple):
 
 
 class Correlated(NamedTuple):
-    """The pairs of features that a correlation limit keeps apart.
+    """The pairs of features that a correlation limit or a least distance keeps apart.
 
     Attributes
     ----------
@@ -77,7 +77,7 @@ class Correlated(NamedTuple):
     n_pairs : int
         How many pairs there are.
     pairs : sequence of (str, str, float)
-        The strongest thousand with their correlations, strongest first.
+        The closest thousand with their correlations or distances, closest first.
     complete : bool
         Whether all pairs were measured within the time limit.
     """
@@ -209,11 +209,14 @@ def _correlated(rule: Rule, catalog: Catalog, clock: Clock) -> Correlated:
                     new &= ~np.outer(np.isin(rows, seen), np.isin(columns, seen))
                 a, b = np.nonzero(new)
                 top = np.argsort(-values[a, b], kind="stable")[:_PAIRS_KEPT]
-                found = (each[top].tolist() for each in (-values[a, b], rows[a], columns[b]))
+                keys = -values[a, b][top]
+                if isinstance(limit, DistanceLimit):
+                    keys = np.array([float(limit.distance(-key)) for key in keys])
+                found = (each.tolist() for each in (keys, rows[a][top], columns[b][top]))
                 strongest = heapq.nsmallest(_PAIRS_KEPT, [*strongest, *zip(*found, strict=True)])
                 count += len(a)
         complete = True
-    pairs = [(catalog.names[i], catalog.names[j], -value) for value, i, j in strongest]
+    pairs = [(catalog.names[i], catalog.names[j], abs(value)) for value, i, j in strongest]
     return Correlated(rule.source, count, pairs, complete)
 
 

@@ -12,7 +12,7 @@ from fsconstraints.core.result import Selection, Stop
 from fsconstraints.core.text import listed
 from fsconstraints.data.association import FEWEST_SHARED, Overlap
 from fsconstraints.data.dataset import Dataset
-from fsconstraints.dsl.logic import Members, PairLimit, RuleSet, VifLimit
+from fsconstraints.dsl.logic import DistanceLimit, Members, PairLimit, RuleSet, VifLimit
 from fsconstraints.quality.base import Quality
 
 SECONDS_TO_EXPLAIN = 5
@@ -37,7 +37,8 @@ def on_columns(
             "from the target, or known only after it."
         )
     conditions = (condition for rule in bound.rules for condition in rule.conditions)
-    groups = {each.members for each in conditions if isinstance(each, PairLimit | VifLimit)}
+    of_rows = (each for each in conditions if not isinstance(each, DistanceLimit))
+    groups = {each.members for each in of_rows if isinstance(each, PairLimit | VifLimit)}
     overlap, pairs = Overlap(dataset.table), set[str]()
     for group in sorted(map(sorted, groups)):
         members = np.setdiff1d(group, list(barred)).astype(np.int64)

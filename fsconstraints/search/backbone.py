@@ -9,7 +9,7 @@ import numpy as np
 
 from fsconstraints.core.arrays import Flags, Ints
 from fsconstraints.core.errors import OutOfTime
-from fsconstraints.dsl.logic import CoefficientRule, Members, PairLimit
+from fsconstraints.dsl.logic import CoefficientRule, Members, PairLimit, RevealLimit
 from fsconstraints.runtime.clock import Clock
 from fsconstraints.solvers.clashes import clash_rows
 from fsconstraints.solvers.cuts import cuts_for
@@ -31,10 +31,11 @@ def unreachable(model: Model) -> Members:
 
     Each round finds a valid set with a feature not seen yet. Swaps into that set then show many
     more features to be in one. Under very hard rules, those left undecided are not returned.
-    Rules on coefficients have no say, as a proof would have to fit every set with the feature.
+    Checks that fit a model have no say, as a proof would have to fit every set with the feature.
     """
-    if fitted := [rule for check, rule in model.checks if isinstance(check, CoefficientRule)]:
-        model = model.copy(fitted)
+    if fitted := [c for c in model.checks if isinstance(c[0], CoefficientRule | RevealLimit)]:
+        model = model.copy()
+        model.checks = [check for check in model.checks if check not in fitted]
     shape, n = shape_of(model), model.n_features
     unseen = np.isin(np.arange(n), shape.possible)
     impossible = frozenset(np.flatnonzero(~unseen).tolist())

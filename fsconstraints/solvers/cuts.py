@@ -7,7 +7,7 @@ from typing import assert_never
 
 import numpy as np
 
-from fsconstraints.dsl.logic import PairLimit, Predicate, VifLimit
+from fsconstraints.dsl.logic import CoefficientRule, PairLimit, Predicate, RevealLimit, VifLimit
 from fsconstraints.solvers.model import Check, Clause, Model, is_true
 
 
@@ -23,12 +23,19 @@ def long_row_cuts(model: Model, true: Collection[int]) -> list[Clause]:
 def cuts_for(model: Model, checks: Sequence[Check], features: Sequence[int]) -> list[Clause]:
     """Cuts from the first check that the set fails, or none if it passes them all.
 
-    Predicates come last, so a user's function sees only sets that obey the other rules.
+    Slow checks come late. A user's function comes last, and sees only sets that obey the rest.
     """
-    for condition, rule in sorted(checks, key=lambda check: isinstance(check[0], Predicate)):
+    for condition, rule in sorted(checks, key=lambda check: turn_of(check.condition)):
         if cuts := [Clause(literals, rule) for literals in _cuts(model, condition, features)]:
             return cuts
     return []
+
+
+def turn_of(condition: object) -> int:
+    """When to test a condition: the lower, the sooner."""
+    if isinstance(condition, CoefficientRule | RevealLimit):
+        return 1 + isinstance(condition, RevealLimit)
+    return 3 * isinstance(condition, Predicate)
 
 
 def _cuts(
@@ -47,6 +54,9 @@ def _cuts(
                     if fewer and measure(fewer) > limit:
                         chosen = fewer
                 yield tuple(-j - 1 for j in chosen)
+        case RevealLimit():
+            if part := condition.breach(features):
+                yield *(-j - 1 for j in part.having), *(j + 1 for j in part.lacking)
         case Predicate(accepts):
             if not accepts(model.catalog.numbered(features)):
                 inside = set(features)

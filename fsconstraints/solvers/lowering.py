@@ -21,6 +21,7 @@ from fsconstraints.dsl.logic import (
     PairLimit,
     Predicate,
     Preference,
+    RevealLimit,
     Rule,
     Truth,
     VifLimit,
@@ -44,6 +45,9 @@ def add_rule(model: Model, rule: Rule) -> None:
             model.checks.append(Check(condition, rule))
         else:
             _assert(model, condition, True, rule)
+        if isinstance(condition, RevealLimit):  # No search need find the plain proxies out.
+            proxies = frozenset(j for j in condition.measure.leading if condition.breach([j]))
+            _assert(model, AnyOf(proxies), False, rule)
 
 
 def breach(model: Model, rule: Rule) -> int | None:

@@ -24,6 +24,7 @@ from fsconstraints.dsl.logic import (
     Condition,
     Not,
     PairLimit,
+    RevealLimit,
     Rule,
     RuleSet,
     Sum,
@@ -195,8 +196,8 @@ def _payable(cost: Sum, banned: frozenset[int]) -> Sum:
 def _storable(rule: Rule, inflation: Inflation) -> Rule:
     """Return the rule in a form that can be saved without the training table.
 
-    A correlation limit becomes the pairs that it keeps apart. A VIF limit gets a measure whose
-    inner products can be stored.
+    A correlation limit or a least distance becomes the pairs that it keeps apart. A VIF limit gets
+    a measure whose inner products can be stored.
     """
     conditions: list[Condition] = []
     for condition in rule.conditions:
@@ -204,6 +205,12 @@ def _storable(rule: Rule, inflation: Inflation) -> Rule:
             members = np.array(sorted(condition.members), np.int64)
             pairs = np.argwhere(np.triu(condition.measure.among(members) > condition.limit, 1))
             conditions += (Not(AllOf(frozenset(pair))) for pair in members[pairs].tolist())
+        elif isinstance(condition, RevealLimit):
+            raise Error(
+                "This rule fits a model on the training table for each set, which a costly "
+                f"classifier cannot do for each case: {rule.source}. Select the fields with "
+                "Problem first, or write: forbid where(corr(column) > 0.3)"
+            )
         elif isinstance(condition, VifLimit):
             conditions.append(replace(condition, measure=inflation))
         else:

@@ -20,6 +20,7 @@ def test_the_first_example_parses():
 def test_the_cookbook_binds():
     cookbook = MANUAL.split("## Cookbook")[1].split("The ten")[0]
     recipes = re.findall("^\\|.*\\| `(.*)` \\|$", cookbook, re.MULTILINE)
-    table = Table(["age", "sex", "Garage_1"], cost=[1, 2, 3], fee=[4, 4, 0], group=["A", "A", "B"])
+    attributes = {"cost": [1, 2, 3], "fee": [4, 4, 0], "wavelength": [850, 860, 900]}
+    table = Table(["age", "sex", "Garage_1"], group=["A", "A", "B"], **attributes)
     rules = bound(recipes, table)
-    assert len(rules.rules) + len(rules.preferences) == len(recipes) == 11
+    assert len(rules.rules) + len(rules.preferences) == len(recipes) == 13

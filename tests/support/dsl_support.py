@@ -2,6 +2,7 @@
 
 import itertools
 from fractions import Fraction
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -48,6 +49,9 @@ class Table:
 
     def vif(self, features):
         return float(len(features))
+
+    def proxies(self, column):
+        return SimpleNamespace(has_classes=True)
 
 
 def subsets(names):

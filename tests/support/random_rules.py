@@ -79,6 +79,7 @@ class _Writer:
                 f"correlation({group}) < {r}",
                 f"{r} >= correlation({group}, spearman)",
                 f"vif({group}) <= {self.rng.choice(['1.1', '2', '5'])}",
+                f"distance(cost, {group}) >= {self.rng.choice([0.5, 1, 2.25])}",
             ]
         )
 
