@@ -24,7 +24,16 @@ from fsconstraints.solvers.model import Model
 
 if TYPE_CHECKING:
     from fsconstraints.evaluation.linear.screening import Screening
-    from fsconstraints.evaluation.model import ModelEvaluator
+    from fsconstraints.evaluation.model import ModelEvaluator, SplitScore
+
+_KEPT_TESTS = 32
+
+
+class _Tests(dict[tuple[int, ...], "SplitScore"]):
+    """Held-out tests by their features. They hold functions, so a pickle starts without any."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Tests, ()
 
 
 def is_auto(quality: object) -> bool:
@@ -55,6 +64,7 @@ class ProblemFacts:
         self._fitted: dict[tuple[str | None, Members], Quality] = {}
         self._coefficients: dict[Members, Coefficients] = {}
         self._proxies: dict[str, ProxyMeasure] = {}
+        self._tests = _Tests()
         self.model: Model | None = None
         """The lowered rules that do not read the quality, once they are bound."""
         self.scorer: Scorer | None = quality if isinstance(quality, FunctionScorer) else None
@@ -71,6 +81,15 @@ class ProblemFacts:
 
         spec = self.asked_quality if isinstance(self.asked_quality, ModelScore | Linear) else None
         return ModelEvaluator(self.table("A model"), spec, self.weights)
+
+    def on_holdout(self, features: Sequence[int]) -> SplitScore:
+        """The judge's test of these features on the held-out rows. The first ones are kept."""
+        dataset, key = self.table("A held-out score"), tuple(sorted(features))
+        if (found := self._tests.get(key)) is None:
+            found = self.judge.evaluate(key, dataset.train, dataset.test)
+            if len(self._tests) < _KEPT_TESTS:
+                self._tests[key] = found
+        return found
 
     @functools.cached_property
     def unreachable(self) -> Members:

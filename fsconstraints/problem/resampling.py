@@ -122,7 +122,7 @@ def cross_validate(
         tuple(Score.of_folds([f[k] - f[0] for f in have]) for k, have in enumerate(ranks, 1)),
         f"Each of {len(scores)} folds selected its own sets and tested {judge.name} on other "
         "rows. This scores the procedure, not one list of features.",
-        (*told, *tally.notices(), *on_baseline(prepared), *_on_copies(prepared)),
+        (*told, *tally.notices(), *_on_baseline(prepared), *_on_copies(prepared)),
     )
 
 
@@ -137,14 +137,6 @@ def held_out(
 
     The features `against`, if any are given, take the place of all features as the baseline.
     """
-    found = held_out_against(prepared, prepared.usable, sets, clock)
-    return replace(found, notices=(*found.notices, *on_baseline(prepared)))
-
-
-def held_out_against(
-    prepared: Prepared, base: Sequence[int], sets: Iterable[Names | Selection], clock: Clock
-) -> Performance:
-    """The same, with the features `base` in the place of all features."""
     dataset = prepared.facts.table("A held-out score")
     if not len(dataset.test):
         raise Error("No rows are held out. Give a holdout share, or use cross_validate.")
@@ -152,7 +144,7 @@ def held_out_against(
     chosen = (each.numbers for each in prepared.feature_sets(sets))
     for features in [against or prepared.usable, *chosen]:
         clock.check()
-        models.append(judge.evaluate(features, dataset.train, dataset.test))
+        models.append(prepared.facts.on_holdout(features))
     design, rng = dataset.design.take(dataset.test), _generator(dataset)
     units = resampling_units(design, rng)
     drawn = bootstrap(dataset, models, units, rng)
@@ -175,11 +167,11 @@ def held_out_against(
         f"{judge.name[0].upper()}{judge.name[1:]} was fitted on {len(dataset.train):,} rows "
         f"and tested on {len(dataset.test):,} others. The intervals resample the held-out "
         f"{design.unit}.",
-        (*told, *on_baseline(prepared)),
+        (*told, *_on_baseline(prepared)),
     )
 
 
-def on_baseline(prepared: Prepared) -> Iterator[str]:
+def _on_baseline(prepared: Prepared) -> Iterator[str]:
     if forbidden := prepared.catalog.in_table_order(prepared.bound.unfitted):
         yield f"All features leaves out those that are forbidden: {listed(forbidden)}."
 

@@ -123,17 +123,16 @@ def _scored_on_holdout(prepared: Prepared, result: Result) -> Result:
     dataset = prepared.dataset
     if dataset is None or not len(dataset.test) or result.stop == "interrupted":
         return result
-    from fsconstraints.evaluation.model import holdout_scores
-
     progress.info("Scoring the sets on the held-out rows")
     chosen = [*(selection.features.numbers for selection in result), prepared.usable]
     if (rows := len(dataset.test)) < _FEW_ROWS:
         result.notices.append(f"Held-out scores on so few rows ({rows}) say very little.")
     try:
-        metric, (*scores, baseline) = holdout_scores(dataset, chosen, prepared.facts.judge)
+        *scores, baseline = (prepared.facts.on_holdout(each).score for each in chosen)
     except KeyboardInterrupt:
         return replace(result, stop="interrupted")
     if any(map(math.isnan, [*scores, baseline])):
         result.notices.append("Where a held-out score is missing, the model or scorer failed.")
+    metric = prepared.facts.judge.metric(dataset.test).name
     sets = (replace(s, holdout=score) for s, score in zip(result, scores, strict=True))
     return replace(result, sets=tuple(sets), holdout=Holdout(metric, rows, baseline))
