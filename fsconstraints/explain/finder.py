@@ -20,7 +20,7 @@ class Finder:
     """The searches of one query, by the solvers. `MeasuredFinder` does the same by measuring."""
 
     metric: str | None = None
-    known: Selection | None = None
+    earlier_best: Selection | None = None
     """The best set, if an earlier search has found it."""
 
     def __init__(self, question: Question) -> None:
@@ -28,8 +28,8 @@ class Finder:
 
     def best(self, clock: Clock, share: float) -> Selection:
         """The best set found in a share of the time. Raises `Infeasible` if there is none."""
-        if self.known is not None:
-            return self.known
+        if self.earlier_best is not None:
+            return self.earlier_best
         try:
             best = self._best((), clock.share(share))
         except OutOfTime:  # Without a set, the rest of the time is of no use.
