@@ -1,36 +1,86 @@
-"""A result and the reasons for it, as one page that opens offline."""
+"""The blocks that the report is made of, and the one page that they are written to."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
 import jinja2
 
 from fsconstraints.core import __version__
-from fsconstraints.core.errors import Source
-from fsconstraints.core.rendering import Grid, Part, parts_html
+from fsconstraints.core.rendering import Grid
 from fsconstraints.core.text import printable
 from fsconstraints.io.files import File, as_path, check_ending, writable, write_whole
-from fsconstraints.report import text
-from fsconstraints.report.result import Result
+
+TableStyle = Literal["", "matrix", "points", "facts", "code", "signature", "folded"]
+
+
+@dataclass(frozen=True)
+class Text:
+    """A paragraph in a style of its own. A plain paragraph is a `str`."""
+
+    style: Literal["lead", "heading", "aside", "notice", "missing"]
+    text: str
+
+
+@dataclass(frozen=True)
+class Names:
+    """The features of a set, shown one by one."""
+
+    names: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Figures:
+    """A few large numbers, each with a label above it and a remark below."""
+
+    items: Sequence[tuple[str, str, str]]
+
+
+@dataclass(frozen=True)
+class Tabulated:
+    """A table whose first row holds the headings, unless they are all empty."""
+
+    grid: Grid
+    words: Collection[int] = (0,)
+    """The columns of text, which may wrap. The others hold numbers."""
+    marked: Collection[int] = ()
+    """The rows to highlight, counted from 0 below the headings."""
+    style: TableStyle = ""
+
+    @classmethod
+    def of_columns(
+        cls,
+        columns: Mapping[str, Sequence[str]],
+        words: Collection[int] = (0,),
+        marked: Collection[int] = (),
+        style: TableStyle = "",
+    ) -> Tabulated:
+        """The table that has these cells under each heading."""
+        rows = map(list, zip(*columns.values(), strict=True))
+        return cls([list(columns), *rows], words, marked, style)
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A plot, as the data address that `as_image` gives."""
+
+    address: str
+    narrow: bool = False
+
+
+Block = str | Text | Names | Figures | Tabulated | Picture
 
 
 @dataclass(frozen=True)
 class Section:
-    """One titled part of the page, below the sets. `key` is its anchor."""
+    """One titled part of the page. `key` is its anchor."""
 
     key: str
     title: str
-    parts: list[Part] = field(default_factory=list)
-    image: str = ""
-    folded: bool = False
-    """Whether the plot says all that the tables do."""
-    notices: Sequence[str] = ()
-    missing: str = ""
-    """Why there is no answer."""
+    blocks: Sequence[Block]
 
 
 def report_path(path: File) -> Path:
@@ -43,13 +93,12 @@ def report_path(path: File) -> Path:
 
 def write_page(
     path: Path,
-    result: Result,
+    title: str,
     sections: Sequence[Section],
-    rules: Sequence[Source],
-    n_rows: int | None,
-    **texts: str,
+    appendix: Sequence[Section],
+    inputs: Collection[File],
 ) -> None:
-    """Write the page whole or not at all. `texts` are its `title` and its line of `settings`."""
+    """Write the page whole or not at all. It never replaces one of the `inputs`."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("fsconstraints.report"),
         autoescape=True,
@@ -57,48 +106,8 @@ def write_page(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"printable": printable, "parts_html": parts_html}
-    facts = ({} if n_rows is None else {"Rows": f"{n_rows:,}"}) | {
-        "Features": f"{len(result[0].features.catalog):,}",
-        "Rules": f"{len(rules):,}",
-        "Sets proven optimal": f"{sum(s.status == 'optimal' for s in result)} of {len(result)}",
-        "Features in every set": f"{len(result.common):,}",
-    }
+    environment.filters |= {"printable": printable, "kind": lambda block: type(block).__name__}
     page = environment.get_template("report.html").render(
-        score_heading="Share" if result.quality == "auto" else "Score on its own",
-        headline=text.headline(result),
-        facts=facts,
-        matrix=_matrix(result),
-        scored=bool(result.scores),
-        summary=_summary(result),
-        legend=list(text.legend(result)),
-        notices=result.notices,
-        sections=sections,
-        rules=sorted(rules, key=lambda source: (source.file or "", source.line or 0)),
-        version=__version__,
-        **texts,
+        title=title, sections=sections, appendix=appendix, version=__version__
     )
-    write_whole(path, page.encode(errors="backslashreplace"), result.origin.get("rule_files", ()))
-
-
-def _matrix(result: Result) -> list[dict[str, Any]]:
-    top, shown = max(result.scores.values(), default=0), text.number_format(result.scores.values())
-    return [
-        {
-            "name": name,
-            "score": shown(result.scores.get(name)),
-            "percent": round(100 * max(result.scores.get(name, 0), 0) / top) if top > 0 else 0,
-            "used": [name in selection.features for selection in result],
-        }
-        for name in text.features_by_use(result)
-    ]
-
-
-def _summary(result: Result) -> Grid:
-    """The sets' figures, turned to stand under the matrix's columns."""
-    rows = text.sets_grid(result)[: len(result) + 1]
-    budgets = text.budgets_grid(result)[1:]
-    return [
-        *map(list, zip(*rows, strict=True)),
-        *([f"{name} (limit {limit})", *used] for name, limit, *used in budgets),
-    ]
+    write_whole(path, page.encode(errors="backslashreplace"), inputs)

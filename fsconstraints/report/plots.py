@@ -6,7 +6,8 @@ import base64
 import functools
 import io
 import threading
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
+from typing import NamedTuple
 
 import matplotlib
 from matplotlib import font_manager
@@ -69,6 +70,41 @@ def step_plot(
     return figure
 
 
+class CalibrationGroup(NamedTuple):
+    """Rows with similar predictions: their mean prediction, and their outcome with its interval."""
+
+    rows: int
+    predicted: float
+    observed: float
+    low: float
+    high: float
+
+
+def calibration_plot(panels: Mapping[str, Sequence[CalibrationGroup]], as_shares: bool) -> Figure:
+    """Outcomes against predictions, in a panel for each title. The diagonal is perfect."""
+    across = min(len(panels), 3)
+    down, side = -(-len(panels) // across), 4.4 if across == 1 else _WIDTH / across
+    figure = _Picture(figsize=(side * across, 3.3 * down))
+    for place, (title, groups) in enumerate(panels.items()):
+        row, column = divmod(place, across)
+        left, bottom = (column + 0.8 / side) / across, (down - row - 1 + 0.17) / down
+        axes = figure.add_axes((left, bottom, (1 - 1 / side) / across, 0.72 / down))
+        _style(axes, "Predicted")
+        axes.set_ylabel("Observed", color=SOFT)
+        name = _shortened(title, 14 + 30 // across)
+        axes.set_title(name, parse_math=False, fontfamily=_fonts(), fontsize=10, color=_INK)
+        _, predicted, observed, low, high = zip(*groups, strict=True)
+        ends = min(*low, *predicted), max(*high, *predicted)
+        axes.plot(ends, ends, color=SOFT, linestyle=":", linewidth=1)
+        axes.vlines(predicted, low, high, color=ACCENT, linewidth=1.2)
+        axes.scatter(predicted, observed, s=24, color=ACCENT, zorder=3)
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+            if as_shares:
+                axis.set_major_formatter(lambda share, _: f"{100 * share:.4g}%")
+    return figure
+
+
 def xy_axes(x_label: str, y_label: str) -> tuple[Figure, Axes]:
     """Empty axes for one number against another."""
     figure, axes = _figure(_WIDTH, 2.8, 0.9, _shortened(x_label, 90))
@@ -103,12 +139,16 @@ def _figure(width: float, height: float, margin: float, title: str) -> tuple[Fig
     axes = figure.add_axes(
         (margin / width, below / whole, 1 - (margin + 0.3) / width, height / whole)
     )
+    _style(axes, title)
+    return figure, axes
+
+
+def _style(axes: Axes, title: str) -> None:
     axes.spines[:].set_visible(False)
     axes.tick_params(length=0, labelsize=9.5, labelcolor=SOFT, pad=6)
     axes.grid(color=_LINE, linewidth=0.8)
     axes.set_axisbelow(True)
     axes.set_xlabel(title, parse_math=False, fontfamily=_fonts(), color=SOFT)
-    return figure, axes
 
 
 def _shortened(name: str, length: int = _LONG_NAME) -> str:

@@ -1,0 +1,143 @@
+"""The sections that follow the signatures: the sets, the frontier, rule impact and stability."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+from fsconstraints.core.answer import Answer
+from fsconstraints.core.errors import Error
+from fsconstraints.core.result import Priced
+from fsconstraints.core.text import listed
+from fsconstraints.explain.frontier import Frontier
+from fsconstraints.explain.impact import impact as rule_impact
+from fsconstraints.explain.wording import amount, counted, scores_shown
+from fsconstraints.problem import gains, resampling
+from fsconstraints.problem.sections.evidence import Evidence
+from fsconstraints.problem.sections.scores import metric_name, number, with_span
+from fsconstraints.report import text
+from fsconstraints.report.html import Block, Picture, Tabulated, Text
+from fsconstraints.report.plots import as_image, step_plot
+from fsconstraints.runtime.clock import Clock
+
+_RESAMPLES = 20
+_MOST_POINTS = 25
+
+
+def sets(evidence: Evidence, _: Clock) -> Iterator[Block]:
+    result = evidence.result
+    yield f"{text.headline(result)} A dot marks the sets that have a feature."
+    is_share, shown = result.quality == "auto", text.number_format(result.scores.values())
+    heading = ("Share" if is_share else "Score on its own") if result.scores else ""
+    grid = [["Feature", heading, *(f"Set {i + 1}" for i in range(len(result)))]]
+    for name in text.features_by_use(result):
+        score = result.scores.get(name)
+        cell = "" if score is None else f"{score:.0%}" if is_share else shown(score)
+        grid.append([name, cell, *("●" if name in each.features else "·" for each in result)])
+    _, *figures = zip(*text.sets_grid(result)[: len(result) + 1], strict=True)
+    summary = [[name, "", *cells] for name, *cells in figures]
+    budgets = text.budgets_grid(result)[1:]
+    summary += [[f"{name} (limit {limit})", "", *used] for name, limit, *used in budgets]
+    below = range(len(grid) - 1, len(grid) + len(summary))
+    yield Tabulated([*grid, *summary], marked=below, style="matrix")
+    yield Text("aside", " ".join(text.legend(result)))
+
+
+def frontier(evidence: Evidence, _: Clock) -> Iterator[Block]:
+    if isinstance(found := evidence.frontier, Error):
+        raise found
+    first, cost = evidence.first, evidence.cost
+    points = list(found)[:: math.ceil(len(found) / _MOST_POINTS)]
+    if first.features not in [point.features for point in points]:
+        points.append(Priced.of(first, cost.of(first.features)))
+    points.sort(key=lambda point: point.cost)
+    kind = "proven best set" if found.exact else "best set found"
+    yield f"The {kind} at each {'cost' if evidence.is_priced else 'size'}. Set 1 is highlighted."
+    yield Picture(as_image(found.plot()))
+    columns = {"Features": [", ".join(point.features) for point in points]}
+    columns["Cost" if evidence.is_priced else "Size"] = [amount(point.cost) for point in points]
+    if found.metric:
+        columns[f"Cross-validated {metric_name(found.metric)}"] = [
+            number(p.objective) for p in points
+        ]
+    else:
+        columns["Search score"] = scores_shown(points)
+    tested = _held_out(gains.with_held_out(evidence.prepared, replace(found, points=tuple(points))))
+    own = [i for i, point in enumerate(points) if point.features == first.features]
+    yield Tabulated.of_columns(columns | tested, marked=own)
+    yield Text("aside", " ".join(_on_frontier(evidence, found, bool(tested))))
+
+
+def _held_out(found: Frontier) -> dict[str, list[str]]:
+    """Each point's held-out score and, if some features are required, its gain over those alone."""
+    if (tested := found.held_out) is None:
+        return {}
+    heading = f"Held-out {metric_name(tested.metric)}"
+    if tested.forced_alone is None:
+        return {heading: list(map(with_span, tested.scores))}
+    alone = f"{listed(tested.forced)} alone ({number(tested.forced_alone.value)})"
+    gained = zip(found, tested.gains, strict=True)
+    return {
+        heading: [number(score.value) for score in tested.scores],
+        f"Gain over {alone}": [
+            with_span(gain, "+") if len(point.features) > len(tested.forced) else ""
+            for point, gain in gained
+        ],
+    }
+
+
+def _on_frontier(evidence: Evidence, found: Frontier, tested: bool) -> Iterator[str]:
+    if not found.metric:
+        yield "The search score ranks the sets on the training rows."
+    if tested:
+        yield (
+            "The brackets hold 95% intervals. To pick a set by its held-out score would make that "
+            "score too hopeful."
+        )
+    if len(found) > _MOST_POINTS:
+        yield f"The table shows only some of the {counted(len(found), 'set')}."
+    if found.stop == "time_limit":
+        yield "The time limit passed, so sets may be missing or beaten."
+    if evidence.prepared.auto is not None and evidence.cost.budget is not None:
+        yield "The budget is lifted here, to show what more would buy."
+    yield from found.notices
+
+
+def impact(evidence: Evidence, clock: Clock) -> Iterator[Block]:
+    prepared, finder = evidence.prepared, evidence.finder(from_first=evidence.is_best)
+    yield from _shown(rule_impact(finder, prepared.bound.rules, prepared.unscored, clock), evidence)
+
+
+def stability(evidence: Evidence, clock: Clock) -> Iterator[Block]:
+    prepared, advice = evidence.prepared, "Call stability (explain --stability)."
+    prepared.facts.table("Stability")
+    if prepared.is_black_box:
+        raise Error(f"This would repeat all the model fits of the search many times. {advice}")
+    if evidence.is_large and evidence.result.seconds > clock.remaining:
+        raise Error(f"Repeating the search on a table of this size takes minutes. {advice}")
+    answer = resampling.stability(prepared, evidence.options, _RESAMPLES, 0.5, clock)
+    yield from _shown(answer, evidence, plotted=True)
+
+
+def learning_curve(evidence: Evidence, _: Clock) -> Iterator[Block]:
+    curve = evidence.result.curve
+    shown = text.number_format(curve, apart=True)
+    steps = [i for i, value in enumerate(curve) if value > (curve[i - 1] if i else -math.inf)]
+    yield f"The best score came at evaluation {steps[-1] + 1:,} of {len(curve):,}."
+    figure = step_plot(range(1, len(curve) + 1), curve, "Sets scored", "Best search score")
+    yield Picture(as_image(figure))
+    rows = ([str(i + 1), shown(curve[i])] for i in steps)
+    yield Tabulated([["Evaluation", "Best search score"], *rows], style="folded")
+
+
+def _shown(answer: Answer, evidence: Evidence, plotted: bool = False) -> Iterator[Block]:
+    """A query's own lines and tables. A plot that says all that the tables do folds them."""
+    headline, *parts = (part for part in answer.parts() if part not in evidence.result.notices)
+    yield str(headline)
+    if plotted:
+        yield Picture(as_image(answer.plot()))
+    for part in parts:
+        if not isinstance(part, str) and len(part) > 1:
+            yield Tabulated(part, style="folded" if plotted else "")
+    yield Text("aside", " ".join(part for part in parts if isinstance(part, str)))

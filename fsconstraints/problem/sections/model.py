@@ -1,0 +1,191 @@
+"""The fitted model: coefficients and points, or what any other model does with each column."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fsconstraints.core.arrays import Floats
+from fsconstraints.data.dataset import Dataset
+from fsconstraints.explain.wording import counted
+from fsconstraints.fitted.model import FittedModel
+from fsconstraints.problem.sections.evidence import Evidence
+from fsconstraints.report.html import Block, Tabulated, Text
+from fsconstraints.runtime.clock import Clock
+
+_ROWS_PROBED, _MOST_OUTPUTS, _MOST_LEVELS, _FEWEST_OF_A_LEVEL = 400, 3, 4, 10
+_SHARES = (0.1, 0.5, 0.9)
+_POINT_COLUMNS = {"rows": "Rows", "events": "Events", "woe": "Weight of evidence"}
+
+
+def model(evidence: Evidence, clock: Clock) -> Iterator[Block]:
+    dataset, fitted = evidence.prepared.facts.table("A model"), evidence.model(0)
+    yield (
+        f"The model of set 1 is {fitted.name}, fitted on "
+        f"{counted(len(dataset.train), 'training row')}. Its scores are the ones above."
+        if evidence.result.holdout
+        else f"The model of set 1 is {fitted.name}, fitted on all {dataset.n_rows:,} rows."
+    )
+    if not fitted.is_linear:
+        yield from _probed(fitted, evidence, dataset, clock)
+        return
+    yield from _coefficients(fitted, evidence.is_scorecard)
+    if evidence.is_scorecard and fitted.has_points:
+        for position in range(len(evidence.result)):
+            yield Text("heading", f"Points: {evidence.name(position).lower()}")
+            yield from _points(evidence.model(position))
+            if position:
+                yield _coefficient_table(evidence.model(position).summary(), folded=True)
+
+
+def _coefficients(fitted: FittedModel, of_evidence: bool) -> Iterator[Block]:
+    summary = fitted.summary()
+    step = "one more unit of " + ("weight of evidence" if of_evidence else "the term")
+    if fitted.task == "survival":
+        meaning = f"A hazard ratio is how many times as fast the event comes with {step}"
+    elif fitted.task == "classification":
+        classes = fitted.classes_.tolist()
+        odds = f"of “{classes[1]}”" if len(classes) == 2 else "of a class, against the commonest,"
+        meaning = f"An odds ratio is what the odds {odds} are multiplied by with {step}"
+    else:
+        meaning = f"A coefficient is how much the prediction changes with {step}"
+    yield f"{meaning}, if the others stay the same."
+    if summary.index.nlevels == 1:
+        yield _coefficient_table(summary)
+    for output in summary.index.unique(0) if summary.index.nlevels > 1 else ():
+        yield Text("heading", str(output))
+        yield _coefficient_table(pd.DataFrame(summary.xs(output)))
+    yield Text(
+        "aside",
+        "The same rows chose the features, so these intervals and p-values look surer than they "
+        "are. They describe associations, not causes.",
+    )
+
+
+def _coefficient_table(summary: pd.DataFrame, folded: bool = False) -> Tabulated:
+    columns = {"Term": list(map(str, summary.index))}
+    columns["Coefficient"] = list(map(_digits, summary["coefficient"]))
+    ends = summary["low"], summary["high"]
+    for name in summary.columns.intersection(["odds_ratio", "hazard_ratio"]):
+        columns[name.replace("_", " ").capitalize()] = list(map(_ratio, summary[name]))
+        ends = summary["ratio_low"], summary["ratio_high"]
+    shown = _digits if len(columns) == 2 else _ratio
+    columns["95% interval"] = [f"{shown(a)} to {shown(b)}" for a, b in zip(*ends, strict=True)]
+    columns["p-value"] = ["below 0.001" if p < 0.001 else f"{p:.3f}" for p in summary["p_value"]]
+    for row in np.flatnonzero(summary["coefficient"].isna()):
+        for name, cells in list(columns.items())[1:]:
+            cells[row] = "determined by other terms" * (name == "Coefficient")
+    return Tabulated.of_columns(columns, style="folded" if folded else "")
+
+
+def _points(fitted: FittedModel) -> Iterator[Block]:
+    points = fitted.points()
+    base, bins = points.iloc[0], points.iloc[1:]
+    yield (
+        f"Start from {base['points']:z.1f} points, and add those of the case's bin for each "
+        f"feature. A total of {base['bin']}."
+    )
+    starts = (bins["feature"] != bins["feature"].shift()).to_numpy()
+    columns = {
+        "Feature": [
+            str(name) * bool(new) for name, new in zip(bins["feature"], starts, strict=True)
+        ],
+        "Bin": list(map(str, bins["bin"])),
+    }
+    for name in bins.columns.intersection(list(_POINT_COLUMNS), sort=False):
+        spec = "z.3f" if name == "woe" else ",.0f"
+        columns[_POINT_COLUMNS[name]] = ["" if pd.isna(v) else f"{v:{spec}}" for v in bins[name]]
+    columns["Points"] = [f"{value:+z.1f}" for value in bins["points"]]
+    yield Tabulated.of_columns(columns, (0, 1), np.flatnonzero(starts).tolist(), "points")
+
+
+def _probed(
+    fitted: FittedModel, evidence: Evidence, dataset: Dataset, clock: Clock
+) -> Iterator[Block]:
+    """Permutation importance and partial dependence, on a sample of the training rows."""
+    rng = np.random.default_rng(dataset.random_state)
+    training = evidence.rows(dataset.train, fitted)
+    sample = training.take(rng.permutation(len(training))[:_ROWS_PROBED]).reset_index(drop=True)
+    titles, usual = _outputs(fitted, dataset, sample)
+    spec = ".0%" if fitted.task == "classification" else "z.3g"
+    reliance, effects = {}, {}
+    for name in clock.watching(fitted.columns):
+        shuffled = sample.assign(**{name: sample[name].array.take(rng.permutation(len(sample)))})
+        change = np.abs(_outputs(fitted, dataset, shuffled)[1] - usual).mean(axis=0)
+        reliance[name] = float((change / np.maximum(usual.std(axis=0), 1e-300)).sum())
+        typed = dataset.table.take(dataset.train).column(dataset.names.index(name))
+        effects[name] = []
+        for row in _typical_rows(typed.values, bool(typed.levels)):
+            same = sample.assign(**{name: training[name].array.take([row] * len(sample))})
+            mean = _outputs(fitted, dataset, same)[1].mean(axis=0)
+            effects[name].append((_label(training[name].iloc[row], bool(typed.levels)), mean))
+    names, total = sorted(reliance, key=lambda name: -reliance[name]), sum(reliance.values()) or 1
+    columns = {"Column": names, "Reliance": [f"{reliance[name] / total:.0%}" for name in names]}
+    for k, title in enumerate(titles if len(titles) <= _MOST_OUTPUTS else ()):
+        columns[f"{title}, at each value"] = [
+            "; ".join(f"{label} → {mean[k]:{spec}}" for label, mean in effects[name])
+            for name in names
+        ]
+    yield "It has no short formula, so the table shows how it responds to each column."
+    yield Tabulated.of_columns(columns, (0, *range(2, len(columns))))
+    yield Text(
+        "aside",
+        "Reliance is the column's share of how far the predictions move when each column in turn "
+        "is shuffled. An arrow gives the average prediction if every case had that value: a low, "
+        "middle and high one, or the commonest categories. These are associations, not causes.",
+    )
+
+
+def _outputs(fitted: FittedModel, dataset: Dataset, rows: pd.DataFrame) -> tuple[list[str], Floats]:
+    """What the model predicts for these rows, as a title and a column for each output."""
+    if fitted.task != "classification":
+        titles = [f"Predicted {name}" for name in fitted.targets]
+        predicted = np.asarray(fitted.predict(rows), np.float64).reshape(len(rows), -1)
+        return ["Risk score"] if fitted.task == "survival" else titles, predicted
+    classes = fitted.classes_.tolist()
+    if fitted.estimator is None or hasattr(fitted.estimator, "predict_proba"):
+        chances = fitted.predict_proba(rows)
+    else:
+        chances = np.asarray(fitted.predict(rows)[:, None] == fitted.classes_, np.float64)
+    shown = [classes.index(rarer_class(dataset))] if len(classes) == 2 else range(len(classes))
+    return [f"Chance of “{classes[k]}”" for k in shown], chances[:, shown]
+
+
+def rarer_class(dataset: Dataset) -> Any:
+    """Of two classes, the one that a reader thinks of as the event."""
+    assert dataset.target.classes is not None
+    counts = np.bincount(dataset.target.values[dataset.train].astype(np.int64), minlength=2)
+    return dataset.target.classes.tolist()[int(counts.argmin())]
+
+
+def _typical_rows(values: Floats, is_category: bool) -> list[int]:
+    """The rows that hold a low, middle and high number, or the commonest levels."""
+    known = np.flatnonzero(np.isfinite(values))
+    distinct, firsts, counts = np.unique(values[known], return_index=True, return_counts=True)
+    if is_category or len(distinct) <= len(_SHARES):
+        common = np.argsort(-counts, kind="stable")[:_MOST_LEVELS]
+        places = np.sort(common[counts[common] >= _FEWEST_OF_A_LEVEL])
+    else:
+        places = np.unique(np.searchsorted(counts.cumsum(), np.multiply(_SHARES, len(known))))
+    return list(known[firsts[places]].tolist())
+
+
+def _label(cell: Any, is_category: bool) -> str:
+    return (
+        _digits(float(cell), 3) if isinstance(cell, numbers.Real) and not is_category else str(cell)
+    )
+
+
+def _digits(value: float, count: int = 4) -> str:
+    return f"{float(f'{value:.{count}g}'):z,.12g}"
+
+
+def _ratio(value: float) -> str:
+    """A ratio near 1 needs more digits to show its distance from 1."""
+    gap = abs(value - 1)
+    return _digits(value, min(7, 2 - math.floor(math.log10(gap))) if 0 < gap < 0.1 else 3)
