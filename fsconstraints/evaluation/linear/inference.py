@@ -12,6 +12,8 @@ from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.evaluation.linear import newton
 from fsconstraints.evaluation.linear.design import COX, GAUSSIAN, Regression, Workspace
 
+_LAST_STEP = 1e-3
+"""A longer Newton step at convergence belongs to a fit that runs off to infinity."""
 _FLAT = 1e-4
 """Below this curvature for each row, the loss may fall for ever along a direction."""
 
@@ -48,8 +50,11 @@ class LinearFit:
             weighted = work.basis[:count] * (design.weights / design.total_weight)
             to_columns = np.asarray(np.linalg.inv(np.triu(weighted @ design.X[columns].T)), float)
         on_basis, below = work.beta[:size].copy(), np.tril(work.hessian[:size, :size])
+        converged, step = loss - lower <= 1e-8 * design.null, work.step[:size]
+        if converged and design.family != GAUSSIAN and (np.abs(step) < _LAST_STEP).all():
+            on_basis += step  # It no longer changes the loss, but doubles the correct digits.
         return cls(
-            design, features, max(loss, 0.0), loss - lower <= 1e-8 * design.null, columns,
+            design, features, max(loss, 0.0), converged, columns,
             to_columns @ on_basis.reshape(count, len(design.Y)), to_columns, on_basis,
             below + np.tril(below, -1).T, (work.residual**2 / design.weights).sum(axis=1),
         )  # fmt: skip

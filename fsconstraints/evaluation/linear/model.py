@@ -169,22 +169,6 @@ class LinearModels:
             found = self._fits[key] = LinearFit.of(self.design, key)
         return found
 
-    def predict(self, fit: LinearFit, table: Table) -> Floats:
-        """The quantity, a column for each target or class, or for Cox the log of the hazard."""
-        eta = fit.coefficients.T @ self.coding(table)[fit.columns]
-        if self.target_scale is not None:
-            scale = self.target_scale
-            eta = (eta * scale.spreads + scale.means) * scale.units
-        if not self.n_classes:
-            return np.asarray(eta[0] if len(eta) == 1 else eta.T)
-        eta = np.vstack([np.zeros(table.n_rows), eta])
-        odds, probabilities = (
-            np.exp(eta - eta.max(axis=0)),
-            np.zeros((table.n_rows, self.n_classes)),
-        )
-        probabilities[:, self.classes] = (odds / odds.sum(axis=0)).T
-        return probabilities
-
     @functools.cached_property
     def _fits(self) -> dict[tuple[int, ...], LinearFit]:
         return {}
