@@ -14,6 +14,7 @@ from fsconstraints.core.answer import Part, SequenceAnswer
 from fsconstraints.core.result import Priced, Selection, Stop
 from fsconstraints.explain.cost import Cost, Limit
 from fsconstraints.explain.exchange import Exchange, legend, loss_fields, loss_shown, really_loses
+from fsconstraints.explain.gains import HeldOutGains
 from fsconstraints.explain.near import worth
 from fsconstraints.explain.wording import amount, counted, scores_shown, warnings_in
 from fsconstraints.runtime.clock import Clock, progress
@@ -48,9 +49,11 @@ class Frontier(SequenceAnswer[Priced]):
     notices : tuple of str
         What the user should know about the answer.
     metric : str or None
-        What measured scores are in, such as "ROC AUC".
+        What the scores are in, such as "ROC AUC" or "Fall in BIC". None for a mere search score.
     losses : tuple of Exchange
-        With a `metric`, the step from the dearest point to each point, with its interval.
+        For measured scores, the step from the dearest point to each point, with its interval.
+    held_out : HeldOutGains or None
+        If rows are held out, each point's score on them beside that of the forced features.
     """
 
     points: tuple[Priced, ...]
@@ -58,6 +61,8 @@ class Frontier(SequenceAnswer[Priced]):
     stop: Stop = "complete"
     notices: tuple[str, ...] = ()
     losses: tuple[Exchange, ...] = ()
+    metric: str | None = None
+    held_out: HeldOutGains | None = None
     _listed = "points"
 
     @classmethod
@@ -89,11 +94,6 @@ class Frontier(SequenceAnswer[Priced]):
         return cls(tuple(points), name, stop, tuple(notices))
 
     @property
-    def metric(self) -> str | None:
-        """What measured scores are in."""
-        return self.losses[0].metric if self.losses else None
-
-    @property
     def exact(self) -> bool:
         """Whether every point is proven, and none is missing."""
         return self.stop == "complete" and all(p.status == "optimal" for p in self.points)
@@ -102,7 +102,11 @@ class Frontier(SequenceAnswer[Priced]):
         points = [point.to_dict() for point in self.points]
         for point, step in zip(points, self.losses, strict=False):
             point.update(loss_fields(step))
+        for point, gain in zip(points, self.held_out.gains if self.held_out else (), strict=False):
+            point.update(gain=gain.value, gain_low=gain.low, gain_high=gain.high)
         found = {"cost_name": self.name, "sets": points, "exact": self.exact, "stop": self.stop}
+        if self.held_out is not None:
+            found["held_out"] = self.held_out.to_dict()
         return found | ({"metric": self.metric} if self.metric else {})
 
     def to_frame(self) -> pd.DataFrame:
@@ -112,38 +116,33 @@ class Frontier(SequenceAnswer[Priced]):
         -------
         DataFrame
             A row for each point, with its cost, quality, objective, size, status and features.
-            A measured point also has its `loss`, `low`, `high` and `level`.
+            A measured point also has its `loss`, `low`, `high` and `level`. With held-out rows it
+            has its `holdout` score and, with forced features, `gain`, `gain_low` and `gain_high`.
         """
         columns = ["cost", "quality", "objective", "size", "status", "features"]
         columns += loss_fields(self.losses[0]) if self.losses else ()
+        if self.held_out is not None:
+            columns += ["holdout", *["gain", "gain_low", "gain_high"] * bool(self.held_out.gains)]
         return pd.DataFrame(self.to_dict()["sets"], columns=columns)
 
     def plot(self) -> Figure:
         from fsconstraints.report.plots import step_plot
 
         costs, scores = [float(p.cost) for p in self], [p.objective for p in self]
-        proven = [point.status == "optimal" for point in self]
-        if self.metric:
-            return step_plot(costs, scores, self.name, self.metric, [True] * len(costs))
-        return step_plot(costs, scores, self.name, "Search score", proven)
+        proven = [bool(self.losses) or point.status == "optimal" for point in self]
+        return step_plot(costs, scores, self.name, self.metric or "Search score", proven)
 
     def parts(self) -> Iterator[Part]:
         kind = "exact frontier" if self.exact else "best trade-offs found"
-        what = self.metric or "search score"
+        what = (self.metric or "search score").replace("Fall in", "the fall in")
         yield f"The {kind} of {what} against {self.name}: {counted(len(self), 'set')}."
-        grid = [
-            [
-                "Change from the set above",
-                "Cost",
-                "Score" if self.metric else "Search score",
-                "Size",
-            ]
-        ]
+        heading = "Score" if self.losses else self.metric or "Search score"
+        grid = [["Change from the set above", "Cost", heading, "Size"]]
         before: Iterable[str] = ()
         for point, score in zip(self.points, scores_shown(self.points), strict=True):
             change = [f"+{name}" for name in point.features if name not in before]
             change += [f"-{name}" for name in before if name not in point.features]
-            mark = "" if point.status == "optimal" or self.metric else " (unproven)"
+            mark = "" if point.status == "optimal" or self.losses else " (unproven)"
             grid.append(
                 [" ".join(change), amount(point.cost), score + mark, str(len(point.features))]
             )
@@ -153,6 +152,8 @@ class Frontier(SequenceAnswer[Priced]):
             grid = [[*row, cell] for row, cell in zip(grid, cells, strict=True)]
         yield grid
         yield from legend(*self.losses)
+        if self.held_out is not None:
+            yield from self.held_out.parts([amount(point.cost) for point in self])
         yield from warnings_in(self.notices)
         if self.stop in _PARTIAL:
             yield _PARTIAL[self.stop]
@@ -165,7 +166,9 @@ def compared(frontier: Frontier, exchange: Callable[[Selection, Selection], Exch
         if not points or frontier.exact or really_loses(exchange(point, points[-1])):
             points.append(point)
     losses = tuple(exchange(points[-1], point) for point in points)
-    return replace(frontier, points=tuple(points), losses=losses)
+    return replace(
+        frontier, points=tuple(points), losses=losses, metric=losses[0].metric if losses else None
+    )
 
 
 def frontier_of(question: Question, cost: Cost, clock: Clock) -> Frontier:
@@ -181,7 +184,9 @@ def frontier_of(question: Question, cost: Cost, clock: Clock) -> Frontier:
         if not kept or worth(question, each) > worth(question, kept[-1][1]):
             kept.append((price, each))
     pairs = [(question.selection(each.features, each.gap), price) for price, each in kept]
-    return Frontier.of(pairs, cost.name, stop, question.warnings(each for each, _ in pairs))
+    frontier = Frontier.of(pairs, cost.name, stop, question.warnings(each for each, _ in pairs))
+    only_fit = all(point.objective == point.quality for point in frontier)  # No preference counts.
+    return replace(frontier, metric=question.formula.metric if only_fit else None)
 
 
 def _sweep(

@@ -28,11 +28,12 @@ from fsconstraints.explain.performance import Performance
 from fsconstraints.explain.review import Review, review
 from fsconstraints.explain.sampling import Sets
 from fsconstraints.explain.stability import Stability
-from fsconstraints.problem import queries, resampling, searching
+from fsconstraints.problem import gains, queries, resampling, searching
 from fsconstraints.problem.facts import ProblemFacts
 from fsconstraints.problem.options import SearchOptions, Tau, TimeLimit
 from fsconstraints.problem.origin import origin_of
 from fsconstraints.problem.prepared import Names, Prepared, names_in, prepare
+from fsconstraints.problem.subjects import groups_of, subject_of
 from fsconstraints.quality import quality_from_scores
 from fsconstraints.report.result import Result
 from fsconstraints.runtime.clock import Clock, progress
@@ -431,14 +432,13 @@ class Problem:
 
     @documented
     def why_not(
-        self, feature: Hashable, size: Size = None, *, time_limit: float | None = 60
+        self, feature: object, size: Size = None, *, time_limit: float | None = 60
     ) -> losses.WhyNot:
-        """Explain why a feature is not in the best set.
+        """Explain why a feature, or any of a group, is not in the best set.
 
         Parameters
         ----------
-        feature : str
-            The feature's name.
+        {subject}
         {size}
         {query_time_limit}
 
@@ -447,20 +447,19 @@ class Problem:
         WhyNot
             The rules that exclude it, or else the best set that has it and that set's loss.
         """
-        number, clock = self._prepared.feature(feature), Clock(time_limit)
+        subject, clock = subject_of(self._prepared, feature), Clock(time_limit)
         finder = queries.finder_for(self._prepared, self._prepared.at(size, clock), clock)
-        return losses.why_not(finder, number, self._prepared.unscored, clock)
+        return losses.why_not(finder, subject, self._prepared.unscored, clock)
 
     @documented
     def substitutes(
-        self, feature: Hashable, size: Size = None, *, n: int = 3, time_limit: float | None = 60
+        self, feature: object, size: Size = None, *, n: int = 3, time_limit: float | None = 60
     ) -> losses.Substitutes:
-        """Find ways to do without a feature.
+        """Find ways to do without a feature, or without a whole group.
 
         Parameters
         ----------
-        feature : str
-            The feature's name.
+        {subject}
         {size}
         n : int, default=3
             The most ways to find.
@@ -472,9 +471,24 @@ class Problem:
             What takes the feature's place in each, and at what loss.
         """
         n = whole("The number of substitutes", n)
-        number, clock = self._prepared.feature(feature), Clock(time_limit)
+        subject, clock = subject_of(self._prepared, feature), Clock(time_limit)
         finder = queries.finder_for(self._prepared, self._prepared.at(size, clock), clock)
-        return losses.substitutes(finder, number, n, self._prepared.unscored, clock)
+        return losses.substitutes(finder, subject, n, self._prepared.unscored, clock)
+
+    def groups(self, family: object) -> dict[str, list[str]]:
+        """List the groups of a family, to ask a query about each.
+
+        Parameters
+        ----------
+        family : str or Expression
+            A family in the rule language, such as "by(feed)". A single group gives one entry.
+
+        Returns
+        -------
+        dict of str to list of str
+            Each group's name and features.
+        """
+        return groups_of(self._prepared, family)
 
     @documented
     def impact(self, size: Size = None, *, time_limit: float | None = 60) -> Impact:
@@ -530,7 +544,8 @@ class Problem:
             size=size, time_limit=time_limit, method=method, evaluations=evaluations,
             random_state=random_state, checkpoint=checkpoint,
         )  # fmt: skip
-        return searching.frontier(self._prepared, attribute, options)
+        found = searching.frontier(self._prepared, attribute, options)
+        return gains.with_held_out(self._prepared, found)
 
     @documented
     def count(
