@@ -22,6 +22,7 @@ from fsconstraints.cli.explain import explain
 from fsconstraints.cli.export import export
 from fsconstraints.cli.frontier import frontier
 from fsconstraints.cli.options import AnswerFormat, FormatOption, Reading
+from fsconstraints.cli.predict import predict
 from fsconstraints.cli.select import select
 from fsconstraints.cli.terminal import OutputLost, say, write
 from fsconstraints.cli.training_options import (
@@ -127,7 +128,7 @@ app = typer.Typer(
     add_completion=False,
     rich_markup_mode=None,
 )
-for command in (select, check, explain, frontier, export, acquire, engineer, automl, demo):
+for command in (select, check, explain, frontier, predict, export, acquire, engineer, automl, demo):
     app.command()(_flattened(command))
 
 

@@ -14,6 +14,7 @@ from fsconstraints.cli.terminal import show_answers, show_notices, showing_progr
 from fsconstraints.cli.training_options import AutoMLFiles, AutoMLTraining
 from fsconstraints.core.errors import Error, suggest
 from fsconstraints.core.text import listed
+from fsconstraints.fitted.predictions import labels_in
 from fsconstraints.io.tables.reader import FileTable, ReadOptions, read_data
 from fsconstraints.io.tables.writer import check_format
 from fsconstraints.rl.automl import predictions, saving, store
@@ -117,7 +118,8 @@ def _tested(model: AutoModel, task: Task) -> AutoModel:
 def _spelled(model: AutoModel, saved: FileTable) -> AutoModel:
     """A later table is read as this one was, and its predictions are written as its labels are."""
     options = saved.spelling.to_dict()
-    return replace(model, spelling={**options, "labels": predictions.labels_in(saved, model)})
+    labels = labels_in(saved, model.target, model.classes)
+    return replace(model, spelling={**options, "labels": labels})
 
 
 def _keep(

@@ -37,19 +37,22 @@ class Outputs:
         Path | None, option("FILE.html", "Also write a page to hand to a colleague.")
     ] = None
 
+    def files(self, checkpoint: Path | None) -> dict[str, Path | None]:
+        """Each output by its option."""
+        return {
+            "the checkpoint": checkpoint,
+            "--output": self.output,
+            "--write-table": self.write_table,
+            "--report": self.report,
+        }
+
     def check(self, inputs: Inputs, n_sets: int, checkpoint: Path | None) -> None:
         """Refuse before the search what would fail after it."""
         if self.use is not None and self.write_table is None:
             raise Error("--use needs --write-table.")
         if self.use is not None and self.use > n_sets:
             raise Error(f"--use {self.use} needs --sets {self.use} or more.")
-        files = {
-            "the checkpoint": checkpoint,
-            "--output": self.output,
-            "--write-table": self.write_table,
-            "--report": self.report,
-        }
-        check_outputs(files, inputs.files())
+        check_outputs(self.files(checkpoint), inputs.files())
         if self.write_table is not None:
             from fsconstraints.io.tables.writer import check_format
 

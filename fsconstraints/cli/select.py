@@ -6,6 +6,7 @@ from dataclasses import asdict, replace
 
 from fsconstraints.cli import INTERRUPTED
 from fsconstraints.cli.loading import load_with_table
+from fsconstraints.cli.models import ModelOptions, set_tags
 from fsconstraints.cli.options import (
     BlackBoxOptions,
     CheapestOptions,
@@ -18,6 +19,8 @@ from fsconstraints.cli.options import (
 from fsconstraints.cli.outputs import Outputs, show_and_save
 from fsconstraints.cli.terminal import show, showing_progress
 
+_MOST_CHECKED = 1000
+
 
 def select(
     inputs: Inputs,
@@ -27,6 +30,7 @@ def select(
     black_box: BlackBoxOptions,
     reading: Reading,
     outputs: Outputs,
+    models: ModelOptions,
     format: FormatOption = "table",
 ) -> int:
     """Find the best feature sets that obey the rules and differ.
@@ -39,8 +43,11 @@ def select(
     arguments = search.arguments() | distances.arguments() | cheap.arguments()
     arguments |= black_box.arguments(inputs)
     outputs.check(inputs, search.sets, black_box.checkpoint)
+    files = outputs.files(black_box.checkpoint)
+    models.check(inputs, files, set_tags(min(search.sets, _MOST_CHECKED)))
     with showing_progress():
         problem, notices, saved = load_with_table(inputs, reading)
+        saver = models.saver(problem, saved, inputs)
         table = saved if outputs.write_table else None
         del saved  # It holds the file's whole text.
         result = problem.alternatives(**arguments)
@@ -53,6 +60,8 @@ def select(
     def save() -> None:
         outputs.write_result(result, format, inputs)
         if finished:
+            if saver is not None:
+                saver.save(dict(zip(set_tags(len(result)), result, strict=True)), files.values())
             outputs.write_columns(result, table, inputs)
             outputs.write_page(result, problem, arguments)
 

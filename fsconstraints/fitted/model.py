@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
 from fsconstraints.core.arrays import Floats
@@ -68,7 +67,7 @@ class FittedModel:
     @property
     def classes_(self) -> Any:
         """The classes in sorted order, as in scikit-learn. None for other targets."""
-        return None if self._classes is None else self._classes[self._class_order]
+        return None if self._classes is None else self._classes[class_order(self._classes)]
 
     @property
     def estimator(self) -> Any:
@@ -107,7 +106,9 @@ class FittedModel:
         if isinstance(self._predictor, OwnModel):
             return self._predictor.predict(frame)
         scores = self._scores(frame)
-        return scores if self._classes is None else self._classes[scores.argmax(axis=1)]
+        if self._classes is None:
+            return scores
+        return self.classes_[scores[:, class_order(self._classes)].argmax(axis=1)]
 
     @documented
     def predict_proba(self, X: Any) -> Floats:
@@ -124,7 +125,7 @@ class FittedModel:
         """
         if self._classes is None:
             raise Error(f"Only classes have probabilities, and this is {self.task}. Use predict.")
-        return self._scores(self._inputs.frame(X))[:, self._class_order]
+        return self._scores(self._inputs.frame(X))[:, class_order(self._classes)]
 
     @documented
     def transform(self, X: Any) -> pd.DataFrame:
@@ -235,12 +236,6 @@ class FittedModel:
         """
         storage.write(path, vars(self))
 
-    @property
-    def _class_order(self) -> list[int]:
-        labels = self._classes.tolist()
-        mixed = len({isinstance(label, str) for label in labels}) > 1
-        return sorted(range(len(labels)), key=lambda k: str(labels[k]) if mixed else labels[k])
-
     def _scores(self, frame: pd.DataFrame) -> Floats:
         if isinstance(self._predictor, OwnModel):
             return self._predictor.probabilities(frame)
@@ -270,5 +265,13 @@ class FittedModel:
         terms = self._terms("A points table")[0]
         if len(terms.predictor.classes) != 2:
             raise Error(f"Points need a target of two classes, and this model is {self.name}.")
-        labels = np.asarray(self._classes)[terms.predictor.classes].tolist()
+        written = self._labels or self.classes_.tolist()
+        labels = [written[class_order(self._classes).index(k)] for k in terms.predictor.classes]
         return Scorecard(terms, self._scale.changed(*options), labels)
+
+
+def class_order(classes: Any) -> list[int]:
+    """The positions that sort the labels. A mix of text and numbers is sorted as text."""
+    labels = classes.tolist()
+    mixed = len({isinstance(label, str) for label in labels}) > 1
+    return sorted(range(len(labels)), key=lambda k: str(labels[k]) if mixed else labels[k])

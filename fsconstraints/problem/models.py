@@ -29,6 +29,7 @@ def fitted_model(prepared: Prepared, features: FeatureSet) -> FittedModel:
     weights = None if one.weights is None else one.weights[dataset.train]
     used = [j for j in sorted(features.numbers) if judge.own or j not in dataset.left_out]
     names = tuple(dataset.names[j] for j in used)
+    scale = prepared.point_scale or PointScale()
     predictor: Any
     if isinstance(one.model, NamedModel):
         predictor = replace(one.model, tested=True).fit(dataset.train, weights)
@@ -43,7 +44,7 @@ def fitted_model(prepared: Prepared, features: FeatureSet) -> FittedModel:
         one.target.classes,
         _inputs(prepared, dataset, used),
         predictor,
-        PointScale(good=_commonest(one.target.classes, dataset, weights)),
+        replace(scale, good=scale.good or _commonest(one.target.classes, dataset, weights)),
     )
 
 

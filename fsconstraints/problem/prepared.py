@@ -38,6 +38,7 @@ from fsconstraints.solvers.lowering import lower
 from fsconstraints.solvers.model import Model
 
 if TYPE_CHECKING:
+    from fsconstraints.fitted.points import PointScale
     from fsconstraints.search.measured.auto import AutoMeasure
 
 Names = Iterable[Hashable] | str
@@ -103,6 +104,8 @@ class Prepared:
         self._is_repeat = is_repeat
         self.facts, self.program, self.formulas = facts, program, formulas
         self.catalog, self.dataset = catalog, dataset = facts.catalog, facts.dataset
+        self.point_scale: PointScale | None = None
+        """The scale that the command line asked for, which every model and report then uses."""
         self.trials: dict[Features, Trial] = {}
         """The sets that a black box has scored so far."""
         bound, rules, model = self._lowered()

@@ -1,0 +1,54 @@
+"""The coefficients of several linear models side by side, such as those of a frontier."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from fsconstraints.core.answer import Answer, Part
+from fsconstraints.core.records import plain
+
+_SHOWN = {
+    "hazard_ratio": "Hazard ratios",
+    "odds_ratio": "Odds ratios",
+    "coefficient": "Coefficients",
+}
+_MOST_ACROSS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class CoefficientGrid(Answer):
+    """What `FittedModel.summary` gave for each set, by the set's cost."""
+
+    summaries: Mapping[str, pd.DataFrame]
+
+    def to_dict(self) -> dict[str, Any]:
+        each = self.summaries.items()
+        return {cost: plain(table.reset_index().to_dict("records")) for cost, table in each}
+
+    def parts(self) -> Iterator[Part]:
+        column = next(name for name in _SHOWN if name in next(iter(self.summaries.values())))
+        show = "{:.4g}".format if column == "coefficient" else ratio_shown
+        yield f"{_SHOWN[column]} at each cost. That of a number is for each unit."
+        costs = list(self.summaries)
+        step = math.ceil(len(costs) / math.ceil(len(costs) / _MOST_ACROSS))
+        for some in (costs[at : at + step] for at in range(0, len(costs), step)):
+            rows: dict[str, dict[str, str]] = {}
+            for cost in some:
+                table = self.summaries[cost]
+                for term, value in table.loc[table["feature"] != "", column].items():
+                    label = ": ".join(map(str, term)) if isinstance(term, tuple) else str(term)
+                    rows.setdefault(label, {})[cost] = "none" if math.isnan(value) else show(value)
+            cells = ([label, *(row.get(cost, "") for cost in some)] for label, row in rows.items())
+            yield [["Term", *some], *cells]
+
+
+def ratio_shown(ratio: float) -> str:
+    """Three digits, or as many more as show two digits of a small step from 1."""
+    if not 0 < abs(ratio - 1) < 0.1:
+        return f"{ratio:#.3g}".removesuffix(".")
+    return f"{ratio:.{min(1 - math.floor(math.log10(abs(ratio - 1))), 12)}f}"
