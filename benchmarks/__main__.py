@@ -26,6 +26,7 @@ NAMES = (
     "default_noise",
     "findings",
     "linear",
+    "panels",
     "scorecards",
     "wrappers",
     "ablation",
