@@ -22,7 +22,7 @@ from fsconstraints.dsl.diagnostics import (
     StatementError,
 )
 from fsconstraints.dsl.distance import distance_limit
-from fsconstraints.dsl.groups import AlreadyReported, Definition, Groups
+from fsconstraints.dsl.groups import AlreadyReported, Definition, Family, Groups
 from fsconstraints.dsl.logic import Expansion, Members, Preference, Rule, RuleSet
 from fsconstraints.dsl.mentions import Mentions, mentions
 from fsconstraints.dsl.program import Entry, Program, parsed
@@ -44,16 +44,21 @@ def bind(program: Program, facts: Facts) -> RuleSet:
     return lifted_rules(bound, facts.catalog) if facts.catalog.sources else bound
 
 
+def bind_groups(text: str, program: Program, facts: Facts) -> Members | Family:
+    """A group or a family in the rule language, which may use the program's `let` names."""
+    binder = _Binder(program, facts)
+    return binder.expression(
+        text, binder.groups.either, "a group or a family", "{a, b} or by(group)"
+    )
+
+
 def bind_units(over: build.Group, program: Program, facts: Facts) -> tuple[Members, ...]:
     """What distance is measured over: each feature of a group, or each group of a family.
 
     A `str` is in the rule language. Names in a list, and built groups, need no quoting.
     """
     text = str(over if isinstance(over, str | build.Expression) else build.group(over))
-    binder, users = _Binder(program, facts), facts.catalog.users
-    found = binder.expression(
-        text, binder.groups.either, "a group or a family", "{a, b} or by(group)"
-    )
+    found, users = bind_groups(text, program, facts), facts.catalog.users
     if isinstance(found, frozenset):
         units = tuple(frozenset([j]) for j in sorted(users(found)))
     else:

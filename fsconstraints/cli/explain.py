@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -20,6 +20,7 @@ from fsconstraints.cli.options import (
     Reading,
     SizeOption,
     option,
+    parse_names,
     parse_size,
 )
 from fsconstraints.cli.terminal import show_answers, showing_progress
@@ -31,11 +32,12 @@ if TYPE_CHECKING:
 
 Query = Callable[..., Answer]
 """Takes `size` and `time_limit`."""
+_SUBJECT = "FEATURE|GROUP"
 
 
 @dataclass(frozen=True)
 class _ByFeature(Answer):
-    """The answers to a question that was asked about several features."""
+    """The answers to a question that was asked about several features or groups."""
 
     answers: dict[str, Answer]
 
@@ -43,7 +45,8 @@ class _ByFeature(Answer):
         return {feature: answer.to_dict() for feature, answer in self.answers.items()}
 
     def parts(self) -> Iterator[Part]:
-        for answer in self.answers.values():
+        for place, answer in enumerate(self.answers.values()):
+            yield from [""] * bool(place)
             yield from answer.parts()
 
 
@@ -62,10 +65,10 @@ class Questions:
     ] = False
     why_not: Annotated[
         list[str] | None,
-        option("FEATURE", "What excludes it, or what having it loses. Repeatable."),
+        option(_SUBJECT, "What excludes it, or what having it loses. Repeatable."),
     ] = None
     substitutes: Annotated[
-        list[str] | None, option("FEATURE", "What takes its place, and at what loss. Repeatable.")
+        list[str] | None, option(_SUBJECT, "What takes its place, and at what loss. Repeatable.")
     ] = None
     count: Annotated[bool, Option("--count", help="How many valid sets there are.")] = False
     valid_sets: Annotated[int | None, option("N", "Up to N valid sets.")] = None
@@ -110,13 +113,31 @@ class Questions:
                 continue
             query = partial(getattr(problem, name), **keywords.get(name, {}))
             if isinstance(value, list):
-                for feature in dict.fromkeys(value):
-                    queries.append(
-                        (name, feature if len(value) > 1 else "", partial(query, feature))
-                    )
+                subjects = dict(pair for text in value for pair in _subjects(problem, text))
+                alone = len(value) == 1 and list(subjects) == value
+                for key, subject in subjects.items():
+                    asked = partial(_under_name, key, partial(query, subject))
+                    queries.append((name, "" if alone else key, asked))
             else:
                 queries.append((name, "", query))
         return queries
+
+
+def _subjects(problem: Problem, text: str) -> list[tuple[str, object]]:
+    """What an option names: a feature, a group, names between commas, or each group of a family."""
+    names, known = parse_names(text), problem.catalog.index
+    if text not in known and len(names) > 1 and all(name in known for name in names):
+        return [(text, names)]
+    groups = problem.groups(text)
+    if list(groups) == [text]:
+        return [(text, text)]
+    return [(f"{name} in {text}", members) for name, members in groups.items() if members]
+
+
+def _under_name(name: str, query: Callable[..., Any], **options: Any) -> Answer:
+    """The answer about a group, under the name that the command line gives it."""
+    answer: Answer = replace(query(**options), feature=name)
+    return answer
 
 
 def explain(
@@ -129,7 +150,7 @@ def explain(
     time_limit: QueryTimeLimit = 60,
     format: AnswerFormat = "table",
 ) -> int:
-    """Ask why: about conflicts, single features, or what each rule does.
+    """Ask why: about conflicts, features or groups, or what each rule does.
 
     Questions can be combined. Without any, it shows --forced and --impact.
 

@@ -64,6 +64,9 @@ groups : array-like of shape (n_cases,), or the name of a field, default=None
     A number of features, or the fewest and the most, to treat as one more rule.""",
     "features": """features : list of str, FeatureSet or Selection
     The set.""",
+    "subject": """feature : str, list of str or Expression
+    A feature's name, a list of names, or a group in the rule language, such as
+    'where(feed == "day")'. A column's own name wins over a reading as a group.""",
     "tau": """tau : float, default=0.5
     The least distance between any two sets, up to 1, at which they share nothing.""",
     "search_tau": """tau : float or "auto", default=0.5

@@ -6,10 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from fsconstraints.core.errors import NO_SET_IN_TIME, OutOfTime
 from fsconstraints.core.result import Selection
-from fsconstraints.dsl.logic import Rule
+from fsconstraints.dsl.logic import Members, Rule
 from fsconstraints.explain.diagnosis import no_valid_set
 from fsconstraints.explain.exchange import Exchange
-from fsconstraints.explain.joint import deciding
 from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.best import Best
 from fsconstraints.search.question import Question
@@ -40,22 +39,29 @@ class Finder:
 
     def having(self, feature: int, clock: Clock) -> Selection | None:
         """The best set that has a feature which the best of all lacks, or None if none does."""
-        return self._best([feature + 1], clock)
+        return self.having_any(frozenset([feature]), clock)
+
+    def having_any(self, group: Members, clock: Clock) -> Selection | None:
+        """The best set with a member of a group that the best of all lacks, if there is one."""
+        return self._best([[j + 1 for j in group]], clock)
+
+    def lacking(self, group: Members, near: Selection, clock: Clock) -> Selection | None:
+        """The best set with no member of a group, if there is one. A search may start `near`."""
+        return self._best([[-j - 1] for j in sorted(group)], clock)
 
     def replacements(
-        self, feature: int, having: Selection, best: Selection, most: int, clock: Clock
+        self, group: Members, having: Selection, best: Selection, most: int, clock: Clock
     ) -> Iterator[Selection]:
-        """Up to `most` sets without the feature. Each also lacks what the earlier ones added."""
-        banned = [-feature - 1]
-        other = best if having is not best else self._best(banned, clock.share(0.5))
+        """Up to `most` sets without the group. Each also lacks what the earlier ones added."""
+        other = best if having is not best else self.lacking(group, having, clock.share(0.5))
         for left in reversed(range(most)):
             if other is None:
                 return
             yield other
             if not (added := Exchange(having, other).added) or not left:
                 return
-            banned += [-j - 1 for j in added.numbers]
-            other = self._best(banned, clock.share(1 / left))
+            group = group.union(added.numbers)
+            other = self.lacking(group, having, clock.share(1 / left))
 
     def without(self, rule: Rule, best: Selection, clock: Clock) -> Selection:
         """Only a set that breaks the rule can beat a proven best, and those are far fewer."""
@@ -77,10 +83,12 @@ class Finder:
         unit = self.question.formula.metric
         return (*self.question.warnings(sets), *([f"Unit of the scores: {unit}."] if unit else []))
 
-    def _best(self, literals: Sequence[int], clock: Clock) -> Selection | None:
-        """The best set found in time in which the literals hold, or None if there is none."""
-        question = self.question
-        best = Best(deciding(question, literals).model, question.objective)
+    def _best(self, clauses: Sequence[Sequence[int]], clock: Clock) -> Selection | None:
+        """The best set found in time in which the clauses hold, or None if there is none."""
+        question, model = self.question, self.question.model.copy()
+        for clause in clauses:
+            model.add_clause(clause)
+        best = Best(model, question.objective)
         if features := best.run("auto", clock).features:
             return question.selection(features, best.bound - best.value)
         if not best.proven:

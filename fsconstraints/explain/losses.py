@@ -1,11 +1,11 @@
-"""What it costs to have one feature, or to do without it."""
+"""What it costs to have a feature or a group of them, or to do without it."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import pandas as pd
 
@@ -13,15 +13,25 @@ from fsconstraints.core.answer import Answer, Part
 from fsconstraints.core.errors import OutOfTime, Repair
 from fsconstraints.core.records import picked, plain
 from fsconstraints.core.result import Selection
+from fsconstraints.core.text import listed
 from fsconstraints.dsl.logic import Members
 from fsconstraints.explain import wording
 from fsconstraints.explain.diagnosis import SECONDS_FOR_REPAIRS
 from fsconstraints.explain.exchange import MEASURED, Exchange, legend, loss_shown
 from fsconstraints.explain.finder import Finder
-from fsconstraints.explain.forced import Reason, Reasons
+from fsconstraints.explain.forced import Clash, Reason, Reasons
 from fsconstraints.explain.joint import deciding, one_set
 from fsconstraints.explain.repairs import repairs
 from fsconstraints.runtime.clock import Clock
+from fsconstraints.search.question import Question
+
+
+class Subject(NamedTuple):
+    """The feature or the group that a query is about. A set has a group if it has any member."""
+
+    name: str
+    members: Members
+    is_group: bool = False
 
 
 @dataclass(frozen=True)
@@ -31,7 +41,9 @@ class WhyNot(Answer):
     Attributes
     ----------
     feature : str
-        The feature that was asked about.
+        The feature or the group that was asked about.
+    members : tuple of str
+        The features of a group, any one of which counts as having it. Empty for one feature.
     verdict : {"excluded", "chosen", "outscored", "tied", "better"}
         The answer in one word. Measured sets are "tied" if they are level, and "better" means
         that the search for the best set missed a better one, which has the feature.
@@ -59,13 +71,14 @@ class WhyNot(Answer):
     repairs: tuple[Repair, ...] = ()
     exchange: Exchange | None = None
     notices: tuple[str, ...] = ()
+    members: tuple[str, ...] = ()
 
     @property
     def verdict(self) -> Literal["excluded", "chosen", "outscored", "tied", "better"]:
         """Whether the feature is excluded by rules, chosen, outscored, or tied with the best."""
         if self.exchange is None:
             return "excluded"
-        if self.feature in self.exchange.before.features:
+        if any(name in self.exchange.before.features for name in self.members or [self.feature]):
             return "chosen"
         if self.exchange.level:
             return "tied"
@@ -107,10 +120,11 @@ class WhyNot(Answer):
             found |= self.reason.to_dict() | {"repairs": [r.to_dict() for r in self.repairs]}
         if self.exchange:
             found |= self.exchange.to_dict() | {"best": self.exchange.before.to_dict()}
-        return found | picked(self, "size", "notices")
+        return found | picked(self, "size", "notices", *["members"] * bool(self.members))
 
     def parts(self) -> Iterator[Part]:
         name, size, exchange = self.feature, wording.with_size(self.size), self.exchange
+        yield from _meaning(name, self.members)
         if self.reason:
             yield from _excluded(name, self.reason)
         if self.repairs:
@@ -147,7 +161,9 @@ class Substitutes(Answer):
     Attributes
     ----------
     feature : str
-        The feature that was asked about.
+        The feature or the group that was asked about.
+    members : tuple of str
+        The features of a group, all of which the options do without. Empty for one feature.
     verdict : {"excluded", "required", "replaceable"}
         The answer in one word.
     selection : Selection or None
@@ -176,6 +192,7 @@ class Substitutes(Answer):
     proven: bool = True
     notices: tuple[str, ...] = ()
     metric: str | None = None
+    members: tuple[str, ...] = ()
 
     @property
     def verdict(self) -> Literal["excluded", "required", "replaceable"]:
@@ -189,7 +206,7 @@ class Substitutes(Answer):
         found |= picked(
             self, "options", "proven", "size", "notices", *["metric"] * bool(self.metric)
         )
-        return found | (plain(self.reason) or {})
+        return found | (plain(self.reason) or {}) | picked(self, *["members"] * bool(self.members))
 
     def to_frame(self) -> pd.DataFrame:
         """Give the answer as a table.
@@ -206,6 +223,7 @@ class Substitutes(Answer):
 
     def parts(self) -> Iterator[Part]:
         name = self.feature
+        yield from _meaning(name, self.members)
         if self.reason and self.selection:
             yield f"{name} has no substitute. It is in every valid set, because of:"
             yield from self.reason.lines()
@@ -225,40 +243,39 @@ class Substitutes(Answer):
         yield from self.notices
 
 
-def why_not(finder: Finder, feature: int, unfitted: Members, clock: Clock) -> WhyNot:
-    question = finder.question
-    answer = WhyNot(question.catalog.names[feature], wording.size_of(question))
+def why_not(finder: Finder, subject: Subject, unfitted: Members, clock: Clock) -> WhyNot:
+    question, group = finder.question, subject.members
+    answer = WhyNot(subject.name, wording.size_of(question), members=_names(question, subject))
     best = finder.best(clock, 0.5)
-    having = best if answer.feature in best.features else finder.having(feature, clock.share(0.9))
-    if having:
+    has = not group.isdisjoint(best.features.numbers)
+    if having := best if has else finder.having_any(group, clock.share(0.9)):
         if finder.metric is None and Exchange(best, having).loss < 0:  # The best was unproven.
             best = having = replace(having, status="feasible", bound=best.bound)
         notices = finder.notices([best, having])
         return replace(answer, exchange=finder.exchange(best, having), notices=notices)
-    reasons = Reasons(question, unfitted)
-    clash = reasons.clash(-feature - 1, clock)
-    wanted = one_set(deciding(question, [feature + 1]))
-    found = repairs(wanted, clash[0], clock.share(at_most=SECONDS_FOR_REPAIRS))
-    return replace(answer, reason=reasons.reason(-feature - 1, clash), repairs=tuple(found))
+    reason, (rules, _) = _forced(question, group, False, unfitted, clock)
+    wanted, literal = _with_literal(question, group)
+    found = repairs(
+        one_set(deciding(wanted, [literal])), rules, clock.share(at_most=SECONDS_FOR_REPAIRS)
+    )
+    return replace(answer, reason=reason, repairs=tuple(found))
 
 
 def substitutes(
-    finder: Finder, feature: int, most: int, unfitted: Members, clock: Clock
+    finder: Finder, subject: Subject, most: int, unfitted: Members, clock: Clock
 ) -> Substitutes:
-    def forced(literal: int) -> Reason:
-        reasons = Reasons(question, unfitted)
-        return reasons.reason(literal, reasons.clash(literal, clock))
-
-    question = finder.question
-    name, size = question.catalog.names[feature], wording.size_of(question)
+    question, group = finder.question, subject.members
+    size, members = wording.size_of(question), _names(question, subject)
+    answer = Substitutes(subject.name, size, None, members=members)
     best = finder.best(clock, 0.3)
-    having = best if name in best.features else finder.having(feature, clock.share(0.4))
-    if having is None:
-        return Substitutes(name, size, None, reason=forced(-feature - 1))
-    others = finder.replacements(feature, having, best, most, clock)
+    has = not group.isdisjoint(best.features.numbers)
+    if (having := best if has else finder.having_any(group, clock.share(0.4))) is None:
+        return replace(answer, reason=_forced(question, group, False, unfitted, clock)[0])
+    answer = replace(answer, selection=having, metric=finder.metric)
+    others = finder.replacements(group, having, best, most, clock)
     if (other := next(others, None)) is None:
-        notices, reason = finder.notices([having]), forced(feature + 1)
-        return Substitutes(name, size, having, (), reason, True, notices, finder.metric)
+        reason, _ = _forced(question, group, True, unfitted, clock)
+        return replace(answer, reason=reason, notices=finder.notices([having]))
     options, finished = [finder.exchange(having, other)], False
     with suppress(OutOfTime):
         for other in others:
@@ -266,7 +283,32 @@ def substitutes(
         finished = True
     proven = finished and all(option.proven for option in options)
     notices = finder.notices([having, *(option.after for option in options)])
-    return Substitutes(name, size, having, tuple(options), None, proven, notices, finder.metric)
+    return replace(answer, options=tuple(options), proven=proven, notices=notices)
+
+
+def _with_literal(question: Question, group: Members) -> tuple[Question, int]:
+    """The same question, with a literal that is true when a set has any member of the group."""
+    model = question.model.copy()
+    return replace(question, model=model), model.either(j + 1 for j in group)
+
+
+def _forced(
+    question: Question, group: Members, inside: bool, unfitted: Members, clock: Clock
+) -> tuple[Reason, Clash]:
+    """The rules that force some member of the group into every set, or all of them out."""
+    question, literal = _with_literal(question, group)
+    reasons, literal = Reasons(question, unfitted), literal if inside else -literal
+    clash = reasons.clash(literal, clock)
+    return replace(reasons.reason(literal, clash), unfitted=group <= unfitted), clash
+
+
+def _names(question: Question, subject: Subject) -> tuple[str, ...]:
+    return tuple(question.catalog.in_table_order(subject.members)) if subject.is_group else ()
+
+
+def _meaning(name: str, members: tuple[str, ...]) -> Iterator[str]:
+    if members:
+        yield f"A set has {name} if it has any of: {listed(members)}."
 
 
 def _excluded(name: str, reason: Reason) -> Iterator[str]:

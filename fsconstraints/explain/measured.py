@@ -11,7 +11,7 @@ import numpy as np
 from fsconstraints.core.errors import NO_SET_IN_TIME, OutOfTime, Source
 from fsconstraints.core.result import Selection
 from fsconstraints.dsl import evaluate
-from fsconstraints.dsl.logic import AnyOf, Not, Rule
+from fsconstraints.dsl.logic import AnyOf, Members, Not, Rule, Truth
 from fsconstraints.evaluation.scorer import Features
 from fsconstraints.explain.exchange import Exchange, loses_nothing, measured_exchange, really_loses
 from fsconstraints.explain.finder import Finder
@@ -27,6 +27,8 @@ from fsconstraints.solvers.model import shape_of
 _ALIKE, _NEWCOMERS, _PLACES = 4, 6, 10
 """How many features are tried in another's place, by likeness and by promise, and in how many
 places one feature is tried."""
+_ENTERING = 3
+"""How many features of a group are tried in the best set."""
 _TWIN = 0.8
 """From this association on, substitutes that lose nothing come first, the most alike first."""
 _NEIGHBOURS, _MISSES = 60, 8
@@ -49,13 +51,19 @@ class MeasuredFinder(Finder):
         self.measure, self.metric = measure, measure.metric
         self.cut_short = False
 
-    def having(self, feature: int, clock: Clock) -> Selection | None:
-        """Try the feature in each member's place and beside them, and then search from there."""
-        members, likeness = self.top.features.numbers, self.measure.likeness(feature)
-        places = sorted(members, key=lambda j: -likeness[j])[:_PLACES]
-        edits = [_edited(members, [j], [feature]) for j in places]
-        edits.append(_edited(members, [], [feature]))
-        forced = _demanding(self.question, feature + 1)
+    def having_any(self, group: Members, clock: Clock) -> Selection | None:
+        """Try its likeliest features in each member's place and beside them, and then search."""
+        members, edits = self.top.features.numbers, list[Features]()
+        entering = sorted(group.intersection(shape_of(self.question.model).possible))
+        if len(entering) > _ENTERING:
+            promising = self.measure.newcomers(members, len(self.question.catalog))
+            entering = [j for j in promising if j in entering][:_ENTERING]
+        for feature in entering:
+            likeness = self.measure.likeness(feature)
+            places = sorted(members, key=lambda j: -likeness[j])[: _PLACES // len(entering)]
+            edits += [_edited(members, [j], [feature]) for j in places]
+            edits.append(_edited(members, [], [feature]))
+        forced = _demanding(self.question, AnyOf(group))
         ranked = self.ranked(filter(self.obeys, edits), clock.share(0.4))
         direct = [self.measure.pruned(forced, each, clock) for each in ranked[:1]]
         if (found := self.search(forced, clock, [*direct, members])) is None:
@@ -66,11 +74,29 @@ class MeasuredFinder(Finder):
                 return each
         return searched
 
+    def lacking(self, group: Members, near: Selection, clock: Clock) -> Selection | None:
+        """What is left of the set without the group, unless a search finds a really better one."""
+        rest = _edited(near.features.numbers, group, [])
+        left = self.ranked(filter(self.obeys, [rest]), clock.share(0.3))
+        without = _demanding(self.question, Not(AnyOf(group)))
+        if (found := self.search(without, clock, [*left, near.features.numbers])) is None:
+            return None
+        searched = self.selection(found)
+        kept = (
+            s for s in map(self.selection, left) if not really_loses(self.exchange(searched, s))
+        )
+        return next(kept, searched)
+
     def replacements(
-        self, feature: int, having: Selection, best: Selection, most: int, clock: Clock
+        self, group: Members, having: Selection, best: Selection, most: int, clock: Clock
     ) -> Iterator[Selection]:
-        """Score each plausible newcomer in the feature's place, and then search without it."""
-        members, lacking = having.features.numbers, _demanding(self.question, -feature - 1)
+        """Where the set loses one feature, score each plausible newcomer in its place first."""
+        members = having.features.numbers
+        feature, *more = group.intersection(members)
+        if more:
+            yield from super().replacements(group, having, best, most, clock)
+            return
+        lacking = _demanding(self.question, Not(AnyOf(group)))
         rest, likeness = _edited(members, [feature], []), self.measure.likeness(feature)
         outside = [j for j in shape_of(lacking.model).possible if j not in members]
         alike = sorted((j for j in outside if likeness[j] > 0), key=lambda j: -likeness[j])[:_ALIKE]
@@ -188,7 +214,7 @@ class MeasuredFinder(Finder):
         self.cut_short |= (expired := clock.expired)
         return expired
 
-    def _best(self, literals: Sequence[int], clock: Clock) -> Selection | None:
+    def _best(self, clauses: Sequence[Sequence[int]], clock: Clock) -> Selection | None:
         if (found := self.search(self.question, clock.share(0.75), ())) is None:
             return None
         self.top = self.measure.selection(self.question, found, clock)
@@ -228,11 +254,8 @@ def _edited(features: Features, leaving: Iterable[int], entering: Iterable[int])
     return tuple(sorted(set(features).difference(leaving).union(entering)))
 
 
-def _demanding(question: Question, literal: int) -> Question:
-    """The question with a rule that one feature is in or, for a negative literal, out."""
-    has = AnyOf(frozenset([abs(literal) - 1]))
-    rule = Rule(Source("the feature that was asked about"), (has if literal > 0 else Not(has),))
-    return question.adding([rule])
+def _demanding(question: Question, truth: Truth) -> Question:
+    return question.adding([Rule(Source("the features that were asked about"), (truth,))])
 
 
 def _is_implied(looser: Question, rule: Rule, clock: Clock) -> bool:

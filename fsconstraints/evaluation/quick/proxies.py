@@ -120,7 +120,7 @@ class ProxyScores:
         return self._scores[key]
 
     def _metric(self, rows: Ints, predicted: Floats) -> float:
-        """R², or the AUC of the class that is easiest to tell from the rest. Chance is the floor."""
+        """R², or the AUC of the class that differs most from the rest. Never below chance."""
         sample = self._quick.sample
         if not self.has_classes:
             return max(0.0, R2.score(sample.Y[rows, 0], predicted[:, 0], None))

@@ -12,7 +12,7 @@ from fsconstraints.core.errors import Error, OutOfTime, Source
 from fsconstraints.core.result import Selection
 from fsconstraints.core.text import listed
 from fsconstraints.dsl import evaluate
-from fsconstraints.dsl.logic import AnyOf, Members, Not, Rule, Term
+from fsconstraints.dsl.logic import AnyOf, Members, Rule, Term
 from fsconstraints.explain.exchange import Exchange
 from fsconstraints.explain.finder import Finder
 from fsconstraints.explain.forced import Reasons
@@ -101,7 +101,7 @@ def fees(evidence: Evidence, clock: Clock) -> Iterator[Block]:
         other, note = None, f" {_NO_TIME}"
         with suppress(OutOfTime):
             clock.check()
-            other = _without(evidence, finder, members, clock.share(2 / (len(paid) - done + 2)))
+            other = finder.lacking(members, first, clock.share(2 / (len(paid) - done + 2)))
             note = "" if other else " (no allowed set can do without the group)"
         used.append(", ".join(catalog.in_table_order(members & {*first.features.numbers})) + note)
         others.append(other)
@@ -114,16 +114,6 @@ def fees(evidence: Evidence, clock: Clock) -> Iterator[Block]:
     yield from _compared(evidence, finder, columns, "Best set without it", others, clock)
     yield Text("heading", "Is there a cheaper set that is as good?")
     yield _on_cheaper(evidence)
-
-
-def _without(
-    evidence: Evidence, finder: Finder, members: Members, clock: Clock
-) -> Selection | None:
-    rule = Rule(Source("the group that was asked about"), (Not(AnyOf(members)),))
-    if not isinstance(finder, MeasuredFinder):
-        return finder._best([-j - 1 for j in members], clock)
-    found = finder.search(finder.question.adding([rule]), clock, [evidence.first.features.numbers])
-    return None if found is None else finder.selection(found)
 
 
 def _on_cheaper(evidence: Evidence) -> str:
