@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 from fsconstraints.cli import INTERRUPTED
 from fsconstraints.cli.loading import load_with_table
-from fsconstraints.cli.models import ModelOptions
+from fsconstraints.cli.models import ANY_COST, ModelOptions
 from fsconstraints.cli.options import (
     COST_HELP,
     AnswerFormat,
@@ -20,13 +21,11 @@ from fsconstraints.cli.options import (
     parse_size,
     time_limit_of,
 )
-from fsconstraints.cli.outputs import show_and_save
+from fsconstraints.cli.outputs import Outputs, show_and_save, with_reading
 from fsconstraints.cli.terminal import show_answers, showing_progress
 
 if TYPE_CHECKING:
     from fsconstraints.core.answer import Answer
-    from fsconstraints.core.result import Selection
-    from fsconstraints.problem import Problem
 
 
 def frontier(
@@ -37,6 +36,9 @@ def frontier(
     cost: Annotated[str, option("TEXT", COST_HELP)] = "cost",
     size: SizeOption = None,
     time_limit: TimeLimitOption = None,
+    report: Annotated[
+        Path | None, option("FILE.html", "Also write a page on the best set within all rules.")
+    ] = None,
     format: AnswerFormat = "table",
 ) -> int:
     """Show the best set at every cost.
@@ -47,34 +49,43 @@ def frontier(
     Exit codes: 0 sets found, 1 the rules cannot be met, 2 bad input, 3 out of time with no set,
     130 interrupted (the points so far are still printed).
     """
-    from fsconstraints.explain.wording import amount
-
-    sizes, options = parse_size(size), black_box.arguments(inputs)
-    files = {"the checkpoint": black_box.checkpoint, "--report": None}
-    models.check(inputs, files, ["-cost-0"])
+    arguments: dict[str, Any] = {"size": parse_size(size), "time_limit": time_limit_of(time_limit)}
+    arguments |= black_box.arguments(inputs)
+    outputs = Outputs(report=report)
+    outputs.check(inputs, 1, black_box.checkpoint)
+    files = outputs.files(black_box.checkpoint)
+    models.check(inputs, files, ["-cost-0", *[""] * bool(report)], by_cost=True)
     with showing_progress():
         problem, notices, table = load_with_table(inputs, reading)
         saver = models.saver(problem, table, inputs)
         del table  # It holds the file's whole text.
-        answer = problem.frontier(cost, sizes, time_limit=time_limit_of(time_limit), **options)
-        points = {amount(point.cost): point for point in answer}
-        answers: dict[str, Answer] = {"frontier": answer}
+        found = problem.frontier(cost, **arguments)
+        answers: dict[str, Answer] = {"frontier": found}
         if inputs.quality == "linear":
-            answers |= _coefficients(problem, points)
-    notices += [*problem.notices, *answer.notices]
-    finished = answer.stop != "interrupted"
+            from fsconstraints.problem.models import coefficient_grid
+
+            answers["coefficients"] = coefficient_grid(problem._prepared, found)
+    finished = found.stop != "interrupted"
 
     def save() -> None:
-        if finished and saver is not None:
-            saver.save({f"-cost-{price}": each for price, each in points.items()}, files.values())
+        from fsconstraints.explain.wording import amount
 
-    code = show_and_save(lambda: show_answers(answers, format, notices), save)
+        if not finished:
+            return
+        if saver is not None:
+            saver.save({f"-cost-{amount(point.cost)}": point for point in found})
+        if report is not None:
+            with showing_progress():
+                result = problem.alternatives(2, **arguments)
+            if result.stop == "interrupted":
+                raise KeyboardInterrupt
+            if saver is not None:
+                saver.save({"": result[0]})
+            result = with_reading(result, notices, inputs, reading)
+            outputs.write_page(result, problem, arguments, (cost, replace(found, notices=())))
+        if saver is not None:
+            saver.note_others(["", ANY_COST], files.values())
+
+    told = [*notices, *problem.notices, *found.notices]
+    code = show_and_save(lambda: show_answers(answers, format, told), save)
     return code if finished else INTERRUPTED
-
-
-def _coefficients(problem: Problem, points: Mapping[str, Selection]) -> dict[str, Answer]:
-    from fsconstraints.fitted.comparison import CoefficientGrid
-
-    models = {price: problem.model(point) for price, point in points.items()}
-    summaries = {price: model.summary() for price, model in models.items() if model.is_linear}
-    return {"coefficients": CoefficientGrid(summaries)} if summaries else {}

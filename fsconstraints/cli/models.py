@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import glob
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from fsconstraints.io.tables.reader import FileTable
     from fsconstraints.problem import Problem
 
+ANY_COST = "-cost-*[0-9]"
 _SUMMARY, _POINTS = ".summary.csv", ".points.csv"
 _HEADERS = {_SUMMARY: b'"term","feature","coefficient"', _POINTS: b'"feature","bin","points"'}
 """A file with one of these endings is replaced only if its first line holds this."""
@@ -52,8 +53,17 @@ class ModelOptions:
         bool, Option("--round-points", help="Give each bin a whole number of points.")
     ] = False
 
-    def check(self, inputs: Inputs, others: Mapping[str, Path | None], tags: list[str]) -> None:
-        """Refuse what would fail after the search. `tags` are what the files' names may end in."""
+    def check(
+        self,
+        inputs: Inputs,
+        others: Mapping[str, Path | None],
+        tags: list[str],
+        by_cost: bool = False,
+    ) -> None:
+        """Refuse what would fail after the search. `tags` are what the files' names may end in.
+
+        With `by_cost`, the names depend on the search, so any that ends in a cost may be replaced.
+        """
         if flags := self._point_flags:
             if self.save_model is None and others["--report"] is None:
                 raise Error(f"{flags[0]} needs --save-model or --report.")
@@ -70,8 +80,8 @@ class ModelOptions:
         check_outputs({"--save-model": self.save_model}, inputs.files())
         endings = [None, *_HEADERS] if inputs.quality in ("linear", "model") else [None]
         files = {self._file(tag, ending) for tag in tags for ending in endings}
-        if "" not in tags:  # The names depend on the search, so any earlier file may be replaced.
-            files.update(self._existing("-cost-*"))
+        if by_cost:
+            files.update(self._existing(ANY_COST))
         check_outputs({**others, **{f"--save-model ({f})": f for f in files}}, inputs.files())
         for file in files:
             _check_replaceable(file)
@@ -127,13 +137,18 @@ class ModelSaver:
     spelling: Spelling
     labels: tuple[str, ...]
     inputs: Collection[File]
+    _written: set[Path] = field(default_factory=set)
 
-    def save(self, sets: Mapping[str, Selection], others: Collection[Path | None]) -> None:
-        """Write the files of each set, whose names end in its key. `others` are other outputs."""
-        written = [file for tag, each in sets.items() for file in self._save(tag, each)]
-        patterns = ("", "-[0-9]", "-[0-9][0-9]") if "" in sets else ("-cost-*",)
+    def save(self, sets: Mapping[str, Selection]) -> None:
+        """Write the files of each set, whose names end in its key."""
+        for tag, selection in sets.items():
+            self._written.update(self._save(tag, selection))
+
+    def note_others(self, patterns: Collection[str], outputs: Collection[Path | None]) -> None:
+        """Point out files with such tags that an earlier run may have left, which could mislead."""
         found = {file for pattern in patterns for file in self.options._existing(pattern)}
-        if left := sorted(found - {*written, *others, *map(as_path, self.inputs)}):
+        known = (as_path(file) for file in (*outputs, *self.inputs) if file is not None)
+        if left := sorted(found - self._written - set(known)):
             names = listed([file.name for file in left])
             show_notices([f"These files beside the models are not from this run: {names}."])
 

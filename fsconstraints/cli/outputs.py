@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from fsconstraints.cli.options import Format, Inputs, option
+from fsconstraints.cli.options import Format, Inputs, Reading, option
 from fsconstraints.cli.terminal import say, showing_progress
 from fsconstraints.core.errors import Error
 from fsconstraints.io.files import File, writable, write_whole
 
 if TYPE_CHECKING:
+    from fsconstraints.explain.frontier import Frontier
     from fsconstraints.io.tables.reader import FileTable
     from fsconstraints.problem import Problem
     from fsconstraints.report.result import Result
@@ -89,14 +90,30 @@ class Outputs:
         write_whole(self.write_table, content, inputs.files())
         say(" ".join([f"Wrote set {number} and the target to {self.write_table}.", *notices]))
 
-    def write_page(self, result: Result, problem: Problem, options: Mapping[str, Any]) -> None:
+    def write_page(
+        self,
+        result: Result,
+        problem: Problem,
+        options: Mapping[str, Any],
+        known: tuple[str, Frontier] | None = None,
+    ) -> None:
         if self.report is None:
             return
         from fsconstraints.problem.page import write_report
 
         with showing_progress():
-            write_report(self.report, problem._prepared, result, options)
+            write_report(self.report, problem._prepared, result, options, known=known)
         say(f"Wrote {self.report}.")
+
+
+def with_reading(result: Result, notices: list[str], inputs: Inputs, reading: Reading) -> Result:
+    """The result with the notices and options from reading its table."""
+    from fsconstraints.core.result import Deferred
+
+    weighted = {} if inputs.weights is None else {"weights": inputs.weights}
+    given, own = weighted | asdict(reading), result.origin
+    origin = Deferred(lambda: {**own, "options": own["options"] | given})
+    return replace(result, notices=[*notices, *result.notices], origin=origin)
 
 
 def check_outputs(files: Mapping[str, Path | None], inputs: Collection[File]) -> None:

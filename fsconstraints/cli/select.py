@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, replace
-
 from fsconstraints.cli import INTERRUPTED
 from fsconstraints.cli.loading import load_with_table
 from fsconstraints.cli.models import ModelOptions, set_tags
@@ -16,7 +14,7 @@ from fsconstraints.cli.options import (
     Reading,
     SolverOptions,
 )
-from fsconstraints.cli.outputs import Outputs, show_and_save
+from fsconstraints.cli.outputs import Outputs, show_and_save, with_reading
 from fsconstraints.cli.terminal import show, showing_progress
 
 _MOST_CHECKED = 1000
@@ -38,8 +36,6 @@ def select(
     Exit codes: 0 sets found, 1 the rules cannot be met, 2 bad input, 3 out of time with no set,
     130 interrupted (the best so far is still printed).
     """
-    from fsconstraints.core.result import Deferred
-
     arguments = search.arguments() | distances.arguments() | cheap.arguments()
     arguments |= black_box.arguments(inputs)
     outputs.check(inputs, search.sets, black_box.checkpoint)
@@ -51,17 +47,15 @@ def select(
         table = saved if outputs.write_table else None
         del saved  # It holds the file's whole text.
         result = problem.alternatives(**arguments)
-    weighted = {} if inputs.weights is None else {"weights": inputs.weights}
-    given, own = weighted | asdict(reading), result.origin
-    origin = Deferred(lambda: {**own, "options": own["options"] | given})
-    result = replace(result, notices=[*notices, *result.notices], origin=origin)
+    result = with_reading(result, notices, inputs, reading)
     finished = result.stop != "interrupted"
 
     def save() -> None:
         outputs.write_result(result, format, inputs)
         if finished:
             if saver is not None:
-                saver.save(dict(zip(set_tags(len(result)), result, strict=True)), files.values())
+                saver.save(dict(zip(set_tags(len(result)), result, strict=True)))
+                saver.note_others(["", "-[0-9]", "-[0-9][0-9]"], files.values())
             outputs.write_columns(result, table, inputs)
             outputs.write_page(result, problem, arguments)
 

@@ -31,9 +31,11 @@ class CoefficientGrid(Answer):
         return {cost: plain(table.reset_index().to_dict("records")) for cost, table in each}
 
     def parts(self) -> Iterator[Part]:
+        if not self.summaries:
+            return
         column = next(name for name in _SHOWN if name in next(iter(self.summaries.values())))
         show = "{:.4g}".format if column == "coefficient" else ratio_shown
-        yield f"{_SHOWN[column]} at each cost. That of a number is for each unit."
+        yield f"{_SHOWN[column]} for one more unit of each term, in the set of each cost."
         costs = list(self.summaries)
         step = math.ceil(len(costs) / math.ceil(len(costs) / _MOST_ACROSS))
         for some in (costs[at : at + step] for at in range(0, len(costs), step)):

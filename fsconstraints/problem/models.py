@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -9,10 +10,13 @@ import numpy as np
 
 from fsconstraints.core.errors import Error
 from fsconstraints.core.featureset import FeatureSet
+from fsconstraints.core.result import Priced
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.schema import fit_schema
 from fsconstraints.evaluation.named import NamedModel
 from fsconstraints.evaluation.predictors import EachTarget
+from fsconstraints.explain.wording import amount
+from fsconstraints.fitted.comparison import CoefficientGrid
 from fsconstraints.fitted.inputs import ModelInputs
 from fsconstraints.fitted.model import FittedModel
 from fsconstraints.fitted.own import OwnModel
@@ -45,6 +49,14 @@ def fitted_model(prepared: Prepared, features: FeatureSet) -> FittedModel:
         _inputs(prepared, dataset, used),
         predictor,
         replace(scale, good=scale.good or _commonest(one.target.classes, dataset, weights)),
+    )
+
+
+def coefficient_grid(prepared: Prepared, points: Iterable[Priced]) -> CoefficientGrid:
+    """The summary of each point's linear model, by its cost. Of equal costs the last is kept."""
+    models = {amount(point.cost): fitted_model(prepared, point.features) for point in points}
+    return CoefficientGrid(
+        {cost: each.summary() for cost, each in models.items() if each.is_linear}
     )
 
 

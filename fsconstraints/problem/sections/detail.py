@@ -14,6 +14,7 @@ from fsconstraints.explain.frontier import Frontier
 from fsconstraints.explain.impact import impact as rule_impact
 from fsconstraints.explain.wording import amount, counted, scores_shown
 from fsconstraints.problem import gains, resampling
+from fsconstraints.problem.models import coefficient_grid
 from fsconstraints.problem.sections.evidence import Evidence
 from fsconstraints.problem.sections.scores import metric_name, number, with_span
 from fsconstraints.report import text
@@ -57,16 +58,19 @@ def frontier(evidence: Evidence, _: Clock) -> Iterator[Block]:
     yield Picture(as_image(found.plot()))
     columns = {"Features": [", ".join(point.features) for point in points]}
     columns["Cost" if evidence.is_priced else "Size"] = [amount(point.cost) for point in points]
-    if found.metric:
+    if found.losses and found.metric:
         columns[f"Cross-validated {metric_name(found.metric)}"] = [
             number(p.objective) for p in points
         ]
     else:
-        columns["Search score"] = scores_shown(points)
+        columns[metric_name(found.metric or "Search score")] = scores_shown(points)
     tested = _held_out(gains.with_held_out(evidence.prepared, replace(found, points=tuple(points))))
     own = [i for i, point in enumerate(points) if point.features == first.features]
     yield Tabulated.of_columns(columns | tested, marked=own)
     yield Text("aside", " ".join(_on_frontier(evidence, found, bool(tested))))
+    if evidence.result.quality == "linear" and not evidence.is_scorecard:
+        for part in coefficient_grid(evidence.prepared, points).parts():
+            yield part if isinstance(part, str) else Tabulated(part)
 
 
 def _held_out(found: Frontier) -> dict[str, list[str]]:
@@ -88,8 +92,9 @@ def _held_out(found: Frontier) -> dict[str, list[str]]:
 
 
 def _on_frontier(evidence: Evidence, found: Frontier, tested: bool) -> Iterator[str]:
-    if not found.metric:
-        yield "The search score ranks the sets on the training rows."
+    if not found.losses:
+        score = metric_name(found.metric) if found.metric else "The search score"
+        yield f"{score} ranks the sets on the training rows."
     if tested:
         yield (
             "The brackets hold 95% intervals. To pick a set by its held-out score would make that "
