@@ -18,7 +18,8 @@ from fsconstraints.data.schema import places_among
 from fsconstraints.data.table import Table
 from fsconstraints.fitted.terms import LinearTerms
 
-BASE, EACH_UNIT = "(base points)", "(each unit)"
+BASE = "(base points)"
+_UNITS = {"dates": "(each second since 1970)", "durations": "(each second)"}
 _USE_BINS = 'Put the numbers in bins, with coding="woe" (--coding woe).'
 
 
@@ -108,7 +109,7 @@ class Scorecard:
     def _plain_rows(self, feature: int) -> pd.DataFrame:
         """Without bins, a row for each level or for each unit of a number, and one for gaps."""
         schema, column = self.terms.schema, self.terms.schema[feature]
-        labels, values = [EACH_UNIT, "(missing)"], np.array([1, np.nan])
+        labels, values = [_UNITS.get(column.kind, "(each unit)"), "(missing)"], np.array([1, np.nan])
         if n := len(column.levels):
             order = sorted(range(n), key=column.levels.__getitem__)
             labels = [*(column.levels[k] for k in order), "(missing)", "(any other)"]
