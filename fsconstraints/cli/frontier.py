@@ -82,7 +82,8 @@ def frontier(
             if saver is not None:
                 saver.save({"": result[0]})
             result = with_reading(result, notices, inputs, reading)
-            outputs.write_page(result, problem, arguments, (cost, replace(found, notices=())))
+            known = cost, replace(found, notices=())
+            outputs.write_page(result, problem, arguments, inputs, known)
         if saver is not None:
             saver.note_others(["", ANY_COST], files.values())
 

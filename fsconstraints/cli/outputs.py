@@ -95,6 +95,7 @@ class Outputs:
         result: Result,
         problem: Problem,
         options: Mapping[str, Any],
+        inputs: Inputs,
         known: tuple[str, Frontier] | None = None,
     ) -> None:
         if self.report is None:
@@ -102,7 +103,8 @@ class Outputs:
         from fsconstraints.problem.page import write_report
 
         with showing_progress():
-            write_report(self.report, problem._prepared, result, options, known=known)
+            prepared, name = problem._prepared, Path(inputs.table).name
+            write_report(self.report, prepared, result, options, table_name=name, known=known)
         say(f"Wrote {self.report}.")
 
 

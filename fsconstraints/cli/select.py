@@ -57,7 +57,7 @@ def select(
                 saver.save(dict(zip(set_tags(len(result)), result, strict=True)))
                 saver.note_others(["", "-[0-9]", "-[0-9][0-9]"], files.values())
             outputs.write_columns(result, table, inputs)
-            outputs.write_page(result, problem, arguments)
+            outputs.write_page(result, problem, arguments, inputs)
 
     code = show_and_save(lambda: show(result, format), save)
     return code if finished else INTERRUPTED

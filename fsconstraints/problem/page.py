@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from fsconstraints.core.errors import Error, OutOfTime
+from fsconstraints.explain.frontier import Frontier
 from fsconstraints.io.files import File
 from fsconstraints.problem.prepared import Prepared
 from fsconstraints.problem.sections import detail, omissions, record
@@ -26,12 +27,19 @@ def write_report(
     given: Mapping[str, Any],
     section_time_limit: float | None = 10,
     table_name: str = "",
+    known: tuple[str, Frontier] | None = None,
 ) -> None:
-    """Write a result with its reasons. `given` are the options that `alternatives` was given."""
+    """Write a result with its reasons. `given` are the options that `alternatives` was given.
+
+    `known` is a cost and its frontier, if the caller has searched for that already.
+    """
     target, options = report_path(path), prepared.options(**given)
     Clock(section_time_limit)  # Refuses a bad limit, which a section would call not applicable.
     prepared = prepared if result.quality == "auto" else prepared.formula
     evidence = Evidence(prepared, result, options, section_time_limit, table_name)
+    dataset = prepared.dataset
+    if known is not None:
+        evidence.cost_name, evidence.frontier = known
 
     def section(
         key: str, title: str, make: Callable[[Evidence, Clock], Iterable[Block]]
@@ -45,26 +53,28 @@ def write_report(
             why = f"Not available. {error}"
         return Section(key, title, [Text("missing", why)])
 
-    # The recommendation reads the frontier, and must not spend its own time on that search.
-    frontier = section("frontier", "Frontier", detail.frontier)
+    # These come first, as the recommendation and the frontier use the sets that they score.
+    reasons = [section("left-out", "Strong candidates left out", omissions.left_out)]
+    if omissions.fees_paid(evidence, result[0].features):
+        reasons.append(section("fees", "What each fee buys", omissions.fees))
     sections = [
         section("recommendation", "Recommendation", recommendation),
         section("slack", "Rules and their slack", slack),
-        section("model", "The model", model),
-        section("calibration", "Calibration", calibration),
-        section("left-out", "Strong candidates left out", omissions.left_out),
+        *([section("model", "The model", model)] if dataset else []),
+        *([section("calibration", "Calibration", calibration)] if dataset else []),
+        *reasons,
+        section("inputs", "What was used", record.inputs),
+        section("sign", "Sign-off", record.signatures),
     ]
-    if omissions.fees_in_use(evidence):
-        sections.append(section("fees", "What each fee buys", omissions.fees))
-    sections.append(section("inputs", "What was used", record.inputs))
-    sections.append(section("sign", "Sign-off", record.signatures))
-    appendix = [section("sets", "The sets side by side", detail.sets), frontier]
+    appendix = [
+        section("sets", "The sets side by side", detail.sets),
+        section("frontier", "Frontier", detail.frontier),
+    ]
     if prepared.bound.rules:
         appendix.append(section("impact", "Rule impact", detail.impact))
     appendix.append(section("stability", "Stability", detail.stability))
     if prepared.is_black_box:
         appendix.append(section("curve", "Learning curve", detail.learning_curve))
-    dataset = prepared.dataset
     title = f"Features to predict {dataset.target_name}" if dataset else "Choice of features"
     if dataset and dataset.task == "survival":
         title = f"Features to predict survival ({dataset.target_name})"

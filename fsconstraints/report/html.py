@@ -14,7 +14,8 @@ from fsconstraints.core.rendering import Grid
 from fsconstraints.core.text import printable
 from fsconstraints.io.files import File, as_path, check_ending, writable, write_whole
 
-TableStyle = Literal["", "matrix", "points", "facts", "code", "signature", "folded"]
+TableStyle = Literal["", "cards", "matrix", "points", "facts", "code", "signature", "folded"]
+"""Each is a class of the style sheet. On a phone, each row of "cards" is a block of its own."""
 
 
 @dataclass(frozen=True)
@@ -27,9 +28,10 @@ class Text:
 
 @dataclass(frozen=True)
 class Names:
-    """The features of a set, shown one by one."""
+    """The features of a set, or the boxes to tick, shown one by one."""
 
     names: Sequence[str]
+    style: Literal["names", "choices"] = "names"
 
 
 @dataclass(frozen=True)

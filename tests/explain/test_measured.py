@@ -123,7 +123,7 @@ def test_a_time_limit_that_passes_is_named():
 
 def test_the_report_shows_corrected_scores_and_losses(problem, tmp_path):
     problem.report(tmp_path / "r.html", size=3, section_time_limit=0.3)
-    assert "Loss against set 1" in (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert "Against set 1" in (tmp_path / "r.html").read_text(encoding="utf-8")
 
 
 def test_a_model_gives_intervals_from_its_folds_and_scores_no_set_twice():

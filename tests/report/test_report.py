@@ -54,19 +54,26 @@ def test_the_page_opens_offline_and_names_stay_text(written):
         page.goto(path.as_uri())
         assert (requests, problems) == ([path.as_uri()], [])
         assert page.locator("script, .missing").count() == 0
-        assert page.title() == "Feature sets for </title><script>alert(1)</script>"
+        assert page.title() == "Features to predict </title><script>alert(1)</script>"
+        assert page.locator("section").first.get_attribute("id") == "recommendation"
+        assert page.locator(".names li").all_inner_texts() == list(result[0].features)
         rows = [
             row.locator("td").all_inner_texts() for row in page.locator(".matrix tbody tr").all()
         ]
         for i, selection in enumerate(result):
             assert {row[0] for row in rows if row[2 + i] == "●"} == selection.features
         assert set(NAMES) <= {row[0] for row in rows}
-        assert f"{result[0].holdout:.3f}" in page.inner_text("#performance")
-        for key in ("slack", "impact", "frontier"):
+        assert f"{result[0].holdout:.3f}" in page.inner_text("#recommendation dl")
+        for key in ("slack", "model", "calibration", "left-out", "sign", "impact", "frontier"):
             assert page.locator(f"#{key} td").count()
-        assert "require `<script>`" in page.inner_text("#rules")
+        assert "require `<script>`" in page.inner_text("#inputs")
+        for media, width, inside in (("screen", 360, "html"), ("print", 680, "html, .scroll")):
+            page.emulate_media(media=media)  # A4 has 680 pixels between its margins.
+            page.set_viewport_size({"width": width, "height": 800})
+            overflows = "all => all.filter(each => each.scrollWidth > each.clientWidth).length"
+            assert not page.locator(inside).evaluate_all(overflows)
         widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
-        assert len(widths) >= 3 and all(widths)
+        assert len(widths) >= 2 and all(widths)
         plot = base64.b64decode(page.get_attribute("#stability img", "src").split(",")[1])
         assert set(NAMES) <= set(ElementTree.fromstring(plot).itertext())
 
@@ -111,7 +118,7 @@ def test_without_a_holdout_the_procedure_is_cross_validated(tmp_path):
 def test_sections_say_why_they_are_missing(problem, written, tmp_path):
     path = tmp_path / "r.html"
     fs.Problem.from_scores({"a": 1, "b": 2, "c": 0}).report(path, size=1)
-    assert "Not applicable. Stability needs the table" in path.read_text(encoding="utf-8")
+    assert "Not available. Stability needs the table" in path.read_text(encoding="utf-8")
     write_report(path, problem._prepared, written[1], {"size": 6}, section_time_limit=1e-9)
     assert path.read_text(encoding="utf-8").count("Cut short") >= 2
 
@@ -140,4 +147,4 @@ def test_a_bad_path_is_refused(problem, tmp_path, name):
 def test_a_report_shows_rules_on_the_coefficients_of_sets_that_differ(rule, tmp_path):
     X, y = load_diabetes(return_X_y=True, as_frame=True)
     fs.Problem(X, y, rule, quality="linear").report(tmp_path / "report.html")
-    assert (tmp_path / "report.html").read_text(encoding="utf-8").count("tightest") == 1
+    assert (tmp_path / "report.html").read_text(encoding="utf-8").count("(tightest: ") == 1

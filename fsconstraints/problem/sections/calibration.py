@@ -12,14 +12,14 @@ from fsconstraints.core.errors import Error
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.fitted.model import FittedModel
 from fsconstraints.problem.sections.evidence import Evidence
-from fsconstraints.problem.sections.model import rarer_class
+from fsconstraints.problem.sections.model import class_name, event_class
 from fsconstraints.report.html import Block, Picture, Tabulated, Text
 from fsconstraints.report.plots import CalibrationGroup, as_image, calibration_plot
 from fsconstraints.report.text import number_format
 from fsconstraints.runtime.clock import Clock
 
 _Z = 1.96
-_FEWEST_ROWS, _ROWS_A_GROUP, _MOST_GROUPS, _MOST_TARGETS = 10, 20, 10, 6
+_FEWEST_ROWS, _ROWS_A_GROUP, _MOST_GROUPS, _MOST_TARGETS = 10, 15, 10, 6
 """No group is smaller than the first, so the page gives away no single row."""
 
 
@@ -47,7 +47,7 @@ def calibration(evidence: Evidence, _: Clock) -> Iterator[Block]:
     for title, each in panels.items():
         values = [value for group in each for value in group[1:]]
         shown = "{:.1%}".format if as_shares else number_format(values)
-        grid = [[title, "Rows", "Predicted", "Observed", "95% interval", ""]]
+        grid = [[title, "Rows", "Predicted", "Observed", "95% interval", "Prediction is"]]
         for i, (rows, predicted, observed, low, high) in enumerate(each, 1):
             verdict = "too high" if predicted > high else "too low" if predicted < low else ""
             ends = f"{shown(low)} to {shown(high)}"
@@ -70,10 +70,16 @@ def calibration(evidence: Evidence, _: Clock) -> Iterator[Block]:
 def _of_classes(
     evidence: Evidence, dataset: Dataset, fitted: FittedModel, test: Ints, weights: Floats
 ) -> dict[str, list[CalibrationGroup]]:
+    if fitted.estimator is not None and not hasattr(fitted.estimator, "predict_proba"):
+        raise Error(f"{fitted.name} gives no probabilities to check.")
     chances, classes = fitted.predict_proba(evidence.rows(test, fitted)), fitted.classes_
     if len(classes) == 2:
-        place = classes.tolist().index(event := rarer_class(dataset))
-        title, named, predicted = f"Chance of “{event}”", classes[place], chances[:, place]
+        place = classes.tolist().index(event := event_class(dataset))
+        title, named, predicted = (
+            f"Chance of {class_name(event)}",
+            classes[place],
+            chances[:, place],
+        )
     else:
         title = "Chance that the likeliest class is right"
         named, predicted = classes[chances.argmax(axis=1)], chances.max(axis=1)

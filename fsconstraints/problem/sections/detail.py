@@ -12,9 +12,12 @@ from fsconstraints.core.result import Priced
 from fsconstraints.core.text import listed
 from fsconstraints.explain.frontier import Frontier
 from fsconstraints.explain.impact import impact as rule_impact
+from fsconstraints.explain.measured import MeasuredFinder
+from fsconstraints.explain.measured_costs import CostSearch
 from fsconstraints.explain.wording import amount, counted, scores_shown
-from fsconstraints.problem import gains, resampling
+from fsconstraints.problem import gains, resampling, searching
 from fsconstraints.problem.models import coefficient_grid
+from fsconstraints.problem.options import SearchOptions
 from fsconstraints.problem.sections.evidence import Evidence
 from fsconstraints.problem.sections.scores import metric_name, number, with_span
 from fsconstraints.report import text
@@ -24,6 +27,8 @@ from fsconstraints.runtime.clock import Clock
 
 _RESAMPLES = 20
 _MOST_POINTS = 25
+_SHARE_WHEN_LARGE = 0.25
+"""Of the time limit. Counting the sets that each rule prunes would use all that is left."""
 
 
 def sets(evidence: Evidence, _: Clock) -> Iterator[Block]:
@@ -45,17 +50,19 @@ def sets(evidence: Evidence, _: Clock) -> Iterator[Block]:
     yield Text("aside", " ".join(text.legend(result)))
 
 
-def frontier(evidence: Evidence, _: Clock) -> Iterator[Block]:
-    if isinstance(found := evidence.frontier, Error):
-        raise found
+def frontier(evidence: Evidence, clock: Clock) -> Iterator[Block]:
+    if (found := evidence.frontier or _frontier(evidence, clock)).stop == "interrupted":
+        raise KeyboardInterrupt
     first, cost = evidence.first, evidence.cost
     points = list(found)[:: math.ceil(len(found) / _MOST_POINTS)]
-    if first.features not in [point.features for point in points]:
-        points.append(Priced.of(first, cost.of(first.features)))
+    own = Priced.of(first, cost.of(first.features))
+    points = [point for point in points if point.features != first.features]
+    points = [own, *(p for p in points if p.cost != own.cost or not evidence.is_best)]
     points.sort(key=lambda point: point.cost)
     kind = "proven best set" if found.exact else "best set found"
     yield f"The {kind} at each {'cost' if evidence.is_priced else 'size'}. Set 1 is highlighted."
-    yield Picture(as_image(found.plot()))
+    if len(found) > 1:
+        yield Picture(as_image(found.plot()))
     columns = {"Features": [", ".join(point.features) for point in points]}
     columns["Cost" if evidence.is_priced else "Size"] = [amount(point.cost) for point in points]
     if found.losses and found.metric:
@@ -65,12 +72,30 @@ def frontier(evidence: Evidence, _: Clock) -> Iterator[Block]:
     else:
         columns[metric_name(found.metric or "Search score")] = scores_shown(points)
     tested = _held_out(gains.with_held_out(evidence.prepared, replace(found, points=tuple(points))))
-    own = [i for i, point in enumerate(points) if point.features == first.features]
-    yield Tabulated.of_columns(columns | tested, marked=own)
-    yield Text("aside", " ".join(_on_frontier(evidence, found, bool(tested))))
+    yield Tabulated.of_columns(columns | tested, marked=[points.index(own)], style="cards")
+    yield Text("aside", " ".join(_on_frontier(found, bool(tested))))
     if evidence.result.quality == "linear" and not evidence.is_scorecard:
         for part in coefficient_grid(evidence.prepared, points).parts():
             yield part if isinstance(part, str) else Tabulated(part)
+
+
+def _frontier(evidence: Evidence, clock: Clock) -> Frontier:
+    """The default quality starts from set 1, so that every score shares its correction."""
+    prepared, first, cost = evidence.prepared, evidence.first, evidence.cost
+    if prepared.auto is None:
+        plain = SearchOptions(size=evidence.options.size, time_limit=evidence.seconds)
+        options = replace(plain, evaluations=0) if prepared.is_black_box else plain
+        return searching.frontier(prepared, evidence.cost_name, options)
+    finder = evidence.finder(lifted := cost.lifted(evidence.question))
+    assert isinstance(finder, MeasuredFinder)
+    if cost.budget is not None or not evidence.is_best:
+        found = finder.search(lifted, clock.share(0.3), [first.features.numbers])
+        if found and (dearest := finder.selection(found)).objective > first.objective:
+            finder.top = dearest
+    told = ["Each cross-validated score is lowered as set 1's is, to allow for the search."]
+    told += ["The budget is lifted here, to show what more would buy."] * (cost.budget is not None)
+    told += ["Only sets near set 1 were tried, as the table is large."] * evidence.is_large
+    return replace(CostSearch(finder, cost).frontier(clock), notices=tuple(told))
 
 
 def _held_out(found: Frontier) -> dict[str, list[str]]:
@@ -91,7 +116,7 @@ def _held_out(found: Frontier) -> dict[str, list[str]]:
     }
 
 
-def _on_frontier(evidence: Evidence, found: Frontier, tested: bool) -> Iterator[str]:
+def _on_frontier(found: Frontier, tested: bool) -> Iterator[str]:
     if not found.losses:
         score = metric_name(found.metric) if found.metric else "The search score"
         yield f"{score} ranks the sets on the training rows."
@@ -104,13 +129,12 @@ def _on_frontier(evidence: Evidence, found: Frontier, tested: bool) -> Iterator[
         yield f"The table shows only some of the {counted(len(found), 'set')}."
     if found.stop == "time_limit":
         yield "The time limit passed, so sets may be missing or beaten."
-    if evidence.prepared.auto is not None and evidence.cost.budget is not None:
-        yield "The budget is lifted here, to show what more would buy."
     yield from found.notices
 
 
 def impact(evidence: Evidence, clock: Clock) -> Iterator[Block]:
-    prepared, finder = evidence.prepared, evidence.finder(from_first=evidence.is_best)
+    prepared, finder = evidence.prepared, evidence.finder(top=evidence.best)
+    clock = clock.share(_SHARE_WHEN_LARGE) if evidence.is_large else clock
     yield from _shown(rule_impact(finder, prepared.bound.rules, prepared.unscored, clock), evidence)
 
 

@@ -4,17 +4,15 @@ from __future__ import annotations
 
 import functools
 from collections import Counter
-from dataclasses import replace
 
 import pandas as pd
 
 from fsconstraints.core.arrays import Ints
 from fsconstraints.core.errors import Error
 from fsconstraints.core.featureset import FeatureSet
-from fsconstraints.core.result import Priced
+from fsconstraints.core.result import Selection
 from fsconstraints.evaluation.spec import Linear
 from fsconstraints.explain.cost import Cost, cost_named
-from fsconstraints.explain.exchange import loses_nothing
 from fsconstraints.explain.finder import Finder
 from fsconstraints.explain.frontier import Frontier
 from fsconstraints.explain.measured import MeasuredFinder
@@ -48,6 +46,8 @@ class Evidence:
     ) -> None:
         self.table_name, self._models = table_name, dict[int, FittedModel]()
         self.prepared, self.result, self.options, self.seconds = prepared, result, options, seconds
+        self.frontier: Frontier | None = None
+        """The frontier, if the caller has searched for it already."""
         self.first, self.dataset = result[0], prepared.dataset
         self.is_best = (
             options.search == "sequential" and options.cheapest is None and not options.away_from
@@ -117,66 +117,35 @@ class Evidence:
     def is_priced(self) -> bool:
         return self.cost.name != "size"
 
-    def finder(self, question: Question | None = None, from_first: bool = True) -> Finder:
-        """What searches for other sets. With `from_first`, set 1 counts as the best."""
-        question, auto = question or self.question, self.prepared.auto
+    @functools.cached_property
+    def best(self) -> Selection:
+        """The set with the highest search score, which is set 1 unless more was asked of that."""
+        if self.is_best:
+            return self.first
+        finder = queries.finder_for(self.prepared, self.question, Clock())
+        return finder.best(Clock(self.seconds), 1)
+
+    def finder(self, question: Question | None = None, top: Selection | None = None) -> Finder:
+        """What searches for other sets, and compares them with `top`, by default set 1."""
+        question, top, auto = question or self.question, top or self.first, self.prepared.auto
         if self.is_large and auto is not None:
             finder: Finder = MeasuredFinder(question, NearbyMeasure(auto))
         else:
             finder = queries.finder_for(self.prepared, question, Clock())
-        if from_first:
-            finder.earlier_best = self.first
-            if isinstance(finder, MeasuredFinder):
-                finder.top = self.first
-                finder.measure.rank(question, self.first.features.numbers, Clock())
+        finder.earlier_best = top
+        if isinstance(finder, MeasuredFinder):
+            finder.top = top
+            finder.measure.rank(question, top.features.numbers, Clock())
         return finder
 
     @functools.cached_property
-    def frontier(self) -> Frontier | Error:
-        """The best set at each cost, or the reason why there is none."""
-        prepared, clock = self.prepared, Clock(self.seconds)
-        try:
-            if prepared.auto is not None:
-                return self._measured_frontier(clock)
-            evaluations = 0 if prepared.is_black_box else None
-            plain = SearchOptions(
-                size=self.options.size, time_limit=self.seconds, evaluations=evaluations
-            )
-            found = searching.frontier(prepared, self.cost.name, plain)
-        except Error as error:
-            return error
-        if found.stop == "interrupted":
-            raise KeyboardInterrupt
-        return found
-
-    @functools.cached_property
-    def cheaper(self) -> Priced | None:
+    def cheaper(self) -> FeatureSet | None:
         """The cheapest set found that costs less than the recommended one, and is level with it."""
-        if not (self.is_best and self.is_priced) or isinstance(frontier := self.frontier, Error):
+        if not (self.is_best and self.is_priced and self.prepared.auto):
             return None
-        finder, price = self.finder(), self.cost.of(self.first.features)
-        if not isinstance(finder, MeasuredFinder):
-            return None
-        for point in frontier:
-            step = (
-                finder.exchange(self.first, finder.selection(point.features.numbers))
-                if point.cost < price
-                else None
-            )
-            if step and step.low is not None and loses_nothing(step):
-                return point
-        return None
-
-    def _measured_frontier(self, clock: Clock) -> Frontier:
-        """Start from the recommended set, so that every score shares its correction."""
-        lifted = self.cost.lifted(self.question)
-        finder = self.finder(lifted)
+        prepared, finder, clock = self.prepared, self.finder(), Clock(self.seconds)
         assert isinstance(finder, MeasuredFinder)
-        if self.cost.budget is not None or not self.is_best:
-            found = finder.search(lifted, clock.share(0.3), [self.first.features.numbers])
-            if found and (dearest := finder.selection(found)).objective > self.first.objective:
-                finder.top = dearest
-        frontier = CostSearch(finder, self.cost).frontier(clock)
-        if frontier.stop == "interrupted":
-            raise KeyboardInterrupt
-        return replace(frontier, notices=())
+        request = searching.request_of(prepared, SearchOptions(1, self.options.size), Clock())
+        found = CostSearch(finder, self.cost).cheapest(request, "level", [], clock)
+        features = prepared.catalog.numbered(found or self.first.features.numbers)
+        return features if self.cost.of(features) < self.cost.of(self.first.features) else None

@@ -19,8 +19,9 @@ from fsconstraints.report.html import Block, Tabulated, Text
 from fsconstraints.runtime.clock import Clock
 
 _ROWS_PROBED, _MOST_OUTPUTS, _MOST_LEVELS, _FEWEST_OF_A_LEVEL = 400, 3, 4, 10
-_SHARES = (0.1, 0.5, 0.9)
-_POINT_COLUMNS = {"rows": "Rows", "events": "Events", "woe": "Weight of evidence"}
+_SHARES = (0.05, 0.5, 0.95)
+_FEWEST_SHOWN = 5
+"""The counts of a smaller bin would give away single rows' outcomes."""
 
 
 def model(evidence: Evidence, clock: Clock) -> Iterator[Block]:
@@ -40,17 +41,22 @@ def model(evidence: Evidence, clock: Clock) -> Iterator[Block]:
             yield Text("heading", f"Points: {evidence.name(position).lower()}")
             yield from _points(evidence.model(position))
             if position:
-                yield _coefficient_table(evidence.model(position).summary(), folded=True)
+                yield _coefficient_table(evidence.model(position).summary())
 
 
 def _coefficients(fitted: FittedModel, of_evidence: bool) -> Iterator[Block]:
-    summary = fitted.summary()
+    summary = fitted.contrasts() if fitted.has_curves else fitted.summary()
     step = "one more unit of " + ("weight of evidence" if of_evidence else "the term")
+    step = "the term, or with its first value against its second" if fitted.has_curves else step
     if fitted.task == "survival":
         meaning = f"A hazard ratio is how many times as fast the event comes with {step}"
     elif fitted.task == "classification":
         classes = fitted.classes_.tolist()
-        odds = f"of “{classes[1]}”" if len(classes) == 2 else "of a class, against the commonest,"
+        odds = (
+            f"of {class_name(classes[1])}"
+            if len(classes) == 2
+            else "of a class, against the commonest,"
+        )
         meaning = f"An odds ratio is what the odds {odds} are multiplied by with {step}"
     else:
         meaning = f"A coefficient is how much the prediction changes with {step}"
@@ -67,7 +73,7 @@ def _coefficients(fitted: FittedModel, of_evidence: bool) -> Iterator[Block]:
     )
 
 
-def _coefficient_table(summary: pd.DataFrame, folded: bool = False) -> Tabulated:
+def _coefficient_table(summary: pd.DataFrame) -> Tabulated:
     columns = {"Term": list(map(str, summary.index))}
     columns["Coefficient"] = list(map(_digits, summary["coefficient"]))
     ends = summary["low"], summary["high"]
@@ -80,15 +86,16 @@ def _coefficient_table(summary: pd.DataFrame, folded: bool = False) -> Tabulated
     for row in np.flatnonzero(summary["coefficient"].isna()):
         for name, cells in list(columns.items())[1:]:
             cells[row] = "determined by other terms" * (name == "Coefficient")
-    return Tabulated.of_columns(columns, style="folded" if folded else "")
+    return Tabulated.of_columns(columns)
 
 
 def _points(fitted: FittedModel) -> Iterator[Block]:
     points = fitted.points()
     base, bins = points.iloc[0], points.iloc[1:]
+    spec = "z.0f" if (points["points"] % 1 == 0).all() else "z.2f"
     yield (
-        f"Start from {base['points']:z.1f} points, and add those of the case's bin for each "
-        f"feature. A total of {base['bin']}."
+        f"Start from {base['points']:{spec}} points, and add those of the case's bin for each "
+        f"feature. In the total, {base['bin']}."
     )
     starts = (bins["feature"] != bins["feature"].shift()).to_numpy()
     columns = {
@@ -97,10 +104,14 @@ def _points(fitted: FittedModel) -> Iterator[Block]:
         ],
         "Bin": list(map(str, bins["bin"])),
     }
-    for name in bins.columns.intersection(list(_POINT_COLUMNS), sort=False):
-        spec = "z.3f" if name == "woe" else ",.0f"
-        columns[_POINT_COLUMNS[name]] = ["" if pd.isna(v) else f"{v:{spec}}" for v in bins[name]]
-    columns["Points"] = [f"{value:+z.1f}" for value in bins["points"]]
+    counts = list(zip(bins["rows"], bins["events"], strict=True))
+    few = f"under {_FEWEST_SHOWN}"
+    columns["Rows"] = [few if 0 < n < _FEWEST_SHOWN else f"{n:,.0f}" for n, _ in counts]
+    columns[f"Share {class_name(fitted.classes_[1])}"] = [
+        f"{events / n:.1%}" if n >= _FEWEST_SHOWN else "" for n, events in counts
+    ]
+    columns["Weight of evidence"] = [f"{value:z.3f}" for value in bins["woe"]]
+    columns["Points"] = [f"{value:{spec}}" for value in bins["points"]]
     yield Tabulated.of_columns(columns, (0, 1), np.flatnonzero(starts).tolist(), "points")
 
 
@@ -132,7 +143,7 @@ def _probed(
             for name in names
         ]
     yield "It has no short formula, so the table shows how it responds to each column."
-    yield Tabulated.of_columns(columns, (0, *range(2, len(columns))))
+    yield Tabulated.of_columns(columns, (0, *range(2, len(columns))), style="cards")
     yield Text(
         "aside",
         "Reliance is the column's share of how far the predictions move when each column in turn "
@@ -152,15 +163,21 @@ def _outputs(fitted: FittedModel, dataset: Dataset, rows: pd.DataFrame) -> tuple
         chances = fitted.predict_proba(rows)
     else:
         chances = np.asarray(fitted.predict(rows)[:, None] == fitted.classes_, np.float64)
-    shown = [classes.index(rarer_class(dataset))] if len(classes) == 2 else range(len(classes))
-    return [f"Chance of “{classes[k]}”" for k in shown], chances[:, shown]
+    shown = [classes.index(event_class(dataset))] if len(classes) == 2 else range(len(classes))
+    return [f"Chance of {class_name(classes[k])}" for k in shown], chances[:, shown]
 
 
-def rarer_class(dataset: Dataset) -> Any:
-    """Of two classes, the one that a reader thinks of as the event."""
+def class_name(label: Any) -> str:
+    return f"“{_label(label, True)}”"
+
+
+def event_class(dataset: Dataset) -> Any:
+    """Of two classes, the one that a reader thinks of as the event: 1, true, or else the rarer."""
     assert dataset.target.classes is not None
+    if set(classes := dataset.target.classes.tolist()) == {0, 1}:
+        return max(classes)
     counts = np.bincount(dataset.target.values[dataset.train].astype(np.int64), minlength=2)
-    return dataset.target.classes.tolist()[int(counts.argmin())]
+    return classes[int(counts.argmin())]
 
 
 def _typical_rows(values: Floats, is_category: bool) -> list[int]:
@@ -176,9 +193,11 @@ def _typical_rows(values: Floats, is_category: bool) -> list[int]:
 
 
 def _label(cell: Any, is_category: bool) -> str:
-    return (
-        _digits(float(cell), 3) if isinstance(cell, numbers.Real) and not is_category else str(cell)
-    )
+    if isinstance(cell, bool | np.bool_):
+        return "yes" if cell else "no"
+    if isinstance(cell, numbers.Real):
+        return str(cell).removesuffix(".0") if is_category else _digits(float(cell), 3)
+    return str(cell)
 
 
 def _digits(value: float, count: int = 4) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 
 from fsconstraints.core.arrays import Floats
 from fsconstraints.core.errors import Error, OutOfTime, Source
-from fsconstraints.core.result import Selection
+from fsconstraints.core.featureset import FeatureSet
 from fsconstraints.core.text import listed
 from fsconstraints.dsl import evaluate
 from fsconstraints.dsl.logic import AnyOf, Members, Rule, Term
@@ -33,32 +33,28 @@ _NO_TIME = "Cut short: there was no time to find out."
 def left_out(evidence: Evidence, clock: Clock) -> Iterator[Block]:
     question, first, catalog = evidence.question, evidence.first, evidence.prepared.catalog
     finder, reasons = evidence.finder(), Reasons(question, evidence.prepared.unscored)
-    candidates, whys, others = _strongest(evidence), [], list[Selection | None]()
+    candidates, whys, steps = _strongest(evidence), [], list[Exchange | None]()
     for done, j in enumerate(candidates):
-        why, other, share = _NO_TIME, None, clock.share(2 / (len(candidates) - done + 2))
+        why, step = _NO_TIME, None
         with suppress(OutOfTime):
             clock.check()
-            if (other := finder.having(j, share)) is None:
-                rules = reasons.clash(-j - 1, clock)[0]
-                why = f"No allowed set can have it, because of: {_rules(rules)}"
-            elif broken := evaluate.broken(
-                question.rules, catalog.numbered([*first.features.numbers, j])
-            ):
-                why = f"Adding it to set 1 would break: {_rules(broken)}"
+            if other := finder.having(j, clock.share(2 / (len(candidates) - done + 2))):
+                why = _why_not(evidence, j, step := finder.exchange(first, other))
             else:
-                why = "The rules allow it."
+                why = f"No set can have it, because of {_rules(reasons.clash(-j - 1, clock)[0])}."
         whys.append(why)
-        others.append(other)
+        steps.append(step)
     if candidates:
         yield (
             "These are the features outside set 1 that are strongest on their own. For each, the "
             "search looked for the best set that has it."
         )
-        columns = {"Feature": [catalog.names[j] for j in candidates], "The rules": whys}
-        yield from _compared(evidence, finder, columns, "Best set with it", others, clock)
+        columns = {"Feature": [catalog.names[j] for j in candidates], "Why it is left out": whys}
+        columns["Best set with it"] = [_change(step) if step else "" for step in steps]
+        yield from _compared(evidence, finder, columns, steps, clock)
     barred: dict[Source, list[int]] = {}
     for j in sorted(evidence.prepared.unscored):
-        barred.setdefault(reasons.stated[-j - 1].source, []).append(j)
+        barred.setdefault(reasons.clash(-j - 1, Clock())[0][0].source, []).append(j)
     if barred:
         yield Text("heading", "Barred before any model was fitted")
         rows = ([listed(catalog.in_table_order(js)), written(rule)] for rule, js in barred.items())
@@ -83,35 +79,57 @@ def _strongest(evidence: Evidence) -> list[int]:
     return sorted(outside, key=lambda j: -strength[j])[:_CANDIDATES]
 
 
-def fees_in_use(evidence: Evidence) -> list[tuple[Term, Members]]:
-    """The shared fees that the recommended set pays, dearest first, each with its group."""
-    number, features = evidence.cost.number, evidence.first.features
+def _why_not(evidence: Evidence, feature: int, step: Exchange) -> str:
+    """The reason in words, given the step from set 1 to the best set that has the feature."""
+    if len(step.added) == 1 and not step.removed and (step.level or step.loss > 0):
+        return "It adds too little to set 1 to earn a place."
+    if len(step.added) == len(step.removed) == 1 and step.level:
+        return f"It could stand in for {', '.join(step.removed)}, with a level score."
+    joined = evidence.prepared.catalog.numbered([*evidence.first.features.numbers, feature])
+    outcome = f"The best set with it {_outcome(step)}."
+    if broken := evaluate.broken(evidence.question.rules, joined):
+        return f"Adding it to set 1 would break {_rules(broken)}. {outcome}"
+    return outcome
+
+
+def fees_paid(evidence: Evidence, features: FeatureSet) -> list[tuple[Term, Members]]:
+    """The shared fees that a set pays, dearest first, each with its group."""
     paid = [
         (term, term.truth.members)
-        for term in number.terms
+        for term in evidence.cost.number.terms
         if term.label and isinstance(term.truth, AnyOf) and evaluate.holds(term.truth, features)
     ]
-    return sorted(paid, key=lambda pair: -pair[0].weight)[:_MOST_GROUPS]
+    return sorted(paid, key=lambda pair: -pair[0].weight)
 
 
 def fees(evidence: Evidence, clock: Clock) -> Iterator[Block]:
-    paid, finder, first = fees_in_use(evidence), evidence.finder(), evidence.first
-    catalog, used, others = first.features.catalog, [], list[Selection | None]()
-    for done, (_, members) in enumerate(paid):
-        other, note = None, f" {_NO_TIME}"
+    first, finder = evidence.first, evidence.finder()
+    paid = fees_paid(evidence, first.features)
+    shown, outcomes, steps = paid[:_MOST_GROUPS], [], list[Exchange | None]()
+    for done, (_, members) in enumerate(shown):
+        outcome, step = _NO_TIME, None
         with suppress(OutOfTime):
             clock.check()
-            other = finder.lacking(members, first, clock.share(2 / (len(paid) - done + 2)))
-            note = "" if other else " (no allowed set can do without the group)"
-        used.append(", ".join(catalog.in_table_order(members & {*first.features.numbers})) + note)
-        others.append(other)
+            other = finder.lacking(members, first, clock.share(2 / (len(shown) - done + 2)))
+            outcome = "No set obeys the rules without it."
+            if other is not None:
+                step = finder.exchange(first, other)
+                new = [f[0].label for f in fees_paid(evidence, other.features) if f not in paid]
+                instead = f"pays for {', '.join(new)} instead" if new else "pays no new fee"
+                outcome = f"The best set without it {instead}, and {_outcome(step)}."
+        outcomes.append(outcome)
+        steps.append(step)
+    which = "these groups" if shown == paid else f"{len(paid)} groups, of which these cost most"
     yield (
-        "Set 1 pays a shared fee for each of these groups. For each, the search looked for the "
-        "best set that does without the whole group."
+        f"Set 1 pays a shared fee for each of {which}. For each, the search looked for the best "
+        "set that does without the whole group."
     )
-    groups = [f"{term.label} (fee {amount(term.weight)})" for term, _ in paid]
-    columns = {"Group": groups, "Set 1 uses": used}
-    yield from _compared(evidence, finder, columns, "Best set without it", others, clock)
+    columns = {
+        "Group": [f"{term.label} (fee {amount(term.weight)})" for term, _ in shown],
+        "If it goes": outcomes,
+        "Best set without it": [_change(step) if step else "" for step in steps],
+    }
+    yield from _compared(evidence, finder, columns, steps, clock)
     yield Text("heading", "Is there a cheaper set that is as good?")
     yield _on_cheaper(evidence)
 
@@ -119,17 +137,15 @@ def fees(evidence: Evidence, clock: Clock) -> Iterator[Block]:
 def _on_cheaper(evidence: Evidence) -> str:
     cost, first = evidence.cost, evidence.first
     if evidence.options.cheapest is not None:
-        return (
-            "Set 1 is already the cheapest good set found. The frontier shows what more would buy."
-        )
+        return "Set 1 was chosen as the cheapest good set. The frontier shows what more would buy."
     if (cheaper := evidence.cheaper) is not None:
         return (
             f"The cheapest set found that the training rows cannot tell from set 1 is "
-            f"{', '.join(cheaper.features)}. It costs {amount(cheaper.cost)} in place of "
+            f"{', '.join(cheaper)}. It costs {amount(cost.of(cheaper))} in place of "
             f"{amount(cost.of(first.features))}."
         )
-    if evidence.is_best and evidence.prepared.auto and not isinstance(evidence.frontier, Error):
-        return "No. Every cheaper set that was found scores lower by more than chance."
+    if evidence.is_best and evidence.prepared.auto:
+        return "None was found. The frontier shows what each cheaper set loses."
     return "The frontier shows what each cheaper set loses."
 
 
@@ -137,56 +153,51 @@ def _compared(
     evidence: Evidence,
     finder: Finder,
     columns: dict[str, list[str]],
-    heading: str,
-    others: Sequence[Selection | None],
+    steps: Sequence[Exchange | None],
     clock: Clock,
 ) -> Iterator[Block]:
-    """Add to a table how each of these sets differs from set 1, and what it loses."""
-    steps = [other and finder.exchange(evidence.first, other) for other in others]
-    columns[heading] = [_change(step) if step else "" for step in steps]
+    """Add to a table what each of these steps from set 1 costs and loses."""
     if evidence.is_priced:
         columns["Cost"] = [amount(evidence.cost.of(s.after.features)) if s else "" for s in steps]
     metric = metric_name(finder.metric) if finder.metric else "search score"
     columns[f"Change in {metric}"] = [_difference(step) if step else "" for step in steps]
-    columns["Verdict"] = [_verdict(step) if step else "" for step in steps]
-    told = ["The changes are against set 1, within the training rows."]
+    told = ["Sets are compared with set 1 within the training rows."]
     if isinstance(finder, MeasuredFinder):
         told.append("Level means that the 95% interval holds 0, so the change could be chance.")
         told += ["Only sets near set 1 were tried, as the table is large."] * evidence.is_large
         told += ["The time limit cut a search short."] * finder.cut_short
     else:
         told.append("The search score ranks the sets, and is no model's performance.")
-        with suppress(OutOfTime):
-            columns |= _held_out(evidence, others, clock)
+        if evidence.result.holdout is not None and any(steps):
+            with suppress(OutOfTime):
+                columns |= _held_out(evidence, steps, clock)
+                told.append("The last column tests them afterwards, with a 95% interval.")
     if any(step and step.loss < 0 and not step.level for step in steps):
-        why = (
-            "was missed by the first search" if evidence.is_best else "is dearer, or less distinct"
-        )
-        told.append(f"A set that scores higher {why}.")
-    yield Tabulated.of_columns(columns, words=(0, 1, 2))
+        missed = "The first search missed the sets that score higher."
+        told.append(missed if evidence.is_best else "Set 1 was not chosen for its score alone.")
+    yield Tabulated.of_columns(columns, words=(0, 1, 2), style="cards")
     yield Text("aside", " ".join(told))
 
 
 def _held_out(
-    evidence: Evidence, others: Sequence[Selection | None], clock: Clock
+    evidence: Evidence, steps: Sequence[Exchange | None], clock: Clock
 ) -> dict[str, list[str]]:
-    if evidence.result.holdout is None:
-        return {}
-    sets, first = [other.features for other in others if other], evidence.first.features.numbers
+    sets, first = [step.after.features for step in steps if step], evidence.first.features.numbers
     found = resampling.held_out(evidence.prepared, sets, clock, first)
     cells = (with_span(difference, "+") for difference in found.differences)
     heading = f"Change in held-out {metric_name(found.metric)}"
-    return {heading: [next(cells) if other else "" for other in others]}
+    return {heading: [next(cells) if step else "" for step in steps]}
 
 
 def _rules(rules: Sequence[Rule]) -> str:
-    more = f"; and {len(rules) - _MOST_RULES:,} more" * (len(rules) > _MOST_RULES)
-    return "; ".join(written(rule.source) for rule in rules[:_MOST_RULES]) + more
+    names = [f"“{rule.source.label or written(rule.source)}”" for rule in rules[:_MOST_RULES]]
+    names += [f"{len(rules) - _MOST_RULES:,} more"] * (len(rules) > _MOST_RULES)
+    return f"the rule{'s' * (len(rules) > 1)} {' and '.join(names)}"
 
 
 def _change(step: Exchange) -> str:
     moves = (("Adds", step.added), ("Drops", step.removed))
-    return " ".join(f"{verb} {', '.join(names)}." for verb, names in moves if names)
+    return " ".join(f"{verb} {listed(list(names))}." for verb, names in moves if names)
 
 
 def _difference(step: Exchange) -> str:
@@ -195,8 +206,10 @@ def _difference(step: Exchange) -> str:
     return with_span(Score(-step.loss, None, -step.high, -step.low), "+")
 
 
-def _verdict(step: Exchange) -> str:
+def _outcome(step: Exchange) -> str:
     if step.level:
-        return "tied" if step.low is None else "level"
+        return "ties with set 1" if step.low is None else "is level with set 1"
     unproven = step.metric is None and step.after.status != "optimal"
-    return ("worse" if step.loss > 0 else "higher") + ", unproven" * unproven
+    return (
+        f"scores {'lower' if step.loss > 0 else 'higher'}" + ", as far as time allowed" * unproven
+    )

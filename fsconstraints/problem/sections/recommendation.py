@@ -8,12 +8,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from fsconstraints.core.errors import Error, OutOfTime
+from fsconstraints.core.text import listed
 from fsconstraints.evaluation.metrics import R2
 from fsconstraints.explain.wording import amount, counted
 from fsconstraints.problem.sections.evidence import Evidence
 from fsconstraints.problem.sections.scores import (
     Scored,
     Scores,
+    capitalised,
     metric_name,
     number,
     scores_of,
@@ -69,7 +71,8 @@ def _verdict(evidence: Evidence, scores: Scores | None) -> Iterator[Block]:
     n, nothing = len(evidence.first.features), NOTHING_FOUND in evidence.result.notices
     predicts = scores.beats_chance if scores else None
     if predicts is False or (nothing and not predicts):
-        where = "the held-out rows" if predicts is False else "rows that the search did not see"
+        tested = evidence.result.holdout is not None
+        where = "the held-out rows" if tested else "rows that the search did not see"
         yield Text("lead", "No set can be recommended on this evidence.")
         yield (
             f"Nothing was found that clearly beats guessing on {where}. The set that the search "
@@ -123,15 +126,19 @@ def _on_proof(evidence: Evidence) -> str:
         )
     among = "that the rules allow" + ", away from the given sets" * bool(options.away_from)
     if first.status == "optimal":
-        by = evidence.result.quality
-        fits = "has the best fit to the training rows" if by == "linear" else f"scores best by {by}"
-        return f"Of all sets {among}, it is proven that it {fits}."
-    why = (
-        "the time limit ended the search"
-        if evidence.prepared.facts.is_formula and (evidence.result.stop == "time_limit")
-        else "not every set was tried"
-    )
+        return f"It is proven to be the best of all sets {among}, by {_criterion(evidence)}."
+    in_time = evidence.result.stop != "time_limit" or not evidence.prepared.facts.is_formula
+    why = "not every set was tried" if in_time else "the time limit ended the search"
     return f"It is the best that the search found. That is no proof, as {why}."
+
+
+def _criterion(evidence: Evidence) -> str:
+    result = evidence.result
+    what = f"the search score ({result.quality})"
+    if result.quality == "linear":
+        charged = (result.metric or "").endswith("IC")
+        what = "its fit to the training rows" + " less a charge for each term" * charged
+    return what + ", with the preferences" * bool(evidence.prepared.bound.preferences)
 
 
 def _on_score(evidence: Evidence, scores: Scores) -> Iterator[str]:
@@ -139,7 +146,8 @@ def _on_score(evidence: Evidence, scores: Scores) -> Iterator[str]:
     if held is not None:
         likely = f", and likely from {span(own)} on more such rows" if span(own) else ""
         yield (
-            f"It was tested on {held.rows:,} held-out rows, which had no part in choosing it. "
+            f"It was tested on {held.rows:,} held-out rows, whose outcomes had no part in choosing "
+            "it. "
             f"There its {metric} is {number(own.value)}{likely}."
         )
     else:
@@ -150,7 +158,7 @@ def _on_score(evidence: Evidence, scores: Scores) -> Iterator[str]:
             f"{number(own.value)}."
         )
     meaning = _MEANINGS.get(scores.metric, "is better the higher it is.")
-    yield f"{metric[0].upper()}{metric[1:]} {meaning}"
+    yield f"{capitalised(metric)} {meaning}"
     if evidence.is_scorecard and scores.metric == "ROC AUC":
         yield f"The Gini coefficient is {number(2 * own.value - 1)}."
 
@@ -160,11 +168,15 @@ def _comparisons(evidence: Evidence, scores: Scores) -> Iterator[str]:
     if everything := scores.rival("all"):
         if everything.features != first:
             n = len(everything.features)
-            yield f"A model of all {n:,} features {_against(everything, scores)}."
+            which = f"all {n:,}{' allowed' * bool(evidence.prepared.unscored)} features"
+            yield f"A model of {which} {_against(everything, scores)}."
     elif scores.test == "corrected":
         yield "To compare it with a model of all features, hold out rows."
     if alone := scores.rival("required"):
-        yield f"A model of {', '.join(alone.features)} alone {_against(alone, scores)}."
+        yield (
+            f"A model of only what is required ({listed(list(alone.features))}) "
+            f"{_against(alone, scores)}."
+        )
     if second := scores.rival("set"):
         shared = len(second.features & first)
         how = _against(second, scores)
@@ -176,6 +188,9 @@ def _comparisons(evidence: Evidence, scores: Scores) -> Iterator[str]:
             )
     elif len(evidence.result) == 1:
         yield "There is no runner-up."
+    if best := scores.rival("best"):
+        price = amount(evidence.cost.of(best.features))
+        yield f"The search's highest-scoring set costs {price}, and {_against(best, scores)}."
     if cheaper := scores.rival("cheaper"):
         price = amount(evidence.cost.of(cheaper.features))
         yield (
@@ -184,6 +199,8 @@ def _comparisons(evidence: Evidence, scores: Scores) -> Iterator[str]:
         )
         if scores.test == "holdout":
             yield f"On the held-out rows it {_against(cheaper, scores)}."
+    if scores.rows[1:] and not any(row.difference and span(row.difference) for row in scores.rows):
+        yield "This test cannot tell whether such differences are beyond chance."
 
 
 def _against(row: Scored, scores: Scores) -> str:
@@ -191,13 +208,11 @@ def _against(row: Scored, scores: Scores) -> str:
     gap = row.score.value - scores.rows[0].score.value
     if not math.isfinite(gap):
         return f"scores {number(row.score.value)}"
-    size = f"{number(abs(gap))} {'higher' if gap > 0 else 'lower'}"
-    size = size if round(gap, 3) else "about the same"
-    step = row.difference
     if not round(gap, 3):
-        return f"scores {size}"
+        return "scores about the same"
+    size, step = f"{number(abs(gap))} {'higher' if gap > 0 else 'lower'}", row.difference
     if step is None or step.low is None or step.high is None:
-        return f"scores {size} (whether that is beyond chance is not known)"
+        return f"scores {size}"
     if step.low <= 0 <= step.high:
         return f"scores {size}, which could be chance"
     return f"scores {size}, which is beyond chance"
@@ -213,11 +228,11 @@ def _table(evidence: Evidence, scores: Scores) -> Tabulated:
     columns = {"Set": [row.label for row in rows], "Features": list(map(features, rows))}
     if evidence.is_priced:
         columns["Cost"] = [amount(evidence.cost.of(row.features)) for row in rows]
-    columns[metric_name(scores.metric)] = [with_span(row.score) for row in rows]
+    columns[capitalised(metric_name(scores.metric))] = [with_span(row.score) for row in rows]
     if any(row.difference for row in rows):
         steps = [with_span(row.difference, "+") if row.difference else "" for row in rows]
         columns["Against set 1"] = steps
-    return Tabulated.of_columns(columns, words=(0, 1), marked=(0,))
+    return Tabulated.of_columns(columns, words=(0, 1), marked=(0,), style="cards")
 
 
 def _legend(scores: Scores) -> Iterator[str]:

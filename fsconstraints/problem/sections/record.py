@@ -10,7 +10,7 @@ from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.holdout import GivenHoldout
 from fsconstraints.explain.wording import counted
 from fsconstraints.problem.sections.evidence import Evidence
-from fsconstraints.report.html import Block, Tabulated, Text
+from fsconstraints.report.html import Block, Names, Tabulated, Text
 from fsconstraints.runtime.clock import Clock
 
 
@@ -40,7 +40,7 @@ def inputs(evidence: Evidence, _: Clock) -> Iterator[Block]:
 def _on_table(evidence: Evidence, dataset: Dataset) -> Iterator[tuple[str, str]]:
     name, target = evidence.table_name, dataset.target
     size = f"{counted(dataset.n_rows, 'row')}, {counted(len(dataset.names), 'candidate feature')}"
-    yield "Table", f"{name}: {size}" if name else size
+    yield "Table", size if name in ("", "-") else f"{name}: {size}"
     kind = f"classes {listed(dataset.class_names)}" if dataset.class_names else dataset.task
     if target.events is not None:
         kind += f", with {counted(int(target.events.sum()), 'event')}"
@@ -68,6 +68,7 @@ def _split(dataset: Dataset) -> str:
 
 def signatures(evidence: Evidence, _: Clock) -> Iterator[Block]:
     yield f"This concerns set 1: {', '.join(evidence.first.features)}."
-    yield "☐ Approved\u2003☐ Approved with conditions\u2003☐ Not approved".replace("\u2003", "  ")
-    rows = [[role, "", "", ""] for role in ("Prepared by", "Reviewed by", "Conditions")]
+    yield Names(["Approved", "Approved with conditions", "Not approved"], "choices")
+    rows = [[role, "", "", ""] for role in ("Prepared by", "Reviewed by")]
     yield Tabulated([["", "Name", "Signature", "Date"], *rows], range(4), style="signature")
+    yield Tabulated([[""], ["Conditions or remarks"]], style="signature")

@@ -33,27 +33,22 @@ def slack(evidence: Evidence, _: Clock) -> Iterator[Block]:
         "at 0 it is right at the limit."
     )
     others = (f"Slack of set {i + 1}" for i in range(1, len(sets)))
-    yield Tabulated([["Rule", "Limit", "Set 1 has", "Slack", *others], *rows])
+    yield Tabulated([["Rule", "Limit", "Set 1 has", "Slack", *others], *rows], style="cards")
     if any("tightest" in row[0] for row in rows):
         yield Text("aside", "Where a rule sets many limits, the tightest for each set is shown.")
-    for use in (use for rule in audits[0] for use in rule.limits):
-        if (
-            evidence.is_priced
-            and use.items
-            and use.name == " ".join(evidence.cost.number.text.split())
-        ):
-            items = [
-                [
-                    f"{i.name or 'conditional'} (shared fee)" if i.shared else i.name,
-                    amount(i.amount),
-                ]
-                for i in use.items
-            ]
-            yield Text("heading", "What the cost is made of")
-            yield Tabulated(
-                [["Item", "Cost"], *items, ["Total", amount(use.used)]], marked=(len(items),)
-            )
-            break
+    if evidence.is_priced:
+        yield from _on_items(audits[0], " ".join(evidence.cost.number.text.split()))
+
+
+def _on_items(audits: Sequence[RuleAudit], cost: str) -> Iterator[str]:
+    """What the limit on this sum is made of."""
+    uses = (use for rule in audits for use in rule.limits if use.name == cost)
+    if (use := next(uses, None)) and use.items:
+        items = (
+            f"{amount(charge)} for {name or 'a condition'}{' (a shared fee)' * shared}"
+            for name, charge, shared in use.items
+        )
+        yield f"Set 1's cost of {amount(use.used)} is made up of {', '.join(items)}."
 
 
 def _rows(by_set: Sequence[RuleAudit]) -> Iterator[list[str]]:

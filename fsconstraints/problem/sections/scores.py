@@ -14,10 +14,12 @@ from fsconstraints.problem import resampling
 from fsconstraints.problem.sections.evidence import Evidence
 from fsconstraints.runtime.clock import Clock
 
-Role = Literal["set", "cheaper", "required", "all"]
+Role = Literal["set", "cheaper", "best", "required", "all"]
 CHANCE = {"ROC AUC": 0.5, "macro ROC AUC": 0.5, "concordance": 0.5, "R2": 0.0, "mean R2": 0.0}
 """What guessing scores in each metric."""
 _MOST_FEATURES_MEASURED = 60
+_FOLDS, _T_FOR_FOLDS = 5, 2.78
+"""The second is the 95% limit of Student's t for that many folds."""
 
 
 @dataclass(frozen=True)
@@ -48,9 +50,15 @@ class Scores:
 
     @property
     def beats_chance(self) -> bool | None:
-        """Whether the held-out rows show the recommended set to predict, if they can tell."""
-        low, chance = self.rows[0].score.low, CHANCE.get(self.metric)
-        return None if self.test != "holdout" or low is None or chance is None else low > chance
+        """Whether the recommended set is shown to predict, or None if these scores cannot tell."""
+        own, chance = self.rows[0].score, CHANCE.get(self.metric)
+        if self.test == "corrected" or chance is None or math.isnan(own.value):
+            return None  # The default quality's search has a test of its own.
+        if own.low is None or own.sd is None:
+            return None if own.value > chance else False
+        if self.test == "folds":
+            return own.value - _T_FOR_FOLDS * own.sd / math.sqrt(_FOLDS) > chance
+        return own.low > chance
 
 
 def scores_of(evidence: Evidence, clock: Clock) -> Scores:
@@ -76,7 +84,9 @@ def _unscored(evidence: Evidence) -> list[Scored]:
         for i, each in enumerate(evidence.result)
     ]
     if (cheaper := evidence.cheaper) is not None:
-        rows.append(Scored("cheaper", "Cheapest level set", cheaper.features, unknown))
+        rows.append(Scored("cheaper", "Cheapest level set", cheaper, unknown))
+    if evidence.options.cheapest is not None and evidence.best.features != evidence.first.features:
+        rows.append(Scored("best", "Highest-scoring set", evidence.best.features, unknown))
     if evidence.required is not None:
         rows.append(Scored("required", "Required features alone", evidence.required, unknown))
     return [
@@ -86,7 +96,8 @@ def _unscored(evidence: Evidence) -> list[Scored]:
 
 
 def _held_out(evidence: Evidence, clock: Clock) -> Scores:
-    first, *others = _unscored(evidence)
+    with clock.stopped():  # A search for a cheaper or a better set has a limit of its own.
+        first, *others = _unscored(evidence)
     sets = [row.features for row in others]
     found = resampling.held_out(evidence.prepared, sets, clock, first.features.numbers)
     rows = [replace(first, score=found.all_features)]
@@ -121,11 +132,11 @@ def _corrected(evidence: Evidence) -> Scores:
 
 def _by_folds(evidence: Evidence, clock: Clock) -> Scores:
     prepared, options = evidence.prepared, replace(evidence.options, n_sets=len(evidence.result))
-    found = resampling.cross_validate(prepared, options, 5, clock)
+    found = resampling.cross_validate(prepared, options, _FOLDS, clock)
     unscored = _unscored(evidence)
     rows = [replace(row, score=score) for row, score in zip(unscored, found.sets, strict=False)]
     if (required := evidence.required) is not None:
-        judge, folds = prepared.facts.judge, prepared.facts.table("Folds").folds(5, quiet=True)
+        judge, folds = prepared.facts.judge, prepared.facts.table("Folds").folds(_FOLDS, quiet=True)
         tests = (judge.evaluate(required.numbers, *fold) for fold in folds)
         alone = [t.score for t in tests if t.metric == found.metric and math.isfinite(t.score)]
         rows += [replace(unscored[-2], score=Score.of_folds(alone))] if alone else []
@@ -135,6 +146,10 @@ def _by_folds(evidence: Evidence, clock: Clock) -> Scores:
 
 def metric_name(metric: str) -> str:
     return metric.replace("R2", "R²")
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
 
 
 def number(value: float, sign: str = "") -> str:
