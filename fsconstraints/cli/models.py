@@ -24,8 +24,9 @@ if TYPE_CHECKING:
     from fsconstraints.problem import Problem
 
 ANY_COST = "-cost-*[0-9]"
-_SUMMARY, _POINTS = ".summary.csv", ".points.csv"
-_HEADERS = {_SUMMARY: b'"term","feature","coefficient"', _POINTS: b'"feature","bin","points"'}
+_SUMMARY, _CONTRASTS, _POINTS = ".summary.csv", ".contrasts.csv", ".points.csv"
+_OF_TERMS = b'"term","feature","coefficient"'
+_HEADERS = {_SUMMARY: _OF_TERMS, _CONTRASTS: _OF_TERMS, _POINTS: b'"feature","bin","points"'}
 """A file with one of these endings is replaced only if its first line holds this."""
 
 
@@ -161,6 +162,7 @@ class ModelSaver:
             inputs = replace(model._inputs, spelling=self.spelling)
             model = replace(model, _inputs=inputs, _labels=self.labels)
             tables = {_SUMMARY: model.summary().reset_index()} if model.is_linear else {}
+            tables |= {_CONTRASTS: model.contrasts().reset_index()} if model.has_curves else {}
             tables |= {_POINTS: model.points()} if model.has_points else {}
         files, notices = [self.options._file(tag)], []
         model.save(files[0])

@@ -23,7 +23,15 @@ from fsconstraints.core.errors import Error, suggest
 from fsconstraints.core.text import listed
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.table import Table, encode, is_plain, kind_of, positions_of, type_column
-from fsconstraints.io.tables.cells import NO_NUMBER, TRUTH, Spelling, TextColumn, data_values, tidy
+from fsconstraints.io.tables.cells import (
+    NO_NUMBER,
+    TRUTH,
+    Spelling,
+    TextColumn,
+    data_values,
+    look_alike_key,
+    tidy,
+)
 from fsconstraints.runtime.clock import progress
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\d([ T].*)?")
@@ -55,9 +63,30 @@ class ColumnSchema:
             return numbers_in(series, self.kind.removesuffix("s"), spelling)
         codes, labels = encode(series)
         places = places_among(self.levels, list(map(_text, labels)))
+        if new_apart:
+            return np.append(self._with_new(places, labels), np.nan)[codes]
         note_unseen(self.name, places[codes[codes >= 0]])
-        new = len(self.levels) + 1 if new_apart else np.nan
-        return np.append(np.where(places < 0, new, places), np.nan)[codes]
+        return np.append(np.where(places < 0, np.nan, places), np.nan)[codes]
+
+    def _with_new(self, places: Ints, labels: Any) -> Ints:
+        """Place the labels that match no level, and warn of them.
+
+        One that differs from a single level only in case or a final period counts as that level.
+        """
+        new = {int(k): _text(labels[k]) for k in np.flatnonzero(places < 0)}
+        if not new:
+            return places
+        keys = list(map(look_alike_key, self.levels))
+        counts, index = Counter(keys), {key: place for place, key in enumerate(keys)}
+        alike = {k: index[key] for k, x in new.items() if counts[key := look_alike_key(x)] == 1}
+        if alike:
+            pairs = [f"{new[k]!r} as {self.levels[place]!r}" for k, place in alike.items()]
+            progress.warning("In the column %r, the model reads %s.", self.name, listed(pairs))
+        if unseen := [f"{label!r:.40}" for k, label in new.items() if k not in alike]:
+            message = "The column %r has values that were not seen in training: %s."
+            progress.warning(message, self.name, listed(unseen))
+        places[list(new)] = [alike.get(k, len(self.levels) + 1) for k in new]
+        return places
 
     def shown(self, value: float) -> str:
         """A value that `read` returned for a number, date or duration, as exact text."""

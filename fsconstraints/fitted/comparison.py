@@ -25,6 +25,8 @@ class CoefficientGrid(Answer):
     """What `FittedModel.summary` gave for each set, by the set's cost."""
 
     summaries: Mapping[str, pd.DataFrame]
+    of_quartiles: bool = False
+    """Whether they are those of `FittedModel.contrasts` instead."""
 
     def to_dict(self) -> dict[str, Any]:
         each = self.summaries.items()
@@ -35,10 +37,11 @@ class CoefficientGrid(Answer):
             return
         column = next(name for name in _SHOWN if name in next(iter(self.summaries.values())))
         show = "{:.4g}".format if column == "coefficient" else ratio_shown
-        yield f"{_SHOWN[column]} for one more unit of each term, in the set of each cost."
+        step = "a high value against a low one" if self.of_quartiles else "one more unit"
+        yield f"{_SHOWN[column]} in the set of each cost. A number's is for {step}."
         costs = list(self.summaries)
-        step = math.ceil(len(costs) / math.ceil(len(costs) / _MOST_ACROSS))
-        for some in (costs[at : at + step] for at in range(0, len(costs), step)):
+        across = math.ceil(len(costs) / math.ceil(len(costs) / _MOST_ACROSS))
+        for some in (costs[at : at + across] for at in range(0, len(costs), across)):
             rows: dict[str, dict[str, str]] = {}
             for cost in some:
                 table = self.summaries[cost]

@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from fsconstraints.core.arrays import Floats
 from fsconstraints.core.docstrings import documented
-from fsconstraints.core.errors import Error
+from fsconstraints.core.errors import Error, suggest
 from fsconstraints.evaluation.predictors import EachTarget, Predictor
 from fsconstraints.fitted import storage
 from fsconstraints.fitted.inputs import ModelInputs
 from fsconstraints.fitted.own import OwnModel
 from fsconstraints.fitted.points import PointScale, Scorecard
-from fsconstraints.fitted.terms import LinearTerms
+from fsconstraints.fitted.terms import LinearTerms, Ranges
 from fsconstraints.io.files import File
+from fsconstraints.io.tables.cells import Spelling
 from fsconstraints.runtime.clock import progress
 
 if TYPE_CHECKING:
@@ -52,6 +55,7 @@ class FittedModel:
     """The labels in the predictor's order, or None."""
     _inputs: ModelInputs
     _predictor: Predictor | OwnModel
+    _ranges: Ranges
     _scale: PointScale = field(default_factory=PointScale)
     _labels: tuple[str, ...] = ()
     """How the training file wrote each of `classes_`."""
@@ -76,8 +80,13 @@ class FittedModel:
 
     @property
     def is_linear(self) -> bool:
-        """Whether the model has `transform` and `summary`."""
+        """Whether the model has `transform`, `summary` and `contrasts`."""
         return bool(self._linear_parts)
+
+    @property
+    def has_curves(self) -> bool:
+        """Whether some feature is a spline, so that `contrasts` says more than `summary`."""
+        return any(part.coding.splines for part in self._linear_parts)
 
     @property
     def has_points(self) -> bool:
@@ -160,13 +169,48 @@ class FittedModel:
             survival the `hazard_ratio`, each with `ratio_low` and `ratio_high`. With more than
             two classes or several targets, the index starts with the class or the target.
         """
+        return self._tested("summary", level, None)
+
+    def contrasts(
+        self, level: float = 0.95, *, values: Mapping[str, tuple[Any, Any]] | None = None
+    ) -> pd.DataFrame:
+        """Give a linear model's effects, with each number's as a high value against a low one.
+
+        This is how to read a spline, whose coefficients mean nothing one by one.
+
+        Parameters
+        ----------
+        level : float, default=0.95
+            The confidence level of the intervals.
+        values : mapping of str to (low, high), default=None
+            The values to compare, by feature. The default is the quartiles of the training rows.
+
+        Returns
+        -------
+        DataFrame
+            As `summary`, without the intercept. Levels and gaps keep their rows.
+        """
+        ranges, schema = dict(self._ranges), {each.name: each for each in self._inputs.features}
+        for name, ends in (values or {}).items():
+            if name not in ranges:
+                raise Error(f"{name!r} is no numeric feature of the model.{suggest(name, ranges)}")
+            given = pd.Series(list(ends) if pd.api.types.is_list_like(ends) else [], name=name)
+            if (
+                len(given) != 2
+                or not np.isfinite(read := schema[name].read(given, Spelling())).all()
+            ):
+                raise Error(f"Give two values of {name!r} to compare, not {ends!r}.")
+            ranges[name] = float(read[0]), float(read[1])
+        return self._tested("contrasts", level, ranges)
+
+    def _tested(self, method: str, level: float, ranges: Ranges | None) -> pd.DataFrame:
         if not (isinstance(level, float) and 0 < level < 1):
             raise Error(f"The level must be a share between 0 and 1, such as 0.95, not {level!r}.")
         ratio = {"classification": "odds_ratio", "survival": "hazard_ratio"}.get(self.task)
-        terms = self._terms("summary")
+        terms = self._terms(method)
         if any(each.is_separated for each in terms):
             progress.warning(_SEPARATED)
-        tables = [table for each in terms for table in each.summaries(level, ratio)]
+        tables = [table for each in terms for table in each.tables(level, ratio, ranges)]
         if len(tables) == 1:
             return tables[0]
         if self._classes is None:

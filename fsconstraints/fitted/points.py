@@ -108,15 +108,16 @@ class Scorecard:
 
     def _plain_rows(self, feature: int) -> pd.DataFrame:
         """Without bins, a row for each level or for each unit of a number, and one for gaps."""
-        schema, column = self.terms.schema, self.terms.schema[feature]
-        labels, values = [_UNITS.get(column.kind, "(each unit)"), "(missing)"], np.array([1, np.nan])
+        column = self.terms.schema[feature]
+        labels, values = (
+            [_UNITS.get(column.kind, "(each unit)"), "(missing)"],
+            np.array([1, np.nan]),
+        )
         if n := len(column.levels):
             order = sorted(range(n), key=column.levels.__getitem__)
             labels = [*(column.levels[k] for k in order), "(missing)", "(any other)"]
             values = np.array([*order, np.nan, n + 1])
-        levels = np.array([len(each.levels) for each in schema], np.int64)
-        probes = [values if j == feature else np.zeros(len(values)) for j in range(len(schema))]
-        points = self._of_feature(feature, self.terms.values(Table(probes, levels, len(values))))
+        points = self._of_feature(feature, self.terms.values(self.terms.probe(feature, values)))
         return pd.DataFrame({"feature": column.name, "bin": labels, "points": points})
 
     def _of_feature(self, feature: int, values: Floats) -> Floats:

@@ -98,6 +98,7 @@ def write(file: File, model: Mapping[str, Any]) -> None:
         "predictor": encode(model["_predictor"], arrays),
         "classes": None if model["_classes"] is None else stored_labels(model["_classes"]),
         "labels": model["_labels"],
+        "ranges": model["_ranges"],
         "point_scale": encode(model["_scale"]),
         "read": encode(inputs.read),
         "inputs": encode(inputs.features),
@@ -132,6 +133,7 @@ def fields_of(
         labels and np.array(labels["values"], labels["type"]),
         inputs,
         predictor,
+        {name: (float(low), float(high)) for name, (low, high) in manifest["ranges"].items()},
         decode(manifest["point_scale"]),
         tuple(manifest["labels"]),
     )

@@ -21,6 +21,7 @@ from fsconstraints.fitted.inputs import ModelInputs
 from fsconstraints.fitted.model import FittedModel
 from fsconstraints.fitted.own import OwnModel
 from fsconstraints.fitted.points import PointScale
+from fsconstraints.fitted.terms import Ranges, usual_range
 from fsconstraints.problem.prepared import Prepared
 
 
@@ -41,13 +42,14 @@ def fitted_model(prepared: Prepared, features: FeatureSet) -> FittedModel:
         assert judge.own is not None
         predictor = OwnModel.fit(one.model, dataset, names, judge.own.whole, one.target, weights)
     return FittedModel(
-        _name(predictor, judge.name),
+        _first(predictor, "name") or judge.name.removeprefix("the ").removesuffix(" model"),
         dataset.task,
         tuple(name for name in dataset.columns if name in set(names)),
         dataset.target_names,
         one.target.classes,
         _inputs(prepared, dataset, used),
         predictor,
+        _ranges(dataset, used, weights) if _first(predictor, "coding") else {},
         replace(scale, good=scale.good or _commonest(one.target.classes, dataset, weights)),
     )
 
@@ -55,9 +57,9 @@ def fitted_model(prepared: Prepared, features: FeatureSet) -> FittedModel:
 def coefficient_grid(prepared: Prepared, points: Iterable[Priced]) -> CoefficientGrid:
     """The summary of each point's linear model, by its cost. Of equal costs the last is kept."""
     models = {amount(point.cost): fitted_model(prepared, point.features) for point in points}
-    return CoefficientGrid(
-        {cost: each.summary() for cost, each in models.items() if each.is_linear}
-    )
+    curved = any(model.has_curves for model in models.values())
+    table = FittedModel.contrasts if curved else FittedModel.summary
+    return CoefficientGrid({cost: table(m) for cost, m in models.items() if m.is_linear}, curved)
 
 
 def _inputs(prepared: Prepared, dataset: Dataset, used: list[int]) -> ModelInputs:
@@ -80,6 +82,15 @@ def _commonest(classes: Any, dataset: Dataset, weights: Any) -> Any:
     return min(zip(-totals, map(str, classes.tolist()), strict=True))[1]
 
 
-def _name(predictor: Any, usual: str) -> str:
-    first = predictor.parts[0] if isinstance(predictor, EachTarget) else predictor
-    return str(getattr(first, "name", usual.removeprefix("the ").removesuffix(" model")))
+def _ranges(dataset: Dataset, used: list[int], weights: Any) -> Ranges:
+    table = dataset.table.take(dataset.train if weights is None else dataset.train[weights > 0])
+    numbers = (j for j in used if not table.levels[j])
+    found = {dataset.names[j]: usual_range(table.block([j])[0]) for j in numbers}
+    return {name: ends for name, ends in found.items() if ends is not None}
+
+
+def _first(predictor: Any, field: str) -> Any:
+    """A field that only a linear predictor has, from that of the first target. Otherwise None."""
+    return getattr(
+        predictor.parts[0] if isinstance(predictor, EachTarget) else predictor, field, None
+    )

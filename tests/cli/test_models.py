@@ -89,7 +89,9 @@ def test_several_targets_get_a_column_each(cli):
     assert cli("select", "two.csv", *targets, "--save-model", "m")[0] == 0
     scored = pd.read_csv(io.StringIO(cli("predict", "m", "s.csv")[1]), dtype=str)
     predicted = fs.load_model("m").predict(X)
-    np.testing.assert_array_equal(scored[["predicted fat", "predicted water"]].map(float), predicted)
+    np.testing.assert_array_equal(
+        scored[["predicted fat", "predicted water"]].map(float), predicted
+    )
     assert set(pd.read_csv("m.summary.csv")["target"]) == {"fat", "water"}
 
 
@@ -117,7 +119,7 @@ def test_a_frontiers_report_recommends_the_best_set_within_the_budget(cli):
     assert code == 0 and "Hazard ratios" in out and "Search score" not in out
     assert fs.load_model("m.model").features == fs.load_model("m-cost-2.5.model").features
     page = Path("page.html").read_text(encoding="utf-8")
-    assert "The set costs 2.5" in page and "Hazard ratios for one more unit" in page
+    assert "The set costs 2.5" in page and "Hazard ratios in the set of each cost" in page
 
 
 @pytest.mark.parametrize(
@@ -154,6 +156,12 @@ def test_predict_names_what_is_wrong_and_replaces_no_input(cli):
     Path("new.csv").write_text("income,twon\n1,west\n")
     assert "'town'" in cli("predict", "m", "new.csv")[2]
     assert "replace the input" in cli("predict", "m", "s.csv", "--output", "s.csv")[2]
-    Path("new.csv").write_text("income,town\n" + "1,Oslo\n" * 12)
-    code, _, err = cli("predict", "m", "new.csv")
-    assert code == 0 and "100% of the values in 'town' were not seen" in err
+
+
+def test_names_and_levels_in_another_case_are_found_and_new_levels_are_named(cli):
+    fs.Problem(X, TARGETS["number"], quality="linear").model(["income", "town"]).save("m")
+    Path("new.csv").write_text("Income,TOWN\n1,west\n1,WEST.\n1,Oslo\n1,007\n")
+    code, out, err = cli("predict", "m", "new.csv")
+    west, shouted, new, commonest = pd.read_csv(io.StringIO(out))["predicted spend"]
+    assert code == 0 and west == shouted != new == commonest
+    assert "reads 'WEST.' as 'west'" in err and "not seen in training: 'Oslo'." in err

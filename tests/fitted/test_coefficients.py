@@ -63,6 +63,23 @@ def test_each_class_and_each_target_has_its_rows():
         assert whole == pytest.approx(fit.f_test(levels).pvalue, rel=1e-5)
 
 
+@pytest.mark.parametrize("coding", ["plain", "spline"])
+def test_a_contrast_is_the_difference_between_two_cases(coding):
+    model, y = model_of("number", coding), TARGETS["number"]
+    fit = sm.OLS(y, sm.add_constant(model.transform(X))).fit()
+    cases = model.transform(X[:1].loc[[0, 0]].assign(income=[40, 65]))
+    test = fit.t_test([0, *(cases.iloc[1] - cases.iloc[0])])
+    found = model.contrasts(values={"income": (40, 65)})
+    assert_agrees(found[:1], test.effect, test.sd[0], [test.pvalue])
+    assert list(found.index[[0, 1, -1]]) == [
+        "income 65 against 40",
+        "income (missing)",
+        "owner 1 against 0",
+    ]
+    low, high = X["income"].quantile([0.25, 0.75], "lower").round(1)
+    assert model.contrasts().index[0] == f"income {high:g} against {low:g}"
+
+
 def test_whole_weights_are_repeated_rows():
     weights = np.arange(len(X)) % 3
     rows = np.repeat(np.arange(len(X)), weights)
@@ -135,6 +152,8 @@ def test_rounded_points_add_up_exactly():
         (lambda: model_of("two").points(rounded=True), "cannot be rounded"),
         (lambda: model_of("two").points(pdo=0), "pdo must be a number above 0"),
         (lambda: model_of("two").points(good="fine"), "not 'fine'"),
+        (lambda: model_of("two").contrasts(values={"town": (1, 2)}), "no numeric feature"),
+        (lambda: model_of("two").contrasts(values={"income": 5}), "Give two values"),
         (lambda: model_of("two").summary(95), "between 0 and 1"),
     ],
 )

@@ -67,6 +67,7 @@ def test_it_is_the_scored_model_and_its_file_predicts_the_same(quality, target, 
     assert np.isfinite(scores(model, new)).all()
     if model.is_linear:
         pd.testing.assert_frame_equal(loaded.summary(), model.summary(), check_exact=True)
+        pd.testing.assert_frame_equal(loaded.contrasts(), model.contrasts())
 
 
 def test_a_forest_is_saved_and_any_model_can_be_pickled(tmp_path):

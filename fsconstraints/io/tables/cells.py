@@ -362,11 +362,16 @@ def _stray(column: TextColumn, parsed: Iterable[str]) -> str | None:
     return None
 
 
+def look_alike_key(text: str) -> str:
+    """The same for texts that differ only in case, in the width of letters or in a final period."""
+    return unicodedata.normalize("NFKC", tidy(text)).casefold().rstrip(".")
+
+
 def _look_alikes(column: TextColumn) -> list[str]:
     """`Aa` and `AA` can be real categories, so such spellings are pointed out, not merged."""
     first: dict[str, str] = {}
     for text in column.texts[:1000]:
-        other = first.setdefault(unicodedata.normalize("NFKC", text).casefold().rstrip("."), text)
+        other = first.setdefault(look_alike_key(text), text)
         if text and other and other != text:
             return [
                 f"{column.place(other)}, which also has {text[:40]!r}. They count as different."

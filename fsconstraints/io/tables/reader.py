@@ -293,12 +293,13 @@ def _words(words: Collection[str] | str) -> frozenset[str]:
 
 
 def _checked(names: Sequence[str], hints: ReadOptions) -> list[str]:
-    """The names, with the target spelled as the user spells it."""
+    """The names, with the target spelled as the user does, and a model's columns as it does."""
     Catalog(name or f"\0{j}" for j, name in enumerate(names))  # It refuses a repeated name.
-    if hints.target is not None and hints.target not in names:
-        near = [name for name in names if fold(name) == fold(hints.target)]
+    known = {*filter(None, [hints.target]), *(hints.needed or ())}
+    for absent in sorted(known.difference(names)):
+        near = [name for name in names if fold(name) == fold(absent) and name not in known]
         if len(near) == 1:
-            names = [hints.target if name in near else name for name in names]
+            names = [absent if name in near else name for name in names]
     for wanted in (hints.target, *hints.categorical):
         if wanted is not None and wanted not in names:
             shown = ", ".join(repr(name[:30]) for name in names[:8])
