@@ -187,20 +187,9 @@ class Attributes:
             return _rounded(context.facts.quality(context.catalog.users(context.unfitted)))
 
     def _corr(self, call: s.CallExpr) -> Iterable[Cell]:
-        context = self.context
-        (column,) = context.arguments(call)
-        if not isinstance(column, s.Name):
-            raise context.misplaced(column, "a column's name", "Put an odd name in backticks.")
-        name = column.text
-        if name not in context.facts.other_columns:
-            j = context.feature(name)
-            if j is None:
-                advice = context.near(name, context.catalog.names, context.facts.other_columns)
-                advice = advice or "Name a column of the table."
-                raise StatementError(column.span, f"no column is named {name!r}", advice)
-            name = context.catalog.names[j]
+        name = self.context.column(call)
         with asking(call, "corr()"):
-            return _rounded(context.facts.corr(name))
+            return _rounded(self.context.facts.corr(name))
 
     def _advice(self, name: str) -> str:
         context = self.context

@@ -41,7 +41,8 @@ def distance_limit(node: s.Expr, truths: Truths) -> DistanceLimit | None:
         positions = _from_names(key, members, truths.groups)
     else:
         positions = _from_attribute(key, members, truths.groups)
-    reach = Fraction(2 * max(map(abs, positions.values()), default=0) + least) or Fraction(1)
+    farthest = max((abs(Fraction(p)) for p in positions.values()), default=Fraction(0))
+    reach = 2 * farthest + least or Fraction(1)
     finest = Fraction(10) ** (len(str(reach.numerator)) - len(str(reach.denominator)) - _DIGITS)
     unit = max(Fraction(1, math.lcm(*{p.denominator for p in positions.values()})), finest)
     steps, top = np.zeros(len(context.catalog)), math.ceil(reach / unit) + 2

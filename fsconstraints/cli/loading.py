@@ -47,7 +47,7 @@ def load_with_table(inputs: Inputs, reading: Reading) -> tuple[Problem, list[str
 
     from fsconstraints.problem import Problem
 
-    boosts = inputs.quality in ("auto", "gain", "importance", "model") or inputs.holdout
+    boosts = inputs.quality in ("auto", "gain", "importance", "model") or bool(inputs.holdout)
     boosts = boosts and inputs.quality != "linear"
     if boosts and inputs.weights is None:
         _import_lightgbm_alone()

@@ -22,6 +22,7 @@ from fsconstraints.data.holdout import GivenHoldout, read_holdout, split_at, tim
 from fsconstraints.data.splits import Design, Split, hold_out, make_folds
 from fsconstraints.data.table import (
     Column,
+    Table,
     as_frame,
     as_series,
     encode,

@@ -89,6 +89,27 @@ class Exchange:
         return "; ".join(f"{way}: {', '.join(names)}" for way, names in moves if names)
 
 
+class WithInterval:
+    """An answer that may hold an exchange, and shows the interval of its loss as its own."""
+
+    exchange: Exchange | None
+
+    @property
+    def low(self) -> float | None:
+        """The lower end of the loss's 95% interval."""
+        return None if self.exchange is None else self.exchange.low
+
+    @property
+    def high(self) -> float | None:
+        """The upper end of the loss's 95% interval."""
+        return None if self.exchange is None else self.exchange.high
+
+    @property
+    def level(self) -> bool | None:
+        """Whether the data cannot tell the two sets apart."""
+        return None if self.exchange is None else self.exchange.level
+
+
 def measured_exchange(before: Selection, after: Selection, loss: Loss, metric: str) -> Exchange:
     """The step with its interval, which preferences move along with the loss."""
     step = Exchange(before, after, metric)

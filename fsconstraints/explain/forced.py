@@ -20,8 +20,9 @@ from fsconstraints.dsl.logic import Members, Predicate, Rule
 from fsconstraints.explain import wording
 from fsconstraints.explain.conflict import minimal_conflict
 from fsconstraints.explain.diagnosis import no_valid_set
-from fsconstraints.explain.joint import any_set, deciding
+from fsconstraints.explain.joint import deciding
 from fsconstraints.runtime.clock import Clock
+from fsconstraints.search.best import any_set
 from fsconstraints.search.question import Question
 from fsconstraints.solvers.cuts import turn_of
 from fsconstraints.solvers.model import Model

@@ -16,7 +16,7 @@ from fsconstraints.core.result import Selection
 from fsconstraints.dsl.logic import Members, Rule
 from fsconstraints.explain import wording
 from fsconstraints.explain.counting.count import pruned_shares
-from fsconstraints.explain.exchange import Exchange, legend, loss_shown
+from fsconstraints.explain.exchange import Exchange, WithInterval, legend, loss_shown
 from fsconstraints.explain.finder import Finder
 from fsconstraints.runtime.clock import Clock, progress
 from fsconstraints.solvers.model import shape_of
@@ -26,7 +26,7 @@ _MEASURED = ["low", "high", "level"]
 
 
 @dataclass(frozen=True)
-class RuleImpact:
+class RuleImpact(WithInterval):
     """The effect of one rule, with all others in place.
 
     Attributes
@@ -62,21 +62,6 @@ class RuleImpact:
     unfitted: bool
     without: Selection | None
     exchange: Exchange | None = None
-
-    @property
-    def low(self) -> float | None:
-        """The lower end of the cost's 95% interval."""
-        return None if self.exchange is None else self.exchange.low
-
-    @property
-    def high(self) -> float | None:
-        """The upper end of the cost's 95% interval."""
-        return None if self.exchange is None else self.exchange.high
-
-    @property
-    def level(self) -> bool | None:
-        """Whether the data cannot tell the best sets with and without the rule apart."""
-        return None if self.exchange is None else self.exchange.level
 
     def to_dict(self) -> dict[str, Any]:
         """Give the fields as plain values.

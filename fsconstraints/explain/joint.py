@@ -8,8 +8,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
-import numpy as np
-
 from fsconstraints.core.arrays import Pairwise
 from fsconstraints.core.errors import OutOfTime, Source, TooLarge
 from fsconstraints.core.featureset import Catalog, FeatureSet
@@ -24,13 +22,12 @@ from fsconstraints.dsl.logic import (
 )
 from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.backbone import required_features
-from fsconstraints.search.best import Best
+from fsconstraints.search.best import any_set
 from fsconstraints.search.distance import Distance, Side
 from fsconstraints.search.question import Question
 from fsconstraints.search.request import Found, SearchRequest
 from fsconstraints.solvers.linear import check_size, fallback_engine
 from fsconstraints.solvers.model import Check, Clause, Model
-from fsconstraints.solvers.objective import Objective
 from fsconstraints.solvers.registry import FALLBACK
 from fsconstraints.solvers.sat import Feasibility
 
@@ -70,11 +67,6 @@ def _fits_in_memory(request: SearchRequest) -> bool:
     except TooLarge:
         return False
     return True
-
-
-def any_set(model: Model) -> Best:
-    """Return a search for which every valid set is as good as any other."""
-    return Best(model, Objective.of_weights(np.zeros(model.n_features)))
 
 
 def deciding(question: Question, literals: Sequence[int]) -> Question:

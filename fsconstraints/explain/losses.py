@@ -17,7 +17,7 @@ from fsconstraints.core.text import listed
 from fsconstraints.dsl.logic import Members
 from fsconstraints.explain import wording
 from fsconstraints.explain.diagnosis import SECONDS_FOR_REPAIRS
-from fsconstraints.explain.exchange import MEASURED, Exchange, legend, loss_shown
+from fsconstraints.explain.exchange import MEASURED, Exchange, WithInterval, legend, loss_shown
 from fsconstraints.explain.finder import Finder
 from fsconstraints.explain.forced import Clash, Reason, Reasons
 from fsconstraints.explain.joint import deciding, one_set
@@ -35,7 +35,7 @@ class Subject(NamedTuple):
 
 
 @dataclass(frozen=True)
-class WhyNot(Answer):
+class WhyNot(Answer, WithInterval):
     """Why a feature is not in the best set: the rules exclude it, or having it loses quality.
 
     Attributes
@@ -98,21 +98,6 @@ class WhyNot(Answer):
     def metric(self) -> str | None:
         """What a measured loss is in."""
         return None if self.exchange is None else self.exchange.metric
-
-    @property
-    def low(self) -> float | None:
-        """The lower end of the loss's 95% interval."""
-        return None if self.exchange is None else self.exchange.low
-
-    @property
-    def high(self) -> float | None:
-        """The upper end of the loss's 95% interval."""
-        return None if self.exchange is None else self.exchange.high
-
-    @property
-    def level(self) -> bool | None:
-        """Whether the data cannot tell the best set from the best that has the feature."""
-        return None if self.exchange is None else self.exchange.level
 
     def to_dict(self) -> dict[str, Any]:
         found: dict[str, Any] = {"feature": self.feature, "verdict": self.verdict}

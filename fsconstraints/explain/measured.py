@@ -15,9 +15,9 @@ from fsconstraints.dsl.logic import AnyOf, Members, Not, Rule, Truth
 from fsconstraints.evaluation.scorer import Features
 from fsconstraints.explain.exchange import Exchange, loses_nothing, measured_exchange, really_loses
 from fsconstraints.explain.finder import Finder
-from fsconstraints.explain.joint import any_set
 from fsconstraints.explain.sampling import first_sets
 from fsconstraints.runtime.clock import Clock
+from fsconstraints.search.best import any_set
 from fsconstraints.search.measured.measure import Measure
 from fsconstraints.search.measured.valid import ValidSets
 from fsconstraints.search.question import Question
@@ -93,7 +93,7 @@ class MeasuredFinder(Finder):
         """Where the set loses one feature, score each plausible newcomer in its place first."""
         members = having.features.numbers
         feature, *more = group.intersection(members)
-        if more:
+        if more or (len(group) > 1 and having is not best):
             yield from super().replacements(group, having, best, most, clock)
             return
         lacking = _demanding(self.question, Not(AnyOf(group)))

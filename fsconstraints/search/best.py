@@ -8,6 +8,7 @@ from contextlib import suppress
 import numpy as np
 
 from fsconstraints.core.errors import OutOfTime
+from fsconstraints.dsl.logic import RevealLimit
 from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.incumbent import Incumbent, search_for
 from fsconstraints.search.neighbourhoods import forward_selection
@@ -44,6 +45,11 @@ def load_subset_search() -> None:
     load_kernel()
 
 
+def any_set(model: Model) -> Best:
+    """Return a search for which every valid set is as good as any other."""
+    return Best(model, Objective.of_weights(np.zeros(model.n_features)))
+
+
 class Best(Incumbent):
     """An incumbent that the engines improve and prove."""
 
@@ -75,8 +81,11 @@ class Best(Incumbent):
         like_heuristics = 3 * shape_of(self.model).high ** 2 * self.objective.fit.design.gram.size
         self.branch(clock.share(0.5), FIRST_WORK // 10 + like_heuristics, search)
         if not (self.proven or search.closed):
-            forward_selection(self, clock)
-            swap(self, clock.share(0.5))
+            # Each small improvement would have to be tested for what it reveals, which is slow.
+            reveals = any(isinstance(check.condition, RevealLimit) for check in self.model.checks)
+            if self.features is None or not reveals:
+                forward_selection(self, clock)
+                swap(self, clock.share(0.5))
             if self.features is None and self.model.predicates():
                 self._try_at_random(clock.share(0.2))
             self.branch(clock, math.inf, search)

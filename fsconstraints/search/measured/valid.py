@@ -11,7 +11,7 @@ from fsconstraints.core.arrays import Floats
 from fsconstraints.evaluation.scorer import Features
 from fsconstraints.quality.base import Quality
 from fsconstraints.runtime.clock import Clock
-from fsconstraints.search.best import Best
+from fsconstraints.search.best import Best, any_set
 from fsconstraints.search.incumbent import Incumbent
 from fsconstraints.search.scaling import objective_for
 from fsconstraints.solvers.model import Model, shape_of
@@ -46,8 +46,7 @@ class ValidSets:
         found = Best(self.model.copy(), self._objective(self.model, weights))
         found.branch(self.clock, _WORK)
         if found.features is None and not found.proven:
-            anything = Best(self.model.copy(), Objective.of_weights(np.zeros(len(weights))))
-            return anything.run("auto", self.clock)
+            return any_set(self.model.copy()).run("auto", self.clock)
         return found
 
     def dispensable(self, features: Iterable[int], most: int) -> list[int]:
