@@ -1,7 +1,7 @@
 """Keep a protected column out, and the columns that stand in for it. The people are generated.
 
-This limits each column's own correlation. Several weak proxies can still reveal the protected
-column together, so a model built on the result needs its own test of fairness.
+The first rule drops each strong proxy. The second limits what weak ones reveal together. A model
+built on the result still needs its own test of fairness.
 """
 
 import numpy as np
@@ -19,7 +19,7 @@ X["sex"] = np.where(sex, "male", "female")
 
 rules = """
 proxies: forbid sex, where(corr(sex) > 0.3)
-weak_proxies: count(where(corr(sex) > 0.1)) <= 1
+together: reveals(sex) <= 0.62
 """
 
 unruled = fs.Problem(X, pay, "forbid sex", holdout=0.25).best(size=5)

@@ -6,6 +6,7 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
+from sklearn.metrics import roc_auc_score
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 
@@ -63,9 +64,10 @@ def test_protected_proxies():
     def correlations(selection):
         return sorted(abs(np.corrcoef(example["X"][n], example["sex"])[0, 1]) for n in selection)
 
-    *_, second, first = correlations(example["result"][0].features)
-    assert second <= 0.1
-    assert first <= 0.3 < correlations(example["unruled"].features)[-1]
+    chosen, sex = example["result"][0].features, example["sex"]
+    X = example["X"][list(chosen)]
+    assert roc_auc_score(sex, X @ np.linalg.lstsq(X, sex - sex.mean())[0]) <= 0.65
+    assert correlations(chosen)[-1] <= 0.3 < correlations(example["unruled"].features)[-1]
 
 
 def test_materials_science():

@@ -14,7 +14,7 @@ def people(n=600, seed=0):
     rng = np.random.default_rng(seed)
     X = pd.DataFrame(rng.normal(size=(n, 7)), columns=list("abcdefg"))
     sex = rng.integers(2, size=n)
-    X["b"] = X.a + 0.2 * sex + 0.1 * X.b
+    X["b"] = X.a + 0.002 * sex + 0.001 * X.b
     X["c"] *= 1 + 2 * sex
     X["e"] = X.e.abs() * np.sign(X.d) * (2 * sex - 1)
     X["y"] = X @ rng.random(7) + rng.normal(size=n)

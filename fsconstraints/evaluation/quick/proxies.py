@@ -17,6 +17,7 @@ from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.core.errors import Error
 from fsconstraints.data.association import DIGITS
 from fsconstraints.data.dataset import Dataset
+from fsconstraints.data.encoding import Standard
 from fsconstraints.data.splits import Design, make_folds
 from fsconstraints.data.target import Target
 from fsconstraints.dsl.logic import Revealing
@@ -24,6 +25,7 @@ from fsconstraints.evaluation.metrics import AUC, R2
 from fsconstraints.evaluation.quick.sample import Sample
 from fsconstraints.evaluation.quick.scores import QuickScores
 from fsconstraints.evaluation.quick.trees import boost
+from fsconstraints.runtime.parallel import one_blas_thread
 
 _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 6000, 1000, 20_000_000
 _FEWEST_IN_A_CLASS = 20
@@ -102,22 +104,33 @@ class ProxyScores:
         )
 
     def _score(self, features: Sequence[int]) -> float:
-        """The better of boosted trees and an additive model, on rows that they did not see."""
+        """The best of boosted trees, an additive model and least squares, on unseen rows."""
         if self._itself in features:
             return 1.0
         if (key := tuple(sorted(features))) not in self._scores:
             quick, sample = self._quick, self._quick.sample
             columns, _ = sample.columns_of(np.array(key, np.int64))
-            trees, curves = [], []
+            straight, trees, curves, lines = self._straight(key), [], [], []
             for train, test in sample.folds:
                 rows, Y, weights = np.r_[train, test], sample.Y[train], sample.weights[train]
                 fitted = boost(sample.bins, columns, rows, len(train), Y, weights, quick.growth)
                 trees.append(fitted[0])
                 curves.append(quick.additive.predict(key, train, test))
+                lines.append(straight[test] @ _least_squares(straight[train], Y))
             tested = np.concatenate([test for _, test in sample.folds])
-            best = max(self._metric(tested, np.vstack(each)) for each in (trees, curves))
+            best = max(self._metric(tested, np.vstack(each)) for each in (trees, curves, lines))
             self._scores[key] = round(best, DIGITS)
         return self._scores[key]
+
+    def _straight(self, features: Sequence[int]) -> Floats:
+        """A constant and the numbers as they are, with gaps at the mean.
+
+        Bins and shrunken curves would miss a small difference between two similar columns.
+        """
+        table = self._quick.sample.table
+        block = table.block([j for j in features if not table.levels[j]])
+        scores = Standard.fit(block).scores(block) if len(block) else block
+        return np.vstack([np.ones(table.n_rows), scores]).T
 
     def _metric(self, rows: Ints, predicted: Floats) -> float:
         """R², or the AUC of the class that differs most from the rest. Never below chance."""
@@ -132,9 +145,14 @@ class ProxyScores:
         return max(scores)
 
 
+@one_blas_thread()
+def _least_squares(X: Floats, Y: Floats) -> Floats:
+    return np.asarray(np.linalg.lstsq(X.T @ X, X.T @ Y)[0])
+
+
 def _drawn(strata: Ints, n_features: int, seed: int) -> Ints:
     """The rows to use of a long table. Rare classes keep all theirs, which does not bias an AUC."""
     most, sizes = max(min(_MOST_ROWS, _MOST_CELLS // n_features), _FEWEST_ROWS), np.bincount(strata)
-    quota = most / max(np.count_nonzero(sizes >= _FEWEST_IN_A_CLASS), 1)
+    quota = most / max(int(np.count_nonzero(sizes >= _FEWEST_IN_A_CLASS)), 1)
     shares = np.ones(len(sizes)) if len(strata) <= most else quota / sizes
     return np.flatnonzero(np.random.default_rng(seed).random(len(strata)) < shares[strata])
