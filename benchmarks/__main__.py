@@ -28,6 +28,7 @@ NAMES = (
     "linear",
     "panels",
     "scorecards",
+    "sensors",
     "wrappers",
     "ablation",
     "covertype",
