@@ -11,6 +11,7 @@ import numpy as np
 from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.evaluation.linear import newton
 from fsconstraints.evaluation.linear.design import COX, GAUSSIAN, Regression, Workspace
+from fsconstraints.runtime.parallel import one_blas_thread
 
 _LAST_STEP = 1e-3
 """A longer Newton step at convergence belongs to a fit that runs off to infinity."""
@@ -39,6 +40,7 @@ class LinearFit:
     """For least squares, each target's mean squared residual."""
 
     @classmethod
+    @one_blas_thread()
     def of(cls, design: Regression, features: tuple[int, ...]) -> LinearFit:
         spans = [range(design.start[j], design.start[j + 1]) for j in features]
         wanted = np.array([column for span in spans for column in span], np.int64)
