@@ -85,7 +85,8 @@ def faults(label, thing, doc, is_property=False):
         return  # Users do not call these.
     signature = inspect.signature(thing)
     named = entries(doc, "Parameters") | (entries(doc, "Attributes") if is_class else set())
-    if missing := [name for name in signature.parameters if name not in {"self", *named}]:
+    public = (name for name in signature.parameters if not name.startswith("_"))
+    if missing := [name for name in public if name not in {"self", *named}]:
         yield f"{label} lacks the parameters {', '.join(missing)}"
     returns = not is_class and signature.return_annotation not in (None, "None")
     if returns and not entries(doc, "Returns") and not entries(doc, "Yields"):

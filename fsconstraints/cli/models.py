@@ -68,7 +68,7 @@ class ModelOptions:
         if flags := self._point_flags:
             if self.save_model is None and others["--report"] is None:
                 raise Error(f"{flags[0]} needs --save-model or --report.")
-            if inputs.quality != "linear" or inputs.coding == "spline":
+            if inputs.quality != "linear" or inputs.coding in ("spline", "log"):
                 raise Error(f"{flags[0]} needs --quality linear, with the coding woe or plain.")
             if self.round_points and inputs.coding != "woe":
                 raise Error("--round-points needs --coding woe, which gives points to bins.")

@@ -108,7 +108,8 @@ class Inputs(TableOptions):
         ),
     ] = "auto"
     coding: Annotated[
-        str | None, option("NAME", "For --quality linear: plain (default), woe or spline columns.")
+        str | None,
+        option("NAME", "For --quality linear: plain (default), woe, spline or log columns."),
     ] = None
     bins: Annotated[
         Path | None,

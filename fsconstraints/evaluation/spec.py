@@ -13,7 +13,7 @@ from fsconstraints.core.errors import Error, non_negative, one_of
 from fsconstraints.core.text import decode
 
 MODELS = ("lightgbm", "linear", "knn", "tree", "forest")
-CODINGS = ("plain", "woe", "spline")
+CODINGS = ("plain", "woe", "spline", "log")
 CRITERIA = ("bic", "aic", "none")
 
 
@@ -75,10 +75,10 @@ class Linear:
 
     Parameters
     ----------
-    coding : {"plain", "woe", "spline"}, default="plain"
+    coding : {"plain", "woe", "spline", "log"}, default="plain"
         How a feature becomes columns. "plain" takes a number as it is, and flags each level of a
         category. "spline" adds curves to a number. "woe" cuts any feature into bins, and makes one
-        column of their weights of evidence.
+        column of their weights of evidence. "log" is "plain" with the logarithms of skewed numbers.
     criterion : {"bic", "aic", "none"}, default="bic"
         What decides between sets when the size is not fixed. With "none" only the fit counts.
     ridge : float, default=0

@@ -85,8 +85,8 @@ class FittedModel:
 
     @property
     def has_curves(self) -> bool:
-        """Whether some feature is a spline, so that `contrasts` says more than `summary`."""
-        return any(part.coding.splines for part in self._linear_parts)
+        """Whether some feature is a spline or a logarithm, which `contrasts` makes readable."""
+        return any(part.coding.splines or part.coding.logs for part in self._linear_parts)
 
     @property
     def has_points(self) -> bool:

@@ -67,7 +67,7 @@ class Scorecard:
         self._points = np.nan_to_num(terms.estimates(0)[0]) * (factor if good else -factor)
         self._base = self._points[-1] + scale.base_score - factor * math.log(scale.base_odds)
         coding = terms.predictor.coding
-        if coding.splines:
+        if coding.splines or coding.logs:
             raise Error(f"A curve has no table of points. {_USE_BINS}")
         if scale.rounded and len(coding.numbers):
             name = terms.schema[coding.numbers[0]].name

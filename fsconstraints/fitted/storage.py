@@ -47,6 +47,7 @@ def _codec() -> Codec:
     """The stored names never change. After renaming a field, write `stored_name=new_name`."""
     from fsconstraints.evaluation.linear.bins import Bins as WoeBins
     from fsconstraints.evaluation.linear.coding import Coding
+    from fsconstraints.evaluation.linear.logs import Logarithm
     from fsconstraints.evaluation.linear.predictor import LinearPredictor, Uncertainty
     from fsconstraints.evaluation.linear.splines import Spline
 
@@ -72,7 +73,8 @@ def _codec() -> Codec:
             "name coding columns coefficients classes n_classes target_scale uncertainty",
         ),
         "uncertainty": (Uncertainty, "covariance spare pvalues separated"),
-        "coding": (Coding, "start numbers flagged units centres spreads bins splines"),
+        "coding": (Coding, "start numbers flagged units centres spreads bins splines logs"),
+        "logarithm": (Logarithm, "shift floor"),
         "woe_bins": (WoeBins, "is_category cuts values places woe rows events freedom"),
         "spline": (Spline, "knots mix"),
     }

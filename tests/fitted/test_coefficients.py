@@ -48,6 +48,22 @@ def test_the_coded_columns_are_in_the_tables_units():
     assert coded["town = 07"].tolist() == (X["town"] == "07")[::-1].tolist()
 
 
+@pytest.mark.parametrize("least", [0, 0.25])
+def test_the_coding_log_takes_the_logarithm_of_skewed_numbers_only(least, tmp_path):
+    dose = (np.exp(X["noise"] * 1.5) * 4).round() / 4 + least
+    table, label = X.assign(dose=dose), "log2(dose)" if least else "log2(dose + 0.25)"
+    y = 3 * np.log2(dose + 0.25 - least)
+    problem = fs.Problem(table, y.to_numpy(), quality=fs.Linear("log"))
+    best = problem.best(1)
+    assert list(best.features) == ["dose"] and best.quality == pytest.approx(1)
+    problem.model(["income", "noise", "dose"]).save(tmp_path / "m")
+    model = fs.load_model(tmp_path / "m")
+    assert list(model.transform(table)) == ["income", "income (missing)", "noise", label]
+    assert model.summary().loc[label, "coefficient"] == pytest.approx(3)
+    beyond = model.predict(table[:3].assign(dose=[-5, np.nan, -np.inf]))
+    np.testing.assert_allclose(beyond, [3 * np.log2(0.125), y.mean(), y.mean()])
+
+
 def test_each_class_and_each_target_has_its_rows():
     model, y = model_of("three"), TARGETS["three"]
     coded, summary = sm.add_constant(model.transform(X)), model.summary()

@@ -194,7 +194,7 @@ def test_other_files_are_neither_opened_nor_replaced(tmp_path):
         fs.load_model(tmp_path / "cut")
 
 
-@pytest.mark.parametrize("name", ["scorecard", "spline", "boosted", "tree", "ridge"])
+@pytest.mark.parametrize("name", ["scorecard", "spline", "log", "boosted", "tree", "ridge"])
 def test_files_of_version_1_give_their_answers(name):
     stored = json.loads((FIXTURES / "set_models_1" / "answers.json").read_text())
     model = fs.load_model(FIXTURES / "set_models_1" / f"{name}.model")

@@ -1,4 +1,4 @@
-"""The columns of a linear model: numbers, flags for levels, splines or weights of evidence."""
+"""The columns of a linear model: numbers, logarithms, flags, splines or weights of evidence."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.data.encoding import unit_of
 from fsconstraints.data.table import Table
 from fsconstraints.evaluation.linear.bins import Bins
+from fsconstraints.evaluation.linear.logs import Logarithm
 from fsconstraints.evaluation.linear.splines import Spline
 
 _FEWEST_GAPS = 5
@@ -43,6 +44,8 @@ class Coding:
     """A column is `(values / unit - centre) / spread`."""
     bins: dict[int, Bins] = field(default_factory=dict)
     splines: dict[int, Spline] = field(default_factory=dict)
+    logs: dict[int, Logarithm] = field(default_factory=dict)
+    """For a number whose first column holds its logarithm instead."""
 
     @classmethod
     def of_bins(cls, table: Table, bins: dict[int, Bins], weights: Floats) -> tuple[Coding, Floats]:
@@ -53,7 +56,7 @@ class Coding:
 
     @classmethod
     def fit(
-        cls, table: Table, used: Ints, weights: Floats, curved: bool = False
+        cls, table: Table, used: Ints, weights: Floats, kind: str = "plain"
     ) -> tuple[Coding, Floats]:
         """Fit to these rows. Also return their columns as rows, and a last row of ones."""
         widths, flagged = np.zeros(len(table.values), np.int64), dict[int, Floats]()
@@ -70,12 +73,14 @@ class Coding:
         for j, codes in flagged.items():
             widths[j] += len(codes)
         splines = {}
-        for j in numbers.tolist() if curved else ():
+        for j in numbers.tolist() if kind == "spline" else ():
             if spline := Spline.fit(table.block([j])[0], weights):
                 splines[j] = spline
                 widths[j] += len(spline.mix)
+        skewed = numbers.tolist() if kind == "log" else []
+        logs = {j: log for j in skewed if (log := Logarithm.fit(table.block([j])[0], weights))}
         start = np.append(0, np.maximum(widths, 1).cumsum())
-        coding = cls(start, numbers, flagged, *np.ones((3, start[-1])), splines=splines)
+        coding = cls(start, numbers, flagged, *np.ones((3, start[-1])), splines=splines, logs=logs)
         return coding, coding._fit_scales(table, weights)
 
     def labels(self, feature: int, name: str, levels: Sequence[str] = ()) -> list[str]:
@@ -84,7 +89,8 @@ class Coding:
         codes = self.flagged[feature].astype(np.int64).tolist() if feature in self.flagged else []
         width = self.start[feature + 1] - self.start[feature]
         return [
-            *[name] * int(width - curves - len(codes)),
+            *[self.logs[feature].label(name) if feature in self.logs else name]
+            * int(width - curves - len(codes)),
             *(f"{name} (curve {k + 1})" for k in range(curves)),
             *(f"{name} (missing)" if code < 0 else f"{name} = {levels[code]}" for code in codes),
         ]
@@ -104,6 +110,8 @@ class Coding:
             X[self.start[j + 1] - len(codes) : self.start[j + 1]] = (
                 _codes(table, j) == codes[:, None]
             )
+        for j, log in self.logs.items():
+            X[self.start[j]] = log(X[self.start[j]])
         for j, spline in self.splines.items():
             X[self.start[j] + 1 :][: len(spline.mix)] = spline(X[self.start[j]])
         for j, bins in self.bins.items():

@@ -74,7 +74,7 @@ class LinearModels:
         if len(rows) < table.n_rows or target.events is not None:
             table = table.take(rows)
         if bins is None:
-            coding, X = Coding.fit(table, used, weights, curved=plan.name == "spline")
+            coding, X = Coding.fit(table, used, weights, plan.name)
         else:
             coding, X = Coding.of_bins(table, bins, weights)
         n, classes, scale = float(weights.sum()), np.empty(0, np.int64), None
