@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,9 @@ from fsconstraints.core import __version__
 from fsconstraints.core.rendering import Grid
 from fsconstraints.core.text import printable
 from fsconstraints.io.files import File, as_path, check_ending, writable, write_whole
+
+_LONG_WORD = re.compile(r"\S{31}")
+"""A cell with such a word may break anywhere. Others break only between words."""
 
 TableStyle = Literal["", "cards", "matrix", "points", "facts", "code", "signature", "folded"]
 """Each is a class of the style sheet. On a phone, each row of "cards" is a block of its own."""
@@ -109,6 +113,7 @@ def write_page(
         lstrip_blocks=True,
     )
     environment.filters |= {"printable": printable, "kind": lambda block: type(block).__name__}
+    environment.tests["has_long_word"] = _LONG_WORD.search
     page = environment.get_template("report.html").render(
         title=title, sections=sections, appendix=appendix, version=__version__
     )

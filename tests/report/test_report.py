@@ -25,7 +25,7 @@ QUIET = ["--disable-background-networking", "--disable-component-update", "--dis
 @pytest.fixture(scope="module")
 def problem():
     rng = np.random.default_rng(0)
-    X = pd.DataFrame(rng.normal(size=(200, 10)), columns=[*NAMES, *"abcd"])
+    X = pd.DataFrame(rng.normal(size=(200, 10)), columns=[*NAMES, *"abc", "long_name_" * 12])
     y = (X[NAMES].sum(axis=1) > 0).rename("</title><script>alert(1)</script>")
     return fs.Problem(X, y, RULES, {"cost": dict.fromkeys(X, 4)}, "f", holdout=0.3)
 

@@ -44,8 +44,8 @@ def tables(section):
 
 
 def test_the_held_out_rows_never_choose_the_recommendation(report):
-    y = np.where(np.arange(N) < 300, 2 * X.a + X.b, 3 * X.a + 4 * X.b) + NOISE
-    result, page = report(fs.Problem(X, y, quality="linear", holdout=TEST), size=1, n_sets=2)
+    y = np.where(np.arange(N) < 200, 2 * X.a + X.b, 2 * X.a + 3.5 * X.b) + NOISE > 0
+    result, page = report(fs.Problem(X, y, quality="linear", holdout=X.index >= 200), size=1)
     assert result[1].holdout > result[0].holdout + 0.1
     said = words(page["recommendation"])
     assert "Use this feature. a " in said and "The recommendation stands" in said
@@ -91,11 +91,12 @@ def test_a_scorecard_has_each_sets_points_and_a_true_calibration(report):
 
     chances = problem.model(result[0]).predict_proba(gappy.iloc[TEST])[:, 0]
     order, start = np.argsort(chances, kind="stable"), 0
-    for _, rows, predicted, observed, ends, _ in tables(page["calibration"])[0]:
+    for _, rows, predicted, observed in tables(page["calibration"])[0]:
         at, start = order[start : start + int(rows)], start + int(rows)
         test = stats.binomtest(int((y.iloc[TEST[at]] == "bad").sum()), len(at))
-        assert (predicted, observed) == (f"{chances[at].mean():.1%}", f"{test.statistic:.1%}")
-        assert ends == "{:.1%} to {:.1%}".format(*test.proportion_ci(method="wilson"))
+        low, high = test.proportion_ci(method="wilson")
+        assert predicted.split()[0] == f"{chances[at].mean():.1%}"
+        assert observed == f"{test.statistic:.1%} ({low:.1%} to {high:.1%})"
     assert start == len(TEST)
 
 
@@ -122,8 +123,8 @@ def test_a_panel_stands_beside_the_required_features_at_each_cost(report):
     order = TEST[np.argsort(model.predict(X.iloc[TEST]))]
     for row, at in zip(groups, np.split(order, 5), strict=True):
         curve = stats.ecdf(stats.CensoredData.right_censored(time[at], ~event[at])).cdf
-        assert row[3] == f"{curve.evaluate(horizon):.1%}"
-    predicted = np.mean([float(row[2][:-1]) for row in groups]) / 100
+        assert row[3].split()[0] == f"{curve.evaluate(horizon):.1%}"
+    predicted = np.mean([float(row[2].split("%")[0]) for row in groups]) / 100
     assert predicted == pytest.approx(np.mean(ends[TEST] <= horizon), abs=0.06)
 
 
@@ -144,11 +145,11 @@ def test_feeds_show_their_loss_their_replacement_and_a_cheaper_set(report, monke
         {"feed": ["dear", "only", "cheap", "idle"], "fee": [40, 20, 5, 9]}, list("abde")
     )
     table = X[list("abde")].assign(d=X.a + 0.02 * X.d)
-    rules = "fees: sum(fee, by(feed)) <= 70\nprefer 0.005: a"
+    rules = "fees: sum(fee, by(feed)) <= 70\nprefer 0.0005: a"
     result, page = report(fs.Problem(table, SIGNAL + NOISE, rules, feeds), size=2, n_sets=1)
     assert list(result[0].features) == ["a", "b"]
     dear, only = tables(page["fees"])[0]
-    assert dear[1] == "The best set without it pays for cheap instead, and is level with set 1."
+    assert dear[1].endswith("pays for cheap instead, and is level with set 1.")
     assert only[0] == "only (fee 20)" and only[1].endswith("scores lower.")
     assert "is b, d. It costs 25 in place of 60." in words(page["fees"])
     strongest, weaker = tables(page["model"])[0]

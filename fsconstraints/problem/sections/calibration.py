@@ -47,13 +47,11 @@ def calibration(evidence: Evidence, _: Clock) -> Iterator[Block]:
     for title, each in panels.items():
         values = [value for group in each for value in group[1:]]
         shown = "{:.1%}".format if as_shares else number_format(values)
-        grid = [[title, "Rows", "Predicted", "Observed", "95% interval", "Prediction is"]]
+        grid = [[title, "Rows", "Predicted", "Observed (95% interval)"]]
         for i, (rows, predicted, observed, low, high) in enumerate(each, 1):
-            verdict = "too high" if predicted > high else "too low" if predicted < low else ""
-            ends = f"{shown(low)} to {shown(high)}"
-            grid.append(
-                [f"Group {i}", f"{rows:,}", shown(predicted), shown(observed), ends, verdict]
-            )
+            verdict = " (too high)" if predicted > high else " (too low)" * (predicted < low)
+            found = f"{shown(observed)} ({shown(low)} to {shown(high)})"
+            grid.append([f"Group {i}", f"{rows:,}", shown(predicted) + verdict, found])
         yield Tabulated(grid)
     if dataset.task == "survival":
         yield Text(
@@ -145,7 +143,7 @@ def _hazard_steps(
 ) -> tuple[Floats, Floats]:
     """At each time up to the horizon, the baseline hazard and the weight that is at risk."""
     distinct, place = np.unique(times, return_inverse=True)
-    at_risk = np.cumsum(np.bincount(place, weights * ratios)[::-1])[::-1]
+    at_risk = np.cumsum(np.bincount(place, weights * ratios)[::-1], dtype=np.float64)[::-1]
     kept = (distinct <= horizon) & (at_risk > 0)
     return np.bincount(place, weights * events)[kept] / at_risk[kept], at_risk[kept]
 

@@ -27,6 +27,8 @@ from fsconstraints.runtime.clock import Clock
 
 _RESAMPLES = 20
 _MOST_POINTS = 25
+_SETS_ACROSS = 4
+"""More would not fit the width of a printed page."""
 _SHARE_WHEN_LARGE = 0.25
 """Of the time limit. Counting the sets that each rule prunes would use all that is left."""
 
@@ -41,12 +43,14 @@ def sets(evidence: Evidence, _: Clock) -> Iterator[Block]:
         score = result.scores.get(name)
         cell = "" if score is None else f"{score:.0%}" if is_share else shown(score)
         grid.append([name, cell, *("●" if name in each.features else "·" for each in result)])
-    _, *figures = zip(*text.sets_grid(result)[: len(result) + 1], strict=True)
+    figures = list(zip(*text.sets_grid(result)[: len(result) + 1], strict=True))[1:]
     summary = [[name, "", *cells] for name, *cells in figures]
     budgets = text.budgets_grid(result)[1:]
     summary += [[f"{name} (limit {limit})", "", *used] for name, limit, *used in budgets]
     below = range(len(grid) - 1, len(grid) + len(summary))
-    yield Tabulated([*grid, *summary], marked=below, style="matrix")
+    for start in range(2, len(grid[0]), _SETS_ACROSS):
+        rows = [[*row[:2], *row[start : start + _SETS_ACROSS]] for row in (*grid, *summary)]
+        yield Tabulated(rows, marked=below, style="matrix")
     yield Text("aside", " ".join(text.legend(result)))
 
 
@@ -57,7 +61,8 @@ def frontier(evidence: Evidence, clock: Clock) -> Iterator[Block]:
     points = list(found)[:: math.ceil(len(found) / _MOST_POINTS)]
     own = Priced.of(first, cost.of(first.features))
     points = [point for point in points if point.features != first.features]
-    points = [own, *(p for p in points if p.cost != own.cost or not evidence.is_best)]
+    stands_in = evidence.is_best or evidence.options.cheapest is not None
+    points = [own, *(point for point in points if point.cost != own.cost or not stands_in)]
     points.sort(key=lambda point: point.cost)
     kind = "proven best set" if found.exact else "best set found"
     yield f"The {kind} at each {'cost' if evidence.is_priced else 'size'}. Set 1 is highlighted."

@@ -54,7 +54,8 @@ class Evidence:
         )
         """Whether the first set was chosen for its score alone."""
         quality = prepared.facts.asked_quality
-        self.is_scorecard = isinstance(quality, Linear) and quality.coding == "woe"
+        self.coding = quality.coding if isinstance(quality, Linear) else None
+        self.is_scorecard = self.coding == "woe" and len(result.classes) == 2
         self.is_large = (
             prepared.auto is not None
             and prepared.auto.scores.sample.n_rows * len(prepared.usable)

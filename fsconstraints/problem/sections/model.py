@@ -5,17 +5,20 @@ from __future__ import annotations
 import math
 import numbers
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fsconstraints.core.arrays import Floats
+from fsconstraints.core.errors import Error
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.explain.wording import counted
 from fsconstraints.fitted.model import FittedModel
 from fsconstraints.problem.sections.evidence import Evidence
 from fsconstraints.report.html import Block, Tabulated, Text
+from fsconstraints.report.text import features_by_use
 from fsconstraints.runtime.clock import Clock
 
 _ROWS_PROBED, _MOST_OUTPUTS, _MOST_LEVELS, _FEWEST_OF_A_LEVEL = 400, 3, 4, 10
@@ -32,11 +35,13 @@ def model(evidence: Evidence, clock: Clock) -> Iterator[Block]:
         if evidence.result.holdout
         else f"The model of set 1 is {fitted.name}, fitted on all {dataset.n_rows:,} rows."
     )
-    if not fitted.is_linear:
+    if not fitted.is_linear or evidence.coding == "spline":
+        yield "It has no short formula, so the table shows how it responds to each column."
         yield from _probed(fitted, evidence, dataset, clock)
-        return
-    yield from _coefficients(fitted, evidence.is_scorecard)
+    if fitted.is_linear:
+        yield from _coefficients(fitted, evidence.coding == "woe")
     if evidence.is_scorecard and fitted.has_points:
+        yield from _screening(evidence)
         for position in range(len(evidence.result)):
             yield Text("heading", f"Points: {evidence.name(position).lower()}")
             yield from _points(evidence.model(position))
@@ -89,6 +94,25 @@ def _coefficient_table(summary: pd.DataFrame) -> Tabulated:
     return Tabulated.of_columns(columns)
 
 
+def _screening(evidence: Evidence) -> Iterator[Block]:
+    """The measures by which a scorecard's features are screened, for those in any set."""
+    facts, catalog = evidence.prepared.facts, evidence.prepared.catalog
+    names = features_by_use(evidence.result)
+    measures = {"Information value": facts.information_values()}
+    told = "Information value is a feature's strength on its own: below 0.02 is usually dropped."
+    with suppress(Error):  # It needs a time column or a second table.
+        measures["Stability index"] = facts.stability_indexes()
+        told += " The stability index (PSI) is how far its values shift: above 0.25 is far."
+    columns = {"Feature": names}
+    for heading, values in measures.items():
+        columns[heading] = [f"{values[catalog.index[name]]:.3f}" for name in names]
+    sets = list(enumerate(evidence.result, 1))
+    columns["In sets"] = [", ".join(str(i) for i, s in sets if n in s.features) for n in names]
+    yield Text("heading", "The features")
+    yield told
+    yield Tabulated.of_columns(columns)
+
+
 def _points(fitted: FittedModel) -> Iterator[Block]:
     points = fitted.points()
     base, bins = points.iloc[0], points.iloc[1:]
@@ -124,15 +148,15 @@ def _probed(
     sample = training.take(rng.permutation(len(training))[:_ROWS_PROBED]).reset_index(drop=True)
     titles, usual = _outputs(fitted, dataset, sample)
     spec = ".0%" if fitted.task == "classification" else "z.3g"
-    reliance, effects = {}, {}
+    reliance, effects = {}, dict[str, list[tuple[str, Floats]]]()
     for name in clock.watching(fitted.columns):
-        shuffled = sample.assign(**{name: sample[name].array.take(rng.permutation(len(sample)))})
+        shuffled = _with_cells(sample, sample[name].take(rng.permutation(len(sample))))
         change = np.abs(_outputs(fitted, dataset, shuffled)[1] - usual).mean(axis=0)
         reliance[name] = float((change / np.maximum(usual.std(axis=0), 1e-300)).sum())
         typed = dataset.table.take(dataset.train).column(dataset.names.index(name))
         effects[name] = []
         for row in _typical_rows(typed.values, bool(typed.levels)):
-            same = sample.assign(**{name: training[name].array.take([row] * len(sample))})
+            same = _with_cells(sample, training[name].take([row] * len(sample)))
             mean = _outputs(fitted, dataset, same)[1].mean(axis=0)
             effects[name].append((_label(training[name].iloc[row], bool(typed.levels)), mean))
     names, total = sorted(reliance, key=lambda name: -reliance[name]), sum(reliance.values()) or 1
@@ -142,7 +166,6 @@ def _probed(
             "; ".join(f"{label} → {mean[k]:{spec}}" for label, mean in effects[name])
             for name in names
         ]
-    yield "It has no short formula, so the table shows how it responds to each column."
     yield Tabulated.of_columns(columns, (0, *range(2, len(columns))), style="cards")
     yield Text(
         "aside",
@@ -150,6 +173,12 @@ def _probed(
         "is shuffled. An arrow gives the average prediction if every case had that value: a low, "
         "middle and high one, or the commonest categories. These are associations, not causes.",
     )
+
+
+def _with_cells(rows: pd.DataFrame, column: pd.Series[Any]) -> pd.DataFrame:
+    changed = rows.copy()
+    changed[column.name] = column.array
+    return changed
 
 
 def _outputs(fitted: FittedModel, dataset: Dataset, rows: pd.DataFrame) -> tuple[list[str], Floats]:
@@ -197,7 +226,7 @@ def _label(cell: Any, is_category: bool) -> str:
         return "yes" if cell else "no"
     if isinstance(cell, numbers.Real):
         return str(cell).removesuffix(".0") if is_category else _digits(float(cell), 3)
-    return str(cell)
+    return str(cell).removesuffix(" 00:00:00")
 
 
 def _digits(value: float, count: int = 4) -> str:

@@ -10,8 +10,10 @@ from fsconstraints.dsl import evaluate
 from fsconstraints.evaluation.scorer import Features
 from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.measured.for_queries import DefaultMeasure
+from fsconstraints.search.measured.search import SetSearch
 from fsconstraints.search.question import Question
 
+_TINY = 1e-6
 _NEWCOMERS = 5
 """Promises overlap, so only the best few count, by their size and for their price."""
 
@@ -27,16 +29,8 @@ class NearbyMeasure(DefaultMeasure):
     ) -> Features | None:
         if not near:
             return super().best(question, clock)
-        search, scores, found = self.auto.search(question, clock), self.auto.scores, []
-        for features in near:
-            # A member is worth its share of the set's score, and a newcomer what it promises.
-            gains = search.proposers.additive_gains(features)[1] - search.proposers.floor
-            weights = np.minimum(gains, -1e-9)
-            for promise in (gains, gains / search.valid.prices):
-                newcomers = np.argsort(-promise, kind="stable")[:_NEWCOMERS]
-                weights[newcomers] = gains[newcomers]
-            weights[list(features)] = scores.shares(features) * max(scores.score(features), 1e-6)
-            found += filter(None, [search.valid.best(weights)])
+        search = self.auto.search(question, clock)
+        found = list(filter(None, (_closest(search, features) for features in near)))
         if not found:
             return super().best(question, clock, near)
         return max(found, key=lambda features: self.rank(question, features, clock))
@@ -51,3 +45,20 @@ class NearbyMeasure(DefaultMeasure):
     def caveats(self, question: Question) -> Iterator[str]:
         """The report has those of its result, and other questions' would cost a search."""
         return iter(())
+
+
+def _closest(search: SetSearch, features: Features) -> Features | None:
+    """Keep the most of a set that the rules allow, and fill in what best explains the rest."""
+    scores, proposers, valid = search.scores, search.proposers, search.valid
+    members, weights = list(features), np.full(proposers.n, -_TINY)
+    weights[members] = worth = scores.shares(features) * max(scores.score(features), 0) + _TINY
+    if (trimmed := valid.best(weights)) is None:
+        return None
+    kept = tuple(j for j in features if j in trimmed)
+    gains = proposers.additive_gains(kept)[1] - proposers.floor
+    weights = np.minimum(gains, -_TINY)
+    for promise in (gains, gains / valid.prices):
+        newcomers = np.argsort(-promise, kind="stable")[:_NEWCOMERS]
+        weights[newcomers] = gains[newcomers]
+    weights[members] = worth
+    return valid.best(weights) or trimmed

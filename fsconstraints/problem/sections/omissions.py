@@ -37,11 +37,11 @@ def left_out(evidence: Evidence, clock: Clock) -> Iterator[Block]:
     for done, j in enumerate(candidates):
         why, step = _NO_TIME, None
         with suppress(OutOfTime):
-            clock.check()
-            if other := finder.having(j, clock.share(2 / (len(candidates) - done + 2))):
+            if other := finder.having(j, _turn(evidence, clock, done, len(candidates))):
                 why = _why_not(evidence, j, step := finder.exchange(first, other))
             else:
-                why = f"No set can have it, because of {_rules(reasons.clash(-j - 1, clock)[0])}."
+                rules, _ = reasons.clash(-j - 1, _turn(evidence, clock, done, len(candidates)))
+                why = f"No set can have it, because of {_rules(rules)}."
         whys.append(why)
         steps.append(step)
     if candidates:
@@ -61,6 +61,13 @@ def left_out(evidence: Evidence, clock: Clock) -> Iterator[Block]:
         yield Tabulated([["Features", "Rule"], *rows], words=(0, 1))
     if not (candidates or barred):
         yield "No other feature shows any strength on its own."
+
+
+def _turn(evidence: Evidence, clock: Clock, done: int, count: int) -> Clock:
+    """The time for one of several searches. Each gets some, even if earlier ones overran."""
+    if evidence.seconds is None:
+        return clock
+    return Clock(max(clock.remaining / (count - done), evidence.seconds / (2 * count)))
 
 
 def _strongest(evidence: Evidence) -> list[int]:
@@ -86,7 +93,7 @@ def _why_not(evidence: Evidence, feature: int, step: Exchange) -> str:
     if len(step.added) == len(step.removed) == 1 and step.level:
         return f"It could stand in for {', '.join(step.removed)}, with a level score."
     joined = evidence.prepared.catalog.numbered([*evidence.first.features.numbers, feature])
-    outcome = f"The best set with it {_outcome(step)}."
+    outcome = f"The best set found with it {_outcome(step)}."
     if broken := evaluate.broken(evidence.question.rules, joined):
         return f"Adding it to set 1 would break {_rules(broken)}. {outcome}"
     return outcome
@@ -109,14 +116,13 @@ def fees(evidence: Evidence, clock: Clock) -> Iterator[Block]:
     for done, (_, members) in enumerate(shown):
         outcome, step = _NO_TIME, None
         with suppress(OutOfTime):
-            clock.check()
-            other = finder.lacking(members, first, clock.share(2 / (len(shown) - done + 2)))
+            other = finder.lacking(members, first, _turn(evidence, clock, done, len(shown)))
             outcome = "No set obeys the rules without it."
             if other is not None:
                 step = finder.exchange(first, other)
                 new = [f[0].label for f in fees_paid(evidence, other.features) if f not in paid]
                 instead = f"pays for {', '.join(new)} instead" if new else "pays no new fee"
-                outcome = f"The best set without it {instead}, and {_outcome(step)}."
+                outcome = f"The best set found without it {instead}, and {_outcome(step)}."
         outcomes.append(outcome)
         steps.append(step)
     which = "these groups" if shown == paid else f"{len(paid)} groups, of which these cost most"
@@ -130,8 +136,9 @@ def fees(evidence: Evidence, clock: Clock) -> Iterator[Block]:
         "Best set without it": [_change(step) if step else "" for step in steps],
     }
     yield from _compared(evidence, finder, columns, steps, clock)
-    yield Text("heading", "Is there a cheaper set that is as good?")
-    yield _on_cheaper(evidence)
+    if answer := _on_cheaper(evidence):
+        yield Text("heading", "Is there a cheaper set that is as good?")
+        yield answer
 
 
 def _on_cheaper(evidence: Evidence) -> str:
@@ -140,13 +147,11 @@ def _on_cheaper(evidence: Evidence) -> str:
         return "Set 1 was chosen as the cheapest good set. The frontier shows what more would buy."
     if (cheaper := evidence.cheaper) is not None:
         return (
-            f"The cheapest set found that the training rows cannot tell from set 1 is "
-            f"{', '.join(cheaper)}. It costs {amount(cost.of(cheaper))} in place of "
-            f"{amount(cost.of(first.features))}."
+            f"The cheapest set found that is level with set 1 is {', '.join(cheaper)}. It costs "
+            f"{amount(cost.of(cheaper))} in place of {amount(cost.of(first.features))}."
         )
-    if evidence.is_best and evidence.prepared.auto:
-        return "None was found. The frontier shows what each cheaper set loses."
-    return "The frontier shows what each cheaper set loses."
+    searched = evidence.is_best and evidence.prepared.auto is not None
+    return "None was found. The frontier shows what each cheaper set loses." * searched
 
 
 def _compared(
@@ -162,6 +167,7 @@ def _compared(
     metric = metric_name(finder.metric) if finder.metric else "search score"
     columns[f"Change in {metric}"] = [_difference(step) if step else "" for step in steps]
     told = ["Sets are compared with set 1 within the training rows."]
+    told += ["The changes include the preferences."] * bool(evidence.question.preferences)
     if isinstance(finder, MeasuredFinder):
         told.append("Level means that the 95% interval holds 0, so the change could be chance.")
         told += ["Only sets near set 1 were tried, as the table is large."] * evidence.is_large

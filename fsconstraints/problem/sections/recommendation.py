@@ -63,8 +63,8 @@ def recommendation(evidence: Evidence, clock: Clock) -> Iterator[Block]:
         yield _table(evidence, scores)
         yield Text("aside", " ".join(_legend(scores)))
         yield from _by_target(evidence, scores)
-    told = [notice for notice in result.notices if notice != NOTHING_FOUND]
-    yield from (Text("notice", notice) for notice in dict.fromkeys(told))
+    if told := [notice for notice in result.notices if notice != NOTHING_FOUND]:
+        yield Text("notice", f"Notes from the search: {' '.join(dict.fromkeys(told))}")
 
 
 def _verdict(evidence: Evidence, scores: Scores | None) -> Iterator[Block]:
@@ -101,7 +101,7 @@ def _figures(evidence: Evidence, scores: Scores | None) -> Iterator[tuple[str, s
     kind = "Held-out" if scores.test == "holdout" else "Cross-validated"
     own = scores.rows[0].score
     yield f"{kind} {metric_name(scores.metric)}", number(own.value), span(own)
-    for row in filter(None, map(scores.rival, ("all", "set", "required"))):
+    for row in filter(None, [scores.rival("all"), scores.rival("set"), scores.rival("required")]):
         remark = counted(len(row.features), "feature")
         remark += f", cost {amount(cost.of(row.features))}" * evidence.is_priced
         yield "Runner-up" if row.role == "set" else row.label, number(row.score.value), remark
@@ -187,7 +187,7 @@ def _comparisons(evidence: Evidence, scores: Scores) -> Iterator[str]:
                 "the runner-up, confirm it on new rows."
             )
     elif len(evidence.result) == 1:
-        yield "There is no runner-up."
+        yield f"No runner-up was {'asked for' if evidence.options.n_sets == 1 else 'found'}."
     if best := scores.rival("best"):
         price = amount(evidence.cost.of(best.features))
         yield f"The search's highest-scoring set costs {price}, and {_against(best, scores)}."

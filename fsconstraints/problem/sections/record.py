@@ -30,7 +30,7 @@ def inputs(evidence: Evidence, _: Clock) -> Iterator[Block]:
     }
     rows = [[name, value] for name, value in facts.items() if value]
     yield Tabulated([["", ""], *rows], words=(0, 1), style="facts")
-    sources = dict.fromkeys(each.source for each in (*bound.rules, *bound.preferences))
+    sources = dict.fromkeys([r.source for r in bound.rules] + [p.source for p in bound.preferences])
     if ordered := sorted(sources, key=lambda source: (source.file or "", source.line or 0)):
         yield Text("heading", "The rules as written")
         lines = [[f"line {each.line}" if each.line else "", each.text] for each in ordered]
@@ -48,7 +48,7 @@ def _on_table(evidence: Evidence, dataset: Dataset) -> Iterator[tuple[str, str]]
     others = [f"{k} ({role})" for k, role in dataset.other_columns.items() if role != "the target"]
     yield "Other columns", listed(others)
     yield "Split", _split(dataset)
-    yield "Table's fingerprint", evidence.result.origin["data"]["digest"] or ""
+    yield "Fingerprint", evidence.result.origin["data"]["digest"] or ""
 
 
 def _split(dataset: Dataset) -> str:
@@ -68,6 +68,9 @@ def _split(dataset: Dataset) -> str:
 
 def signatures(evidence: Evidence, _: Clock) -> Iterator[Block]:
     yield f"This concerns set 1: {', '.join(evidence.first.features)}."
+    if (data := evidence.result.origin["data"]) and data["digest"]:
+        start = data["digest"][: len("sha256:") + 12]
+        yield f"It predicts {data['target']}, and was chosen on the table with fingerprint {start}…"
     yield Names(["Approved", "Approved with conditions", "Not approved"], "choices")
     rows = [[role, "", "", ""] for role in ("Prepared by", "Reviewed by")]
     yield Tabulated([["", "Name", "Signature", "Date"], *rows], range(4), style="signature")

@@ -13,7 +13,7 @@ from fsconstraints.report.html import Block, Tabulated, Text
 from fsconstraints.runtime.clock import Clock
 
 _RELATIONS = {"<=": "at most", "<": "below", ">=": "at least", ">": "above", "==": "exactly"}
-_MOST_SETS = 5
+_MOST_SETS = 4
 
 
 def written(rule: Source) -> str:

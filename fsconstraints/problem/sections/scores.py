@@ -108,7 +108,7 @@ def _held_out(evidence: Evidence, clock: Clock) -> Scores:
 
 def _corrected(evidence: Evidence) -> Scores:
     """The default quality's scores already allow for the search, so no search is repeated."""
-    auto, first, rows = evidence.prepared.auto, evidence.first, []
+    auto, first, rows = evidence.prepared.auto, evidence.first, list[Scored]()
     assert auto is not None
     flattery = auto.reported.value(first.features.numbers) - first.quality
     own = {each.features: each for each in evidence.result}
