@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import itertools
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -229,9 +230,10 @@ class RevealLimit(Predicate):
     def __post_init__(self) -> None:
         object.__setattr__(self, "accepts", self._accepts)
 
-    def breach(self, features: Sequence[int]) -> Revealing | None:
-        """The first part of the set that reveals too much, if any does."""
-        return next((part for part in self.measure(features) if part.score > self.limit), None)
+    def breach(self, features: Sequence[int], most: int | None = None) -> Revealing | None:
+        """The first part of the set that reveals too much, if any of the first `most` does."""
+        parts = itertools.islice(self.measure(features), most)
+        return next((part for part in parts if part.score > self.limit), None)
 
     def _accepts(self, features: FeatureSet) -> bool:
         return self.breach(features.numbers) is None

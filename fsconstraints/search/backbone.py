@@ -33,9 +33,7 @@ def unreachable(model: Model) -> Members:
     more features to be in one. Under very hard rules, those left undecided are not returned.
     Checks that fit a model have no say, as a proof would have to fit every set with the feature.
     """
-    if fitted := [c for c in model.checks if isinstance(c[0], CoefficientRule | RevealLimit)]:
-        model = model.copy()
-        model.checks = [check for check in model.checks if check not in fitted]
+    model = _without_fits(model)
     shape, n = shape_of(model), model.n_features
     unseen = np.isin(np.arange(n), shape.possible)
     impossible = frozenset(np.flatnonzero(~unseen).tolist())
@@ -62,7 +60,9 @@ def required_features(model: Model, clock: Clock) -> tuple[Members, bool]:
     """The features proven to be in every valid set, and whether it is proven that no others are.
 
     This takes a small share of the time, as the search for the sets is still to come.
+    Checks that fit a model have no say.
     """
+    model = _without_fits(model)
     shape, weights = shape_of(model), np.zeros(model.n_features)
     if is_plain(model):
         full = shape.low == len(shape.possible)
@@ -89,6 +89,13 @@ def required_features(model: Model, clock: Clock) -> tuple[Members, bool]:
                 required.add(j)
             doubtful.intersection_update(other or doubtful - {j})
     return frozenset(required), not doubtful
+
+
+def _without_fits(model: Model) -> Model:
+    if fitted := [c for c in model.checks if isinstance(c[0], CoefficientRule | RevealLimit)]:
+        model = model.copy()
+        model.checks = [check for check in model.checks if check not in fitted]
+    return model
 
 
 def _good_solution(search: KernelSearch, clock: Clock, step: int, work: int) -> set[int] | None:

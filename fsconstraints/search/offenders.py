@@ -1,4 +1,4 @@
-"""A good first set under rules on coefficients, whose rejections tell an exact search nothing."""
+"""A good first set under rules that fit a model, whose rejections tell an exact search little."""
 
 from __future__ import annotations
 
@@ -7,10 +7,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fsconstraints.dsl.logic import CoefficientRule, PValueLimit
+from fsconstraints.dsl.logic import CoefficientRule, PValueLimit, RevealLimit
 from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.incumbent import Incumbent
-from fsconstraints.solvers.model import Model, shape_of
+from fsconstraints.search.neighbourhoods import forward_selection
+from fsconstraints.search.swaps import swap
+from fsconstraints.solvers.cuts import cuts_for
+from fsconstraints.solvers.model import Clause, Model, shape_of
 from fsconstraints.solvers.objective import Objective
 
 _STEP_WORK = 3_000_000
@@ -25,31 +28,59 @@ def drop_offenders(best: Incumbent, clock: Clock) -> None:
     """Take a good set under the other rules, and bar its worst offender, until a set passes.
 
     Otherwise a strong feature of the wrong sign would be tried in all its sets before any other.
+    A part that reveals too much is barred as a whole. It takes many fits to show that a set reveals
+    little, so only the sets that pass all else are tested for that.
     """
-    checks = [(c, rule) for c, rule in best.model.checks if isinstance(c, CoefficientRule)]
+    checks = [c for c in best.model.checks if isinstance(c[0], CoefficientRule | RevealLimit)]
     if not checks:
         return
-    conditions, others = [c for c, _ in checks], best.model.copy([rule for _, rule in checks])
+    conditions = [c for c, _ in checks if isinstance(c, CoefficientRule)]
+    reveals = [check for check in checks if isinstance(check[0], RevealLimit)]
+    others = best.model.copy([rule for _, rule in checks])
     model, required, tried = others.copy(), shape_of(others).required, list[Features]()
+    rules, start = {rule for _, rule in reveals}, list[int]()
+    _bar(model, [cut for cut in best.model.clauses if cut.rule in rules])
     for _ in range(_MOST_BARRED):
-        trial = Incumbent(model, best.objective)
-        trial.branch(clock, _STEP_WORK)
-        if trial.features is None:
-            trial.branch(clock, 100 * _STEP_WORK)
+        trial = _good_set(model, best.objective, start, clock)
         if trial.features is None or trial.value < best.need:
             break
         if not (offences := _offences(conditions, trial.features)):
-            best.offer([trial.features], [trial.value])
-            break
+            if not (cuts := cuts_for(best.model, reveals, trial.features)):
+                best.offer([trial.features], [trial.value])
+                break
+            if clock.expired:
+                break
+            best.model.clauses.extend(cuts)
+            _bar(model, cuts)
+            start = [j for j in trial.features if -j - 1 not in cuts[0].literals]
+            continue
         if not tried:
             _trim(best, conditions, trial.features, clock)
         tried.append(trial.features)
-        optional = offences.keys() - required
+        optional, start = offences.keys() - required, [*trial.features]
         if not optional or clock.expired:
             break
         model.exclude([max(optional, key=lambda j: (offences[j], -best.objective.linear[j], j))])
     if best.features is None and (found := _exchange(conditions, others, tried, clock)):
         best.start_from(found)
+
+
+def _bar(model: Model, cuts: Sequence[Clause]) -> None:
+    """Bar the features of each cut from coming together, whatever else a set has."""
+    for cut in cuts:
+        model.add_clause(literal for literal in cut.literals if literal < 0)
+
+
+def _good_set(model: Model, objective: Objective, start: Sequence[int], clock: Clock) -> Incumbent:
+    """A short search. Among many rows it fits few sets, and forward selection gets further."""
+    trial = Incumbent(model, objective)
+    trial.branch(clock, _STEP_WORK)
+    if objective.fit is not None and not trial.proven:
+        forward_selection(trial, clock, start)
+        swap(trial, clock)
+    if trial.features is None:
+        trial.branch(clock, 100 * _STEP_WORK)
+    return trial
 
 
 def _offences(conditions: Sequence[CoefficientRule], features: Features) -> dict[int, float]:

@@ -7,8 +7,17 @@ from typing import assert_never
 
 import numpy as np
 
-from fsconstraints.dsl.logic import CoefficientRule, PairLimit, Predicate, RevealLimit, VifLimit
+from fsconstraints.dsl.logic import (
+    CoefficientRule,
+    PairLimit,
+    Predicate,
+    Revealing,
+    RevealLimit,
+    VifLimit,
+)
 from fsconstraints.solvers.model import Check, Clause, Model, is_true
+
+_EARLY_PARTS = 2
 
 
 def long_row_cuts(model: Model, true: Collection[int]) -> list[Clause]:
@@ -26,9 +35,25 @@ def cuts_for(model: Model, checks: Sequence[Check], features: Sequence[int]) -> 
     Slow checks come late. A user's function comes last, and sees only sets that obey the rest.
     """
     for condition, rule in sorted(checks, key=lambda check: turn_of(check.condition)):
+        if isinstance(condition, CoefficientRule) and (cuts := _early_cuts(checks, features)):
+            return cuts
         if cuts := [Clause(literals, rule) for literals in _cuts(model, condition, features)]:
             return cuts
     return []
+
+
+def _early_cuts(checks: Sequence[Check], features: Sequence[int]) -> list[Clause]:
+    """A failed rule on coefficients cuts off only one set. A member or a small part that reveals
+    too much cuts off many, and is seldom new, so those are tested first."""
+    for condition, rule in checks:
+        most = len(features) + _EARLY_PARTS
+        if isinstance(condition, RevealLimit) and (part := condition.breach(features, most)):
+            return [Clause(_without(part), rule)]
+    return []
+
+
+def _without(part: Revealing) -> tuple[int, ...]:
+    return *(-j - 1 for j in part.having), *(j + 1 for j in part.lacking)
 
 
 def turn_of(condition: object) -> int:
@@ -56,7 +81,7 @@ def _cuts(
                 yield tuple(-j - 1 for j in chosen)
         case RevealLimit():
             if part := condition.breach(features):
-                yield *(-j - 1 for j in part.having), *(j + 1 for j in part.lacking)
+                yield _without(part)
         case Predicate(accepts):
             if not accepts(model.catalog.numbered(features)):
                 inside = set(features)
