@@ -13,12 +13,13 @@ from benchmarks import panels_peers, summary
 from benchmarks.harness import Cell, Folders, Job, Record, grid, stopwatch
 from benchmarks.panels_tables import BUDGETS, Cohort
 
-SPLITS = {"pbc": 30, "rotterdam": 15}
-DEFAULT = "Ours"
+SPLITS = {"pbc": range(200, 240), "rotterdam": range(200, 212)}
+"""Lower seeds were spent on choosing among the settings below."""
+DEFAULT = "Ours, logs, AIC"
 QUALITIES = {
-    DEFAULT: fs.Linear(),
-    "Ours, AIC": fs.Linear(criterion="aic"),
-    "Ours, splines": fs.Linear("spline"),
+    DEFAULT: fs.Linear("log", "aic"),
+    "Ours, splines, BIC": fs.Linear("spline"),
+    "Ours, plain, BIC": fs.Linear(),
 }
 
 
@@ -41,7 +42,7 @@ def ours(folders: Folders, cell: Cell) -> Record:
 
 
 def jobs(folders: Folders) -> list[Job]:
-    cells = [cell for name, n in SPLITS.items() for cell in grid(table=[name], seed=range(n))]
+    cells = [cell for name in SPLITS for cell in grid(table=[name], seed=SPLITS[name])]
     methods = [("peer", panels_peers.forward), ("peer", panels_peers.lasso), ("ours", ours)]
     return [Job(side, cell, method) for side, method in methods for cell in cells]
 
@@ -67,7 +68,8 @@ def _table(name: str, records: dict[str, list[Record]]) -> str:
         means = (f"{score:.3f}" for score in scores.mean(axis=0))
         rows.append([variant, *means, f"{costs.mean():.0f}", lead])
     budgets = [f"Budget {BUDGETS[name][0]}", *map(str, BUDGETS[name][1:])]
-    return summary.table([name, *budgets, "Mean cost", f"Lead of {DEFAULT.lower()}"], rows)
+    headings = [name, *budgets, "Mean cost", "Lead of the first row"]
+    return summary.table(dict(zip(headings, row, strict=True)) for row in rows)
 
 
 def _values(by_seed: dict[int, list[Record]], seeds: list[int], key: str) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -78,8 +79,12 @@ class Cohort:
         )  # fmt: skip
 
     def cost(self, panel: Iterable[str]) -> int:
-        own = self.tests.loc[list(panel)]
-        return int(own["price"].sum() + own.drop_duplicates("sample")["fee"].sum())
+        own = [self._entries[test] for test in panel]
+        return int(sum(price for _, price in own) + sum(FEES[each] for each in dict(own)))
+
+    @functools.cached_property
+    def _entries(self) -> dict[str, tuple[str, int]]:
+        return {test: (sample, price) for test, sample, price, _ in self.tests.itertuples()}
 
     def outcome(self, panel: Iterable[str], risks: Floats) -> dict[str, object]:
         """A panel's record, from its risk score for each held-out row."""
