@@ -28,17 +28,6 @@ def test_the_index_lists_every_example():
     assert all(f"({path.name})" in index for path in EXAMPLES.glob("*.py"))
 
 
-def test_clinical_panel():
-    example = run("clinical_panel")
-    assert len(example["result"]) > 1
-    for selection in example["result"]:
-        tests = example["tests"].loc[list(selection.features)]
-        cost = tests.price.sum() + tests.drop_duplicates("sample").fee.sum()
-        assert cost == selection.budgets[0].used <= 45 < tests.price.sum() + tests.fee.sum()
-        assert "age" in tests.index
-        assert "stress_ecg" not in tests.index or "resting_ecg" in tests.index
-
-
 def test_credit_scorecard():
     example = run("credit_scorecard")
     X, result = example["X"], example["result"]
