@@ -41,15 +41,14 @@ class CoefficientGrid(Answer):
         yield f"{_SHOWN[column]} in the set of each cost. A number's is for {step}."
         costs = list(self.summaries)
         across = math.ceil(len(costs) / math.ceil(len(costs) / _MOST_ACROSS))
+        rows: dict[str, dict[str, str]] = {}
+        for cost, table in self.summaries.items():
+            for term, value in table.loc[table["feature"] != "", column].items():
+                label = ": ".join(map(str, term)) if isinstance(term, tuple) else str(term)
+                rows.setdefault(label, {})[cost] = "none" if math.isnan(value) else show(value)
         for some in (costs[at : at + across] for at in range(0, len(costs), across)):
-            rows: dict[str, dict[str, str]] = {}
-            for cost in some:
-                table = self.summaries[cost]
-                for term, value in table.loc[table["feature"] != "", column].items():
-                    label = ": ".join(map(str, term)) if isinstance(term, tuple) else str(term)
-                    rows.setdefault(label, {})[cost] = "none" if math.isnan(value) else show(value)
             cells = ([label, *(row.get(cost, "") for cost in some)] for label, row in rows.items())
-            yield [["Term", *some], *cells]
+            yield [["Term", *some], *(row for row in cells if any(row[1:]))]
 
 
 def ratio_shown(ratio: float) -> str:

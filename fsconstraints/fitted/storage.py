@@ -144,6 +144,7 @@ def fields_of(
 def _check_bounds(predictor: Any) -> None:
     """Refuse trees that lead outside their arrays, as the kernel that walks them checks nothing."""
     for part in predictor.parts if isinstance(predictor, EachTarget) else [predictor]:
-        trees = part.model if isinstance(part, OnEncoded) else None
-        if isinstance(trees, Trees) and not trees.is_sound(len(part.encoder.order)):
-            raise ValueError("a tree leads nowhere")
+        if isinstance(part, OnEncoded) and isinstance(part.model, Trees):
+            width = len(part.encoder.order)
+            if not part.model.is_sound(width):
+                raise ValueError("a tree leads nowhere")

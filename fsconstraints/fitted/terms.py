@@ -154,10 +154,10 @@ class LinearTerms:
         return pd.DataFrame(columns, pd.Index(labels, name="term"))
 
 
-def usual_range(values: Floats) -> tuple[float, float] | None:
+def usual_range(values: Floats, rounded: bool) -> tuple[float, float] | None:
     """The quartiles of a number or, if they are equal, that value and the nearest other one.
 
-    They are rounded to a hundredth of their distance. A constant has no range.
+    They may be `rounded` to a hundredth of their distance. A constant has no range.
     """
     if len(np.unique(values := values[np.isfinite(values)])) < 2:
         return None
@@ -166,4 +166,4 @@ def usual_range(values: Floats) -> tuple[float, float] | None:
         others = values[values != low]
         low, high = sorted([low, float(others[np.abs(others - low).argmin()])])
     digits = 2 - math.floor(math.log10(high / 2 - low / 2) + math.log10(2))
-    return round(low, digits), round(high, digits)
+    return (round(low, digits), round(high, digits)) if rounded else (low, high)

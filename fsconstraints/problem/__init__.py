@@ -649,6 +649,8 @@ class Problem:
         """
         from fsconstraints.problem.models import fitted_model
 
+        if isinstance(features, Result | Frontier):
+            raise Error("A model is fitted to one set. Give one of these, such as result[0].")
         return fitted_model(self._prepared, self._prepared.feature_set(features))
 
     @documented
@@ -736,7 +738,7 @@ class Problem:
     def report(
         self, path: str | os.PathLike[str], *, section_time_limit: float | None = 10, **options: Any
     ) -> Result:
-        """Find alternatives, and write them with their reasons to one HTML page.
+        """Find alternatives, and write one HTML page that recommends the first, ready to sign.
 
         Parameters
         ----------

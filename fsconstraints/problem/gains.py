@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from fsconstraints.explain.cost import cost_named
 from fsconstraints.explain.frontier import Frontier
 from fsconstraints.explain.gains import HeldOutGains
 from fsconstraints.problem import resampling
@@ -46,8 +47,10 @@ def with_held_out(prepared: Prepared, frontier: Frontier) -> Frontier:
 
 
 def _forced(prepared: Prepared, frontier: Frontier) -> frozenset[int]:
-    """The features that the rules put in every set. A lifted budget may have forced some more."""
+    """The features that the rules put in every set, once any budget that is the cost is lifted."""
     common = frozenset.intersection(*(frozenset(point.features.numbers) for point in frontier))
     if not common:
         return common
-    return common & required_features(prepared.question.model, Clock(_SECONDS_FOR_FORCED))[0]
+    cost = cost_named(frontier.name, prepared.program, prepared.facts, prepared.bound)
+    model = cost.lifted(prepared.question).model
+    return common & required_features(model, Clock(_SECONDS_FOR_FORCED))[0]

@@ -14,7 +14,7 @@ from fsconstraints.core.result import Priced
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.schema import fit_schema
 from fsconstraints.evaluation.named import NamedModel
-from fsconstraints.evaluation.predictors import EachTarget
+from fsconstraints.evaluation.predictors import EachTarget, SameForAll
 from fsconstraints.explain.wording import amount
 from fsconstraints.fitted.comparison import CoefficientGrid
 from fsconstraints.fitted.inputs import ModelInputs
@@ -42,7 +42,7 @@ def fitted_model(prepared: Prepared, features: FeatureSet) -> FittedModel:
         assert judge.own is not None
         predictor = OwnModel.fit(one.model, dataset, names, judge.own.whole, one.target, weights)
     return FittedModel(
-        _first(predictor, "name") or judge.name.removeprefix("the ").removesuffix(" model"),
+        _first(predictor, "name") or _name(predictor, judge.name),
         dataset.task,
         tuple(name for name in dataset.columns if name in set(names)),
         dataset.target_names,
@@ -75,18 +75,29 @@ def _inputs(prepared: Prepared, dataset: Dataset, used: list[int]) -> ModelInput
 
 
 def _commonest(classes: Any, dataset: Dataset, weights: Any) -> Any:
-    """Of two classes the commoner in the training rows or, in a tie, the first as text."""
-    if classes is None or len(classes) != 2:
+    """The commonest class of the training rows or, in a tie, the first as text."""
+    if classes is None:
         return None
-    totals = np.bincount(dataset.target.values[dataset.train].astype(np.int64), weights, 2)
+    totals = np.bincount(
+        dataset.target.values[dataset.train].astype(np.int64), weights, len(classes)
+    )
     return min(zip(-totals, map(str, classes.tolist()), strict=True))[1]
 
 
 def _ranges(dataset: Dataset, used: list[int], weights: Any) -> Ranges:
     table = dataset.table.take(dataset.train if weights is None else dataset.train[weights > 0])
-    numbers = (j for j in used if not table.levels[j])
-    found = {dataset.names[j]: usual_range(table.block([j])[0]) for j in numbers}
+    found = {
+        column.name: usual_range(table.block([j])[0], rounded=column.kind == "numbers")
+        for j, column in zip(used, fit_schema(dataset, used), strict=True)
+        if not column.levels
+    }
     return {name: ends for name, ends in found.items() if ends is not None}
+
+
+def _name(predictor: Any, of_judge: str) -> str:
+    if isinstance(predictor, SameForAll):
+        return "a constant"
+    return of_judge.replace("the ", "a ", of_judge.startswith("the "))
 
 
 def _first(predictor: Any, field: str) -> Any:

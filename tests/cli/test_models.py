@@ -1,7 +1,10 @@
 """`--save-model` and `fsconstraints predict`."""
 
+import doctest
 import io
 import json
+import re
+import shlex
 from pathlib import Path
 
 import numpy as np
@@ -120,6 +123,19 @@ def test_a_frontiers_report_recommends_the_best_set_within_the_budget(cli):
     assert fs.load_model("m.model").features == fs.load_model("m-cost-2.5.model").features
     page = Path("page.html").read_text(encoding="utf-8")
     assert "The set costs 2.5" in page and "Hazard ratios in the set of each cost" in page
+
+
+def test_the_commands_of_the_panel_guide_run(cli):
+    page = (Path(__file__).parents[2] / "docs" / "guide-panel.md").read_text(encoding="utf-8")
+    blocks = re.findall(r"(?ms)^```(.+?)\n(.*?)^```$", page)
+    (_, making), (_, rules), *commands = blocks[:4]
+    exec(doctest.script_from_examples(making), {})
+    Path("panel.fsc").write_text(rules)
+    for _, command in commands:
+        assert cli(*shlex.split(command.replace("\\\n", ""))[1:])[0] == 0
+    scored = pd.read_csv("scored.csv")
+    assert scored.groupby("died")["risk score"].mean().diff().iloc[1] > 0.5
+    assert "bilirubin 2 against 0.5" in Path("panel.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(

@@ -112,6 +112,12 @@ def test_bad_tables_are_named():
         fs.Problem.from_scores({"a": 1, "b": 2}).model(["a"])
 
 
+def test_a_whole_result_is_no_set():
+    problem = fs.Problem(X, TARGETS["number"], quality="linear")
+    with pytest.raises(fs.Error, match=r"result\[0\]"):
+        problem.model(problem.alternatives(2, 2))
+
+
 def test_an_array_must_keep_its_width():
     array = np.random.default_rng(0).normal(size=(60, 4))
     model = fs.Problem(array, array[:, 1] * 2 + 1, quality="linear").model(["x1"])

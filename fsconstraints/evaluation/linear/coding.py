@@ -51,7 +51,8 @@ class Coding:
     def of_bins(cls, table: Table, bins: dict[int, Bins], weights: Floats) -> tuple[Coding, Floats]:
         """As `fit`, where the features that are used have these bins."""
         start = np.arange(len(table.values) + 1)
-        coding = cls(start, start[:0], {}, *np.ones((3, start[-1])), bins=bins)
+        units, centres, spreads = np.ones((3, start[-1]))
+        coding = cls(start, start[:0], {}, units, centres, spreads, bins=bins)
         return coding, coding._fit_scales(table, weights)
 
     @classmethod
@@ -80,7 +81,8 @@ class Coding:
         skewed = numbers.tolist() if kind == "log" else []
         logs = {j: log for j in skewed if (log := Logarithm.fit(table.block([j])[0], weights))}
         start = np.append(0, np.maximum(widths, 1).cumsum())
-        coding = cls(start, numbers, flagged, *np.ones((3, start[-1])), splines=splines, logs=logs)
+        units, centres, spreads = np.ones((3, start[-1]))
+        coding = cls(start, numbers, flagged, units, centres, spreads, splines=splines, logs=logs)
         return coding, coding._fit_scales(table, weights)
 
     def labels(self, feature: int, name: str, levels: Sequence[str] = ()) -> list[str]:
