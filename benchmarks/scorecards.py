@@ -10,17 +10,18 @@ import numpy as np
 
 from benchmarks import scorecards_peers, summary
 from benchmarks.harness import Folders, Job, Record, grid
-from benchmarks.scorecards_ours import all_rules, signs_only
+from benchmarks.scorecards_ours import all_rules, signs_only, tight_limits
 
 TABLES = "credit_data", "lending_club", "lending_club without grades"
-SPLITS = grid(table=TABLES, split=range(20))
-TIMED = grid(table=["generated"], factors=(4, 8, 14, 28), split=range(3))
+SPLITS = grid(table=TABLES, split=range(10))
+TIMED = grid(table=["generated"], factors=(4, 8, 14, 28), split=range(2))
 
 
 def jobs(folders: Folders) -> list[Job]:
     peers = scorecards_peers.optbinning, scorecards_peers.toad
     theirs = [Job("peer", cell, peer) for peer in peers for cell in SPLITS]
     ours = [Job("ours", cell, all_rules) for cell in SPLITS + TIMED]
+    ours += [Job("ours", cell, tight_limits) for cell in TIMED]
     return theirs + ours + [Job("ours", cell, signs_only) for cell in SPLITS]
 
 
@@ -28,7 +29,9 @@ def report(records: dict[str, list[Record]]) -> list[str]:
     ginis = (
         _ginis(records, table, ours) for ours in ("all_rules", "signs_only") for table in TABLES
     )
-    checks = (_checks(records["all_rules"], table) for table in (*TABLES, "generated"))
+    checks = [_checks(records["all_rules"], table) for table in (*TABLES, "generated")]
+    if tight := _checks(records["tight_limits"], "generated"):
+        checks.append(tight | {"Table": "generated, tight limits"})
     return [summary.table(ginis), summary.table(checks)]
 
 

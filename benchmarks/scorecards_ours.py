@@ -21,15 +21,21 @@ vif(features) <= 3
 correlation(features) <= 0.7
 """
 REVEALS = {
-    "credit_data": "reveals(Age) <= 0.5\nreveals(Marital) <= 0.9",
-    "lending_club": "reveals(addr_state) <= 0.9",
-    "generated": "reveals(age) <= 0.3\nreveals(sex) <= 0.7",
+    "credit_data": "reveals(Age) <= 0.5\nreveals(Marital) <= 0.85",
+    "lending_club": "reveals(addr_state) <= 0.85",
+    "generated": "reveals(age) <= 0.5\nreveals(sex) <= 0.85",
 }
+TIGHT = "reveals(age) <= 0.3\nreveals(sex) <= 0.7"
+"""Limits that the best sets of most generated tables break."""
 
 
 def all_rules(folders: Folders, cell: Cell) -> Record:
     """A champion and two challengers. The time runs from the table to their points."""
     return _scorecards(folders, cell, LIMITS + REVEALS[cell["table"].split()[0]], 3)
+
+
+def tight_limits(folders: Folders, cell: Cell) -> Record:
+    return _scorecards(folders, cell, LIMITS + TIGHT, 3)
 
 
 def signs_only(folders: Folders, cell: Cell) -> Record:

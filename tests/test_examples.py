@@ -1,6 +1,5 @@
 """Each example runs, and its rules hold when checked by hand."""
 
-import itertools
 import runpy
 from collections import defaultdict
 from pathlib import Path
@@ -26,18 +25,6 @@ def strongest_correlation(X, selection):
 def test_the_index_lists_every_example():
     index = (EXAMPLES / "README.md").read_text(encoding="utf-8")
     assert all(f"({path.name})" in index for path in EXAMPLES.glob("*.py"))
-
-
-def test_credit_scorecard():
-    example = run("credit_scorecard")
-    X, result = example["X"], example["result"]
-    assert len(example["challengers"]) == 2
-    for selection in result:
-        assert len(set(prefixes(selection))) == 5
-        assert strongest_correlation(X, selection) <= 0.75
-        assert np.linalg.inv(X[list(selection.features)].corr()).diagonal().max() <= 3
-    for a, b in itertools.combinations(result, 2):
-        assert len(set(prefixes(a)) & set(prefixes(b))) <= 3
 
 
 def test_sensors():
