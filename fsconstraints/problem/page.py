@@ -11,11 +11,11 @@ from fsconstraints.io.files import File
 from fsconstraints.problem.prepared import Prepared
 from fsconstraints.problem.sections import detail, omissions, record
 from fsconstraints.problem.sections.calibration import calibration
-from fsconstraints.problem.sections.evidence import Evidence
+from fsconstraints.problem.sections.evidence import ReportEvidence
 from fsconstraints.problem.sections.model import model
 from fsconstraints.problem.sections.recommendation import recommendation
 from fsconstraints.problem.sections.rules import slack
-from fsconstraints.report.html import Block, Section, Text, report_path, write_page
+from fsconstraints.report.html import Block, Paragraph, Section, report_path, write_page
 from fsconstraints.report.result import Result
 from fsconstraints.runtime.clock import Clock, progress
 
@@ -36,13 +36,13 @@ def write_report(
     target, options = report_path(path), prepared.options(**given)
     Clock(section_time_limit)  # Refuses a bad limit, which a section would call not applicable.
     prepared = prepared if result.quality == "auto" else prepared.formula
-    evidence = Evidence(prepared, result, options, section_time_limit, table_name)
+    evidence = ReportEvidence(prepared, result, options, section_time_limit, table_name)
     dataset = prepared.dataset
     if known is not None:
         evidence.cost_name, evidence.frontier = known
 
     def section(
-        key: str, title: str, make: Callable[[Evidence, Clock], Iterable[Block]]
+        key: str, title: str, make: Callable[[ReportEvidence, Clock], Iterable[Block]]
     ) -> Section:
         progress.info("Working on the report: %s", title.lower())
         try:
@@ -51,7 +51,7 @@ def write_report(
             why = f"Cut short: there was no answer within {section_time_limit:g} s."
         except Error as error:
             why = f"Not available. {error}"
-        return Section(key, title, [Text("missing", why)])
+        return Section(key, title, [Paragraph("missing", why)])
 
     # These come first, as the recommendation and the frontier use the sets that they score.
     reasons = [section("left-out", "Strong candidates left out", omissions.left_out)]

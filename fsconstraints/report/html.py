@@ -23,7 +23,7 @@ TableStyle = Literal["", "cards", "matrix", "points", "facts", "code", "signatur
 
 
 @dataclass(frozen=True)
-class Text:
+class Paragraph:
     """A paragraph in a style of its own. A plain paragraph is a `str`."""
 
     style: Literal["lead", "heading", "aside", "notice", "missing"]
@@ -77,7 +77,7 @@ class Picture:
     narrow: bool = False
 
 
-Block = str | Text | Names | Figures | Tabulated | Picture
+Block = str | Paragraph | Names | Figures | Tabulated | Picture
 
 
 @dataclass(frozen=True)

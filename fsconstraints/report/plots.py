@@ -99,7 +99,7 @@ def calibration_plot(panels: Mapping[str, Sequence[CalibrationGroup]], as_shares
         axes.vlines(predicted, low, high, color=ACCENT, linewidth=1.2)
         axes.scatter(predicted, observed, s=24, color=ACCENT, zorder=3)
         for axis in (axes.xaxis, axes.yaxis):
-            axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+            axis.set_major_locator(MaxNLocator(6 if across == 1 else 5, steps=[1, 2, 5, 10]))
             if as_shares:
                 axis.set_major_formatter(lambda share, _: f"{100 * share:.4g}%")
     return figure

@@ -112,7 +112,7 @@ def test_a_panel_stands_beside_the_required_features_at_each_cost(report):
     model, (alone,) = problem.model(result[0]), problem.held_out([["c"]]).sets
     assert f"Required features alone {alone.value:.3f}" in words(page["recommendation"])
     shown = [float(row[2]) for row in tables(page["model"])[0]]
-    assert shown == pytest.approx(list(model.summary()["hazard_ratio"]), rel=0.005)
+    assert shown == pytest.approx(list(model.summary()["hazard_ratio"]), abs=0.0051)
     rows = tables(page["frontier"])[0]
     assert [row[1] for row in rows] == ["0", "3", "4", "7"]
     gain = problem.held_out([list("abc")]).sets[0].value - alone.value

@@ -1,1 +1,1 @@
-"""The sections of the HTML report. Each is a function from the `Evidence` to blocks of the page."""
+"""The sections of the HTML report, each a function from `ReportEvidence` to blocks of the page."""

@@ -11,9 +11,9 @@ from fsconstraints.core.arrays import Flags, Floats, Ints
 from fsconstraints.core.errors import Error
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.fitted.model import FittedModel
-from fsconstraints.problem.sections.evidence import Evidence
+from fsconstraints.problem.sections.evidence import ReportEvidence
 from fsconstraints.problem.sections.model import class_name, event_class
-from fsconstraints.report.html import Block, Picture, Tabulated, Text
+from fsconstraints.report.html import Block, Paragraph, Picture, Tabulated
 from fsconstraints.report.plots import CalibrationGroup, as_image, calibration_plot
 from fsconstraints.report.text import number_format
 from fsconstraints.runtime.clock import Clock
@@ -23,7 +23,7 @@ _FEWEST_ROWS, _ROWS_A_GROUP, _MOST_GROUPS, _MOST_TARGETS = 10, 15, 10, 6
 """No group is smaller than the first, so the page gives away no single row."""
 
 
-def calibration(evidence: Evidence, _: Clock) -> Iterator[Block]:
+def calibration(evidence: ReportEvidence, _: Clock) -> Iterator[Block]:
     facts = evidence.prepared.facts
     dataset = facts.table("Calibration")
     weights = np.ones(dataset.n_rows) if facts.weights is None else facts.weights
@@ -54,19 +54,19 @@ def calibration(evidence: Evidence, _: Clock) -> Iterator[Block]:
             grid.append([f"Group {i}", f"{rows:,}", shown(predicted) + verdict, found])
         yield Tabulated(grid)
     if dataset.task == "survival":
-        yield Text(
+        yield Paragraph(
             "aside",
             "The predictions use the baseline risk of the training rows (Breslow). The observed "
             "risk allows for cases that were followed for a shorter time (Kaplan-Meier).",
         )
     if dataset.design.unit != "rows":
-        yield Text(
+        yield Paragraph(
             "aside", "The intervals take the rows as independent, so they may be too narrow."
         )
 
 
 def _of_classes(
-    evidence: Evidence, dataset: Dataset, fitted: FittedModel, test: Ints, weights: Floats
+    evidence: ReportEvidence, dataset: Dataset, fitted: FittedModel, test: Ints, weights: Floats
 ) -> dict[str, list[CalibrationGroup]]:
     if fitted.estimator is not None and not hasattr(fitted.estimator, "predict_proba"):
         raise Error(f"{fitted.name} gives no probabilities to check.")
@@ -91,7 +91,7 @@ def _of_classes(
 
 
 def _of_numbers(
-    evidence: Evidence, dataset: Dataset, fitted: FittedModel, test: Ints, weights: Floats
+    evidence: ReportEvidence, dataset: Dataset, fitted: FittedModel, test: Ints, weights: Floats
 ) -> dict[str, list[CalibrationGroup]]:
     from scipy.special import stdtrit
 
@@ -114,7 +114,7 @@ def _of_numbers(
 
 
 def _of_survival(
-    evidence: Evidence, dataset: Dataset, fitted: FittedModel, test: Ints, weights: Floats
+    evidence: ReportEvidence, dataset: Dataset, fitted: FittedModel, test: Ints, weights: Floats
 ) -> dict[str, list[CalibrationGroup]]:
     times, events, train = dataset.target.times, dataset.target.events, dataset.train
     assert times is not None and events is not None

@@ -18,10 +18,10 @@ from fsconstraints.explain.wording import amount, counted, scores_shown
 from fsconstraints.problem import gains, resampling, searching
 from fsconstraints.problem.models import coefficient_grid
 from fsconstraints.problem.options import SearchOptions
-from fsconstraints.problem.sections.evidence import Evidence
+from fsconstraints.problem.sections.evidence import ReportEvidence
 from fsconstraints.problem.sections.scores import metric_name, number, with_span
 from fsconstraints.report import text
-from fsconstraints.report.html import Block, Picture, Tabulated, Text
+from fsconstraints.report.html import Block, Paragraph, Picture, Tabulated
 from fsconstraints.report.plots import as_image, step_plot
 from fsconstraints.runtime.clock import Clock
 
@@ -33,7 +33,7 @@ _SHARE_WHEN_LARGE = 0.25
 """Of the time limit. Counting the sets that each rule prunes would use all that is left."""
 
 
-def sets(evidence: Evidence, _: Clock) -> Iterator[Block]:
+def sets(evidence: ReportEvidence, _: Clock) -> Iterator[Block]:
     result = evidence.result
     yield f"{text.headline(result)} A dot marks the sets that have a feature."
     is_share, shown = result.quality == "auto", text.number_format(result.scores.values())
@@ -51,10 +51,10 @@ def sets(evidence: Evidence, _: Clock) -> Iterator[Block]:
     for start in range(2, len(grid[0]), _SETS_ACROSS):
         rows = [[*row[:2], *row[start : start + _SETS_ACROSS]] for row in (*grid, *summary)]
         yield Tabulated(rows, marked=below, style="matrix")
-    yield Text("aside", " ".join(text.legend(result)))
+    yield Paragraph("aside", " ".join(text.legend(result)))
 
 
-def frontier(evidence: Evidence, clock: Clock) -> Iterator[Block]:
+def frontier(evidence: ReportEvidence, clock: Clock) -> Iterator[Block]:
     if (found := evidence.frontier or _frontier(evidence, clock)).stop == "interrupted":
         raise KeyboardInterrupt
     first, cost = evidence.first, evidence.cost
@@ -78,13 +78,13 @@ def frontier(evidence: Evidence, clock: Clock) -> Iterator[Block]:
         columns[metric_name(found.metric or "Search score")] = scores_shown(points)
     tested = _held_out(gains.with_held_out(evidence.prepared, replace(found, points=tuple(points))))
     yield Tabulated.of_columns(columns | tested, marked=[points.index(own)], style="cards")
-    yield Text("aside", " ".join(_on_frontier(found, bool(tested))))
+    yield Paragraph("aside", " ".join(_on_frontier(found, bool(tested))))
     if evidence.result.quality == "linear" and not evidence.is_scorecard:
         for part in coefficient_grid(evidence.prepared, points).parts():
             yield part if isinstance(part, str) else Tabulated(part)
 
 
-def _frontier(evidence: Evidence, clock: Clock) -> Frontier:
+def _frontier(evidence: ReportEvidence, clock: Clock) -> Frontier:
     """The default quality starts from set 1, so that every score shares its correction."""
     prepared, first, cost = evidence.prepared, evidence.first, evidence.cost
     if prepared.auto is None:
@@ -137,13 +137,17 @@ def _on_frontier(found: Frontier, tested: bool) -> Iterator[str]:
     yield from found.notices
 
 
-def impact(evidence: Evidence, clock: Clock) -> Iterator[Block]:
+def impact(evidence: ReportEvidence, clock: Clock) -> Iterator[Block]:
     prepared, finder = evidence.prepared, evidence.finder(top=evidence.best)
     clock = clock.share(_SHARE_WHEN_LARGE) if evidence.is_large else clock
     yield from _shown(rule_impact(finder, prepared.bound.rules, prepared.unscored, clock), evidence)
+    if evidence.is_large:
+        yield Paragraph(
+            "notice", "Only sets near set 1 were tried, so a rule may cost more than this."
+        )
 
 
-def stability(evidence: Evidence, clock: Clock) -> Iterator[Block]:
+def stability(evidence: ReportEvidence, clock: Clock) -> Iterator[Block]:
     prepared, advice = evidence.prepared, "Call stability (explain --stability)."
     prepared.facts.table("Stability")
     if prepared.is_black_box:
@@ -154,7 +158,7 @@ def stability(evidence: Evidence, clock: Clock) -> Iterator[Block]:
     yield from _shown(answer, evidence, plotted=True)
 
 
-def learning_curve(evidence: Evidence, _: Clock) -> Iterator[Block]:
+def learning_curve(evidence: ReportEvidence, _: Clock) -> Iterator[Block]:
     curve = evidence.result.curve
     shown = text.number_format(curve, apart=True)
     steps = [i for i, value in enumerate(curve) if value > (curve[i - 1] if i else -math.inf)]
@@ -165,7 +169,7 @@ def learning_curve(evidence: Evidence, _: Clock) -> Iterator[Block]:
     yield Tabulated([["Evaluation", "Best search score"], *rows], style="folded")
 
 
-def _shown(answer: Answer, evidence: Evidence, plotted: bool = False) -> Iterator[Block]:
+def _shown(answer: Answer, evidence: ReportEvidence, plotted: bool = False) -> Iterator[Block]:
     """A query's own lines and tables. A plot that says all that the tables do folds them."""
     headline, *parts = (part for part in answer.parts() if part not in evidence.result.notices)
     yield str(headline)
@@ -174,4 +178,4 @@ def _shown(answer: Answer, evidence: Evidence, plotted: bool = False) -> Iterato
     for part in parts:
         if not isinstance(part, str) and len(part) > 1:
             yield Tabulated(part, style="folded" if plotted else "")
-    yield Text("aside", " ".join(part for part in parts if isinstance(part, str)))
+    yield Paragraph("aside", " ".join(part for part in parts if isinstance(part, str)))

@@ -13,6 +13,7 @@ from fsconstraints.core.featureset import FeatureSet
 from fsconstraints.core.result import Selection
 from fsconstraints.evaluation.spec import Linear
 from fsconstraints.explain.cost import Cost, cost_named
+from fsconstraints.explain.exchange import loses_nothing
 from fsconstraints.explain.finder import Finder
 from fsconstraints.explain.frontier import Frontier
 from fsconstraints.explain.measured import MeasuredFinder
@@ -31,7 +32,7 @@ from fsconstraints.solvers.model import shape_of
 _MOST_CELLS_FOR_FULL_SEARCHES = 500_000
 
 
-class Evidence:
+class ReportEvidence:
     """A result with its problem. The recommendation is the search's first set, whatever the
     held-out rows say. `seconds` is the time limit of each section.
     """
@@ -48,6 +49,8 @@ class Evidence:
         self.prepared, self.result, self.options, self.seconds = prepared, result, options, seconds
         self.frontier: Frontier | None = None
         """The frontier, if the caller has searched for it already."""
+        self.compared: list[FeatureSet] = []
+        """The other sets that the page has shown beside set 1 so far."""
         self.first, self.dataset = result[0], prepared.dataset
         self.is_best = (
             options.search == "sequential" and options.cheapest is None and not options.away_from
@@ -148,5 +151,9 @@ class Evidence:
         assert isinstance(finder, MeasuredFinder)
         request = searching.request_of(prepared, SearchOptions(1, self.options.size), Clock())
         found = CostSearch(finder, self.cost).cheapest(request, "level", [], clock)
-        features = prepared.catalog.numbered(found or self.first.features.numbers)
-        return features if self.cost.of(features) < self.cost.of(self.first.features) else None
+        others = [*self.compared, *(each.features for each in self.result[1:])]
+        steps = (finder.exchange(self.first, finder.selection(each.numbers)) for each in others)
+        level = [step.after.features for step in steps if loses_nothing(step)]
+        level += [prepared.catalog.numbered(found)] if found else []
+        cheapest = min([self.first.features, *level], key=self.cost.of)
+        return None if cheapest == self.first.features else cheapest

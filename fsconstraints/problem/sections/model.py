@@ -16,8 +16,8 @@ from fsconstraints.core.errors import Error
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.explain.wording import counted
 from fsconstraints.fitted.model import FittedModel
-from fsconstraints.problem.sections.evidence import Evidence
-from fsconstraints.report.html import Block, Tabulated, Text
+from fsconstraints.problem.sections.evidence import ReportEvidence
+from fsconstraints.report.html import Block, Paragraph, Tabulated
 from fsconstraints.report.text import features_by_use
 from fsconstraints.runtime.clock import Clock
 
@@ -27,7 +27,7 @@ _FEWEST_SHOWN = 5
 """The counts of a smaller bin would give away single rows' outcomes."""
 
 
-def model(evidence: Evidence, clock: Clock) -> Iterator[Block]:
+def model(evidence: ReportEvidence, clock: Clock) -> Iterator[Block]:
     dataset, fitted = evidence.prepared.facts.table("A model"), evidence.model(0)
     yield (
         f"The model of set 1 is {fitted.name}, fitted on "
@@ -43,7 +43,7 @@ def model(evidence: Evidence, clock: Clock) -> Iterator[Block]:
     if evidence.is_scorecard and fitted.has_points:
         yield from _screening(evidence)
         for position in range(len(evidence.result)):
-            yield Text("heading", f"Points: {evidence.name(position).lower()}")
+            yield Paragraph("heading", f"Points: {evidence.name(position).lower()}")
             yield from _points(evidence.model(position))
             if position:
                 yield _coefficient_table(evidence.model(position).summary())
@@ -69,9 +69,9 @@ def _coefficients(fitted: FittedModel, of_evidence: bool) -> Iterator[Block]:
     if summary.index.nlevels == 1:
         yield _coefficient_table(summary)
     for output in summary.index.unique(0) if summary.index.nlevels > 1 else ():
-        yield Text("heading", str(output))
+        yield Paragraph("heading", str(output))
         yield _coefficient_table(pd.DataFrame(summary.xs(output)))
-    yield Text(
+    yield Paragraph(
         "aside",
         "The same rows chose the features, so these intervals and p-values look surer than they "
         "are. They describe associations, not causes.",
@@ -81,12 +81,12 @@ def _coefficients(fitted: FittedModel, of_evidence: bool) -> Iterator[Block]:
 def _coefficient_table(summary: pd.DataFrame) -> Tabulated:
     columns = {"Term": list(map(str, summary.index))}
     columns["Coefficient"] = list(map(_digits, summary["coefficient"]))
-    ends = summary["low"], summary["high"]
+    ends = [tuple(map(_digits, pair)) for pair in zip(summary["low"], summary["high"], strict=True)]
     for name in summary.columns.intersection(["odds_ratio", "hazard_ratio"]):
-        columns[name.replace("_", " ").capitalize()] = list(map(_ratio, summary[name]))
-        ends = summary["ratio_low"], summary["ratio_high"]
-    shown = _digits if len(columns) == 2 else _ratio
-    columns["95% interval"] = [f"{shown(a)} to {shown(b)}" for a, b in zip(*ends, strict=True)]
+        rows = [_ratios(*row) for row in summary[[name, "ratio_low", "ratio_high"]].to_numpy()]
+        columns[name.replace("_", " ").capitalize()] = [row[0] for row in rows]
+        ends = [row[1:] for row in rows]
+    columns["95% interval"] = [" to ".join(pair) for pair in ends]
     columns["p-value"] = ["below 0.001" if p < 0.001 else f"{p:.3f}" for p in summary["p_value"]]
     for row in np.flatnonzero(summary["coefficient"].isna()):
         for name, cells in list(columns.items())[1:]:
@@ -94,7 +94,7 @@ def _coefficient_table(summary: pd.DataFrame) -> Tabulated:
     return Tabulated.of_columns(columns)
 
 
-def _screening(evidence: Evidence) -> Iterator[Block]:
+def _screening(evidence: ReportEvidence) -> Iterator[Block]:
     """The measures by which a scorecard's features are screened, for those in any set."""
     facts, catalog = evidence.prepared.facts, evidence.prepared.catalog
     names = features_by_use(evidence.result)
@@ -108,7 +108,7 @@ def _screening(evidence: Evidence) -> Iterator[Block]:
         columns[heading] = [f"{values[catalog.index[name]]:.3f}" for name in names]
     sets = list(enumerate(evidence.result, 1))
     columns["In sets"] = [", ".join(str(i) for i, s in sets if n in s.features) for n in names]
-    yield Text("heading", "The features")
+    yield Paragraph("heading", "The features")
     yield told
     yield Tabulated.of_columns(columns)
 
@@ -140,7 +140,7 @@ def _points(fitted: FittedModel) -> Iterator[Block]:
 
 
 def _probed(
-    fitted: FittedModel, evidence: Evidence, dataset: Dataset, clock: Clock
+    fitted: FittedModel, evidence: ReportEvidence, dataset: Dataset, clock: Clock
 ) -> Iterator[Block]:
     """Permutation importance and partial dependence, on a sample of the training rows."""
     rng = np.random.default_rng(dataset.random_state)
@@ -167,7 +167,7 @@ def _probed(
             for name in names
         ]
     yield Tabulated.of_columns(columns, (0, *range(2, len(columns))), style="cards")
-    yield Text(
+    yield Paragraph(
         "aside",
         "Reliance is the column's share of how far the predictions move when each column in turn "
         "is shuffled. An arrow gives the average prediction if every case had that value: a low, "
@@ -233,7 +233,8 @@ def _digits(value: float, count: int = 4) -> str:
     return f"{float(f'{value:.{count}g}'):z,.12g}"
 
 
-def _ratio(value: float) -> str:
-    """A ratio near 1 needs more digits to show its distance from 1."""
-    gap = abs(value - 1)
-    return _digits(value, min(7, 2 - math.floor(math.log10(gap))) if 0 < gap < 0.1 else 3)
+def _ratios(ratio: float, low: float, high: float) -> tuple[str, ...]:
+    """A ratio and its interval. One near 1 needs more decimals to show its distance from 1."""
+    gap = abs(ratio - 1)
+    decimals = min(8, 1 - math.floor(math.log10(gap))) if 0 < gap < 0.1 else 2
+    return tuple(f"{v:.{decimals}f}" if 0.1 <= v < 1000 else f"{v:.2g}" for v in (ratio, low, high))

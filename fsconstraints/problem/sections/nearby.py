@@ -13,7 +13,7 @@ from fsconstraints.search.measured.for_queries import DefaultMeasure
 from fsconstraints.search.measured.search import SetSearch
 from fsconstraints.search.question import Question
 
-_TINY = 1e-6
+_TINY, _ROUNDS = 1e-6, 3
 _NEWCOMERS = 5
 """Promises overlap, so only the best few count, by their size and for their price."""
 
@@ -47,7 +47,7 @@ class NearbyMeasure(DefaultMeasure):
         return iter(())
 
 
-def _closest(search: SetSearch, features: Features) -> Features | None:
+def _closest(search: SetSearch, features: Features, rounds: int = _ROUNDS) -> Features | None:
     """Keep the most of a set that the rules allow, and fill in what best explains the rest."""
     scores, proposers, valid = search.scores, search.proposers, search.valid
     members, weights = list(features), np.full(proposers.n, -_TINY)
@@ -61,4 +61,6 @@ def _closest(search: SetSearch, features: Features) -> Features | None:
         newcomers = np.argsort(-promise, kind="stable")[:_NEWCOMERS]
         weights[newcomers] = gains[newcomers]
     weights[members] = worth
-    return valid.best(weights) or trimmed
+    found = valid.best(weights) or trimmed
+    has_room = rounds > 1 and len(set(found).difference(features)) >= _NEWCOMERS
+    return (_closest(search, found, rounds - 1) or found) if has_room else found

@@ -20,17 +20,17 @@ from fsconstraints.explain.measured import MeasuredFinder
 from fsconstraints.explain.performance import Score
 from fsconstraints.explain.wording import amount
 from fsconstraints.problem import resampling
-from fsconstraints.problem.sections.evidence import Evidence
+from fsconstraints.problem.sections.evidence import ReportEvidence
 from fsconstraints.problem.sections.rules import written
 from fsconstraints.problem.sections.scores import metric_name, with_span
-from fsconstraints.report.html import Block, Tabulated, Text
+from fsconstraints.report.html import Block, Paragraph, Tabulated
 from fsconstraints.runtime.clock import Clock
 
 _CANDIDATES, _MOST_RULES, _MOST_GROUPS = 6, 3, 12
 _NO_TIME = "Cut short: there was no time to find out."
 
 
-def left_out(evidence: Evidence, clock: Clock) -> Iterator[Block]:
+def left_out(evidence: ReportEvidence, clock: Clock) -> Iterator[Block]:
     question, first, catalog = evidence.question, evidence.first, evidence.prepared.catalog
     finder, reasons = evidence.finder(), Reasons(question, evidence.prepared.unscored)
     candidates, whys, steps = _strongest(evidence), [], list[Exchange | None]()
@@ -56,21 +56,21 @@ def left_out(evidence: Evidence, clock: Clock) -> Iterator[Block]:
     for j in sorted(evidence.prepared.unscored):
         barred.setdefault(reasons.clash(-j - 1, Clock())[0][0].source, []).append(j)
     if barred:
-        yield Text("heading", "Barred before any model was fitted")
+        yield Paragraph("heading", "Barred before any model was fitted")
         rows = ([listed(catalog.in_table_order(js)), written(rule)] for rule, js in barred.items())
         yield Tabulated([["Features", "Rule"], *rows], words=(0, 1))
     if not (candidates or barred):
         yield "No other feature shows any strength on its own."
 
 
-def _turn(evidence: Evidence, clock: Clock, done: int, count: int) -> Clock:
+def _turn(evidence: ReportEvidence, clock: Clock, done: int, count: int) -> Clock:
     """The time for one of several searches. Each gets some, even if earlier ones overran."""
     if evidence.seconds is None:
         return clock
     return Clock(max(clock.remaining / (count - done), evidence.seconds / (2 * count)))
 
 
-def _strongest(evidence: Evidence) -> list[int]:
+def _strongest(evidence: ReportEvidence) -> list[int]:
     prepared = evidence.prepared
     usable = prepared.usable if prepared.dataset else list(range(len(prepared.catalog)))
     strength: Floats = np.zeros(len(prepared.catalog))
@@ -86,7 +86,7 @@ def _strongest(evidence: Evidence) -> list[int]:
     return sorted(outside, key=lambda j: -strength[j])[:_CANDIDATES]
 
 
-def _why_not(evidence: Evidence, feature: int, step: Exchange) -> str:
+def _why_not(evidence: ReportEvidence, feature: int, step: Exchange) -> str:
     """The reason in words, given the step from set 1 to the best set that has the feature."""
     if len(step.added) == 1 and not step.removed and (step.level or step.loss > 0):
         return "It adds too little to set 1 to earn a place."
@@ -99,7 +99,7 @@ def _why_not(evidence: Evidence, feature: int, step: Exchange) -> str:
     return outcome
 
 
-def fees_paid(evidence: Evidence, features: FeatureSet) -> list[tuple[Term, Members]]:
+def fees_paid(evidence: ReportEvidence, features: FeatureSet) -> list[tuple[Term, Members]]:
     """The shared fees that a set pays, dearest first, each with its group."""
     paid = [
         (term, term.truth.members)
@@ -109,7 +109,7 @@ def fees_paid(evidence: Evidence, features: FeatureSet) -> list[tuple[Term, Memb
     return sorted(paid, key=lambda pair: -pair[0].weight)
 
 
-def fees(evidence: Evidence, clock: Clock) -> Iterator[Block]:
+def fees(evidence: ReportEvidence, clock: Clock) -> Iterator[Block]:
     first, finder = evidence.first, evidence.finder()
     paid = fees_paid(evidence, first.features)
     shown, outcomes, steps = paid[:_MOST_GROUPS], [], list[Exchange | None]()
@@ -137,11 +137,11 @@ def fees(evidence: Evidence, clock: Clock) -> Iterator[Block]:
     }
     yield from _compared(evidence, finder, columns, steps, clock)
     if answer := _on_cheaper(evidence):
-        yield Text("heading", "Is there a cheaper set that is as good?")
+        yield Paragraph("heading", "Is there a cheaper set that is as good?")
         yield answer
 
 
-def _on_cheaper(evidence: Evidence) -> str:
+def _on_cheaper(evidence: ReportEvidence) -> str:
     cost, first = evidence.cost, evidence.first
     if evidence.options.cheapest is not None:
         return "Set 1 was chosen as the cheapest good set. The frontier shows what more would buy."
@@ -155,13 +155,14 @@ def _on_cheaper(evidence: Evidence) -> str:
 
 
 def _compared(
-    evidence: Evidence,
+    evidence: ReportEvidence,
     finder: Finder,
     columns: dict[str, list[str]],
     steps: Sequence[Exchange | None],
     clock: Clock,
 ) -> Iterator[Block]:
     """Add to a table what each of these steps from set 1 costs and loses."""
+    evidence.compared += [step.after.features for step in steps if step]
     if evidence.is_priced:
         columns["Cost"] = [amount(evidence.cost.of(s.after.features)) if s else "" for s in steps]
     metric = metric_name(finder.metric) if finder.metric else "search score"
@@ -182,11 +183,11 @@ def _compared(
         missed = "The first search missed the sets that score higher."
         told.append(missed if evidence.is_best else "Set 1 was not chosen for its score alone.")
     yield Tabulated.of_columns(columns, words=(0, 1, 2), style="cards")
-    yield Text("aside", " ".join(told))
+    yield Paragraph("aside", " ".join(told))
 
 
 def _held_out(
-    evidence: Evidence, steps: Sequence[Exchange | None], clock: Clock
+    evidence: ReportEvidence, steps: Sequence[Exchange | None], clock: Clock
 ) -> dict[str, list[str]]:
     sets, first = [step.after.features for step in steps if step], evidence.first.features.numbers
     found = resampling.held_out(evidence.prepared, sets, clock, first)

@@ -11,7 +11,7 @@ from fsconstraints.core.errors import Error, OutOfTime
 from fsconstraints.core.text import listed
 from fsconstraints.evaluation.metrics import R2
 from fsconstraints.explain.wording import amount, counted
-from fsconstraints.problem.sections.evidence import Evidence
+from fsconstraints.problem.sections.evidence import ReportEvidence
 from fsconstraints.problem.sections.scores import (
     Scored,
     Scores,
@@ -22,7 +22,7 @@ from fsconstraints.problem.sections.scores import (
     span,
     with_span,
 )
-from fsconstraints.report.html import Block, Figures, Names, Tabulated, Text
+from fsconstraints.report.html import Block, Figures, Names, Paragraph, Tabulated
 from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.measured.measure import NOTHING_FOUND
 
@@ -40,7 +40,7 @@ _MEANINGS = {
 }
 
 
-def recommendation(evidence: Evidence, clock: Clock) -> Iterator[Block]:
+def recommendation(evidence: ReportEvidence, clock: Clock) -> Iterator[Block]:
     first, result = evidence.first, evidence.result
     try:
         scores, missing = scores_of(evidence, clock), ""
@@ -55,40 +55,40 @@ def recommendation(evidence: Evidence, clock: Clock) -> Iterator[Block]:
     yield Figures(list(_figures(evidence, scores)))
     yield " ".join([*_on_cost(evidence), _on_proof(evidence)])
     if scores is None:
-        yield Text("missing", missing)
+        yield Paragraph("missing", missing)
     else:
         yield " ".join(_on_score(evidence, scores))
         if comparisons := " ".join(_comparisons(evidence, scores)):
             yield comparisons
         yield _table(evidence, scores)
-        yield Text("aside", " ".join(_legend(scores)))
+        yield Paragraph("aside", " ".join(_legend(scores)))
         yield from _by_target(evidence, scores)
     if told := [notice for notice in result.notices if notice != NOTHING_FOUND]:
-        yield Text("notice", f"Notes from the search: {' '.join(dict.fromkeys(told))}")
+        yield Paragraph("notice", f"Notes from the search: {' '.join(dict.fromkeys(told))}")
 
 
-def _verdict(evidence: Evidence, scores: Scores | None) -> Iterator[Block]:
+def _verdict(evidence: ReportEvidence, scores: Scores | None) -> Iterator[Block]:
     n, nothing = len(evidence.first.features), NOTHING_FOUND in evidence.result.notices
     predicts = scores.beats_chance if scores else None
     if predicts is False or (nothing and not predicts):
         tested = evidence.result.holdout is not None
         where = "the held-out rows" if tested else "rows that the search did not see"
-        yield Text("lead", "No set can be recommended on this evidence.")
+        yield Paragraph("lead", "No set can be recommended on this evidence.")
         yield (
             f"Nothing was found that clearly beats guessing on {where}. The set that the search "
             "put first obeys the rules, and the rest of this report describes it:"
         )
         return
-    yield Text("lead", "Use this feature." if n == 1 else f"Use these {n:,} features.")
+    yield Paragraph("lead", "Use this feature." if n == 1 else f"Use these {n:,} features.")
     if nothing:
-        yield Text(
+        yield Paragraph(
             "notice",
             "The evidence is weak. The set beats guessing on the held-out rows, but did not "
             "clearly do so within the training rows.",
         )
 
 
-def _figures(evidence: Evidence, scores: Scores | None) -> Iterator[tuple[str, str, str]]:
+def _figures(evidence: ReportEvidence, scores: Scores | None) -> Iterator[tuple[str, str, str]]:
     features, cost = evidence.first.features, evidence.cost
     if evidence.is_priced:
         limits = [b.limit for b in evidence.first.budgets if b.name == evidence.cost_name]
@@ -107,7 +107,7 @@ def _figures(evidence: Evidence, scores: Scores | None) -> Iterator[tuple[str, s
         yield "Runner-up" if row.role == "set" else row.label, number(row.score.value), remark
 
 
-def _on_cost(evidence: Evidence) -> Iterator[str]:
+def _on_cost(evidence: ReportEvidence) -> Iterator[str]:
     has_rules = bool(evidence.prepared.bound.rules)
     if evidence.is_priced:
         price = amount(evidence.cost.of(evidence.first.features))
@@ -116,7 +116,7 @@ def _on_cost(evidence: Evidence) -> Iterator[str]:
         yield "The set obeys every rule."
 
 
-def _on_proof(evidence: Evidence) -> str:
+def _on_proof(evidence: ReportEvidence) -> str:
     options, first = evidence.options, evidence.first
     if options.cheapest is not None:
         return "It was chosen as the cheapest set found that scores nearly as well as the best."
@@ -132,7 +132,7 @@ def _on_proof(evidence: Evidence) -> str:
     return f"It is the best that the search found. That is no proof, as {why}."
 
 
-def _criterion(evidence: Evidence) -> str:
+def _criterion(evidence: ReportEvidence) -> str:
     result = evidence.result
     what = f"the search score ({result.quality})"
     if result.quality == "linear":
@@ -141,7 +141,7 @@ def _criterion(evidence: Evidence) -> str:
     return what + ", with the preferences" * bool(evidence.prepared.bound.preferences)
 
 
-def _on_score(evidence: Evidence, scores: Scores) -> Iterator[str]:
+def _on_score(evidence: ReportEvidence, scores: Scores) -> Iterator[str]:
     metric, own, held = metric_name(scores.metric), scores.rows[0].score, evidence.result.holdout
     if held is not None:
         likely = f", and likely from {span(own)} on more such rows" if span(own) else ""
@@ -163,7 +163,7 @@ def _on_score(evidence: Evidence, scores: Scores) -> Iterator[str]:
         yield f"The Gini coefficient is {number(2 * own.value - 1)}."
 
 
-def _comparisons(evidence: Evidence, scores: Scores) -> Iterator[str]:
+def _comparisons(evidence: ReportEvidence, scores: Scores) -> Iterator[str]:
     first = evidence.first.features
     if everything := scores.rival("all"):
         if everything.features != first:
@@ -218,7 +218,7 @@ def _against(row: Scored, scores: Scores) -> str:
     return f"scores {size}, which is beyond chance"
 
 
-def _table(evidence: Evidence, scores: Scores) -> Tabulated:
+def _table(evidence: ReportEvidence, scores: Scores) -> Tabulated:
     def features(row: Scored) -> str:
         return (
             counted(len(row.features), "feature") if row.role == "all" else ", ".join(row.features)
@@ -249,13 +249,13 @@ def _legend(scores: Scores) -> Iterator[str]:
     yield from scores.notices
 
 
-def _by_target(evidence: Evidence, scores: Scores) -> Iterator[Block]:
+def _by_target(evidence: ReportEvidence, scores: Scores) -> Iterator[Block]:
     """The error of each of several targets, which their mean score would hide."""
     dataset, facts = evidence.dataset, evidence.prepared.facts
     if dataset is None or dataset.target.several is None:
         return
     if scores.test != "holdout":
-        yield Text("missing", "Hold out rows to see the error of each target.")
+        yield Paragraph("missing", "Hold out rows to see the error of each target.")
         return
     truth = dataset.target.several[:, dataset.test]
     weights = None if facts.weights is None else facts.weights[dataset.test]
@@ -266,6 +266,6 @@ def _by_target(evidence: Evidence, scores: Scores) -> Iterator[Block]:
             shares = (R2.score(*pair, weights) for pair in zip(truth, predicted.T, strict=True))
             cells = (f"{e:.4g} (R² {number(r)})" for e, r in zip(errors, shares, strict=True))
             grid.append([row.label, *cells])
-    yield Text("heading", "Each target's error")
+    yield Paragraph("heading", "Each target's error")
     yield "The typical error (root mean square) on the held-out rows, in the target's own unit."
     yield Tabulated(grid, marked=(0,))

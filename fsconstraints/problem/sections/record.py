@@ -9,12 +9,12 @@ from fsconstraints.core.text import listed
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.holdout import GivenHoldout
 from fsconstraints.explain.wording import counted
-from fsconstraints.problem.sections.evidence import Evidence
-from fsconstraints.report.html import Block, Names, Tabulated, Text
+from fsconstraints.problem.sections.evidence import ReportEvidence
+from fsconstraints.report.html import Block, Names, Paragraph, Tabulated
 from fsconstraints.runtime.clock import Clock
 
 
-def inputs(evidence: Evidence, _: Clock) -> Iterator[Block]:
+def inputs(evidence: ReportEvidence, _: Clock) -> Iterator[Block]:
     bound, origin = evidence.prepared.bound, evidence.result.origin
     facts = dict(_on_table(evidence, evidence.dataset)) if evidence.dataset else {}
     settings = {"quality": evidence.result.quality, **origin["options"], "seed": origin["seed"]}
@@ -32,12 +32,12 @@ def inputs(evidence: Evidence, _: Clock) -> Iterator[Block]:
     yield Tabulated([["", ""], *rows], words=(0, 1), style="facts")
     sources = dict.fromkeys([r.source for r in bound.rules] + [p.source for p in bound.preferences])
     if ordered := sorted(sources, key=lambda source: (source.file or "", source.line or 0)):
-        yield Text("heading", "The rules as written")
+        yield Paragraph("heading", "The rules as written")
         lines = [[f"line {each.line}" if each.line else "", each.text] for each in ordered]
         yield Tabulated([["", ""], *lines], words=(0, 1), style="code")
 
 
-def _on_table(evidence: Evidence, dataset: Dataset) -> Iterator[tuple[str, str]]:
+def _on_table(evidence: ReportEvidence, dataset: Dataset) -> Iterator[tuple[str, str]]:
     name, target = evidence.table_name, dataset.target
     size = f"{counted(dataset.n_rows, 'row')}, {counted(len(dataset.names), 'candidate feature')}"
     yield "Table", size if name in ("", "-") else f"{name}: {size}"
@@ -66,7 +66,7 @@ def _split(dataset: Dataset) -> str:
     )
 
 
-def signatures(evidence: Evidence, _: Clock) -> Iterator[Block]:
+def signatures(evidence: ReportEvidence, _: Clock) -> Iterator[Block]:
     yield f"This concerns set 1: {', '.join(evidence.first.features)}."
     if (data := evidence.result.origin["data"]) and data["digest"]:
         start = data["digest"][: len("sha256:") + 12]

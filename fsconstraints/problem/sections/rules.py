@@ -8,8 +8,8 @@ from fsconstraints.core.errors import Source
 from fsconstraints.explain.audit import LimitUse, RuleAudit
 from fsconstraints.explain.wording import amount
 from fsconstraints.problem import queries
-from fsconstraints.problem.sections.evidence import Evidence
-from fsconstraints.report.html import Block, Tabulated, Text
+from fsconstraints.problem.sections.evidence import ReportEvidence
+from fsconstraints.report.html import Block, Paragraph, Tabulated
 from fsconstraints.runtime.clock import Clock
 
 _RELATIONS = {"<=": "at most", "<": "below", ">=": "at least", ">": "above", "==": "exactly"}
@@ -21,7 +21,7 @@ def written(rule: Source) -> str:
     return " ".join(part.strip() for part in rule.text.splitlines())
 
 
-def slack(evidence: Evidence, _: Clock) -> Iterator[Block]:
+def slack(evidence: ReportEvidence, _: Clock) -> Iterator[Block]:
     prepared, sets, size = evidence.prepared, evidence.result[:_MOST_SETS], evidence.options.size
     audits = [queries.audited(prepared, each.features, size).rules for each in sets]
     rows = [row for by_set in zip(*audits, strict=True) for row in _rows(by_set)]
@@ -32,10 +32,12 @@ def slack(evidence: Evidence, _: Clock) -> Iterator[Block]:
         "Every set obeys every rule. Slack is the room that a set leaves under a limit: "
         "at 0 it is right at the limit."
     )
-    others = (f"Slack of set {i + 1}" for i in range(1, len(sets)))
+    others = (f"Set {i + 1}'s slack" for i in range(1, len(sets)))
     yield Tabulated([["Rule", "Limit", "Set 1 has", "Slack", *others], *rows], style="cards")
     if any("tightest" in row[0] for row in rows):
-        yield Text("aside", "Where a rule sets many limits, the tightest for each set is shown.")
+        yield Paragraph(
+            "aside", "Where a rule sets many limits, the tightest for each set is shown."
+        )
     if evidence.is_priced:
         yield from _on_items(audits[0], " ".join(evidence.cost.number.text.split()))
 

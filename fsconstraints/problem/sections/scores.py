@@ -11,7 +11,7 @@ from fsconstraints.core.errors import Error
 from fsconstraints.core.featureset import FeatureSet
 from fsconstraints.explain.performance import Score
 from fsconstraints.problem import resampling
-from fsconstraints.problem.sections.evidence import Evidence
+from fsconstraints.problem.sections.evidence import ReportEvidence
 from fsconstraints.runtime.clock import Clock
 
 Role = Literal["set", "cheaper", "best", "required", "all"]
@@ -61,7 +61,7 @@ class Scores:
         return own.low > chance
 
 
-def scores_of(evidence: Evidence, clock: Clock) -> Scores:
+def scores_of(evidence: ReportEvidence, clock: Clock) -> Scores:
     """Held-out scores if there are any. Raises `Error` if there is no fair test."""
     prepared = evidence.prepared
     prepared.facts.table("A test of the sets")
@@ -77,7 +77,7 @@ def scores_of(evidence: Evidence, clock: Clock) -> Scores:
     return _by_folds(evidence, clock)
 
 
-def _unscored(evidence: Evidence) -> list[Scored]:
+def _unscored(evidence: ReportEvidence) -> list[Scored]:
     prepared, unknown = evidence.prepared, Score(math.nan)
     rows = [
         Scored("set", evidence.name(i), each.features, unknown)
@@ -95,7 +95,7 @@ def _unscored(evidence: Evidence) -> list[Scored]:
     ]
 
 
-def _held_out(evidence: Evidence, clock: Clock) -> Scores:
+def _held_out(evidence: ReportEvidence, clock: Clock) -> Scores:
     with clock.stopped():  # A search for a cheaper or a better set has a limit of its own.
         first, *others = _unscored(evidence)
     sets = [row.features for row in others]
@@ -106,7 +106,7 @@ def _held_out(evidence: Evidence, clock: Clock) -> Scores:
     return Scores("holdout", found.metric, rows, found.method, found.notices)
 
 
-def _corrected(evidence: Evidence) -> Scores:
+def _corrected(evidence: ReportEvidence) -> Scores:
     """The default quality's scores already allow for the search, so no search is repeated."""
     auto, first, rows = evidence.prepared.auto, evidence.first, list[Scored]()
     assert auto is not None
@@ -130,7 +130,7 @@ def _corrected(evidence: Evidence) -> Scores:
     return Scores("corrected", auto.metric, rows, method)
 
 
-def _by_folds(evidence: Evidence, clock: Clock) -> Scores:
+def _by_folds(evidence: ReportEvidence, clock: Clock) -> Scores:
     prepared, options = evidence.prepared, replace(evidence.options, n_sets=len(evidence.result))
     found = resampling.cross_validate(prepared, options, _FOLDS, clock)
     unscored = _unscored(evidence)
