@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import numpy as np
 
-import fsconstraints as fs
 from benchmarks import panels_peers, summary
 from benchmarks.harness import Cell, Folders, Job, Record, grid, stopwatch
 from benchmarks.panels_tables import BUDGETS, Cohort
@@ -17,18 +16,21 @@ SPLITS = {"pbc": range(200, 240), "rotterdam": range(200, 212)}
 """Lower seeds were spent on choosing among the settings below."""
 DEFAULT = "Ours, logs, AIC"
 QUALITIES = {
-    DEFAULT: fs.Linear("log", "aic"),
-    "Ours, splines, BIC": fs.Linear("spline"),
-    "Ours, plain, BIC": fs.Linear(),
+    DEFAULT: ("log", "aic"),
+    "Ours, splines, BIC": ("spline", "bic"),
+    "Ours, plain, BIC": ("plain", "bic"),
 }
 
 
 def ours(folders: Folders, cell: Cell) -> Record:
+    import fsconstraints as fs
+
     cohort, variants = Cohort.of(folders, cell), {}
     rules = f"require {', '.join(cohort.forced)}\nbudget: sum(price) + sum(fee, by(sample)) <= 100"
     y, unseen = fs.Survival(cohort.time, cohort.event), cohort.X[cohort.held_out]
     with stopwatch() as times:
-        for name, quality in QUALITIES.items():
+        for name, settings in QUALITIES.items():
+            quality = fs.Linear(*settings)
             problem = fs.Problem(
                 cohort.X, y, rules, cohort.tests, quality, holdout=cohort.held_out, n_jobs=1
             )

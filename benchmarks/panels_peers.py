@@ -12,6 +12,7 @@ import math
 import warnings
 from collections import defaultdict
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -19,13 +20,11 @@ from sklearn.model_selection import StratifiedKFold
 
 from benchmarks.harness import Cell, Folders, Record, stopwatch
 from benchmarks.panels_tables import Cohort
-from fsconstraints.core.arrays import Flags, Floats
-from fsconstraints.data.table import Table
-from fsconstraints.data.target import Target
-from fsconstraints.evaluation.concordance import concordance
-from fsconstraints.evaluation.linear.model import LinearModels
 
-Cox = Callable[[frozenset[str]], tuple[float, int, Floats]]
+if TYPE_CHECKING:
+    from fsconstraints.core.arrays import Flags, Floats
+
+    Cox = Callable[[frozenset[str]], tuple[float, int, Floats]]
 
 
 class _Coded:
@@ -36,6 +35,10 @@ class _Coded:
 
     def __init__(self, cohort: Cohort, logged: bool = False) -> None:
         from sksurv.util import Surv
+
+        from fsconstraints.data.table import Table
+        from fsconstraints.data.target import Target
+        from fsconstraints.evaluation.linear.model import LinearModels
 
         flags = pd.get_dummies(cohort.X, prefix_sep="=", drop_first=True).astype(float)
         skewed = (
@@ -112,6 +115,8 @@ def _along_path(
     cohort: Cohort, coded: _Coded, penalties: Floats, used: Flags, budget: int
 ) -> tuple[frozenset[str], Floats]:
     from sksurv.linear_model import CoxnetSurvivalAnalysis
+
+    from fsconstraints.evaluation.concordance import concordance
 
     model = functools.partial(CoxnetSurvivalAnalysis, l1_ratio=1, penalty_factor=penalties[used])
     X, y, owners = coded.X[:, used], coded.y, coded.owners[used]

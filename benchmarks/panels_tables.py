@@ -5,14 +5,16 @@ from __future__ import annotations
 import functools
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from sklearn.model_selection import train_test_split
 
 from benchmarks.harness import Cell, Folders
-from fsconstraints.core.arrays import Flags, Floats
-from fsconstraints.evaluation.concordance import concordance
+
+if TYPE_CHECKING:
+    from fsconstraints.core.arrays import Flags, Floats
 
 FEES = {
     "record": 0,
@@ -88,5 +90,7 @@ class Cohort:
 
     def outcome(self, panel: Iterable[str], risks: Floats) -> dict[str, object]:
         """A panel's record, from its risk score for each held-out row."""
+        from fsconstraints.evaluation.concordance import concordance
+
         score = concordance(self.time[self.held_out], self.event[self.held_out], risks, None)
         return {"panel": sorted(panel), "cost": self.cost(panel), "concordance": score}
