@@ -85,8 +85,8 @@ def test_a_scorecard_has_each_sets_points_and_a_true_calibration(report):
     assert len(cards) == len(result) == 3
     for card, selection in zip(cards, result, strict=True):
         points = problem.model(selection).points()["points"][1:]
-        assert [float(row[-1]) for row in card] == pytest.approx(list(points), abs=0.0051)
-    assert ["(missing)", "under 5", ""] in [row[1:4] for row in cards[0]]  # One row's outcome.
+        assert [float(row[2]) for row in card] == pytest.approx(list(points), abs=0.0051)
+    assert ["under 5", ""] in [row[3:5] for row in cards[0]]  # One row's outcome.
     assert tables(page["left-out"])[-1] == [["e", "forbid e"]]
 
     chances = problem.model(result[0]).predict_proba(gappy.iloc[TEST])[:, 0]

@@ -79,7 +79,7 @@ def frontier(evidence: ReportEvidence, clock: Clock) -> Iterator[Block]:
     tested = _held_out(gains.with_held_out(evidence.prepared, replace(found, points=tuple(points))))
     yield Tabulated.of_columns(columns | tested, marked=[points.index(own)], style="cards")
     yield Paragraph("aside", " ".join(_on_frontier(found, bool(tested))))
-    if evidence.result.quality == "linear" and not evidence.is_scorecard:
+    if evidence.result.quality == "linear" and not evidence.is_scorecard and len(points) > 1:
         for part in coefficient_grid(evidence.prepared, points).parts():
             yield part if isinstance(part, str) else Tabulated(part)
 

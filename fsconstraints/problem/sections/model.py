@@ -128,6 +128,7 @@ def _points(fitted: FittedModel) -> Iterator[Block]:
         ],
         "Bin": list(map(str, bins["bin"])),
     }
+    columns["Points"] = [f"{value:{spec}}" for value in bins["points"]]
     counts = list(zip(bins["rows"], bins["events"], strict=True))
     few = f"under {_FEWEST_SHOWN}"
     columns["Rows"] = [few if 0 < n < _FEWEST_SHOWN else f"{n:,.0f}" for n, _ in counts]
@@ -135,7 +136,6 @@ def _points(fitted: FittedModel) -> Iterator[Block]:
         f"{events / n:.1%}" if n >= _FEWEST_SHOWN else "" for n, events in counts
     ]
     columns["Weight of evidence"] = [f"{value:z.3f}" for value in bins["woe"]]
-    columns["Points"] = [f"{value:{spec}}" for value in bins["points"]]
     yield Tabulated.of_columns(columns, (0, 1), np.flatnonzero(starts).tolist(), "points")
 
 

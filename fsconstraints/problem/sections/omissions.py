@@ -51,7 +51,7 @@ def left_out(evidence: ReportEvidence, clock: Clock) -> Iterator[Block]:
         )
         columns = {"Feature": [catalog.names[j] for j in candidates], "Why it is left out": whys}
         columns["Best set with it"] = [_change(step) if step else "" for step in steps]
-        yield from _compared(evidence, finder, columns, steps, clock)
+        yield from _compared(evidence, finder, columns, steps)
     barred: dict[Source, list[int]] = {}
     for j in sorted(evidence.prepared.unscored):
         barred.setdefault(reasons.clash(-j - 1, Clock())[0][0].source, []).append(j)
@@ -135,7 +135,7 @@ def fees(evidence: ReportEvidence, clock: Clock) -> Iterator[Block]:
         "If it goes": outcomes,
         "Best set without it": [_change(step) if step else "" for step in steps],
     }
-    yield from _compared(evidence, finder, columns, steps, clock)
+    yield from _compared(evidence, finder, columns, steps)
     if answer := _on_cheaper(evidence):
         yield Paragraph("heading", "Is there a cheaper set that is as good?")
         yield answer
@@ -159,7 +159,6 @@ def _compared(
     finder: Finder,
     columns: dict[str, list[str]],
     steps: Sequence[Exchange | None],
-    clock: Clock,
 ) -> Iterator[Block]:
     """Add to a table what each of these steps from set 1 costs and loses."""
     evidence.compared += [step.after.features for step in steps if step]
@@ -177,7 +176,7 @@ def _compared(
         told.append("The search score ranks the sets, and is no model's performance.")
         if evidence.result.holdout is not None and any(steps):
             with suppress(OutOfTime):
-                columns |= _held_out(evidence, steps, clock)
+                columns |= _held_out(evidence, steps, Clock(evidence.seconds))
                 told.append("The last column tests them afterwards, with a 95% interval.")
     if any(step and step.loss < 0 and not step.level for step in steps):
         missed = "The first search missed the sets that score higher."
