@@ -22,7 +22,7 @@ correlation(features) <= 0.7
 """
 REVEALS = {
     "credit_data": "reveals(Age) <= 0.5\nreveals(Marital) <= 0.85",
-    "lending_club": "reveals(addr_state) <= 0.85",
+    "lending_club": "",
     "generated": "reveals(age) <= 0.5\nreveals(sex) <= 0.85",
 }
 TIGHT = "reveals(age) <= 0.3\nreveals(sex) <= 0.7"
@@ -58,7 +58,7 @@ def _scorecards(folders: Folders, cell: Cell, more_rules: str, n_sets: int) -> R
     X_train, y_train = X.iloc[train], y.iloc[train]
     with stopwatch() as times, warnings.catch_warnings(action="ignore"):
         problem = fs.Problem(X_train, y_train, rules, quality=fs.Linear("woe"), **options)
-        result = problem.alternatives(n_sets, tau=0.3)
+        result = problem.alternatives(n_sets, tau=0.2)
         models = [problem.model(selection) for selection in result]
         for model in models:
             model.points()

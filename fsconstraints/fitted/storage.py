@@ -45,7 +45,7 @@ _ARRAYS = "arrays.bin"
 @functools.cache
 def _codec() -> Codec:
     """The stored names never change. After renaming a field, write `stored_name=new_name`."""
-    from fsconstraints.evaluation.linear.bins import Bins as WoeBins
+    from fsconstraints.evaluation.linear.bins import WoeBins
     from fsconstraints.evaluation.linear.coding import Coding
     from fsconstraints.evaluation.linear.logs import Logarithm
     from fsconstraints.evaluation.linear.predictor import LinearPredictor, Uncertainty
@@ -75,7 +75,7 @@ def _codec() -> Codec:
         "uncertainty": (Uncertainty, "covariance spare pvalues separated"),
         "coding": (Coding, "start numbers flagged units centres spreads bins splines logs"),
         "logarithm": (Logarithm, "shift floor"),
-        "woe_bins": (WoeBins, "is_category cuts values places woe rows events freedom"),
+        "woe_bins": (WoeBins, "is_category cuts values places woe rows events freedom is_flag"),
         "spline": (Spline, "knots mix"),
     }
     return Codec(classes, prepare=_storable)

@@ -67,6 +67,9 @@ def _recorded(prepared: Prepared, options: SearchOptions) -> dict[str, Any]:
         kept["model"] = quality
     if prepared.dataset is not None and (holdout := prepared.dataset.holdout):
         kept["holdout"] = holdout.text if isinstance(holdout, GivenHoldout) else holdout
+    if (second := prepared.facts.psi_against) is not None:
+        columns = [_column_digest(second.iloc[:, j]) for j in range(second.shape[1])]
+        kept["psi_against"] = f"{len(second):,} rows, {_digest(sorted(columns))}"
     return {name: _plain(value) for name, value in kept.items()}
 
 

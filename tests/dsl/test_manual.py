@@ -23,4 +23,4 @@ def test_the_cookbook_binds():
     attributes = {"cost": [1, 2, 3], "fee": [4, 4, 0], "wavelength": [850, 860, 900]}
     table = Table(["age", "sex", "Garage_1"], group=["A", "A", "B"], **attributes)
     rules = bound(recipes, table)
-    assert len(rules.rules) + len(rules.preferences) == len(recipes) == 13
+    assert len(rules.rules) + len(rules.preferences) == len(recipes) == 14

@@ -58,6 +58,11 @@ def test_gaps_and_special_values_have_their_own_textbook_weights():
     assert (np.diff(bins.woe[:-3]) > 0).all()
 
 
+def test_a_flag_is_labelled_by_its_two_values():
+    _, x, y = draw(1)
+    assert bins_of(x > 0, y).labels() == ["under 1 (no)", "1 or more (yes)", "(missing)"]
+
+
 def test_a_trend_against_the_data_leaves_one_bin():
     _, x, y = draw(1)
     assert not bins_of(x, y, trend=-1).woe.any()

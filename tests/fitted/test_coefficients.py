@@ -112,6 +112,7 @@ def test_a_column_that_others_determine_has_no_coefficient():
 
 
 def is_in(label, value, kind):
+    label = label.removesuffix(" (no)").removesuffix(" (yes)")
     """Whether a value falls into a bin, as a person reads its label."""
     if pd.isna(value) or label.startswith("("):
         return label == ("(missing)" if pd.isna(value) else "(any value)")

@@ -38,6 +38,8 @@ class Table:
     def missing(self):
         return self.steps[::-1]
 
+    information_values = stability_indexes = missing
+
     def corr(self, column):
         return self.steps * 3
 

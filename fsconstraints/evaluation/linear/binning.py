@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fsconstraints.core.arrays import Floats, Ints
-from fsconstraints.evaluation.linear.bins import Bins
+from fsconstraints.evaluation.linear.bins import WoeBins
 from fsconstraints.evaluation.linear.evidence import EXPOSED, OBSERVED, ROWS, Evidence
 from fsconstraints.evaluation.linear.monotone import rising_partition
 
@@ -40,7 +40,7 @@ class BinPlan:
     least_share: float = 0.05
 
 
-def learn_bins(values: Floats, is_category: bool, evidence: Evidence, plan: BinPlan) -> Bins:
+def learn_bins(values: Floats, is_category: bool, evidence: Evidence, plan: BinPlan) -> WoeBins:
     """The bins of a column, which has a number or a level's code for each row of the evidence."""
     distinct, inverse = np.unique(
         np.where(np.isfinite(values), values, np.nan), return_inverse=True
@@ -60,7 +60,8 @@ def learn_bins(values: Floats, is_category: bool, evidence: Evidence, plan: BinP
     elif plan.cuts is None and len(seen):
         starts = _monotone_starts(own, evidence, least, [plan.trend] if plan.trend else [1, -1])
         cuts = np.array([_round_cut(seen[at - 1], seen[at]) for at in starts[1:]], np.float64)
-    bins = _laid_out(is_category, cuts, places, special)
+    is_flag = len(seen) == 2 and [*seen, *cuts] == [0, 1, 1]
+    bins = replace(_laid_out(is_category, cuts, places, special), is_flag=is_flag)
     totals = _joined(sums, bins.index(distinct), len(bins.woe))
     enough = totals[ROWS] >= _FEWEST_ROWS * (1 - 1e-12)
     woe = np.where(enough & (np.count_nonzero(enough) > 1), np.nan_to_num(evidence.woe(totals)), 0)
@@ -70,7 +71,7 @@ def learn_bins(values: Floats, is_category: bool, evidence: Evidence, plan: BinP
     )
 
 
-def equal_bins(values: Floats, is_category: bool, weights: Floats) -> Bins:
+def equal_bins(values: Floats, is_category: bool, weights: Floats) -> WoeBins:
     """About ten bins of equal size, without any evidence. Levels go by how common they are."""
     known = np.isfinite(values)
     seen, inverse = np.unique(values[known], return_inverse=True)
@@ -98,13 +99,13 @@ def equal_starts(rows: Floats, n_bins: int) -> Ints:
 
 def _laid_out(
     is_category: bool, cuts: Floats, levels: dict[float, int], special: dict[float, int]
-) -> Bins:
+) -> WoeBins:
     """Empty bins for these ranges or groups of levels, and for the special values after them."""
     n_ordinary = max(levels.values(), default=-1) + 1 if is_category else len(cuts) + 1
     places = levels | {value: n_ordinary + k for value, k in special.items()}
     empty = np.zeros(n_ordinary + len(set(special.values())) + is_category + 1)
     values, at = np.array(list(places), np.float64), np.array(list(places.values()), np.int64)
-    return Bins(is_category, cuts, values, at, empty, empty, empty, 0)
+    return WoeBins(is_category, cuts, values, at, empty, empty, empty, 0)
 
 
 def _special_places(special: tuple[float, ...]) -> dict[float, int]:

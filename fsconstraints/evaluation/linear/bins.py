@@ -18,7 +18,7 @@ def plain_number(value: float) -> str:
 
 
 @dataclass(frozen=True, eq=False)
-class Bins:
+class WoeBins:
     """A number has its ranges, then a bin for each special value, and then one for gaps.
 
     A category has its groups of levels, then a bin for all levels that the training rows lack, and
@@ -39,6 +39,8 @@ class Bins:
     """Each bin's weighted training rows, and their events or, for a quantity, their total."""
     freedom: int
     """How many parameters were fitted to the target, counting levels that were joined by it."""
+    is_flag: bool = False
+    """Whether the two ranges held only 0 and 1 in training, as for a column of no and yes."""
 
     def index(self, values: Floats) -> Ints:
         """The bin of each number or code. NaN and infinities are gaps."""
@@ -68,7 +70,9 @@ class Bins:
             return [*map(", ".join, groups), "(any other)", "(missing)"]
         cuts = list(map(show, self.cuts.tolist()))
         ranges = ["(any value)"]
-        if cuts:
+        if self.is_flag:
+            ranges = ["under 1 (no)", "1 or more (yes)"]
+        elif cuts:
             inner = (f"{low} to under {high}" for low, high in itertools.pairwise(cuts))
             ranges = [f"under {cuts[0]}", *inner, f"{cuts[-1]} or more"]
         return [*ranges, *(f"{show(held[k][0])} (special)" for k in sorted(held)), "(missing)"]

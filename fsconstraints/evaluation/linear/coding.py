@@ -10,7 +10,7 @@ import numpy as np
 from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.data.encoding import unit_of
 from fsconstraints.data.table import Table
-from fsconstraints.evaluation.linear.bins import Bins
+from fsconstraints.evaluation.linear.bins import WoeBins
 from fsconstraints.evaluation.linear.logs import Logarithm
 from fsconstraints.evaluation.linear.splines import Spline
 
@@ -42,13 +42,15 @@ class Coding:
     centres: Floats
     spreads: Floats
     """A column is `(values / unit - centre) / spread`."""
-    bins: dict[int, Bins] = field(default_factory=dict)
+    bins: dict[int, WoeBins] = field(default_factory=dict)
     splines: dict[int, Spline] = field(default_factory=dict)
     logs: dict[int, Logarithm] = field(default_factory=dict)
     """For a number whose first column holds its logarithm instead."""
 
     @classmethod
-    def of_bins(cls, table: Table, bins: dict[int, Bins], weights: Floats) -> tuple[Coding, Floats]:
+    def of_bins(
+        cls, table: Table, bins: dict[int, WoeBins], weights: Floats
+    ) -> tuple[Coding, Floats]:
         """As `fit`, where the features that are used have these bins."""
         start = np.arange(len(table.values) + 1)
         units, centres, spreads = np.ones((3, start[-1]))
@@ -149,7 +151,7 @@ class Coding:
 
 def _codes(table: Table, j: int) -> Floats:
     values = table.block([j])[0]
-    return np.where(np.isfinite(values), values * bool(table.levels[j]), -1.0)
+    return np.where(np.isfinite(values), values if table.levels[j] else 0.0, -1.0)
 
 
 def _blocks(items: Ints, n_rows: int) -> list[Ints]:

@@ -17,7 +17,7 @@ from fsconstraints.data.table import Table
 from fsconstraints.data.target import Target
 from fsconstraints.evaluation.linear import newton
 from fsconstraints.evaluation.linear.binning import learn_bins
-from fsconstraints.evaluation.linear.bins import Bins
+from fsconstraints.evaluation.linear.bins import WoeBins
 from fsconstraints.evaluation.linear.coding import Coding
 from fsconstraints.evaluation.linear.design import (
     COX,
@@ -35,7 +35,7 @@ _MOST_FOR_GRAM = 4000
 _FEWEST_FOR_EIGENVALUE = 300
 _MOST_EFRON_STEPS = 50
 """For each row of tied events, however large its weight."""
-_REMEMBERED = 4096
+_REMEMBERED = 20_000
 _NAMES = "least squares", "logistic regression", "multinomial logistic regression", "Cox regression"
 
 
@@ -190,7 +190,7 @@ def evidence_of(target: Target, weights: Floats) -> Evidence:
     return Evidence.of(target, weights, int(_class_order(target, totals)[-1]))
 
 
-def _bins(table: Table, evidence: Evidence, used: Ints, plan: CodingPlan) -> dict[int, Bins]:
+def _bins(table: Table, evidence: Evidence, used: Ints, plan: CodingPlan) -> dict[int, WoeBins]:
     return {
         j: learn_bins(table.block([j])[0], bool(table.levels[j]), evidence, plan.bins_of(j))
         for j in used.tolist()

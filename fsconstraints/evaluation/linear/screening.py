@@ -14,7 +14,7 @@ from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.schema import conform, fit_schema
 from fsconstraints.data.table import Table, positions_of
 from fsconstraints.evaluation.linear.binning import BinPlan, equal_bins, equal_starts, learn_bins
-from fsconstraints.evaluation.linear.bins import Bins
+from fsconstraints.evaluation.linear.bins import WoeBins
 from fsconstraints.evaluation.linear.evidence import Evidence
 from fsconstraints.evaluation.linear.model import counted_rows, evidence_of
 from fsconstraints.evaluation.linear.plan import CodingPlan
@@ -37,7 +37,7 @@ class Screening:
         self._dataset, self._plan, self._rows = dataset, plan, train[counted]
         self._table = dataset.table.take(self._rows)
         self._features = [j for j in range(len(dataset.names)) if j not in dataset.left_out]
-        self._learnt: dict[int, Bins] = {}
+        self._learnt: dict[int, WoeBins] = {}
 
     @functools.cached_property
     def coded(self) -> Dataset:
@@ -105,7 +105,7 @@ class Screening:
     def _values(self, j: int) -> Floats:
         return np.asarray(self._table.block([j])[0])
 
-    def _bins(self, j: int) -> Bins:
+    def _bins(self, j: int) -> WoeBins:
         if j not in self._learnt:
             values, plan = self._values(j), self._plan.bins_of(j)
             is_category = bool(self._table.levels[j])
@@ -114,7 +114,7 @@ class Screening:
             self._learnt[j] = learn_bins(values, is_category, self._evidence, plan)
         return self._learnt[j]
 
-    def _stable_bins(self, j: int) -> Bins:
+    def _stable_bins(self, j: int) -> WoeBins:
         """Without weights of evidence, the bins do not depend on the target."""
         if self._plan.name == "woe":
             return self._bins(j)

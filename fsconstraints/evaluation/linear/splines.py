@@ -43,7 +43,7 @@ class Spline:
         basis = _basis(values, knots) * np.sqrt(weights / weights.sum())
         if not np.isfinite(sizes := np.einsum("ij,ij->i", basis, basis)).all():
             return None
-        triangle = np.linalg.qr(basis.T, mode="r")
+        triangle = np.asarray(np.linalg.qr(basis.T, mode="r"))
         new = np.diag(triangle)
         kept = int(np.cumprod(new**2 > _LEAST_NEW_SHARE * sizes[: len(new)]).sum())
         if kept < 3:
