@@ -118,9 +118,9 @@ def source_columns(
     found = False
     for place, part in enumerate(parts):
         if (name := str(part.name)) in features:
-            # An event or a time is often computed from its column, as in `X["status"] == 2`.
-            named = survival and isinstance(part.name, str)
-            sources = [name] if named or leaks.is_copy(features[name](), part) else []
+            column = features[name]()
+            computed = survival and isinstance(part.name, str) and _computed_from(column, part)
+            sources = [name] if computed or leaks.is_copy(column, part) else []
         elif survival and place == 1:
             # Unless the table holds the time too, a flag like the event is a strong predictor.
             sources = [n for n, get in features.items() if found and _marks(get(), part)]
@@ -129,6 +129,24 @@ def source_columns(
             sources = [n for n, get in features.items() if _equal(get().to_numpy(), values)]
         found |= bool(sources)
         yield from sources
+
+
+def _computed_from(column: pd.Series[Any], part: pd.Series[Any]) -> bool:
+    """Whether a time or an event comes from the column whose name it has, in all rows or many.
+
+    It does in `X["status"] == 2` and `X["days"].clip(upper=365)`. A name alone is no evidence,
+    as another table may use it too, and pandas passes it on through any arithmetic.
+    """
+    theirs, own = type_column(column), type_column(part).values
+    x, y = np.nan_to_num(theirs.values[~np.isnan(own)], nan=np.inf), own[~np.isnan(own)]
+    by_value = pd.Series(y).groupby(x)
+    settled, sizes = by_value.min() == by_value.max(), by_value.size()
+    if sizes[settled & (sizes >= 10)].sum() >= len(y) / 10:
+        return True
+    if theirs.levels or len(sizes) <= 10:
+        return bool(settled.all())
+    steps = np.diff(y[np.argsort(x)][: np.count_nonzero(x < np.inf)].astype(np.float64))
+    return bool((steps >= 0).all() or (steps <= 0).all() or np.mean(x == y) >= 0.25)
 
 
 def _equal(column: Any, values: Any) -> bool:

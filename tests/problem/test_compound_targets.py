@@ -125,6 +125,23 @@ def test_targets_given_as_values_are_no_features():
         assert Dataset(several, y).names == tuple("abcd")
 
 
+def test_a_time_or_event_takes_the_column_of_its_name_only_if_computed_from_it():
+    table, rng = table_for(SURVIVAL), np.random.default_rng(0)
+    died, time, early = table.status == 2, table.time, table.time < table.time.median()
+    computed = [
+        (time.clip(upper=time.quantile(0.1)) / 365, died),
+        (time.where(rng.random(len(time)) < 0.5, 1), died),
+        (np.ceil(time), (table.status.where(early.to_numpy(), 0) == 2)),
+    ]
+    for parts in computed:
+        assert Dataset(table, fs.Survival(*parts)).names == tuple("abcd")
+    X = table[list("abcd")].assign(status=rng.choice(["single", "married"], len(table)))
+    drawn = rng.exponential(size=len(X)) / np.exp(X["a"])
+    dataset = Dataset(X, fs.Survival(drawn, died))
+    assert (drawn.name, died.name) == ("a", "status")
+    assert dataset.names == (*"abcd", "status") and not dataset.notices
+
+
 @both
 def test_rows_that_lack_a_part_of_the_target_are_dropped(target):
     table = table_for(target).astype(float)
