@@ -24,7 +24,7 @@ from fsconstraints.cli.frontier import frontier
 from fsconstraints.cli.options import AnswerFormat, FormatOption, Reading
 from fsconstraints.cli.predict import predict
 from fsconstraints.cli.select import select
-from fsconstraints.cli.terminal import OutputLost, say, write
+from fsconstraints.cli.terminal import OutputLost, forget_warnings, say, write
 from fsconstraints.cli.training_options import (
     AcquireFiles,
     AcquireTraining,
@@ -137,6 +137,7 @@ def run(args: Sequence[str]) -> int:
     if sys.stdout is None:
         say("error: Standard output is closed.")
         return 2
+    forget_warnings()
     try:
         try:
             return _dispatch(list(args) or ["--help"])

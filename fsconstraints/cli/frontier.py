@@ -49,6 +49,8 @@ def frontier(
     Exit codes: 0 sets found, 1 the rules cannot be met, 2 bad input, 3 out of time with no set,
     130 interrupted (the points so far are still printed).
     """
+    from fsconstraints.explain.wording import amount, warnings_in
+
     arguments: dict[str, Any] = {"size": parse_size(size), "time_limit": time_limit_of(time_limit)}
     arguments |= black_box.arguments(inputs)
     outputs = Outputs(report=report)
@@ -68,8 +70,6 @@ def frontier(
     finished = found.stop != "interrupted"
 
     def save() -> None:
-        from fsconstraints.explain.wording import amount
-
         if not finished:
             return
         if saver is not None:
@@ -87,6 +87,7 @@ def frontier(
         if saver is not None:
             saver.note_others(["", ANY_COST], files.values())
 
-    told = [*notices, *problem.notices, *found.notices]
+    printed = [] if format == "json" else list(warnings_in(found.notices))
+    told = [each for each in (*notices, *problem.notices, *found.notices) if each not in printed]
     code = show_and_save(lambda: show_answers(answers, format, told), save)
     return code if finished else INTERRUPTED

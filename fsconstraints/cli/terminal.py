@@ -85,12 +85,26 @@ def show_notices(notices: Iterable[str]) -> None:
         say(notice_line(notice))
 
 
+_warned: set[str] = set()
+
+
+def forget_warnings() -> None:
+    """Start a command, which shows each warning once however many of its steps give it."""
+    _warned.clear()
+
+
+def _warn(message: str) -> None:
+    if message not in _warned:
+        _warned.add(message)
+        say(message)
+
+
 @contextmanager
 def showing_progress() -> Iterator[None]:
     """Show the current step beside a spinner on a terminal, and warnings anywhere."""
     with ExitStack() as stack:
         spin = _spinner(stack) if sys.stderr.isatty() else lambda _: None
-        with listening(spin, say):
+        with listening(spin, _warn):
             yield
 
 

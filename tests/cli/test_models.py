@@ -125,17 +125,40 @@ def test_a_frontiers_report_recommends_the_best_set_within_the_budget(cli):
     assert "The set costs 2.5" in page and "Hazard ratios in the set of each cost" in page
 
 
-def test_the_commands_of_the_panel_guide_run(cli):
-    page = (Path(__file__).parents[2] / "docs" / "guide-panel.md").read_text(encoding="utf-8")
-    blocks = re.findall(r"(?ms)^```(.+?)\n(.*?)^```$", page)
-    (_, making), (_, rules), *commands = blocks[:4]
+@pytest.mark.parametrize(
+    ("job", "file", "text"),
+    [
+        ("scorecard", "card-3.points.csv", "-1 (special)"),
+        ("panel", "panel.html", "bilirubin 2 against 0.5"),
+        ("sensors", "sensors.html", "nm_850, nm_898, nm_930, nm_974, nm_1038"),
+        ("feeds", "feeds.html", "The set costs 45"),
+    ],
+)
+def test_the_commands_of_each_guide_run(cli, job, file, text, monkeypatch):
+    monkeypatch.setattr("fsconstraints.problem.sections.detail._RESAMPLES", 2)
+    page = (Path(__file__).parents[2] / "docs" / f"guide-{job}.md").read_text(encoding="utf-8")
+    (_, making), *blocks = re.findall(r"(?ms)^```(.+?)\n(.*?)^```$", page)
     exec(doctest.script_from_examples(making), {})
-    Path("panel.fsc").write_text(rules)
-    for _, command in commands:
-        assert cli(*shlex.split(command.replace("\\\n", ""))[1:])[0] == 0
-    scored = pd.read_csv("scored.csv")
-    assert scored.groupby("died")["risk score"].mean().diff().iloc[1] > 0.5
-    assert "bilirubin 2 against 0.5" in Path("panel.html").read_text(encoding="utf-8")
+    for info, body in blocks:
+        if name := info.partition(" file=")[2]:
+            Path(name).write_text(body)
+        elif info == "sh":
+            assert cli(*shlex.split(body.replace("\\\n", ""))[1:])[0] == 0
+    assert text in Path(file).read_text(encoding="utf-8")
+    if job == "panel":
+        scored = pd.read_csv("scored.csv")
+        assert scored.groupby("died")["risk score"].mean().diff().iloc[1] > 0.5
+
+
+def test_a_command_gives_each_warning_once(cli):
+    table = pd.read_csv("s.csv")
+    table.assign(noise=~table["died"] & (table.index % 2 == 0)).to_csv("s.csv", index=False)
+    for _ in range(2):
+        code, out, err = cli(*FRONTIER, "--save-model", "m")
+        assert code == 0 and "The set (" in out and err.count("separates the outcomes") == 1
+    fs.Problem(X, TARGETS["two"], quality=fs.Linear("woe")).model(["town"]).save("w")
+    X.assign(town="Atlantis").to_csv("new.csv", index=False)
+    assert cli("predict", "w", "new.csv")[2].count("Atlantis") == 1
 
 
 @pytest.mark.parametrize(
