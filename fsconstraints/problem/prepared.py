@@ -70,6 +70,10 @@ def prepare(
     named = sample_weight if isinstance(sample_weight, str | numbers.Integral) else None
     table, sources = widened(X, derived)
     dataset = Dataset(table, y, weights_column=named, **options)
+    if isinstance(quality, Linear):  # Otherwise a mistake in the bins is blamed on a rule.
+        from fsconstraints.evaluation.linear.plan import CodingPlan
+
+        CodingPlan.of(quality, dataset)
     sources = checked_sources(sources, dataset, derived, program, attributes)
     weights = None if sample_weight is None else dataset.weights(sample_weight)
     values, told = attribute_values(attributes, dataset.columns, sources)

@@ -19,6 +19,7 @@ from fsconstraints.quality.base import Quality
 
 if TYPE_CHECKING:
     from fsconstraints.evaluation.linear.model import LinearModels
+    from fsconstraints.evaluation.linear.plan import CodingPlan
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -102,6 +103,22 @@ def linear(dataset: Dataset, used: Ints, spec: Linear, weights: Floats | None) -
     scores = np.maximum(models.design.null - models.losses_alone(), 0) * (1 if gaussian else 2)
     metric = "R2" if gaussian else "Fall in deviance"
     metric = "Adjusted fall in deviance" if spec.coding == "woe" else metric
+    told = tuple(_on_trends(dataset, models, plan))
     return LinearQuality(
-        "linear", scores, metric=metric, models=models, spec=spec, n_jobs=dataset.n_jobs
-    )
+        "linear", scores, metric=metric, notices=told, models=models, spec=spec,
+        n_jobs=dataset.n_jobs,
+    )  # fmt: skip
+
+
+def _on_trends(dataset: Dataset, models: LinearModels, plan: CodingPlan) -> Iterator[str]:
+    """Name the features that a given trend left without a cut, as it may be the wrong way round."""
+    outcome = "the target" if dataset.target.events is None else "the hazard"
+    if (classes := dataset.target.classes) is not None:
+        outcome = f"the chance of the class {classes[models.classes[-1]]}"
+    uncut = [j for j, bins in models.coding.bins.items() if not len(bins.cuts)]
+    for trend, word, verb in (1, "rising", "rise"), (-1, "falling", "fall"):
+        if names := [dataset.names[j] for j in uncut if plan.bins_of(j).trend == trend]:
+            yield (
+                f"The trend {word} leaves one bin for {listed(names)}, as the rows do not show "
+                f"{outcome} to {verb} with the number."
+            )

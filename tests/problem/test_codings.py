@@ -143,7 +143,8 @@ def labels(model, name):
 def test_given_bins_are_used_by_the_model_and_the_selector():
     X, risk = borrowers()
     X.loc[:30, "d"], X["day"] = -9, pd.date_range("2024-01-01", periods=500)
-    bins = {"*": {"special": -9}, "a": [["u", "x"]], "d": [0.5], "day": ["2024-06-01"]}
+    bins = {"*": {"special": -9}, "a": [["u", "x"]], "day": ["2024-06-01"]}
+    bins["d"] = [-np.inf, 0.5, np.inf]
     quality = fs.Linear("woe", bins=bins)
     model = fs.Problem(X, risk > 0, "require day", quality=quality).model(["a", "d", "day"])
     assert labels(model, "a") == ["u, x", "v, w", "(any other)", "(missing)"]
@@ -172,8 +173,20 @@ def test_given_bins_are_used_by_the_model_and_the_selector():
 )
 def test_bins_that_cannot_be_meant_are_refused(bins, message):
     X, risk = borrowers(n=100)
-    with pytest.raises(fs.Error, match=message):
-        fs.Problem(X, risk > 0, quality=fs.Linear("woe", bins=bins))
+    with pytest.raises(fs.Error, match=message) as caught:
+        fs.Problem(X, risk > 0, "forbid where(iv < 0.02)", quality=fs.Linear("woe", bins=bins))
+    assert "iv is not available" not in str(caught.value)
+
+
+def test_a_trend_that_the_rows_contradict_is_pointed_out():
+    X, _ = borrowers()
+    y = np.where(X["d"] > 0.5, "bad", "good")
+    told = {
+        trend: fs.Problem(X, y, quality=fs.Linear("woe", bins={"d": trend})).notices
+        for trend in ("rising", "falling")
+    }
+    (notice,) = set(told["rising"]) - set(told["falling"])
+    assert "one bin for d" in notice and "class good to rise" in notice
 
 
 def test_targets_without_one_outcome_take_splines_and_no_bins():

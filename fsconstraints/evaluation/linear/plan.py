@@ -87,7 +87,7 @@ def _spelled_out(name: str, given: Any) -> dict[str, Any]:
     if isinstance(given, str):
         return {"trend": given}
     if isinstance(given, Mapping):
-        return {one_of(f"key in the bins of {name!r}", k, _KEYS): v for k, v in given.items()}
+        return {one_of(f"key for the bins of {name}", k, _KEYS): v for k, v in given.items()}
     items = _items(given)
     return {"groups" if any(map(pd.api.types.is_list_like, items)) else "cuts": items}
 
@@ -97,11 +97,16 @@ def _bin_plan(entries: Mapping[str, Any], column: ColumnSchema) -> BinPlan:
     if is_category and entries.keys() & {"cuts", "trend"}:
         raise Error('A category has no cuts or trend. Give groups, as in [["a", "b"], ["c"]].')
     if not is_category and "groups" in entries:
-        raise Error("It holds numbers, which take cuts, as in [25, 40], and no groups.")
+        raise Error(
+            "It holds numbers, which take cuts, as in [25, 40], and no groups. A file's yes and "
+            "no are 1 and 0. To group codes, make the column a category (--categorical)."
+        )
     read = _codes if is_category else _numbers
     special, cuts, groups = read(_items(entries.get("special", ())), column), None, None
     if "cuts" in entries:
-        cuts = _numbers(_items(entries["cuts"]), column)
+        # pandas.cut and other packages write the open ends out.
+        given = _items(entries["cuts"])
+        cuts = _numbers([x for x in given if not (isinstance(x, float) and math.isinf(x))], column)
         if any(low >= high for low, high in itertools.pairwise(cuts)):
             raise Error("Give the cuts in rising order, each of them once.")
     if "groups" in entries:
