@@ -372,6 +372,11 @@ class Dataset:
             raise Error("The holdout leaves one value of the target to learn from. Hold out less.")
         if self.task == "survival" and not self.target.take(test).varies:
             raise Error("The held-out rows have no event to test on. Hold out more, or none.")
+        if isinstance(holdout, GivenHoldout) and not self.target.take(test).varies:
+            raise Error(
+                "The held-out rows all have the same value of the target, so they cannot test a "
+                "set. Hold out more rows, or others."
+            )
         if isinstance(holdout, float) and (unused := self.n_rows - len(train) - len(test)):
             both = self.design.groups is not None and self.design.time is not None
             aim = "both later and from other groups" if both else "no copies of training rows"

@@ -169,7 +169,7 @@ class FittedModel:
             survival the `hazard_ratio`, each with `ratio_low` and `ratio_high`. With more than
             two classes or several targets, the index starts with the class or the target.
         """
-        return self._tested("summary", level, None)
+        return self._with_warning(self._tested("summary", level, None))
 
     def contrasts(
         self, level: float = 0.95, *, values: Mapping[str, tuple[Any, Any]] | None = None
@@ -201,15 +201,22 @@ class FittedModel:
             ):
                 raise Error(f"Give two values of {name!r} to compare, not {ends!r}.")
             ranges[name] = float(read[0]), float(read[1])
-        return self._tested("contrasts", level, ranges)
+        return self._with_warning(self._tested("contrasts", level, ranges))
+
+    def _effects(self, of_quartiles: bool) -> pd.DataFrame:
+        """`contrasts` or `summary`, for a page whose notices already name a separated set."""
+        return self._tested("summary", 0.95, self._ranges if of_quartiles else None)
+
+    def _with_warning(self, table: pd.DataFrame) -> pd.DataFrame:
+        if any(each.is_separated for each in self._terms("summary")):
+            progress.warning(_SEPARATED)
+        return table
 
     def _tested(self, method: str, level: float, ranges: Ranges | None) -> pd.DataFrame:
         if not (isinstance(level, float) and 0 < level < 1):
             raise Error(f"The level must be a share between 0 and 1, such as 0.95, not {level!r}.")
         ratio = {"classification": "odds_ratio", "survival": "hazard_ratio"}.get(self.task)
         terms = self._terms(method)
-        if any(each.is_separated for each in terms):
-            progress.warning(_SEPARATED)
         tables = [table for each in terms for table in each.tables(level, ratio, ranges)]
         if len(tables) == 1:
             return tables[0]

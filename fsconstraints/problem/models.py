@@ -58,8 +58,8 @@ def coefficient_grid(prepared: Prepared, points: Iterable[Priced]) -> Coefficien
     """The summary of each point's linear model, by its cost. Of equal costs the last is kept."""
     models = {amount(point.cost): fitted_model(prepared, point.features) for point in points}
     curved = any(model.has_curves for model in models.values())
-    table = FittedModel.contrasts if curved else FittedModel.summary
-    return CoefficientGrid({cost: table(m) for cost, m in models.items() if m.is_linear}, curved)
+    tables = {cost: model._effects(curved) for cost, model in models.items() if model.is_linear}
+    return CoefficientGrid(tables, curved)
 
 
 def _inputs(prepared: Prepared, dataset: Dataset, used: list[int]) -> ModelInputs:

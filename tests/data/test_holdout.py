@@ -90,6 +90,7 @@ def test_nothing_that_belongs_to_held_out_rows_is_learnt_from():
         ([3, 80], {}, "no row 80"),
         ([-1], {}, "no row -1"),
         ([3, 3], {}, "twice"),
+        ([3], {}, "same value of the target"),
         ([0.5], {}, "whole positions"),
         (pd.Index([3, 4]), {}, "index labels"),
         ("splt", {}, "Did you mean"),

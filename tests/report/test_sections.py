@@ -156,3 +156,28 @@ def test_feeds_show_their_loss_their_replacement_and_a_cheaper_set(report, monke
     chances = [float(each) for each in re.findall(r"→ (\S+?)(?:;|$)", strongest[2])]
     assert (strongest[0], weaker[0]) == ("a", "b") and len(chances) == 3
     assert all(low < high for low, high in itertools.pairwise(chances))
+
+
+def test_the_proof_names_a_size_that_no_rule_gave(report):
+    y = X.sum(axis=1) + NOISE
+    for rules, size in (None, " with at most 2 features"), ("count(features) <= 3", ", by"):
+        said = words(
+            report(fs.Problem(X, y, rules, quality="linear"), n_sets=1)[1]["recommendation"]
+        )
+        assert f"best of all sets that the rules allow{size}" in said
+
+
+def test_held_out_rows_of_one_class_are_called_no_test(report):
+    y = (SIGNAL + NOISE > 0) & (X.index < 300)
+    problem = fs.Problem(X, y, quality="linear", time=np.arange(N), holdout=0.25)
+    assert "all have the same outcome" in words(report(problem, size=2)[1]["recommendation"])
+
+
+def test_a_weighted_scorecard_that_separates_the_outcomes_says_both_in_the_page(report, caplog):
+    weights, quality = np.arange(N) % 3 + 1, fs.Linear("woe", bins={"a": [0]})
+    problem = fs.Problem(X, X.a >= 0, quality=quality, sample_weight=weights, holdout=TEST)
+    _, page = report(problem, size=1, n_sets=1)
+    assert "Weighted rows" in page["model"] and "separates the outcomes" in page["recommendation"]
+    assert "separates" not in caplog.text
+    problem.model(["a"]).summary()
+    assert caplog.text.count("separates") == 1

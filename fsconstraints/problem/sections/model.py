@@ -44,13 +44,13 @@ def model(evidence: ReportEvidence, clock: Clock) -> Iterator[Block]:
         yield from _screening(evidence)
         for position in range(len(evidence.result)):
             yield Paragraph("heading", f"Points: {evidence.name(position).lower()}")
-            yield from _points(evidence.model(position))
+            yield from _points(evidence.model(position), evidence.prepared.facts.weights)
             if position:
-                yield _coefficient_table(evidence.model(position).summary())
+                yield _coefficient_table(evidence.model(position)._effects(False))
 
 
 def _coefficients(fitted: FittedModel, of_evidence: bool) -> Iterator[Block]:
-    summary = fitted.contrasts() if fitted.has_curves else fitted.summary()
+    summary = fitted._effects(fitted.has_curves)
     step = "one more unit of " + ("weight of evidence" if of_evidence else "the term")
     step = "the term, or with its first value against its second" if fitted.has_curves else step
     if fitted.task == "survival":
@@ -113,7 +113,7 @@ def _screening(evidence: ReportEvidence) -> Iterator[Block]:
     yield Tabulated.of_columns(columns)
 
 
-def _points(fitted: FittedModel) -> Iterator[Block]:
+def _points(fitted: FittedModel, weights: Floats | None) -> Iterator[Block]:
     points = fitted.points()
     base, bins = points.iloc[0], points.iloc[1:]
     spec = "z.0f" if (points["points"] % 1 == 0).all() else "z.2f"
@@ -131,7 +131,8 @@ def _points(fitted: FittedModel) -> Iterator[Block]:
     columns["Points"] = [f"{value:{spec}}" for value in bins["points"]]
     counts = list(zip(bins["rows"], bins["events"], strict=True))
     few = f"under {_FEWEST_SHOWN}"
-    columns["Rows"] = [few if 0 < n < _FEWEST_SHOWN else f"{n:,.0f}" for n, _ in counts]
+    heading = "Rows" if weights is None else "Weighted rows"
+    columns[heading] = [few if 0 < n < _FEWEST_SHOWN else f"{n:,.0f}" for n, _ in counts]
     columns[f"Share {class_name(fitted.classes_[1])}"] = [
         f"{events / n:.1%}" if n >= _FEWEST_SHOWN else "" for n, events in counts
     ]

@@ -10,7 +10,7 @@ import numpy as np
 from fsconstraints.core.errors import Error, OutOfTime
 from fsconstraints.core.text import listed
 from fsconstraints.evaluation.metrics import R2
-from fsconstraints.explain.wording import amount, counted
+from fsconstraints.explain.wording import amount, counted, size_of, with_size
 from fsconstraints.problem.sections.evidence import ReportEvidence
 from fsconstraints.problem.sections.scores import (
     Scored,
@@ -124,7 +124,8 @@ def _on_proof(evidence: ReportEvidence) -> str:
         return (
             "It is the best of several sets that were chosen together, to differ from each other."
         )
-    among = "that the rules allow" + ", away from the given sets" * bool(options.away_from)
+    among = f"that the rules allow{with_size(size_of(evidence.question))}"
+    among += ", away from the given sets" * bool(options.away_from)
     if first.status == "optimal":
         return f"It is proven to be the best of all sets {among}, by {_criterion(evidence)}."
     in_time = evidence.result.stop != "time_limit" or not evidence.prepared.facts.is_formula
@@ -150,6 +151,8 @@ def _on_score(evidence: ReportEvidence, scores: Scores) -> Iterator[str]:
             "it. "
             f"There its {metric} is {number(own.value)}{likely}."
         )
+        if (dataset := evidence.dataset) and not dataset.target.take(dataset.test).varies:
+            yield "Those rows all have the same outcome, so this is no test of telling cases apart."
     else:
         what = "its" if scores.test == "corrected" else "the whole selection's"
         yield (
