@@ -15,15 +15,11 @@ from fsconstraints.dsl.truths import Truths
 
 def coefficient_rule(node: s.Expr, truths: Truths) -> CoefficientRule | None:
     """Bind `positive`, `negative` or a limit on `pvalue`. Any other statement gives None."""
-    match node:
-        case s.CallExpr("positive" | "negative"):
-            return _sign_rule(node, truths.groups)
-        case s.Chain(("<" | "<=" as sign,), (s.CallExpr("pvalue") as call, bound)):
-            pass
-        case s.Chain((">" | ">=" as sign,), (bound, s.CallExpr("pvalue") as call)):
-            pass
-        case _:
-            return None
+    if isinstance(node, s.CallExpr) and node.function in ("positive", "negative"):
+        return _sign_rule(node, truths.groups)
+    if not (found := s.limit_on(node, "pvalue")):
+        return None
+    call, sign, bound = found
     members, limit = _members(call, truths.groups), float(truths.constant(bound))
     if not 0 < limit <= 1:
         advice = "Use a limit such as 0.05."

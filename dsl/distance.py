@@ -22,13 +22,9 @@ _DIGITS = 14
 
 def distance_limit(node: s.Expr, truths: Truths) -> DistanceLimit | None:
     """Bind a lower limit on `distance`. Any other statement gives None."""
-    match node:
-        case s.Chain((">" | ">=" as sign,), (s.CallExpr("distance") as call, bound)):
-            pass
-        case s.Chain(("<" | "<=" as sign,), (bound, s.CallExpr("distance") as call)):
-            pass
-        case _:
-            return None
+    if not (found := s.limit_on(node, "distance", lower=True)):
+        return None
+    call, sign, bound = found
     context, least = truths.context, Fraction(truths.constant(bound))
     key, *over = context.arguments(call, most=2)
     if least < 0:

@@ -14,13 +14,9 @@ from fsconstraints.dsl.truths import Truths
 
 def reveal_limit(node: s.Expr, truths: Truths) -> RevealLimit | None:
     """Bind an upper limit on `reveals`. Any other statement gives None."""
-    match node:
-        case s.Chain(("<" | "<=" as sign,), (s.CallExpr("reveals") as call, bound)):
-            pass
-        case s.Chain((">" | ">=" as sign,), (bound, s.CallExpr("reveals") as call)):
-            pass
-        case _:
-            return None
+    if not (found := s.limit_on(node, "reveals")):
+        return None
+    call, sign, bound = found
     context = truths.context
     name, limit = context.column(call), float(truths.constant(bound))
     if "=" not in sign:

@@ -208,3 +208,17 @@ def loops(node: Statement) -> list[For]:
 
 def label_of(node: Statement) -> str | None:
     return next((head.text for head in heads(node) if isinstance(head, Label)), None)
+
+
+def limit_on(node: Expr, *functions: str, lower: bool = False) -> tuple[CallExpr, str, Expr] | None:
+    """Return the call, sign and bound of an upper limit on one of these functions, or a lower one.
+
+    The call may stand on either side of the sign.
+    """
+    if isinstance(node, Chain) and len(node.items) == 2:
+        sign, (left, right) = node.operator, node.items
+        if sign in ("<", "<=", ">", ">="):
+            call, bound = (left, right) if sign.startswith(">") == lower else (right, left)
+            if isinstance(call, CallExpr) and call.function in functions:
+                return call, sign, bound
+    return None

@@ -311,13 +311,9 @@ def _count(over: Members | Family) -> Sum:
 
 def whole_set_limit(node: s.Expr, truths: Truths) -> PairLimit | VifLimit | None:
     """Bind a limit on `correlation` or `vif`, or return None for any other statement."""
-    match node:
-        case s.Chain(("<" | "<=" as sign,), (s.CallExpr("correlation" | "vif") as call, bound)):
-            pass
-        case s.Chain((">" | ">=" as sign,), (bound, s.CallExpr("correlation" | "vif") as call)):
-            pass
-        case _:
-            return None
+    if not (found := s.limit_on(node, "correlation", "vif")):
+        return None
+    call, sign, bound = found
     if call.items and truths.groups.is_feature(call.items[0]):
         name = truths.context.brief(call.items[0])
         advice = f"Give a group, such as features, or write: forbid where(corr({name}) > 0.7)"
