@@ -181,3 +181,9 @@ def test_a_weighted_scorecard_that_separates_the_outcomes_says_both_in_the_page(
     assert "separates" not in caplog.text
     problem.model(["a"]).summary()
     assert caplog.text.count("separates") == 1
+
+
+def test_a_forbidden_feature_is_not_said_to_be_kept(report):
+    _, page = report(fs.Problem(X, SIGNAL, "forbid b", quality="linear"), size=1, n_sets=1)
+    (rules,) = (section for section in page.values() if "Slack is the room" in section)
+    assert tables(rules)[0][0] == ["forbid b", "", "", "obeyed"]

@@ -64,13 +64,13 @@ def _rows(by_set: Sequence[RuleAudit]) -> Iterator[list[str]]:
         or len(names) > 1
         or uses[0].name.startswith(("coefficient of ", "p-value of "))
     ):
-        slacks = ["kept" if each.slack is None else amount(each.slack) for each in by_set]
+        slacks = ["obeyed" if each.slack is None else amount(each.slack) for each in by_set]
         tightest = next((use for use in own if use.slack == by_set[0].slack), None)
         where = f" (tightest: {tightest.group or tightest.name})" if tightest else ""
         yield [rule + where, *(_limit_and_use(tightest) if tightest else ("", "")), *slacks]
         return
     for row in zip(*(each.limits for each in by_set), strict=True):
-        yield [rule, *_limit_and_use(row[0]), *(use.cells()[2] or "kept" for use in row)]
+        yield [rule, *_limit_and_use(row[0]), *(use.cells()[2] or "obeyed" for use in row)]
 
 
 def _limit_and_use(use: LimitUse) -> tuple[str, str]:
