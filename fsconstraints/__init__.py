@@ -10,6 +10,7 @@ from fsconstraints.core import __version__
 TYPE_CHECKING = False  # Importing `typing` here would delay the handling of Ctrl-C.
 
 __all__ = [
+    "Agents",
     "AutoClassifier",
     "AutoRegressor",
     "Catalog",
@@ -30,14 +31,17 @@ __all__ = [
     "Selection",
     "Survival",
     "__version__",
+    "load_agents",
     "load_formulas",
     "load_model",
     "load_result",
     "read_table",
     "rules",
+    "train_agents",
 ]
 
 _HOMES = {
+    "Agents": "rl.marlfs.pretrained.networks",
     "AutoClassifier": "rl.automl.estimator",
     "AutoRegressor": "rl.automl.estimator",
     "Catalog": "core.featureset",
@@ -57,10 +61,12 @@ _HOMES = {
     "RuleError": "dsl.diagnostics",
     "Selection": "core.result",
     "Survival": "data.outcomes",
+    "load_agents": "rl.marlfs.pretrained.networks",
     "load_formulas": "engineer.formulas",
     "load_model": "model_files",
     "load_result": "report.stored",
     "read_table": "io.tables.reader",
+    "train_agents": "problem.training",
 }
 
 if TYPE_CHECKING:
@@ -77,11 +83,13 @@ if TYPE_CHECKING:
     from fsconstraints.io.tables.reader import read_table
     from fsconstraints.model_files import load_model
     from fsconstraints.problem import Problem
+    from fsconstraints.problem.training import train_agents
     from fsconstraints.report.result import Result
     from fsconstraints.report.stored import load_result
     from fsconstraints.rl.acquire.classifier import CostlyClassifier
     from fsconstraints.rl.automl.estimator import AutoClassifier, AutoRegressor
     from fsconstraints.rl.marlfs import MarlfsConfig
+    from fsconstraints.rl.marlfs.pretrained.networks import Agents, load_agents
     from fsconstraints.selector import ConstrainedSelector
 else:
     # Hidden from type checkers, which would otherwise accept any misspelt name.

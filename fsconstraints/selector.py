@@ -91,7 +91,7 @@ class ConstrainedSelector(TableMixin, SelectorMixin, BaseEstimator):  # type: ig
     over: Any = None
     solver: str = "auto"
     time_limit: TimeLimit = "auto"
-    method: Any = "marlfs"
+    method: Any = "auto"
     evaluations: int | None = None
     cheapest: object = None
     within: float | None = None

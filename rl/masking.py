@@ -200,6 +200,9 @@ class Screen:
     def __init__(self, model: Model) -> None:
         self._model, self._shape = model, shape_of(model)
         self._matrix = Matrix.of(model.clauses, self._shape.rows)
+        only_pairs = all(isinstance(limit, PairLimit) for limit, _ in model.checks)
+        self.is_exact = only_pairs and all(row.in_range() is row for row in model.rows)
+        """Whether every set that passes is valid."""
 
     def passes(self, features: Ints, joined: Flags) -> Flags:
         """A verdict for each row of `joined`, which flags some of the sorted `features`."""

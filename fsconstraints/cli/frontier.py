@@ -54,7 +54,7 @@ def frontier(
     arguments: dict[str, Any] = {"size": parse_size(size), "time_limit": time_limit_of(time_limit)}
     arguments |= black_box.arguments(inputs)
     outputs = Outputs(report=report)
-    outputs.check(inputs, 1, black_box.checkpoint)
+    outputs.check(inputs, 1, black_box)
     files = outputs.files(black_box.checkpoint)
     models.check(inputs, files, ["-cost-0", *[""] * bool(report)], by_cost=True)
     with showing_progress():

@@ -264,15 +264,18 @@ class DistanceOptions:
 
 @dataclass(frozen=True)
 class BlackBoxOptions:
-    """How to search with `--quality model`."""
+    """How to search under the default quality, or with `--quality model`."""
 
     evaluations: Annotated[
         int | None,
-        option("N", "Sets that a model scores (100, and 50 a further set), or swaps under auto."),
+        option("N", "Sets that a model scores (100, and 50 a further set). Under auto, 30 a set."),
     ] = None
     method: Annotated[
-        Literal["marlfs", "paper", "greedy"] | None,
-        Option(help="What picks those sets. Default: marlfs. Only greedy runs without PyTorch."),
+        Literal["auto", "marlfs", "bayes", "paper", "greedy"] | None,
+        Option(help="What picks those sets. Default: auto. Only paper needs PyTorch."),
+    ] = None
+    agents: Annotated[
+        Path | None, option("FILE.json", "Agents that you trained, in place of the shipped ones.")
     ] = None
     checkpoint: Annotated[
         Path | None, option("FILE", "Log every score here, and resume from it if it exists.")
@@ -283,6 +286,12 @@ class BlackBoxOptions:
         if self.checkpoint is not None:
             writable(self.checkpoint, inputs.files())
         given = {name: value for name, value in vars(self).items() if value is not None}
+        if given.pop("agents", None):
+            from fsconstraints import MarlfsConfig, load_agents
+
+            if self.method not in (None, "auto", "marlfs"):
+                raise Error(f"--agents does not go with --method {self.method}. Give one of them.")
+            given["method"] = MarlfsConfig(weights=load_agents(self.agents))
         return {**given, "random_state": inputs.seed}
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from fsconstraints.cli.options import Format, Inputs, Reading, option
+from fsconstraints.cli.options import BlackBoxOptions, Format, Inputs, Reading, option
 from fsconstraints.cli.terminal import say, showing_progress
 from fsconstraints.core.errors import Error
 from fsconstraints.io.files import File, writable, write_whole
@@ -47,13 +47,14 @@ class Outputs:
             "--report": self.report,
         }
 
-    def check(self, inputs: Inputs, n_sets: int, checkpoint: Path | None) -> None:
+    def check(self, inputs: Inputs, n_sets: int, black_box: BlackBoxOptions) -> None:
         """Refuse before the search what would fail after it."""
         if self.use is not None and self.write_table is None:
             raise Error("--use needs --write-table.")
         if self.use is not None and self.use > n_sets:
             raise Error(f"--use {self.use} needs --sets {self.use} or more.")
-        check_outputs(self.files(checkpoint), inputs.files())
+        read = [*inputs.files(), *filter(None, [black_box.agents])]
+        check_outputs(self.files(black_box.checkpoint), read)
         if self.write_table is not None:
             from fsconstraints.io.tables.writer import check_format
 

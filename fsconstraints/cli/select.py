@@ -38,7 +38,7 @@ def select(
     """
     arguments = search.arguments() | distances.arguments() | cheap.arguments()
     arguments |= black_box.arguments(inputs)
-    outputs.check(inputs, search.sets, black_box.checkpoint)
+    outputs.check(inputs, search.sets, black_box)
     files = outputs.files(black_box.checkpoint)
     models.check(inputs, files, set_tags(min(search.sets, _MOST_CHECKED)))
     with showing_progress():

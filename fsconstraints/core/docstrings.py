@@ -90,13 +90,15 @@ groups : array-like of shape (n_cases,), or the name of a field, default=None
     Seconds for the whole search, or None for no limit. "auto" is 60, or none for a black box.""",
     "query_time_limit": """time_limit : float or None, default=60
     Seconds for the whole query, or None for no limit.""",
-    "method": """method : {"marlfs", "paper", "greedy"}, MarlfsConfig or callable, default="marlfs"
-    What chooses the sets for a black box to score.""",
+    "method": """method : str, MarlfsConfig or callable, default="auto"
+    What chooses the sets to score, under the default quality or a black box: "marlfs" (the
+    pretrained agents), "bayes" (a Gaussian process), "paper" or "greedy". "auto" takes the agents
+    if there is a table, and otherwise "bayes".""",
     "search_evaluations": """evaluations : int, default=None
-    How many sets a black box may score or, under the default quality, how many swaps are tried
-    for each set. With None, it depends on what is asked.""",
+    How many sets a black box may score or, under the default quality, how many are scored for
+    each set that is returned. With None, it depends on what is asked.""",
     "checkpoint": """checkpoint : str or Path, default=None
-    A file that keeps a black box's scores, so that a later search need not repeat them.""",
+    A file that keeps the scores of sets, so that a later search need not repeat them.""",
     "cheapest": """cheapest : str, default=None
     A cost, as `Problem.frontier` takes it. The sets are then the cheapest of those that are
     nearly as good as the best, and each has a `cost`.""",

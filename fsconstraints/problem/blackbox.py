@@ -4,16 +4,11 @@ from __future__ import annotations
 
 import functools
 import math
-import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-
-import numpy as np
 
 from fsconstraints.core.errors import Error, OutOfTime, one_of, whole
 from fsconstraints.core.result import Priced, Selection
-from fsconstraints.data.dataset import Dataset
-from fsconstraints.dsl import evaluate
 from fsconstraints.evaluation.scorer import Features
 from fsconstraints.explain import diagnosis
 from fsconstraints.explain.cost import Cost
@@ -22,20 +17,18 @@ from fsconstraints.explain.frontier import Frontier, compared
 from fsconstraints.explain.joint import one_set, witness
 from fsconstraints.explain.near import Within, range_shown
 from fsconstraints.explain.wording import amount, counted
-from fsconstraints.io.fingerprint import fingerprint
+from fsconstraints.problem.checkpoints import open_checkpoint
 from fsconstraints.problem.costs import CheapestSearch, FrontierSearch
 from fsconstraints.problem.methods import method_named
 from fsconstraints.problem.notices import SECONDS_TO_EXPLAIN, on_stop
 from fsconstraints.problem.options import SearchOptions
 from fsconstraints.problem.prepared import Prepared
-from fsconstraints.quality import Quality, fit_quality
+from fsconstraints.problem.setting import setting_for
 from fsconstraints.report.result import Result
 from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.blackbox.alternatives import SEARCHES, Alternatives
 from fsconstraints.search.blackbox.checkpoint import Checkpoint
-from fsconstraints.search.blackbox.greedy import Greedy
 from fsconstraints.search.blackbox.score_cache import ScoreCache
-from fsconstraints.search.blackbox.stage import Method, Setting
 from fsconstraints.search.blackbox.staged import StagedSearch
 from fsconstraints.search.measured.measure import loss_over_folds
 from fsconstraints.search.question import Question
@@ -44,11 +37,7 @@ from fsconstraints.search.request import Found, SearchRequest
 _FOR_ONE, _FOR_EACH_MORE, _FOR_A_FRONTIER = 100, 50, 300
 _SECONDS_TO_SOLVE = 60
 """For a question about the rules alone, where the search has no time limit."""
-_SECONDS_TO_LOAD = 2
-"""About how long PyTorch takes to import."""
 _LONG_FAILURE = 300
-_CELLS_A_SECOND, _FEWEST_ROWS = 50_000, 200
-"""For each second of the time limit, the features are measured on this many cells."""
 
 
 class BlackBoxSearcher:
@@ -148,44 +137,17 @@ class BlackBoxSearcher:
     def _staged_search(self, request: SearchRequest, default: int, least: int) -> StagedSearch:
         """`default` and `least` are numbers of evaluations."""
         prepared, options, clock = self.prepared, self.options, self.clock
-        scorer, question, catalog = prepared.facts.scorer, request.question, prepared.catalog
+        scorer, question = prepared.facts.scorer, request.question
         assert scorer is not None
         asked = default if options.evaluations is None else options.evaluations
         evaluations = whole("evaluations", asked, least)
         seed = whole("random_state", options.random_state, 0)
-        build, memory, notices = method_named(options.method), None, list[str]()
-        if options.checkpoint is not None:
-            statements = sorted(entry.source.text for entry in prepared.program.entries)
-            digest = fingerprint(statements, catalog.attributes)
-            memory = Checkpoint(options.checkpoint, catalog, scorer, digest)
-            rules, numbered = prepared.bound.rules, catalog.numbered
-            memory.verify(lambda features: not evaluate.broken(rules, numbered(features)), clock)
-            notices += memory.notices
-        setting = Setting(question, *self._measures(), seed, evaluations)
+        build = method_named(options.method)
+        memory = open_checkpoint(prepared, options, scorer, clock)
+        notices = [] if memory is None else [*memory.notices]
+        method = functools.partial(build, setting_for(prepared, question, seed, evaluations, clock))
         cache = ScoreCache(question, scorer, clock, memory)
-
-        def method() -> Method:
-            loaded = options.method != SearchOptions.method or "torch" in sys.modules
-            if loaded or clock.remaining > _SECONDS_TO_LOAD:
-                return build(setting)
-            notices.append("Time was too short to load the agents, so the search was greedy.")
-            return Greedy(setting)
-
         return StagedSearch(request, cache, method, evaluations, clock, notices)
-
-    def _measures(self) -> tuple[Dataset | None, Callable[[str], Quality]]:
-        """The rows and white-box qualities that guide a method: a sample, if time is short."""
-        facts, clock, unfitted = self.prepared.facts, self.clock, self.prepared.bound.unfitted
-        if (dataset := facts.dataset) is not None and clock.remaining < math.inf:
-            classes = dataset.target.classes
-            trees = 1 if classes is None or len(classes) == 2 else len(classes)
-            cells = _CELLS_A_SECOND * round(clock.elapsed + clock.remaining, 1)
-            most = max(_FEWEST_ROWS, int(cells / trees / len(facts.catalog)))
-            if most < len(dataset.train):
-                drawn = np.random.default_rng(dataset.random_state).permutation(dataset.train)
-                sample = dataset.subset(np.sort(drawn[:most]))
-                return sample, functools.cache(lambda name: fit_quality(name, sample, unfitted))
-        return dataset and dataset.training(), lambda name: facts.white_box(name, unfitted)
 
     def _gather(self, staged: StagedSearch) -> None:
         """Add what only the checkpoint knows, and keep it all. Without any set, say why."""

@@ -11,9 +11,12 @@ import numpy as np
 from fsconstraints.core.errors import Error, OutOfTime, whole
 from fsconstraints.core.result import Stop
 from fsconstraints.core.text import listed
+from fsconstraints.evaluation.quick.scorer import QuickScorer
 from fsconstraints.evaluation.scorer import Features
 from fsconstraints.explain import diagnosis
 from fsconstraints.problem import notices
+from fsconstraints.problem.checkpoints import open_checkpoint
+from fsconstraints.problem.methods import method_named
 from fsconstraints.problem.options import SearchOptions
 from fsconstraints.problem.prepared import Prepared
 from fsconstraints.report.result import Result
@@ -35,14 +38,18 @@ class MeasuredSearcher:
         assert prepared.auto is not None
         self.prepared, self.options, self.measure = prepared, options, prepared.auto
         self.clock = Clock(_DEFAULT_SECONDS if options.time_limit == "auto" else options.time_limit)
-        for name in ("method", "checkpoint"):
-            if getattr(options, name) != getattr(SearchOptions, name):
-                raise Error(
-                    f'{name} is for a black-box quality, such as quality="model" (--quality model).'
-                )
-        given = options.evaluations
-        self._swaps = None if given is None else whole("evaluations", given, 0)
-        self._told: list[str] = []
+        given, by_hand = options.evaluations, options.method == "greedy"
+        if by_hand and options.checkpoint is not None:
+            raise Error('Under the default quality, method="greedy" keeps no checkpoint.')
+        memory = open_checkpoint(prepared, options, QuickScorer(self.measure.scores), self.clock)
+        self._refiner = replace(
+            self.measure.refiner,
+            method=None if by_hand else method_named(options.method),
+            evaluations=None if given is None else whole("evaluations", given, 0),
+            random_state=whole("random_state", options.random_state, 0),
+            memory=memory,
+        )
+        self._told: list[str] = [] if memory is None else [*memory.notices]
 
     def alternatives(self, request: SearchRequest) -> Result:
         """The best set, then the best that is far from it, and so on."""
@@ -108,9 +115,11 @@ class MeasuredSearcher:
         measure, others = self.measure, [*request.away_from, *sets]
         for attempt in range(_PADDED_TRIES):
             try:
-                found = measure.best(question, clock, sets[:1], self._swaps)
+                found = measure.best(question, clock, sets[:1], self._refiner)
             except OutOfTime:
-                found = measure.best(question, self.clock, (), 0)
+                found = measure.best(
+                    question, self.clock, (), replace(self._refiner, evaluations=0)
+                )
             if found is None and sets and not attempt:
                 before, limit = [Found(s, 0) for s in sets], notices.SECONDS_TO_EXPLAIN
                 self._told.append(

@@ -68,6 +68,6 @@ class MeasuredCostSearcher(MeasuredSearcher):
         return replace(result, sets=priced, notices=[*result.notices, *told])
 
     def _cost_search(self, question: Question, cost: Cost) -> CostSearch:
-        finder = MeasuredFinder(question, DefaultMeasure(self.measure, self._swaps))
+        finder = MeasuredFinder(question, DefaultMeasure(self.measure, self._refiner))
         finder.best(self.clock, 0.4)
         return CostSearch(finder, cost)

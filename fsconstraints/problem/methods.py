@@ -1,4 +1,4 @@
-"""From the `method` option to what searches a black box."""
+"""From the `method` option to what chooses the sets that are scored."""
 
 from __future__ import annotations
 
@@ -11,22 +11,40 @@ from fsconstraints.runtime.pytorch import require_torch
 from fsconstraints.search.blackbox.greedy import Greedy
 from fsconstraints.search.blackbox.stage import Method, Setting
 
-METHODS = ("marlfs", "paper", "greedy")
+METHODS = ("auto", "marlfs", "bayes", "paper", "greedy")
 
 
 def method_named(method: object) -> Callable[[Setting], Method]:
+    """What builds the method. A bad name, or a bad file of agents, is an error at once."""
     if isinstance(method, MarlfsConfig):
-        return partial(_agents, config=method)
+        return (
+            _pretrained(method) if method.kind == "pretrained" else partial(_from_scratch, method)
+        )
     if callable(method):
         return method
     name = one_of("method", method, METHODS)
-    if name == "greedy":
-        return Greedy
-    return method_named(MarlfsConfig.paper() if name == "paper" else MarlfsConfig())
+    if name in ("auto", "greedy"):
+        return _best_for if name == "auto" else Greedy
+    configs = {"bayes": MarlfsConfig("bayesian"), "paper": MarlfsConfig.paper()}
+    return method_named(configs.get(name, MarlfsConfig()))
 
 
-def _agents(setting: Setting, config: MarlfsConfig) -> Method:
-    require_torch("The agents need", ', or use method="greedy" (--method greedy)')
+def _best_for(setting: Setting) -> Method:
+    """The agents lead where they have a table to read, and the Gaussian process where not."""
+    return method_named("bayes" if setting.quick_scores() is None else "marlfs")(setting)
+
+
+def _pretrained(config: MarlfsConfig) -> Callable[[Setting], Method]:
+    from fsconstraints.rl.marlfs.pretrained.networks import Agents, load_agents, untrained
+    from fsconstraints.rl.marlfs.pretrained.search import AgentSearch
+
+    given = config.weights if config.learn else untrained()
+    return partial(AgentSearch, agents=given if isinstance(given, Agents) else load_agents(given))
+
+
+def _from_scratch(config: MarlfsConfig, setting: Setting) -> Method:
+    if config.needs_torch:
+        require_torch("The published agents need", ', or use method="auto" (--method auto)')
     from fsconstraints.rl.marlfs.method import Marlfs
 
     return Marlfs(setting, config)

@@ -27,7 +27,7 @@ class SearchOptions:
     away_from: Sequence[FeatureSet] = ()
     solver: str = "auto"
     time_limit: TimeLimit = "auto"
-    method: Any = "marlfs"
+    method: Any = "auto"
     evaluations: int | None = None
     random_state: int = 0
     checkpoint: str | os.PathLike[str] | None = None

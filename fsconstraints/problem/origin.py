@@ -54,8 +54,7 @@ def _checksum(dataset: Dataset | None) -> int:
 
 def _recorded(prepared: Prepared, options: SearchOptions) -> dict[str, Any]:
     """The options that bear on this kind of quality, and the quality's model."""
-    unused = [] if prepared.is_black_box else ["method", "random_state"]
-    unused += ["evaluations"] * prepared.facts.is_formula
+    unused = ["method", "random_state", "evaluations"] * prepared.facts.is_formula
     kept = {name: v for name, v in vars(options).items() if name not in ("checkpoint", *unused)}
     kept["away_from"] = list(map(list, options.away_from))
     if isinstance(quality := prepared.facts.asked_quality, ModelScore):

@@ -38,6 +38,7 @@ from fsconstraints.solvers.lowering import lower
 from fsconstraints.solvers.model import Model
 
 if TYPE_CHECKING:
+    from fsconstraints.evaluation.quick.scores import QuickScores
     from fsconstraints.fitted.points import PointScale
     from fsconstraints.search.measured.auto import AutoMeasure
 
@@ -112,6 +113,8 @@ class Prepared:
         """The scale that the command line asked for, which every model and report then uses."""
         self.trials: dict[Features, Trial] = {}
         """The sets that a black box has scored so far."""
+        self.quick: dict[int, QuickScores] = {}
+        """The quick models that guide a black box's search, by their number of rows."""
         bound, rules, model = self._lowered()
         facts.model = model.copy([r for r in rules if r.source in bound.reading_quality])
         if bound.reading_quality and dataset is not None and facts.unreachable - bound.unfitted:
@@ -157,14 +160,18 @@ class Prepared:
         """What finds and scores sets under the default quality. Get it before starting a clock."""
         if not self.facts.is_auto:
             return None
+        from fsconstraints.problem.methods import method_named
         from fsconstraints.search.measured.auto import AutoMeasure
+        from fsconstraints.search.measured.refining import Refiner
         from fsconstraints.search.measured.uncorrected import UncorrectedMeasure
 
         progress.info("Measuring the features")
         dataset, weights = self.facts.table("auto"), self.facts.weights
         own = None if weights is None else weights[dataset.train]
         kind = UncorrectedMeasure if self._is_repeat else AutoMeasure
-        return kind(dataset.training(), np.array(self.usable, np.int64), own)
+        white_box = functools.partial(self.facts.white_box, without=self.bound.unfitted)
+        refiner = Refiner(method_named("auto"), white_box)
+        return kind(dataset.training(), np.array(self.usable, np.int64), own, refiner)
 
     @functools.cached_property
     def formula(self) -> Prepared:

@@ -38,8 +38,9 @@ class WhiteBoxSearcher:
     def __init__(self, prepared: Prepared, options: SearchOptions) -> None:
         self.prepared, self.options = prepared, options
         self.clock = Clock(_DEFAULT_SECONDS if options.time_limit == "auto" else options.time_limit)
-        for name in ("method", "evaluations", "checkpoint"):
-            if getattr(options, name) != getattr(SearchOptions, name):
+        idle = {"method": ("auto", "marlfs"), "evaluations": (None,), "checkpoint": (None,)}
+        for name, values in idle.items():
+            if getattr(options, name) not in values:
                 raise Error(
                     f'{name} is for a black-box quality, such as quality="model" '
                     f"(--quality model). Here {prepared.quality.name} is searched exactly."

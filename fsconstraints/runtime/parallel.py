@@ -75,12 +75,13 @@ def by_tiles(fill: Tile, rows: Ints, columns: Ints, n_rows: int, n_jobs: int) ->
 def one_blas_thread() -> Iterator[None]:
     """Small products wait for BLAS's other threads, for very long if the cores are busy."""
     with _BLAS_LOCK:
-        _blas_limits.append(_blas().limit(limits=1))
+        _blas_limits.append(None if _blas_limits else _blas().limit(limits=1))
     try:
         yield
     finally:
         with _BLAS_LOCK:  # The last to leave restores what the first found, whatever the order.
-            _blas_limits.pop().restore_original_limits()
+            if (first := _blas_limits.pop()) is not None:
+                first.restore_original_limits()
 
 
 @functools.cache

@@ -1,4 +1,4 @@
-"""Agents with a Bayesian last layer, which learn from a hundred evaluations.
+"""A Gaussian process over sets, which learns from a hundred evaluations.
 
 The team's value is the sum of its members' values, plus a term for its likeness to the sets
 scored so far. A member's value is a weighted sum of its white-box traits plus a part of its own,
@@ -9,19 +9,19 @@ the number of evaluations and hardly on the number of features.
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
+from scipy import linalg, sparse
 
 from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.evaluation.scorer import Features
 from fsconstraints.rl.marlfs.config import MarlfsConfig
 from fsconstraints.rl.marlfs.moves import Moves
 from fsconstraints.rl.marlfs.priors import Priors
-from fsconstraints.rl.marlfs.replay import rectified_sets
-from fsconstraints.rl.marlfs.states import StateEncoder
+
+if TYPE_CHECKING:
+    from fsconstraints.rl.marlfs.states import StateEncoder
 
 # Prior variances, on the scale of the standardised rewards.
 _LEVEL = 100.0
@@ -84,23 +84,23 @@ class BayesianAgents:
         if not memory:
             return
         if self._config.replay == "gmm":
+            from fsconstraints.rl.marlfs.replay import rectified_sets
+
             sets = [scored.features for scored in memory]
             sets, rewards = rectified_sets(sets, rewards, self._config, self._rng)
             memory = [self._scored(features) for features in sets]
         parts = zip(*(scored.described for scored in memory), strict=True)
         self._seen = seen = _Sets(*map(np.concatenate, parts))
-        self._overlaps = torch.from_numpy(np.array([s.overlaps for s in memory])).T.contiguous()
+        self._overlaps = np.column_stack([scored.overlaps for scored in memory])
         self._origin = seen.traits[rewards.argmax()]
         self._state_scale = seen.states.mean(axis=0), seen.states.std(axis=0) + 1e-3
-        members = torch.from_numpy(np.concatenate([scored.features for scored in memory]))
-        starts = torch.from_numpy(np.cumsum([0, *(len(s.features) for s in memory[:-1])]))
-        inner = torch.nn.functional.embedding_bag(members, self._overlaps, starts, mode="sum")
-        covariance = self._covariance(seen, inner)
-        covariance.diagonal().add_(_NOISE)
-        self._factor = torch.linalg.cholesky(covariance)
-        targets = self._targets(rewards)
-        surprise = torch.from_numpy(targets - self._expected(seen))[:, None]
-        self._weights = torch.cholesky_solve(surprise, self._factor)[:, 0]
+        members = np.concatenate([scored.features for scored in memory])
+        starts = np.cumsum([0, *(len(scored.features) for scored in memory)])
+        flags = sparse.csr_array((np.ones(len(members)), members, starts), (len(memory), self._n))
+        covariance = self._covariance(seen, flags @ self._overlaps) + _NOISE * np.eye(len(memory))
+        self._whitening = linalg.lapack.dtrtri(np.linalg.cholesky(covariance), lower=True)[0]
+        surprise = self._targets(rewards) - self._expected(seen)
+        self._weights = self._whitening @ surprise @ self._whitening
         self._trained = True
 
     def advantages(self, features: Features, agents: Ints) -> Floats:
@@ -108,7 +108,7 @@ class BayesianAgents:
         described = self._described(moves)
         values = self._expected(described)
         if self._trained:
-            values += (self._with_memory(moves, described) @ self._weights).numpy()
+            values += self._with_memory(moves, described) @ self._weights
         return np.asarray((values[1:] - values[0]) * moves.signs[1:, 0])
 
     def predict(self, moves: Moves, closely: bool = False) -> tuple[Floats, Floats]:
@@ -117,11 +117,10 @@ class BayesianAgents:
         if not self._trained:
             return expected, np.zeros(len(moves))
         cross = self._with_memory(moves, described)
-        explained = torch.linalg.solve_triangular(self._factor.T, cross, upper=True, left=False)
-        prior = self._basis(described).square().sum(dim=1) + _LIKENESS + _NOISE
-        prior += _OWN * torch.from_numpy(described.lengths)
-        variance = (prior - explained.square_().sum(dim=1)).clamp(min=0)
-        return expected + (cross @ self._weights).numpy(), variance.sqrt().numpy()
+        prior = np.square(self._basis(described)).sum(axis=1) + _LIKENESS + _NOISE
+        explained = np.square(cross @ self._whitening.T).sum(axis=1)
+        variance = prior + _OWN * described.lengths - explained
+        return expected + cross @ self._weights, np.sqrt(variance.clip(0))
 
     def _described(self, moves: Moves, closely: bool = False) -> _Sets:
         singles = moves.totals(self._singles)
@@ -141,27 +140,21 @@ class BayesianAgents:
     def _expected(self, sets: _Sets) -> Floats:
         return np.asarray(_TRUST * (sets.traits - self._origin) @ self._priors.weights)
 
-    def _basis(self, sets: _Sets) -> Tensor:
+    def _basis(self, sets: _Sets) -> Floats:
         mean, spread = self._state_scale
         states = np.clip((sets.states - mean) / spread, -3, 3) * (_STATE / max(len(mean), 1)) ** 0.5
         level = np.full((len(states), 1), _LEVEL**0.5)
         traits = _TRAIT**0.5 * (sets.traits - self._origin)
-        return torch.from_numpy(np.hstack([level, traits, states]))
+        return np.hstack([level, traits, states])
 
-    def _with_memory(self, moves: Moves, described: _Sets) -> Tensor:
-        flips, signs = torch.from_numpy(moves.flips), torch.from_numpy(moves.signs).double()
-        inner = torch.nn.functional.embedding_bag(
-            flips, self._overlaps, per_sample_weights=signs, mode="sum"
-        )
-        inner += self._overlaps[torch.from_numpy(moves.centre)].sum(dim=0)
-        return self._covariance(described, inner)
+    def _with_memory(self, moves: Moves, described: _Sets) -> Floats:
+        return self._covariance(described, moves.totals(self._overlaps))
 
-    def _covariance(self, sets: _Sets, inner: Tensor) -> Tensor:
+    def _covariance(self, sets: _Sets, inner: Floats) -> Floats:
         """Return the covariance of these sets' values with those of the sets in memory."""
-        lengths, seen = torch.from_numpy(sets.lengths), torch.from_numpy(self._seen.lengths)
-        near = (2 * inner).sub_(lengths[:, None]).sub_(seen).div_(_REACH).exp_()
-        near.mul_(_LIKENESS).add_(inner, alpha=_OWN)
-        return near.addmm_(self._basis(sets), self._basis(self._seen).T)
+        near = np.exp((2 * inner - sets.lengths[:, None] - self._seen.lengths) / _REACH)
+        linear = _OWN * inner + self._basis(sets) @ self._basis(self._seen).T
+        return np.asarray(_LIKENESS * near + linear)
 
     def _targets(self, rewards: Floats) -> Floats:
         """Rewards on a standard scale, on which a disaster does not drown the fine differences."""

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Literal, get_args
+import os
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Literal, get_args
 
 from fsconstraints.core.errors import Error, non_negative, one_of, whole
+
+if TYPE_CHECKING:
+    from fsconstraints.rl.marlfs.pretrained.networks import Agents
 
 State = Literal["statistics", "autoencoder", "graph"]
 
@@ -16,8 +20,10 @@ class MarlfsConfig:
 
     Parameters
     ----------
-    agents : {"bayesian", "dqn"}, default="bayesian"
-        A Bayesian last layer whose values add up to the team's reward, or a DQN for each feature.
+    agents : {"pretrained", "bayesian", "dqn"}, default=None
+        Shared networks that were trained on many tables, a Gaussian process, or a DQN for each
+        feature. The pretrained agents read only `learn` and `weights`. None takes them, or the
+        Gaussian process if any other setting is changed.
     exploration : {"uncertainty", "epsilon"}, default="uncertainty"
         Try the most promising moves from the best sets, or let each agent act epsilon-greedily.
     priors : bool, default=True
@@ -54,9 +60,11 @@ class MarlfsConfig:
         What the next state's value counts for in a DQN's target.
     target_every : int, default=100
         The gradient steps between copies to the DQNs' target networks.
+    weights : Agents, str or Path, default=None
+        Agents from `train_agents`, or their file, in place of the pretrained ones.
     """
 
-    agents: Literal["bayesian", "dqn"] = "bayesian"
+    agents: Literal["pretrained", "bayesian", "dqn"] | None = None
     exploration: Literal["uncertainty", "epsilon"] = "uncertainty"
     priors: bool = True
     learn: bool = True
@@ -75,6 +83,7 @@ class MarlfsConfig:
     minibatch: int = 32
     discount: float = 0.95
     target_every: int = 100
+    weights: Agents | str | os.PathLike[str] | None = None
 
     @classmethod
     def paper(cls) -> MarlfsConfig:
@@ -98,8 +107,24 @@ class MarlfsConfig:
             credit="shared",
         )
 
+    @property
+    def kind(self) -> str:
+        """The kind of agents that these settings ask for."""
+        return self.agents or ("bayesian" if self._changed else "pretrained")
+
+    @property
+    def needs_torch(self) -> bool:
+        """Whether any part of the published method is used that is written with PyTorch."""
+        return self.agents == "dqn" or bool(self.states) or self.replay == "gmm"
+
+    @property
+    def _changed(self) -> list[str]:
+        """The settings that are not at their defaults, and that pretrained agents do not read."""
+        others = (f for f in fields(self) if f.name not in ("agents", "learn", "weights"))
+        return [each.name for each in others if getattr(self, each.name) != each.default]
+
     def __post_init__(self) -> None:
-        one_of("kind of agents", self.agents, ("bayesian", "dqn"))
+        one_of("kind of agents", self.kind, ("pretrained", "bayesian", "dqn"))
         one_of("exploration", self.exploration, ("uncertainty", "epsilon"))
         one_of("replay", self.replay, ("plain", "gmm"))
         one_of("credit", self.credit, ("shared", "additive"))
@@ -119,3 +144,7 @@ class MarlfsConfig:
             non_negative(name, getattr(self, name), 1)
         if self.credit == "shared" and self.agents != "dqn":
             raise Error('Only DQNs can share the reward evenly. Add agents="dqn".')
+        if self.agents == "pretrained" and self._changed:
+            raise Error(f"The pretrained agents have no setting {self._changed[0]}. Leave it out.")
+        if self.weights is not None and not (self.kind == "pretrained" and self.learn):
+            raise Error("weights are for the pretrained agents. Give no other setting with them.")

@@ -1,9 +1,10 @@
-"""The search: the agents act within the mask, the black box scores, and the agents learn."""
+"""The search that learns from one table alone: by a Gaussian process, or by the published DQNs."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -11,12 +12,11 @@ from fsconstraints.core.arrays import Floats
 from fsconstraints.evaluation.scorer import Features
 from fsconstraints.rl.marlfs.bayes import BayesianAgents
 from fsconstraints.rl.marlfs.config import MarlfsConfig
-from fsconstraints.rl.marlfs.dqn import DqnAgents
 from fsconstraints.rl.marlfs.moves import membership
-from fsconstraints.rl.marlfs.nearby import Agents, Neighbourhood
+from fsconstraints.rl.marlfs.nearby import Learner, Neighbourhood
 from fsconstraints.rl.marlfs.priors import Priors, white_box_optima
-from fsconstraints.rl.marlfs.states import encoder
 from fsconstraints.rl.masking import Mask, exploring_turns, greedy_turns, literals
+from fsconstraints.runtime.parallel import one_blas_thread
 from fsconstraints.runtime.pytorch import isolated_torch
 from fsconstraints.search.blackbox.stage import Setting, Stage
 from fsconstraints.solvers.model import shape_of
@@ -27,7 +27,6 @@ _NOISE = 0.4
 _LEADERS = 8
 """A set is dropped after its first folds only if it cannot join this many of the best.
 The agents need true scores of the near misses."""
-_SMALL_BATCH, _LARGE_BATCH, _EVALUATIONS_A_SIZE = 2, 8, 100
 
 
 def team_reward(setting: Setting, config: MarlfsConfig, features: Features, score: float) -> float:
@@ -41,11 +40,23 @@ def team_reward(setting: Setting, config: MarlfsConfig, features: Features, scor
     return reward
 
 
+def _state_encoder(
+    setting: Setting, config: MarlfsConfig, rng: np.random.Generator
+) -> Callable[[Features], Floats]:
+    """Without a table there are no columns to describe."""
+    if setting.dataset is None or not config.states:
+        return lambda _: np.zeros(0)
+    from fsconstraints.rl.marlfs.states import encoder
+
+    return encoder(config.states, setting.dataset, rng)
+
+
 class Marlfs:
     """One team of agents serves all stages, so later alternatives start from what it has learnt."""
 
-    def __init__(self, setting: Setting, config: MarlfsConfig | None = None) -> None:
-        self._setting, self._config = setting, config or MarlfsConfig()
+    def __init__(self, setting: Setting, config: MarlfsConfig) -> None:
+        self._setting, self._config = setting, config
+        self._isolated: Any = isolated_torch if config.needs_torch else one_blas_thread
         self._rng = np.random.default_rng(setting.random_state)
         self._n = len(setting.question.catalog)
         self._informed = self._config.priors and setting.dataset is not None
@@ -53,10 +64,12 @@ class Marlfs:
         self._merit = priors.merit
         self._rewards: dict[Features, float] = {}
         """The reward of every set that the agents have seen, with -inf for a failed fit."""
-        self._agents: Agents
-        with isolated_torch():
-            encode = encoder(self._config.states, setting.dataset, self._rng)
+        self._agents: Learner
+        with self._isolated():
+            encode = _state_encoder(setting, config, self._rng)
             if self._config.agents == "dqn":
+                from fsconstraints.rl.marlfs.dqn import DqnAgents
+
                 self._agents = DqnAgents(self._config, self._merit, encode, self._play, self._rng)
             else:
                 self._agents = BayesianAgents(self._config, priors, encode, self._rng)
@@ -122,10 +135,8 @@ class Marlfs:
 
     def _climb(self) -> None:
         while self._left > 0 and not self._stage.clock.expired:
-            # The batch depends on the evaluations alone, so that n_jobs cannot change a result.
-            size = _SMALL_BATCH * (1 + self._stage.cache.spent // _EVALUATIONS_A_SIZE)
-            count = min(size, _LARGE_BATCH, self._left)
-            with isolated_torch():
+            count = min(self._stage.batch_size, self._left)
+            with self._isolated():
                 centre, sets = self._neighbourhood.propose(count)
             if sets:
                 self._score(centre, sets)
@@ -159,7 +170,7 @@ class Marlfs:
             self._neighbourhood.note(features, reward)
         if not self._config.learn or not sets:
             return
-        with isolated_torch():
+        with self._isolated():
             for features in sets:
                 if math.isfinite(reward := self._rewards[features]):
                     self._agents.observe(before or features, features, reward)
@@ -168,7 +179,7 @@ class Marlfs:
             self._agents.train(len(sets))
 
     def _advantages(self, features: Features) -> Floats:
-        with isolated_torch():
+        with self._isolated():
             return self._agents.advantages(features, np.arange(self._n))
 
     def _play(self, advantages: Floats) -> Features:

@@ -30,7 +30,7 @@ _MENDING = 0.25
 """The share of steps that ask the solver to mend a swap, though others need no mending."""
 
 
-class Agents(Protocol):
+class Learner(Protocol):
     """What the search asks of the agents, whichever way they learn."""
 
     def observe(self, before: Features, after: Features, reward: float) -> None:
@@ -53,7 +53,7 @@ class Neighbourhood:
     """Proposes sets for one stage. It never proposes a set twice, or one that has a score."""
 
     def __init__(
-        self, stage: Stage, agents: Agents, merit: Floats, closely: bool, rng: np.random.Generator
+        self, stage: Stage, agents: Learner, merit: Floats, closely: bool, rng: np.random.Generator
     ) -> None:
         self._stage, self._agents, self._closely, self._rng = stage, agents, closely, rng
         self._mask, self._screen = Mask(stage.engine, stage.clock), Screen(stage.model)

@@ -27,12 +27,8 @@ _EXAMPLES = 512
 _NODE = 16
 
 
-def encoder(
-    states: Sequence[State], dataset: Dataset | None, rng: np.random.Generator
-) -> StateEncoder:
-    """These states end to end. Without a table there are no columns to describe."""
-    if dataset is None or not states:
-        return lambda _: np.zeros(0)
+def encoder(states: Sequence[State], dataset: Dataset, rng: np.random.Generator) -> StateEncoder:
+    """These states end to end."""
     columns = _columns(dataset, rng)
     makers = {"statistics": _statistics, "autoencoder": _autoencoders, "graph": _graph}
     parts = [make(columns, rng) for name, make in makers.items() if name in states]

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import sys
 import time
 from dataclasses import replace
 from fractions import Fraction
@@ -224,13 +223,6 @@ def test_a_set_that_is_known_to_be_valid_is_scored_when_the_solver_runs_out_of_t
     assert (result.stop, result.evaluations) == ("time_limit", 1)
 
 
-def test_torch_is_not_loaded_when_that_would_take_all_the_time(monkeypatch):
-    monkeypatch.delitem(sys.modules, "torch", raising=False)
-    result = Function(30).problem().alternatives(1, 3, evaluations=5, time_limit=1.9)
-    assert "torch" not in sys.modules
-    assert "the search was greedy" in result.notices[0]
-
-
 def test_a_short_limit_measures_the_features_on_a_sample():
     X, seen = np.random.default_rng(0).normal(size=(4000, 30)), []
 
@@ -311,10 +303,10 @@ def test_questions_about_the_rules_score_nothing():
     assert not function.calls
 
 
-def test_without_torch_the_default_method_says_what_to_do(monkeypatch):
+def test_without_torch_the_published_method_says_what_to_do(monkeypatch):
     monkeypatch.setattr("fsconstraints.runtime.pytorch.find_spec", lambda name: None)
-    with pytest.raises(fs.Error, match=r"fsconstraints\[rl\].*greedy"):
-        Function(30).problem().alternatives()
+    with pytest.raises(fs.Error, match=r"fsconstraints\[rl\].*auto"):
+        Function(30).problem().alternatives(method="paper")
 
 
 class Folds:

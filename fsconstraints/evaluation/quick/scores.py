@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,19 +32,23 @@ class Lead(NamedTuple):
 class QuickScores:
     """Scores sets by the out-of-fold squared error of boosted trees and of an additive model."""
 
-    def __init__(self, sample: Sample, n_jobs: int = 1) -> None:
+    def __init__(self, sample: Sample, n_jobs: int = 1, n_fitted: int | None = None) -> None:
+        """The models suit fits of about `n_fitted` rows, by default all of the sample's."""
         self.sample, self.n_jobs = sample, n_jobs
-        n = sample.n_rows
+        n = self._n_fitted = n_fitted or sample.n_rows
         depth = min(max(round(math.log2(n / 25)), 2), 6)
         self.growth = Growth(30, depth, 0.2, min(10.0, n / 20), 10**6)
         self._additive_share = min(0.5, 300 / n)
         self._losses: dict[Features, list[Floats]] = {}
         """For each fold so far, the loss of each of its test rows."""
         self._predicted: dict[tuple[Features, int], Floats] = {}
+        self._gains: dict[tuple[bytes, Growth], Floats] = {}
+        self.derived: dict[object, Any] = {}
+        """A cache of what searches have worked out from these rows."""
 
     @functools.cached_property
     def additive(self) -> AdditiveModel:
-        return AdditiveModel(self.sample)
+        return AdditiveModel(self.sample, self._n_fitted)
 
     @property
     def complete(self) -> list[Features]:
@@ -92,13 +96,15 @@ class QuickScores:
             done *= 2
         return list(running) if self._extend_in_time(list(running), total, clock) else []
 
+    def by_trees(self, features: Features, train: Ints, test: Ints, growth: Growth) -> Floats:
+        """The outputs of the `test` rows, from trees alone."""
+        Y = self.sample.Y[train]
+        return self._boosted(np.array(features, np.int64), Y, growth, train, test)[0]
+
     def predict(self, features: Features, train: Ints, test: Ints) -> Floats:
         """The outputs of the `test` rows, from both models together."""
-        sample = self.sample
-        columns, _ = sample.columns_of(np.array(features, np.int64))
         growth = self.growth if features else self.growth._replace(trees=0)
-        rows, Y, weights = np.concatenate([train, test]), sample.Y[train], sample.weights[train]
-        trees: Floats = boost(sample.bins, columns, rows, len(train), Y, weights, growth)[0]
+        trees = self.by_trees(features, train, test, growth)
         if not features or self._additive_share < 0.05:
             return trees
         return trees + self._additive_share * (self.additive.predict(features, train, test) - trees)
@@ -114,11 +120,27 @@ class QuickScores:
 
     def gains(self, features: Ints, Y: Floats, growth: Growth, rows: Ints | None = None) -> Floats:
         """Each feature's gain in trees that are fitted to `Y`, which is for `rows` or for all."""
-        sample = self.sample
-        rows = np.arange(sample.n_rows) if rows is None else rows
-        columns, owners = sample.columns_of(features)
-        gains = boost(sample.bins, columns, rows, len(rows), Y, sample.weights[rows], growth)[1]
-        return np.bincount(owners, gains, len(sample.curves)).astype(np.float64)
+        if rows is not None:
+            return self._boosted(features, Y, growth, rows, rows[:0])[1]
+        rows, key = np.arange(self.sample.n_rows), (features.tobytes(), growth)
+        if Y is not self.sample.Y:
+            return self.gains(features, Y, growth, rows)
+        if (gains := self._gains.get(key)) is None:  # Eliminations share their first rounds.
+            if len(self._gains) * len(self.sample.curves) > _KEPT_CELLS:
+                self._gains = {}
+            gains = self._gains[key] = self.gains(features, Y, growth, rows)
+        return gains.copy()
+
+    def fitted(self, features: Ints, growth: Growth) -> tuple[Floats, Floats]:
+        """Fit trees to all rows. Return their predictions of those, and each feature's gain."""
+        rows = np.arange(self.sample.n_rows)
+        return self._boosted(features, self.sample.Y, growth, rows, rows)
+
+    def fold_scores(self, sets: Sequence[Features], fold: int) -> list[float]:
+        """The share of the variance that each set explains in one fold."""
+        self._extend(sets, fold + 1)
+        weights = self.sample.weights[self.sample.folds[fold][1]]
+        return [1 - float(weights @ self._losses[s][fold] / (weights.sum() or 1)) for s in sets]
 
     def shares(self, features: Features) -> Floats:
         """Each member's share of the gain of the trees that are fitted to the set."""
@@ -131,6 +153,14 @@ class QuickScores:
         rows = np.concatenate([test for _, test in folds])
         predicted = [self.out_of_fold(features, fold) for fold in range(len(folds))]
         return rows, sample.Y[rows] - np.vstack(predicted)
+
+    def _boosted(
+        self, features: Ints, Y: Floats, growth: Growth, train: Ints, test: Ints
+    ) -> tuple[Floats, Floats]:
+        sample, rows = self.sample, np.concatenate([train, test])
+        columns, owners = sample.columns_of(features)
+        found = boost(sample.bins, columns, rows, len(train), Y, sample.weights[train], growth)
+        return found[0], np.bincount(owners, found[1], len(sample.curves)).astype(np.float64)
 
     def _extend_in_time(self, sets: Sequence[Features], n_folds: int, clock: Clock) -> bool:
         for first in range(0, len(sets), 2):

@@ -57,6 +57,8 @@ class ScoreCache:
         self.entries: dict[Features, ScoredSet] = {}
         """In the order of their first evaluation."""
         self.memory = {} if memory is None else memory
+        self._ceilings: dict[Features, float] = {}
+        """The most that a set counts for, if a method has passed it over for another."""
         self._complete: list[ScoredSet] = []
         self._top, self._pace = -math.inf, Pace(self.clock)
 
@@ -73,6 +75,15 @@ class ScoreCache:
         """The best complete value after each evaluation."""
         values = [e.value if e.complete else -math.inf for e in self.entries.values()]
         return list(np.maximum.accumulate(values).tolist())
+
+    def worth(self, features: Features) -> float:
+        """What ranks a scored set: its value, unless it was passed over."""
+        return min(self.entries[features].value, self._ceilings.get(features, math.inf))
+
+    def rank_below(self, features: Features, other: Features) -> None:
+        """Pass over one scored set for another, whatever their scores are or become."""
+        ceiling = math.nextafter(self.worth(other), -math.inf)
+        self._ceilings[features] = min(ceiling, self._ceilings.get(features, math.inf))
 
     def obeys(self, features: Features) -> bool:
         """Whether the plain evaluator finds that the set obeys the rules and the size."""

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.evaluation.scorer import Features
@@ -16,6 +17,10 @@ from fsconstraints.search.question import Question
 from fsconstraints.solvers.model import Model
 from fsconstraints.solvers.sat import Feasibility
 
+if TYPE_CHECKING:
+    from fsconstraints.evaluation.quick.scores import QuickScores
+
+_SMALL_BATCH, _LARGE_BATCH, _EVALUATIONS_A_SIZE = 2, 8, 100
 _PATIENCE = 20
 """Hard questions for one proposal. A search may have no time limit, and must not hang."""
 
@@ -36,6 +41,9 @@ class Setting:
         The seed for the method's random choices.
     evaluations : int
         How many sets may be scored in all stages together.
+    quick_scores : callable
+        Gives the quick models of the default quality on those rows, made on first use, or None
+        if there is no table.
     """
 
     question: Question
@@ -43,6 +51,7 @@ class Setting:
     white_box: Callable[[str], Quality]
     random_state: int
     evaluations: int
+    quick_scores: Callable[[], QuickScores | None] = lambda: None
 
 
 class _BoundedFeasibility(Feasibility):
@@ -79,8 +88,6 @@ class Stage:
         Scores sets, through `cache.score(sets)`, and remembers them across stages.
     clock : Clock
         The deadline of this stage.
-    engine : Feasibility
-        A SAT solver for `model`, which completes and repairs sets.
     """
 
     def __init__(
@@ -91,11 +98,23 @@ class Stage:
         within_stage: Callable[[Features], bool] = lambda _: True,
     ) -> None:
         self.model, self.cache, self.clock = model, cache, clock
-        self.engine = _BoundedFeasibility(model)
         self._within_stage = within_stage
         self._verdicts: dict[Features, bool] = {}
-        self._fresh = _BoundedFeasibility(model.copy())
         self._blocked: set[Features] = set()
+
+    @functools.cached_property
+    def engine(self) -> Feasibility:
+        """A SAT solver for `model`, which completes and repairs sets."""
+        return _BoundedFeasibility(self.model)
+
+    @functools.cached_property
+    def _fresh(self) -> Feasibility:
+        return _BoundedFeasibility(self.model.copy())
+
+    @property
+    def batch_size(self) -> int:
+        """How many sets to score at once. So that `n_jobs` changes no result, it plays no part."""
+        return min(_SMALL_BATCH * (1 + self.cache.spent // _EVALUATIONS_A_SIZE), _LARGE_BATCH)
 
     def allows(self, features: Iterable[int]) -> bool:
         """Test a set against this stage's rules, without a solver.
@@ -116,6 +135,16 @@ class Stage:
             self._verdicts[key] = valid and (key in self.cache.entries or self.cache.obeys(key))
         return self._verdicts[key]
 
+    def vouch_for(self, features: Features) -> None:
+        """Spare `allows` its test of a set. The cache still checks the rules before it scores one.
+
+        Parameters
+        ----------
+        features : tuple of int
+            A set that a solver has shown to satisfy `model`.
+        """
+        self._verdicts[features] = True
+
     def known(self) -> dict[Features, ScoredSet]:
         """List the scored sets that are valid in this stage.
 
@@ -124,8 +153,24 @@ class Stage:
         dict
             Each set's `ScoredSet`, best first. Dropped and failed sets are included.
         """
-        entries = sorted(self.cache.entries.items(), key=rank)
-        return {features: entry for features, entry in entries if self.allows(features)}
+        cache = self.cache
+        ranked = sorted(cache.entries, key=lambda s: (-cache.worth(s), len(s), s))
+        return {features: cache.entries[features] for features in ranked if self.allows(features)}
+
+    def accept(self, features: Features, behind: Iterable[Features] = ()) -> None:
+        """Rank a set above the others of this stage, because their higher scores look like luck.
+
+        Parameters
+        ----------
+        features : tuple of int
+            A valid set with a complete score.
+        behind : iterable of sets, default=()
+            Scored sets of other stages that it must not outrank.
+        """
+        for other in behind:
+            self.cache.rank_below(features, other)
+        for other in self.known().keys() - {features}:
+            self.cache.rank_below(other, features)
 
     def best(self) -> tuple[Features, float] | None:
         """Find the best set that is valid in this stage and was scored on all folds.
@@ -175,8 +220,7 @@ class Method(Protocol):
     def explore(self, stage: Stage, evaluations: int) -> None:
         """Score new sets through `stage.cache`.
 
-        Return early only when time is up or no valid set is left without a score. `OutOfTime`
-        and `KeyboardInterrupt` may pass through.
+        It may return early. `OutOfTime` and `KeyboardInterrupt` may pass through.
 
         Parameters
         ----------
@@ -185,8 +229,3 @@ class Method(Protocol):
         evaluations : int
             The most new sets that may be scored.
         """
-
-
-def rank(item: tuple[Features, ScoredSet]) -> tuple[float, int, Features]:
-    """Best first. Ties go to the smaller set, and then to the earlier names."""
-    return -item[1].value, len(item[0]), item[0]

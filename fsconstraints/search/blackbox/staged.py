@@ -78,7 +78,9 @@ class StagedSearch:
 
     def scored(self) -> list[tuple[Features, float]]:
         """The allowed sets that have a complete score, best first."""
-        return [(s, entry.value) for s, entry in self.whole.known().items() if entry.complete]
+        return [
+            (s, self.cache.worth(s)) for s, entry in self.whole.known().items() if entry.complete
+        ]
 
     @contextmanager
     def running(self) -> Iterator[None]:

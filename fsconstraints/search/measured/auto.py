@@ -16,23 +16,19 @@ from fsconstraints.core.result import Selection
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.dsl import evaluate
 from fsconstraints.evaluation.quick.reporting import MetricScores, margin
-from fsconstraints.evaluation.quick.sample import Sample
+from fsconstraints.evaluation.quick.rows import quick_scores
 from fsconstraints.evaluation.quick.scores import Lead, QuickScores, paired_lead
 from fsconstraints.evaluation.scorer import Features
 from fsconstraints.runtime.clock import Clock, progress
 from fsconstraints.search.measured.measure import NOTHING_FOUND, Loss
+from fsconstraints.search.measured.refining import Refiner
 from fsconstraints.search.measured.search import SetSearch
 from fsconstraints.search.measured.valid import ValidSets
 from fsconstraints.search.question import Question
 
-_MOST_ROWS, _MOST_CELLS, _FEWEST_ROWS = 30_000, 12_000_000, 2000
 _FINAL_ROWS, _FINALISTS = 150_000, 4
 _ROWS_TO_CHECK = 1500, 6000
 """Above these, the search is repeated in two folds and in one."""
-_ROWS_TESTED = 900
-"""Cross-validation is repeated, up to three times, until about so many rows have been tested."""
-_SWAPS = 24
-"""How many sets a search may score after its proposals."""
 _TOO_SMALL_TO_TELL = 1e-3
 _CLEARLY_BETTER_RANKING = 0.01
 
@@ -61,11 +57,12 @@ class AutoMeasure:
     The answer to a question does not depend on which questions came before it.
     """
 
-    def __init__(self, dataset: Dataset, features: Ints, weights: Floats | None) -> None:
+    def __init__(
+        self, dataset: Dataset, features: Ints, weights: Floats | None, refiner: Refiner
+    ) -> None:
         """`dataset` and `weights` have only training rows. Too few to split raise `Error`."""
-        self._dataset, self._weights = dataset, weights
-        most = min(_MOST_ROWS, max(_MOST_CELLS // max(len(features), 1), _FEWEST_ROWS))
-        self.scores = self._scores_on(most, features, range(len(dataset.names)))
+        self._dataset, self._weights, self.refiner = dataset, weights, refiner
+        self.scores = quick_scores(dataset, weights, features)
         self.scores.score(tuple(features[:1].tolist()))  # Compiles now, outside any time limit.
         self.reported = MetricScores(self.scores)
         self._optimism: dict[object, Optimism] = {}
@@ -83,7 +80,7 @@ class AutoMeasure:
         question: Question,
         clock: Clock,
         near: Sequence[Features] = (),
-        swaps: int | None = None,
+        refiner: Refiner | None = None,
     ) -> Features | None:
         search = self.search(question, clock)
         found = search.valid.first(search.proposers.alone)
@@ -92,7 +89,7 @@ class AutoMeasure:
                 return None
             raise OutOfTime(NO_SET_IN_TIME)
         starts = [found.features, *(start for each in near for start in search.closest(each))]
-        best = search.run(starts, _SWAPS if swaps is None else swaps)
+        best = (refiner or self.refiner).run(question, self._dataset, search, starts)
         if clock.expired:
             return best
         if self._dataset.n_rows >= 2 * self.scores.sample.n_rows:
@@ -196,23 +193,13 @@ class AutoMeasure:
         if len(sets) == 1:
             return sets[0]
         pool = sorted(set().union(*sets))
-        scores = self._scores_on(_FINAL_ROWS, np.arange(len(pool)), pool)
+        scores = quick_scores(self._dataset, self._weights, np.arange(len(pool)), _FINAL_ROWS, pool)
         own = [tuple(pool.index(j) for j in each) for each in sets]
         leads = [scores.lead(each, own[0], 1) for each in own]
         values = [
             lead.value - lead.error / 2 + bonus(s) for lead, s in zip(leads, sets, strict=True)
         ]
         return sets[int(np.argmax(values))]
-
-    def _scores_on(self, most: int, features: Ints, columns: Sequence[int]) -> QuickScores:
-        dataset, weights = self._dataset, self._weights
-        table, target, design = dataset.table.pick(columns), dataset.target, dataset.design
-        if dataset.n_rows > most or (weights is not None and not weights.all()):
-            rows, weights = _thinned(dataset, weights, most)
-            table, target, design = table.take(rows), target.take(rows), design.take(rows)
-        repeats = min(max(round(_ROWS_TESTED / table.n_rows), 1), 3)
-        sample = Sample.of(table, target, design, weights, features, dataset.random_state, repeats)
-        return QuickScores(sample, dataset.n_jobs)
 
 
 def _better_ranking(best: Features, search: SetSearch, reported: MetricScores) -> Features:
@@ -233,15 +220,3 @@ def _better_ranking(best: Features, search: SetSearch, reported: MetricScores) -
         return best
     ahead = reported.draws(rival) - reported.draws(best)
     return rival if ahead[0] > margin(ahead) else best
-
-
-def _thinned(dataset: Dataset, weights: Floats | None, most: int) -> tuple[Ints, Floats]:
-    """About `most` rows that have weight. Rare classes keep more rows, at a lower weight."""
-    weights = np.ones(dataset.n_rows) if weights is None else weights
-    chances = np.full(dataset.n_rows, most / np.count_nonzero(weights))
-    if (strata := dataset.target.strata) is not None:
-        counts = np.bincount(strata)
-        chances = np.maximum(chances, most / 5 / len(counts) / counts[strata])
-    drawn = np.random.default_rng(dataset.random_state).random(dataset.n_rows) < chances
-    rows = np.flatnonzero(drawn & (weights > 0))
-    return rows, weights[rows] / np.minimum(chances[rows], 1)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -20,24 +21,27 @@ from fsconstraints.search.question import Question
 
 if TYPE_CHECKING:
     from fsconstraints.search.measured.auto import AutoMeasure
+    from fsconstraints.search.measured.refining import Refiner
 
-_SWAPS_NEARBY = 6
+_NEARBY = 16
+"""The evaluations of a search that starts near known sets."""
 
 
 class DefaultMeasure:
     """Serves one query from the problem's `AutoMeasure`, which keeps the scored sets."""
 
-    def __init__(self, auto: AutoMeasure, swaps: int | None = None) -> None:
-        self.auto, self._scores, self._swaps = auto, auto.scores, swaps
+    def __init__(self, auto: AutoMeasure, refiner: Refiner | None = None) -> None:
+        self.auto, self._scores, self._refiner = auto, auto.scores, refiner or auto.refiner
         self.metric = auto.metric
 
     def best(
         self, question: Question, clock: Clock, near: Sequence[Features] = ()
     ) -> Features | None:
         if near:
-            swaps = _SWAPS_NEARBY if self._swaps is None else min(self._swaps, _SWAPS_NEARBY)
-            return self.auto.best(question, clock, near, swaps)
-        found = self.auto.best(question, clock, (), self._swaps)
+            given = self._refiner.evaluations
+            count = _NEARBY if given is None else min(given, _NEARBY)
+            return self.auto.best(question, clock, near, replace(self._refiner, evaluations=count))
+        found = self.auto.best(question, clock, (), self._refiner)
         if found is not None and not clock.expired:
             self.auto.remember(question, found)
         return found

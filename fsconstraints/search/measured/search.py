@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
@@ -15,6 +16,9 @@ from fsconstraints.search.measured.valid import ValidSets
 
 _POOL = 40
 _NEGLIGIBLE = 5e-4
+_MAY_HELP = 0.005
+"""A feature that clearly predicts alone is not dropped while it may well add this much. On few rows
+most useful features cannot prove their worth."""
 _TO_BEAT_THE_CONSENSUS = 0.5
 """In standard errors."""
 
@@ -27,20 +31,32 @@ class SetSearch:
     """
 
     def __init__(
-        self, scores: QuickScores, valid: ValidSets, bonus: Callable[[Features], float], wary: float
+        self,
+        scores: QuickScores,
+        valid: ValidSets,
+        bonus: Callable[[Features], float],
+        wary: float = 0.4,
     ) -> None:
         self.scores, self.valid, self.bonus = scores, valid, bonus
         self.proposers = Proposers(scores, valid)
         self.tried = 0
-        self._raced: dict[Features, None] = {}
+        self.raced: dict[Features, None] = {}
+        """The sets that were scored on all folds."""
         self._worth_a_place = wary * math.sqrt(2 * math.log(len(self.proposers.candidates) + 1))
         """By how many standard errors a larger set must lead. The best of many features of noise
         comes near this."""
+        by_chance = 2 * math.log(len(self.proposers.candidates) + 1) + 3
+        self._credible = self.proposers.alone * scores.sample.n_rows > by_chance
+
+    @functools.cached_property
+    def proposals(self) -> list[Features]:
+        """The proposers' consensus, and then their own sets. None is scored yet."""
+        proposed = list(dict.fromkeys(self.proposers))
+        return list(dict.fromkeys([*self._consensus(proposed), *proposed]))
 
     def run(self, starts: Sequence[Features], swaps: int) -> Features:
         """`starts` are valid sets, at least one. `swaps` is how many more sets may be scored."""
-        proposed = list(dict.fromkeys(self.proposers))
-        first, *others = dict.fromkeys([*self._consensus(proposed), *proposed, *starts])
+        first, *others = dict.fromkeys([*self.proposals, *starts])
         best = self.pruned(self._winner(first, others, _TO_BEAT_THE_CONSENSUS))
         base = 0.15 * max(1, math.sqrt(3000 / self.scores.sample.n_rows))
         changed = True
@@ -63,7 +79,7 @@ class SetSearch:
 
     def finalists(self, best: Features, most: int) -> list[Features]:
         """The best set, and the next best of this search that are no larger."""
-        others = [s for s in self._raced if s != best and len(s) <= len(best)]
+        others = [s for s in self.raced if s != best and len(s) <= len(best)]
         return [best, *sorted(others, key=lambda s: -self.scores.score(s) - self.bonus(s))][:most]
 
     def _consensus(self, proposals: Sequence[Features]) -> list[Features]:
@@ -84,7 +100,7 @@ class SetSearch:
         scores, best = self.scores, holder
         handicaps = [self.bonus(s) - self.bonus(holder) for s in rivals]
         running = scores.race(rivals, holder, handicaps, self.valid.clock)
-        self._raced |= dict.fromkeys([holder, *running])
+        self.raced |= dict.fromkeys([holder, *running])
         for rival in sorted(running, key=lambda s: -scores.score(s) - self.bonus(s))[:3]:
             if self.beats(rival, best, margin if best == holder else 0.0):
                 best = rival
@@ -94,6 +110,8 @@ class SetSearch:
         lead, error = self.scores.lead(rival, holder)
         lead += self.bonus(rival) - self.bonus(holder)
         if set(rival) < set(holder):
+            if error - lead > _MAY_HELP and self._credible[list(set(holder) - set(rival))].any():
+                return False
             return lead > -max(self._worth_a_place * error, _NEGLIGIBLE)
         if set(rival) > set(holder):
             return lead > max(max(self._worth_a_place, margin) * error, _NEGLIGIBLE)

@@ -30,7 +30,11 @@ class ValidSets:
         self.fixed = self.shape.low >= self.shape.high
 
     def best(
-        self, weights: Floats, having: Iterable[int] = (), without: Iterable[int] = ()
+        self,
+        weights: Floats,
+        having: Iterable[int] = (),
+        without: Iterable[int] = (),
+        clock: Clock | None = None,
     ) -> Features | None:
         """A valid set of high weight, with the preferences, or None if none turns up quickly."""
         model = self.model.copy()
@@ -38,8 +42,13 @@ class ValidSets:
         for j in having:
             model.add_clause((j + 1,))
         found = Incumbent(model, self._objective(model, weights))
-        found.branch(self.clock, _WORK)
+        found.branch(clock or self.clock, _WORK)
         return found.features
+
+    def allows(self, features: Features) -> bool:
+        """Whether the model allows exactly this set."""
+        others = set(self.shape.possible).difference(features)
+        return self.best(np.zeros(self.model.n_features), features, others, Clock()) == features
 
     def first(self, weights: Floats) -> Best:
         """Search until there is a valid set, there is proven to be none, or the time is up."""

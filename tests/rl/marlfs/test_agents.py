@@ -18,20 +18,23 @@ from fsconstraints.rl.marlfs import MarlfsConfig
 
 torch = pytest.importorskip("torch")
 
-PAPER = MarlfsConfig.paper()
+BAYES, PAPER = MarlfsConfig("bayesian"), MarlfsConfig.paper()
 ALL_STATES = ("statistics", "autoencoder", "graph")
 CONFIGS = {
-    "default": MarlfsConfig(),
+    "pretrained": MarlfsConfig(),
     "untrained": MarlfsConfig(learn=False),
+    "bayes": BAYES,
+    "untrained bayes": replace(BAYES, learn=False),
     "paper": PAPER,
     "paper with every state": replace(PAPER, states=ALL_STATES, memory=12, elite=0.8),
-    "default with the paper's parts": MarlfsConfig(
+    "bayes with the paper's parts": MarlfsConfig(
         states=ALL_STATES, relevance=1, redundancy=1, replay="gmm", memory=22
     ),
     "additive dqn": MarlfsConfig(agents="dqn", replay="gmm", elite=0.5),
     "epsilon": MarlfsConfig(exploration="epsilon"),
 }
 each_config = pytest.mark.parametrize("config", CONFIGS.values(), ids=CONFIGS)
+each_learner = pytest.mark.parametrize("method", ["bayes", "marlfs"])
 
 
 class Additive:
@@ -76,7 +79,7 @@ def test_every_configuration_runs_on_a_table_and_leaves_torch_as_it_was(config):
     state = torch.get_rng_state()
     with torch.no_grad():
         result = table_problem().alternatives(1, size=3, method=config, evaluations=28)
-    assert result.evaluations == 28
+    assert result.evaluations == 28 or config.kind == "pretrained"
     assert not config.priors or result[0].features == {"x3", "x7", "x11"}
     assert torch.get_num_threads() == 2
     assert torch.equal(torch.get_rng_state(), state)
@@ -100,8 +103,8 @@ def test_learning_finds_the_best_of_a_million_sets_and_untrained_agents_do_not()
         results = [f.problem().best(size=6, method=config, evaluations=80) for f in functions]
         return sum(best.features == f.top(6) for f, best in zip(functions, results, strict=True))
 
-    assert found(MarlfsConfig()) >= 3
-    assert found(MarlfsConfig(learn=False)) == 0
+    assert found(BAYES) >= 3
+    assert found(replace(BAYES, learn=False)) == 0
 
 
 def test_a_free_size_is_learnt():
@@ -117,47 +120,52 @@ def test_a_later_stage_uses_what_was_learnt():
     assert second.features == function.top(8) - function.top(4)
 
 
-def test_a_group_joins_as_a_whole():
+@each_learner
+def test_a_group_joins_as_a_whole(method):
     function, group = Additive(30), ["x00003", "x00004", "x00005", "x00006"]
     function.values |= dict.fromkeys(group, 3.0)
     problem = function.problem(f"together({{{', '.join(group)}}})")
-    assert problem.best(size=6, evaluations=60).features >= set(group)
+    assert problem.best(size=6, method=method, evaluations=60).features >= set(group)
 
 
-def test_failed_evaluations_are_learnt_from():
+@each_learner
+def test_failed_evaluations_are_learnt_from(method):
     function = Additive(20)
     poison = max(function.values, key=function.values.get)
     problem = fs.Problem.from_function(
         function.values, lambda s: np.nan if poison in s else function(s)
     )
-    result = problem.alternatives(1, size=4, evaluations=80)
+    result = problem.alternatives(1, size=4, method=method, evaluations=80)
     assert result[0].features == function.top(5) - {poison}
     assert result.failures < 16
 
 
 @pytest.mark.parametrize("scale", [0, 1e-200, 1e200])
-def test_the_scale_of_the_scores_does_not_matter(scale):
+@each_learner
+def test_the_scale_of_the_scores_does_not_matter(scale, method):
     function = Additive(12)
     problem = fs.Problem.from_function(function.values, lambda s: scale * function(s))
-    best = problem.best(size=3, evaluations=40)
+    best = problem.best(size=3, method=method, evaluations=40)
     assert len(set(function.asked)) == 40
     assert not scale or best.features == function.top(3)
 
 
-def test_ten_thousand_features():
+@each_learner
+def test_ten_thousand_features(method):
     function = Additive(10_000)
-    curve = function.problem().alternatives(1, size=10, evaluations=40).curve
+    curve = function.problem().alternatives(1, size=10, method=method, evaluations=40).curve
     assert len(set(function.asked)) == 40
     assert curve[-1] > curve[7]
 
 
-def test_the_seed_alone_decides_the_result():
+@pytest.mark.parametrize("method", ["bayes", MarlfsConfig(learn=False), "marlfs"])
+def test_the_seed_alone_decides_the_result(method):
     def curve(n_jobs, seed):
-        return (
-            table_problem(n_jobs).alternatives(1, size=6, evaluations=24, random_state=seed).curve
-        )
+        options = {"method": method, "evaluations": 24, "random_state": seed}
+        return table_problem(n_jobs).alternatives(1, size=6, **options).curve
 
-    assert curve(1, 0) == curve(2, 0) != curve(1, 1)
+    assert curve(1, 0) == curve(2, 0)
+    assert method == "marlfs" or curve(1, 0) != curve(1, 1)
 
 
 @pytest.mark.parametrize(

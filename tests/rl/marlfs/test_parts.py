@@ -22,6 +22,10 @@ from fsconstraints.rl.marlfs.states import encoder  # noqa: E402
 from fsconstraints.search.blackbox.stage import Setting  # noqa: E402
 
 
+def no_state(features):
+    return np.zeros(0)
+
+
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
@@ -100,7 +104,7 @@ def test_each_groups_mixture_draws_from_its_own_clusters(rng):
 
 
 def dqn(config, rng, play, n=6):
-    return DqnAgents(config, np.zeros(n), encoder((), None, rng), play, rng)
+    return DqnAgents(config, np.zeros(n), no_state, play, rng)
 
 
 def test_participants_share_the_reward_less_its_mean(rng):
@@ -137,7 +141,7 @@ def test_the_target_never_reads_a_masked_action(rng):
 
 
 def test_bayesian_values_follow_the_rewards_and_doubt_what_was_never_tried(rng):
-    agents = BayesianAgents(MarlfsConfig(), Priors.flat(10), encoder((), None, rng), rng)
+    agents = BayesianAgents(MarlfsConfig(), Priors.flat(10), no_state, rng)
     for _ in range(40):
         features = random_set(rng, 9, 3)
         agents.observe(features, features, float(sum(features)))

@@ -1,0 +1,1 @@
+"""The pretrained agents: one for each feature, all sharing four small networks."""
