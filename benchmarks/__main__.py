@@ -33,11 +33,14 @@ NAMES = (
     "ablation",
     "covertype",
     "agents",
+    "agents_boxes",
+    "agents_learnt",
+    "agents_speed",
     "acquire",
     "engineer",
     "automl",
 )
-NEED_NO_DATA = {"quick", "limits", "default_speed", "default_noise"}
+NEED_NO_DATA = {"quick", "limits", "default_speed", "default_noise", "agents_speed"}
 
 
 def main(arguments: list[str] | None = None) -> None:

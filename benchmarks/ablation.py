@@ -14,7 +14,7 @@ from benchmarks.our_wrappers import changed
 TABLES = ("pmlb/ionosphere", "pmlb/sonar", "pmlb/tokyo1")
 ALL_STATES = ("statistics", "autoencoder", "graph")
 CHANGES: dict[str, dict[str, dict[str, Any]]] = {
-    "default": {
+    "bayes": {
         "unchanged": {},
         **{f"{state} state": {"states": (state,)} for state in ALL_STATES},
         "all three states": {"states": ALL_STATES},

@@ -8,7 +8,6 @@ training rows and scored once on the test rows. The error is the standard error 
 from __future__ import annotations
 
 import warnings
-from dataclasses import replace
 
 import pandas as pd
 from threadpoolctl import threadpool_limits
@@ -56,14 +55,6 @@ def rfe(given: Trial) -> Record:
     return {"features": list(selector.get_feature_names_out())}
 
 
-def ours_longer(given: Trial) -> Record:
-    """Three times the evaluations and twice the trees, so no match for the other wrappers."""
-    from sklearn.base import clone
-
-    forest = clone(given.model).set_params(n_estimators=2 * SEARCH_TREES)
-    return our_wrappers.ours(replace(given, model=forest, evaluations=3 * EVALUATIONS))
-
-
 def _downstream(seed: int) -> dict[str, object]:
     from sklearn.ensemble import RandomForestClassifier
     from sklearn.linear_model import LogisticRegression
@@ -101,7 +92,8 @@ def _job(side: str, cell: Cell, search: Search) -> Job:
 
 def jobs(folders: Folders) -> list[Job]:
     peers = (all_features, k_best, mrmr, lasso, rfe, genetic, single_agent)
-    sides = {"peer": peers, "ours": (our_wrappers.ours, our_wrappers.paper_preset, ours_longer)}
+    new = our_wrappers.agents, our_wrappers.agents_out_of_bag
+    sides = {"peer": peers, "ours": (*new, our_wrappers.ours, our_wrappers.paper_preset)}
     return [
         _job(side, cell, search)
         for side, searches in sides.items()

@@ -13,6 +13,7 @@ from benchmarks import tables
 from benchmarks.harness import Folders
 
 MOST_ROWS = 2500
+JUDGES = "LightGBM", "Random forest", "Linear"
 OTHER_TABLES = (
     "regression/tecator",
     "regression/communities_crime",
@@ -94,7 +95,9 @@ def prices(data: Split) -> pd.DataFrame:
 
 
 @cache
-def judged(data: Split, features: frozenset[str]) -> dict[str, float]:
+def judged(
+    data: Split, features: frozenset[str], judges: tuple[str, ...] = JUDGES
+) -> dict[str, float]:
     """The share of the test rows' variance that each judge explains from these features."""
     import lightgbm
     from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
@@ -114,6 +117,8 @@ def judged(data: Split, features: frozenset[str]) -> dict[str, float]:
         "Random forest": forest(50, min_samples_leaf=3, max_features=0.5, random_state=0),
         "Linear": make_pipeline(SimpleImputer(), StandardScaler(), linear),
     }.items():
+        if judge not in judges:
+            continue
         model.fit(X, data.y)
         if data.classes:
             shares = np.zeros((len(X_test), data.classes))

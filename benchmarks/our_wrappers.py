@@ -5,17 +5,20 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+from sklearn.base import clone
+
 from benchmarks.harness import Record
 from benchmarks.trial import Trial
 from benchmarks.wrapper_peers import Search
 
-NO_HURRY = 3600
+NO_HURRY, OUT_OF_BAG_TREES = 3600, 40
 
 
-def _search(trial: Trial, method: Any) -> Record:
+def _search(trial: Trial, method: Any, scoring: Any = "accuracy") -> Record:
     import fsconstraints as fs
 
-    quality = fs.ModelScore(trial.model, "accuracy", trial.cv)
+    quality = fs.ModelScore(trial.model, scoring, trial.cv)
     result = fs.Problem(trial.X, trial.y, quality=quality, n_jobs=1).alternatives(
         1,
         trial.size,
@@ -32,8 +35,20 @@ def _search(trial: Trial, method: Any) -> Record:
     }
 
 
-def ours(trial: Trial) -> Record:
+def agents(trial: Trial) -> Record:
     return _search(trial, "marlfs")
+
+
+def ours(trial: Trial) -> Record:
+    return _search(trial, "bayes")
+
+
+def agents_out_of_bag(trial: Trial) -> Record:
+    """The model is a forest, and its score is on the rows that each tree did not see."""
+    rows = np.arange(len(trial.y))
+    forest = clone(trial.model).set_params(n_estimators=OUT_OF_BAG_TREES, oob_score=True)
+    whole = replace(trial, model=forest, cv=[(rows[:-50], rows[-50:])])
+    return _search(whole, "marlfs", lambda fitted, X, y: fitted.oob_score_)
 
 
 def paper_preset(trial: Trial) -> Record:
@@ -45,12 +60,13 @@ def our_greedy(trial: Trial) -> Record:
 
 
 def changed(name: str, paper: bool = False, **changes: Any) -> Search:
-    """The default agents, or the paper's, with some settings changed."""
+    """The Gaussian process, or the paper's agents, with some settings changed."""
 
     def search(trial: Trial) -> Record:
         from fsconstraints.rl.marlfs import MarlfsConfig
 
-        return _search(trial, replace(MarlfsConfig.paper() if paper else MarlfsConfig(), **changes))
+        base = MarlfsConfig.paper() if paper else MarlfsConfig("bayesian")
+        return _search(trial, replace(base, **changes))
 
     search.__name__ = name
     return search
