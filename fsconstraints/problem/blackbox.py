@@ -142,7 +142,7 @@ class BlackBoxSearcher:
         asked = default if options.evaluations is None else options.evaluations
         evaluations = whole("evaluations", asked, least)
         seed = whole("random_state", options.random_state, 0)
-        build = method_named(options.method)
+        build = method_named(options.method, auto="bayes")
         memory = open_checkpoint(prepared, options, scorer, clock)
         notices = [] if memory is None else [*memory.notices]
         method = functools.partial(build, setting_for(prepared, question, seed, evaluations, clock))

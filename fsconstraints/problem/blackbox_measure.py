@@ -28,7 +28,7 @@ _BLIND = 4
 
 
 class BlackBoxMeasure:
-    """Serves one query, by swaps where it stays near a set. `prepared.trials` keeps the scores."""
+    """Serves one query by greedy swaps. `prepared.trials` keeps the scores."""
 
     def __init__(self, prepared: Prepared) -> None:
         assert prepared.facts.scorer is not None
@@ -40,9 +40,7 @@ class BlackBoxMeasure:
         self, question: Question, clock: Clock, near: Sequence[Features] = ()
     ) -> Features | None:
         """Every search starts from the best valid set that has a score, so it is near already."""
-        searcher = BlackBoxSearcher(
-            self.prepared, SearchOptions(method="greedy" if near else "auto")
-        )
+        searcher = BlackBoxSearcher(self.prepared, SearchOptions(method="greedy"))
         searcher.clock = clock
         in_all, more = (0, _NEARBY) if near else (_FOR_THE_BEST, 0)
         found, failed = searcher.continued(question, in_all, more)

@@ -14,24 +14,22 @@ from fsconstraints.search.blackbox.stage import Method, Setting
 METHODS = ("auto", "marlfs", "bayes", "paper", "greedy")
 
 
-def method_named(method: object) -> Callable[[Setting], Method]:
-    """What builds the method. A bad name, or a bad file of agents, is an error at once."""
+def method_named(method: object, auto: str = "marlfs") -> Callable[[Setting], Method]:
+    """What builds the method. A bad name, or a bad file of agents, is an error at once.
+
+    `auto` is the method that "auto" stands for.
+    """
     if isinstance(method, MarlfsConfig):
         return (
             _pretrained(method) if method.kind == "pretrained" else partial(_from_scratch, method)
         )
     if callable(method):
         return method
-    name = one_of("method", method, METHODS)
-    if name in ("auto", "greedy"):
-        return _best_for if name == "auto" else Greedy
+    name = auto if one_of("method", method, METHODS) == "auto" else str(method)
+    if name == "greedy":
+        return Greedy
     configs = {"bayes": MarlfsConfig("bayesian"), "paper": MarlfsConfig.paper()}
     return method_named(configs.get(name, MarlfsConfig()))
-
-
-def _best_for(setting: Setting) -> Method:
-    """The agents lead where they have a table to read, and the Gaussian process where not."""
-    return method_named("bayes" if setting.quick_scores() is None else "marlfs")(setting)
 
 
 def _pretrained(config: MarlfsConfig) -> Callable[[Setting], Method]:

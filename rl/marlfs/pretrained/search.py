@@ -34,6 +34,9 @@ _RACE_MARGIN = 0.4
 the noise."""
 _WORTH_GOING_ON = 0.07
 """The agents stop once no set promises to beat the accepted one by so many units."""
+_FEWEST_TO_STOP = 30
+"""The table's evidence can miss what the black box likes, as with a product of two features. So the
+agents first score this many sets, and half of their evaluations."""
 _MOST_LOOKED_AT = 60
 
 
@@ -81,6 +84,7 @@ class AgentSearch:
     def explore(self, stage: Stage, evaluations: int) -> None:
         cache, self._stage, valid = stage.cache, stage, ValidSets(stage.model, stage.clock)
         end = cache.spent + evaluations
+        earliest_stop = cache.spent + max(_FEWEST_TO_STOP, evaluations // 2)
         search = None if self._scores is None else SetSearch(self._scores, valid, lambda _: 0.0)
         self._opening, self._screen = Opening(valid, search, self._rng), Screen(stage.model)
         self._options: dict[Features, Options] = {}
@@ -91,8 +95,9 @@ class AgentSearch:
         try:
             cache.score(list(dict.fromkeys(starts))[: max(evaluations // 2, min(evaluations, 4))])
             while cache.spent < end and not stage.clock.expired:
+                may_stop = self._scores is not None and cache.spent >= earliest_stop
                 with one_blas_thread():
-                    sets, to_beat = self._next(min(stage.batch_size, end - cache.spent))
+                    sets, to_beat = self._next(min(stage.batch_size, end - cache.spent), may_stop)
                 if not sets:
                     break
                 cache.score(sets, to_beat)
@@ -113,7 +118,7 @@ class AgentSearch:
         stage.accept(features, [s for s in earlier if not clearly_beats(stage.cache.entries[s])])
         self._accepted.append(features)
 
-    def _next(self, count: int) -> tuple[list[Features], float | None]:
+    def _next(self, count: int, may_stop: bool) -> tuple[list[Features], float | None]:
         """Up to `count` sets to score and the value that they must approach, or none to stop."""
         if (standing := self._standing()) is None:
             return self._anywhere(), None
@@ -122,7 +127,7 @@ class AgentSearch:
         hopes = values + np.exp(promises.clip(max=3))
         if self._log is not None:
             hopes += 0.15 * self._rng.gumbel(size=len(hopes))
-        elif self._scores is not None and hopes.max() < values.max() + _WORTH_GOING_ON:
+        elif may_stop and hopes.max() < values.max() + _WORTH_GOING_ON:
             return [], None
         hopes += [_LOYALTY * (features in self._options) for features in standing.sets]
         for at in np.argsort(-hopes, kind="stable").tolist():

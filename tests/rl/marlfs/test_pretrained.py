@@ -117,7 +117,7 @@ def test_the_accepted_set_is_returned_with_its_own_score_though_another_scores_h
     X, _ = table(60, 25)
     y = X.x1 + np.random.default_rng(1).normal(size=60)
     problem = fs.Problem(X, y, quality=fs.ModelScore("linear", cv=4), n_jobs=1)
-    results = [problem.alternatives(1, size, evaluations=60) for size in (3, 4, 5, 6)]
+    results = [problem.alternatives(1, size, method="marlfs", evaluations=60) for size in (3, 4, 5, 6)]
     assert any(result[0].quality < result.curve[-1] for result in results)
     for result in results:
         folds = problem._prepared.trials[result[0].features.numbers].folds
@@ -129,8 +129,8 @@ def test_an_alternative_that_is_lucky_does_not_take_the_first_place(seed):
     X, _ = table(60, 25, seed)
     y = np.random.default_rng(seed).normal(size=60) + X.filter(regex="1").mean(axis=1)
     problem = fs.Problem(X, y, quality=fs.ModelScore("linear", cv=4), n_jobs=1)
-    alone = problem.best(4, evaluations=20)
-    first, *_ = result = problem.alternatives(3, 4, evaluations=40)
+    alone = problem.best(4, method="marlfs", evaluations=20)
+    first, *_ = result = problem.alternatives(3, 4, method="marlfs", evaluations=40)
     assert len(result) == 3
     assert first.features == alone.features or first.quality > alone.quality + 0.05
 
@@ -138,9 +138,9 @@ def test_an_alternative_that_is_lucky_does_not_take_the_first_place(seed):
 def test_they_stop_where_nothing_is_left_to_gain():
     X, _ = table(1500, 30)
     problem = fs.Problem(X, X.x1 + X.x2 + X.x3 + 0.1 * X.x9**2, quality=fs.ModelScore("linear"))
-    result = problem.alternatives(1, 3, evaluations=300)
+    result = problem.alternatives(1, 3, method="marlfs", evaluations=120)
     assert result[0].features == {"x1", "x2", "x3"}
-    assert result.evaluations < 100
+    assert 60 <= result.evaluations < 100
     assert result.stop == "complete"
 
 
@@ -156,14 +156,15 @@ def test_no_weights_make_them_pass_over_a_set_that_is_clearly_best(seed):
 
 def test_a_preference_counts_in_what_they_accept():
     problem = fs.Problem(*table(), "prefer 0.5: x17", quality=fs.ModelScore("linear", cv=3))
-    assert problem.best(3, evaluations=30).features == {"x1", "x2", "x17"}
+    assert problem.best(3, method="marlfs", evaluations=30).features == {"x1", "x2", "x17"}
 
 
 @pytest.mark.parametrize("quality", ["auto", fs.ModelScore("linear", cv=3)], ids=["auto", "model"])
 def test_a_checkpoint_resumes_to_the_same_sets(quality, tmp_path):
     def search():
         problem = fs.Problem(*table(), quality=quality, n_jobs=1)
-        return [s.features for s in problem.alternatives(2, 4, evaluations=24, checkpoint=file)]
+        result = problem.alternatives(2, 4, method="marlfs", evaluations=24, checkpoint=file)
+        return [each.features for each in result]
 
     file = tmp_path / "run.jsonl"
     first, whole = search(), file.read_text()
