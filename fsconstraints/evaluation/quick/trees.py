@@ -35,7 +35,7 @@ class Growth(NamedTuple):
     """Each tree draws this many columns."""
 
 
-class _Room(NamedTuple):
+class Room(NamedTuple):
     drawn: Bytes
     """The bins of a tree's columns, by row."""
     node: Bytes
@@ -53,6 +53,22 @@ class _Room(NamedTuple):
     listed: NDArray[np.uint32]
 
 
+def room_for(n_rows: int, width: int, residuals: Floats, growth: Growth) -> Room:
+    """Allocate all that a tree needs. `residuals` has the training rows, which come first."""
+    (n_train, size), nodes = residuals.shape, 2**growth.depth
+    return Room(
+        np.empty((n_rows, width), np.uint8),
+        np.empty(n_rows, np.uint8),
+        residuals,
+        np.empty((nodes, width * BINS * size)),
+        np.empty((nodes // 2, 3), np.int64),
+        np.zeros((2 * nodes, size)),
+        np.empty((4, BINS)),
+        np.empty(nodes, np.uint8),
+        np.empty(n_train + 1, np.uint32),
+    )
+
+
 def boost(
     bins: Bytes,
     columns: Ints,
@@ -66,23 +82,15 @@ def boost(
 
     Return the predictions for the remaining `rows`, and each column's gain.
     """
-    width, outputs, nodes = min(growth.columns, len(columns)), Y.shape[1], 2**growth.depth
+    width = min(growth.columns, len(columns))
     draws = np.arange(len(columns))[None]
     if width < len(columns):
         rng, rounds = np.random.default_rng(0), -(-growth.trees * width // len(columns))
         dealt = np.concatenate([rng.permutation(len(columns)) for _ in range(rounds)])
         draws = dealt[: growth.trees * width].reshape(growth.trees, width)
     mean = weights @ Y / (weights.sum() or 1)
-    room = _Room(
-        np.empty((len(rows), width), np.uint8),
-        np.empty(len(rows), np.uint8),
-        np.column_stack([weights, (Y - mean) * weights[:, None]]),
-        np.empty((nodes, width * BINS * (outputs + 1))),
-        np.empty((nodes // 2, 3), np.int64),
-        np.zeros((2 * nodes, outputs + 1)),
-        np.empty((4, BINS)),
-        np.empty(nodes, np.uint8),
-        np.empty(n_train + 1, np.uint32),
+    room = room_for(
+        len(rows), width, np.column_stack([weights, (Y - mean) * weights[:, None]]), growth
     )
     predicted, gains = np.tile(mean, (len(rows) - n_train, 1)), np.zeros(len(columns))
     _boost(bins, columns, rows, draws, growth, room, predicted, gains)
@@ -96,7 +104,7 @@ def _boost(
     rows: Ints,
     draws: Ints,
     growth: Growth,
-    room: _Room,
+    room: Room,
     predicted: Floats,
     gains: Floats,
 ) -> None:
@@ -111,18 +119,7 @@ def _boost(
         for i in range(len(rows)):
             node[i] = 0
         for level in range(growth.depth):
-            _count(room, 1 << level)
-            for at in range(1 << level):
-                gain = _split(room, at, (1 << level) + at, growth.penalty)
-                gains[draw[room.splits[at, 0]]] += gain
-            for i in range(len(rows)):
-                place, last, gaps_right = (
-                    room.splits[node[i], 0],
-                    room.splits[node[i], 1],
-                    room.splits[node[i], 2],
-                )
-                own_bin = drawn[i, np.uint32(place)]
-                node[i] = 2 * node[i] + ((own_bin > last) | ((own_bin == 0) & (gaps_right == 1)))
+            split_level(room, level, growth.penalty, draw, gains)
         leaves = sums[1 << growth.depth :]
         for leaf in range(1 << growth.depth):
             for k in range(1, size):
@@ -135,7 +132,25 @@ def _boost(
 
 
 @numeric_step
-def _count(room: _Room, first: int) -> None:
+def split_level(room: Room, level: int, penalty: float, draw: Ints, gains: Floats) -> None:
+    """Split each node of one level, move the rows down, and add to the drawn columns' gains."""
+    drawn, node = room.drawn, room.node
+    _count(room, 1 << level)
+    for at in range(1 << level):
+        gain = _split(room, at, (1 << level) + at, penalty)
+        gains[draw[room.splits[at, 0]]] += gain
+    for i in range(len(node)):
+        place, last, gaps_right = (
+            room.splits[node[i], 0],
+            room.splits[node[i], 1],
+            room.splits[node[i], 2],
+        )
+        own_bin = drawn[i, np.uint32(place)]
+        node[i] = 2 * node[i] + ((own_bin > last) | ((own_bin == 0) & (gaps_right == 1)))
+
+
+@numeric_step
+def _count(room: Room, first: int) -> None:
     """Sum the weights and residuals by column and bin, for the nodes from `first` to twice that.
 
     Of two siblings only the lighter is counted. The other is what that leaves of their parent.
@@ -174,7 +189,7 @@ def _count(room: _Room, first: int) -> None:
 
 
 @numeric_step
-def _split(room: _Room, at: int, number: int, penalty: float) -> float:
+def _split(room: Room, at: int, number: int, penalty: float) -> float:
     """Choose a node's best split, and return its gain. Nodes are numbered from 1, as in a heap."""
     counts, total, size = room.histograms[number], room.sums[number], room.sums.shape[1]
     whole, chosen, left = 0.0, room.splits[at], room.sums[2 * number]
