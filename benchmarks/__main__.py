@@ -34,6 +34,7 @@ NAMES = (
     "covertype",
     "agents",
     "acquire",
+    "acquire_flat",
     "engineer",
     "automl",
 )

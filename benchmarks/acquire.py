@@ -76,7 +76,7 @@ def task(folders: Folders, cell: Cell) -> Task:
         options = {"rules": THYROID_RULES, "attributes": costs, "cost": THYROID_COST}
         known = table.iloc[rng.permutation(3772)]
         parts = known[754:], known[:754], table[3772:]
-        return Task(*parts, "target", options | {"class_weight": "balanced"})
+        return Task(*parts, "target", options | {"class_weight": "balanced", "method": "a2c"})
     schema = json.loads((folders.data / f"trees/{name}.schema.json").read_text())
     if name == "synthetic":
         parts = (synthetic(n, rng) for n in (2000, 500, 2000))

@@ -40,7 +40,6 @@ from fsconstraints.rl.acquire.records import (
 from fsconstraints.rl.acquire.saving import FORMAT
 from fsconstraints.rl.acquire.schema import Schema, infer, read_schema
 from fsconstraints.rl.acquire.trace import Acquisition
-from fsconstraints.runtime.pytorch import require_torch
 
 
 @dataclass(frozen=True)
@@ -82,7 +81,7 @@ def train(files: AcquireFiles, options: AcquireTraining, reading: Reading, forma
             cost_weight=options.cost_weight[0] if options.cost_weight else None, cost=options.cost,
             class_weight="balanced" if options.balanced else None, ignore=ignored,
             updates=options.updates, time_limit=options.time_limit, device=options.device,
-            random_state=options.seed,
+            random_state=options.seed, mean_cost=options.mean_cost, method=options.method,
         )  # fmt: skip
         learnt = rows_of(cases, np.setdiff1d(np.arange(len(cases)), unused))
         answers: dict[str, Answer] = {}
@@ -95,6 +94,8 @@ def train(files: AcquireFiles, options: AcquireTraining, reading: Reading, forma
         model.spelling_ = spelling.to_dict()
         if len(held):
             answers["test"] = model.evaluate(rows_of(cases, held))
+        if files.paths:
+            answers["paths"] = model.paths(cases)
         answers["trace"] = _trace(model, cases, files.trace or 1 + int(held[0] if len(held) else 0))
     return show_and_save(
         lambda: show_answers(answers, format, [*notices, *model.notices_]),
@@ -122,6 +123,8 @@ def apply(
         answers: dict[str, Answer] = {}
         if files.target or (target and has_values(cases, target)):
             answers["test"] = model.evaluate(cases, target)
+        if files.paths:
+            answers["paths"] = model.paths(cases)
         answers["trace"] = _trace(model, cases, files.trace or 1)
         if files.output is not None:
             write_file(files.output, _outcomes(model.acquire(cases), files.output).encode(), inputs)
@@ -148,7 +151,6 @@ def _is_curve(options: AcquireTraining) -> bool:
 
 def _check(files: AcquireFiles, options: AcquireTraining, inputs: Collection[File]) -> None:
     """Refuse before the training what would fail after it."""
-    require_torch("acquire needs")
     if files.output is not None:
         raise Error("--output needs --model. Train with --save first.")
     if not _is_curve(options) and (options.plot or options.within is not None):

@@ -27,6 +27,7 @@ class AcquireTraining:
     attributes: AttributesOption = None
     schema: Annotated[str | None, option("FILE", "The fields' types and costs, as JSON.")] = None
     budget: Annotated[float | None, option("COST", "No case may cost more.")] = None
+    mean_cost: Annotated[float | None, option("COST", "The most to spend on average.")] = None
     cost: Annotated[
         str | None, option("TEXT", "The price, if not the attribute cost: say, a budget's label.")
     ] = None
@@ -43,9 +44,10 @@ class AcquireTraining:
     ignore: IgnoreOption = None
     groups: GroupsOption = None
     holdout: Annotated[float, option("SHARE", "Test on this share of the cases. 0 for none.")] = 0.2
-    updates: Annotated[int, option("N", "The length of training.")] = 600
+    method: Annotated[str, option("NAME", "auto, fixed, greedy, learnt or a2c.")] = "auto"
+    updates: Annotated[int, option("N", "The length of training for a2c.")] = 600
     time_limit: Annotated[float, option("SECONDS", "For each cost weight.")] = 180
-    device: Annotated[str, option("NAME", "Where to train: cpu, cuda or auto.")] = "cpu"
+    device: Annotated[str, option("NAME", "Where to train a2c: cpu, cuda or auto.")] = "cpu"
     seed: Annotated[int, option("N", "The same seed gives the same model.")] = 0
     save: SaveOption = None
     plot: Annotated[Path | None, option("FILE", "Draw the curve, as .png, .svg or .pdf.")] = None
@@ -63,6 +65,7 @@ class AcquireFiles:
     trace: Annotated[
         int | None, option("N", "The case to trace, from 1. Default: the first that is tested.")
     ] = None
+    paths: Annotated[bool, Option("--paths", help="Show the common paths as a tree.")] = False
     output: Annotated[
         Path | None, option("FILE", "With --model, write every case's outcome: .csv or .jsonl.")
     ] = None

@@ -1,24 +1,21 @@
-"""The agent, which plays episodes: it buys fields until its policy stops."""
+"""The neural agent, which plays episodes: it buys fields until its policy stops."""
 
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Iterator
+import functools
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 
 from fsconstraints.core.arrays import Floats, Ints
-from fsconstraints.rl.acquire.episodes import Cells, Episodes
+from fsconstraints.rl.acquire.episodes import Cells, Episodes, batches
 from fsconstraints.rl.acquire.network import Classifier
 from fsconstraints.rl.acquire.policy import Policy, observe
 from fsconstraints.runtime.clock import Clock
-
-BATCH = 2048
-
-Recorder = Callable[[Cells, Ints], None]
-"""Takes cells as they become known, and their prices."""
+from fsconstraints.runtime.pytorch import isolated_torch
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +24,7 @@ class Agent:
 
     classifier: Classifier
     policy: Policy
+    method = "a2c"
 
     def for_use(self) -> Agent:
         """Return a copy for prediction: on the CPU, in double precision and without dropout."""
@@ -51,22 +49,15 @@ class Agent:
         buyers = np.flatnonzero(state.may_buy & ~(stops & may_stop))
         return episodes[buyers], self.policy.choose(state, actor, buyers, rng).cells
 
-    def play(
-        self,
-        pool: Episodes,
-        clock: Clock,
-        rng: np.random.Generator | None = None,
-        record: Recorder = lambda cells, prices: None,
-    ) -> None:
-        """Play every episode to its end. `record` is told of each cell that becomes known."""
-        for episodes in batches(len(pool)):
-            while len(episodes):
-                clock.check()
-                for shown in pool.reveal(episodes):
-                    record(shown, np.zeros_like(shown.row))
-                episodes, cells = self.decide(pool, episodes, rng)
-                legal, prices = pool.buy(episodes, cells)
-                record(cells.take(legal), prices[legal])
+    def play(self, pool: Episodes, clock: Clock, rng: np.random.Generator | None = None) -> None:
+        """Play every episode to its end."""
+        pool.play(functools.partial(self.decide, rng=rng), clock)
+
+    def probabilities(self, pool: Episodes) -> Floats:
+        return probabilities(self.classifier, pool)
+
+    def running(self) -> AbstractContextManager[None]:
+        return isolated_torch()
 
 
 @torch.no_grad()
@@ -74,7 +65,3 @@ def probabilities(classifier: Classifier, pool: Episodes) -> Floats:
     """Each episode's class probabilities, from what it knows by now."""
     parts = [classifier(pool.see(episodes)).logits for episodes in batches(len(pool))]
     return torch.cat(parts).double().softmax(dim=1).cpu().numpy()
-
-
-def batches(n: int) -> Iterator[Ints]:
-    return (np.arange(start, min(n, start + BATCH)) for start in range(0, n, BATCH))

@@ -20,7 +20,6 @@ from fsconstraints.data.vif import Inflation
 from fsconstraints.dsl.logic import (
     AllOf,
     AnyOf,
-    Compare,
     Condition,
     Not,
     PairLimit,
@@ -168,8 +167,7 @@ class CostModelBuilder:
         rules = [*costs.rules, *(Added(rule.source, rule.conditions) for rule in costs.nesting())]
         catalog = costs.schema.catalog
         if costs.budget is not None:
-            within = Compare(costs.cost, "<=", Sum(constant=costs.budget))
-            rules.append(Rule(Source(f"budget {amount(costs.budget)}"), (within,)))
+            rules.append(costs.at_most(costs.budget, f"budget {amount(costs.budget)}"))
         model = lower(catalog, rules)
         clock = Clock(max(self.clock.remaining, _LEAST_SECONDS))
         if Feasibility(model).complete([], clock) is None:

@@ -1,4 +1,4 @@
-"""The scikit-learn estimator for classification with costly features. It imports torch on use."""
+"""The scikit-learn estimator for classification with costly features."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import math
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from fsconstraints import dsl
 from fsconstraints.core.arrays import Floats
 from fsconstraints.core.docstrings import documented
-from fsconstraints.core.errors import Error, non_negative, whole
+from fsconstraints.core.errors import Error, non_negative, one_of, whole
 from fsconstraints.dsl.logic import Rule
 from fsconstraints.estimators import FitMixin, NotSaved, seed_of
 from fsconstraints.explain.wording import counted
@@ -24,20 +24,21 @@ from fsconstraints.io.files import File
 from fsconstraints.problem.lineage import Carried
 from fsconstraints.rl.acquire.binding import CostModelBuilder
 from fsconstraints.rl.acquire.curve import Curve, Evaluation, Point
-from fsconstraints.rl.acquire.labels import class_numbers, labelled, name_in
-from fsconstraints.rl.acquire.preparation import TrainingData, prepare
+from fsconstraints.rl.acquire.inference import Fit, Session, TrainedModel
+from fsconstraints.rl.acquire.labels import class_numbers, class_weights, labelled, name_in
+from fsconstraints.rl.acquire.paths import Paths
+from fsconstraints.rl.acquire.preparation import TableData, TrainingData, prepare
 from fsconstraints.rl.acquire.records import Cases, as_cases
 from fsconstraints.rl.acquire.schema import read_schema
 from fsconstraints.rl.acquire.trace import Acquisition
 from fsconstraints.runtime.clock import Clock
+from fsconstraints.runtime.parallel import one_blas_thread
 from fsconstraints.runtime.progress import show_progress
 from fsconstraints.runtime.pytorch import require_torch
 
-if TYPE_CHECKING:
-    from fsconstraints.rl.acquire.inference import Session, TrainedModel
-
+_METHODS = ("auto", "fixed", "greedy", "learnt", "a2c")
 _LEAST_GAIN = 0.05
-"""By default, spending all there is to spend has to gain this much accuracy."""
+"""By default, the neural agent must gain this much accuracy by spending all that it can."""
 _HURRIED = "The time limit cut the training short. More time may give a better model."
 _CURVE_GAINS = (0.02, 0.07, 0.2, 0.6, 1.5)
 
@@ -47,7 +48,8 @@ _CURVE_GAINS = (0.02, 0.07, 0.2, 0.6, 1.5)
 class CostlyClassifier(FitMixin, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """A classifier that buys fields one at a time for each case, until it knows enough.
 
-    Its policy maximises the accuracy less `cost_weight` times the mean cost, within the rules.
+    On a table it starts from the best fixed set, and departs from it where validation shows a gain.
+    On nested records it trains a neural agent, which needs PyTorch. Every case obeys the rules.
 
     Parameters
     ----------
@@ -55,9 +57,14 @@ class CostlyClassifier(FitMixin, ClassifierMixin, BaseEstimator):  # type: ignor
     {attributes}
     budget : float, default=None
         The most that any one case may cost.
+    mean_cost : float, default=None
+        The most that the validation cases may cost on average. Hard cases may cost more.
     cost_weight : float, default=None
-        The accuracy that one unit of cost is worth. By default, spending the budget or buying
-        everything, whichever is less, must gain 0.05.
+        The accuracy that one unit of cost is worth. By default, a table's policy saves only where
+        it loses next to nothing. For the neural agent, spending the budget or buying everything,
+        whichever is less, must gain 0.05.
+    method : {"auto", "fixed", "greedy", "learnt", "a2c"}, default="auto"
+        The policy. "auto" validates the next three on a table, and uses "a2c" on nested records.
     schema : path or mapping, default=None
         The fields with their types and costs, in the format of Janisch et al. By default the fields
         are inferred from the cases.
@@ -68,11 +75,11 @@ class CostlyClassifier(FitMixin, ClassifierMixin, BaseEstimator):  # type: ignor
         How much a right answer counts for each label.
     {ignore}
     updates : int, default=600
-        The length of training, in steps of the optimiser.
+        The length of the neural agent's training, in steps of the optimiser.
     time_limit : float or None, default=180
-        The seconds after which `fit` ends, with fewer updates if need be.
+        The seconds after which `fit` ends, with less training if need be.
     device : str, default="cpu"
-        Where to train: "cpu", "cuda", or "auto" for a GPU where there is one.
+        Where to train the neural agent: "cpu", "cuda", or "auto" for a GPU where there is one.
     {random_state}
 
     Attributes
@@ -83,6 +90,8 @@ class CostlyClassifier(FitMixin, ClassifierMixin, BaseEstimator):  # type: ignor
         The fields, as rules name them.
     cost_weight_ : float
         The cost weight that was used.
+    method_ : str
+        The method that was used.
     full_cost_ : float
         The mean cost of buying everything that is not forbidden.
     notices_ : list of str
@@ -95,7 +104,9 @@ class CostlyClassifier(FitMixin, ClassifierMixin, BaseEstimator):  # type: ignor
     _: KW_ONLY
     attributes: Any = None
     budget: float | None = None
+    mean_cost: float | None = None
     cost_weight: float | None = None
+    method: str = "auto"
     schema: Any = None
     cost: Any = None
     class_weight: Any = None
@@ -138,7 +149,7 @@ class CostlyClassifier(FitMixin, ClassifierMixin, BaseEstimator):  # type: ignor
         validation: Any = None,
         groups: Any = None,
     ) -> Curve:
-        """Fit a copy for each cost weight, from one pretraining. Each has the whole time limit.
+        """Fit a copy for each cost weight, with shared groundwork. Each has the whole time limit.
 
         Parameters
         ----------
@@ -177,6 +188,27 @@ class CostlyClassifier(FitMixin, ClassifierMixin, BaseEstimator):  # type: ignor
         """
         return self.trained_.acquire(self._cases(X))
 
+    @documented
+    def paths(self, X: Any, min_share: float = 0.05) -> Paths:
+        """Summarise the purchases for some cases as a small tree.
+
+        Parameters
+        ----------
+        {cases}
+        min_share : float, default=0.05
+            Paths that a smaller share of the cases take are shown together.
+
+        Returns
+        -------
+        Paths
+            It prints a line for each branch, with its condition, purchases and prediction.
+        """
+        if non_negative("min_share", min_share) > 1:
+            raise Error(f"min_share is a share from 0 to 1, not {min_share!r}.")
+        if not (cases := self.acquire(X)):
+            raise Error("Give at least one case to find the paths of.")
+        return Paths.of(cases, min_share)
+
     def start(self) -> Session:
         """Start on a new case, whose values are given one at a time.
 
@@ -185,8 +217,6 @@ class CostlyClassifier(FitMixin, ClassifierMixin, BaseEstimator):  # type: ignor
         Session
             It asks for each value that the model buys.
         """
-        from fsconstraints.rl.acquire.inference import Session
-
         return Session(self.trained_)
 
     @documented
@@ -295,7 +325,6 @@ class CostlyClassifier(FitMixin, ClassifierMixin, BaseEstimator):  # type: ignor
         CostlyClassifier
             The fitted model.
         """
-        require_torch("CostlyClassifier needs")
         from fsconstraints.rl.acquire import saving
 
         given = [entry for entry in dsl.load(functions).entries if isinstance(entry, Rule)]
@@ -311,9 +340,13 @@ class CostlyClassifier(FitMixin, ClassifierMixin, BaseEstimator):  # type: ignor
 
     @property
     def trained_(self) -> TrainedModel:
-        """The networks, encoders and cost model that `fit` produced."""
+        """The policy, encoders and cost model that `fit` produced."""
         check_is_fitted(self)
         return self._trained
+
+    @property
+    def method_(self) -> str:
+        return self.trained_.agent.method
 
     def _cases(self, X: Any) -> Cases:
         width = getattr(self, "n_features_in_", None)
@@ -342,32 +375,66 @@ class CostlyClassifier(FitMixin, ClassifierMixin, BaseEstimator):  # type: ignor
         self, X: Any, y: Any, validation: Any, groups: Any, weights: Sequence[float | None] | None
     ) -> Iterator[Point]:
         """Yield a model for each weight. None stands for the default weight or weights."""
-        clock, updates = Clock(self.time_limit), whole("updates", self.updates)
-        require_torch("CostlyClassifier needs")
-        seed = whole("random_state", seed_of(self.random_state), 0)
+        clock, seed = Clock(self.time_limit), whole("random_state", seed_of(self.random_state), 0)
+        whole("updates", self.updates)
+        if self.mean_cost is not None:
+            non_negative("The mean cost", self.mean_cost)
         data, target, notices = self._prepare(X, y, validation, groups, seed, clock)
-        from fsconstraints.rl.acquire.inference import TrainedModel
-        from fsconstraints.rl.acquire.training import AgentTrainer
-
-        trainer = AgentTrainer(data, updates, self.device, seed)
         full_cost = data.full_cost()
         budget = math.inf if data.costs.budget is None else float(data.costs.budget)
         most_spent = min(full_cost, budget) or 1.0
-        trainer.pretrain(clock.share(0.35))
-        for position, weight in enumerate(weights or [gain / most_spent for gain in _CURVE_GAINS]):
-            weight = _LEAST_GAIN / most_spent if weight is None else weight
-            agent, score = trainer.train(weight, Clock(self.time_limit) if position else clock)
-            parts = data.costs, data.encoders, data.classes, data.weights
-            trained = TrainedModel(*parts, agent.for_use())
-            if hurried := trainer.hurried or data.hurried:
+        weights = weights or [gain / most_spent for gain in _CURVE_GAINS]
+        clocks = (Clock(self.time_limit) if k else clock for k in range(len(weights)))
+        if isinstance(data, TableData):
+            fits = self._fit_table(data, weights, clock, clocks)
+        else:
+            fits = self._fit_agent(data, weights, clock, clocks, most_spent, seed)
+        for fit in fits:
+            if hurried := fit.hurried or data.hurried:
                 warnings.warn(_HURRIED, stacklevel=3)
             said = notices + [_HURRIED] * hurried
-            model = copy.copy(self)._set_fitted(trained, weight, full_cost, said, target)
-            yield Point(weight, score.cost, score.accuracy, model)
+            model = copy.copy(self)._set_fitted(fit.model, fit.weight, full_cost, said, target)
+            yield Point(fit.weight, fit.cost, fit.accuracy, model)
+
+    def _fit_table(
+        self,
+        data: TableData,
+        weights: Sequence[float | None],
+        clock: Clock,
+        clocks: Iterator[Clock],
+    ) -> Iterator[Fit]:
+        from fsconstraints.rl.acquire.tables.trainer import TableTrainer
+
+        # A cost weight is in units of accuracy, which counts every case alike.
+        stakes = data.weights
+        if self.class_weight is None and None in weights:
+            stakes = class_weights("balanced", data.classes, data.labels[data.dataset.train])
+        with one_blas_thread():
+            trainer = TableTrainer(data, stakes, self.mean_cost, self.method, clock)
+            fits = list(map(trainer.train, weights, clocks))
+        yield from fits
+
+    def _fit_agent(
+        self,
+        data: TrainingData,
+        weights: Sequence[float | None],
+        clock: Clock,
+        clocks: Iterator[Clock],
+        most_spent: float,
+        seed: int,
+    ) -> Iterator[Fit]:
+        require_torch("For nested records and the method a2c, CostlyClassifier needs")
+        from fsconstraints.rl.acquire.training import AgentTrainer
+
+        trainer = AgentTrainer(data, self.updates, self.device, seed)
+        trainer.pretrain(clock.share(0.35))
+        for weight, own in zip(weights, clocks, strict=True):
+            weight = _LEAST_GAIN / most_spent if weight is None else weight
+            yield trainer.fit(weight, self.mean_cost, own)
 
     def _prepare(
         self, X: Any, y: Any, validation: Any, groups: Any, seed: int, clock: Clock
-    ) -> tuple[TrainingData, str | None, list[str]]:
+    ) -> tuple[TrainingData | TableData, str | None, list[str]]:
         """Return the training data, the name of the target's field, and the notices."""
         self._check_rules_known()
         program, file = dsl.load(self.rules), read_schema(self.schema)
@@ -387,9 +454,8 @@ class CostlyClassifier(FitMixin, ClassifierMixin, BaseEstimator):  # type: ignor
         if n_dropped := len(cases) - len(training.kept):
             builder.notices.append(f"Left out for want of a label: {counted(n_dropped, 'case')}.")
         checked = validation and labelled(*validation)
-        data = prepare(
-            training, checked, file.schema if file else None, builder, skip, self.class_weight, seed
-        )
+        schema, method = file.schema if file else None, one_of("method", self.method, _METHODS)
+        data = prepare(training, checked, schema, builder, skip, self.class_weight, seed, method)
         for notice in builder.notices:
             warnings.warn(notice, stacklevel=4)
         return data, target, builder.notices

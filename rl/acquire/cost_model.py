@@ -15,7 +15,17 @@ import numpy as np
 from fsconstraints.core.arrays import Flags, Floats, Ints
 from fsconstraints.core.errors import Error, Source
 from fsconstraints.dsl import evaluate
-from fsconstraints.dsl.logic import AnyOf, Exact, Members, Needs, Not, Preference, Rule, Sum
+from fsconstraints.dsl.logic import (
+    AnyOf,
+    Compare,
+    Exact,
+    Members,
+    Needs,
+    Not,
+    Preference,
+    Rule,
+    Sum,
+)
 from fsconstraints.rl.acquire.schema import Schema
 from fsconstraints.rl.masking import BatchMask
 from fsconstraints.solvers.lowering import literal, lower
@@ -70,6 +80,16 @@ class CostModel:
         if not len(fees):
             return np.zeros(bought.shape, np.int64)
         return np.asarray((~_meets(bought, members.T) * fees) @ members.astype(float), np.int64)
+
+    def total(self, bought: Flags) -> float:
+        """The cost of one set of fields, each bought once, with its fees."""
+        members, fees = self._fees
+        units = self.prices @ bought + fees @ (members @ bought) + self.units(self.cost.constant)
+        return float(self.amounts(units))
+
+    def at_most(self, limit: Fraction, text: str) -> Rule:
+        """Return the rule that a set costs no more than this."""
+        return Rule(Source(text), (Compare(self.cost, "<=", Sum(constant=limit)),))
 
     def waiting(self, bought: Flags, among: Ints | slice = slice(None)) -> Flags:
         """For each row and each field `among` these, whether one that it needs is not bought."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,6 +12,9 @@ from numpy.typing import NDArray
 from fsconstraints.core.arrays import Flags, Floats, Ints
 from fsconstraints.rl.acquire.cost_model import CostModel
 from fsconstraints.rl.acquire.tokens import Tokens
+from fsconstraints.runtime.clock import Clock
+
+_BATCH = 2048
 
 
 class Cells(NamedTuple):
@@ -23,6 +26,12 @@ class Cells(NamedTuple):
 
     def take(self, which: Flags | Ints) -> Cells:
         return Cells(*(part[which] for part in self))
+
+
+Decide = Callable[["Episodes", Ints], tuple[Ints, Cells]]
+"""Returns the episodes that go on, and the cell that each buys next."""
+Recorder = Callable[[Cells, Ints], None]
+"""Takes cells as they become known, and their prices."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +73,12 @@ class EpisodeState:
     repeats: Ints
     survival: Floats
     """The policy's chance of having come this far without stopping."""
+    stage: Ints
+    """On a table, the stage whose fields are being bought."""
+
+
+def batches(n: int) -> Iterator[Ints]:
+    return (np.arange(start, min(n, start + _BATCH)) for start in range(0, n, _BATCH))
 
 
 def ranges(starts: Ints, counts: Ints) -> tuple[Ints, Ints]:
@@ -93,10 +108,23 @@ class Episodes:
         self.known = [np.zeros((len(rows), len(level.fields)), bool) for rows, level in pairs]
         spent = np.full(n, costs.units(costs.cost.constant))
         bought, refused = np.zeros((2, n, n_fields), bool)
-        self.account = EpisodeState(bought, refused, spent, np.zeros(n, np.int64), np.ones(n))
+        repeats, stage = np.zeros((2, n), np.int64)
+        self.account = EpisodeState(bought, refused, spent, repeats, np.ones(n), stage)
 
     def __len__(self) -> int:
         return len(self.source[0])
+
+    def play(self, decide: Decide, clock: Clock, record: Recorder | None = None) -> None:
+        """Play every episode to its end. `record` is told of each cell that becomes known."""
+        record = record or (lambda cells, prices: None)
+        for episodes in batches(len(self)):
+            while len(episodes):
+                clock.check()
+                for shown in self.reveal(episodes):
+                    record(shown, np.zeros_like(shown.row))
+                episodes, cells = decide(self, episodes)
+                legal, prices = self.buy(episodes, cells)
+                record(cells.take(legal), prices[legal])
 
     def see(self, episodes: Ints) -> list[LevelView]:
         """Return the known values of these episodes, level by level, as the networks' input."""

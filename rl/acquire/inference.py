@@ -5,17 +5,17 @@ from __future__ import annotations
 import copy
 from collections import deque
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from fsconstraints.core.arrays import Flags, Floats, Ints
 from fsconstraints.core.errors import Error, whole
 from fsconstraints.data.table import Values
-from fsconstraints.rl.acquire.agent import Agent, Recorder, probabilities
 from fsconstraints.rl.acquire.cost_model import CostModel
-from fsconstraints.rl.acquire.episodes import Cells, Episodes
+from fsconstraints.rl.acquire.episodes import Cells, Episodes, Recorder
 from fsconstraints.rl.acquire.records import (
     Cases,
     Items,
@@ -26,30 +26,45 @@ from fsconstraints.rl.acquire.records import (
     rows_of,
 )
 from fsconstraints.rl.acquire.schema import LISTS, is_missing
-from fsconstraints.rl.acquire.tokens import FieldEncoder, tokenise
+from fsconstraints.rl.acquire.tokens import Encoder, tokenise
 from fsconstraints.rl.acquire.trace import Acquisition, Purchase, Request, plain_value
 from fsconstraints.runtime.clock import Clock
-from fsconstraints.runtime.pytorch import isolated_torch
 
 _CASES = 16_384
 _ONE = np.zeros(1, np.int64)
 _MOST_ITEMS = 1_000_000
 
 
+class Buyer(Protocol):
+    """What buys fields and predicts: the stages of a table, or the neural agent."""
+
+    @property
+    def method(self) -> str: ...
+
+    def decide(self, pool: Episodes, episodes: Ints) -> tuple[Ints, Cells]:
+        """Return the episodes that go on, and the cell that each buys next."""
+
+    def probabilities(self, pool: Episodes) -> Floats:
+        """Return the class probabilities of finished episodes."""
+
+    def running(self) -> AbstractContextManager[None]:
+        """Return the context in which the other methods must be called."""
+
+
 @dataclass(frozen=True, eq=False)
 class TrainedModel:
     """All that prediction needs: the cost model, the encoders, the classes and the agent.
 
-    The agent is on the CPU and in double precision, so that a case's purchases do not depend on
-    the rounding in its batch.
+    A neural agent is on the CPU and in double precision, so that a case's purchases do not depend
+    on the rounding in its batch.
     """
 
     costs: CostModel
-    encoders: Sequence[Sequence[FieldEncoder]]
+    encoders: Sequence[Sequence[Encoder]]
     classes: Values
     weights: Floats
     """How much each class counts."""
-    agent: Agent
+    agent: Buyer
 
     def outcomes(self, cases: Cases) -> tuple[Floats, Floats]:
         """Return each case's class probabilities, and its cost."""
@@ -99,7 +114,7 @@ class TrainedModel:
     def final_probabilities(self, pool: Episodes) -> Floats:
         """Check the finished episodes against the rules, and return their class probabilities."""
         self.costs.check(pool.account.bought)
-        return probabilities(self.agent.classifier, pool)
+        return self.agent.probabilities(pool)
 
     def _pools(self, cases: Cases) -> Iterator[tuple[list[Items], Episodes]]:
         check_present(self.costs.schema, cases, self.costs.unread)
@@ -107,8 +122,8 @@ class TrainedModel:
             yield self.start(rows_of(cases, np.arange(first, min(len(cases), first + _CASES))))
 
     def _play(self, pool: Episodes, record: Recorder) -> Floats:
-        with isolated_torch():
-            self.agent.play(pool, Clock(), record=record)
+        with self.agent.running():
+            pool.play(self.agent.decide, Clock(), record)
             return self.final_probabilities(pool)
 
     def _traced(self, levels: Sequence[Items], pool: Episodes) -> Iterator[Acquisition]:
@@ -123,6 +138,18 @@ class TrainedModel:
             traces[owner].append(purchase)
         spent = self.costs.amounts(pool.account.spent)
         return map(self.conclusion, chances, spent, pool.account.bought, traces)
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A trained model with its cost weight, and its accuracy and mean cost in validation."""
+
+    model: TrainedModel
+    weight: float
+    accuracy: float
+    cost: float
+    hurried: bool
+    """Whether the time limit cut the training short."""
 
 
 class Session:
@@ -182,7 +209,7 @@ class Session:
                 f"The model still asks for {self.request}. Give it, or None if it is missing."
             )
         trained, account = self._trained, self._pool.account
-        with isolated_torch():
+        with trained.agent.running():
             chances = trained.final_probabilities(self._pool)[0]
         cost = trained.costs.amounts(account.spent)[0]
         return trained.conclusion(chances, cost, account.bought[0], self._purchases)
@@ -215,7 +242,7 @@ class Session:
                 self._waiting += trained.purchases(self._levels, shown, np.zeros_like(shown.row))
             if self._waiting:
                 return
-            with isolated_torch():
+            with trained.agent.running():
                 going, cells = trained.agent.decide(pool, _ONE)
             if not len(going):
                 return

@@ -34,6 +34,29 @@ _SENTENCE = 3
 
 
 @dataclass(frozen=True, eq=False)
+class TableData:
+    """The labelled rows of a flat table, which are cross-validated.
+
+    The rows of `dataset` come first in `items` and `labels`, and then any validation cases.
+    """
+
+    costs: CostModel
+    dataset: Dataset
+    items: Items
+    encoders: Sequence[FieldEncoder]
+    classes: Values
+    labels: Ints
+    weights: Floats
+    validation: Ints
+    """The cases that choose the policy: those given for it, or else the training rows."""
+    hurried: bool
+
+    def full_cost(self) -> float:
+        """The cost of all that is not forbidden."""
+        return self.costs.total(~self.costs.banned)
+
+
+@dataclass(frozen=True, eq=False)
 class TrainingData:
     """The encoded, labelled cases, and their split into training and validation cases."""
 
@@ -85,7 +108,8 @@ def prepare(
     skip: Sequence[str],
     class_weight: Any,
     seed: int,
-) -> TrainingData:
+    method: str,
+) -> TrainingData | TableData:
     """Infer the fields, bind the costs, split the cases and encode them.
 
     The fields in `skip` are not features: they are the target, and those that the user ignores.
@@ -96,6 +120,9 @@ def prepare(
     _check_known(training.cases, skip)
     if not schema.fields:
         raise Error("There is no field besides the target.")
+    if method not in ("auto", "a2c") and not schema.is_flat:
+        raise Error(f'The method {method!r} is for flat tables. For lists, use "auto" or "a2c".')
+    is_table = schema.is_flat and method != "a2c"
     parts = [part.cases for part in (training, validation) if part is not None]
     for cases in parts:
         check_present(schema, cases, ())
@@ -103,8 +130,10 @@ def prepare(
     dataset = Dataset(
         summary(schema, levels).iloc[:n], training.y.rename(None), task="classification",
         groups=training.groups, random_state=seed,
-        holdout=None if validation else min(_VALIDATION_SHARE, _VALIDATION_CASES / n),
+        holdout=None if validation or is_table else min(_VALIDATION_SHARE, _VALIDATION_CASES / n),
     )  # fmt: skip
+    if is_table:
+        _ = dataset.design  # The folds keep copied rows together, and the user is told so.
     attributes = builder.read_attributes(dataset, schema.catalog.columns)
     late.check()
     priced = set(builder.schema_costs).union(*attributes.values())
@@ -125,6 +154,11 @@ def prepare(
     encoders = fit_encoders(levels, labels, shares, costs.unread, for_steps)
     hurried = for_steps.expired
     late.check()
+    if is_table:
+        judged = checked if validation else dataset.train
+        return TableData(
+            costs, dataset, levels[0], encoders[0], classes, labels, weights, judged, hurried
+        )
     tokens, rng = tokenise(encoders, levels), np.random.default_rng(seed)
     return TrainingData(
         costs, encoders, tokens, classes, labels, weights, dataset.train, checked, rng, hurried

@@ -8,7 +8,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import torch
 
 from fsconstraints.core.errors import Error, Source
 from fsconstraints.data.vif import Gram, Inflation
@@ -16,16 +15,16 @@ from fsconstraints.dsl import logic
 from fsconstraints.io.codec import Codec, stored_labels
 from fsconstraints.io.files import File
 from fsconstraints.io.versioned import ModelFormat
-from fsconstraints.rl.acquire.agent import Agent
 from fsconstraints.rl.acquire.cost_model import CostModel
 from fsconstraints.rl.acquire.inference import TrainedModel
-from fsconstraints.rl.acquire.network import Classifier
-from fsconstraints.rl.acquire.policy import Policy
 from fsconstraints.rl.acquire.schema import Field, Schema
+from fsconstraints.rl.acquire.tables import storage
+from fsconstraints.rl.acquire.tables.stages import StagedPolicy
 from fsconstraints.rl.acquire.tokens import FieldEncoder
-from fsconstraints.runtime.pytorch import isolated_torch
+from fsconstraints.runtime.pytorch import isolated_torch, require_torch
 
-FORMAT = ModelFormat("fsconstraints costly classifier", 1)
+FORMAT = ModelFormat("fsconstraints costly classifier", 2)
+"""Version 2 adds the policies for tables. A neural agent is still written as version 1."""
 
 _NO_CODE: Any = None
 
@@ -79,35 +78,54 @@ def save(trained: TrainedModel, about: Mapping[str, Any], file: File) -> None:
         "attributes": {
             name: _CODEC.encode(values) for name, values in costs.schema.attributes.items()
         },
-        "coders": [list(map(_CODEC.fields, level)) for level in trained.encoders],
         "terms": _CODEC.encode((costs.rules, costs.preferences, costs.cost, costs.budget)),
     }
+    if isinstance(trained.agent, StagedPolicy):
+        entries, members = storage.stored(trained.encoders, trained.agent)
+        return FORMAT.write(file, manifest | entries, members)
+    manifest["coders"] = [list(map(_CODEC.fields, level)) for level in trained.encoders]
     weights = io.BytesIO()
     arrays: Any = {k: v.float().numpy() for k, v in _parts(trained.agent).state_dict().items()}
     np.savez(weights, **arrays)
-    FORMAT.write(file, manifest, {"weights.npz": weights.getvalue()})
+    replace(FORMAT, version=1).write(file, manifest, {"weights.npz": weights.getvalue()})
 
 
 def load(file: File, functions: Sequence[logic.Rule]) -> tuple[TrainedModel, dict[str, Any]]:
     """Return the model and its other attributes. `functions` are its rules that are code."""
-    with FORMAT.read(file) as (manifest, members), isolated_torch(seed=0):
+    with FORMAT.read(file) as (manifest, members):
         fields = (_CODEC.build("field", field) for field in manifest["fields"])
         attributes = {
             name: _CODEC.decode(values) for name, values in manifest["attributes"].items()
         }
         schema, labels = Schema(tuple(fields), attributes), manifest["classes"]
-        encoders = [[_CODEC.build("coder", c) for c in level] for level in manifest["coders"]]
-        agent = Agent(Classifier(schema, encoders, len(labels)), Policy(schema, len(labels)))
-        arrays = np.load(io.BytesIO(members["weights.npz"]), allow_pickle=False)
-        _parts(agent).load_state_dict({name: torch.from_numpy(arrays[name]) for name in arrays})
+        if "table" in manifest:
+            encoders, agent = storage.restored(manifest, members)
+        else:
+            encoders = [[_CODEC.build("coder", c) for c in level] for level in manifest["coders"]]
+            agent = _neural_agent(schema, encoders, len(labels), members["weights.npz"])
         plain = object if any(isinstance(label, str) for label in labels) else None
         classes = np.array(labels, manifest.get("class_type", plain))
         rules, *terms = _CODEC.decode(manifest["terms"])
         costs = CostModel(schema, _with_functions(rules, functions, file), *terms)
         weights = np.array(manifest["class_weights"])
-        trained = TrainedModel(costs, encoders, classes, weights, agent.for_use())
+        trained = TrainedModel(costs, encoders, classes, weights, agent)
         trained.outcomes([{}])  # Parts that do not fit together fail now.
         return trained, dict(manifest["about"])
+
+
+def _neural_agent(schema: Schema, encoders: Any, n_classes: int, weights: bytes) -> Any:
+    require_torch("This model needs")
+    import torch
+
+    from fsconstraints.rl.acquire.agent import Agent
+    from fsconstraints.rl.acquire.network import Classifier
+    from fsconstraints.rl.acquire.policy import Policy
+
+    with isolated_torch(seed=0):
+        agent = Agent(Classifier(schema, encoders, n_classes), Policy(schema, n_classes))
+        arrays = np.load(io.BytesIO(weights), allow_pickle=False)
+        _parts(agent).load_state_dict({name: torch.from_numpy(arrays[name]) for name in arrays})
+        return agent.for_use()
 
 
 def _with_functions(
@@ -126,5 +144,7 @@ def _with_functions(
     return tuple(own.get(rule, rule) for rule in rules)
 
 
-def _parts(agent: Agent) -> torch.nn.Module:
+def _parts(agent: Any) -> Any:
+    import torch
+
     return torch.nn.ModuleDict({"classifier": agent.classifier, "policy": agent.policy})

@@ -9,7 +9,7 @@ import re
 import zlib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -30,6 +30,11 @@ _STEP_ROWS = 8000
 _TEXT_BINS = 4096
 _TEXT_LENGTH = 2000
 _LABELS = 2000
+
+
+class Encoder(Protocol):
+    def tokens(self, column: pd.Series[Any]) -> Any:
+        """Return a sparse row for each value of one field."""
 
 
 @dataclass(frozen=True)
@@ -163,10 +168,10 @@ class Tokens:
     blank: NDArray[np.bool_]
 
 
-def tokenise(encoders: Sequence[Sequence[FieldEncoder]], levels: Sequence[Items]) -> list[Tokens]:
+def tokenise(encoders: Sequence[Sequence[Encoder]], levels: Sequence[Items]) -> list[Tokens]:
     found = []
     for own, items in zip(encoders, levels, strict=True):
-        parts = list(map(FieldEncoder.tokens, own, items.columns.values()))
+        parts = [e.tokens(column) for e, column in zip(own, items.columns.values(), strict=True)]
         counts = np.column_stack([np.diff(part.indptr) for part in parts])
         whole = sparse.hstack(parts, format="csr")
         cells = np.append(0, np.cumsum(counts, dtype=np.int64))

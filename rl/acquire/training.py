@@ -15,9 +15,11 @@ import torch
 from torch.nn import functional
 
 from fsconstraints.core.errors import Error, OutOfTime
+from fsconstraints.explain.wording import amount
 from fsconstraints.rl.acquire.a2c import A2c, reward_of
 from fsconstraints.rl.acquire.agent import Agent, probabilities
 from fsconstraints.rl.acquire.episodes import Episodes
+from fsconstraints.rl.acquire.inference import Fit, TrainedModel
 from fsconstraints.rl.acquire.network import Classifier
 from fsconstraints.rl.acquire.policy import Policy
 from fsconstraints.rl.acquire.preparation import TrainingData
@@ -34,6 +36,7 @@ _POOL = 4096
 _CHECKS = 30
 _PATIENCE = 8
 _DECAY = 0.1
+_WEIGHTS_TRIED = 6
 
 Fill = Callable[[Episodes], None]
 """Makes some cells of fresh episodes known."""
@@ -71,6 +74,21 @@ class AgentTrainer:
         with isolated_torch(self.seed):
             check, pools = _validation_states(data, fill), _training_states(data, fill)
             _fit_classifier(self.classifier, data, pools, check, self._steps, _RATE, clock)
+
+    def fit(self, cost_weight: float, mean_cost: float | None, clock: Clock) -> Fit:
+        """Train a policy. While its mean cost is too high, train another at a higher weight."""
+        data = self.data
+        for left in range(1 if mean_cost is None else _WEIGHTS_TRIED, 0, -1):
+            agent, score = self.train(cost_weight, clock if left == 1 else clock.share(0.4))
+            if mean_cost is None or score.cost <= mean_cost:
+                parts = data.costs, data.encoders, data.classes, data.weights
+                model = TrainedModel(*parts, agent.for_use())
+                return Fit(model, cost_weight, score.accuracy, score.cost, self.hurried)
+            cost_weight = max(3 * cost_weight, 0.02 / (mean_cost or score.cost))
+        raise Error(
+            f"The cheapest policy found has a mean cost of {amount(score.cost)}. "
+            "Raise the mean cost, or set a budget."
+        )
 
     def train(self, cost_weight: float, clock: Clock) -> tuple[Agent, ValidationScore]:
         """Train a policy, and return the checkpoint that is best on the validation cases."""

@@ -60,6 +60,15 @@ def test_ignore_takes_lists_and_whole_names(capsys):
     assert {purchase["field"] for purchase in purchases} == {"switch", "code"}
 
 
+def test_a_mean_cost_and_the_paths(capsys):
+    switched(400).to_csv("t.csv", index=False)
+    assert run([*TRAIN, "--mean-cost", "2", "--paths", "--save", "m"]) == 0
+    assert "100%: buy switch" in capsys.readouterr().out
+    assert run(["acquire", "t.csv", "--model", "m", "--paths", "--format", "json"]) == 0
+    found = json.loads(capsys.readouterr().out)
+    assert (found["test"]["accuracy"], found["paths"]["mean_cost"]) == (1, 2)
+
+
 def test_a_curve_from_json_lines(capsys):
     weights = ["--cost-weight", "0.01", "--cost-weight", "1"]
     command = ["acquire", "p.jsonl", "--target", "ill", "--updates", "2", *weights]

@@ -43,7 +43,7 @@ def global_state():
 
 
 def costly():
-    model = fs.CostlyClassifier(attributes={"cost": dict.fromkeys(X, 1)}, updates=5)
+    model = fs.CostlyClassifier(attributes={"cost": dict.fromkeys(X, 1)}, updates=5, method="a2c")
     return model.fit(X, Y).predict_proba(X).tolist()
 
 

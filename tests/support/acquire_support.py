@@ -39,6 +39,16 @@ def switched(n, seed=0):
     return table.assign(y=np.where(table.switch, table.left, table.right))
 
 
+def clinic(n, seed=0):
+    """A cheap screen settles most cases, and a dear assay the rest. There are gaps and words."""
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame(rng.normal(size=(n, 3)).round(2), columns=["screen", "assay", "noise"])
+    table["age"] = np.where(rng.random(n) < 0.1, np.nan, rng.integers(20, 80, n))
+    table["ward"], table["note"] = rng.choice(list("ABCDEFG"), n), rng.choice(["fine", "tired"], n)
+    risk = table.screen + 0.7 * table.assay + 0.3 * (table.ward == "A") + rng.normal(0, 0.15, n)
+    return table.assign(ill=np.where(risk > 1, "yes", "no"))
+
+
 def at(record, path):
     for step in path:
         record = record[step] if isinstance(step, int) else (record or {}).get(step)

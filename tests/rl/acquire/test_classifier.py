@@ -43,7 +43,7 @@ def either(request):
 
 @pytest.fixture(scope="module")
 def curve():
-    return fs.CostlyClassifier(updates=100).curve(switched(400), "y", [0.05, 2])
+    return fs.CostlyClassifier(method="a2c", updates=100).curve(switched(400), "y", [0.05, 2])
 
 
 def quick(X, y="y", **options):
@@ -169,9 +169,10 @@ def test_the_curve_runs_from_stopping_at_once_to_less_than_any_fixed_set_needs(c
     assert len(tested.plot().axes[0].lines) == 2
 
 
-def test_a_seed_gives_one_model_whatever_the_column_order_and_leaves_torch_alone():
+@pytest.mark.parametrize("method", ["auto", "a2c"])
+def test_a_seed_gives_one_model_whatever_the_column_order_and_leaves_torch_alone(method):
     table, state = switched(60), torch.get_rng_state()
-    first = quick(table, updates=5, cost_weight=0.01)
+    first = quick(table, updates=5, cost_weight=0.01, method=method)
     second = clone(first).curve(table[table.columns[::-1]], "y", [0.3, 0.01])
     (second,) = (p.model for p in (*second, *second.beaten) if p.cost_weight == 0.01)
     assert (first.predict_proba(table) == second.predict_proba(table)).all()
@@ -198,7 +199,7 @@ def test_a_model_of_format_1_opens():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": 2}, "Upgrade fsconstraints"),
+        ({"format_version": 3}, "Upgrade fsconstraints"),
         ({"format": "other"}, "holds the format 'other'"),
         ({"classes": [1]}, "is damaged"),
         ({"terms": [{"system": ["ls"]}]}, "is damaged"),
@@ -299,18 +300,29 @@ def test_values_are_the_same_in_any_spelling():
     assert model.predict_proba(spelt) == pytest.approx(model.predict_proba(table))
 
 
-def test_a_tiny_time_limit_still_gives_a_model_that_obeys():
-    model = quick(switched(40), rules="require left", budget=2, updates=10**9, time_limit=1e-3)
+@pytest.mark.parametrize("method", ["auto", "a2c"])
+def test_a_tiny_time_limit_still_gives_a_model_that_obeys(method):
+    options = {"budget": 2, "updates": 10**9, "time_limit": 1e-3, "method": method}
+    model = quick(switched(40), rules="require left", **options)
     assert "cut the training short" in model.notices_[-1]
     assert all("left" in one.features and one.cost <= 2 for one in model.acquire(switched(9)))
 
 
-def test_weights_make_a_rare_class_worth_its_cost():
+@pytest.mark.parametrize("method", ["auto", "a2c"])
+def test_weights_make_a_rare_class_worth_its_cost(method):
     table = pd.DataFrame({"test": (np.arange(400) % 20 == 0) * 1}).assign(y=lambda t: t.test + 1)
     for weights, cost in ((None, 0), ("balanced", 1)):
-        model = quick(table, class_weight=weights, cost_weight=0.25, updates=50)
+        model = quick(table, class_weight=weights, cost_weight=0.25, updates=50, method=method)
         found = model.evaluate(table)
         assert (found.mean_cost, found.majority) == (cost, pytest.approx(0.95))
+
+
+def test_nested_records_take_a_mean_cost_and_no_method_for_tables():
+    cases, options = patients(100), {"attributes": COSTS, "updates": 30}
+    model = quick(cases, "ill", mean_cost=0.5, **options)
+    assert model.method_ == "a2c" and model.evaluate(cases).mean_cost <= 0.7
+    with pytest.raises(fs.Error, match="is for flat tables"):
+        quick(cases, "ill", method="greedy", **options)
 
 
 def test_rules_that_the_budget_cannot_meet_are_named():
@@ -337,7 +349,10 @@ def test_rules_that_the_budget_cannot_meet_are_named():
         ({"budget": -1}, "budget must be a number from 0"),
         ({"cost_weight": np.nan}, "cost weight must be"),
         ({"class_weight": {5: 1}}, "labels in"),
-        ({"device": "abacus"}, "device 'abacus' cannot be used"),
+        ({"device": "abacus", "method": "a2c"}, "device 'abacus' cannot be used"),
+        ({"method": "gredy"}, "Did you mean 'greedy'"),
+        ({"mean_cost": -1}, "mean cost must be"),
+        ({"mean_cost": 1.5, "rules": "require left, right"}, "costs 1.5 or less"),
         ({"ignore": 0}, "no field '0' to ignore"),
         ({"schema": {"description": {"left": {"type": "float", "cost": None}}}}, "blank"),
         ({"ignore": "nois"}, "Did you mean 'noise'"),

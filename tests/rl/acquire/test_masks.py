@@ -20,7 +20,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
 def training_data(X, y, rules, **options):
-    return fs.CostlyClassifier(rules, **options)._prepare(X, y, None, None, 0, Clock())[0]
+    model = fs.CostlyClassifier(rules, method="a2c", **options)
+    return model._prepare(X, y, None, None, 0, Clock())[0]
 
 
 def wander(pool, rng):
