@@ -35,6 +35,7 @@ NAMES = (
     "agents",
     "acquire",
     "acquire_flat",
+    "acquire_ablation",
     "engineer",
     "automl",
 )

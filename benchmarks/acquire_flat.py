@@ -26,9 +26,13 @@ SMALL = ("heart", "pima", "wdbc", "ionosphere", "crx", "tokyo1")
 SHARES = (1.0, 0.7)
 
 
+def n_splits(name: str) -> int:
+    return 3 if name in SMALL else 1
+
+
 def jobs(folders: Folders) -> Iterator[Job]:
     for name in acquire_tables.REPORTED:
-        for cell in grid(data=[name], seed=range(3 if name in SMALL else 1), budget=range(3)):
+        for cell in grid(data=[name], seed=range(n_splits(name)), budget=range(3)):
             yield Job("peer", cell, fixed)
             yield from (Job("ours", cell | {"share": share}, policy) for share in SHARES)
 
@@ -68,14 +72,16 @@ def fixed(folders: Folders, cell: Cell) -> Record:
 
 
 def policy(folders: Folders, cell: Cell) -> Record:
+    (peer,) = summary.where(by_method(folders, "acquire_flat")["fixed"], **_without_share(cell))
+    return fitted(folders, cell, cell["share"] * peer["cost"], "auto")
+
+
+def fitted(folders: Folders, cell: Cell, mean_cost: float, method: str) -> Record:
     import fsconstraints as fs
 
     table, train, test = split(folders, cell)
-    (peer,) = summary.where(by_method(folders, "acquire_flat")["fixed"], **_without_share(cell))
-    model = fs.CostlyClassifier(
-        table.rules, attributes=table.attributes, cost=table.cost,
-        mean_cost=cell["share"] * peer["cost"],
-    )  # fmt: skip
+    options = {"attributes": table.attributes, "cost": table.cost, "mean_cost": mean_cost}
+    model = fs.CostlyClassifier(table.rules, method=method, **options)
     with stopwatch() as times, warnings.catch_warnings(action="ignore"):
         model.fit(table.X.iloc[train], table.y.iloc[train])
     chances, spent = model.trained_.outcomes(table.X.iloc[test])

@@ -26,7 +26,7 @@ from fsconstraints.rl.acquire.records import (
     rows_of,
 )
 from fsconstraints.rl.acquire.schema import LISTS, is_missing
-from fsconstraints.rl.acquire.tokens import Encoder, tokenise
+from fsconstraints.rl.acquire.tokens import TokenEncoder, tokenise
 from fsconstraints.rl.acquire.trace import Acquisition, Purchase, Request, plain_value
 from fsconstraints.runtime.clock import Clock
 
@@ -60,7 +60,7 @@ class TrainedModel:
     """
 
     costs: CostModel
-    encoders: Sequence[Sequence[Encoder]]
+    encoders: Sequence[Sequence[TokenEncoder]]
     classes: Values
     weights: Floats
     """How much each class counts."""

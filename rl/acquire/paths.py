@@ -50,14 +50,14 @@ class Branch:
     branches: tuple[Branch, ...] = ()
     is_rest: bool = False
 
-    def to_dict(self) -> dict[str, Any]:
+    def _as_dict(self) -> dict[str, Any]:
         return vars(self) | {
             "buys": list(self.buys),
             "predictions": {str(as_json(k)): share for k, share in self.predictions.items()},
-            "branches": [branch.to_dict() for branch in self.branches],
+            "branches": [branch._as_dict() for branch in self.branches],
         }
 
-    def lines(self, depth: int = 0) -> Iterator[str]:
+    def _lines(self, depth: int = 0) -> Iterator[str]:
         steps = [f"buy {', '.join(self.buys)}"] * bool(self.buys)
         if self.is_rest:
             steps = ["rarer paths"]
@@ -70,7 +70,7 @@ class Branch:
         end = "" if self.branches else f" [cost {amount(round(self.mean_cost, 2))}]"
         yield f"{start}: {', then '.join(steps)}{end}"
         for branch in self.branches:
-            yield from branch.lines(depth + 1)
+            yield from branch._lines(depth + 1)
 
 
 @dataclass(frozen=True)
@@ -93,14 +93,14 @@ class Paths(Answer):
         return cls(len(cases), _branch(cases, 0, None, len(cases), min_share * len(cases)))
 
     def to_dict(self) -> dict[str, Any]:
-        return {"n_cases": self.n_cases, **self.root.to_dict()}
+        return {"n_cases": self.n_cases, **self.root._as_dict()}
 
     def parts(self) -> Iterator[Part]:
         yield (
             f"The common paths of {counted(self.n_cases, 'case')}, at a mean cost of "
             f"{amount(round(self.root.mean_cost, 2))}:"
         )
-        yield from self.root.lines()
+        yield from self.root._lines()
 
 
 def _branch(

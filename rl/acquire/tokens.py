@@ -32,7 +32,7 @@ _TEXT_LENGTH = 2000
 _LABELS = 2000
 
 
-class Encoder(Protocol):
+class TokenEncoder(Protocol):
     def tokens(self, column: pd.Series[Any]) -> Any:
         """Return a sparse row for each value of one field."""
 
@@ -168,7 +168,7 @@ class Tokens:
     blank: NDArray[np.bool_]
 
 
-def tokenise(encoders: Sequence[Sequence[Encoder]], levels: Sequence[Items]) -> list[Tokens]:
+def tokenise(encoders: Sequence[Sequence[TokenEncoder]], levels: Sequence[Items]) -> list[Tokens]:
     found = []
     for own, items in zip(encoders, levels, strict=True):
         parts = [e.tokens(column) for e, column in zip(own, items.columns.values(), strict=True)]

@@ -20,9 +20,9 @@ from fsconstraints.rl.acquire.tables.boosting import boost_in_folds
 from fsconstraints.rl.acquire.tables.sets import FittedSet, SetModels
 from fsconstraints.rl.acquire.tables.stages import (
     STOP,
+    BuyingStage,
     GainModel,
-    Moves,
-    Stage,
+    NextMoves,
     StagedPolicy,
     losses_of,
 )
@@ -54,7 +54,7 @@ class Candidate:
     graph: Graph
     method: str
     cost_weight: float
-    moves: list[Moves]
+    moves: list[NextMoves]
     estimates: list[Estimate]
     ends: Ints
     visitors: list[Ints]
@@ -89,9 +89,9 @@ class Graph:
 
     def fixed(self, chosen: FittedSet, cost_weight: float) -> Candidate:
         """Buy this set for every case."""
-        moves = [Moves(np.zeros(0, np.int64), np.zeros(0), np.zeros(0), True)] * len(self.sets)
+        moves = [NextMoves(np.zeros(0, np.int64), np.zeros(0), np.zeros(0), True)] * len(self.sets)
         if number := self.sets.index(chosen):
-            moves[0] = Moves(np.array([number]), np.zeros(1), np.ones(1), False)
+            moves[0] = NextMoves(np.array([number]), np.zeros(1), np.ones(1), False)
         none = np.zeros((len(chosen.losses), 1))
         return self._played("fixed", cost_weight, moves, [Estimate(s, (), none) for s in self.sets])
 
@@ -157,11 +157,13 @@ class Graph:
         for number in np.flatnonzero(is_kept):
             own, moves = self.sets[number], candidate.moves[number]
             kept = is_kept[moves.stages]
-            moves = Moves(
+            moves = NextMoves(
                 numbers[moves.stages[kept]], moves.tolls[kept], moves.units[kept], moves.may_stop
             )
             gains = [_outputs(model, kept) for model in candidate.estimates[number].models]
-            stages.append(Stage(own.fields, own.predictor, moves, gains if kept.any() else ()))
+            stages.append(
+                BuyingStage(own.fields, own.predictor, moves, gains if kept.any() else ())
+            )
         models = self.models
         owners, weights = models.binned.owners, models.data.weights
         return StagedPolicy(candidate.method, stages, owners, models.stakes, weights)
@@ -195,13 +197,13 @@ class Graph:
                 low = middle
         return found
 
-    def _moves(self, method: str, cost_weight: float) -> list[Moves]:
+    def _moves(self, method: str, cost_weight: float) -> list[NextMoves]:
         worth, found = self.bonuses - cost_weight * self.costs, []
         ahead = worth + (self._sure_returns(cost_weight) if method == "learnt" else 0)
         for number, (own, nexts) in enumerate(zip(self.sets, self.nexts, strict=True)):
             prices = self.costs[nexts] - own.cost + 1e-9 * (self.costs.max() or 1)
             units = prices if method == "greedy" else np.ones(len(nexts))
-            found.append(Moves(nexts, worth[number] - ahead[nexts], units, own.is_valid))
+            found.append(NextMoves(nexts, worth[number] - ahead[nexts], units, own.is_valid))
         return found
 
     def _sure_returns(self, cost_weight: float) -> Floats:
@@ -210,10 +212,10 @@ class Graph:
         best = worth.copy()
         for number, nexts in reversed(list(enumerate(self.nexts))):
             best[number] = best[nexts].max(initial=best[number])
-        return best - worth
+        return np.asarray(best - worth)
 
     def _played(
-        self, method: str, weight: float, moves: list[Moves], estimates: list[Estimate]
+        self, method: str, weight: float, moves: list[NextMoves], estimates: list[Estimate]
     ) -> Candidate:
         walked = _walk(moves, lambda number: estimates[number].gains, len(self.models.flags))
         return Candidate(self, method, weight, moves, estimates, *walked)
@@ -253,7 +255,9 @@ class Graph:
         return Estimate(own, (model,), doubt * shares)
 
 
-def _walk(moves: list[Moves], gains: Callable[[int], Floats], n: int) -> tuple[Ints, list[Ints]]:
+def _walk(
+    moves: list[NextMoves], gains: Callable[[int], Floats], n: int
+) -> tuple[Ints, list[Ints]]:
     """Return the set at which each of `n` cases stops, and the cases that come to each set."""
     at, visitors = np.zeros(n, np.int64), []
     for number, own in enumerate(moves):

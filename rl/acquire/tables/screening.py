@@ -16,7 +16,7 @@ _SPLIT_BY_CHANCE = 5.0
 """The best split of a useless column gains about so many times the variance of one row."""
 
 
-class Screen:
+class GainScreen:
     """Measures how much of a set's held-out error each column explains, beyond chance."""
 
     def __init__(self, models: SetModels) -> None:
@@ -60,7 +60,7 @@ class Screen:
         known = self._lines[:, self.models.binned.columns_of(own.fields)]
         overlap = known.T @ self._lines
         slopes = np.linalg.solve(known.T @ known + 1e-3 * np.eye(len(overlap)), overlap)
-        return np.maximum(1 - (overlap * slopes).sum(axis=0), 0.2)
+        return np.asarray(np.maximum(1 - (overlap * slopes).sum(axis=0), 0.2))
 
     def _groups(self, own: FittedSet, rows: Ints, weights: Floats) -> Ints:
         """Part the cases by their known values, with a small tree that mimics the set's model."""

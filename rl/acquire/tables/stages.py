@@ -37,7 +37,7 @@ def losses_of(weighted: Floats) -> Floats:
 def doubt_of(chances: Floats, weights: Floats) -> Floats:
     """Return each case's expected class-weighted loss: the most that buying can gain."""
     losses = losses_of(reweighted(chances, weights))
-    return np.maximum((chances * weights * losses).sum(axis=1), 1e-9)
+    return np.asarray(np.maximum((chances * weights * losses).sum(axis=1), 1e-9))
 
 
 def with_summaries(bins: Bytes, chances: Floats, weights: Floats) -> Bytes:
@@ -59,7 +59,7 @@ class GainModel:
 
 
 @dataclass(frozen=True, eq=False)
-class Moves:
+class NextMoves:
     """The stages that can follow one, and the rule that chooses among them."""
 
     stages: Ints
@@ -80,12 +80,12 @@ class Moves:
 
 
 @dataclass(frozen=True, eq=False)
-class Stage:
+class BuyingStage:
     """A set of fields, the model that predicts from it, and what to buy next."""
 
     fields: Flags
     predictor: Predictor
-    moves: Moves
+    moves: NextMoves
     gains: Sequence[GainModel]
     """Their sum, times the doubt, is the expected gain of each move."""
 
@@ -95,7 +95,7 @@ class StagedPolicy:
     """Buys stage by stage, from the first. It sees a case only through its bought values."""
 
     method: str
-    stages: Sequence[Stage]
+    stages: Sequence[BuyingStage]
     owners: Ints
     """The field of each column of bins."""
     stakes: Floats
@@ -138,13 +138,15 @@ class StagedPolicy:
             ):
                 raise ValueError(f"stage {number} is not sound")
 
-    def _gains(self, stage: Stage, bins: Bytes) -> Floats:
+    def _gains(self, stage: BuyingStage, bins: Bytes) -> Floats:
         chances = stage.predictor(bins)
         inputs = with_summaries(bins, chances, self.stakes)
         shares = sum((model(inputs) for model in stage.gains), np.zeros((len(bins), 1)))
         return doubt_of(chances, self.stakes)[:, None] * shares
 
-    def _by_stage(self, pool: Episodes, episodes: Ints) -> Iterator[tuple[Stage, Ints, Bytes]]:
+    def _by_stage(
+        self, pool: Episodes, episodes: Ints
+    ) -> Iterator[tuple[BuyingStage, Ints, Bytes]]:
         """Group episodes that have all of their stage's fields, and read the bins of those."""
         numbers = pool.account.stage[episodes]
         for number in np.unique(numbers):

@@ -10,7 +10,7 @@ from fsconstraints.evaluation.trees import Trees
 from fsconstraints.io.codec import Codec
 from fsconstraints.rl.acquire.tables.bins import FieldBins
 from fsconstraints.rl.acquire.tables.predictor import Predictor
-from fsconstraints.rl.acquire.tables.stages import GainModel, Moves, Stage, StagedPolicy
+from fsconstraints.rl.acquire.tables.stages import BuyingStage, GainModel, NextMoves, StagedPolicy
 from fsconstraints.rl.acquire.tokens import FieldEncoder
 
 _ARRAYS = "arrays.bin"
@@ -24,8 +24,8 @@ _CODEC = Codec(
         ),
         "predictor": (Predictor, "bias effects trees shares"),
         "gain": (GainModel, "mean trees"),
-        "moves": (Moves, "stages tolls units may_stop"),
-        "stage": (Stage, "fields predictor moves gains"),
+        "moves": (NextMoves, "stages tolls units may_stop"),
+        "stage": (BuyingStage, "fields predictor moves gains"),
         "policy": (StagedPolicy, "method stages owners stakes weights"),
     }
 )

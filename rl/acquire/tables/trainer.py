@@ -13,7 +13,7 @@ from fsconstraints.core.errors import OutOfTime
 from fsconstraints.rl.acquire.inference import Fit, TrainedModel
 from fsconstraints.rl.acquire.preparation import TableData
 from fsconstraints.rl.acquire.tables.policies import Candidate, Graph
-from fsconstraints.rl.acquire.tables.screening import Screen
+from fsconstraints.rl.acquire.tables.screening import GainScreen
 from fsconstraints.rl.acquire.tables.sets import FittedSet, SetModels
 from fsconstraints.runtime.clock import Clock, progress
 
@@ -51,7 +51,7 @@ class TableTrainer:
         self.hurried = search.expired
         """Whether the time limit has cut any step short."""
         self.fixed = models.fitted(fields, clock)
-        self._screen, self._line, growing = Screen(models), [self.fixed], clock.share(0.6)
+        self._screen, self._line, growing = GainScreen(models), [self.fixed], clock.share(0.6)
         if method != "fixed":
             with suppress(OutOfTime), self._limited(growing):
                 self._line.extend(self._lined_up(growing))
