@@ -37,6 +37,8 @@ NAMES = (
     "agents_learnt",
     "agents_speed",
     "acquire",
+    "acquire_flat",
+    "acquire_ablation",
     "engineer",
     "automl",
 )
