@@ -1,15 +1,18 @@
-"""Made features under a network, a linear model and LightGBM.
+"""Made features under a linear model and LightGBM.
 
-Each table is split three times into two thirds for training and a third for testing. Features are
-made once a split, from its training rows, and serve all three models. The error is the root mean
-squared error of the quantity or of the class probabilities; the network's is over five seeds.
+Features are made once a split, from its training rows, and serve both models. The error is the mean
+squared error of the quantity or of the class probabilities (the Brier score). OPENFE_PYTHON names
+the Python of an environment that has OpenFE.
 """
 
 from __future__ import annotations
 
+import json
+import os
+import subprocess
+import tempfile
 import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,140 +20,127 @@ import pandas as pd
 from scipy import stats
 from threadpoolctl import threadpool_limits
 
-from benchmarks import engineer_peers as peers
 from benchmarks import engineer_recovery as recovery
 from benchmarks import engineer_tables as tables
 from benchmarks import summary
-from benchmarks.engineer_tables import MODELS, SPLITS, TIMED, UCI, Split
+from benchmarks.engineer_tables import REPORTED, SPLITS, Split
 from benchmarks.harness import Cell, Folders, Job, Record, grid, stopwatch
 
-Maker = Callable[[Split, int], pd.DataFrame]
+Made = tuple[pd.DataFrame, Record]
+"""The features for the training rows and then the test rows, and what to record of them."""
+Maker = Callable[[Split, int], Made]
+Records = dict[str, list[Record]]
+MODELS = (tables.linear, tables.lightgbm)
 
 
-def ours(given: Split, seed: int) -> pd.DataFrame:
+def _both(given: Split) -> pd.DataFrame:
+    return pd.concat([given.X, given.X_test], ignore_index=True)
+
+
+def _task(given: Split) -> str:
+    return "classification" if given.classes else "regression"
+
+
+def none(given: Split, seed: int) -> Made:
+    return _both(given)[[]], {"features": []}
+
+
+def openfe(given: Split, seed: int) -> Made:
+    table = _both(given)
+    table.columns = [f"c{j}" for j in range(table.shape[1])]  # It parses names as formulas.
+    categories = list(table.select_dtypes(exclude="number"))
+    facts = {"y": given.y.tolist(), "task": _task(given), "seed": seed, "categories": categories}
+    command = [
+        os.environ["OPENFE_PYTHON"],
+        Path(__file__).resolve().with_name("engineer_openfe.py"),
+    ]
+    with tempfile.TemporaryDirectory() as name:
+        table.to_csv((folder := Path(name)) / "table.csv", index=False)
+        (folder / "given.json").write_text(json.dumps(facts))
+        subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+        record = json.loads((folder / "made.json").read_text())
+        kinds = dict.fromkeys(record.pop("categories"), str)
+        return pd.read_csv(folder / "made.csv", dtype=kinds), record
+
+
+def ours(given: Split, seed: int) -> Made:
     import fsconstraints as fs
 
-    task = "classification" if given.classes else "regression"
-    engineer = fs.FeatureEngineer(task=task, random_state=seed).fit(given.X, given.y)
-    made = engineer.formulas_.compute(pd.concat([given.X, given.X_test], ignore_index=True))
-    return made.set_axis([feature.formula for feature in engineer.formulas_], axis=1)
+    engineer = fs.FeatureEngineer(task=_task(given), random_state=seed, time_limit=None)
+    formulas = engineer.fit(given.X, given.y).formulas_
+    return formulas.compute(_both(given)), {"features": [each.formula for each in formulas]}
 
 
-MAKERS = (peers.none, peers.random_formulas, peers.openfe, peers.gplearn, ours)
+def judged(maker: Maker, cell: Cell) -> Job:
+    """Records the features, and each model's squared error on each test row."""
 
-
-def _stored(folders: Folders, maker: Maker, cell: Cell) -> Path:
-    return folders.out / "engineer" / f"{maker.__name__}.{cell['table']}.{cell['split']}.pickle"
-
-
-def make(maker: Maker, cell: Cell) -> Job:
     def run(folders: Folders, cell: Cell) -> Record:
         given = tables.split(folders, cell["table"], cell["split"])
-        with threadpool_limits(1), warnings.catch_warnings(action="ignore"), stopwatch() as times:
-            made = maker(given, cell["split"])
-        _stored(folders, maker, cell).parent.mkdir(exist_ok=True)
-        made.to_pickle(_stored(folders, maker, cell))
-        return {**times, "features": list(map(str, made.columns))}
+        with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
+            with stopwatch() as times:
+                made, record = maker(given, cell["split"])
+            wider = tables.widened(given, made)
+            errors = {m.__name__: tables.row_errors(wider, m).tolist() for m in MODELS}
+        return {**times, **record, **errors}
 
     run.__name__ = maker.__name__
     return Job("ours" if maker is ours else "peer", cell, run)
 
 
-def judge(maker: Maker, cell: Cell) -> Job:
-    """Records each model's squared error on each test row."""
-
-    def run(folders: Folders, cell: Cell) -> Record:
-        given = tables.split(folders, cell["table"], cell["split"])
-        made = pd.read_pickle(_stored(folders, maker, cell))
-        made = made.set_axis([f"made {j}" for j in range(made.shape[1])], axis=1)
-        made = made.astype(dict.fromkeys(made.select_dtypes("category"), str))
-        X, X_test = (
-            pd.concat([own, part.set_axis(own.index)], axis=1)
-            for own, part in ((given.X, made[: len(given.X)]), (given.X_test, made[len(given.X) :]))
-        )
-        wider = replace(given, X=X, X_test=X_test)
-        with threadpool_limits(1), warnings.catch_warnings(action="ignore"), stopwatch() as times:
-            errors = {m.__name__: tables.row_errors(wider, m).tolist() for m in MODELS}
-        return {**times, **errors}
-
-    run.__name__ = f"{maker.__name__} judged"
-    return Job("ours" if maker is ours else "peer", cell, run)
-
-
 def jobs(folders: Folders) -> list[Job]:
-    cells = [*grid(split=SPLITS, table=UCI), {"split": 0, "table": TIMED}]
-    steps = [step(maker, cell) for step in (make, judge) for maker in MAKERS for cell in cells]
-    return [*steps, *(Job("ours", cell, recovery.recovered) for cell in recovery.CELLS)]
+    cells = grid(split=SPLITS, table=REPORTED)
+    made = [judged(maker, cell) for maker in (none, openfe, ours) for cell in cells]
+    return [*made, *(Job("ours", cell, recovery.recovered) for cell in recovery.CELLS)]
 
 
-Records = dict[str, list[Record]]
+def _change(records: Records, maker: str, model: str, table: str) -> tuple[float, float, float]:
+    """The change of the error in percent, its standard error, and the p-value for a rise."""
+    pairs = summary.paired(summary.where(records[maker], table=table), records["none"])
+    own, plain = (np.concatenate([pair[side][model] for pair in pairs]) for side in (0, 1))
+    rise = 100 * (own - plain) / plain.mean()
+    p_value = stats.ttest_1samp(rise, 0, alternative="greater").pvalue if rise.any() else 1
+    return float(rise.mean()), float(stats.sem(rise)), float(p_value)
 
 
-def _errors(records: Records, model: str) -> pd.DataFrame:
-    """The error of each maker, by table and split."""
-    rows = [
-        {**record["cell"], "maker": maker.__name__, "error": np.mean(record[model]) ** 0.5}
-        for maker in MAKERS
-        for record in records[f"{maker.__name__} judged"]
-    ]
-    return pd.DataFrame(rows).pivot(index=["table", "split"], columns="maker", values="error")
+def _changes(records: Records, maker: str, model: str) -> np.ndarray:
+    return np.array([_change(records, maker, model, table) for table in REPORTED])
 
 
-def _p_worse(records: Records, maker: str, model: str, table: str) -> float:
-    """A one-sided paired t-test over all the table's rows, each of which is tested once."""
-    own, plain = (
-        np.concatenate([r[model] for r in summary.where(records[f"{name} judged"], table=table)])
-        for name in (maker, "none")
-    )
-    return float(np.nan_to_num(stats.ttest_rel(own, plain, alternative="greater").pvalue, nan=1))
-
-
-def _by_maker(records: Records, model: str) -> Iterator[summary.Row]:
-    errors = _errors(records, model).drop(index=TIMED, errors="ignore").dropna()
-    means = errors.groupby("table").mean()
-    for maker in (each.__name__ for each in MAKERS if each.__name__ in means):
-        change = 100 * (means[maker] / means["none"] - 1)
-        by_split = (100 * (errors[maker] / errors["none"] - 1)).groupby("split").mean()
-        yield {
-            "Features": maker,
-            "Mean rank": f"{means.rank(axis=1)[maker].mean():.2f}",
-            "Mean change, %": f"{change.mean():+.1f}",
-            "By split": ", ".join(f"{value:+.1f}" for value in by_split),
-            "Better-same-worse": f"{(change < 0).sum()}-{(change == 0).sum()}-{(change > 0).sum()}",
-            "Worse at p < 0.05": sum(
-                _p_worse(records, maker, model, t) < 0.05 for t in means.index
-            ),
-        }
+def _overall(records: Records) -> Iterator[summary.Row]:
+    for model in (each.__name__ for each in MODELS):
+        own = _changes(records, "ours", model)[:, 0]
+        for maker in (name for name in ("ours", "openfe") if records[name]):
+            change, _, p_value = _changes(records, maker, model).T
+            lead = f"{(change - own).mean():.1f} ± {stats.sem(change - own):.1f}"
+            yield {
+                "Model": model,
+                "Features": maker,
+                "Mean change, %": f"{change.mean():+.1f} ± {stats.sem(change):.1f}",
+                "Median, %": f"{np.median(change):+.1f}",
+                "Worse at p < 0.05": int((p_value < 0.05).sum()),
+                "Our lead, points": "" if maker == "ours" else lead,
+                "We are ahead on": "" if maker == "ours" else int((own < change).sum()),
+                "CPU s a fit": float(np.mean([record["cpu"] for record in records[maker]])),
+            }
 
 
 def _by_table(records: Records) -> Iterator[summary.Row]:
-    errors = {model.__name__: _errors(records, model.__name__) for model in MODELS}
-    for table in sorted(UCI):
-        made = summary.where(records["ours"], table=table)
-        row = {"Table": table, "Features kept": ", ".join(str(len(r["features"])) for r in made)}
-        for model, all_errors in errors.items():
-            own = all_errors.loc[table]
-            change, spread = (
-                own["ours"].mean() / own["none"].mean(),
-                (own["ours"] / own["none"]).std(),
-            )
-            row[f"{model}, %"] = f"{100 * (change - 1):+.1f} ± {100 * spread:.1f}"
-        yield row | {"p, network worse": f"{_p_worse(records, 'ours', 'network', table):.3f}"}
-
-
-def _timed(records: Records) -> Iterator[summary.Row]:
-    errors = {model.__name__: _errors(records, model.__name__).loc[TIMED] for model in MODELS}
-    for maker in (each.__name__ for each in MAKERS):
-        for record in summary.where(records[maker], table=TIMED):
-            own = {f"Error, {model}": float(errors[model][maker].iloc[0]) for model in errors}
-            yield {"Features": maker, "Seconds": record["wall"], **own}
+    for table in REPORTED:
+        kept = (str(len(run["features"])) for run in summary.where(records["ours"], table=table))
+        row = {"Table": table.split("/")[-1], "Kept": ", ".join(kept)}
+        for model in (each.__name__ for each in MODELS):
+            for maker in (name for name in ("ours", "openfe") if records[name]):
+                row[f"{model}, {maker}"] = "{:+.1f} ± {:.1f}".format(
+                    *_change(records, maker, model, table)
+                )
+        yield row
 
 
 def report(records: Records) -> list[str]:
-    if not (records["ours judged"] and records["none judged"]):
+    if not (records["ours"] and records["none"]):
         return [summary.table([])]
-    parts = ["### Known formulas", summary.table(recovery.rows(records["recovered"]))]
-    for model in MODELS:
-        parts += [f"### Under: {model.__name__}", summary.table(_by_maker(records, model.__name__))]
-    parts += ["### Ours, by table", summary.table(_by_table(records))]
-    return [*parts, f"### {TIMED}", summary.table(_timed(records))]
+    return [
+        *("### Overall", summary.table(_overall(records))),
+        *("### Change of the error by table, %", summary.table(_by_table(records))),
+        *("### Known formulas", summary.table(recovery.rows(records["recovered"]))),
+    ]

@@ -37,7 +37,9 @@ class EngineerOptions(TableOptions):
     features: Annotated[int, option("N", "The most new features to keep.")] = 10
     model: Annotated[
         str | None,
-        option("NAME", "They must help lightgbm, linear, knn, tree or forest. Default: a network."),
+        option(
+            "NAME", "They must help lightgbm, linear, knn, tree or forest. Default: the first two."
+        ),
     ] = None
     scoring: Annotated[
         str | None, option("NAME", "A scikit-learn scoring for --model. Default: ROC AUC or R2.")
@@ -79,8 +81,10 @@ def engineer(
             formulas = replace(found.formulas, spelling=table.spelling)
         else:
             found = formulas = load_formulas(files.formulas)
-            hints = reading.read_options(options.target or next(iter(formulas.fills), None))
-            hints = replace(hints, earlier=formulas.spelling, needed=formulas.fills)
+            hints = reading.read_options(options.target or next(iter(formulas.columns), None))
+            keys = [name for name in formulas.columns if name not in formulas.fills]
+            hints = replace(hints, earlier=formulas.spelling, needed=formulas.columns)
+            hints = replace(hints, categorical=[*hints.categorical, *keys])
             table, notices = read_data(options.table, hints)
     save_with(
         formulas.save, files.save

@@ -103,7 +103,8 @@ class Evolution:
         self._network.forget(np.array(free, np.int64))
         inputs, n = self._X[0], len(self._Y)
         inputs[:, free] = 0
-        trees = list(dict.fromkeys(filter(is_feature, map(stripped, offered))))
+        distinct = dict.fromkeys(filter(is_feature, map(stripped, offered)))
+        trees = list(filter(self._scorer.sample.guard.is_smooth, distinct))
         block = standard(self._scorer.sample.block(trees))
         merits = self._scorer.baseline.evidence(block) - penalties(trees, self._scorer.sample)
         order: Ints = np.argsort(-merits, kind="stable")

@@ -46,7 +46,7 @@ class Engineered(Answer):
 
 
 def model_score(estimator: Any, scoring: Any) -> ModelScore | None:
-    """Return the model that the features must help, or None for the default network."""
+    """Return the model that the features must help, or None for the default models."""
     if estimator is None and scoring is not None:
         raise Error("A scoring needs a model to score. Give estimator (--model) too.")
     return None if estimator is None else ModelScore(estimator, scoring)
@@ -76,7 +76,8 @@ def engineered(
         warnings.append(notices[-1])
     formulas = finished(trees, dataset, dataset.train)
     if formulas:
-        formulas = replace(formulas, seen=SeenRows.of(dataset, list(formulas.fills)))
+        numeric = (dataset.names[j] for j in rules.usable if not dataset.table.levels[j])
+        formulas = replace(formulas, seen=SeenRows.of(dataset, list(formulas.fills or numeric)))
     sources = rules.needed(trees)
     holdout = search.held_out(trees) if formulas and len(dataset.test) else None
     return Engineered(formulas, sources, validation, holdout, notices, warnings)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,16 +19,24 @@ from fsconstraints.core.records import picked
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.splits import Split
 from fsconstraints.data.table import as_frame, type_column
+from fsconstraints.engineer.aggregates import Aggregate
 from fsconstraints.engineer.notation import parse, show
 from fsconstraints.engineer.seen import SeenRows
-from fsconstraints.engineer.trees import Tree, TreeEvaluator, leaves
+from fsconstraints.engineer.trees import (
+    Operation,
+    Tree,
+    TreeEvaluator,
+    aggregates,
+    leaves,
+    numeric_columns,
+)
 from fsconstraints.io.files import File, write_whole
 from fsconstraints.io.tables.cells import Spelling
 from fsconstraints.io.versioned import JsonFormat
 
 FORMAT = JsonFormat(
     "fsconstraints formulas",
-    version=1,
+    version=2,
     what="a formulas file",
     advice="Write one with formulas_.save() or with engineer --save FILE.json.",
     max_bytes=2**22,
@@ -87,7 +95,9 @@ class Formulas(SequenceAnswer[Feature]):
     features : tuple of Feature
         The features. Iterating over the object, or indexing it, gives them too.
     fills : mapping of str to float
-        For each source column, the value that stands in for a missing or infinite cell.
+        For each source column of numbers, the value that stands in for a missing or infinite cell.
+    aggregates : mapping of str to Aggregate
+        For each mean or count by category, its value in the common `levels` and in any `other`.
     sources : dict of str to tuple of str
         For each new column, the columns that it is computed from.
     """
@@ -100,6 +110,7 @@ class Formulas(SequenceAnswer[Feature]):
     """How the file that the command line searched wrote its numbers and dates."""
     seen: SeenRows | None = None
     """A record of the rows that their search learnt from."""
+    aggregates: Mapping[str, Aggregate] = field(default_factory=dict)
 
     def __repr__(self) -> str:
         return f"Formulas({[feature.formula for feature in self]})"
@@ -108,6 +119,11 @@ class Formulas(SequenceAnswer[Feature]):
     def sources(self) -> dict[str, tuple[str, ...]]:
         """For each new column, those that it is computed from."""
         return {feature.name: feature.sources for feature in self}
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """All the source columns."""
+        return tuple(dict.fromkeys(name for feature in self for name in feature.sources))
 
     def compute(self, X: Any) -> pd.DataFrame:
         """Compute the new columns.
@@ -124,8 +140,12 @@ class Formulas(SequenceAnswer[Feature]):
         """
         frame = as_frame(X)
         labels = Catalog(map(str, frame.columns.tolist())).columns
-        sources = {name: self._source(frame, labels, name) for name in self.fills}
-        evaluate = TreeEvaluator.filling(sources, self.fills)
+        numbers = {name: _numbers(_source(frame, labels, name)) for name in self.fills}
+
+        def aggregate(tree: Operation) -> Floats:
+            return self.aggregates[show(tree)](_source(frame, labels, str(tree.args[-1])))
+
+        evaluate = TreeEvaluator.filling(numbers, self.fills, aggregate)
         clipped = ((each, evaluate(each.tree).clip(each.low, each.high)) for each in self)
         columns = {each.name: np.nan_to_num(values, nan=each.undefined) for each, values in clipped}
         return pd.DataFrame(columns, frame.index, list(columns), dtype=float)
@@ -144,8 +164,9 @@ class Formulas(SequenceAnswer[Feature]):
             They need only their own sources, and have no record of the search's rows.
         """
         kept = tuple(each for each in self if each.name in names)
-        fills = {name: self.fills[name] for each in kept for name in each.sources}
-        return Formulas(kept, fills, self.spelling)
+        fills = {name: self.fills[name] for each in kept for name in numeric_columns(each.tree)}
+        tables = {text: self.aggregates[text] for text in _aggregate_texts(kept)}
+        return Formulas(kept, fills, self.spelling, None, tables)
 
     def saw_test_rows(self, dataset: Dataset, split: Split) -> bool | None:
         """Tell whether the search for the formulas saw any test row of a split.
@@ -164,18 +185,6 @@ class Formulas(SequenceAnswer[Feature]):
         """
         return self.seen.any_tested(dataset, split) if self.seen else None
 
-    def _source(self, frame: pd.DataFrame, labels: tuple[str, ...], name: str) -> Floats:
-        if name not in labels:
-            hint = suggest(name, labels)
-            raise Error(f"The formulas need a column {name!r}, which the table lacks.{hint}")
-        series = frame.iloc[:, labels.index(name)]
-        if (column := type_column(series)).levels:
-            raise Error(
-                f"The formulas need numbers in column {name!r}, but it holds text or categories. "
-                "Convert it to numbers or, if it held dates, with pandas.to_datetime."
-            )
-        return column.values.astype(np.float64)
-
     def to_dict(self) -> dict[str, Any]:
         """Give the content of the file that `save` writes, as plain values.
 
@@ -184,7 +193,7 @@ class Formulas(SequenceAnswer[Feature]):
         dict
         """
         seen = ["seen"] if self.seen else []
-        return FORMAT.head | picked(self, "features", "fills", *seen, "spelling")
+        return FORMAT.head | picked(self, "features", "fills", "aggregates", *seen, "spelling")
 
     def parts(self) -> Iterator[Part]:
         yield f"{len(self) or 'No'} new feature{'s' * (len(self) != 1)}{':' if self else '.'}"
@@ -202,6 +211,26 @@ class Formulas(SequenceAnswer[Feature]):
         """
         FORMAT.check_target(path)
         write_whole(path, f"{json.dumps(self.to_dict(), indent=2, ensure_ascii=False)}\n".encode())
+
+
+def _source(frame: pd.DataFrame, labels: tuple[str, ...], name: str) -> pd.Series[Any]:
+    if name not in labels:
+        hint = suggest(name, labels)
+        raise Error(f"The formulas need a column {name!r}, which the table lacks.{hint}")
+    return frame.iloc[:, labels.index(name)].rename(name)
+
+
+def _numbers(series: pd.Series[Any]) -> Floats:
+    if (column := type_column(series)).levels:
+        raise Error(
+            f"The formulas need numbers in column {series.name!r}, but it holds text or "
+            "categories. Convert it to numbers or, if it held dates, with pandas.to_datetime."
+        )
+    return column.values.astype(np.float64)
+
+
+def _aggregate_texts(features: Iterable[Feature]) -> list[str]:
+    return [show(part) for feature in features for part in aggregates(feature.tree)]
 
 
 def load_formulas(file: File) -> Formulas:
@@ -227,9 +256,16 @@ def formulas_of(record: Mapping[str, Any]) -> Formulas:
     sources = [name for feature in features for name in feature.sources]
     if clash := {feature.name for feature in features}.intersection(sources):
         raise Error(f"A new feature has the name of a source: {min(clash)!r}.")
-    fills = {name: _number(record["fills"], name) for name in sources}
+    numeric = (name for feature in features for name in numeric_columns(feature.tree))
+    fills = {name: _number(record["fills"], name) for name in numeric}
+    tables = {text: _aggregate(record["aggregates"][text]) for text in _aggregate_texts(features)}
     seen = SeenRows.from_dict(record["seen"]) if "seen" in record else None
-    return Formulas(features, fills, Spelling.of(dict(record.get("spelling", {}))), seen)
+    return Formulas(features, fills, Spelling.of(dict(record.get("spelling", {}))), seen, tables)
+
+
+def _aggregate(record: Mapping[str, Any]) -> Aggregate:
+    levels = record["levels"]
+    return Aggregate({level: _number(levels, level) for level in levels}, _number(record, "other"))
 
 
 def _feature(record: Mapping[str, Any]) -> Feature:

@@ -16,22 +16,23 @@ import pandas as pd
 from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.core.errors import Error
 from fsconstraints.data.dataset import Dataset
-from fsconstraints.engineer.evolution import HIDDEN
+from fsconstraints.data.table import Table
 from fsconstraints.engineer.finishing import finished
 from fsconstraints.engineer.merit import LinearBaseline
 from fsconstraints.engineer.sample import SearchRows
 from fsconstraints.engineer.trees import Tree
+from fsconstraints.evaluation.boosting import boost
 from fsconstraints.evaluation.intervals import bootstrap_rows
 from fsconstraints.evaluation.model import ModelEvaluator
-from fsconstraints.evaluation.network import NetworkStack, Singles
 from fsconstraints.evaluation.spec import ModelScore
 from fsconstraints.runtime.clock import Clock
 from fsconstraints.runtime.progress import quietly
 
 Choices = Sequence[Sequence[Tree]]
 
-_DRAWS, _REPEATS = 40, 4
-_PATIENCE, _EPOCHS = 10, 200
+_DRAWS = 100
+_ROUNDS, _FEWEST_ROUNDS, _MOST_TREES, _TOTAL_RATE = 60, 15, 180, 5.0
+"""Each class has trees of its own, so many classes get fewer rounds at a higher rate."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,54 +78,49 @@ def _by_draw(squared_errors: Floats, fold: Fold) -> Floats:
     return np.asarray(1 - np.column_stack(means) / variance)
 
 
-class NetworkGate:
-    """Scores formulas by a small network, where the user has named no model."""
+class LinearGate:
+    """Scores formulas by ridge or logistic regression."""
 
-    metric = "R2 of a small network"
+    metric = "R2 of a linear model"
 
     def scores(self, fold: Fold, choices: Choices, clock: Clock) -> Floats:
-        sample = fold.sample
-        width = len(sample.context) + max(map(len, choices))
-        tables = np.zeros((len(choices), len(sample.Y), width), np.float32)
-        for table, trees in zip(tables, choices, strict=True):
-            table[:, : len(sample.context) + len(trees)] = sample.design(trees, outliers=True).T
-            table[:, np.flatnonzero(~np.isin(sample.owners, fold.columns(trees)))] = 0
-        repeats = _REPEATS if sample.n_train < 1000 else _REPEATS // 2
-        Y, rng = sample.Y.astype(np.float32), np.random.default_rng(fold.seed)
-        errors = network_errors(tables, Y, sample.n_train, repeats, rng, clock)
-        return _by_draw(errors.astype(np.float64), fold)
+        sample, n, errors = fold.sample, fold.sample.n_train, []
+        for trees in choices:
+            clock.check()
+            allowed = np.r_[np.isin(sample.owners, fold.columns(trees)), np.ones(len(trees), bool)]
+            design = sample.design(trees, outliers=True)[allowed]
+            predicted = LinearBaseline(design[:, :n], sample.Y[:n], clock).predict(design[:, n:])
+            errors.append(np.square(predicted - sample.Y[n:]).sum(axis=1))
+        return _by_draw(np.array(errors), fold)
 
 
-def network_errors(
-    tables: Singles, Y: Singles, n_train: int, repeats: int, rng: np.random.Generator, clock: Clock
-) -> Singles:
-    """Return each table's error on each row after `n_train`, over `repeats` early-stopped networks.
+class TreeGate:
+    """Scores formulas by LightGBM, whose finer bins show what the search's quick trees cannot."""
 
-    Every table gets the same starting weights, batches and stopping rows.
-    """
-    repeat = np.tile(np.arange(repeats), len(tables))
-    orders = rng.permuted(np.tile(np.arange(n_train), (repeats, 1)), axis=1)[repeat]
-    stopping, training = np.split(orders, [max(1, n_train // 5)], axis=1)
-    networks = NetworkStack(len(repeat), (tables.shape[2], *HIDDEN, Y.shape[1]), rng)
-    networks.select(repeat)
-    X, active = tables.repeat(repeats, axis=0), np.arange(len(repeat))
-    lowest, since = np.full(len(repeat), np.inf), np.zeros(len(repeat), np.int64)
-    errors = np.zeros((len(repeat), len(Y) - n_train), np.float32)
-    for _ in range(_EPOCHS):
-        clock.check()
-        networks.epoch(X, Y, training[active])
-        first = networks.first_layer(X[np.arange(len(X))[:, None], stopping[active]])
-        loss = networks.errors(first, Y[stopping[active]]).mean(axis=1)
-        since[active] = np.where(loss < 0.999 * lowest[active], 0, since[active] + 1)
-        if (better := loss < lowest[active]).any():
-            tested = networks.errors(networks.first_layer(X[:, n_train:]), Y[n_train:])
-            errors[active[better]], lowest[active[better]] = tested[better], loss[better]
-        if not (going := since[active] < _PATIENCE).any():
-            break
-        if not going.all():
-            networks.select(going)
-            X, active = X[going], active[going]
-    return np.asarray(errors.reshape(len(tables), repeats, -1).mean(axis=1))
+    metric = "R2 of boosted trees"
+
+    def scores(self, fold: Fold, choices: Choices, clock: Clock) -> Floats:
+        errors, Y = [], fold.sample.Y[fold.sample.n_train :]
+        for trees in choices:
+            clock.check()
+            predicted = self._predicted(fold, trees).reshape(len(Y), -1)
+            errors.append(np.square(predicted - Y).sum(axis=1))
+        return _by_draw(np.array(errors), fold)
+
+    def _predicted(self, fold: Fold, trees: Sequence[Tree]) -> Floats:
+        sample, n = fold.sample, fold.sample.n_train
+        train, test = np.split(np.arange(len(sample.Y)), [n])
+        allowed = np.flatnonzero(np.isin(list(sample.names), fold.columns(trees)))
+        if not (values := [*sample.table.block(allowed), *sample.block(trees)]):
+            return np.tile(sample.Y[:n].mean(axis=0), (len(test), 1))
+        levels = np.r_[sample.table.levels[allowed], np.zeros(len(trees), np.int64)]
+        table, outputs = Table(values, levels, len(sample.Y)), sample.Y.shape[1]
+        rounds = min(_ROUNDS, max(_FEWEST_ROUNDS, _MOST_TREES // outputs))
+        model = boost(
+            table, sample.target, train, rounds, fold.seed, learning_rate=_TOTAL_RATE / rounds,
+            num_leaves=15, min_data_in_leaf=min(20, max(1, n // 10)), lambda_l2=1.0,
+        )  # fmt: skip
+        return model(table.take(test))
 
 
 class ModelGate:

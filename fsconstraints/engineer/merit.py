@@ -20,9 +20,9 @@ _PRIOR = 0.1
 _CLASS_PENALTY = 2.0
 _EXACT = 1e-6
 """A residual variance below this is rounding."""
-MOST_NODES, _MOST_FUNCTIONS = 13, 2
+MOST_NODES, _MOST_FUNCTIONS = 9, 2
 """A formula with more parts, or more functions, is too hard to read."""
-_SHARE, _CURVE = 0.006, 5.0
+_SHARE, _CURVE = 0.02, 5.0
 """The share for each unit of price, and the units that any formula of one column counts as."""
 
 
@@ -117,6 +117,8 @@ class MeritScorer:
         self, sample: SearchRows, chosen: Sequence[Tree], clock: Clock | None = None
     ) -> None:
         self.sample, self.baseline = sample, LinearBaseline(sample.design(chosen), sample.Y, clock)
+        self.guarded = True
+        """Whether a formula with a pole or a jump has no merit."""
 
     def evidence(self, block: Floats) -> Floats:
         return self.baseline.evidence(standard(block))
@@ -125,7 +127,11 @@ class MeritScorer:
         """Return evidence less penalty. A longer formula must also gain a share more."""
         costs = penalties(trees, self.sample)
         shares = _SHARE * np.where([len(columns(tree)) > 1 for tree in trees], costs, _CURVE)
-        return self.evidence(self.sample.block(trees)) / (1 + shares) - costs
+        safe = np.flatnonzero([not self.guarded or self.sample.is_safe(tree) for tree in trees])
+        evidence = self.evidence(self.sample.block([trees[at] for at in safe]))
+        merits = np.full(len(trees), -np.inf)
+        merits[safe] = evidence / (1 + shares[safe]) - costs[safe]
+        return merits
 
 
 def penalties(trees: Sequence[Tree], sample: SearchRows) -> Floats:
@@ -135,12 +141,12 @@ def penalties(trees: Sequence[Tree], sample: SearchRows) -> Floats:
 
 def _penalty(tree: Tree, of_column: float) -> float:
     parts = [part for _, part in walk(tree)]
-    named = len({part for part in parts if isinstance(part, str)})
+    named = sum(isinstance(part, str) for part in parts)
     functions = sum(isinstance(part, Operation) and part.op in UNARY for part in parts)
     if len(parts) > MOST_NODES or functions > _MOST_FUNCTIONS:
         return math.inf
+    sums = (part.args for part in parts if isinstance(part, Operation) and part.op in "+-")
+    sides = [(columns(a), columns(b)) for a, b in sums if not isinstance(b, float)]
+    if any(left & right for left, right in sides):  # As in `a + (a - 3)`, which hides a weight.
+        return math.inf
     return named * (of_column - 1) + len(parts) + functions**2 / 2
-
-
-def rounded(number: float, digits: int) -> float:
-    return float(f"{number:.{digits}g}")

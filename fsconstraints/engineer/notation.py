@@ -8,7 +8,7 @@ from typing import Any
 
 from fsconstraints.core.errors import Error
 from fsconstraints.dsl.quoting import spell, unquote
-from fsconstraints.engineer.trees import BINARY, MISSING, UNARY, Operation, Tree, call
+from fsconstraints.engineer.trees import BINARY, COUNT, MEAN, MISSING, UNARY, Operation, Tree, call
 
 _LONGEST, _MOST_NODES = 20_000, 200
 _SUM, _PRODUCT, _POWER, _ATOM = range(4)
@@ -17,8 +17,9 @@ _GRAMMAR = r"""
 ?product: signed | product (TIMES | OVER) signed -> binary
 ?signed: power | MINUS NUMBER -> negative
 ?power: atom | atom "^" "2" -> square
-?atom: NUMBER -> number | NAME -> name | QUOTED -> quoted | NAME "(" sum ")" -> function
-    | "(" sum ")"
+?atom: NUMBER -> number | column | NAME "(" sum ")" -> function | "(" sum ")"
+    | NAME "(" column "by" column ")" -> aggregate
+column: NAME -> name | QUOTED -> quoted
 PLUS: "+"
 MINUS: "-"
 TIMES: "*"
@@ -42,6 +43,9 @@ def _shown(tree: Tree, place: int) -> str:
         level, text = _PRODUCT if tree < 0 else _ATOM, repr(tree + 0.0).removesuffix(".0")
     elif tree.op == "square":
         level, text = _POWER, f"{_shown(tree.args[0], _ATOM)}^2"
+    elif tree.op in (MEAN, COUNT):
+        what = show(tree.args[0]) if tree.op == MEAN else "rows"
+        level, text = _ATOM, f"{tree.op}({what} by {show(tree.args[-1])})"
     elif tree.op not in BINARY:
         level, text = _ATOM, f"{tree.op}({show(tree.args[0])})"
     else:
@@ -84,6 +88,10 @@ def _built(node: Any) -> Tree:
             return call(str(name), _built(operand))
         case "function", [name, operand] if name == MISSING and operand.data in ("name", "quoted"):
             return call(MISSING, _built(operand))
+        case "aggregate", [name, column, category] if name == MEAN:
+            return call(MEAN, _built(column), _built(category))
+        case "aggregate", [name, rows, category] if name == COUNT and _built(rows) == "rows":
+            return call(COUNT, _built(category))
         case "name", [name]:
             return str(name)
         case "quoted", [name]:
@@ -92,5 +100,6 @@ def _built(node: Any) -> Tree:
             return number
     raise Error(
         f"A formula cannot use {''.join(node.children[0])!r:.60}. Its numbers are finite, and its "
-        f"functions are {', '.join(UNARY)} and {MISSING}(column)."
+        f"functions are {', '.join(UNARY)}, {MISSING}(column), {MEAN}(column by category) and "
+        f"{COUNT}(rows by category)."
     )

@@ -8,7 +8,8 @@ import numpy as np
 from scipy.optimize import minimize
 
 from fsconstraints.core.arrays import Floats
-from fsconstraints.engineer.merit import MOST_NODES, MeritScorer, rounded
+from fsconstraints.engineer.merit import MOST_NODES, MeritScorer
+from fsconstraints.engineer.sample import rounded
 from fsconstraints.engineer.trees import (
     BINARY,
     Operation,
@@ -29,17 +30,57 @@ _MOST_EDITS, _POLES = 3, 150
 _EPSILON = 1e-5
 _PROBES = np.array([-2, -1, -0.5, -0.2, 0.2, 0.5, 1, 2])
 _MOST_EVALUATIONS = 25
+_LEVEL, _LEVEL_PER_ROW, _LEVEL_SHARE = 1.5, 0.001, 0.1
+"""Fits are level if their evidence differs by chance, or by 0.2% of the squared error. In either
+case the difference must be a small share of the formula's evidence."""
 
 
 def improved(tree: Tree, scorer: MeritScorer, allowed: Callable[[Tree], bool]) -> Tree:
     """Refine a formula. Its shape is edited first, as coefficients could hide a wrong shape."""
-    forms = [tree, *(tuned(form, scorer) for form in _with_two_poles(tree, scorer))]
+    with_poles = () if scorer.guarded else _with_two_poles(tree, scorer)
+    forms = [tree, *(tuned(form, scorer) for form in with_poles)]
     for _ in range(_MOST_EDITS):
         if (better := _best_neighbour(forms[0], scorer, allowed)) == forms[0]:
             break
         forms[0] = better
     forms += filter(is_feature, [stripped(tuned(forms[0], scorer))])
     return forms[int(scorer.merits(forms).argmax())]
+
+
+def plainest(tree: Tree, scorer: MeritScorer, allowed: Callable[[Tree], bool]) -> Tree:
+    """Drop steps and round constants, one at a time, for as long as the fit stays level."""
+    sample = scorer.sample
+    full = float(scorer.evidence(sample.block([tree]))[0])
+    least = full - min(max(_LEVEL, _LEVEL_PER_ROW * sample.n_train), _LEVEL_SHARE * full)
+    while True:
+        forms = dict.fromkeys(filter(is_feature, map(stripped, _plainer(tree))))
+        if isinstance(tree, Operation) and len(tree.args) == 1 and len(columns(tree)) > 1:
+            forms[tree.args[0]] = None  # It may be a bare sum, which `stripped` would take apart.
+        safe = [form for form in forms if _length(form) < _length(tree) and sample.is_safe(form)]
+        evidence = scorer.evidence(sample.block(safe))
+        level = [at for at in np.argsort(-evidence, kind="stable") if evidence[at] >= least]
+        ranked = sorted((safe[at] for at in level), key=_length)
+        if (plainer := next(filter(allowed, ranked), None)) is None:
+            return tree
+        tree = plainer
+
+
+def _plainer(tree: Tree) -> Iterator[Tree]:
+    for path, part in walk(tree):
+        if isinstance(part, float):
+            yield from (replaced_at(tree, path, rounded(part, n)) for n in range(1, _digits(part)))
+        elif isinstance(part, Operation):
+            yield from (replaced_at(tree, path, operand) for operand in part.args)
+
+
+def _length(tree: Tree) -> tuple[int, int]:
+    """Return the number of parts, and the significant digits of all the constants."""
+    parts = [part for _, part in walk(tree)]
+    return len(parts), sum(_digits(part) for part in parts if isinstance(part, float))
+
+
+def _digits(number: float) -> int:
+    return next((n for n in range(1, 17) if rounded(number, n) == number), 17)
 
 
 def _with_two_poles(tree: Tree, scorer: MeritScorer) -> Iterator[Tree]:

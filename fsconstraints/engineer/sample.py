@@ -15,15 +15,22 @@ import pandas as pd
 from fsconstraints.core.arrays import Flags, Floats, Ints
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.encoding import Standard, one_hot
-from fsconstraints.data.table import level_codes
-from fsconstraints.engineer.trees import Tree, TreeEvaluator
+from fsconstraints.data.splits import Design
+from fsconstraints.data.table import Table, level_codes
+from fsconstraints.data.target import Target
+from fsconstraints.engineer.aggregates import by_row
+from fsconstraints.engineer.safety import Guard, plausible_range
+from fsconstraints.engineer.trees import MEAN, Operation, Tree, TreeEvaluator, call
 
-_SOURCES, _CONTEXT, _PAIRED = 32, 64, 1000
+_SOURCES, _CATEGORIES, _CONTEXT, _PAIRED = 32, 8, 64, 1000
 _LEVELS = 12
 LARGEST = 1e30
 """Values are clipped to this size, which leaves room to add them in single precision."""
 
 _TAIL, _ROWS = 0.02, 500
+_SOARS, _LAW, _PEAKS = 3.0, 0.95, 3
+"""A target has a formula's pole if its extremes lie this many central ranges out, the formula alone
+explains this share of it, and the two agree on so many of their most extreme rows."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,22 +51,69 @@ class SearchRows:
     """The table's column that each row of the context comes from."""
     ranked: Ints
     """The usable columns, from the most telling on its own to the least."""
+    categories: dict[str, Ints]
+    """The codes of the categories that formulas may aggregate by. A gap is -1."""
+    guard: Guard
+    peaks: Ints
+    """The training rows on which the target soars, as it would near a pole. Most have none."""
+    table: Table
+    """The columns behind the context and the categories as they are, for tree models."""
+    names: dict[int, str]
+    """The columns of `table`: the position of each in the dataset, and its name."""
+    target: Target
+    design_of_rows: Design
 
     def training(self) -> SearchRows:
-        n = self.n_train
-        values = {name: column[:n] for name, column in self.values.items()}
-        gaps = {name: column[:n] for name, column in self.gaps.items()}
-        return replace(self, values=values, gaps=gaps, context=self.context[:, :n], Y=self.Y[:n])
+        n, rows = self.n_train, np.arange(self.n_train)
+        return replace(
+            self,
+            values={name: column[:n] for name, column in self.values.items()},
+            gaps={name: column[:n] for name, column in self.gaps.items()},
+            categories={name: column[:n] for name, column in self.categories.items()},
+            context=self.context[:, :n],
+            Y=self.Y[:n],
+            table=self.table.take(rows),
+            target=self.target.take(rows),
+            design_of_rows=self.design_of_rows.take(rows),
+        )
+
+    def is_safe(self, tree: Tree) -> bool:
+        """Whether the formula has no pole or jump, other than a pole that the target has too."""
+        if self.guard.is_smooth(tree):
+            return True
+        if not len(self.peaks):
+            return False
+        values = self.block([tree])[0, : self.n_train]
+        shared = np.isfinite(values).all() and np.isin(_extremes(values, _PEAKS), self.peaks).all()
+        return bool(shared) and self.is_law(tree)
+
+    def is_law(self, tree: Tree) -> bool:
+        """Whether the formula alone explains nearly all of a quantity."""
+        values, Y = standard(self.block([tree])[0, : self.n_train]), self.Y[: self.n_train]
+        return Y.shape[1] == 1 and bool(np.mean(values * Y[:, 0]) ** 2 >= _LAW)
+
+    def divisor(self, name: str) -> Tree:
+        """Return the column or, if it comes close to zero from above, the column plus a step."""
+        values = self.values[name][: self.n_train]
+        if values.min() < 0 or self.guard.is_smooth(call("/", 1.0, name)) or not values.any():
+            return name
+        return call("+", name, rounded(float(np.quantile(values[values > 0], 0.25)), 1))
 
     def bare(self) -> SearchRows:
         """Return the sample without the context."""
         return replace(self, context=self.context[:0])
 
     def block(self, trees: Sequence[Tree]) -> Floats:
-        evaluate, block = TreeEvaluator(self.values, self.gaps), np.empty((len(trees), len(self.Y)))
+        evaluate = TreeEvaluator(self.values, self.gaps, self._aggregate)
+        block = np.empty((len(trees), len(self.Y)))
         for row, tree in zip(block, trees, strict=True):
             row[:] = evaluate(tree)
         return block
+
+    def _aggregate(self, tree: Operation) -> Floats:
+        name, codes = str(tree.args[0]), self.categories[str(tree.args[-1])]
+        values = np.where(self.gaps[name], np.nan, self.values[name]) if tree.op == MEAN else None
+        return by_row(codes, values, self.n_train)
 
     def design(self, trees: Sequence[Tree], outliers: bool = False) -> Floats:
         """Return the context and these formulas, clipped and scaled by the training rows.
@@ -69,6 +123,22 @@ class SearchRows:
         context = self.context if outliers else _clipped(self.context, self.n_train)
         formulas = _clipped(self.block(trees), self.n_train)
         return z_scores(np.vstack([context, formulas]), self.n_train)
+
+
+def rounded(number: float, digits: int) -> float:
+    return float(f"{number:.{digits}g}")
+
+
+def _extremes(values: Floats, count: int) -> Ints:
+    return np.argsort(-np.abs(values - np.median(values)), kind="stable")[:count]
+
+
+def _peaks(target: Target) -> Ints:
+    """Return the most extreme rows of a quantity that soars, and else none."""
+    values = target.values / (np.abs(target.values).max() or 1)
+    low, middle, high = np.quantile(values, [0.05, 0.5, 0.95])
+    soars = target.classes is None and np.abs(values - middle).max() > _SOARS * (high - low)
+    return _extremes(values, int(soars) * max(2 * _PEAKS, int(_TAIL * len(values))))
 
 
 def _imputed(block: Floats, n_train: int) -> Floats:
@@ -111,7 +181,24 @@ def draw(
     kept = np.sort(np.argsort(-strength, kind="stable")[:_CONTEXT])
     values = {dataset.names[numeric[at]]: numbers[at] for at in sources}
     gaps = {dataset.names[j]: ~np.isfinite(table.column(j).values) for j in numeric[sources]}
-    return SearchRows(values, gaps, context[kept], Y, n, len(varied), owners[kept], by_strength)
+    usable_keys = (j for j in by_strength if table.levels[j] and allowed(dataset.names[j]))
+    keys = sorted(itertools.islice(usable_keys, _CATEGORIES))
+    codes = np.nan_to_num(table.block(keys), nan=-1).astype(np.int64)
+    everywhere = dataset.table.take(dataset.train)
+    ranges = {
+        dataset.names[j]: plausible_range(everywhere.column(j).values) for j in numeric[sources]
+    }
+    picked, target = sorted({*owners[kept].tolist(), *keys}), dataset.target.take(rows)
+    return SearchRows(
+        values, gaps, context[kept], Y, n, len(varied), owners[kept], by_strength,
+        categories={dataset.names[j]: own for j, own in zip(keys, codes, strict=True)},
+        guard=Guard(ranges, {name: column[:n] for name, column in values.items()}),
+        peaks=_peaks(dataset.target.take(train)),
+        table=table.pick(picked),
+        names={j: dataset.names[j] for j in picked},
+        target=target if target.classes is not None else replace(target, values=Y[:, 0]),
+        design_of_rows=dataset.design.take(rows),
+    )  # fmt: skip
 
 
 def _target(dataset: Dataset, rows: Ints, n_train: int) -> Floats:

@@ -10,12 +10,11 @@ from functools import cached_property
 import numpy as np
 
 from fsconstraints.core.arrays import Floats
-from fsconstraints.engineer.merit import rounded
-from fsconstraints.engineer.sample import SearchRows, leading_directions, standard
+from fsconstraints.engineer.sample import SearchRows, leading_directions, rounded, standard
 from fsconstraints.engineer.trees import Operation, Tree, call, tidy
 from fsconstraints.evaluation.network import Singles
 
-_SIMPLE, _COMPOUND, _STRONG = 30, 6, 16
+_SIMPLE, _COMPOUND = 30, 6
 _ROWS, _LEVELS = 1000, 7
 _ALIKE = 4
 """Columns are subtracted only if their spreads are within this factor."""
@@ -34,26 +33,17 @@ def unary_candidates(sample: SearchRows) -> Iterator[Tree]:
     for name, values in sample.values.items():
         if len(levels := np.unique(values)) < 3:
             continue
-        yield from (call("log", name), call("sqrt", name), call("/", 1.0, name))
-        yield call("square", name)
+        for operand in dict.fromkeys([name, sample.divisor(name)]):
+            yield from (call("log", operand), call("/", 1.0, operand))
+        yield from (call("sqrt", name), call("square", name))
         if values.min() == 0:
-            step = _round_quantiles(values[values > 0], (0.25,))[0]
-            yield from (call("log", call("+", name, shift)) for shift in (1.0, step))
+            yield call("log", call("+", name, 1.0))
         width = float(f"{np.clip(values, -1e100, 1e100).std() / 2:.1g}")
         marks = [rounded(level, 6) for level in levels[: _LEVELS + 1]]
         for mark in marks if len(levels) <= _LEVELS else _round_quantiles(values, (0.2, 0.5, 0.8)):
             shifted = tidy(call("-", name, mark))
             yield from (call("abs", shifted), call("square", shifted))
             yield call("tanh", call("/", shifted, width))
-
-
-def strong_pairs(sample: SearchRows) -> Iterator[Tree]:
-    """The products and ratios of the columns that tell most alone."""
-    names = list(sample.values)
-    strength = np.abs(standard(sample.block(names)) @ sample.Y).max(axis=1)
-    strongest = sorted(names[at] for at in np.argsort(-strength, kind="stable")[:_STRONG])
-    for a, b in itertools.combinations(strongest, 2):
-        yield from (call("*", a, b), call("/", a, b), call("/", b, a))
 
 
 class PairScreen:
@@ -64,6 +54,7 @@ class PairScreen:
         self._step = -(-sample.n_train // _ROWS)
         self._middle = {name: _round_quantiles(values[name], (0.5,))[0] for name in names}
         spread = {name: np.ptp(np.quantile(values[name], [0.1, 0.9])) for name in names}
+        self._divisors: dict[Tree, Tree] = {name: sample.divisor(name) for name in names}
         pairs = list(itertools.combinations(names, 2))
         alike = [(a, b) for a, b in pairs if spread[a] / _ALIKE < spread[b] < spread[a] * _ALIKE]
         plain, gaps, products = (
@@ -94,7 +85,9 @@ class PairScreen:
 
     def _forms(self, left: Tree, divides: bool, right: Tree) -> Iterator[Operation]:
         """Yield each way to join two terms, as the screen centres them and so confuses these."""
-        yield from (call("*", left, right), call("/", left, right), call("/", right, left))
+        yield call("*", left, right)
+        for top, bottom in (left, right), (right, left):
+            yield from (call("/", top, bottom), call("/", top, self._divisors.get(bottom, bottom)))
         if isinstance(left, str) and isinstance(right, str) and left != right:
             first, second = (call("-", name, self._middle[name]) for name in (left, right))
             yield call("/", first, right) if divides else call("*", first, second)

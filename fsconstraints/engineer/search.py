@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from fsconstraints.core.arrays import Floats
 from fsconstraints.engineer import screen
-from fsconstraints.engineer.algebra import simplified
 from fsconstraints.engineer.evolution import Evolution, mined
-from fsconstraints.engineer.merit import LinearBaseline, MeritScorer, penalties, rounded
-from fsconstraints.engineer.refinement import improved
-from fsconstraints.engineer.sample import LARGEST, SearchRows, standard, z_scores
+from fsconstraints.engineer.merit import LinearBaseline, MeritScorer, penalties
+from fsconstraints.engineer.refinement import improved, plainest
+from fsconstraints.engineer.sample import LARGEST, SearchRows, rounded, standard, z_scores
+from fsconstraints.engineer.tree_features import tree_features
 from fsconstraints.engineer.trees import (
     MISSING,
     Operation,
@@ -21,6 +22,7 @@ from fsconstraints.engineer.trees import (
     call,
     columns,
     is_feature,
+    numeric_columns,
     stripped,
     tidy,
 )
@@ -36,6 +38,16 @@ _COPY = 0.995
 _ADDENDS, _CLASSES, _SUM_EVIDENCE = 6, 3, 0.5
 
 
+class Found(NamedTuple):
+    """The formulas of one search, by kind. Within a kind, the best comes first."""
+
+    terms: tuple[Tree, ...] = ()
+    """They tell a linear model what no weighted sum of the columns can."""
+    for_trees: tuple[Tree, ...] = ()
+    sums: tuple[Tree, ...] = ()
+    """Weighted sums of columns, which help some models and mislead others."""
+
+
 class FormulaSearch:
     """One search. After its `share` of the time it wraps up, and at the `deadline` it gives up."""
 
@@ -49,12 +61,7 @@ class FormulaSearch:
         self._bar = math.log(sample.n_train / 1000) / 2
         """The merit needed. It is lower on few rows, where the gate is left to decide."""
 
-    def run(self, rng: np.random.Generator, with_sums: bool) -> list[tuple[Tree, ...]]:
-        """Return four choices: none, the terms, the terms and sums, and the terms and shortcuts.
-
-        Terms tell what no weighted sum of the columns can. Sums help some models and mislead
-        others. Shortcuts tell more than any one column does, so that a model needs fewer rows.
-        """
+    def run(self, rng: np.random.Generator, with_sums: bool) -> Found:
         scorer = self._beside([])
         seeds = list(screen.unary_candidates(self._sample))
         seeds += self._pairs.best(scorer.baseline.residuals)
@@ -64,15 +71,27 @@ class FormulaSearch:
         offered += (call(MISSING, name) for name, gaps in self._sample.gaps.items() if gaps.any())
         pool = list(dict.fromkeys(filter(is_feature, map(stripped, offered))))
         self._deadline.check()
+        law = self._law(pool)
+        pool = [*filter(self._sample.guard.is_smooth, pool), *law]
         terms = tuple(self._revised(self._terms(pool, scorer)))
         self._deadline.check()
+        for_trees = tree_features(self._sample, terms, self._is_admissible, self.clock)
+        self._deadline.check()
         sums = weighted_sums(self._sample, terms, self._allowed) if with_sums else []
-        shortcuts = self._shortcuts(pool, terms)
-        return [(), terms, (*terms, *sums)[: self._most], (*terms, *shortcuts)]
+        return Found(terms, tuple(for_trees), tuple(sums))
 
     def _beside(self, trees: Sequence[Tree]) -> MeritScorer:
         self._deadline.check()
         return MeritScorer(self._sample, trees, self._deadline)
+
+    def _law(self, pool: Sequence[Tree]) -> list[Tree]:
+        """If the target soars, search without the guard for a formula whose pole it shares."""
+        if not len(self._sample.peaks):
+            return []
+        scorer = self._beside([])
+        scorer.guarded = False
+        best = self._best((pool[at] for at in _above(scorer.merits(pool), _PROMISING)), scorer, [])
+        return [best] if best is not None and self._sample.is_safe(best) else []
 
     def _terms(self, pool: Sequence[Tree], scorer: MeritScorer) -> list[Tree]:
         """Choose terms by forward selection, beside all the table's columns."""
@@ -113,9 +132,9 @@ class FormulaSearch:
 
     def _is_admissible(self, tree: Tree, others: Sequence[Tree]) -> bool:
         """Whether the rules allow it, and it is more than a copy of a column or another formula."""
-        own, *rest = standard(self._sample.block([tree, *sorted(columns(tree)), *others]))
+        own, *rest = standard(self._sample.block([tree, *numeric_columns(tree), *others]))
         copies = any(abs(own @ other) > _COPY * len(own) for other in rest)
-        return is_feature(tree) and not copies and self._allowed([*others, tree])
+        return tree not in others and not copies and self._allowed([*others, tree])
 
     def _revised(self, chosen: Sequence[Tree]) -> list[Tree]:
         """Drop what later terms have made useless, and refit the rest beside each other."""
@@ -127,29 +146,11 @@ class FormulaSearch:
                 kept = others
                 continue
             better = self._improved(tree, scorer, others) if others else tree
-            # Algebra ignores undefined values, so its result must prove itself too.
-            forms = [better, *filter(is_feature, [stripped(simplified(better))])]
-            kept[kept.index(tree)] = forms[int(scorer.merits(forms).argmax())]
+            kept[kept.index(tree)] = self._plainest(better, scorer, others)
         return kept
 
-    def _shortcuts(self, pool: Sequence[Tree], terms: Sequence[Tree]) -> list[Tree]:
-        """Choose shortcuts by forward selection, in which the plain columns compete too."""
-        sample, Y = self._sample, self._sample.Y
-        simple = [tree for tree in pool if len(columns(tree)) == 1]
-        trees = [*sample.values, *simple, *screen.strong_pairs(sample)]
-        block, known = standard(sample.block(trees)), sample.bare().design(terms)
-        costs = math.log(max(sample.n_choices, 4)) * np.array([len(columns(t)) for t in trees])
-        costs += penalties(trees, sample) / 20  # Ties go to the shorter.
-        chosen: list[Tree] = []
-        while len(terms) + len(chosen) < self._most and not self.clock.expired:
-            merits = LinearBaseline(known, Y, self._deadline).evidence(block) - costs
-            ranked, others = (trees[at] for at in _above(merits, self._bar)), [*terms, *chosen]
-            allowed = (t for t in ranked if isinstance(t, str) or self._is_admissible(t, others))
-            if (best := next(allowed, None)) is None:
-                break
-            known, costs[trees.index(best)] = np.vstack([known, block[trees.index(best)]]), math.inf
-            chosen += [] if isinstance(best, str) else [best]
-        return chosen
+    def _plainest(self, tree: Tree, scorer: MeritScorer, others: Sequence[Tree]) -> Tree:
+        return plainest(tree, scorer, lambda new: self._is_admissible(new, others))
 
 
 def _above(merits: Floats, least: float) -> list[int]:
@@ -192,6 +193,6 @@ def _written(weights: dict[str, float]) -> Tree:
     (first, unit), *rest = weights.items()
     total: Tree = first
     for name, weight in rest:
-        term = tidy(call("*", rounded(abs(weight / unit), 3), name))
+        term = tidy(call("*", rounded(abs(weight / unit), 2), name))
         total = call("+" if weight * unit > 0 else "-", total, term)
     return total

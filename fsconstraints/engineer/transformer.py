@@ -39,7 +39,8 @@ class FeatureEngineer(TableMixin, TransformerMixin, BaseEstimator):  # type: ign
         The most formulas to keep.
     estimator : estimator, pipeline or str, default=None
         The model that the formulas must help: a scikit-learn estimator, or one of "lightgbm",
-        "linear", "knn", "tree" and "forest". The default is a small neural network.
+        "linear", "knn", "tree" and "forest". By default they must help a linear model or boosted
+        trees, and must not harm the trees.
     scoring : str or callable, default=None
         How `estimator` is scored, as in `ModelScore`.
     {problem_task}
@@ -126,7 +127,7 @@ class FeatureEngineer(TableMixin, TransformerMixin, BaseEstimator):  # type: ign
         carried, X = Carried.by(X).sources, validated(self, X, reset=False)
         self._check_labels(X)
         names = self._names()
-        read = [at for at, name in enumerate(names) if name in self.formulas_.fills]
+        read = [at for at, name in enumerate(names) if name in self.formulas_.columns]
         sources = as_frame(X).iloc[:, read] if is_frame(X) else as_frame(X[:, read])
         made = self.formulas_.compute(sources.set_axis([names[at] for at in read], axis=1))
         # After a fit on an array, a frame's labels are not the names of the output.

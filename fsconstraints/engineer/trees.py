@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
@@ -21,6 +21,8 @@ UNARY: dict[str, Any] = {
 OPERATORS = BINARY | UNARY
 MISSING = "missing"
 """An operator on one column. It gives 1 where the cell is missing or infinite, and else 0."""
+MEAN, COUNT = "mean", "count"
+"""Aggregates by the category that is their last operand: a column's mean, and a count of rows."""
 
 
 class Operation(NamedTuple):
@@ -53,6 +55,19 @@ def leaves(tree: Tree) -> list[str | float]:
 
 def columns(tree: Tree) -> frozenset[str]:
     return frozenset(leaf for leaf in leaves(tree) if isinstance(leaf, str))
+
+
+def aggregates(tree: Tree) -> list[Operation]:
+    parts = (part for _, part in walk(tree))
+    return [part for part in parts if isinstance(part, Operation) and part.op in (MEAN, COUNT)]
+
+
+def numeric_columns(tree: Tree) -> list[str]:
+    """Return the columns that are read as numbers, in the order in which the tree names them."""
+    if not isinstance(tree, Operation):
+        return [tree] if isinstance(tree, str) else []
+    operands = tree.args[:-1] if tree.op in (MEAN, COUNT) else tree.args
+    return [name for operand in operands for name in numeric_columns(operand)]
 
 
 def replaced_at(tree: Tree, path: Path, branch: Tree) -> Tree:
@@ -138,18 +153,29 @@ class TreeEvaluator:
     """Works out trees on whole columns, and each shared subexpression once.
 
     `values` have their `gaps` filled. A name may stand for a matrix with a row for each of its
-    values, and the result is then one too.
+    values, and the result is then one too. `aggregate` gives each row's mean or count by category.
     """
 
-    def __init__(self, values: Mapping[str, Floats], gaps: Mapping[str, Flags] | None = None):
-        self._values, self._gaps = values, gaps or {}
+    def __init__(
+        self,
+        values: Mapping[str, Floats],
+        gaps: Mapping[str, Flags] | None = None,
+        aggregate: Callable[[Operation], Floats] | None = None,
+    ) -> None:
+        self._values, self._gaps, self._aggregate = values, gaps or {}, aggregate
         self._known: dict[Tree, Floats] = {}
 
     @classmethod
-    def filling(cls, raw: Mapping[str, Floats], fills: Mapping[str, float]) -> TreeEvaluator:
+    def filling(
+        cls,
+        raw: Mapping[str, Floats],
+        fills: Mapping[str, float],
+        aggregate: Callable[[Operation], Floats],
+    ) -> TreeEvaluator:
         """Evaluate on columns whose missing and infinite cells count as their entry in `fills`."""
         gaps = {name: ~np.isfinite(values) for name, values in raw.items()}
-        return cls({name: np.where(gaps[name], fills[name], raw[name]) for name in raw}, gaps)
+        values = {name: np.where(gaps[name], fills[name], raw[name]) for name in raw}
+        return cls(values, gaps, aggregate)
 
     def __call__(self, tree: Tree) -> Floats:
         with np.errstate(all="ignore"):
@@ -160,6 +186,8 @@ class TreeEvaluator:
             return self._values[tree] if isinstance(tree, str) else tree
         if tree.op == MISSING:
             return self._gaps[str(tree.args[0])].astype(np.float64)
+        if tree not in self._known and self._aggregate and tree.op in (MEAN, COUNT):
+            self._known[tree] = self._aggregate(tree)
         if tree not in self._known:
             self._known[tree] = OPERATORS[tree.op](*map(self._value, tree.args))
         return self._known[tree]

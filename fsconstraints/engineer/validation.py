@@ -18,9 +18,16 @@ from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.core.errors import Error, OutOfTime
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.splits import resampling_units
-from fsconstraints.engineer.gate import Fold, ModelGate, NetworkGate, linear_scores
+from fsconstraints.engineer.choices import (
+    Choice,
+    best_by_default,
+    best_for_model,
+    default_choices,
+    model_choices,
+)
+from fsconstraints.engineer.gate import Fold, LinearGate, ModelGate, TreeGate, linear_scores
 from fsconstraints.engineer.sample import SearchRows, draw
-from fsconstraints.engineer.search import FormulaSearch
+from fsconstraints.engineer.search import FormulaSearch, Found
 from fsconstraints.engineer.source_rules import SourceRules
 from fsconstraints.engineer.trees import Tree, columns
 from fsconstraints.evaluation.intervals import bootstrap_z
@@ -29,7 +36,7 @@ from fsconstraints.evaluation.spec import ModelScore
 from fsconstraints.runtime.clock import Clock, progress
 
 FEWEST_ROWS = 30
-_FOLDS, _ENOUGH_ROWS = 4, 1000
+_FOLDS, _ENOUGH_ROWS = 4, 2000
 """Folds are tried until so many rows have been validated on."""
 _SEARCHED, _FITTED = 3000, 20_000
 """The most rows for a search or a validation, and for the user's model."""
@@ -37,10 +44,6 @@ _QUICK_CELLS, _FIRST_ROWS, _GROWTH, _FITS = 100_000, 300, 4, 8
 """A table of more cells has the model timed, on a growing sample, to leave time for these fits."""
 _SIGNAL = 2.0
 """The lead over a constant, in standard errors, that shows the target to be more than noise."""
-_LEAST_Z = (0.0, 1.0, 0.5)
-"""The lead, in standard errors, that terms, sums and shortcuts need. Terms were tested already."""
-_MORE_Z, _MORE_GAIN = 0.5, 0.1
-"""Beside formulas that help already, more need a larger lead, and to add this share to the gain."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,8 @@ class Validation:
         How many rows were scored.
     kind : str
         "validation" for the folds of the search, or "held-out".
+    trees : pair of float, or None
+        With no `estimator`, the R2 of boosted trees without and with the new features.
     """
 
     metric: str
@@ -66,10 +71,13 @@ class Validation:
     engineered: float
     rows: int
     kind: str = "validation"
+    trees: tuple[float, float] | None = None
 
     def __str__(self) -> str:
-        change = f"{self.plain:.4g} without them, {self.engineered:.4g} with"
-        return f"{self.metric} on {self.rows:,} {self.kind} rows: {change}."
+        change = "{:.4g} without them, {:.4g} with.".format
+        rows = f"{self.rows:,} {self.kind} rows"
+        own = f"{self.metric} on {rows}: {change(self.plain, self.engineered)}"
+        return f"{own}\n{TreeGate.metric}: {change(*self.trees)}" if self.trees else own
 
 
 class _NothingKept(Exception):
@@ -81,7 +89,7 @@ class NestedSearch:
 
     def __init__(self, dataset: Dataset, rules: SourceRules, spec: ModelScore | None, most: int):
         self._dataset, self._rules, self._most = dataset, rules, most
-        self._gate = NetworkGate() if spec is None else ModelGate(spec, dataset)
+        self._gate = LinearGate() if spec is None else ModelGate(spec, dataset)
         self._rng = np.random.default_rng(dataset.random_state)
         self._has_model, self._fitted, self._timed = spec is not None, _FITTED, spec is None
         self.cut_short = False
@@ -111,28 +119,39 @@ class NestedSearch:
         constant, *linear = _pooled(by_linear)
         if not any(bootstrap_z(scores - constant) > _SIGNAL for scores in linear):
             raise _NothingKept("nothing found predicts the validation rows")
-        best = _best_choice(choices, scores := _pooled(by_choice))
-        trees = self._pruned(choices[best], folds, clock) if self._has_model else choices[best]
+        scores = [_pooled(by_fold) for by_fold in zip(*by_choice, strict=True)]
+        if self._has_model:
+            trees = self._pruned(choices[best := best_for_model(choices, *scores)], folds, clock)
+        else:
+            trees = choices[best := best_by_default(choices, *scores)]
         if not trees:
-            raise _NothingKept(f"nothing found raises the validation {self._gate.metric}")
-        plain, engineered = scores[[0, best], 0].tolist()
-        n_rows = sum(len(fold.test) for fold in folds)
-        return trees, Validation(self._gate.metric, plain, engineered, n_rows)
+            harm = "" if self._has_model else " or of boosted trees, without harming the trees"
+            raise _NothingKept(f"nothing found raises the validation {self._gate.metric}{harm}")
+        return trees, self._validation(scores, best, sum(len(fold.test) for fold in folds))
 
-    def _cross_validate(self, clock: Clock) -> list[tuple[Fold, Floats, Floats]]:
+    def _scores(self, fold: Fold, choices: Sequence[Choice], clock: Clock) -> list[Floats]:
+        """Return the scores by the gate and, if the user has named no model, by boosted trees."""
+        distinct = list(dict.fromkeys(choices))
+        places = list(map(distinct.index, choices))
+        by_trees = [] if self._has_model else [TreeGate().scores(fold, distinct, clock)[places]]
+        return [self._gate.scores(fold, distinct, clock)[places], *by_trees]
+
+    def _validation(self, scores: Sequence[Floats], best: int, n_rows: int) -> Validation:
+        own, *by_trees = ((float(each[0, 0]), float(each[best, 0])) for each in scores)
+        return Validation(self._gate.metric, *own, n_rows, trees=next(iter(by_trees), None))
+
+    def _cross_validate(self, clock: Clock) -> list[tuple[Fold, list[Floats], Floats]]:
         """Search without each fold, and return it with the gate's and the linear models' scores."""
         splits = self._dataset.folds(_FOLDS, quiet=True)[::-1]  # By time, the last has most rows.
         n = int(np.cumsum([len(test) for _, test in splits[:-1]]).searchsorted(_ENOUGH_ROWS)) + 1
 
-        def validate(k: int) -> tuple[Fold, Floats, Floats]:
+        def validate(k: int) -> tuple[Fold, list[Floats], Floats]:
             progress.info(f"Validating on fold {k + 1} of {n}")
             clock.check()
             fold = self._in_time(self._fold(*splits[k]), clock)
             choices = self._search(fold.sample.training(), clock, 0.5 / (n - k))
-            distinct = list(dict.fromkeys(choices))
-            scores = self._gate.scores(fold, distinct, clock)[list(map(distinct.index, choices))]
             trees = list(dict.fromkeys(itertools.chain(*choices)))
-            return fold, scores, linear_scores(fold, trees, clock)
+            return fold, self._scores(fold, choices, clock), linear_scores(fold, trees, clock)
 
         results, timeout = run_folds(validate, min(n, len(splits)), catch=OutOfTime)
         self.cut_short |= timeout is not None
@@ -167,8 +186,8 @@ class NestedSearch:
             dataset, self._rules.usable, used.__contains__, fold.train[:_SEARCHED], fold.test
         )
         fold = replace(fold, sample=sample)
-        plain, engineered = self._gate.scores(fold, [(), trees], Clock())[:, 0].tolist()
-        return Validation(self._gate.metric, plain, engineered, len(fold.test), "held-out")
+        scores = self._scores(fold, [(), tuple(trees)], Clock())
+        return replace(self._validation(scores, 1, len(fold.test)), kind="held-out")
 
     def _fold(self, train: Ints, test: Ints) -> Fold:
         rng = self._rng
@@ -181,13 +200,13 @@ class NestedSearch:
         usable, allows = self._rules.usable, self._rules.allows
         return draw(self._dataset, usable, lambda name: allows([name]), train[:_SEARCHED], test)
 
-    def _search(self, sample: SearchRows, deadline: Clock, share: float) -> list[tuple[Tree, ...]]:
-        if not sample.values:
-            return [()] * (1 + len(_LEAST_Z))
-        search = FormulaSearch(sample, self._most, self._rules.allows, deadline, share)
-        choices = search.run(self._rng, with_sums=self._has_model)
-        self.cut_short |= search.clock.expired
-        return choices
+    def _search(self, sample: SearchRows, deadline: Clock, share: float) -> list[Choice]:
+        found = Found()
+        if sample.values:
+            search = FormulaSearch(sample, self._most, self._rules.allows, deadline, share)
+            found = search.run(self._rng, with_sums=self._has_model)
+            self.cut_short |= search.clock.expired
+        return (model_choices if self._has_model else default_choices)(found, self._most)
 
     def _pruned(self, trees: Sequence[Tree], folds: Sequence[Fold], clock: Clock) -> Sequence[Tree]:
         """Drop each formula that the model does as well without, though these rows picked it."""
@@ -203,16 +222,6 @@ class NestedSearch:
                     trees, best = fewer, without
         self.cut_short |= clock.expired
         return trees
-
-
-def _best_choice(choices: Sequence[Sequence[Tree]], scores: Floats) -> int:
-    """Return the position of the last choice that is clearly ahead of the best before it."""
-    best, gains = 0, scores[:, 0] - scores[0, 0]
-    for at, needed in enumerate(_LEAST_Z, 1):
-        sure = bootstrap_z(scores[at] - scores[best]) > needed + _MORE_Z * bool(best)
-        if sure and choices[at] != choices[best] and gains[at] > gains[best] * (1 + _MORE_GAIN):
-            best = at
-    return best
 
 
 def _pooled(by_fold: Sequence[Floats]) -> Floats:

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import pandas as pd
 
 from fsconstraints.core.errors import Error
-from fsconstraints.data.schema import ColumnSchema, conform
+from fsconstraints.data.schema import ColumnSchema, conform, find_columns
 from fsconstraints.data.table import Table, as_frame, is_frame
 from fsconstraints.io.tables.cells import Spelling
 
@@ -51,9 +51,12 @@ class ModelInputs:
         if self.formulas is None:
             return frame
         needed = {name for names in self.formulas.sources.values() for name in names}
-        sources = [column for column in self.read if column.name in needed]
+        keys = [c.name for c in self.read if c.name in needed and c.kind == "categories"]
+        sources = [column for column in self.read if column.name in needed.difference(keys)]
         values = conform(sources, frame, self.spelling).values
         numbers = pd.DataFrame({c.name: v for c, v in zip(sources, values, strict=True)})
+        for name, at in zip(keys, find_columns(keys, frame), strict=True):
+            numbers[name] = frame.iloc[:, at].array  # Formulas match a category by its labels.
         made = self.formulas.compute(numbers).set_axis(frame.index)
         return pd.concat([frame.drop(columns=made.columns, errors="ignore"), made], axis=1)
 

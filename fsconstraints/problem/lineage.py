@@ -31,6 +31,7 @@ _NUMBERED = re.compile(r"formula_\d+(?:\((.+)\))?", re.DOTALL)
 _PREFIX = re.compile(r"\w+__(?=.)")
 """A `ColumnTransformer` puts its steps' names in front."""
 _FUNCTION = re.compile(r"\b(?:sqrt|log|abs|tanh|missing)\(|\^2(?=$|\)| [-+*/] )")
+_AGGREGATE = re.compile(r"\b(?:mean\(([\w .]+?)|count\(rows) by ([\w .]+)\)")
 _OPERATOR = re.compile(r" [-+*/] ")
 _SIGN = re.compile(r"formula_|\^2|\w\(| [-+*/] ")
 _NUMBER = re.compile(r"-?\d+(\.\d+)?(e[-+]\d+)?")
@@ -118,7 +119,7 @@ def _in_names(
     names = list(map(str, frame.columns.tolist()))
     if not _SIGN.search("\n".join(names)):
         return {}
-    found, columns, spelled = {}, _Columns(names), _spelled_out(program)
+    found, columns, spelled = {}, _Columns(frame, names), _spelled_out(program)
     described = row_names(attributes, names)
     for position, name in enumerate(names):
         bare = _PREFIX.sub("", name, count=1) if _PREFIX.match(name) else name
@@ -132,6 +133,10 @@ def _in_names(
                     f"The column {name!r} looks like a derived feature, but the rules cannot tell "
                     "its sources. Give its formulas as derived= or --formulas, or else rename it."
                 )
+        elif name not in spelled and (aggregate := _AGGREGATE.search(bare)):
+            parts = [part for part in aggregate.groups() if part]
+            if any(columns.called(part) or columns.flags(part) for part in parts):
+                found[name] = columns.sources(name, [*_operands(_AGGREGATE.sub("1", bare)), *parts])
         elif name not in spelled and (parts := _operands(bare)) and not columns.is_power(bare):
             absent = [part for part in parts if not columns.called(part)]
             surely = bool(_FUNCTION.search(bare)) and len(absent) < len(parts)
@@ -213,8 +218,8 @@ def _spelled_out(program: dsl.Program) -> set[str]:
 
 
 class _Columns:
-    def __init__(self, names: Sequence[str]) -> None:
-        self._names = set(names)
+    def __init__(self, frame: pd.DataFrame, names: Sequence[str]) -> None:
+        self._frame, self._names = frame, {name: j for j, name in enumerate(names)}
         self._prefixed: dict[str, list[str]] = {}
         for name in filter(_PREFIX.match, names):
             self._prefixed.setdefault(_PREFIX.sub("", name, count=1), []).append(name)
@@ -223,6 +228,12 @@ class _Columns:
 
     def called(self, name: str) -> list[str]:
         return [name] if name in self._names else self._prefixed.get(name, [])
+
+    def flags(self, category: str) -> list[str]:
+        """The columns such as `city_Oslo` that a one-hot encoder has put in a category's place."""
+        pattern = re.compile(rf"(?:\w+__)?{re.escape(category)}_.+")
+        named = filter(pattern.fullmatch, self._names)
+        return [name for name in named if self._frame.iloc[:, self._names[name]].nunique() <= 2]
 
     def is_power(self, name: str) -> bool:
         """Whether it is one of the columns `a^2`, `a b`, `a b^2` of `PolynomialFeatures`."""
@@ -237,9 +248,9 @@ class _Columns:
 
     def sources(self, name: str, parts: Sequence[str]) -> tuple[str, ...]:
         for part in parts:
-            if not self.called(part):
+            if not (self.called(part) or self.flags(part)):
                 raise Error(
                     f"By its name, the column {name!r} is computed from {part!r}, which the table "
                     "lacks, so the rules cannot see it. Keep that column, or rename this one."
                 )
-        return tuple(source for part in parts for source in self.called(part))
+        return tuple(each for part in parts for each in self.called(part) or self.flags(part))

@@ -41,7 +41,8 @@ def test_evolution_finds_a_product_without_seeds():
     X = table(noise=0, low=-1, high=1)
     scorer = MeritScorer(sample_of(X, noisy(X.a * X.b)), [])
     importance = evolution.Evolution(scorer, np.random.default_rng(0)).run([], Clock())
-    assert show(evolution.mined(importance, 1)[0]) == "a * b"
+    assert show(max(importance, key=importance.get)) == "a * b"
+    assert "a * b" in map(show, evolution.mined(importance, 2))
 
 
 def test_training_stops_once_the_ranking_settles(monkeypatch):

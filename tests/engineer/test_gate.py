@@ -1,16 +1,45 @@
-"""The comparison of tables by networks."""
+"""The default gate, which asks a linear model and boosted trees."""
 
 import numpy as np
-import pytest
-from engineer_support import table
+from engineer_support import noisy, table
 
-from fsconstraints.engineer.gate import network_errors
-from fsconstraints.runtime.clock import Clock
+import fsconstraints as fs
+from fsconstraints.engineer.choices import best_by_default, default_choices
+from fsconstraints.engineer.notation import parse
+from fsconstraints.engineer.search import Found
+
+TERMS = tuple(map(parse, ["a * b", "log(a)", "c / d"]))
+CHOICES = default_choices(Found(TERMS, (parse("a - b"),)), 10)
 
 
-def test_equal_tables_get_equal_errors_and_a_better_one_less():
-    X = table(200, low=-1, high=1).to_numpy(np.float32)
-    Y = X[:, :1] * X[:, 1:2] * 3
-    tables = np.array([np.c_[X, column] for column in (0 * Y, 0 * Y, Y)])
-    errors = network_errors(tables, Y, 150, 2, np.random.default_rng(0), Clock()).mean(axis=1)
-    assert errors[0] == pytest.approx(errors[1], rel=1e-3) and errors[2] < errors[0] / 2
+def scores(*means):
+    """Each choice's lead over the first has a standard error of about 0.01."""
+    spread = np.r_[0, np.random.default_rng(0).normal(0, 0.01, 50)]
+    return np.array(means)[:, None] + np.outer(np.arange(len(means)) > 0, spread)
+
+
+def test_formulas_that_harm_the_trees_are_refused_however_much_a_linear_model_gains():
+    linear = scores(0.1, 0.3, 0.9, 0.9)
+    assert best_by_default(CHOICES, linear, scores(0.5, 0.5, 0.5, 0.5)) == 2
+    assert best_by_default(CHOICES, linear, scores(0.5, 0.5, 0.47, 0.47)) == 1
+    assert best_by_default(CHOICES, linear, scores(0.5, 0.47, 0.47, 0.47)) == 0
+
+
+def test_formulas_that_help_the_trees_alone_are_kept():
+    assert best_by_default(CHOICES, scores(*[0.5] * 4), scores(0.5, 0.5, 0.5, 0.6)) == 3
+
+
+def test_the_features_for_trees_share_the_room():
+    found = Found(TERMS, tuple(map(parse, ["a - b", "a + c"])))
+    assert default_choices(found, 3)[-1] == (*TERMS[:2], found.for_trees[0])
+    assert default_choices(found, 1)[-1] == TERMS[:1]
+    assert default_choices(Found(), 10) == [()] * len(CHOICES)
+
+
+def test_a_difference_is_found_for_trees_though_a_linear_model_needs_none():
+    X = table(500, noise=1)
+    X["b"] = X.a + X.b / 10
+    engineer = fs.FeatureEngineer(time_limit=None, holdout=0.2).fit(X, noisy(X.a - X.b, 0.2))
+    assert "a - b" in engineer.formulas_.sources
+    plain, engineered = engineer.validation_.trees
+    assert engineered > plain + 0.1 and "boosted trees" in str(engineer.validation_)

@@ -7,7 +7,7 @@ from engineer_support import noisy, sample_of, table
 from fsconstraints.engineer import evolution, trees
 from fsconstraints.engineer.merit import LinearBaseline, MeritScorer
 from fsconstraints.engineer.notation import parse, show
-from fsconstraints.engineer.refinement import tuned
+from fsconstraints.engineer.refinement import plainest, tuned
 from fsconstraints.engineer.sample import standard
 from fsconstraints.engineer.search import FormulaSearch, weighted_sums
 from fsconstraints.runtime.clock import Clock
@@ -18,6 +18,13 @@ def test_tuning_finds_the_coefficients_and_adds_no_idle_ones():
     scorer = MeritScorer(sample_of(X, noisy(X.a / (X.b + 2 * X.c), 0.005)), [])
     found = tuned(parse("a / (b + c)"), scorer)
     assert trees.leaves(found) == ["a", "b", pytest.approx(2, abs=0.02), "c"]
+
+
+@pytest.mark.parametrize(("noise", "expected"), [(1.0, "a / (b + 2)"), (0.001, "a / (b + 2.13)")])
+def test_steps_and_digits_are_dropped_only_while_the_fit_is_level(noise, expected):
+    X = table()
+    scorer = MeritScorer(sample_of(X, noisy(X.a / (X.b + 2.13), noise / 10)), [])
+    assert show(plainest(parse("(a + 0.00001) / (b + 2.13002)"), scorer, bool)) == expected
 
 
 @pytest.mark.parametrize("kind", ["even", "uneven", "classes"])
@@ -44,8 +51,10 @@ def test_known_formulas_are_recovered_among_ten_noise_columns(low, text, monkeyp
     X = table(500, noise=10, low=low, high=low + 2)
     truth = 1 / (5 * X.a + 8 * X.a**2) if text == "quadratic" else X.eval(text)
     sample = sample_of(X, noisy(truth))
-    found = FormulaSearch(sample, 10, lambda trees: True, Clock(), 1).run(
-        np.random.default_rng(0), False
-    )[1]
+    found = (
+        FormulaSearch(sample, 10, lambda trees: True, Clock(), 1)
+        .run(np.random.default_rng(0), False)
+        .terms
+    )
     assert abs(np.corrcoef(sample.block(found)[0], truth)[0, 1]) > 0.9999
     assert trees.columns(found[0]) == set("abcd") & set(text.replace("quadratic", "a"))

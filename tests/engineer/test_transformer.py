@@ -21,7 +21,7 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.utils import estimator_checks
 
 import fsconstraints as fs
-from fsconstraints.engineer import evolution, gate, validation
+from fsconstraints.engineer import evolution, validation
 from fsconstraints.engineer.formulas import load_formulas
 
 STORED = Path(__file__).parents[1] / "fixtures" / "engineer_formulas_1.json"
@@ -34,7 +34,6 @@ COSTS = {"cost": dict.fromkeys(X, 1)}
 def brief(monkeypatch):
     monkeypatch.setattr(evolution, "GENERATIONS", 1)
     monkeypatch.setattr(validation, "_FOLDS", 2)
-    monkeypatch.setattr(gate, "_REPEATS", 2)
 
 
 @pytest.fixture(scope="module")
@@ -215,7 +214,7 @@ def test_format_1_opens_and_needs_no_heavy_library():
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"format_version": 1', '"format_version": 2', "Upgrade"),
+        ('"format_version": 1', '"format_version": 3', "Upgrade"),
         ("weight /", "open(x) /", "cannot use 'open'"),
         ('"low": 10.0', '"low": NaN', "finite number"),
         ('"low": 10.0', '"low": 99', "low below high"),

@@ -6,7 +6,7 @@ import sympy
 
 import fsconstraints as fs
 from fsconstraints.engineer import trees
-from fsconstraints.engineer.algebra import simplified, to_sympy
+from fsconstraints.engineer.algebra import to_sympy
 from fsconstraints.engineer.evolution import Breeder
 from fsconstraints.engineer.notation import parse, show
 from fsconstraints.engineer.trees import TreeEvaluator, tidy
@@ -39,14 +39,12 @@ def test_other_text_is_refused(text):
         parse(text)
 
 
-def test_tidying_and_algebra_keep_the_values():
+def test_tidying_keeps_the_values():
     values = dict(zip(NAMES, np.random.default_rng(0).uniform(1, 2, (9, 20)), strict=True))
     for tree in random_trees(150):
         expected = np.broadcast_to(TreeEvaluator(values)(tree), 20)
         if (np.abs(expected) < 1e6).all() and "e+22" not in show(tree):
-            for other in (tidy(tree), simplified(tree)):
-                assert np.broadcast_to(TreeEvaluator(values)(other), 20) == pytest.approx(expected)
-    assert show(simplified(parse("a * b / a * c"))) == "b * c"
+            assert np.broadcast_to(TreeEvaluator(values)(tidy(tree)), 20) == pytest.approx(expected)
     assert sympy.latex(to_sympy(parse("a / b^2"))) == r"\frac{a}{b^{2}}"
 
 

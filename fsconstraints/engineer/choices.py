@@ -1,0 +1,69 @@
+"""The sets of formulas that a search offers, and the choice among them by validation scores.
+
+Scores have a row for each choice, with the score on all rows first and then on bootstrap samples.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from fsconstraints.core.arrays import Floats
+from fsconstraints.engineer.search import Found
+from fsconstraints.engineer.trees import Tree, columns
+from fsconstraints.evaluation.intervals import bootstrap_z
+
+Choice = tuple[Tree, ...]
+
+_LEADS = ((0.0, 0.0), (0.0, 0.0), (0.5, 0.02))
+"""The lead that each default choice needs, in standard errors and in worth. The search has tested
+its terms already."""
+_HARM = -1.0
+"""A choice harms the trees if it leaves them behind by more than this many standard errors."""
+_TREE_WEIGHT = 2.0
+"""A choice's worth is the share of a linear model's error that it saves, plus twice the trees'."""
+_MODEL_Z = (0.0, 1.0, 0.5)
+_MORE_Z, _MORE_GAIN = 0.5, 0.1
+"""Beside formulas that help the user's model, more need a larger lead, and this share more gain."""
+
+
+def default_choices(found: Found, most: int) -> list[Choice]:
+    """Return no formula, the terms of one column, all terms, and everything."""
+    curves = tuple(tree for tree in found.terms if len(columns(tree)) == 1)
+    return [(), curves, found.terms, _with_tree_features(found, most)]
+
+
+def model_choices(found: Found, most: int) -> list[Choice]:
+    """Return no formula, the terms, the terms and sums, and the terms and features for trees."""
+    return [(), found.terms, (*found.terms, *found.sums)[:most], _with_tree_features(found, most)]
+
+
+def _with_tree_features(found: Found, most: int) -> Choice:
+    """Where room is short, the features for trees get up to a third of it."""
+    room = max(most - len(found.terms), min(most // 3, len(found.for_trees)))
+    return (*found.terms[: most - room], *found.for_trees[:room])
+
+
+def best_by_default(choices: Sequence[Choice], linear: Floats, trees: Floats) -> int:
+    """Return the choice that lowers the two models' errors most, and does not harm the trees."""
+    best, worth = 0, _share_saved(linear) + _TREE_WEIGHT * _share_saved(trees)
+    for at, (least_z, least_worth) in enumerate(_LEADS, 1):
+        harmless = bootstrap_z(trees[at] - trees[0]) > _HARM
+        lead = worth[at] - worth[best]
+        if choices[at] and harmless and bootstrap_z(lead) > least_z and lead[0] > least_worth:
+            best = at
+    return best
+
+
+def _share_saved(scores: Floats) -> Floats:
+    """Turn shares of variance explained into shares of the plain model's error that are saved."""
+    return (scores - scores[0]) / max(1 - float(scores[0, 0]), 1e-6)
+
+
+def best_for_model(choices: Sequence[Choice], scores: Floats) -> int:
+    """Return the position of the last choice that is clearly ahead of the best before it."""
+    best, gains = 0, scores[:, 0] - scores[0, 0]
+    for at, needed in enumerate(_MODEL_Z, 1):
+        sure = bootstrap_z(scores[at] - scores[best]) > needed + _MORE_Z * bool(best)
+        if sure and choices[at] != choices[best] and gains[at] > gains[best] * (1 + _MORE_GAIN):
+            best = at
+    return best
