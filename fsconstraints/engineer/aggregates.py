@@ -29,7 +29,7 @@ def by_level(codes: Ints, values: Floats | None) -> tuple[Ints, Floats, float]:
     if values is None:
         return levels, sizes[levels].astype(np.float64), 1.0
     means = np.bincount(codes[counted], values[counted] / sizes[codes[counted]])
-    return levels, means[levels], float((values[finite] / finite.sum()).sum())
+    return levels, means[levels].astype(np.float64), float((values[finite] / finite.sum()).sum())
 
 
 def by_row(codes: Ints, values: Floats | None, n_train: int) -> Floats:
@@ -63,7 +63,7 @@ class Aggregate:
             places < 0
         ).all():  # A few unknown levels are to be expected, as rare ones are not kept.
             note_unseen(category.name, places[codes >= 0])
-        return np.array([*self.levels.values(), self.other])[places]
+        return np.array([*self.levels.values(), self.other], np.float64).take(places)
 
     def to_dict(self) -> dict[str, Any]:
         return {"levels": dict(self.levels), "other": self.other}

@@ -56,7 +56,8 @@ def best_by_default(choices: Sequence[Choice], linear: Floats, trees: Floats) ->
 
 def _share_saved(scores: Floats) -> Floats:
     """Turn shares of variance explained into shares of the plain model's error that are saved."""
-    return (scores - scores[0]) / max(1 - float(scores[0, 0]), 1e-6)
+    saved: Floats = (scores - scores[0]) / max(1 - float(scores[0, 0]), 1e-6)
+    return saved
 
 
 def best_for_model(choices: Sequence[Choice], scores: Floats) -> int:

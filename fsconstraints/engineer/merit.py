@@ -128,7 +128,7 @@ class MeritScorer:
         costs = penalties(trees, self.sample)
         shares = _SHARE * np.where([len(columns(tree)) > 1 for tree in trees], costs, _CURVE)
         safe = np.flatnonzero([not self.guarded or self.sample.is_safe(tree) for tree in trees])
-        evidence = self.evidence(self.sample.block([trees[at] for at in safe]))
+        evidence = self.evidence(self.sample.block([trees[at] for at in safe.tolist()]))
         merits = np.full(len(trees), -np.inf)
         merits[safe] = evidence / (1 + shares[safe]) - costs[safe]
         return merits

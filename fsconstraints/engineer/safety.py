@@ -39,7 +39,7 @@ class Guard:
     """
 
     def __init__(self, ranges: Mapping[str, Range], values: Mapping[str, Floats]) -> None:
-        self._known: dict[Tree, Range | None] = {**ranges}
+        self._known: dict[Tree, Range | None] = dict(ranges.items())
         self._values = values
 
     def is_smooth(self, tree: Tree) -> bool:

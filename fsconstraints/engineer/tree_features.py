@@ -125,8 +125,8 @@ class _Trees:
         self._bins = quick.bins[used]
         n, every = len(self._Y), np.arange(len(used))
         _, gains = boost(self._bins, every, np.arange(n), n, self._Y, np.ones(n), _GROWTH)
-        gains = np.bincount(owners, gains, len(features))
-        names = np.array(list(sample.names.values()), object)[np.argsort(-gains, kind="stable")]
+        totals = np.bincount(owners, gains, len(features))
+        names = np.array(list(sample.names.values()), object)[np.argsort(-totals, kind="stable")]
         self.ranked = [name for name in names if name in sample.values]
         """The columns that formulas may use, from the one that the trees gain most by."""
         self._bins = np.vstack([self._bins, _binned(sample, formulas)])
