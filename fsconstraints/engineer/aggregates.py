@@ -64,6 +64,3 @@ class Aggregate:
         ).all():  # A few unknown levels are to be expected, as rare ones are not kept.
             note_unseen(category.name, places[codes >= 0])
         return np.array([*self.levels.values(), self.other], np.float64).take(places)
-
-    def to_dict(self) -> dict[str, Any]:
-        return {"levels": dict(self.levels), "other": self.other}

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from fsconstraints.core.arrays import Floats
-from fsconstraints.engineer.search import Found
+from fsconstraints.engineer.search import Candidates
 from fsconstraints.engineer.trees import Tree, columns
 from fsconstraints.evaluation.intervals import bootstrap_z
 
@@ -26,18 +26,18 @@ _MORE_Z, _MORE_GAIN = 0.5, 0.1
 """Beside formulas that help the user's model, more need a larger lead, and this share more gain."""
 
 
-def default_choices(found: Found, most: int) -> list[Choice]:
+def default_choices(found: Candidates, most: int) -> list[Choice]:
     """Return no formula, the terms of one column, all terms, and everything."""
     curves = tuple(tree for tree in found.terms if len(columns(tree)) == 1)
     return [(), curves, found.terms, _with_tree_features(found, most)]
 
 
-def model_choices(found: Found, most: int) -> list[Choice]:
+def model_choices(found: Candidates, most: int) -> list[Choice]:
     """Return no formula, the terms, the terms and sums, and the terms and features for trees."""
     return [(), found.terms, (*found.terms, *found.sums)[:most], _with_tree_features(found, most)]
 
 
-def _with_tree_features(found: Found, most: int) -> Choice:
+def _with_tree_features(found: Candidates, most: int) -> Choice:
     """Where room is short, the features for trees get up to a third of it."""
     room = max(most - len(found.terms), min(most // 3, len(found.for_trees)))
     return (*found.terms[: most - room], *found.for_trees[:room])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 from scipy.optimize import minimize
@@ -48,12 +48,13 @@ def improved(tree: Tree, scorer: MeritScorer, allowed: Callable[[Tree], bool]) -
 
 
 def plainest(tree: Tree, scorer: MeritScorer, allowed: Callable[[Tree], bool]) -> Tree:
-    """Drop steps and round constants, one at a time, for as long as the fit stays level."""
+    """Drop steps and columns, and round constants, for as long as the fit stays level."""
     sample = scorer.sample
     full = float(scorer.evidence(sample.block([tree]))[0])
     least = full - min(max(_LEVEL, _LEVEL_PER_ROW * sample.n_train), _LEVEL_SHARE * full)
+    middles = {name: rounded(float(np.median(sample.values[name])), 2) for name in columns(tree)}
     while True:
-        forms = dict.fromkeys(filter(is_feature, map(stripped, _plainer(tree))))
+        forms = dict.fromkeys(filter(is_feature, map(stripped, _plainer(tree, middles))))
         if isinstance(tree, Operation) and len(tree.args) == 1 and len(columns(tree)) > 1:
             forms[tree.args[0]] = None  # It may be a bare sum, which `stripped` would take apart.
         safe = [form for form in forms if _length(form) < _length(tree) and sample.is_safe(form)]
@@ -65,18 +66,21 @@ def plainest(tree: Tree, scorer: MeritScorer, allowed: Callable[[Tree], bool]) -
         tree = plainer
 
 
-def _plainer(tree: Tree) -> Iterator[Tree]:
+def _plainer(tree: Tree, middles: Mapping[str, float]) -> Iterator[Tree]:
     for path, part in walk(tree):
         if isinstance(part, float):
             yield from (replaced_at(tree, path, rounded(part, n)) for n in range(1, _digits(part)))
         elif isinstance(part, Operation):
             yield from (replaced_at(tree, path, operand) for operand in part.args)
+        elif len(columns(tree)) > 1:  # A column of noise may have stood in for a constant.
+            yield replaced_at(tree, path, middles[part])
 
 
-def _length(tree: Tree) -> tuple[int, int]:
-    """Return the number of parts, and the significant digits of all the constants."""
+def _length(tree: Tree) -> tuple[int, int, int]:
+    """Return the number of parts, of columns, and of significant digits in the constants."""
     parts = [part for _, part in walk(tree)]
-    return len(parts), sum(_digits(part) for part in parts if isinstance(part, float))
+    digits = sum(_digits(part) for part in parts if isinstance(part, float))
+    return len(parts), len(columns(tree)), digits
 
 
 def _digits(number: float) -> int:

@@ -38,7 +38,7 @@ _COPY = 0.995
 _ADDENDS, _CLASSES, _SUM_EVIDENCE = 6, 3, 0.5
 
 
-class Found(NamedTuple):
+class Candidates(NamedTuple):
     """The formulas of one search, by kind. Within a kind, the best comes first."""
 
     terms: tuple[Tree, ...] = ()
@@ -61,7 +61,7 @@ class FormulaSearch:
         self._bar = math.log(sample.n_train / 1000) / 2
         """The merit needed. It is lower on few rows, where the gate is left to decide."""
 
-    def run(self, rng: np.random.Generator, with_sums: bool) -> Found:
+    def run(self, rng: np.random.Generator, with_sums: bool) -> Candidates:
         scorer = self._beside([])
         seeds = list(screen.unary_candidates(self._sample))
         seeds += self._pairs.best(scorer.baseline.residuals)
@@ -78,7 +78,7 @@ class FormulaSearch:
         for_trees = tree_features(self._sample, terms, self._is_admissible, self.clock)
         self._deadline.check()
         sums = weighted_sums(self._sample, terms, self._allowed) if with_sums else []
-        return Found(terms, tuple(for_trees), tuple(sums))
+        return Candidates(terms, tuple(for_trees), tuple(sums))
 
     def _beside(self, trees: Sequence[Tree]) -> MeritScorer:
         self._deadline.check()

@@ -27,7 +27,7 @@ from fsconstraints.engineer.choices import (
 )
 from fsconstraints.engineer.gate import Fold, LinearGate, ModelGate, TreeGate, linear_scores
 from fsconstraints.engineer.sample import SearchRows, draw
-from fsconstraints.engineer.search import FormulaSearch, Found
+from fsconstraints.engineer.search import Candidates, FormulaSearch
 from fsconstraints.engineer.source_rules import SourceRules
 from fsconstraints.engineer.trees import Tree, columns
 from fsconstraints.evaluation.intervals import bootstrap_z
@@ -201,7 +201,7 @@ class NestedSearch:
         return draw(self._dataset, usable, lambda name: allows([name]), train[:_SEARCHED], test)
 
     def _search(self, sample: SearchRows, deadline: Clock, share: float) -> list[Choice]:
-        found = Found()
+        found = Candidates()
         if sample.values:
             search = FormulaSearch(sample, self._most, self._rules.allows, deadline, share)
             found = search.run(self._rng, with_sums=self._has_model)

@@ -6,10 +6,10 @@ from engineer_support import noisy, table
 import fsconstraints as fs
 from fsconstraints.engineer.choices import best_by_default, default_choices
 from fsconstraints.engineer.notation import parse
-from fsconstraints.engineer.search import Found
+from fsconstraints.engineer.search import Candidates
 
 TERMS = tuple(map(parse, ["a * b", "log(a)", "c / d"]))
-CHOICES = default_choices(Found(TERMS, (parse("a - b"),)), 10)
+CHOICES = default_choices(Candidates(TERMS, (parse("a - b"),)), 10)
 
 
 def scores(*means):
@@ -30,10 +30,10 @@ def test_formulas_that_help_the_trees_alone_are_kept():
 
 
 def test_the_features_for_trees_share_the_room():
-    found = Found(TERMS, tuple(map(parse, ["a - b", "a + c"])))
+    found = Candidates(TERMS, tuple(map(parse, ["a - b", "a + c"])))
     assert default_choices(found, 3)[-1] == (*TERMS[:2], found.for_trees[0])
     assert default_choices(found, 1)[-1] == TERMS[:1]
-    assert default_choices(Found(), 10) == [()] * len(CHOICES)
+    assert default_choices(Candidates(), 10) == [()] * len(CHOICES)
 
 
 def test_a_difference_is_found_for_trees_though_a_linear_model_needs_none():

@@ -27,6 +27,12 @@ def test_steps_and_digits_are_dropped_only_while_the_fit_is_level(noise, expecte
     assert show(plainest(parse("(a + 0.00001) / (b + 2.13002)"), scorer, bool)) == expected
 
 
+def test_a_column_that_only_stands_in_for_a_constant_is_replaced_by_one():
+    X = table()
+    scorer = MeritScorer(sample_of(X, noisy(np.tanh(3 * (X.a - X.b)))), [])
+    assert show(plainest(parse("tanh(n0 * (a - b))"), scorer, bool)) == "tanh(3 * (a - b))"
+
+
 @pytest.mark.parametrize("kind", ["even", "uneven", "classes"])
 def test_evidence_is_calibrated_on_noise(kind):
     rng = np.random.default_rng(0)
