@@ -93,7 +93,7 @@ groups : array-like of shape (n_cases,), or the name of a field, default=None
     "method": """method : str, MarlfsConfig or callable, default="auto"
     What chooses the sets to score, under the default quality or a black box: "marlfs" (the
     pretrained agents), "bayes" (a Gaussian process), "paper" or "greedy". "auto" takes the agents
-    if there is a table, and otherwise "bayes".""",
+    under the default quality, and "bayes" for a black box.""",
     "search_evaluations": """evaluations : int, default=None
     How many sets a black box may score or, under the default quality, how many are scored for
     each set that is returned. With None, it depends on what is asked.""",

@@ -41,9 +41,11 @@ class WhiteBoxSearcher:
         idle = {"method": ("auto", "marlfs"), "evaluations": (None,), "checkpoint": (None,)}
         for name, values in idle.items():
             if getattr(options, name) not in values:
+                given = "method (or --agents)" if name == "method" else name
                 raise Error(
-                    f'{name} is for a black-box quality, such as quality="model" '
-                    f"(--quality model). Here {prepared.quality.name} is searched exactly."
+                    f'{given} is for a black-box quality, such as quality="model" '
+                    "(--quality model), or for the default one. "
+                    f"Here {prepared.quality.name} is searched exactly."
                 )
 
     def alternatives(self, request: SearchRequest) -> Result:

@@ -128,7 +128,7 @@ def legend(result: PlainResult) -> Iterator[str]:
         sets = "1 set was" if result.evaluations == 1 else f"{result.evaluations:,} sets were"
         yield f"{sets} scored." + " One that was not may score higher." * unproven
         if result.task is not None:
-            yield "The search score is the best of many tries, so it overstates performance."
+            yield "The search score was picked from many tries, so it overstates performance."
     for number, selection in enumerate(result, 1):
         if (sources := selection.features.sources) != selection.features:
             yield f"Set {number} is computed from {', '.join(sources)}."

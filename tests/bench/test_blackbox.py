@@ -1,9 +1,10 @@
 """The black-box benchmarks' scoring and counting, on generated data and without the peers."""
 
+import pandas as pd
 import pytest
 from sklearn.model_selection import cross_val_score
 
-from benchmarks import harness, tables, trial, wrapper_peers, wrappers
+from benchmarks import agents, harness, tables, trial, wrapper_peers, wrappers
 
 
 @pytest.fixture
@@ -32,6 +33,14 @@ def test_the_others_get_a_fifth_of_what_forward_selection_uses(tmp_path):
     given, (X_held_out, _) = trial.of_cell(harness.Folders(tmp_path, tmp_path), cell)
     assert wrapper_peers.forward(given)["evaluations"] == 5 * given.evaluations == 65
     assert sorted([*given.X["x0"], *X_held_out["x0"]]) == pytest.approx(sorted(X["x0"]))
+
+
+def test_the_lead_of_the_agents_counts_each_table_once():
+    cells = [("a", "Budget", 50), ("a", "Size 3", 50), ("b", "Budget", 5000)]
+    index = pd.MultiIndex.from_tuples(cells, names=["table", "case", "rows"])
+    row = agents.lead(pd.DataFrame({"x": [0.9, 0.5, 0.5], "y": [0.5, 0.7, 0.8]}, index), "x", "y")
+    assert (row["All"], row["Budget"]) == ("-0.1000 ± 0.2000", "+0.0500 ± 0.3500")
+    assert row["Won, lost"] == "1, 1"
 
 
 def test_a_lead_is_over_table_means():

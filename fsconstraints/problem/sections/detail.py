@@ -71,9 +71,8 @@ def frontier(evidence: ReportEvidence, clock: Clock) -> Iterator[Block]:
     columns = {"Features": [", ".join(point.features) for point in points]}
     columns["Cost" if evidence.is_priced else "Size"] = [amount(point.cost) for point in points]
     if found.losses and found.metric:
-        columns[f"Cross-validated {metric_name(found.metric)}"] = [
-            number(p.objective) for p in points
-        ]
+        metric = metric_name(found.metric.removeprefix("cross-validated "))
+        columns[f"Cross-validated {metric}"] = [number(p.objective) for p in points]
     else:
         columns[metric_name(found.metric or "Search score")] = scores_shown(points)
     tested = _held_out(gains.with_held_out(evidence.prepared, replace(found, points=tuple(points))))
@@ -163,6 +162,8 @@ def learning_curve(evidence: ReportEvidence, _: Clock) -> Iterator[Block]:
     shown = text.number_format(curve, apart=True)
     steps = [i for i, value in enumerate(curve) if value > (curve[i - 1] if i else -math.inf)]
     yield f"The best score came at evaluation {steps[-1] + 1:,} of {len(curve):,}."
+    if evidence.is_best and evidence.first.objective < curve[-1]:
+        yield "Set 1 scores lower than that, and the search expects it to do better on new rows."
     figure = step_plot(range(1, len(curve) + 1), curve, "Sets scored", "Best search score")
     yield Picture(as_image(figure))
     rows = ([str(i + 1), shown(curve[i])] for i in steps)

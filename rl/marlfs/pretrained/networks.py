@@ -29,6 +29,7 @@ INPUTS = {
     "value": SETS,
     "promise": SETS,
 }
+_NAMED = {name: list(inputs) for name, inputs in (INPUTS | {"context": CONTEXT}).items()}
 _OUTPUTS = {"bid": 1 + MESSAGE, "move": 1, "value": 1, "promise": 1}
 _LAYERS = (
     "first", "context", "first_bias", "second", "second_bias", "last", "last_bias", "direct",
@@ -64,7 +65,7 @@ class Agents:
         """
         FORMAT.check_target(path)
         weights = {name: np.round(values, 4).tolist() for name, values in self.weights.items()}
-        record = FORMAT.head | {"inputs": INPUTS | {"context": CONTEXT}, "weights": weights}
+        record = FORMAT.head | {"inputs": _NAMED, "weights": weights}
         write_whole(path, (json.dumps(record, separators=(",", ":")) + "\n").encode())
 
 
@@ -163,6 +164,8 @@ def _shipped() -> Agents:
 
 
 def _from_record(record: dict[str, Any]) -> Agents:
+    if record["inputs"] != _NAMED:
+        raise Error("Its networks read other inputs than those of its version.")
     weights = {}
     for name, blank in untrained().weights.items():
         weights[name] = np.array(record["weights"][name], float)

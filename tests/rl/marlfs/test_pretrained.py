@@ -13,6 +13,7 @@ import pytest
 from random_rules import random_case
 
 import fsconstraints as fs
+from fsconstraints.cli.app import run
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.evaluation.quick.rows import quick_scores
 from fsconstraints.rl.marlfs.pretrained.networks import by_hand, untrained
@@ -117,7 +118,9 @@ def test_the_accepted_set_is_returned_with_its_own_score_though_another_scores_h
     X, _ = table(60, 25)
     y = X.x1 + np.random.default_rng(1).normal(size=60)
     problem = fs.Problem(X, y, quality=fs.ModelScore("linear", cv=4), n_jobs=1)
-    results = [problem.alternatives(1, size, method="marlfs", evaluations=60) for size in (3, 4, 5, 6)]
+    results = [
+        problem.alternatives(1, size, method="marlfs", evaluations=60) for size in (3, 4, 5, 6)
+    ]
     assert any(result[0].quality < result.curve[-1] for result in results)
     for result in results:
         folds = problem._prepared.trials[result[0].features.numbers].folds
@@ -232,6 +235,20 @@ def test_a_damaged_file_is_named(damage, tmp_path):
     (file := tmp_path / "agents.json").write_text(json.dumps(record))
     with pytest.raises(fs.Error, match=r"agents\.json is damaged"):
         fs.load_agents(file)
+
+
+def test_the_command_line_takes_the_file_and_never_writes_over_it(tmp_path, capsys):
+    X, y = table(noise=0.3)
+    X.assign(y=y).to_csv(tmp_path / "t.csv", index=False)
+    (file := tmp_path / "agents.json").write_text(STORED.read_text())
+    command = ["select", str(tmp_path / "t.csv"), "--target", "y", "--size", "4", "--sets", "1"]
+    command += ["--agents", str(file)]
+    assert run([*command, "--format", "json"]) == 0
+    found = json.loads(capsys.readouterr().out)
+    assert found["sets"][0]["features"] == ["x1", "x2", "x3", "x4"]
+    assert repr(fs.load_agents(file)) in found["options"]["method"]
+    assert run([*command, "--output", str(file)]) == 2
+    assert file.read_text() == STORED.read_text()
 
 
 def test_training_goes_on_from_the_given_agents_and_never_reads_held_out_rows():
