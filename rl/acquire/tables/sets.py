@@ -22,6 +22,7 @@ from fsconstraints.rl.acquire.tables.bins import Binned
 from fsconstraints.rl.acquire.tables.predictor import Predictor, fit_predictor
 from fsconstraints.rl.acquire.tables.stages import doubt_of, losses_of, reweighted, with_summaries
 from fsconstraints.runtime.clock import Clock
+from fsconstraints.search.measured.refining import Refiner
 from fsconstraints.search.measured.uncorrected import UncorrectedMeasure
 from fsconstraints.search.question import Question
 from fsconstraints.solvers.lowering import lower
@@ -129,7 +130,8 @@ class SetModels:
         question = Question(rules, costs.preferences, nothing, model, _DEFAULT_SIZE)
         weights = None if np.ptp(data.weights) == 0 else data.weights[data.labels[: self.n]]
         with suppress(OutOfTime):
-            measure = UncorrectedMeasure(data.dataset, usable, weights)
+            swaps = Refiner(None, lambda _: nothing)
+            measure = UncorrectedMeasure(data.dataset, usable, weights, swaps)
             if found := measure.best(question.sized(None, clock), clock):
                 return self._flags(found) | first.fields
         least = self.completed(first.fields)
