@@ -37,6 +37,8 @@ from fsconstraints.runtime.progress import show_progress
 from fsconstraints.runtime.pytorch import require_torch
 
 _METHODS = ("auto", "fixed", "greedy", "learnt", "a2c")
+_FEWEST_TO_BALANCE = 10
+"""A class with fewer cases gets no extra weight by default."""
 _LEAST_GAIN = 0.05
 """By default, the neural agent must gain this much accuracy by spending all that it can."""
 _HURRIED = "The time limit cut the training short. More time may give a better model."
@@ -408,7 +410,12 @@ class CostlyClassifier(FitMixin, ClassifierMixin, BaseEstimator):  # type: ignor
         # A cost weight is in units of accuracy, which counts every case alike.
         stakes = data.weights
         if self.class_weight is None and None in weights:
-            stakes = class_weights("balanced", data.classes, data.labels[data.dataset.train])
+            labels = data.labels[data.dataset.train]
+            stakes = class_weights("balanced", data.classes, labels)
+            # A stray label cannot be learnt, and its noise would decide what is bought.
+            if (stray := np.bincount(labels, minlength=len(stakes)) < _FEWEST_TO_BALANCE).any():
+                stakes[stray] = stakes.min()
+                stakes /= stakes[labels].mean()
         with one_blas_thread():
             trainer = TableTrainer(data, stakes, self.mean_cost, self.method, clock)
             fits = list(map(trainer.train, weights, clocks))

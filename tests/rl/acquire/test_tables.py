@@ -90,6 +90,15 @@ def test_a_rare_class_is_not_given_up_by_default():
     assert found.balanced_accuracy > 0.98 and found.mean_cost < 13
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_stray_label_does_not_decide_what_is_bought(seed):
+    X = pd.DataFrame(np.random.default_rng(seed).normal(size=(900, 3)), columns=["a", "b", "c"])
+    y = np.where(X.a + X.b > 0, "ill", "well")
+    y[0] = "wel"
+    model = fs.CostlyClassifier(attributes={"cost": {"a": 1, "b": 10, "c": 1}}, mean_cost=8)
+    assert model.fit(X[:400], y[:400]).score(X[400:], y[400:]) > 0.92
+
+
 def test_the_stored_policy_keeps_the_mean_cost_where_many_cases_are_alike():
     table = switched(600).assign(y=lambda t: t.left + t.right + t.switch > 1)
     for mean_cost in (0, 1.3, 2.2, 2.6):
