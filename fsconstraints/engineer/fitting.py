@@ -42,7 +42,8 @@ class Engineered(Answer):
         yield from self.formulas.parts()
         if self.formulas:
             yield f"Columns needed: {', '.join(self.sources)}."
-        yield from map(str, filter(None, (self.validation, self.holdout)))
+        for scores in filter(None, (self.validation, self.holdout)):
+            yield from str(scores).splitlines()
 
 
 def model_score(estimator: Any, scoring: Any) -> ModelScore | None:

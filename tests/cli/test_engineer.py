@@ -28,6 +28,11 @@ def cli(capsys):
     return lambda *args: (run(list(args)), *capsys.readouterr())
 
 
+def test_each_default_model_has_its_own_line_of_scores(cli):
+    code, out, _ = cli("engineer", "t.csv", "--target", "y")
+    assert code == 0 and "\nR2 of boosted trees: " in out
+
+
 def test_the_wider_table_keeps_every_cell_and_the_formulas_make_it_again(cli):
     code, out, _ = cli(*SEARCH, "--output", "wide.csv", "--save", "f.json", "--holdout", "0.25")
     assert code == 0 and "a / b" in out and "40 held-out rows" in out
