@@ -6,7 +6,7 @@ import math
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -21,6 +21,10 @@ MAX_LEVELS = 1024
 """A category's rarer levels share one code beyond this many, which bounds every cross table."""
 
 MAX_SPARSE_CELLS = 500_000_000
+"""A sparse table is refused where more cells than this would have to be made dense."""
+
+DENSE_CELLS = 30_000_000
+"""About so many cells of a sparse or partitioned table are given to a model."""
 
 _LONG = 20_000
 """From this many rows a copy of a column costs more than asking pandas for a view of it."""
@@ -53,6 +57,8 @@ class Table:
     n_rows: int
     rows: Ints | None = None
     """The rows in view, or None for all."""
+
+    is_sparse: ClassVar[bool] = False
 
     def take(self, rows: Ints) -> Table:
         """A view of these rows."""

@@ -12,7 +12,7 @@ from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.core.errors import Error
 from fsconstraints.data.encoding import Bins, Standard
 from fsconstraints.data.splits import Design, Split, make_folds, resampling_units
-from fsconstraints.data.table import Table, level_codes
+from fsconstraints.data.table import DENSE_CELLS, Table, level_codes
 from fsconstraints.data.target import Target
 from fsconstraints.evaluation.quick.trees import BINS, Bytes
 
@@ -31,21 +31,29 @@ class Numbers:
 
     bins: Bytes
     curves: NDArray[np.float32]
+    slots: Ints
+    """Each feature's place in `bins` and `curves`.
+
+    It is the feature's number, unless the table is too wide to keep room for unused features.
+    Those then share the last place, which holds zeros."""
 
     @classmethod
     def of(cls, table: Table, features: Ints) -> Numbers:
-        n = table.n_rows
-        bins = np.zeros((len(table.values), n), np.uint8)
-        curves = np.zeros((len(table.values), CURVES, n), np.float32)
+        n, slots = table.n_rows, np.arange(len(table.values))
+        if table.is_sparse and n * len(slots) > DENSE_CELLS:
+            slots[:] = len(features)
+            slots[features] = np.arange(len(features))
+        bins = np.zeros((slots.max(initial=-1) + 1, n), np.uint8)
+        curves = np.zeros((len(bins), CURVES, n), np.float32)
         numeric, step = features[table.levels[features] == 0], max(1, _BLOCK_CELLS // n)
         for first in range(0, len(numeric), step):
             block = table.block(at := numeric[first : first + step])
-            bins[at] = own = _binned(block, min(BINS - 1, max(8, n // 12)))
-            curves[at] = _curves(block, own)
+            bins[slots[at]] = own = _binned(block, min(BINS - 1, max(8, n // 12)))
+            curves[slots[at]] = _curves(block, own)
         for j in features[table.levels[features] > 0].tolist():
-            bins[j] = 1 + level_codes(table.block([j])[0], BINS - 1)
-            curves[j] = bins[j] == np.arange(2, 2 + CURVES)[:, None]
-        return cls(bins, curves)
+            bins[slots[j]] = own = 1 + level_codes(table.block([j])[0], BINS - 1)
+            curves[slots[j]] = own == np.arange(2, 2 + CURVES)[:, None]
+        return cls(bins, curves, slots)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +76,7 @@ class Sample:
     """`Y` times `spread`, plus `centre`, is the target, or a flag for each of the `classes`."""
     classes: Ints
     bins: Bytes
-    """A row for each feature, and then the rows of the categories' mean targets."""
+    """A row for each of the `slots`, and then the rows of the categories' mean targets."""
     columns: dict[int, list[int]]
     """The rows of `bins` that stand for a category of more than a few levels."""
     curves: NDArray[np.float32]
@@ -103,11 +111,12 @@ class Sample:
             means = _level_means(
                 level_codes(table.block([j])[0], 2**20), Y, weights, folds[:n_folds]
             )
-            first = sum(map(len, bins))
-            columns[j] = [*range(first, first + len(means)), *[j] * int(table.levels[j] < BINS)]
+            first, slot = sum(map(len, bins)), int(numbers.slots[j])
+            columns[j] = [*range(first, first + len(means)), *[slot] * int(table.levels[j] < BINS)]
             bins.append(_binned(means, BINS - 1))
-            curves[j], curves[j, : len(means)] = 0, means
-        order = numbers.bins[features, :2000] @ np.random.default_rng(0).random(min(len(Y), 2000))
+            curves[slot], curves[slot, : len(means)] = 0, means
+        first_bins = numbers.bins[numbers.slots[features], :2000]
+        order = first_bins @ np.random.default_rng(0).random(min(len(Y), 2000))
         features = features[np.argsort(order, kind="stable")]
         return cls(
             table, target, design, weights, features, folds, n_folds, Y, centre, spread, classes,
@@ -116,13 +125,18 @@ class Sample:
 
     def take(self, rows: Ints) -> Sample:
         """These rows alone. Nothing in the result depends on the target of any other row."""
-        numbers = Numbers(self.numbers.bins[:, rows], self.numbers.curves[:, :, rows])
+        numbers = Numbers(self.numbers.bins[:, rows], self.numbers.curves[:, :, rows], self.slots)
         parts = self.table.take(rows), self.target.take(rows), self.design.take(rows)
         return Sample.of(*parts, self.weights[rows], self.features, self.seed, 1, numbers)
 
     @property
     def n_rows(self) -> int:
         return len(self.Y)
+
+    @property
+    def slots(self) -> Ints:
+        """For each feature of the table, its place in `bins` and `curves`."""
+        return self.numbers.slots
 
     @functools.cached_property
     def units(self) -> Ints:
@@ -131,7 +145,7 @@ class Sample:
 
     @functools.cached_property
     def _places(self) -> Ints:
-        places = np.zeros(len(self.curves), np.int64)
+        places = np.zeros(len(self.slots), np.int64)
         places[self.features] = np.arange(len(self.features))
         return places
 
@@ -139,8 +153,8 @@ class Sample:
         """The rows of `bins` that these features have, and the feature of each."""
         ordered = features[np.argsort(self._places[features])]
         if not self.columns:
-            return ordered, ordered
-        pairs = [(c, j) for j in ordered.tolist() for c in self.columns.get(j, [j])]
+            return self.slots[ordered], ordered
+        pairs = [(c, j) for j in ordered.tolist() for c in self.columns.get(j, [self.slots[j]])]
         columns, owners = np.array(pairs, np.int64).reshape(-1, 2).T
         return np.ascontiguousarray(columns), owners
 
