@@ -1,4 +1,4 @@
-"""The commands, and how each way of failing is reported."""
+"""The commands, and how each kind of failure is reported."""
 
 from __future__ import annotations
 
@@ -165,7 +165,7 @@ def _dispatch(args: list[str]) -> int:
 
 
 def _refuse_repeats(command: Any, args: Sequence[str]) -> None:
-    """Of an option that takes one value, typer would keep the last and drop the others."""
+    """Refuse a single-valued option that is repeated, as typer would silently keep the last."""
     context = command.context_class(command, resilient_parsing=True, ignore_unknown_options=True)
     *_, given = command.make_parser(context).parse_args(list(args))
     for option, count in Counter(given).items():
@@ -176,6 +176,7 @@ def _refuse_repeats(command: Any, args: Sequence[str]) -> None:
 
 
 def _report(error: Exception, as_json: bool) -> int:
+    """Print an error, also as JSON if that was asked for, and return its exit code."""
     from fsconstraints.dsl import RuleError
     from fsconstraints.report import scripts
 

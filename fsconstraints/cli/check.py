@@ -58,9 +58,11 @@ def check(
 
     one_of("quality", inputs.quality, ("auto", *QUALITIES, "linear", "model"))
     needs_quality = inputs.quality == "fcbf" or program.mentions_quality
-    fits_little = inputs.quality in ("linear", "model") or inputs.weights is not None
-    own = needs_quality or fits_little
-    quality = inputs.quality if own else "correlation"  # The quickest stands in.
+    # Unless the rules or other options depend on the quality, the quickest one stands in for it.
+    keep_quality = (
+        needs_quality or inputs.quality in ("linear", "model") or inputs.weights is not None
+    )
+    quality = inputs.quality if keep_quality else "correlation"
     with showing_progress():
         problem, notices = load_problem(replace(inputs, rules=program, quality=quality), reading)
         answer: Any

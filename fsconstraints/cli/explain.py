@@ -124,7 +124,11 @@ class Questions:
 
 
 def _subjects(problem: Problem, text: str) -> list[tuple[str, object]]:
-    """What an option names: a feature, a group, names between commas, or each group of a family."""
+    """Return the label and subject of each question that an option's value asks.
+
+    The value may be a feature, a group, names between commas, or a family, which asks about each of
+    its groups.
+    """
     names, known = parse_names(text), problem.catalog.index
     if text not in known and len(names) > 1 and all(name in known for name in names):
         return [(text, names)]
@@ -135,7 +139,7 @@ def _subjects(problem: Problem, text: str) -> list[tuple[str, object]]:
 
 
 def _under_name(name: str, query: Callable[..., Any], **options: Any) -> Answer:
-    """The answer about a group, under the name that the command line gives it."""
+    """Run the query, and label its answer with the text from the command line."""
     answer: Answer = replace(query(**options), feature=name)
     return answer
 

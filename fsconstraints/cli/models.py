@@ -1,4 +1,4 @@
-"""`--save-model`: the files of each set's model, checked before the search and written after."""
+"""The `--save-model` option. Its files are checked before the search and written after it."""
 
 from __future__ import annotations
 
@@ -88,7 +88,7 @@ class ModelOptions:
             _check_replaceable(file)
 
     def saver(self, problem: Problem, table: FileTable, inputs: Inputs) -> ModelSaver | None:
-        """Give the problem its scale of points, and note how its file spells values."""
+        """Set the problem's scale of points. Return what saves its models, if they are wanted."""
         if self.save_model is None and not self._point_flags:
             return None
         from fsconstraints.fitted.model import class_order
@@ -131,7 +131,7 @@ class ModelOptions:
 
 @dataclass(frozen=True)
 class ModelSaver:
-    """Saves models that read a later file as the problem's own file was read."""
+    """Saves each set's model, with the spelling of the training file for reading later files."""
 
     options: ModelOptions
     problem: Problem
@@ -146,7 +146,7 @@ class ModelSaver:
             self._written.update(self._save(tag, selection))
 
     def note_others(self, patterns: Collection[str], outputs: Collection[Path | None]) -> None:
-        """Point out files with such tags that an earlier run may have left, which could mislead."""
+        """Warn of files from an earlier run that match these tags, and so look like new ones."""
         found = {file for pattern in patterns for file in self.options._existing(pattern)}
         known = (as_path(file) for file in (*outputs, *self.inputs) if file is not None)
         if left := sorted(found - self._written - set(known)):
@@ -177,7 +177,7 @@ class ModelSaver:
 
 
 def set_tags(n_sets: int) -> list[str]:
-    """The first set's model gets the name that was given, and the others get their numbers."""
+    """Return the ending of each set's file name: none for the first, then "-2", "-3" and so on."""
     return ["", *(f"-{number}" for number in range(2, n_sets + 1))]
 
 

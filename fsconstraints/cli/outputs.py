@@ -1,4 +1,4 @@
-"""Output files: checked before the work, and never lost after it."""
+"""The commands' output files, which are checked before the work and written after it."""
 
 from __future__ import annotations
 
@@ -120,7 +120,7 @@ def with_reading(result: Result, notices: list[str], inputs: Inputs, reading: Re
 
 
 def check_outputs(files: Mapping[str, Path | None], inputs: Collection[File]) -> None:
-    """Each file, by its option, must be fit to write, and neither an input nor another output."""
+    """Refuse a file that cannot be written, is an input, or is named by two options."""
     taken: dict[Path, str] = {}
     for flag, file in files.items():
         if file is not None:
@@ -137,7 +137,7 @@ def write_file(
 
 
 def show_and_save(show: Callable[[], None], save: Callable[[], None]) -> int:
-    """Do both even if one fails, and give the exit code. A closed pipe does not lose the files."""
+    """Print and save, and return the exit code. The files are saved even if printing fails."""
     code = 0
     try:
         show()

@@ -38,7 +38,7 @@ def write(text: str, encoding: str | None = None) -> None:
 
 
 def say(message: str) -> None:
-    """Tell the user something that is no result."""
+    """Print a message on standard error, with any control characters spelled out."""
     with suppress(OSError):
         print("\n".join(map(printable, message.split("\n"))), file=sys.stderr, flush=True)
 
@@ -56,7 +56,7 @@ def show(result: Result, format: Format) -> None:
 
 
 def show_answers(answers: Mapping[str, Answer], format: str, notices: Sequence[str]) -> None:
-    """One answer after another or, as "json", one object with each under its key."""
+    """Print the answers one after another or, for "json", as one object with these keys."""
     from fsconstraints.report import scripts
 
     if format == "json":
@@ -86,10 +86,11 @@ def show_notices(notices: Iterable[str]) -> None:
 
 
 _warned: set[str] = set()
+"""The warnings that the current command has shown."""
 
 
 def forget_warnings() -> None:
-    """Start a command, which shows each warning once however many of its steps give it."""
+    """Call this when a command starts. Each warning is shown only once in a command."""
     _warned.clear()
 
 

@@ -1,4 +1,4 @@
-"""The options of `acquire` and `automl`, apart from their work so that help stays quick."""
+"""The options of `acquire` and `automl`. Printing their help imports no heavy library."""
 
 from __future__ import annotations
 

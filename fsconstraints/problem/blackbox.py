@@ -35,15 +35,17 @@ from fsconstraints.search.question import Question
 from fsconstraints.search.request import Found, SearchRequest
 
 _FOR_ONE, _FOR_EACH_MORE, _FOR_A_FRONTIER = 100, 50, 300
+"""The default numbers of evaluations: for one set, for each further set, and for a frontier."""
 _SECONDS_TO_SOLVE = 60
-"""For a question about the rules alone, where the search has no time limit."""
-_LONG_FAILURE = 300
+"""The most time that a question about the rules alone may take during a search."""
+_MOST_FAILURE_CHARACTERS = 300
 
 
 class BlackBoxSearcher:
-    """One call's search of a quality that can only be evaluated. Its clock starts when it is made.
+    """Runs one call's search of a quality that can only be evaluated.
 
-    The evaluations limit it, so by default it has no time limit.
+    Its clock starts when it is made. The number of evaluations limits the search, so by default
+    there is no time limit.
     """
 
     def __init__(self, prepared: Prepared, options: SearchOptions) -> None:
@@ -62,7 +64,7 @@ class BlackBoxSearcher:
         alternatives = Alternatives(staged, search, any_combination)
         with staged.running():
             alternatives.run()
-        self._gather(staged)
+        self._keep_scores(staged)
         sets, certain = alternatives.chosen()
         exhausted = alternatives.exhausted and certain
         result = self._result(staged, request, sets, certain, exhausted)
@@ -78,7 +80,7 @@ class BlackBoxSearcher:
         search = CheapestSearch(staged, cost, within, request.away_from)
         with staged.running():
             search.run()
-        self._gather(staged)
+        self._keep_scores(staged)
         near, sets = range_shown(within), search.chosen()
         none = f"scored set {near} is far enough from"
         advice = "Raise within or lower tau." if staged.proven else "Raise within or evaluations."
@@ -103,7 +105,7 @@ class BlackBoxSearcher:
             if staged.evaluations:
                 search.sweep()
         staged.cache.adopt(self.prepared.trials.values())
-        self._gather(staged)
+        self._keep_scores(staged)
         pairs = [(_selection(staged, s, True), search.price(s)) for s, _ in staged.scored()]
         told = [f"The frontier is drawn from {counted(staged.cache.spent, 'scored set')}."]
         found = Frontier.of(pairs, cost.name, staged.stop, [*told, *_notices(staged)])
@@ -118,9 +120,9 @@ class BlackBoxSearcher:
     def continued(
         self, question: Question, in_all: int, more: int
     ) -> tuple[Features, list[Features]]:
-        """Go on from the valid sets that the problem has scored. Give the best, and the failures.
+        """Continue from the sets that earlier calls scored. Return the best set and the failures.
 
-        It scores `more` sets, or as many as it takes to have `in_all`.
+        It scores `more` sets, or as many as it takes to have scored `in_all`.
         """
         staged = self._staged_search(one_set(question), 0, 0)
         cache = staged.cache
@@ -129,13 +131,13 @@ class BlackBoxSearcher:
         with staged.running():
             if staged.left and not staged.score_all():
                 staged.run_stage(staged.whole, 1)
-        self._gather(staged)
+        self._keep_scores(staged)
         if staged.stop == "interrupted":
             raise KeyboardInterrupt
         return staged.scored()[0][0], [s for s, e in cache.entries.items() if e.state == "failed"]
 
     def _staged_search(self, request: SearchRequest, default: int, least: int) -> StagedSearch:
-        """`default` and `least` are numbers of evaluations."""
+        """Set up a search. `default` and `least` are the usual and the fewest evaluations."""
         prepared, options, clock = self.prepared, self.options, self.clock
         scorer, question = prepared.facts.scorer, request.question
         assert scorer is not None
@@ -149,8 +151,8 @@ class BlackBoxSearcher:
         cache = ScoreCache(question, scorer, clock, memory)
         return StagedSearch(request, cache, method, evaluations, clock, notices)
 
-    def _gather(self, staged: StagedSearch) -> None:
-        """Add what only the checkpoint knows, and keep it all. Without any set, say why."""
+    def _keep_scores(self, staged: StagedSearch) -> None:
+        """Keep the search's and the checkpoint's scores for later calls. Raise if none exist."""
         cache = staged.cache
         cache.adopt(cache.memory.values())
         self.prepared.trials |= {s: e.trial for s, e in cache.entries.items() if e.complete}
@@ -201,7 +203,7 @@ class BlackBoxSearcher:
 
 
 def _selection(staged: StagedSearch, features: Features, certain: bool) -> Selection:
-    """Nothing bounds the sets that have no score, so without a proof the gap is infinite."""
+    """Describe a scored set. Without a proof its bound is infinite, as other sets lack scores."""
     question, entry = staged.request.question, staged.cache.entries[features]
     chosen, proven = question.catalog.numbered(features), certain and staged.proven
     proven = proven and not _unchecked(staged)
@@ -237,4 +239,8 @@ def _notices(staged: StagedSearch) -> Iterator[str]:
 
 def _shortened(failure: str) -> str:
     line = " ".join(failure.split())
-    return line.rstrip(".") + "." if len(line) <= _LONG_FAILURE else line[:_LONG_FAILURE] + "..."
+    return (
+        line.rstrip(".") + "."
+        if len(line) <= _MOST_FAILURE_CHARACTERS
+        else line[:_MOST_FAILURE_CHARACTERS] + "..."
+    )

@@ -23,12 +23,16 @@ from fsconstraints.search.measured.measure import Loss, loss_over_folds
 from fsconstraints.search.question import Question
 
 _FOR_THE_BEST, _NEARBY = 100, 25
+"""How many sets are scored to find the best one, and to find the best near a known one."""
 _BLIND = 4
 """Without a table nothing says which newcomers are promising, so this many times more are tried."""
 
 
 class BlackBoxMeasure:
-    """Serves one query by greedy swaps. `prepared.trials` keeps the scores."""
+    """Answers one query by greedy swaps of features. Its methods are described in `Measure`.
+
+    The scores are kept in `prepared.trials`, so later calls reuse them.
+    """
 
     def __init__(self, prepared: Prepared) -> None:
         assert prepared.facts.scorer is not None
@@ -39,7 +43,7 @@ class BlackBoxMeasure:
     def best(
         self, question: Question, clock: Clock, near: Sequence[Features] = ()
     ) -> Features | None:
-        """Every search starts from the best valid set that has a score, so it is near already."""
+        """The search starts from the best valid set scored so far. `near` only shortens it."""
         searcher = BlackBoxSearcher(self.prepared, SearchOptions(method="greedy"))
         searcher.clock = clock
         in_all, more = (0, _NEARBY) if near else (_FOR_THE_BEST, 0)
@@ -71,7 +75,7 @@ class BlackBoxMeasure:
         return self.selection(question, features, clock).objective
 
     def pruned(self, question: Question, features: Features, clock: Clock) -> Features:
-        """The swaps already try each set less one feature."""
+        """Return the set unchanged, because the swaps already try dropping each feature."""
         return features
 
     def likeness(self, feature: int) -> Floats:
@@ -82,7 +86,7 @@ class BlackBoxMeasure:
         return row
 
     def newcomers(self, rest: Features, most: int) -> list[int]:
-        """By their gain or, without a table, by the best scored set that has them."""
+        """Rank the other features by gain or, without a table, by their best scored set."""
         prepared = self.prepared
         if prepared.dataset is not None:
             promise = prepared.facts.white_box("gain", prepared.bound.unfitted).scores

@@ -14,7 +14,7 @@ from fsconstraints.search.blackbox.checkpoint import Checkpoint
 def open_checkpoint(
     prepared: Prepared, options: SearchOptions, scorer: Scorer, clock: Clock
 ) -> Checkpoint | None:
-    """The stored scores, checked against these rules and this scorer, if a file is named."""
+    """Load the scores in the checkpoint file, if one is named, and check that they still hold."""
     if options.checkpoint is None:
         return None
     catalog, rules = prepared.catalog, prepared.bound.rules

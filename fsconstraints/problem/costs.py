@@ -17,7 +17,7 @@ _HALVINGS = 4
 
 
 class FrontierSearch:
-    """Spreads the evaluations over the range of costs."""
+    """Looks for the best set at each cost, by spreading the evaluations over the range of costs."""
 
     def __init__(self, staged: StagedSearch, cost: Cost) -> None:
         self.staged, self.cost = staged, cost
@@ -26,7 +26,7 @@ class FrontierSearch:
         return self.cost.of(self.staged.request.question.catalog.numbered(features))
 
     def sweep(self) -> None:
-        """The best set, then the best at ever lower costs, most closely at the cheap end."""
+        """Search without a limit, then under falling limits that are closest at the cheap end."""
         staged, least = self.staged, self.cost.least
         if staged.score_all() or (best := staged.run_stage(staged.whole, 1 / 3)) is None:
             return
@@ -43,14 +43,16 @@ class FrontierSearch:
     def _below(
         self, limit: Fraction, share: float, others: Sequence[Features] = ()
     ) -> Features | None:
+        """Spend this share of the remaining evaluations on sets that cost less than `limit`."""
         rule = self.cost.rule(("<", limit))
         return self.staged.run_stage(self.staged.stage(others, [rule]), share)
 
 
 class CheapestSearch(FrontierSearch):
-    """The cheapest alternatives within a share of the best value, wherever that set lies.
+    """Looks for the cheapest alternatives whose value is within a share of the best set's.
 
-    The best set may lie close to those to keep away from, so only this class knows them.
+    The best set need not keep its distance from `away_from`. So the staged search is not told about
+    those sets, and this class applies the distance.
     """
 
     def __init__(
@@ -68,6 +70,7 @@ class CheapestSearch(FrontierSearch):
         staged.settle(staged.whole, self._good_enough())
 
     def chosen(self) -> list[Features]:
+        """Return the cheapest of the good sets scored so far that keep their distances."""
         least, distance = self._good_enough(), self.staged.request.distance
         scored = self.staged.scored()
         good = [s for s, value in scored if value >= least or self._is_level(s, scored[0][0])]
@@ -79,13 +82,17 @@ class CheapestSearch(FrontierSearch):
         return top - float(share_of(self.within)) * abs(top)
 
     def _is_level(self, features: Features, top: Features) -> bool:
+        """With `within="level"`, whether the folds cannot tell this set from the best one."""
         if self.within != "level":
             return False
         own, best = (self.staged.cache.entries[each] for each in (features, top))
         return loss_over_folds(best.trial.folds, own.trial.folds).low + best.bonus <= own.bonus
 
     def _fill(self, place: int, stages_left: int) -> None:
-        """Halve the range of costs. The last stage asks for anything cheaper at all."""
+        """Find the alternative at this position, by bisecting on its cost.
+
+        The last stage asks for any set that is cheaper at all.
+        """
         bottom = self.cost.least
         for stage in range(_HALVINGS):
             chosen, share = self.chosen(), 1 / (stages_left - stage)

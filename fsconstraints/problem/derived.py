@@ -1,4 +1,4 @@
-"""Derived features join the table, and the catalog learns their sources."""
+"""Adds derived features to a problem's table, and checks that they cannot leak anything."""
 
 from __future__ import annotations
 
@@ -18,6 +18,8 @@ from fsconstraints.problem.lineage import Carried, Sources, all_sources
 
 @runtime_checkable
 class Derived(Protocol):
+    """What a problem needs of `engineer.formulas.Formulas`, which it may not import."""
+
     @property
     def sources(self) -> Sources: ...
 
@@ -27,7 +29,7 @@ class Derived(Protocol):
 
 
 def widened(X: Any, derived: Any) -> tuple[Any, Sources]:
-    """The table with the derived columns, which it may hold already, and their sources."""
+    """Add the derived columns that the table lacks. Return it with each one's sources."""
     if derived is None:
         return X, {}
     if isinstance(derived, Carried):
@@ -49,9 +51,10 @@ def widened(X: Any, derived: Any) -> tuple[Any, Sources]:
 def checked_sources(
     given: Sources, dataset: Dataset, derived: Any, program: dsl.Program, attributes: Any
 ) -> Sources:
-    """The sources, given or shown by a name, of the derived features that take part.
+    """Return the sources of the derived features that are not ignored.
 
-    None may smuggle in what is no feature, or what was learnt from the held-out rows.
+    It is an error if one of them uses a column that is no feature, or was learnt from held-out
+    rows.
     """
     sources = all_sources(dataset._frame, program, attributes, given, dataset.other_columns)
     if (named := [name for name in sources if name not in given]) and not isinstance(
@@ -81,7 +84,7 @@ def taking_part(sources: Sources, dataset: Dataset) -> Sources:
 
 
 def check_unseen(derived: Any, dataset: Dataset, split: Split) -> list[str]:
-    """Refuses to test on rows that the formulas were made from. A notice if that is not known."""
+    """Raise if the formulas were made from the split's test rows. Return a notice if unknown."""
     formulas = getattr(derived, "formulas_", derived)
     saw = formulas.saw_test_rows(dataset, split) if isinstance(formulas, Derived) else None
     if saw:

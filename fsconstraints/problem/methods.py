@@ -1,4 +1,4 @@
-"""From the `method` option to what chooses the sets that are scored."""
+"""Turns the `method` option into the object that chooses which sets are scored."""
 
 from __future__ import annotations
 
@@ -15,9 +15,9 @@ METHODS = ("auto", "marlfs", "bayes", "paper", "greedy")
 
 
 def method_named(method: object, auto: str = "marlfs") -> Callable[[Setting], Method]:
-    """What builds the method. A bad name, or a bad file of agents, is an error at once.
+    """Return a function that builds the method. `auto` is the method that "auto" stands for.
 
-    `auto` is the method that "auto" stands for.
+    An unknown name or an unreadable file of agents raises an error here, before any search.
     """
     if isinstance(method, MarlfsConfig):
         return (

@@ -26,7 +26,7 @@ from fsconstraints.problem.prepared import Prepared
 
 
 def fitted_model(prepared: Prepared, features: FeatureSet) -> FittedModel:
-    """The model of the problem's judge, which is what scores sets on held-out rows."""
+    """Fit the model that scores this problem's sets on held-out rows, for one set."""
     dataset, judge = prepared.facts.table("A model"), prepared.facts.judge
     if not features:
         raise Error("A model needs at least one feature.")
@@ -42,14 +42,14 @@ def fitted_model(prepared: Prepared, features: FeatureSet) -> FittedModel:
         assert judge.own is not None
         predictor = OwnModel.fit(one.model, dataset, names, judge.own.whole, one.target, weights)
     return FittedModel(
-        _first(predictor, "name") or _name(predictor, judge.name),
+        _name(predictor, judge.name),
         dataset.task,
         tuple(name for name in dataset.columns if name in set(names)),
         dataset.target_names,
         one.target.classes,
         _inputs(prepared, dataset, used),
         predictor,
-        _ranges(dataset, used, weights) if _first(predictor, "coding") else {},
+        _ranges(dataset, used, weights) if _linear_part(predictor) else {},
         replace(scale, good=scale.good or _commonest(one.target.classes, dataset, weights)),
     )
 
@@ -63,15 +63,19 @@ def coefficient_grid(prepared: Prepared, points: Iterable[Priced]) -> Coefficien
 
 
 def _inputs(prepared: Prepared, dataset: Dataset, used: list[int]) -> ModelInputs:
-    """A derived feature is computed from its sources, if the problem was given its formula."""
+    """Describe the columns that the model reads from a new table.
+
+    A derived feature is computed from its sources, if the problem was given its formula.
+    """
     names, formulas = {dataset.names[j] for j in used}, None
     if hasattr(prepared.formulas, "only") and names & prepared.formulas.sources.keys():
         formulas = prepared.formulas.only(names)
         names = names.difference(formulas.sources).union(*formulas.sources.values())
     read = [prepared.catalog.index[name] for name in dataset.columns if name in names]
     width = dataset._frame.shape[1] if dataset._from_array else None
-    schemas = (tuple(fit_schema(dataset, each)) for each in (read, used))
-    return ModelInputs(next(schemas), next(schemas), width, formulas)
+    return ModelInputs(
+        tuple(fit_schema(dataset, read)), tuple(fit_schema(dataset, used)), width, formulas
+    )
 
 
 def _commonest(classes: Any, dataset: Dataset, weights: Any) -> Any:
@@ -85,6 +89,7 @@ def _commonest(classes: Any, dataset: Dataset, weights: Any) -> Any:
 
 
 def _ranges(dataset: Dataset, used: list[int], weights: Any) -> Ranges:
+    """Return a low and a high value of each numeric feature, for `FittedModel.contrasts`."""
     table = dataset.table.take(dataset.train if weights is None else dataset.train[weights > 0])
     found = {
         column.name: usual_range(table.block([j])[0], rounded=column.kind == "numbers")
@@ -95,13 +100,15 @@ def _ranges(dataset: Dataset, used: list[int], weights: Any) -> Ranges:
 
 
 def _name(predictor: Any, of_judge: str) -> str:
+    """Return what the model is called, such as "LightGBM" or "a constant"."""
+    if linear := _linear_part(predictor):
+        return str(linear.name)
     if isinstance(predictor, SameForAll):
         return "a constant"
     return of_judge.replace("the ", "a ", of_judge.startswith("the "))
 
 
-def _first(predictor: Any, field: str) -> Any:
-    """A field that only a linear predictor has, from that of the first target. Otherwise None."""
-    return getattr(
-        predictor.parts[0] if isinstance(predictor, EachTarget) else predictor, field, None
-    )
+def _linear_part(predictor: Any) -> Any:
+    """The `LinearPredictor` of the first target, or None if the model is of another kind."""
+    first = predictor.parts[0] if isinstance(predictor, EachTarget) else predictor
+    return first if hasattr(first, "coding") else None

@@ -38,7 +38,7 @@ _FEW_UNITS = 5
 
 @dataclass
 class _Tally:
-    """What became of the repeats of a selection."""
+    """Counts how the repeats of a selection ended, for the notices."""
 
     unit: str
     asked: int
@@ -182,7 +182,7 @@ def _on_copies(prepared: Prepared) -> list[str]:
 
 
 def _refittable(prepared: Prepared, purpose: str) -> Dataset:
-    """The table, unless the quality has already seen rows that resampling must hide."""
+    """Return the dataset, or raise if the quality cannot be measured again on other rows."""
     dataset, quality = prepared.facts.table(purpose), prepared.facts.asked_quality
     if isinstance(quality, pd.Series | Mapping):
         raise Error(
@@ -208,7 +208,7 @@ def _refittable(prepared: Prepared, purpose: str) -> Dataset:
 def _repeat(
     prepared: Prepared, samples: Iterable[Ints], options: SearchOptions, tally: _Tally, clock: Clock
 ) -> Iterator[tuple[int, Result]]:
-    """The selection on each sample that has one, with the sample's position."""
+    """Select on each sample of rows. Yield the position and result of each that finds a set."""
     target = prepared.facts.table("Resampling").target
     if options.checkpoint is not None:
         raise Error("A checkpoint serves one search, not its repeats on other rows. Drop it.")
@@ -242,7 +242,7 @@ def _repeat(
 
 
 def _raise_cause(prepared: Prepared, size: Size, tally: _Tally, clock: Clock) -> None:
-    """No repeat found a set. Raise the cause, unless it is only in the resampled rows."""
+    """Explain why no repeat found a set. Return if only the resampled rows are to blame."""
     if tally.failures:
         later = Clock(max(clock.remaining, 1))
         if witness(request := one_set(prepared.at(size, later)), later) is None:

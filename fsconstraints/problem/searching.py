@@ -1,4 +1,4 @@
-"""Searches from their options to a checked result, whatever the kind of quality."""
+"""Runs a search from its options to a checked result, whatever the kind of quality."""
 
 from __future__ import annotations
 

@@ -16,7 +16,11 @@ _GROUP_MARKS = re.compile(r"""[{(\["'`/|&]""")
 
 
 def subject_of(prepared: Prepared, given: object) -> Subject:
-    """A column's own name wins. A group also holds the features that are derived from it."""
+    """Find the feature or group that a query is about.
+
+    A column's own name wins over a reading as a group. A group also holds the features that are
+    derived from its members.
+    """
     catalog = prepared.catalog
     if _is_column(prepared, given) or not isinstance(given, Iterable | Selection | Expression):
         number = prepared.feature(given)

@@ -76,7 +76,11 @@ def train_agents(
 def practised(
     agents: Agents, draw: Draw, rounds: Sequence[int], seed: int, n_jobs: int, pace: float = 1.0
 ) -> Agents:
-    """In each round the agents make so many searches, and then learn from all searches so far."""
+    """Train the agents in rounds, and return the new agents.
+
+    In each round they make that many searches on tables from `draw`, and then learn from all
+    searches so far. `pace` scales the learning rate.
+    """
     require_torch("Training the agents needs")
     from fsconstraints.rl.marlfs.pretrained.fitting import fitted
 

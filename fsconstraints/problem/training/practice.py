@@ -77,7 +77,10 @@ class Practice:
         log: list[SearchStep] | None = None,
         blind: bool = False,
     ) -> Features:
-        """The set that the agents accept, or none. `blind` agents do not see the table."""
+        """Run one search and return its best set, which may be empty.
+
+        With `blind`, the agents get only the scores, and no evidence from the table.
+        """
         stage = Stage(question.model, ScoreCache(question, scorer), Clock())
         scores = None if blind else self.scores
         setting = Setting(question, None, _no_quality, self._seed(), evaluations, lambda: scores)
