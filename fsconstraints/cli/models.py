@@ -20,7 +20,7 @@ from fsconstraints.io.files import File, as_path, write_whole
 if TYPE_CHECKING:
     from fsconstraints.core.result import Selection
     from fsconstraints.io.tables.cells import Spelling
-    from fsconstraints.io.tables.reader import FileTable
+    from fsconstraints.io.tables.table import FileTable
     from fsconstraints.problem import Problem
 
 ANY_COST = "-cost-*[0-9]"
@@ -154,7 +154,7 @@ class ModelSaver:
             show_notices([f"These files beside the models are not from this run: {names}."])
 
     def _save(self, tag: str, selection: Selection) -> list[Path]:
-        from fsconstraints.io.tables.reader import FileTable
+        from fsconstraints.io.tables.table import FileTable
         from fsconstraints.io.tables.writer import table_file
 
         with showing_progress():

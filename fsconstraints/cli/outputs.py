@@ -16,7 +16,7 @@ from fsconstraints.io.files import File, writable, write_whole
 
 if TYPE_CHECKING:
     from fsconstraints.explain.frontier import Frontier
-    from fsconstraints.io.tables.reader import FileTable
+    from fsconstraints.io.tables.table import FileTable
     from fsconstraints.problem import Problem
     from fsconstraints.report.result import Result
 

@@ -33,7 +33,7 @@ class Pairwise:
 
     @classmethod
     def of_matrix(cls, matrix: Floats) -> Pairwise:
-        """From a symmetric matrix with a zero diagonal."""
+        """Wrap a symmetric matrix that has a zero diagonal."""
         return cls(len(matrix), functools.partial(_part, matrix)).whole()
 
     def whole(self) -> Pairwise:

@@ -177,7 +177,7 @@ def suggest(name: str, known: Iterable[str]) -> str:
 
 
 def one_of(option: str, value: object, choices: Sequence[str]) -> str:
-    """The value of an option that takes one of a few names."""
+    """Return an option's value if it is one of the choices. Otherwise raise an `Error`."""
     if isinstance(value, str) and value in choices:
         return value
     hint = suggest(str(value), choices)
@@ -190,14 +190,14 @@ def is_whole(number: object) -> TypeGuard[int]:
 
 
 def whole(what: str, number: object, least: int = 1) -> int:
-    """The value of an option that takes a whole number."""
+    """Return an option's value if it is a whole number from `least`. Otherwise raise."""
     if not is_whole(number) or number < least:
         raise Error(f"{what} must be a whole number from {least}, not {number!r}.")
     return int(number)
 
 
 def non_negative(what: str, number: Any, most: float = math.inf) -> float:
-    """The value of an option that takes a finite number from 0 to `most`."""
+    """Return an option's value if it is a finite number from 0 to `most`. Otherwise raise."""
     is_number = isinstance(number, numbers.Real) and not isinstance(number, bool)
     if not (is_number and math.isfinite(number) and 0 <= number <= most):
         span = "from 0" if most == math.inf else f"from 0 to {most}"

@@ -27,7 +27,7 @@ _WORD = re.compile(r"[^\W\d]{3}")
 
 
 def render_parts(parts: Iterable[Part], width: int = 80, styled: bool = False) -> str:
-    """Lines and tables, the first line as a headline. Nothing is cut off: long names wrap."""
+    """Render lines and tables as text, with the first line as a headline. Long names wrap."""
     from rich.console import Console
     from rich.text import Text
 
@@ -79,17 +79,16 @@ def _table(labels: Sequence[str], columns: Sequence[Sequence[str]]) -> Table:
     return table
 
 
-def parts_html(parts: Iterable[Part], headline: bool = True) -> str:
-    """Lines and tables as HTML, with all their text escaped. `headline` makes the first bold."""
+def parts_html(parts: Iterable[Part]) -> str:
+    """Render lines and tables as escaped HTML, with the first line in bold."""
     blocks = [f"<p>{_escaped(p)}</p>" if isinstance(p, str) else _html_table(p) for p in parts]
-    if headline:
-        blocks[0] = f"<strong>{blocks[0]}</strong>"
+    blocks[0] = f"<strong>{blocks[0]}</strong>"
     # The last two classes keep notebooks from reading a $ in a name as maths.
     return "\n".join(['<div class="parts tex2jax_ignore mathjax_ignore">', *blocks, "</div>"])
 
 
 def _html_table(grid: Grid) -> str:
-    """Labels and columns of words go left, and numbers right."""
+    """Render a table, with labels and columns of words aligned left, and numbers right."""
     if len(grid) < 2:
         return ""
     _, *columns = zip(*grid[1:], strict=True)

@@ -160,7 +160,10 @@ class Holdout:
 
 
 class Deferred(Mapping[str, Any]):
-    """Values that are worked out on first use. Then, as in a pickle, their sources are let go."""
+    """A mapping whose values are computed on first use, or when it is pickled.
+
+    After that it drops the function, and so frees whatever the function refers to.
+    """
 
     def __init__(self, make: Callable[[], dict[str, Any]]) -> None:
         self._content: dict[str, Any] | Callable[[], dict[str, Any]] = make

@@ -1,4 +1,4 @@
-"""Users' text: from the bytes of their files, and back to a terminal or a spreadsheet."""
+"""Decodes the text of users' files, and makes it safe to show in a terminal or a spreadsheet."""
 
 from __future__ import annotations
 
@@ -29,11 +29,11 @@ def inert(text: str) -> str:
 
 
 def printable(text: str) -> str:
-    """Control characters are spelled out, so that users' text cannot drive the terminal."""
+    """Spell out control characters, so that users' text cannot drive the terminal."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def listed(names: Sequence[str]) -> str:
-    """The first few names, and how many more there are."""
+    """Join the first few names for a message, and say how many more there are."""
     more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
     return ", ".join(names[:_NAMES_SHOWN]) + more

@@ -13,12 +13,13 @@ from fsconstraints.core.arrays import Floats
 from fsconstraints.data.schema import ColumnSchema
 from fsconstraints.io.files import File
 from fsconstraints.io.tables.cells import Spelling, tidy
-from fsconstraints.io.tables.reader import FileTable, ReadOptions, read_data
+from fsconstraints.io.tables.reader import read_data
+from fsconstraints.io.tables.table import FileTable, ReadOptions
 from fsconstraints.io.tables.writer import table_file, with_columns
 
 
 def labels_in(table: FileTable, target: str, classes: Any) -> list[str] | None:
-    """Each class as the file most often writes it. The reader has made "yes" true, and "01" 1."""
+    """Return each class as the file most often spells it, such as "yes" for True or "01" for 1."""
     if classes is None or table.layout is None:
         return None
     texts = table.cells([target])[target].to_numpy()
@@ -34,10 +35,10 @@ def with_predictions(
     given: ReadOptions,
     output: Path,
 ) -> tuple[bytes, list[str]]:
-    """The content for `output`, and notices. `predict` gives the columns to add.
+    """Read a file, add the columns that `predict` gives, and return the content for `output`.
 
-    The `inputs` are read as the training file's were, whose spelling is `earlier`. Other columns
-    may hold anything.
+    Notices are returned with it. The `inputs` are read as those of the training file were, whose
+    spelling is `earlier`. Other columns may hold anything.
     """
     categories = [each.name for each in inputs if each.kind == "categories"]
     names = [each.name for each in inputs]

@@ -1,4 +1,4 @@
-"""Paths as users give them, and the one way in which an output file is written."""
+"""Checks the paths that users give, and writes output files safely."""
 
 from __future__ import annotations
 

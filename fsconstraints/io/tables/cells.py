@@ -24,9 +24,9 @@ from fsconstraints.io.tables.dates import (
 )
 
 EMPTY = frozenset({"", "?", "n/a", "#n/a", "<na>", "nan", "null"})
-"""Missing in every column, in any letter case."""
+"""Texts that mark a missing value in every column, in any letter case."""
 NO_NUMBER = EMPTY | {"na", "n.a.", "none", "nat", "-", "--", ".", "\N{EN DASH}", "\N{EM DASH}"}
-"""Missing among numbers, dates and yes or no. Among words, the extra ones are categories."""
+"""Texts that mark a missing number, date or boolean. In a text column, only `EMPTY` does."""
 
 _FEW_LEVELS = 12
 TRUTH = {"yes": True, "no": False, "true": True, "false": False}
@@ -38,10 +38,12 @@ _NUMBER = {
     )
     for point, group in (".,", ",.")
 }
-_CURRENCY = re.compile("[$€£¥₹]")
+CURRENCY_SIGNS = "$€£¥₹"
+_CURRENCY = re.compile(f"[{CURRENCY_SIGNS}]")
 _NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
 _NO_LABEL = NO_NUMBER - {"none", "nat"}
 _LARGEST_EXACT = 2**53
+_BARE = re.compile(r"(-?(0|[1-9]\d{0,14})(\.\d+)?(e[+-]?\d+)?)?", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -98,7 +100,7 @@ class Spelling:
 
 @dataclass(frozen=True)
 class TextColumn:
-    """A column as its distinct texts, so that each is interpreted once."""
+    """A column as its distinct texts and a code for each row, so each text is read only once."""
 
     name: str
     texts: list[str]
@@ -128,6 +130,7 @@ class TextColumn:
         return counts
 
     def place(self, text: str) -> str:
+        """Return the start of a message, which says where this text first occurs."""
         line = self.lines[np.argmax(self.codes == self.texts.index(text))]
         return f"Line {line} has {text[:40]!r} in the column {self.name!r}"
 
@@ -140,6 +143,7 @@ class TextColumn:
 
 
 def tidy(text: str) -> str:
+    """Normalise the text's accents, and strip spaces of any kind from its ends."""
     return unicodedata.normalize("NFC", text).strip(" \t\n\xa0\u202f\u3000\u200b\ufeff")
 
 
@@ -149,15 +153,29 @@ def is_number(text: str) -> bool:
 
 
 def whole_numbers(values: Any) -> Any:
-    """Without gaps, 12.0 is an integer just as 12 is."""
+    """Convert floats to integers if they are all whole, and so have no gaps."""
     if values.dtype.kind != "f" or not len(values) or not values[0].is_integer():
         return values
     exact = np.all(np.abs(values) <= _LARGEST_EXACT) and np.all(values == np.rint(values))
     return values.astype(np.int64) if exact else values
 
 
+def numpy_typed(values: Any) -> Any:
+    """Convert booleans and whole numbers to NumPy's own types, if they have no gaps."""
+    if not isinstance(values, np.ndarray) and values.dtype.kind in "bi" and not values.isna().any():
+        return values.to_numpy(values.dtype.numpy_dtype)
+    return whole_numbers(values)
+
+
+def lossless_values(column: TextColumn) -> Any:
+    """Return the column as numbers if that loses nothing. With `007` or `5%` it stays text."""
+    if any(column.texts) and all(map(_BARE.fullmatch, column.texts)):
+        return np.array([float(text or "nan") for text in column.texts])[column.codes]
+    return column.as_text()
+
+
 def decimal_mark(cells: Iterable[str]) -> str | None:
-    """The mark of most cells that only one mark makes a number. `1,234` shows nothing."""
+    """Return the decimal mark that most cells show, or None. A cell like `1,234` shows none."""
     votes = 0
     for cell in map(str.strip, cells):
         votes += bool(_NUMBER["."].fullmatch(cell)) - bool(_NUMBER[","].fullmatch(cell))
@@ -222,7 +240,7 @@ def _floats(column: TextColumn, numbers: Mapping[str, str]) -> Any:
 
 
 def _exactly(column: TextColumn, numbers: Mapping[str, str], notices: list[str]) -> Any:
-    """Floats, unless they would make two long integers the same."""
+    """Return the numbers as floats or, where those would lose digits, as integers or text."""
     values = _floats(column, numbers)
     if np.nanmax(np.abs(values)) < _LARGEST_EXACT:
         return values
@@ -238,7 +256,7 @@ def _exactly(column: TextColumn, numbers: Mapping[str, str], notices: list[str])
 
 
 def _check_percent(column: TextColumn, numbers: Mapping[str, str]) -> None:
-    """Beside `5%`, `7` may mean 7% or 700%."""
+    """Refuse a column that mixes `5%` with `7`, which may mean 7% or 700%."""
     marked = [text for text in numbers if "%" in text]
     bare = [text for text in numbers if "%" not in text and float(numbers[text])] if marked else []
     if bare:
@@ -351,7 +369,7 @@ def _day_first(column: TextColumn, dates: Sequence[re.Match[str]], spelling: Spe
 
 
 def _stray(column: TextColumn, parsed: Iterable[str]) -> str | None:
-    """The rarest other text, if most cells or most distinct texts were parsed."""
+    """If most cells or most distinct texts were parsed, return the rarest text that was not."""
     good = set(parsed)
     others = [text for text in column.filled if text not in good] if good else []
     if not others:
@@ -363,12 +381,12 @@ def _stray(column: TextColumn, parsed: Iterable[str]) -> str | None:
 
 
 def look_alike_key(text: str) -> str:
-    """The same for texts that differ only in case, in the width of letters or in a final period."""
+    """Return the text without its case, the width of its letters and a final period."""
     return unicodedata.normalize("NFKC", tidy(text)).casefold().rstrip(".")
 
 
 def _look_alikes(column: TextColumn) -> list[str]:
-    """`Aa` and `AA` can be real categories, so such spellings are pointed out, not merged."""
+    """Give a notice of texts such as `Aa` and `AA`. They may be distinct, so they stay apart."""
     first: dict[str, str] = {}
     for text in column.texts[:1000]:
         other = first.setdefault(look_alike_key(text), text)

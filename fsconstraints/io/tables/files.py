@@ -59,7 +59,7 @@ def reading(file: File, missing: Collection[str] = ()) -> Iterator[tuple[Content
 
 
 def _load(file: File, missing: Collection[str], notices: list[str]) -> Content:
-    """The first bytes tell the format, as standard input has no name and names can be wrong.
+    """Read and unpack the file. Its first bytes tell the format, as its name may be wrong.
 
     A workbook stays bytes, as the caller has yet to choose a sheet.
     """
@@ -138,7 +138,10 @@ def _unpacked(data: bytes) -> bytes:
 
 
 def _unpack(data: bytes, kind: str) -> bytes | None:
-    """A file that unpacks unusually far is measured before it is kept. None for a workbook."""
+    """Unpack one layer. Return None for a workbook, which is also a zip archive.
+
+    If the content is unusually large, its size is checked before it is held in memory.
+    """
     own = _zstd().ZstdError if kind == "zstd" else lzma.LZMAError
     damage = OSError, EOFError, RuntimeError, zlib.error, zipfile.BadZipFile, tarfile.TarError, own
     try:

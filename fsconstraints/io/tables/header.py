@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import accumulate, pairwise, zip_longest
 
-from fsconstraints.io.tables.cells import NO_NUMBER, TRUTH, is_number, tidy
+from fsconstraints.io.tables.cells import CURRENCY_SIGNS, NO_NUMBER, TRUTH, is_number, tidy
 from fsconstraints.io.tables.dates import is_date
 
 Row = list[str]
@@ -24,7 +24,10 @@ def names_target(row: Row, target: str | None) -> bool:
 
 
 def first_full_row(head: Sequence[Row], target: str | None) -> int:
-    """Titles and export details fill at most half of the table's width."""
+    """Return the position of the likely header, below any titles and export details.
+
+    Those are recognised by filling at most half of the table's width.
+    """
     filled = [sum(bool(cell.strip()) for cell in row) for row in head]
     if head[-1][0].strip():  # The corner above row labels is often empty.
         filled = [count + (not row[0].strip()) for count, row in zip(filled, head, strict=True)]
@@ -64,7 +67,7 @@ def header_of(head: Sequence[Row], last: int, width: int) -> tuple[int, Row]:
 
 
 def is_data(row: Row, below: Sequence[Row], target: str | None) -> bool:
-    """Whether a supposed header holds what its columns hold, and so is a row like the others."""
+    """Whether a supposed header looks like the rows below it, and so is a row of values."""
     below = [other for other in below if other != row]
     numbers: list[tuple[float, list[float]]] = []
     words = recurring = values = foreign = 0
@@ -94,9 +97,10 @@ def is_data(row: Row, below: Sequence[Row], target: str | None) -> bool:
 
 
 def _are_names(numbers: Sequence[tuple[float, list[float]]], is_likely: bool) -> bool:
-    """Positions, years or wavelengths: numbers that are in order, or unlike those below them.
+    """Whether these numbers are column names, such as positions, years or wavelengths.
 
-    If the rest of the row makes a header likely, fewer numbers in order are enough.
+    They are if they run in order, or are unlike the numbers below them. If the rest of the row
+    makes a header likely, fewer numbers in order are enough.
     """
     names = [name for name, _ in numbers]
     ordered = all(a < b for a, b in pairwise(names)) or all(a > b for a, b in pairwise(names))
@@ -131,7 +135,7 @@ def _is_filled(cell: str) -> bool:
 
 
 def _is_value(cell: str) -> bool:
-    return is_number(cell.strip("$€£¥₹% ")) or is_date(cell.strip())
+    return is_number(cell.strip(f"{CURRENCY_SIGNS}% ")) or is_date(cell.strip())
 
 
 def _are_groups(upper: Row, lower: Row, below: Sequence[Row]) -> bool:
@@ -161,6 +165,7 @@ def _groups(upper: Row) -> Row:
 
 
 def _joined(upper: Row, lower: Row) -> Row:
+    """Merge two rows of names. A repeated name gets its group's name in front."""
     groups, counts = _groups(upper), Counter(lower)
     return [
         f"{group} {low}".strip() if low and counts[low] > 1 and group != low else low or up

@@ -194,7 +194,7 @@ def check_width(columns: int) -> None:
 
 @contextmanager
 def _long_cells() -> Iterator[None]:
-    """The csv module has one limit for the whole process, so it is put back."""
+    """Raise the csv module's limit on a cell's length, which is global, and restore it after."""
     with _CELL_LIMIT:
         before = csv.field_size_limit(MAX_CELL_LENGTH)
         try:
@@ -229,7 +229,7 @@ def _head(text: str, separator: str) -> dict[int, Row]:
 
 
 def _fit(head: Sequence[Row], target: str | None) -> tuple[bool, int, int]:
-    """The right separator sets the target's name apart, and gives rows of equal width."""
+    """Rate a separator by the rows that it gives: the target is a cell, and widths are equal."""
     widths = Counter(len(row) for row in head if len(row) > 1)
     named = any(names_target(row, target) for row in head)
     return named, max(widths.values(), default=0), len(head)

@@ -79,6 +79,6 @@ def _wordy(layout: Layout, position: int) -> bool:
 
 
 def _may_have_lost_digits(layout: Layout, position: int, values: Any) -> bool:
-    """A gap makes pandas read integers as floats, which hold only 15 digits for sure."""
+    """Whether long integers were read as floats because of a gap. Floats hold only 15 digits."""
     cells = (row[position] for row in layout.sample[:10] if position < len(row))
     return values.dtype.kind == "f" and any(len(cell) > 15 and cell.isdigit() for cell in cells)

@@ -57,7 +57,7 @@ def _values_in(text: str) -> Iterator[tuple[int, Any]]:
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """JSON readers keep only the last of two equal keys, which would lose a value."""
+    """Make a JSON object, and refuse a repeated key, of which `json` would keep only the last."""
     if len(found := dict(pairs)) < len(pairs):
         keys = [key for key, _ in pairs]
         raise Error(f"an object has the key {max(keys, key=keys.count)!r} twice.")

@@ -14,7 +14,7 @@ from typing import IO, Any
 from xml.etree import ElementTree
 
 from fsconstraints.core.errors import Error, suggest
-from fsconstraints.io.tables.cells import Spelling, decimal_mark, is_number
+from fsconstraints.io.tables.cells import CURRENCY_SIGNS, Spelling, decimal_mark, is_number
 from fsconstraints.io.tables.files import check_size
 from fsconstraints.io.tables.header import fold
 
@@ -78,7 +78,7 @@ def sheet_as_text(
 
 
 def as_data(target: str | None) -> Rank:
-    """The first sheet of some length whose header names the target, or else the largest."""
+    """Rank sheets as data: best is the first long one that names the target, then the largest."""
 
     def rank(grid: Grid) -> tuple[int, ...]:
         filled = [len(row) - row.count("") for row in grid]
@@ -95,7 +95,7 @@ def as_data(target: str | None) -> Rank:
 
 
 def as_attributes(features: Collection[str]) -> Rank:
-    """The first sheet with the most features in one column, and then with the most numbers."""
+    """Rank sheets as attributes, by whether they name features and whether they hold numbers."""
     known = set(map(fold, features))
 
     def rank(grid: Grid) -> tuple[int, ...]:
@@ -118,7 +118,7 @@ def _spread(grid: Grid, merge: Merge) -> None:
 
 
 def _ods_merges(data: bytes, name: str) -> Iterator[Merge]:
-    """calamine gives the merged ranges of every other format."""
+    """Read the merged ranges of an OpenDocument sheet, which calamine does not report."""
     content = zipfile.ZipFile(io.BytesIO(data)).read("content.xml")
     if b"-spanned" not in content:
         return
@@ -141,7 +141,10 @@ def _count(element: ElementTree.Element, what: str) -> int:
 def _as_text(
     grid: Grid, given: Spelling, earlier: Spelling, notices: list[str]
 ) -> tuple[str, str | None]:
-    """Typed numbers are written with the decimal mark of the text cells, so they read back."""
+    """Write the sheet as delimited text, and return it with its decimal mark.
+
+    Numeric cells get the decimal mark of the text cells, so that both are read back alike.
+    """
     from python_calamine import CellError
 
     columns = list(zip(*grid, strict=True))
@@ -160,7 +163,9 @@ def _as_text(
             text += "0"  # No text cell can make 1.2340 look like thousands.
         return text.replace(".", mark or ".")
 
-    mixed = [any(is_number(word.strip("$€£¥₹%() ")) for word in column) for column in words]
+    mixed = [
+        any(is_number(word.strip(f"{CURRENCY_SIGNS}%() ")) for word in column) for column in words
+    ]
     text = io.StringIO()
     writer = csv.writer(text, delimiter=";" if mark == "," else "\t", lineterminator="\n")
     writer.writerows(map(spelled, row, mixed) for row in grid)
@@ -178,7 +183,10 @@ def _check_cells(cells: int, where: str = "") -> None:
 
 
 def _checked_parts(data: bytes) -> list[str]:
-    """A sheet is read as a full grid, so one far cell in a tiny file can exhaust the memory."""
+    """List the parts of a zipped workbook, and refuse it if it spans too many cells.
+
+    A sheet is read as a full grid, so one far cell in a tiny file could exhaust the memory.
+    """
     archive, cells = zipfile.ZipFile(io.BytesIO(data)), 0
     check_size(sum(part.file_size for part in archive.filelist))
     for part in archive.filelist:
@@ -190,6 +198,7 @@ def _checked_parts(data: bytes) -> list[str]:
 
 
 def _far_corner(sheet: IO[bytes]) -> tuple[bytes, int]:
+    """Return the letters of the last column and the number of the last row that have values."""
     column, row, tail = b"", 0, b""
     while block := sheet.read(2**20):
         if found := _FILLED_CELL.findall(tail + block):

@@ -1,4 +1,4 @@
-"""Rows that sum up other rows, wherever they stand. Read as data, they would swamp the rest."""
+"""Finds rows of totals, wherever they stand. Read as data, they would swamp the other rows."""
 
 from __future__ import annotations
 
@@ -78,7 +78,10 @@ def _statistics_beside(found: set[int], column: TextColumn) -> set[int]:
 
 
 def unlabelled_total(columns: Sequence[Any]) -> int | None:
-    """The row, if any, with the sums of all other rows: in most columns, or exactly at an end."""
+    """Return the position of a row that holds the sums of all other rows, or None.
+
+    It must do so roughly in most columns or, as the first or last row, exactly in some.
+    """
     numeric = [v for v in columns if isinstance(v, np.ndarray) and v.dtype.kind in "if"]
     if not numeric or len(numeric[0]) < 4:
         return None
@@ -103,7 +106,7 @@ def unlabelled_total(columns: Sequence[Any]) -> int | None:
 
 
 def _stands_out(values: Any, row: int, sums: int) -> bool:
-    """Among small numbers of both signs, such as -1 and 1, one often equals the others' sum."""
+    """Whether this value is unlikely to equal the others' sum by chance, as -1 or 1 would."""
     has_digits = round(float(values[row]), 1) != values[row]
     return bool((has_digits and sums > 1) or (np.abs(values) >= abs(values[row])).sum() == 1)
 

@@ -15,7 +15,7 @@ from fsconstraints.core.text import inert
 from fsconstraints.io.files import check_ending
 from fsconstraints.io.tables.cells import is_number
 from fsconstraints.io.tables.formats import arrow
-from fsconstraints.io.tables.reader import FileTable
+from fsconstraints.io.tables.table import FileTable
 
 
 def with_columns(table: FileTable, made: pd.DataFrame) -> FileTable:
