@@ -16,6 +16,7 @@ from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.data.encoding import Encoder, fit_encoder, unit_of
 from fsconstraints.data.table import Table
 from fsconstraints.data.target import Target
+from fsconstraints.evaluation.predictors import softmax
 
 if TYPE_CHECKING:
     from lightgbm import Booster
@@ -60,8 +61,7 @@ class Boosted:
             return np.exp(raw)
         if raw.shape[1] == 1:
             return np.asarray((1 + np.tanh(raw / 2)) / 2)
-        odds = np.exp(raw - raw.max(axis=1, keepdims=True))
-        return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+        return softmax(raw)
 
     def __call__(self, table: Table) -> Floats:
         """The quantity, the log of the hazard ratio, or a probability for each class."""
@@ -150,9 +150,10 @@ def boost(
 def scaled_labels(
     target: Target, rows: Ints, weights: Floats | None = None
 ) -> tuple[Any, Floats, tuple[float, float] | None]:
-    """The labels of all rows, and the `start` and `scale` of a model that is fitted on these.
+    """Return the labels of all rows, and the `start` and `scale` of a `Boosted` fit to `rows`.
 
-    The labels are a flag for each class (for the second alone if two), or the scaled target.
+    The labels are the events, a flag for each class (only the second of two), or the standardised
+    target.
     """
     if target.events is not None:
         return target.events[:, None].astype(np.float64), np.zeros(1), None

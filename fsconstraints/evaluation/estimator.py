@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn import config_context
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
+from sklearn.base import ClassifierMixin, RegressorMixin, clone
 from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.multioutput import MultiOutputRegressor
 from sklearn.pipeline import Pipeline
@@ -20,7 +20,6 @@ from fsconstraints.core.errors import Error
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.target import Target
 from fsconstraints.evaluation.metrics import Weights
-from fsconstraints.evaluation.named import Predict
 
 _READ_FRAMES = ("ColumnTransformer", "FunctionTransformer")
 _BY_COLUMN = (
@@ -115,7 +114,7 @@ class UserEstimator:
 
 
 def labels_for(estimator: Any, target: Target, rows: Ints, weights: Weights = None) -> Any:
-    """What the estimator is fitted to. For survival, a plain regressor learns the residuals."""
+    """Return the `y` to fit. For survival, a plain regressor gets martingale residuals."""
     while isinstance(estimator, Pipeline):
         estimator = estimator[-1]
     is_plain = getattr(type(estimator), "score", None) is RegressorMixin.score
@@ -125,7 +124,7 @@ def labels_for(estimator: Any, target: Target, rows: Ints, weights: Weights = No
 
 
 def for_outputs(estimator: Any, y: Any) -> Any:
-    """The estimator, or a copy for each of several targets if it takes only one."""
+    """Wrap an estimator that takes one target in a `MultiOutputRegressor`, if `y` has several."""
     if y.ndim == 1 or not hasattr(estimator, "__sklearn_tags__"):
         return estimator
     takes_several = estimator.__sklearn_tags__().target_tags.multi_output
@@ -174,33 +173,10 @@ def _takes_frames_as_arrays(estimator: Any) -> bool:
 
 
 def _ridge_penalty(model: Any) -> float | None:
+    """Return the penalty if `least_squares` gives the same fit as this model, or else None."""
     if type(model) not in (LinearRegression, Ridge) or not model.fit_intercept or model.positive:
         return None
     if type(model) is LinearRegression:
         return 0.0
     exact = model.solver in ("auto", "cholesky", "svd") and isinstance(model.alpha, int | float)
     return float(model.alpha) if exact and model.alpha >= 0 else None
-
-
-class RowRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
-    """A named model as a scorer expects it. Its input is a column of row numbers."""
-
-    def __init__(self, function: Predict) -> None:
-        self.function = function
-
-    def predict(self, X: Any) -> Any:
-        return self.function(X[:, 0])
-
-
-class RowClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """A named model of classes as a scorer expects it. Its classes are sorted."""
-
-    def __init__(self, function: Predict, labels: Any) -> None:
-        self.function, self.labels = function, labels
-        self.classes_ = np.sort(labels)
-
-    def predict_proba(self, X: Any) -> Any:
-        return self.function(X[:, 0])[:, np.argsort(self.labels)]
-
-    def predict(self, X: Any) -> Any:
-        return self.labels[self.function(X[:, 0]).argmax(axis=1)]

@@ -41,14 +41,17 @@ def _asked_folds(dataset: Dataset, cv: Any) -> list[Split]:
         folds = _by_splitter(dataset, cv) if hasattr(cv, "split") else _as_given(dataset, cv)
     except (ValueError, TypeError, IndexError) as error:
         raise Error(f"cv gives no folds: {error}\nIt must be {_FORMS}.") from None
-    folds = [(train, test) for train, test in folds if len(train) and len(test)]
+    folds = _non_empty(folds)
     for fold in folds:
         _refuse_leaks(dataset, *fold)
-    folds = [copies_apart(dataset.design, fold) for fold in folds]
-    folds = [(train, test) for train, test in folds if len(train) and len(test)]
+    folds = _non_empty(copies_apart(dataset.design, fold) for fold in folds)
     if not folds:
         raise Error("cv gives no fold with both training and test rows. Is it a used generator?")
     return folds
+
+
+def _non_empty(folds: Iterable[Split]) -> list[Split]:
+    return [(train, test) for train, test in folds if len(train) and len(test)]
 
 
 def full_folds(dataset: Dataset, n: int) -> list[Split]:
@@ -83,7 +86,7 @@ def _by_splitter(dataset: Dataset, splitter: Any) -> list[Split]:
 
 
 def _as_given(dataset: Dataset, pairs: Iterable[Any]) -> list[Split]:
-    """Positions count the rows of the user's table. Held-out and dropped rows fall away."""
+    """Map the user's row positions to the dataset's, leaving out held-out and dropped rows."""
     place = np.full(len(dataset._frame), -1)
     place[dataset._source_rows(dataset.train)] = dataset.train
 

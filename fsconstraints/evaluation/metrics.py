@@ -108,4 +108,4 @@ FOR_QUANTITIES = {
     "neg_mean_squared_error": Metric("negative mean squared error", _squared),
     "neg_root_mean_squared_error": Metric("negative root mean squared error", _root_squared),
 }
-"""By scikit-learn's names."""
+"""The metrics for a numeric target, by scikit-learn's names for them."""

@@ -1,18 +1,17 @@
-"""The model evaluator: fit some features on some rows, and score them on others."""
+"""Fits a model to some features on some rows, and scores it on other rows."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from fsconstraints.core.arrays import Floats, Ints, Numbers
-from fsconstraints.core.errors import Error, suggest
+from fsconstraints.core.errors import Error
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.target import Target
 from fsconstraints.evaluation import metrics
@@ -21,20 +20,11 @@ from fsconstraints.evaluation.metrics import Metric, Weights
 from fsconstraints.evaluation.named import NamedModel
 from fsconstraints.evaluation.ridge import least_squares
 from fsconstraints.evaluation.scorer import as_score
+from fsconstraints.evaluation.scoring import Scoring, scoring_for
 from fsconstraints.evaluation.spec import Linear, ModelScore
 
 if TYPE_CHECKING:
     from fsconstraints.evaluation.estimator import BoundEstimator, UserEstimator
-
-_OF_ONE_CLASS = ("f1", "precision", "recall", "jaccard")
-
-
-@dataclass(frozen=True)
-class Scoring:
-    """A scikit-learn scorer, which needs the fitted estimator and not only its predictions."""
-
-    name: str
-    scorer: Callable[..., Any]
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +87,7 @@ class SetEvaluator:
         return np.asarray(fitted.predict_proba(X) @ class_flags(fitted.classes_, classes))
 
     def _by_scorer(self, scoring: Scoring, train: Ints, test: Ints, checked: bool) -> SplitScore:
-        from fsconstraints.evaluation.estimator import RowClassifier, RowRegressor
+        from fsconstraints.evaluation.adapters import RowClassifier, RowRegressor
 
         model, classes = self.model, self.target.classes
         if isinstance(model, NamedModel):
@@ -120,7 +110,7 @@ class SetEvaluator:
 
 
 def class_flags(labels: Any, classes: Any) -> Floats:
-    """A row for each label, with a flag for each class."""
+    """One-hot encode the labels, with a column for each of the classes."""
     flags = np.asarray(labels)[:, None] == classes
     if not flags.any(axis=1).all():
         raise ValueError("the model predicts values that are not classes of the target")
@@ -128,7 +118,10 @@ def class_flags(labels: Any, classes: Any) -> Floats:
 
 
 class ModelEvaluator:
-    """A model and a scoring for one table. `weights` has one for each of the dataset's rows."""
+    """Scores any set of a table's features by one model and one scoring.
+
+    `weights` has an entry for each of the dataset's rows.
+    """
 
     def __init__(
         self, dataset: Dataset, spec: ModelScore | Linear | None = None, weights: Weights = None
@@ -154,7 +147,9 @@ class ModelEvaluator:
             scoring = scoring or self.own.default_scoring
         elif self.spec.named == "knn" and weights is not None:
             raise Error("knn takes no sample weights. Use another model, or drop sample_weight.")
-        self._asked = self._scoring(scoring) if scoring or self.own else None
+        self._asked = None
+        if scoring or self.own:
+            self._asked = scoring_for(scoring, self._target, self.spec.estimator, self.name)
 
     @property
     def name(self) -> str:
@@ -169,6 +164,7 @@ class ModelEvaluator:
         return self._asked or metric_for(self.dataset, *tests)
 
     def for_set(self, features: Numbers, metric: Metric | Scoring) -> SetEvaluator:
+        """Bind the model to these features' columns, in a form that can be sent to a worker."""
         dataset, chosen = self.dataset, sorted(set(features))
         if self.own:
             return SetEvaluator(self.own.on(chosen), self._target, self.weights, metric)
@@ -194,59 +190,6 @@ class ModelEvaluator:
                 raise
             return SplitScore(None, metric.name, math.nan, lambda _: math.nan)
 
-    def _scoring(self, scoring: Any) -> Metric | Scoring:
-        if isinstance(scoring, str) and (fast := self._fast_metric(scoring)):
-            return fast
-        if isinstance(scoring, str) and self.dataset.task == "survival":
-            raise Error(f"Survival is scored by concordance, not {scoring}. Leave the scoring out.")
-        from sklearn.metrics import check_scoring, get_scorer, get_scorer_names
-
-        if isinstance(scoring, FunctionType) and scoring.__module__.startswith("sklearn.metrics"):
-            raise Error(f"{scoring.__name__} is a metric. Give make_scorer({scoring.__name__}).")
-        if callable(scoring):
-            return Scoring(getattr(scoring, "__name__", "score"), scoring)
-        if scoring is None:
-            if not hasattr(self.spec.estimator, "score"):
-                raise Error(f"{self.name} has no score method. Name a scoring, such as 'r2'.")
-            return Scoring("score", check_scoring(self.spec.estimator))
-        if scoring not in get_scorer_names():
-            raise Error(
-                f"Unknown scoring {scoring!r}.{suggest(scoring, get_scorer_names())} Use one of "
-                "scikit-learn's names, such as accuracy, roc_auc, f1_macro or r2."
-            )
-        classes = self._target.classes
-        has_positive = classes is None or (len(classes) == 2 and 1 in classes.tolist())
-        if scoring in _OF_ONE_CLASS and not has_positive:
-            raise Error(
-                f"The scoring {scoring} needs two classes, one of them 1 or true. Use "
-                f"{scoring}_macro or {scoring}_weighted, or recode the target."
-            )
-        return Scoring(scoring, get_scorer(scoring))
-
-    def _fast_metric(self, name: str) -> Metric | None:
-        classes = self._target.classes
-        if self.dataset.task == "survival":
-            return metrics.CONCORDANCE if name == "concordance" else None
-        if classes is None:
-            found = metrics.FOR_QUANTITIES.get(name)
-            return found.averaged() if found and self._target.is_compound else found
-        # Scikit-learn's AUC would rank by the decision function.
-        by_odds = not hasattr(self.spec.estimator, "decision_function")
-        if name == "roc_auc" and len(classes) == 2 and by_odds:
-            return metrics.AUC
-        return metrics.ACCURACY if name == "accuracy" else None
-
-
-def holdout_scores(
-    dataset: Dataset, sets: Sequence[Numbers], evaluator: ModelEvaluator | None = None
-) -> tuple[str, list[float]]:
-    """The metric's name, and each set's score on the held-out rows."""
-    if not len(dataset.test):
-        raise Error("No rows are held out. Give a holdout share, such as 0.25.")
-    evaluator = evaluator or ModelEvaluator(dataset)
-    scores = [evaluator.evaluate(features, dataset.train, dataset.test).score for features in sets]
-    return evaluator.metric(dataset.test).name, scores
-
 
 def bootstrap(
     dataset: Dataset, models: Sequence[SplitScore], units: Ints, rng: np.random.Generator
@@ -267,7 +210,11 @@ def bootstrap(
 
 
 def metric_for(dataset: Dataset, *tests: Ints) -> Metric:
-    """Concordance, or else ROC AUC or R² unless some test rows have a constant target."""
+    """Return the default metric: concordance for survival, else ROC AUC or R².
+
+    If the target is constant in one of the `tests`, those two are undefined, and accuracy or the
+    absolute error is used.
+    """
     if dataset.task == "survival":
         return metrics.CONCORDANCE
     varies = all(dataset.target.take(test).varies for test in tests)

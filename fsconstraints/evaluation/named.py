@@ -1,4 +1,4 @@
-"""The models that go by name. They take text and missing values as they come."""
+"""The built-in models, which are chosen by name. They accept text and missing values."""
 
 from __future__ import annotations
 
@@ -30,9 +30,10 @@ if TYPE_CHECKING:
     from fsconstraints.evaluation.linear.plan import CodingPlan
 
 Predict = Callable[[Ints], Floats]
-"""From rows to the quantity, to a risk, or to a column for each class or target."""
+"""Takes row numbers. Returns the quantity, a risk, or a column for each class or target."""
 
 _MOST_FOR_LIKELIHOOD = 300
+"""With this many features or more, a penalised fit replaces maximum likelihood."""
 _COX = Linear(ridge=1)
 """The named linear model of survival. Its ridge keeps every fit finite."""
 
@@ -63,7 +64,7 @@ class NamedModel:
             each = (replace(self, target=target).fit(train, weights) for target in self.target.each)
             return EachTarget(tuple(each))
         if self.target.task == "survival":
-            return self._of_risks(train, weights)
+            return self._fit_survival(train, weights)
         y, classes = self.target.values[train], self.target.classes
         if not len(self.table.values) or np.ptp(y) == 0:
             return self._without_features(y, weights)
@@ -77,17 +78,17 @@ class NamedModel:
         if classes is not None:
             model = self._estimator(len(train)).fit(X, y, **weighted)
             places = np.eye(len(classes))[model.classes_.astype(np.int64)]
-            return OnEncoded(encoder, self._taken_apart(model), places)
+            return OnEncoded(encoder, self._as_arrays(model), places)
         if self.name == "linear":
             coefficients, intercept = least_squares(X, y, weights, ridge=1e-3)
             return OnEncoded(encoder, Affine(coefficients[:, None], np.array([intercept])))
         labels, _, scale = scaled_labels(self.target, train)
         assert scale is not None
         model = self._estimator(len(train)).fit(X, labels[train, 0], **weighted)
-        return OnEncoded(encoder, self._taken_apart(model), None, scale)
+        return OnEncoded(encoder, self._as_arrays(model), None, scale)
 
-    def _of_risks(self, train: Ints, weights: Weights) -> Predictor:
-        """Boosting and Cox regression fit the hazard. The others fit the martingale residuals."""
+    def _fit_survival(self, train: Ints, weights: Weights) -> Predictor:
+        """Boosting and Cox regression fit the hazard. Other models fit martingale residuals."""
         counted = train if weights is None else train[weights > 0]
         if not (len(self.table.values) and len(counted) and self.target.take(counted).varies):
             return SameForAll(np.zeros(()))
@@ -118,7 +119,7 @@ class NamedModel:
         counts = np.bincount(y.astype(np.int64), weights, len(self.target.classes))
         return SameForAll(counts / counts.sum())
 
-    def _taken_apart(self, model: Any) -> Callable[[Floats], Floats]:
+    def _as_arrays(self, model: Any) -> Callable[[Floats], Floats]:
         """The fitted estimator as plain arrays, which can be saved. Neighbours stay as they are."""
         if self.name == "knn":
             return NearestRows(model)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fsconstraints.core.arrays import Flags, Ints
+from fsconstraints.evaluation.predictors import softmax
 
 Singles = NDArray[np.float32]
 
@@ -100,8 +101,7 @@ class NetworkStack:
                 hidden *= kept / np.float32(1 - dropout)
             outputs.append(hidden @ weights + bias)
         if outputs[-1].shape[-1] > 1:
-            odds = np.exp(outputs[-1] - outputs[-1].max(axis=-1, keepdims=True))
-            outputs[-1] = odds / odds.sum(axis=-1, keepdims=True)
+            outputs[-1] = softmax(outputs[-1])
         return outputs
 
     def _update(self) -> None:

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fsconstraints.core.arrays import Floats
 from fsconstraints.data.encoding import Encoder
 from fsconstraints.data.table import Table
 
 Predictor = Callable[[Table], Floats]
-"""From a table to each row's quantity or risk, or to a column for each class or target."""
+"""Takes a table. Returns each row's quantity or risk, or a column for each class or target."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +80,7 @@ class NearestRows:
         return np.asarray(predict(X)).reshape(len(X), -1)
 
 
-def softmax(sums: Floats) -> Floats:
-    """Each row's probabilities from their logs, which are known up to a constant."""
-    odds = np.exp(sums - sums.max(axis=1, keepdims=True))
-    return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+def softmax(sums: NDArray[Any]) -> NDArray[Any]:
+    """Turn logits into probabilities along the last axis."""
+    odds = np.exp(sums - sums.max(axis=-1, keepdims=True))
+    return np.asarray(odds / odds.sum(axis=-1, keepdims=True))

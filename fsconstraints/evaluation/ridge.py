@@ -9,7 +9,8 @@ import numpy as np
 from fsconstraints.core.arrays import Floats
 
 _LEAST_RIDGE, _LEAST_EIGENVALUE = 1e-9, 1e-6
-"""With either, relative to the Gram matrix's diagonal, the normal equations keep enough digits."""
+"""The normal equations are accurate enough if the ridge or the least eigenvalue is above this,
+relative to the Gram matrix's diagonal."""
 
 
 def solve_ridge(gram: Floats, moments: Floats, penalty: float | Floats) -> Floats:

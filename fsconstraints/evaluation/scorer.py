@@ -1,4 +1,4 @@
-"""A black-box quality: whatever gives a set one score for each of a fixed list of folds."""
+"""The black-box qualities, which score a set on each fold, and the loop over the folds."""
 
 from __future__ import annotations
 
@@ -37,7 +37,10 @@ class Trial(NamedTuple):
 
 @dataclass(frozen=True)
 class Race:
-    """A score to beat. Folds differ more than sets do, so sets are compared fold by fold."""
+    """A score that a set must beat, so that a hopeless set can be given up after a few folds.
+
+    Folds differ more than sets do, so sets are compared fold by fold.
+    """
 
     to_beat: float
     reference: tuple[float, ...]
@@ -59,12 +62,13 @@ class Race:
 
 
 Job = tuple[Trial, Race | None]
+"""A trial to continue, and the score below which it may be given up early."""
 
 
 class Pace:
-    """A fit cannot be stopped, so none is started that would end well after the time limit.
+    """Decides whether there is time for another fit, because a running fit cannot be stopped.
 
-    It goes by the time of day, as it travels to workers on other machines.
+    It uses the time of day rather than a `Clock`, as it may be sent to workers on other machines.
     """
 
     def __init__(self, clock: Clock) -> None:
@@ -87,6 +91,8 @@ class Pace:
 
 
 class Scorer(Protocol):
+    """Whatever scores sets for a black-box search: a cross-validated model, or a function."""
+
     @property
     def name(self) -> str:
         """What the score is, for people."""
@@ -167,6 +173,7 @@ class FunctionScorer:
 
 
 def as_score(value: object) -> float:
+    """Convert what a user's function returned to a float, or raise if it is not one number."""
     if not isinstance(value, numbers.Number) and getattr(value, "ndim", None) != 0:
         raise TypeError(f"a score must be one number, not {type(value).__name__}")
     return float(value)  # type: ignore[arg-type]

@@ -11,6 +11,7 @@ from typing import Any
 
 from fsconstraints.core.errors import Error, non_negative, one_of
 from fsconstraints.core.text import decode
+from fsconstraints.io.files import as_path
 
 MODELS = ("lightgbm", "linear", "knn", "tree", "forest")
 CODINGS = ("plain", "woe", "spline", "log")
@@ -101,7 +102,7 @@ class Linear:
         if self.bins is not None and self.coding != "woe":
             raise Error(f"Bins need the coding woe, and the coding is {self.coding}.")
         if isinstance(self.bins, str | os.PathLike):
-            object.__setattr__(self, "bins", _read_bins(Path(self.bins)))
+            object.__setattr__(self, "bins", _read_bins(as_path(self.bins)))
         if not isinstance(self.given_bins, Mapping):
             raise Error('Give the bins by feature, as in {"age": [25, 40]}, or as a TOML file.')
 

@@ -1,4 +1,4 @@
-"""A model's cross-validated score as a black box, in batches that joblib may send anywhere."""
+"""Cross-validates a model on batches of sets, in this process or on joblib's workers."""
 
 from __future__ import annotations
 
@@ -97,7 +97,7 @@ def _backend() -> Any:
 
 
 def _by_name(value: Any) -> Any:
-    """A plain value as it is. Of a function or an object, only the name is the same in each run."""
+    """Replace a function or an object with its name, which stays the same between runs."""
     if value is None or isinstance(value, str | numbers.Number):
         return value
     return getattr(value, "__name__", type(value).__name__)

@@ -52,7 +52,7 @@ class CoefficientGrid(Answer):
 
 
 def ratio_shown(ratio: float) -> str:
-    """Three digits, or as many more as show two digits of a small step from 1."""
+    """Format an odds or hazard ratio with three digits, or more if it is close to 1."""
     if not 0 < abs(ratio - 1) < 0.1:
         return f"{ratio:#.3g}".removesuffix(".")
     return f"{ratio:.{min(1 - math.floor(math.log10(abs(ratio - 1))), 12)}f}"

@@ -57,7 +57,10 @@ def place_of(good: Any, labels: Sequence[Any]) -> int:
 
 
 class Scorecard:
-    """`labels` are the reference class and the one whose odds the coefficients raise."""
+    """The points of a logistic regression of two classes, on a `PointScale`.
+
+    `labels` are the reference class and the one whose odds the coefficients raise.
+    """
 
     def __init__(self, terms: LinearTerms, scale: PointScale, labels: Sequence[Any]) -> None:
         self.terms, self.scale = terms, scale

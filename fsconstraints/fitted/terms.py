@@ -30,9 +30,10 @@ class _Row(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class LinearTerms:
-    """A term is one coded column. The coding numbers them, and gives the intercept the last number.
+    """A linear model's terms in the table's own units. A term is one coded column.
 
-    A term that earlier ones determine has no coefficient, and is no column of `transform`.
+    The coding numbers the terms, and the intercept comes last. A term that earlier ones determine
+    has no coefficient, and is no column of `transform`.
     """
 
     predictor: LinearPredictor
@@ -62,7 +63,7 @@ class LinearTerms:
     def values(self, table: Table) -> Floats:
         """A row for each term but the intercept, in the table's units."""
         coding = self.predictor.coding
-        raw = coding._raw(table)[:-1]
+        raw = coding.unscaled(table)[:-1]
         return np.where(np.isfinite(raw), raw, (coding.centres * coding.units)[:, None])
 
     def transform(self, table: Table) -> pd.DataFrame:

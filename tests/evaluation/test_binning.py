@@ -7,8 +7,10 @@ import pandas as pd
 import pytest
 
 import fsconstraints as fs
+from fsconstraints.data.table import Table
 from fsconstraints.data.target import Target
 from fsconstraints.evaluation.linear.binning import BinPlan, learn_bins
+from fsconstraints.evaluation.linear.coding import Coding
 from fsconstraints.evaluation.linear.evidence import Evidence
 from fsconstraints.evaluation.linear.splines import Spline
 
@@ -124,4 +126,5 @@ def test_a_spline_spans_the_textbook_basis_and_is_straight_outside():
 
 @pytest.mark.parametrize("values", [[0, 1] * 50, [np.nan] * 99 + [1], range(12), [3] * 100])
 def test_too_few_values_get_no_curve(values):
-    assert Spline.fit(np.array(values, float), np.ones(len(values))) is None
+    table = Table([np.array(values, float)], np.zeros(1, np.int64), len(values))
+    assert not Coding.fit(table, np.arange(1), np.ones(len(values)), "spline")[0].splines

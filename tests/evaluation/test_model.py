@@ -6,13 +6,20 @@ import pandas as pd
 import pytest
 from sklearn.metrics import r2_score, roc_auc_score
 
+import fsconstraints as fs
 from fsconstraints.core.errors import Error
 from fsconstraints.data.dataset import Dataset
-from fsconstraints.evaluation.model import ModelEvaluator, holdout_scores
+from fsconstraints.evaluation.model import ModelEvaluator
 from fsconstraints.quality import fit_quality
 
 X = np.random.default_rng(0).normal(size=(400, 3))
 SIGNAL = X[:, 0] + X[:, 2] / 2
+
+
+def holdout_scores(dataset, sets):
+    evaluator = ModelEvaluator(dataset)
+    scores = [evaluator.evaluate(features, dataset.train, dataset.test).score for features in sets]
+    return evaluator.metric(dataset.test).name, scores
 
 
 @pytest.mark.parametrize(
@@ -82,4 +89,4 @@ def test_every_lightgbm_fit_has_one_thread_and_the_folds_run_side_by_side(monkey
 
 def test_scoring_needs_a_holdout():
     with pytest.raises(Error, match="No rows are held out"):
-        holdout_scores(Dataset(X, SIGNAL), [[0]])
+        fs.Problem(X, SIGNAL, quality="f").held_out([["x0"]])

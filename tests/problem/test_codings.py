@@ -258,3 +258,10 @@ def test_the_command_line_takes_bins_and_a_second_table(tmp_path, monkeypatch):
     model = fs.load_model("m.json")
     assert model.features == ("b", "d", "e")
     assert labels(model, "d") == ["under 0.5", "0.5 or more", "(missing)"]
+
+
+def test_a_bins_file_may_be_named_from_the_home_folder(tmp_path, monkeypatch):
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    (tmp_path / "bins.toml").write_text("age = [25, 40]")
+    assert fs.Linear("woe", bins="~/bins.toml").bins == {"age": [25, 40]}

@@ -13,7 +13,13 @@ import numpy as np
 
 from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.evaluation.linear.bins import WoeBins
-from fsconstraints.evaluation.linear.evidence import EXPOSED, OBSERVED, ROWS, Evidence
+from fsconstraints.evaluation.linear.evidence import (
+    EXPOSED,
+    OBSERVED,
+    ROWS,
+    Evidence,
+    sums_by_group,
+)
 from fsconstraints.evaluation.linear.monotone import rising_partition
 
 _FINE_BINS = 40
@@ -41,11 +47,11 @@ class BinPlan:
 
 
 def learn_bins(values: Floats, is_category: bool, evidence: Evidence, plan: BinPlan) -> WoeBins:
-    """The bins of a column, which has a number or a level's code for each row of the evidence."""
+    """Learn the bins of one column of numbers or level codes, from the rows of `evidence`."""
     distinct, inverse = np.unique(
         np.where(np.isfinite(values), values, np.nan), return_inverse=True
     )
-    sums = evidence.sums(inverse, len(distinct))
+    sums = sums_by_group(evidence.amounts, inverse, len(distinct))
     special = _special_places(plan.special)
     ordinary = ~np.isnan(distinct) & ~np.isin(distinct, list(special))
     seen, own = distinct[ordinary], sums[:, ordinary]
@@ -62,7 +68,7 @@ def learn_bins(values: Floats, is_category: bool, evidence: Evidence, plan: BinP
         cuts = np.array([_round_cut(seen[at - 1], seen[at]) for at in starts[1:]], np.float64)
     is_flag = len(seen) == 2 and [*seen, *cuts] == [0, 1, 1]
     bins = replace(_laid_out(is_category, cuts, places, special), is_flag=is_flag)
-    totals = _joined(sums, bins.index(distinct), len(bins.woe))
+    totals = sums_by_group(sums, bins.index(distinct), len(bins.woe))
     enough = totals[ROWS] >= _FEWEST_ROWS * (1 - 1e-12)
     woe = np.where(enough & (np.count_nonzero(enough) > 1), np.nan_to_num(evidence.woe(totals)), 0)
     freedom = max(int(np.count_nonzero(enough)) - 1, 0) + hidden
@@ -72,7 +78,7 @@ def learn_bins(values: Floats, is_category: bool, evidence: Evidence, plan: BinP
 
 
 def equal_bins(values: Floats, is_category: bool, weights: Floats) -> WoeBins:
-    """About ten bins of equal size, without any evidence. Levels go by how common they are."""
+    """Make about ten bins of equal size, without the target. Levels are sorted by frequency."""
     known = np.isfinite(values)
     seen, inverse = np.unique(values[known], return_inverse=True)
     if not len(seen):
@@ -88,7 +94,7 @@ def equal_bins(values: Floats, is_category: bool, weights: Floats) -> WoeBins:
 
 
 def equal_starts(rows: Floats, n_bins: int) -> Ints:
-    """Where bins of about equal size start, among values in order that have so many rows each."""
+    """Return where bins of about equal size start, given the rows of each sorted value."""
     ends = np.cumsum(rows)
     wanted = ends[-1] * (np.arange(1, n_bins) / n_bins + 1e-10)  # Rounding must not decide ties.
     starts = np.searchsorted(ends - rows / 2, wanted)
@@ -109,7 +115,7 @@ def _laid_out(
 
 
 def _special_places(special: tuple[float, ...]) -> dict[float, int]:
-    """A fraction such as 99.9 is another number in a column of single precision."""
+    """Number the special values. A fraction such as 99.9 also matches its float32 rounding."""
     places = {value: k for k, value in enumerate(special)}
     for value, k in list(places.items()):
         if not value.is_integer():
@@ -118,7 +124,7 @@ def _special_places(special: tuple[float, ...]) -> dict[float, int]:
 
 
 def _monotone_starts(sums: Floats, evidence: Evidence, least: float, trends: list[int]) -> Ints:
-    """Where the best monotone bins start, among values in order that have these sums."""
+    """Return where the best monotone bins start, given the sums of each sorted value."""
     n = sums.shape[1]
     fine = np.arange(n) if n <= _FINE_BINS else equal_starts(sums[ROWS], _FINE_BINS)
     so_far = np.pad(np.add.reduceat(sums, fine, axis=1).cumsum(axis=1), ((0, 0), (1, 0)))
@@ -130,27 +136,23 @@ def _monotone_starts(sums: Floats, evidence: Evidence, least: float, trends: lis
 
 
 def _grouped_levels(sums: Floats, evidence: Evidence, least: float) -> tuple[Ints, int]:
-    """Each level's bin, and how many more groups the target ordered than there are bins.
+    """Return each level's bin, and the degrees of freedom that sorting the levels used up.
 
-    Sorting many rare levels by their rates would find a pattern in any noise. So they count as
-    one level, unless a test shows that their rates differ.
+    Sorting many rare levels by their rates would find a pattern in any noise. So they count as one
+    level, unless a test shows that their rates differ.
     """
     pooled = sums[ROWS] < least
     testable = pooled & (sums[ROWS] >= _FEWEST_ROWS)
     if evidence.pvalue(sums[:, testable]) < _RARE_LEVELS_DIFFER:
         pooled &= ~testable
     units = np.unique(np.where(pooled, -1, np.arange(len(pooled))), return_inverse=True)[1]
-    sums = _joined(sums, units, units.max() + 1)
+    sums = sums_by_group(sums, units, units.max() + 1)
     prior = evidence.total * _PRIOR_ROWS / evidence.total[ROWS]
     rates = (sums[OBSERVED] + prior[OBSERVED]) / (sums[EXPOSED] + prior[EXPOSED])
     distinct, ranks = np.unique(rates.round(12), return_inverse=True)
-    starts = _monotone_starts(_joined(sums, ranks, len(distinct)), evidence, least, [1])
+    starts = _monotone_starts(sums_by_group(sums, ranks, len(distinct)), evidence, least, [1])
     hidden = len(rates) - len(starts) if len(starts) > 1 else 0
     return np.searchsorted(starts, ranks[units], side="right") - 1, hidden
-
-
-def _joined(sums: Floats, groups: Ints, n_groups: int) -> Floats:
-    return np.array([np.bincount(groups, each, n_groups) for each in sums])
 
 
 def _round_cut(low: float, high: float) -> float:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 import numpy as np
 
@@ -13,6 +14,9 @@ from fsconstraints.data.table import Table
 from fsconstraints.evaluation.linear.bins import WoeBins
 from fsconstraints.evaluation.linear.logs import Logarithm
 from fsconstraints.evaluation.linear.splines import Spline
+from fsconstraints.evaluation.linear.weights import are_repeats
+
+Curve = TypeVar("Curve", Spline, Logarithm)
 
 _FEWEST_GAPS = 5
 """Fewer gaps only get the mean. A flag for so few rows would have no finite coefficient."""
@@ -51,7 +55,7 @@ class Coding:
     def of_bins(
         cls, table: Table, bins: dict[int, WoeBins], weights: Floats
     ) -> tuple[Coding, Floats]:
-        """As `fit`, where the features that are used have these bins."""
+        """Like `fit`, for the coding "woe". The features that are used have these bins."""
         start = np.arange(len(table.values) + 1)
         units, centres, spreads = np.ones((3, start[-1]))
         coding = cls(start, start[:0], {}, units, centres, spreads, bins=bins)
@@ -61,9 +65,13 @@ class Coding:
     def fit(
         cls, table: Table, used: Ints, weights: Floats, kind: str = "plain"
     ) -> tuple[Coding, Floats]:
-        """Fit to these rows. Also return their columns as rows, and a last row of ones."""
+        """Fit the coding of this `kind` to the features in `used`.
+
+        Also return the coded table. It has a row for each column, and a last row of ones for the
+        intercept.
+        """
         widths, flagged = np.zeros(len(table.values), np.int64), dict[int, Floats]()
-        repeats = (weights == np.floor(weights)).all()
+        repeats = are_repeats(weights)
         widths[used] = table.levels[used] == 0
         for block in _blocks(numbers := used[table.levels[used] == 0], table.n_rows):
             gaps = ~np.isfinite(table.block(block))
@@ -75,13 +83,10 @@ class Coding:
             flagged[j] = (common[1:_MOST_LEVELS] if len(common) > 1 else common).astype(float) - 1
         for j, codes in flagged.items():
             widths[j] += len(codes)
-        splines = {}
-        for j in numbers.tolist() if kind == "spline" else ():
-            if spline := Spline.fit(table.block([j])[0], weights):
-                splines[j] = spline
-                widths[j] += len(spline.mix)
-        skewed = numbers.tolist() if kind == "log" else []
-        logs = {j: log for j in skewed if (log := Logarithm.fit(table.block([j])[0], weights))}
+        splines = _fit_curves(Spline.fit, table, numbers, weights) if kind == "spline" else {}
+        logs = _fit_curves(Logarithm.fit, table, numbers, weights) if kind == "log" else {}
+        for j, spline in splines.items():
+            widths[j] += len(spline.mix)
         start = np.append(0, np.maximum(widths, 1).cumsum())
         units, centres, spreads = np.ones((3, start[-1]))
         coding = cls(start, numbers, flagged, units, centres, spreads, splines=splines, logs=logs)
@@ -101,12 +106,13 @@ class Coding:
 
     def __call__(self, table: Table) -> Floats:
         """The columns of other rows, as `fit` returns them."""
-        X = self._raw(table)
+        X = self.unscaled(table)
         X[:-1] = (X[:-1] / self.units[:, None] - self.centres[:, None]) / self.spreads[:, None]
         X[~np.isfinite(X)] = 0
         return X
 
-    def _raw(self, table: Table) -> Floats:
+    def unscaled(self, table: Table) -> Floats:
+        """The columns before they are standardised. A number's gaps are still NaN."""
         X = np.zeros((self.start[-1] + 1, table.n_rows))
         for block in _blocks(self.numbers, table.n_rows):
             X[self.start[block]] = table.block(block)
@@ -124,7 +130,7 @@ class Coding:
         return X
 
     def _fit_scales(self, table: Table, weights: Floats) -> Floats:
-        X, shares = self._raw(table), weights / weights.sum()
+        X, shares = self.unscaled(table), weights / weights.sum()
         for block in _blocks(np.arange(self.start[-1]), table.n_rows):
             self._standardise(X, slice(block[0], block[-1] + 1), shares)
         return X
@@ -149,7 +155,20 @@ class Coding:
         self.spreads[columns] = spreads
 
 
+def _fit_curves(
+    fit: Callable[[Floats, Floats], Curve | None], table: Table, features: Ints, weights: Floats
+) -> dict[int, Curve]:
+    """Fit a spline or a logarithm to each of these features that suits one, without its gaps."""
+    curves = {}
+    for j in features.tolist():
+        known = np.isfinite(values := table.block([j])[0])
+        if (curve := fit(values[known], weights[known])) is not None:
+            curves[j] = curve
+    return curves
+
+
 def _codes(table: Table, j: int) -> Floats:
+    """Return each row's level code, or 0 for a number. A gap is -1."""
     values = table.block([j])[0]
     return np.where(np.isfinite(values), values if table.levels[j] else 0.0, -1.0)
 

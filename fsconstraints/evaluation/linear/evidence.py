@@ -10,6 +10,7 @@ from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.data.encoding import unit_of
 from fsconstraints.data.target import Target, cumulative_hazard
 from fsconstraints.evaluation.linear.design import COX, GAUSSIAN, LOGISTIC
+from fsconstraints.evaluation.linear.weights import are_repeats
 
 ROWS, OBSERVED, EXPOSED = range(3)
 
@@ -27,7 +28,7 @@ class Evidence:
     amounts: Floats
     total: Floats
     dispersion: float
-    """By how much weights that are no repeats raise the variance of a sum."""
+    """The factor by which fractional sample weights raise the variance of a sum."""
     mean: float = 0.0
     spread: float = 1.0
     """For a quantity, what standardising took out."""
@@ -48,8 +49,9 @@ class Evidence:
             deviation = float(np.sqrt(np.average(observed**2, weights=weights))) or 1.0
             family, observed = GAUSSIAN, observed / deviation
             mean, spread = float(centre * unit), deviation * unit
-        repeats = (weights == np.floor(weights)).all()
-        dispersion = 1.0 if repeats else float(np.square(weights).sum() / weights.sum())
+        dispersion = (
+            1.0 if are_repeats(weights) else float(np.square(weights).sum() / weights.sum())
+        )
         amounts = np.array([weights, weights * observed, exposed])
         return cls(family, amounts, amounts.sum(axis=1), dispersion, mean, spread)
 
@@ -57,10 +59,6 @@ class Evidence:
     def rate(self) -> float:
         """The rate of all rows."""
         return float(self.total[OBSERVED] / self.total[EXPOSED])
-
-    def sums(self, groups: Ints, n_groups: int) -> Floats:
-        """The sums of each group, given each row's group."""
-        return np.array([np.bincount(groups, each, n_groups) for each in self.amounts])
 
     def events(self, sums: Floats) -> Floats:
         """The events or, for a quantity, its total."""
@@ -108,6 +106,11 @@ class Evidence:
             return 1.0
         statistic = ((observed - rate * exposed) ** 2 / exposed).sum() / variance
         return float(chdtrc(len(observed) - 1, statistic / self.dispersion))
+
+
+def sums_by_group(amounts: Floats, groups: Ints, n_groups: int) -> Floats:
+    """Add up the three amounts within groups. `groups` has the group of each entry."""
+    return np.array([np.bincount(groups, each, n_groups) for each in amounts])
 
 
 def _log_ratio(observed: Floats, expected: Floats) -> Floats:

@@ -24,9 +24,10 @@ class Logarithm:
 
     @classmethod
     def fit(cls, values: Floats, weights: Floats) -> Logarithm | None:
-        """None unless the number has many values, none of them negative, and a long upper tail."""
-        known = np.isfinite(values)
-        values, weights = values[known], weights[known]
+        """Fit to values without gaps, if a logarithm suits them. Otherwise return None.
+
+        It suits them if there are many distinct ones, none is negative, and the upper tail is long.
+        """
         if len(distinct := np.unique(values)) <= _MOST_VALUES_OF_A_SCALE or distinct[0] < 0:
             return None
         scaled, shares = values / unit_of(values), weights / weights.sum()
@@ -37,7 +38,7 @@ class Logarithm:
         return cls(shift, float(distinct[0] + shift) / 2)
 
     def __call__(self, values: Floats) -> Floats:
-        """A gap stays a gap."""
+        """Take the logarithm of each value. A gap stays NaN."""
         logs = np.log2(np.maximum(values + self.shift, self.floor))
         return np.where(np.isfinite(values), logs, np.nan)
 

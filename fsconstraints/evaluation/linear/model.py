@@ -30,12 +30,13 @@ from fsconstraints.evaluation.linear.design import (
 from fsconstraints.evaluation.linear.evidence import Evidence
 from fsconstraints.evaluation.linear.inference import LinearFit
 from fsconstraints.evaluation.linear.plan import CodingPlan
+from fsconstraints.evaluation.linear.weights import counted_rows
 
 _MOST_FOR_GRAM = 4000
 _FEWEST_FOR_EIGENVALUE = 300
 _MOST_EFRON_STEPS = 50
-"""For each row of tied events, however large its weight."""
-_REMEMBERED = 20_000
+"""Efron's correction takes at most this many steps for a tied row, however large its weight."""
+_MOST_CACHED_FITS = 20_000
 _NAMES = "least squares", "logistic regression", "multinomial logistic regression", "Cox regression"
 
 
@@ -61,7 +62,10 @@ class LinearModels:
         ridge: float = 0.0,
         plan: CodingPlan | None = None,
     ) -> LinearModels:
-        """Whole-number weights count as repeats of their rows. Others are scaled to a mean of 1."""
+        """Code the features in `used`, and set up the regression that suits the target.
+
+        Whole-number weights count as repeats of their rows. Others are scaled to a mean of 1.
+        """
         rows, weights, repeats = counted_rows(table.n_rows, weights)
         if target.events is not None and not target.events[rows].any():
             raise Error("Every event in the training rows has a weight of 0. Check the weights.")
@@ -130,8 +134,11 @@ class LinearModels:
 
     @functools.cached_property
     def convexity(self) -> float:
-        """A lower bound on the Gram matrix's eigenvalues. It is the ridge unless many columns pay
-        for an estimate, which a Cholesky factorisation then confirms."""
+        """A lower bound on the Gram matrix's eigenvalues.
+
+        With few columns it is the ridge. With many, inverse iteration estimates the least
+        eigenvalue, and a Cholesky factorisation confirms that the estimate is a bound.
+        """
         gram, ridge = self.with_gram.gram, self.design.ridge
         if not _FEWEST_FOR_EIGENVALUE <= len(gram) < self.design.X.shape[1]:
             return ridge
@@ -164,7 +171,7 @@ class LinearModels:
         """The model of these features. Recent fits are remembered."""
         key = tuple(sorted(map(int, features)))
         if (found := self._fits.get(key)) is None:
-            if len(self._fits) >= _REMEMBERED:
+            if len(self._fits) >= _MOST_CACHED_FITS:
                 self._fits.clear()
             found = self._fits[key] = LinearFit.of(self.design, key)
         return found
@@ -172,14 +179,6 @@ class LinearModels:
     @functools.cached_property
     def _fits(self) -> dict[tuple[int, ...], LinearFit]:
         return {}
-
-
-def counted_rows(n_rows: int, weights: Floats | None) -> tuple[Ints, Floats, bool]:
-    """The rows that have weight, their weights, and whether those are repeats of the rows."""
-    rows = np.arange(n_rows) if weights is None else np.flatnonzero(weights)
-    weights = np.ones(len(rows)) if weights is None else weights[rows]
-    repeats = bool((weights == np.floor(weights)).all())
-    return rows, weights if repeats else weights / weights.mean(), repeats
 
 
 def evidence_of(target: Target, weights: Floats) -> Evidence:
@@ -198,6 +197,7 @@ def _bins(table: Table, evidence: Evidence, used: Ints, plan: CodingPlan) -> dic
 
 
 def _ranges(X: Floats, family: int) -> Floats:
+    """Compute `Regression.ranges`, which bound how far a Newton step can move a prediction."""
     if family == GAUSSIAN:  # Its Newton step is exact, however long.
         return np.zeros(len(X))
     low, high = X.min(axis=1), X.max(axis=1)
@@ -217,7 +217,7 @@ def _class_order(target: Target, totals: Floats) -> Ints:
 
 
 def _scaled_targets(outputs: Floats, shares: Floats) -> tuple[Standard, Floats]:
-    """Each target gets the same share of a null loss of 1, which is half the sum of squares."""
+    """Centre and scale the targets, so that each has an equal share of a null loss of 1."""
     units = Standard.fit(outputs).units
     means = (outputs / units) @ shares[:, None]
     centred = outputs / units - means

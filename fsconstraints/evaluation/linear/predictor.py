@@ -56,7 +56,7 @@ class LinearPredictor:
 
     @classmethod
     def of(cls, models: LinearModels, fit: LinearFit, tested: bool) -> LinearPredictor:
-        """Only a `tested` one has its `uncertainty`, which scoring does not need."""
+        """Keep what predicting needs and, if `tested`, also what standard errors need."""
         return cls(
             models.name, models.coding, fit.columns, fit.coefficients, models.classes,
             models.n_classes, models.target_scale, Uncertainty.of(fit) if tested else None,

@@ -16,8 +16,9 @@ from fsconstraints.data.table import Table, positions_of
 from fsconstraints.evaluation.linear.binning import BinPlan, equal_bins, equal_starts, learn_bins
 from fsconstraints.evaluation.linear.bins import WoeBins
 from fsconstraints.evaluation.linear.evidence import Evidence
-from fsconstraints.evaluation.linear.model import counted_rows, evidence_of
+from fsconstraints.evaluation.linear.model import evidence_of
 from fsconstraints.evaluation.linear.plan import CodingPlan
+from fsconstraints.evaluation.linear.weights import counted_rows
 from fsconstraints.io.tables.cells import Spelling
 
 _PERIODS = 4
@@ -72,7 +73,9 @@ class Screening:
         for at, j in enumerate(self._features):
             size = len((bins := self._stable_bins(j)).woe)
             here = np.bincount(bins.index(self._values(j)), self._weights, size)
-            found[j] = _shift(here, np.bincount(bins.index(other.block([at])[0]), minlength=size))
+            found[j] = _stability_index(
+                here, np.bincount(bins.index(other.block([at])[0]), minlength=size)
+            )
         return found
 
     def stability_over_time(self) -> Floats:
@@ -95,7 +98,9 @@ class Screening:
                 periods * size + bins.index(self._values(j)), self._weights, n * size
             )
             rows = cells.reshape(n, size)
-            found[j] = max(_shift(rows[:k].sum(axis=0), rows[k:].sum(axis=0)) for k in range(1, n))
+            found[j] = max(
+                _stability_index(rows[:k].sum(axis=0), rows[k:].sum(axis=0)) for k in range(1, n)
+            )
         return found
 
     @functools.cached_property
@@ -115,13 +120,13 @@ class Screening:
         return self._learnt[j]
 
     def _stable_bins(self, j: int) -> WoeBins:
-        """Without weights of evidence, the bins do not depend on the target."""
+        """The bins for a stability index: the model's under "woe", or else of equal size."""
         if self._plan.name == "woe":
             return self._bins(j)
         return equal_bins(self._values(j), bool(self._table.levels[j]), self._weights)
 
 
-def _shift(before: Floats | Ints, after: Floats | Ints) -> float:
+def _stability_index(before: Floats | Ints, after: Floats | Ints) -> float:
     """The stability index of two counts by bin. A bin that only one side fills gets half a row."""
     filled = (before > 0) | (after > 0)
     a, b = (np.where(rows > 0, rows, 0.5)[filled] / rows.sum() for rows in (before, after))

@@ -29,9 +29,7 @@ class Spline:
 
     @classmethod
     def fit(cls, values: Floats, weights: Floats) -> Spline | None:
-        """Place the knots at quantiles. None if there are too few different values for a curve."""
-        known = np.isfinite(values)
-        values, weights = values[known], weights[known]
+        """Place the knots at quantiles of values without gaps. Return None if too few differ."""
         if weights.sum() < _FEWEST_ROWS:
             return None
         shares = _FOUR_KNOTS if weights.sum() >= _ROWS_FOR_FOUR_KNOTS else _THREE_KNOTS
