@@ -14,11 +14,10 @@ from collections.abc import Callable, Iterator
 from functools import wraps
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from benchmarks import default_tables, our_side, summary
-from benchmarks.constraints import Constraint
+from benchmarks.constraints import pair_rules
 from benchmarks.default_tables import Split
 from benchmarks.harness import Cell, Folders, Job, Record, stopwatch
 
@@ -26,6 +25,8 @@ BUDGETS = 20, 40, 100
 SIZES = {"Size 3": 3, "Size 5": 5, "Size 10": 10}
 CASES = {"Sizes": list(SIZES), "Budget": ["Budget"], "Logic": ["Logic"]}
 MOST_FOR_FORWARD = 100
+DIVISORS = {"untrained": 1, "same evidence": 1, "bayes": 2, "greedy": 2}
+"""Against each peer, the trained agents get the peer's evaluations divided by this."""
 Found = Iterator[tuple[str, str, list[str], int]]
 """For each run its name and case, the set, and how many sets were scored."""
 
@@ -39,17 +40,13 @@ class Searches:
         from fsconstraints.problem.facts import ProblemFacts
         from fsconstraints.problem.prepared import Prepared
 
-        task = "classification" if data.classes else "regression"
         prices, rng = default_tables.prices(data), random.Random(data.seed)
-        given = fs.Problem(data.X, data.y, None, prices, "f", task=task, n_jobs=1)
+        given = fs.Problem(data.X, data.y, None, prices, "f", task=data.task, n_jobs=1)
         strong = sorted(given.scores, key=lambda name: -given.scores[name])[:16]
-        logic = [
-            Constraint(rng.choice(("implies", "nand", "iff")), tuple(rng.sample(strong, 2))).text()
-            for _ in range(5)
-        ]
+        logic = pair_rules(strong, 5, rng)
         rules = {
             **dict.fromkeys(SIZES),
-            "Budget": f"sum(cost) <= {6 * prices['cost'].median()}",
+            "Budget": default_tables.budget_rule(prices),
             "Logic": [*logic, "correlation(features) <= 0.7", "count(features) <= 6"],
         }
         self.cases = {}
@@ -154,19 +151,16 @@ def lead(scores: pd.DataFrame, ours: str, peer: str) -> summary.Row:
     leads = (scores[ours] - scores[peer]).dropna()
 
     def mean(kept: Any) -> str:
-        by_table = leads[kept].groupby("table").mean()
-        return f"{by_table.mean():+.4f} ± {by_table.sem():.4f}" if len(by_table) else ""
+        return summary.mean_and_error(leads[kept].groupby("table").mean())
 
-    by_table, (cases, rows) = (
-        leads.groupby("table").mean(),
-        map(leads.index.get_level_values, ("case", "rows")),
-    )
+    by_table = leads.groupby("table").mean()
+    cases, rows = map(leads.index.get_level_values, ("case", "rows"))
     return {
         "Agents": ours,
         "Lead over": peer,
         "All": mean(rows > 0),
         "Median table": f"{by_table.median():+.4f}",
-        "Won, lost": f"{(by_table > 0).sum()}, {(by_table < 0).sum()}",
+        "Won, lost": summary.won_and_lost(by_table),
         **{name: mean(cases.isin(own)) for name, own in CASES.items()},
         "To 1,000 rows": mean(rows <= 1000),
         "More rows": mean(rows > 1000),
@@ -189,12 +183,7 @@ def report(records: dict[str, list[Record]]) -> list[str]:
     pairs = [
         *(
             (f"trained {budget // divisor}", f"{peer} {budget}")
-            for peer, divisor in {
-                "untrained": 1,
-                "same evidence": 1,
-                "bayes": 2,
-                "greedy": 2,
-            }.items()
+            for peer, divisor in DIVISORS.items()
             for budget in BUDGETS
         ),
         ("trained, a tenth", "forward"),
@@ -203,9 +192,7 @@ def report(records: dict[str, list[Record]]) -> list[str]:
     return [
         summary.table(lead(scores, *pair) for pair in pairs),
         "Leads by table at 40 evaluations",
-        summary.table(
-            np.round(by_table.drop(columns="trained 40"), 3).reset_index().to_dict("records")
-        ),
+        summary.frame_table(by_table.drop(columns="trained 40").round(3)),
         "Mean number of sets scored. For greedy it is the most swaps, after its proposals.",
         summary.table([scored.to_dict()]),
     ]

@@ -49,7 +49,7 @@ def models(folders: Folders, cell: Cell) -> Record:
     )
     near = (KNeighborsClassifier if data.classes else KNeighborsRegressor)()
     near = make_pipeline(SimpleImputer(), StandardScaler(), near)
-    budget, runs = f"sum(cost) <= {6 * prices['cost'].median()}", []
+    budget, runs = default_tables.budget_rule(prices), []
     linear = LogisticRegression() if data.classes else Ridge()
     linear = make_pipeline(SimpleImputer(), StandardScaler(), linear)
     cases = {
@@ -113,5 +113,4 @@ def report(records: dict[str, list[Record]]) -> list[str]:
         return [summary.table(rows)]
     scores = agents.tabulated(records["models"])[0]
     leads = scores.rsub(scores["marlfs"], axis=0).drop(columns="marlfs").groupby("case")
-    by_model = leads.mean().map("{:+.4f}".format) + leads.sem().map(" ± {:.4f}".format)
-    return [summary.table(rows), summary.table(by_model.reset_index().to_dict("records"))]
+    return [summary.table(rows), summary.frame_table(leads.agg(summary.mean_and_error))]

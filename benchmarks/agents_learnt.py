@@ -106,4 +106,4 @@ def report(records: dict[str, list[Record]]) -> list[str]:
     means = effects.pivot_table(
         "effect", ["network", "evidence"], "rows", observed=True, sort=False
     )
-    return [summary.table(means[list(ROWS)].map("{:+.2f}".format).reset_index().to_dict("records"))]
+    return [summary.frame_table(means[list(ROWS)].map("{:+.2f}".format))]

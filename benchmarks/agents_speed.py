@@ -17,7 +17,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks import summary, tables
-from benchmarks.constraints import Constraint
+from benchmarks.constraints import pair_rules
 from benchmarks.harness import Cell, Folders, Job, Record, grid, stopwatch
 from benchmarks.our_wrappers import NO_HURRY
 
@@ -29,11 +29,7 @@ def _problem(features: int, seed: int) -> Any:
     import fsconstraints as fs
 
     X, y = tables.generate(500, features, seed)
-    rng, names = random.Random(seed), list(X.columns)
-    logic = [
-        Constraint(rng.choice(("implies", "nand", "iff")), tuple(rng.sample(names, 2))).text()
-        for _ in range(features // 5)
-    ]
+    logic = pair_rules(list(X.columns), features // 5, random.Random(seed))
     rules = "\n".join([f"sum(cost) <= {8 * SIZE}", "correlation(features) <= 0.8", *logic])
     costs = tables.costs(X.columns, np.random.default_rng(seed))
     return fs.Problem(X, y, rules, costs, fs.ModelScore("knn", cv=3), n_jobs=1)

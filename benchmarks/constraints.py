@@ -69,6 +69,30 @@ class Constraint:
         raise ValueError(f"{self.kind} is none of the ten types")
 
 
+def pair_rules(names: Sequence[str], count: int, rng: random.Random) -> list[str]:
+    """Rules on two random features each: one implies, excludes or goes with the other."""
+    return [
+        Constraint(rng.choice(("implies", "nand", "iff")), tuple(rng.sample(names, 2))).text()
+        for _ in range(count)
+    ]
+
+
+def obeyed_by(
+    hidden: Collection[str],
+    names: Sequence[str],
+    forms: Sequence[tuple[str, int]],
+    count: int,
+    rng: random.Random,
+) -> list[str]:
+    """Random rules that the hidden set obeys. A form is a kind of rule and its number of names."""
+    rules: list[str] = []
+    while len(rules) < count:
+        kind, width = rng.choice(forms)
+        if (rule := Constraint(kind, tuple(rng.sample(names, width)), 1)).holds(hidden):
+            rules.append(rule.text())
+    return rules
+
+
 def of_type(name: str, features: Sequence[str], rng: random.Random) -> list[Constraint]:
     """One to ten constraints of one of `TYPES`, each on two features or a group of two to ten.
 

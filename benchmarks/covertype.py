@@ -92,8 +92,8 @@ def _job(side: str, cell: Cell, search: Search) -> Job:
 
 def jobs(folders: Folders) -> list[Job]:
     peers = (all_features, k_best, mrmr, lasso, rfe, genetic, single_agent)
-    new = our_wrappers.agents, our_wrappers.agents_out_of_bag
-    sides = {"peer": peers, "ours": (*new, our_wrappers.ours, our_wrappers.paper_preset)}
+    agents = our_wrappers.agents, our_wrappers.agents_out_of_bag
+    sides = {"peer": peers, "ours": (*agents, our_wrappers.ours, our_wrappers.paper_preset)}
     return [
         _job(side, cell, search)
         for side, searches in sides.items()
@@ -106,7 +106,7 @@ def _row(method: str, runs: list[Record], everything: list[Record]) -> summary.R
     pairs = summary.paired(runs, everything)
     if not pairs:
         return {}
-    lead = pd.Series([own["scores"]["Forest"] - full["scores"]["Forest"] for own, full in pairs])
+    lead = [own["scores"]["Forest"] - full["scores"]["Forest"] for own, full in pairs]
     sizes = pd.Series([len(run["features"]) for run in runs])
     means = pd.DataFrame([run["scores"] for run in runs]).mean()
     return {
@@ -114,7 +114,7 @@ def _row(method: str, runs: list[Record], everything: list[Record]) -> summary.R
         "Splits": len(runs),
         "Features": f"{sizes.mean():.1f} ({sizes.min()} to {sizes.max()})",
         **{str(model): f"{mean:.4f}" for model, mean in means.items()},
-        "Forest, over all features": f"{lead.mean():+.4f} ± {lead.sem():.4f}",
+        "Forest, over all features": summary.mean_and_error(lead),
         "Selecting, CPU s": float(pd.Series([run["cpu"] for run in runs]).mean()),
     }
 

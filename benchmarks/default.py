@@ -34,12 +34,11 @@ def _sets(data: Split, quality: str) -> Sets:
     import fsconstraints as fs
 
     def search(n_sets: int, size: int | None, *rules: object) -> list[list[str]]:
-        task = "classification" if data.classes else "regression"
-        problem = fs.Problem(data.X, data.y, *rules, quality=quality, task=task, n_jobs=1)
+        problem = fs.Problem(data.X, data.y, *rules, quality=quality, task=data.task, n_jobs=1)
         return [list(found.features) for found in problem.alternatives(n_sets, size, 0.8)]
 
     prices = default_tables.prices(data)
-    budget = f"sum(cost) <= {6 * prices['cost'].median()}"
+    budget = default_tables.budget_rule(prices)
     return {
         "Size 3": search(1, 3)[0],
         "Size 10": search(1, 10)[0],
@@ -92,7 +91,7 @@ def report(records: dict[str, list[Record]]) -> list[str]:
     return [
         *parts,
         "Leads by table, judged by LightGBM",
-        summary.table(by_table.reset_index().to_dict("records")),
+        summary.frame_table(by_table),
         "Mean CPU seconds for all of a method's sets on one split",
         summary.table([seconds]),
     ]
@@ -100,8 +99,7 @@ def report(records: dict[str, list[Record]]) -> list[str]:
 
 def _row(peer: str, leads: pd.Series) -> summary.Row:
     def mean(values: pd.Series) -> str:
-        by_table = values.groupby("table").mean()
-        return f"{by_table.mean():+.3f} ± {by_table.sem():.3f}"
+        return summary.mean_and_error(values.groupby("table").mean(), 3)
 
     by_table = leads.groupby("table").mean()
     return {
@@ -109,5 +107,5 @@ def _row(peer: str, leads: pd.Series) -> summary.Row:
         "All": mean(leads),
         **{str(case): mean(values) for case, values in leads.groupby("case")},
         "Median table": f"{by_table.median():+.3f}",
-        "Won, lost": f"{(by_table > 0).sum()}, {(by_table < 0).sum()}",
+        "Won, lost": summary.won_and_lost(by_table),
     }

@@ -36,6 +36,10 @@ class Split:
     classes: int
     seed: int
 
+    @property
+    def task(self) -> str:
+        return "classification" if self.classes else "regression"
+
     def lightgbm(self, **settings: Any) -> dict[str, Any]:
         """LightGBM's parameters for this task, with leaves small enough for its rows."""
         task = {0: {"objective": "regression"}, 2: {"objective": "binary"}}
@@ -92,6 +96,11 @@ def prices(data: Split) -> pd.DataFrame:
     noise = np.random.default_rng(data.seed).standard_normal(len(strength))
     cost = np.ceil(100 * np.exp(0.6 * normal + 0.8 * noise)).astype(int)
     return pd.DataFrame({"cost": cost}, index=data.X.columns)
+
+
+def budget_rule(prices: pd.DataFrame) -> str:
+    """A budget of six median prices."""
+    return f"sum(cost) <= {6 * prices['cost'].median()}"
 
 
 @cache

@@ -1,4 +1,4 @@
-"""Ten features by the default quality against SelectKBest and mrmr-selection, on held-out rows.
+"""Ten features by the quality `gain` against SelectKBest and mrmr-selection, on held-out rows.
 
 Each PMLB table, without its identifier and leaking columns, is split 70/30 three times. Every
 method chooses on the training rows. The same default LightGBM is fitted on its choice and scored
@@ -95,9 +95,9 @@ def report(records: dict[str, list[Record]]) -> list[str]:
         if method != "ours":
             lead = means["ours"] - means[method]
             row |= {
-                "Our lead": f"{lead.mean():+.4f} ± {lead.std() / len(lead) ** 0.5:.4f}",
+                "Our lead": summary.mean_and_error(lead),
                 "Without the GAMETES tables": f"{lead[~gametes].mean():+.4f}",
-                "Won, lost": f"{(lead > 0).sum()}, {(lead < 0).sum()}",
+                "Won, lost": summary.won_and_lost(lead),
                 "Our worst table": f"{lead.min():+.4f} ({lead.idxmin()!s})",
             }
         rows.append(row)

@@ -10,12 +10,11 @@ import pandas as pd
 from benchmarks import tables
 from benchmarks.harness import Cell, Folders
 
-OTHER_TABLES = {
-    "covertype": ("Cover_Type", ["Id"]),
+SURVIVAL = {
     "survival/pbc": (["time", "status"], ["id"]),
     "survival/rotterdam": (["dtime", "death"], ["pid", "rtime", "recur"]),
 }
-"""The target, and the columns that are not features."""
+"""The columns of the time and the outcome, and those that are not features."""
 
 Table = tuple[pd.DataFrame, pd.Series | pd.DataFrame]
 
@@ -36,9 +35,9 @@ def of(folders: Folders, cell: Cell) -> Table:
 
 @lru_cache(1)
 def _read(folders: Folders, name: str) -> Table:
-    if name in OTHER_TABLES:
-        target, unused = OTHER_TABLES[name]
-        frame = pd.read_csv(folders.data / f"{name}.csv.gz").drop(columns=unused).dropna()
+    if name in SURVIVAL:
+        target, unused = SURVIVAL[name]
+        frame = tables.frame(folders, name).drop(columns=unused).dropna()
         X, y = pd.get_dummies(frame.drop(columns=target), drop_first=True), frame[target]
     else:
         X, y = tables.read_clean(folders, name)

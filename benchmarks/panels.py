@@ -66,7 +66,7 @@ def _table(name: str, records: dict[str, list[Record]]) -> str:
         lead = ""
         if variant != DEFAULT and by_seed.keys() == found.get(DEFAULT, {}).keys():
             leads = (_values(found[DEFAULT], sorted(by_seed), "concordance") - scores).mean(axis=1)
-            lead = f"{leads.mean():+.4f} ± {leads.std(ddof=1) / len(leads) ** 0.5:.4f}"
+            lead = summary.mean_and_error(leads)
         means = (f"{score:.3f}" for score in scores.mean(axis=0))
         rows.append([variant, *means, f"{costs.mean():.0f}", lead])
     budgets = [f"Budget {BUDGETS[name][0]}", *map(str, BUDGETS[name][1:])]

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import train_test_split
 
+from benchmarks import tables
 from benchmarks.harness import Cell, Folders
 
 if TYPE_CHECKING:
@@ -68,13 +69,13 @@ class Cohort:
     @classmethod
     def of(cls, folders: Folders, cell: Cell) -> Cohort:
         name, (time, status, code) = cell["table"], _OUTCOMES[cell["table"]]
-        table = pd.read_csv(folders.data / "survival" / f"{name}.csv.gz")
+        table = tables.frame(folders, f"survival/{name}")
         rows = [(t, s, p, FEES[s]) for s, own in PRICES[name].items() for t, p in own.items()]
         tests = pd.DataFrame(rows, columns=["test", "sample", "price", "fee"]).set_index("test")
         event, numbers = (table[status] == code).to_numpy(), np.arange(len(table))
-        test = train_test_split(numbers, test_size=0.3, stratify=event, random_state=cell["seed"])[
-            1
-        ]
+        _, test = train_test_split(
+            numbers, test_size=0.3, stratify=event, random_state=cell["seed"]
+        )
         return cls(
             table[list(tests.index)], table[time].to_numpy(float), event, np.isin(numbers, test),
             tests, list(PRICES[name]["record"]), BUDGETS[name],

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from sklearn import datasets
 
+from benchmarks import tables
 from benchmarks.harness import Folders
 from benchmarks.tables import Table
 
@@ -44,8 +45,7 @@ _MOST_COLUMNS, _ROWS = 250, 4000
 def _frame(folders: Folders, name: str) -> pd.DataFrame:
     if "/" not in name:
         return getattr(datasets, f"load_{name}")(as_frame=True).frame
-    frame = pd.read_csv(folders.data / f"{name}.csv.gz", na_values="?")
-    return frame.drop(columns=list(REAL[name][1:]))
+    return tables.frame(folders, name).drop(columns=list(REAL[name][1:]))
 
 
 def real(folders: Folders, rng: np.random.Generator) -> Table:

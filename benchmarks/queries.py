@@ -13,13 +13,12 @@ import itertools
 import random
 from collections.abc import Callable
 from statistics import median
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from benchmarks import our_side, summary, tables
-from benchmarks.constraints import Constraint
+from benchmarks.constraints import obeyed_by
 from benchmarks.harness import Cell, Folders, Job, Record, grid, stopwatch
 
 SIZE, N_FEATURES, N_RULES = 10, 200, 100
@@ -35,14 +34,6 @@ _PAIRS = (("implies", 2), ("nand", 2), ("iff", 2), ("xor", 2))
 _FORMS = (*_PAIRS, ("implies", 3), ("at-most", 6), ("at-least", 6))
 
 
-def _obeyed(
-    names: list[str], hidden: list[str], forms: Any, count: int, rng: random.Random
-) -> list[str]:
-    drawn = (rng.choice(forms) for _ in itertools.count())
-    rules = (Constraint(kind, tuple(rng.sample(names, width)), 1) for kind, width in drawn)
-    return [rule.text() for rule in itertools.islice((r for r in rules if r.holds(hidden)), count)]
-
-
 def _query(name: str, seed: int) -> Callable[[], bool]:
     """The query, which says whether its answer is proven. Pruned shares may be estimates."""
     import fsconstraints as fs
@@ -51,10 +42,10 @@ def _query(name: str, seed: int) -> Callable[[], bool]:
     names = [f"x{j}" for j in range(60 if name == "count" else N_FEATURES)]
     hidden, scores = rng.sample(names, SIZE), pd.Series(numbers.uniform(size=len(names)), names)
     if name == "count":
-        pairs = fs.Problem.from_scores(scores, None, _obeyed(names, hidden, _PAIRS, 20, rng))
+        pairs = fs.Problem.from_scores(scores, None, obeyed_by(hidden, names, _PAIRS, 20, rng))
         return lambda: pairs.count(SIZE).exact
     costs = tables.costs(scores.index, numbers)
-    logic = _obeyed(names, hidden, _FORMS, N_RULES - 1, rng)
+    logic = obeyed_by(hidden, names, _FORMS, N_RULES - 1, rng)
     redundancy = numbers.uniform(0, 0.4, (len(names),) * 2) if "mRMR" in name else None
 
     def build(budget: float) -> fs.Problem:

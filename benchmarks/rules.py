@@ -15,10 +15,11 @@ import numpy as np
 import pandas as pd
 
 from benchmarks import our_side, summary, tables
-from benchmarks.constraints import Constraint
+from benchmarks.constraints import obeyed_by
 from benchmarks.harness import Cell, Folders, Job, Record, grid
 
 SIZE, BUDGET = 10, 80
+FORMS = (("implies", 2), ("implies", 3), ("nand", 2), ("iff", 2), ("xor", 2))
 TABLES = (
     "pmlb/Hill_Valley_with_noise",
     "pmlb/clean1",
@@ -43,17 +44,6 @@ def _hidden_set(X: pd.DataFrame, rng: np.random.Generator) -> tuple[list[str], f
     return usable.columns[sets[np.argmin(highest)]].tolist(), limit
 
 
-def _logic(names: list[str], hidden: list[str], rng: random.Random) -> list[Constraint]:
-    forms = (("implies", 2), ("implies", 3), ("nand", 2), ("iff", 2), ("xor", 2))
-    rules: list[Constraint] = []
-    while len(rules) < 20:
-        kind, width = rng.choice(forms)
-        rule = Constraint(kind, tuple(rng.sample(names, width)))
-        if rule.holds(hidden):
-            rules.append(rule)
-    return rules
-
-
 def ours(folders: Folders, cell: Cell) -> Record:
     import fsconstraints as fs
 
@@ -68,7 +58,7 @@ def ours(folders: Folders, cell: Cell) -> Record:
     costs = tables.costs(X.columns, rng)
     while costs["cost"][hidden].sum() > BUDGET:
         costs = tables.costs(X.columns, rng)
-    lines = [rule.text() for rule in _logic(list(X.columns), hidden, random.Random(cell["seed"]))]
+    lines = obeyed_by(hidden, list(X.columns), FORMS, 20, random.Random(cell["seed"]))
     text = "\n".join([f"sum(cost) <= {BUDGET}", f"correlation(features) <= {limit}", *lines])
     record = our_side.race(
         lambda: fs.Problem(X, y, rules=text, attributes=costs, quality="mrmr"),

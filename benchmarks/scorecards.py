@@ -51,8 +51,7 @@ def _ginis(records: dict[str, list[Record]], table: str, method: str) -> summary
         pairs = summary.paired(ours, records[peer])
         leads = [mine["gini"] - theirs["ginis"][str(mine["sizes"][0])] for mine, theirs in pairs]
         if len(leads) > 1:
-            error = np.std(leads, ddof=1) / np.sqrt(len(leads))
-            row[f"Lead over {peer}"] = f"{np.mean(leads):+.4f} ± {error:.4f}"
+            row[f"Lead over {peer}"] = summary.mean_and_error(leads)
     return row
 
 

@@ -7,10 +7,10 @@ import pandas as pd
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import train_test_split
 
+from benchmarks import tables
 from benchmarks.harness import Cell, Folders
 
 SIZES = range(6, 11)
-TARGETS = {"credit_data": "Status", "lending_club": "Class"}
 BARRED = {
     "credit_data": ["Age", "Marital"],
     "lending_club": ["addr_state"],
@@ -24,8 +24,8 @@ def load(folders: Folders, cell: Cell) -> tuple[pd.DataFrame, pd.Series[int]]:
     """The applicants, and 1 for each who went bad."""
     if (name := cell["table"].split()[0]) == "generated":
         return applicants(10_000, cell["split"], cell["factors"])
-    X = pd.read_csv(folders.data / "credit" / f"{name}.csv.gz")
-    return X, (X.pop(TARGETS[name]) == "bad").astype(int)
+    X, y = tables.read_clean(folders, f"credit/{name}")
+    return X, (y == "bad").astype(int)
 
 
 def split(y: pd.Series[int], cell: Cell) -> list[np.ndarray]:

@@ -10,15 +10,15 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable
-from statistics import fmean, stdev
+from statistics import fmean
 
 import numpy as np
 import pandas as pd
 
-from benchmarks import our_side, summary
+from benchmarks import our_side, summary, tables
 from benchmarks.harness import Cell, Folders, Job, Record, grid, stopwatch
 
-TABLE, TARGETS = "regression/tecator.csv.gz", ["fat", "water", "protein"]
+TABLE, TARGETS = "regression/tecator", ["fat", "water", "protein"]
 SIZE, APART, N_SPLITS = 5, 10, 30
 RULE = rf"distance(/_(\d+)$/) >= {APART}"
 Choose = Callable[[np.ndarray, np.ndarray], list[list[int]]]
@@ -26,7 +26,7 @@ Choose = Callable[[np.ndarray, np.ndarray], list[list[int]]]
 
 
 def _tested(folders: Folders, cell: Cell, choose: Choose) -> Record:
-    table = pd.read_csv(folders.data / TABLE)
+    table = tables.frame(folders, TABLE)
     samples = table.groupby(list(table.columns)).ngroup().to_numpy()
     drawn = np.random.default_rng(cell["split"]).permutation(samples.max() + 1)
     test = drawn[samples] < len(drawn) / 4
@@ -102,7 +102,7 @@ def greedy_apart(folders: Folders, cell: Cell) -> Record:
 
 
 def jobs(folders: Folders) -> list[Job]:
-    cells = grid(split=range(N_SPLITS)) if (folders.data / TABLE).exists() else []
+    cells = grid(split=range(N_SPLITS)) if (folders.data / f"{TABLE}.csv.gz").exists() else []
     peers = (multi_task_lasso, sequential_feature_selector, greedy_apart)
     sides = {"peer": peers, "ours": (ours_apart, default_quality_apart)}
     return [Job(side, cell, run) for side in sides for run in sides[side] for cell in cells]
@@ -122,7 +122,7 @@ def report(records: dict[str, list[Record]]) -> list[str]:
             {
                 "Method": method,
                 "Error": f"{fmean(run['errors'][0] for run in runs):.3f}",
-                "Above ours": f"{fmean(paired):.3f} ± {stdev(paired) / len(paired) ** 0.5:.3f}",
+                "Above ours": summary.mean_and_error(paired, 3),
                 "Splits below ours": sum(difference < 0 for difference in paired),
                 "Fallback's error": f"{fmean(fallbacks):.3f}" if fallbacks else "",
                 "CPU s": fmean(run["cpu"] for run in runs),

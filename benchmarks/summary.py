@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from statistics import geometric_mean, median
 from typing import Any
 
+import pandas as pd
+
 from benchmarks import verdict
 from benchmarks.harness import Cell, Record, key
 
@@ -22,6 +24,21 @@ def table(rows: Iterable[Row]) -> str:
     head = list(dict.fromkeys(name for row in filled for name in row))
     lines = [head, ["---"] * len(head), *([text(row.get(n, "")) for n in head] for row in filled)]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def frame_table(frame: pd.DataFrame) -> str:
+    """A table whose first columns are the frame's index."""
+    return table(frame.reset_index().rename(columns=str).to_dict("records"))
+
+
+def mean_and_error(values: Iterable[float], digits: int = 4) -> str:
+    """The signed mean of independent values, such as leads over a peer, and its standard error."""
+    sample = pd.Series(list(values), dtype=float)
+    return f"{sample.mean():+.{digits}f} ± {sample.sem():.{digits}f}" if len(sample) else ""
+
+
+def won_and_lost(leads: pd.Series) -> str:
+    return f"{(leads > 0).sum()}, {(leads < 0).sum()}"
 
 
 def text(value: Any) -> str:

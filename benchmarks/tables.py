@@ -13,6 +13,7 @@ Table = tuple[pd.DataFrame, pd.Series]
 
 TARGETS = {
     "covertype": "Cover_Type",
+    "credit/credit_data": "Status",
     "credit/lending_club": "Class",
     "regression/communities_crime": "ViolentCrimesPerPop",
     "regression/tecator": "fat",
@@ -34,12 +35,16 @@ def pmlb_names(folders: Folders) -> list[str]:
     return sorted(path.name.removesuffix(".csv.gz") for path in paths)
 
 
+def frame(folders: Folders, name: str) -> pd.DataFrame:
+    """A whole file of the data folder, with its target. `name` is like "pmlb/wdbc"."""
+    return pd.read_csv(folders.data / f"{name}.csv.gz", na_values="?")
+
+
 @cache
 def read(folders: Folders, name: str) -> Table:
-    """A table as published. `name` is like "pmlb/wdbc"."""
-    frame = pd.read_csv(folders.data / f"{name}.csv.gz", na_values="?")
-    target = TARGETS.get(name, "target")
-    return frame.drop(columns=target), frame[target]
+    """A table as published, and its target."""
+    whole, target = frame(folders, name), TARGETS.get(name, "target")
+    return whole.drop(columns=target), whole[target]
 
 
 def read_clean(folders: Folders, name: str) -> Table:

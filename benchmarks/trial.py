@@ -53,11 +53,7 @@ def columns(X: pd.DataFrame, features: Iterable[str]) -> np.ndarray:
 
 @cache
 def _read(folders: Folders, name: str) -> tables.Table:
-    if name == "covertype":
-        frame = pd.read_csv(folders.data / "covertype.csv.gz", index_col="Id")
-        X, y = frame.drop(columns="Cover_Type"), frame["Cover_Type"]
-    else:
-        X, y = tables.read_clean(folders, name)
+    X, y = tables.read_clean(folders, name)
     return pd.DataFrame(X.to_numpy(float), X.index, X.columns).sort_index(axis=1), y
 
 

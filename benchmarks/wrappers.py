@@ -86,7 +86,7 @@ def lead(method: str, pairs: list[summary.Pair]) -> summary.Row:
         won, lost = (ahead > TIE).sum(), (ahead < -TIE).sum()
         row |= {
             title: f"{other[score].mean():.4f}",
-            f"Our lead, {title.lower()}": f"{ahead.mean():+.4f} ± {ahead.sem():.4f}",
+            f"Our lead, {title.lower()}": summary.mean_and_error(ahead),
             f"Won-tied-lost, {title.lower()}": f"{won}-{len(ahead) - won - lost}-{lost}",
         }
     return row

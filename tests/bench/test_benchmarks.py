@@ -1,5 +1,6 @@
 """The benchmark harness, on generated data and without the peers."""
 
+import ast
 import itertools
 import random
 import subprocess
@@ -116,6 +117,25 @@ def test_a_child_tells_a_cap_from_a_crash():
     assert child.call(nap, 60, 0.01) is None
     with pytest.raises(RuntimeError, match="exit code 1"):
         child.call(nap, -1, 60)
+
+
+def test_every_name_that_a_benchmark_imports_from_this_project_exists():
+    """Most of those imports stand inside functions, where only a run of hours would reach them."""
+    missing = []
+    for file in (Path(__file__).parents[2] / "benchmarks").glob("*.py"):
+        for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
+            ours = ("fsconstraints", "benchmarks")
+            if isinstance(node, ast.ImportFrom) and node.module.startswith(ours):
+                try:
+                    exec(ast.unparse(node), {})
+                except ImportError as error:
+                    if (error.name or "").startswith(ours):  # Peers need not be installed.
+                        missing.append(f"{file.name}: {error}")
+    assert not missing
+
+
+def test_a_lead_is_shown_with_its_standard_error():
+    assert summary.mean_and_error([1, 2, 6], 2) == "+3.00 ± 1.53"
 
 
 def test_the_peer_side_loads_nothing_of_ours():
