@@ -30,6 +30,10 @@ SEARCHES: dict[str, Callable[[SearchRequest, Clock], Outcome]] = {
     "balance": heuristics.balance,
 }
 _DEFAULT_SECONDS = 60
+_OUT_OF_REACH = (
+    "A proof would take far longer than the time limit, so the search ended when its sets stopped "
+    "improving. Better sets may exist, within the gap."
+)
 
 
 class WhiteBoxSearcher:
@@ -74,7 +78,9 @@ class WhiteBoxSearcher:
         sets = tuple(question.selection(each.features, each.gap) for each in found)
         catalog, quality = question.catalog, question.quality
         told = [*self.prepared.notices, *question.notices]
-        told += notices.on_sets(sets, quality, stop, request.n_sets)
+        early = outcome.out_of_reach and stop == "time_limit"
+        told += [_OUT_OF_REACH] * early
+        told += notices.on_sets(sets, quality, "complete" if early else stop, request.n_sets)
         for number, each in enumerate(found, 1):
             told += [
                 f"Set {number} {text}" for text in quality.warnings(each.features, catalog.names)

@@ -11,17 +11,20 @@ from fsconstraints.core.arrays import Flags, Ints
 from fsconstraints.core.errors import OutOfTime
 from fsconstraints.dsl.logic import CoefficientRule, Members, PairLimit, RevealLimit
 from fsconstraints.runtime.clock import Clock
+from fsconstraints.search.incumbent import Incumbent
 from fsconstraints.solvers.clashes import clash_rows
 from fsconstraints.solvers.cuts import cuts_for
 from fsconstraints.solvers.kernel.search import KernelSearch
 from fsconstraints.solvers.kernel.tree import Matrix
 from fsconstraints.solvers.model import Model, is_plain, shape_of
+from fsconstraints.solvers.narrowing import is_worth_narrowing
 from fsconstraints.solvers.objective import Objective
 
 # Effort is counted in the kernel's work and not by the clock, so a busy machine finds the same.
 _WORK, _WORK_A_STEP, _WORK_AN_ENTRY = 100_000_000, 200_000, 300
 _MOST_SWAPS = 12
 _MOST_CHECKED = 500
+_PART = 200
 _FIRST_STEP, _WORK_A_SET = 20_000, 10_000_000
 _TIME_SHARE, _MOST_SECONDS = 0.2, 12
 
@@ -69,6 +72,8 @@ def required_features(model: Model, clock: Clock) -> tuple[Members, bool]:
         return frozenset(shape.possible) if full else shape.required, True
     required, doubtful = set(shape.required), set(shape.possible) - shape.required
     clock, model, need = clock.share(_TIME_SHARE, _MOST_SECONDS), model.copy(), 0
+    for features in _sets_in_parts(model, clock):
+        doubtful.intersection_update(features)
     while doubtful:  # First any valid set, and then sets that lack some of what all so far have.
         search = KernelSearch(model, Objective.of_weights(weights), need, climb=True)
         if (true := _good_solution(search, clock, _FIRST_STEP, _WORK_A_SET)) is None:
@@ -89,6 +94,17 @@ def required_features(model: Model, clock: Clock) -> tuple[Members, bool]:
                 required.add(j)
             doubtful.intersection_update(other or doubtful - {j})
     return frozenset(required), not doubtful
+
+
+def _sets_in_parts(model: Model, clock: Clock) -> Iterator[tuple[int, ...]]:
+    """Valid sets from two small parts of a wide table, where they are far quicker to find."""
+    anything, shape = Objective.of_weights(np.zeros(model.n_features)), shape_of(model)
+    for part in range(2 if is_worth_narrowing(model, anything) else 0):
+        spread = shape.possible[part :: max(2, len(shape.possible) // _PART)]
+        search = Incumbent(model, anything)
+        search.climb_among(model.copy(), [*shape.required, *spread], clock, _WORK_A_SET)
+        if search.features is not None:
+            yield search.features
 
 
 def _without_fits(model: Model) -> Model:

@@ -29,6 +29,9 @@ _RANDOM_TRIES = 300
 _MOST_FOR_TANGENTS = 1000
 _LAST_SWAPS = 0.1
 """The share of the time that is kept for improving a set that cannot be proven."""
+_TRIAL_WORK_A_SECOND = 20_000_000
+_PATIENCE = 0.015
+"""Where a proof is out of reach, swaps end once this share of the time has gained nothing."""
 
 
 def load_solver(solver: str) -> None:
@@ -53,6 +56,9 @@ def any_set(model: Model) -> Best:
 class Best(Incumbent):
     """An incumbent that the engines improve and prove."""
 
+    out_of_reach = False
+    """Whether a proof, of this set or of one before it, would take far more than the time limit."""
+
     def run(self, solver: str, clock: Clock) -> Best:
         exact = clock.share(1 - _LAST_SWAPS)
         drop_offenders(self, exact.share(0.5))
@@ -67,11 +73,15 @@ class Best(Incumbent):
                     self.branch(Clock(), FIRST_WORK)
             if self.features is None:
                 self.branch(clock, FIRST_WORK * (self.model.n_features // 200))
+        elif self.objective.dense and self.model.n_features > _MOST_FOR_TANGENTS:
+            self._among_thousands(solver == "auto", exact)
         else:
             self._by_kernel(solver == "auto", exact)
         if not self.proven:
             self.tighten_bound()
-            iterated_swaps(self, clock)
+            if not self.out_of_reach:  # That search has just swapped.
+                swap(self, clock)
+            iterated_swaps(self, clock, _PATIENCE if self.out_of_reach else 1)
         return self
 
     def _by_subset_search(self, clock: Clock) -> bool:
@@ -95,7 +105,7 @@ class Best(Incumbent):
         search = KernelSearch(self.model, self.objective, self.need, climb=True)
         terms, n = self.objective.pairs, self.model.n_features
         dense = self.objective.dense
-        if terms and dense and not len(terms.diagonal) and n <= _MOST_FOR_TANGENTS:
+        if terms and dense and not len(terms.diagonal):
             # For about as long as the diagonal would take.
             self.branch(clock, min(FIRST_WORK, 3 * n**3 + FIRST_WORK // 10), search)
             if n > WHOLE:
@@ -119,12 +129,37 @@ class Best(Incumbent):
         if self.features is None and may_hand_over:
             self.repair((), clock)
         swap(self, clock)
-        # Among thousands of dense features a proof comes early or never, and swaps do more.
-        self.branch(
-            clock.share(0.4) if dense and n > _MOST_FOR_TANGENTS else clock, math.inf, search
-        )
+        self.branch(clock, math.inf, search)
+
+    def _among_thousands(self, may_repair: bool, clock: Clock) -> None:
+        """Find a good set among few features, and try for a proof only if that looks possible.
+
+        With dense pair terms, each further quarter of the gap takes about ten times the work to
+        close. So a proof is out of reach if half of the gap takes more than a little of the time.
+        """
+        self.branch(clock, FIRST_WORK // 10)
+        if self.proven:
+            return
+        shape, alone = shape_of(self.model), self.objective.alone
+        strongest = sorted(shape.possible, key=lambda j: -alone[j])[:WHOLE]
+        self.climb_among(self.model.copy(), [*shape.required, *strongest], clock, FIRST_WORK // 10)
         if self.features is None:
-            self.branch(clock, math.inf, search)
+            self.branch(clock, FIRST_WORK)
+        if self.features is None and not self.proven and self.model.predicates():
+            self._try_at_random(clock)
+        if self.features is None and not self.proven and may_repair:
+            self.repair((), clock)
+        swap(self, clock)
+        if self.features is None:
+            self.branch(clock, math.inf)
+        elif not self.out_of_reach:
+            top, work = self.bound, _TRIAL_WORK_A_SECOND * clock.remaining
+            for part in (1 / 4, 3 / 8, 1 / 2):
+                if work > 0 and not self.proven and not clock.expired:
+                    work = self.bound_by(top - part * (top - self.value) // 1, clock, work)
+            self.out_of_reach = work <= 0
+            if not self.out_of_reach:
+                self.branch(clock.share(0.8), math.inf)
 
     def _try_at_random(self, clock: Clock) -> None:
         """A predicate's cut removes one set, so a search can stick among those it rejects."""

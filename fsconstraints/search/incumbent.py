@@ -6,17 +6,18 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
+import numpy as np
+
 from fsconstraints.core.errors import OutOfTime
 from fsconstraints.runtime.clock import Clock
 from fsconstraints.solvers.kernel.search import KernelSearch
 from fsconstraints.solvers.linear import Sets
 from fsconstraints.solvers.model import Model
+from fsconstraints.solvers.narrowing import is_worth_narrowing, narrowed
 from fsconstraints.solvers.objective import Objective
 
 if TYPE_CHECKING:
     from fsconstraints.solvers.subsets.search import SubsetSearch
-
-_SWAP_WORK = 50_000_000
 
 TreeSearch: TypeAlias = "KernelSearch | SubsetSearch"
 
@@ -84,24 +85,22 @@ class Incumbent(Bounded):
 
     def start_from(self, features: Sequence[int]) -> None:
         """Take this set, if it is valid and the best so far."""
-        self.search_near(features, features, features, 0, Clock())
-
-    def search_near(
-        self,
-        features: Sequence[int],
-        keep: Sequence[int],
-        allowed: Sequence[int],
-        swaps: int,
-        clock: Clock,
-    ) -> None:
-        """Among the `allowed` features, drop at most `swaps` of `features`, and none of `keep`."""
         model = self.model.copy()
-        model.exclude(sorted(set(range(model.n_features)).difference(allowed)))
-        model.add_at_most({-j - 1: 1 for j in features}, swaps)
-        for j in keep:
-            model.add_clause((j + 1,))
-        work = math.inf if len(keep) == len(allowed) else _SWAP_WORK
-        self.climb_within(model, clock, work)
+        model.require(features)
+        self.climb_among(model, features, Clock(), math.inf)
+
+    def climb_among(self, model: Model, allowed: Sequence[int], clock: Clock, work: float) -> None:
+        """Look for better sets of only the `allowed` features, in a model that may be changed."""
+        if not (len(allowed) and is_worth_narrowing(model, self.objective)):
+            model.exclude(sorted(set(range(model.n_features)).difference(allowed)))
+            self.climb_within(model, clock, work)
+            return
+        kept = np.unique(allowed)
+        small = Incumbent(*narrowed(model, self.objective, kept))
+        small.value = self.value
+        small.climb_within(small.model, clock, work)
+        if small.features is not None:
+            self.offer([tuple(kept[list(small.features)].tolist())], [small.value])
 
     def climb_within(self, model: Model, clock: Clock, work: float) -> None:
         """Look for better sets in a narrower model, which says nothing about the bound."""
@@ -114,8 +113,15 @@ class Incumbent(Bounded):
             self._climb(search, clock, work)
             self.limit(search.bound)
 
+    def bound_by(self, top: float, clock: Clock, work: float) -> float:
+        """Try to show that no better set is worth more than `top`. Return the work that is left."""
+        search = search_for(self.model, self.objective, max(self.need, top + 1), climb=True)
+        self._climb(search, clock, work)
+        self.limit(max(top, search.bound))
+        return work - search.work
+
     def _climb(self, search: TreeSearch, clock: Clock, work: float) -> None:
-        search.need = self.need
+        search.need = max(search.need, self.need)
         for found in search.batches(clock, work):
             true = found.true_variables()
             self.offer([self.model.features_in(true)], [found.value[-1]])

@@ -62,8 +62,7 @@ def refill(best: Incumbent, kept: Sequence[int], avoid: Sequence[int], clock: Cl
 
 def _keeping(model: Model, kept: Sequence[int], most: int) -> Model:
     model = model.copy()
-    for j in kept:
-        model.add_clause((j + 1,))
+    model.require(kept)
     model.add_at_most(dict.fromkeys(range(1, model.n_features + 1), 1), most)
     return model
 

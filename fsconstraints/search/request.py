@@ -28,6 +28,8 @@ class Outcome:
 
     sets: list[Found] = field(default_factory=list)
     stop: Stop = "complete"
+    out_of_reach: bool = False
+    """Whether the search ended early, as a proof would have taken far more than the time limit."""
 
 
 @dataclass(frozen=True)

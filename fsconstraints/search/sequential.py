@@ -24,7 +24,17 @@ def sequential(request: SearchRequest, clock: Clock, before: Sequence[Found] = (
     )
     if outcome.stop == "complete" and any(found.gap >= 1 for found in outcome.sets):
         outcome.stop = "time_limit"
+    outcome.sets[len(before) :] = _best_first(outcome.sets[len(before) :])
     return outcome
+
+
+def _best_first(sets: list[Found]) -> list[Found]:
+    """A later search can find a set that an unproven one missed, which then takes its place."""
+    for place, found in enumerate(sets):
+        if found.gap >= 1 and any(later.value > found.value for later in sets[place:]):
+            ranked, bound = sorted(sets[place:], key=lambda f: -f.value), found.value + found.gap
+            return [*sets[:place], *(f._replace(gap=bound - f.value) for f in ranked)]
+    return sets
 
 
 def first_set(request: SearchRequest, clock: Clock) -> Outcome:
@@ -55,10 +65,13 @@ def one_by_one(
                 return Outcome(sets, "exhausted" if best.proven else "time_limit")
             done, best = best, Best(model, question.objective)
             sets.append(_found(done))
-            if left == 1 or clock.expired:
-                return Outcome(sets, "complete" if left == 1 else "time_limit")
+            if left == 1:
+                return Outcome(sets, "complete", done.out_of_reach and not clock.expired)
+            if clock.expired:
+                return Outcome(sets, "time_limit")
             question.keep_away(model, request.distance, sets[-1].features, f"set {len(sets)}")
             best.bound = done.bound  # Each set only takes choices away from the next.
+            best.out_of_reach = done.out_of_reach
     except KeyboardInterrupt:
         return Outcome([*sets, _found(best)] if best.features else sets, "interrupted")
 

@@ -9,6 +9,7 @@ from contextlib import suppress
 from fsconstraints.core.errors import OutOfTime, TooLarge
 from fsconstraints.core.result import Stop
 from fsconstraints.runtime.clock import Clock, progress
+from fsconstraints.search.counted import by_counting
 from fsconstraints.search.joint import JointSearch
 from fsconstraints.search.request import Found, Outcome, SearchRequest
 from fsconstraints.search.sequential import sequential
@@ -92,6 +93,8 @@ def _solve(joint: JointSearch, solver: str, clock: Clock) -> None:
 
     alone = solver == "kernel" or joint.objective.dense
     if solver not in ENGINES:
+        by_counting(joint, clock)
+    if solver not in ENGINES and not joint.proven:
         work = SUM_WORK if joint.summed else MINIMUM_WORK
         Pooled(joint, clock).run(math.inf if alone else work)
     if joint.proven or clock.expired:

@@ -106,6 +106,9 @@ class Model:
         if kept is not None:
             self.clauses.append(Clause(kept, rule))
 
+    def require(self, features: Iterable[int]) -> None:
+        self.clauses.extend(Clause((j + 1,)) for j in features)
+
     def exclude(self, features: Iterable[int]) -> None:
         self.clauses.extend(Clause((-j - 1,)) for j in features)
 

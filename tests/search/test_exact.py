@@ -11,6 +11,7 @@ from brute import Brute, random_options, random_problem
 import fsconstraints as fs
 from fsconstraints.search import best, pooled, pricing, simultaneous
 from fsconstraints.solvers import cpsat, registry
+from fsconstraints.solvers.packing import designs
 
 N_SETS = 4
 
@@ -221,3 +222,21 @@ def test_prices_on_bundles_keep_the_best_team(search, combine, seed, monkeypatch
     problem = fs.Problem.from_scores(rng.random(9) ** 3, rng.random((9, 9)) ** 3)
     options = {"size": 4, "tau": 0.75 if seed % 2 else 0.5}
     assert_best_team(problem, options, 3, search, combine, "kernel")
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_counting_finds_the_best_team_of_plain_scores(seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    monkeypatch.setattr(designs, "_STEPS_A_DEAL", 8 if seed % 4 == 0 else 10**6)
+    scores = rng.integers(-1, 3, 7) if seed % 2 else rng.random(7) ** 3
+    rules = ["", "require x0", "forbid x1\nrequire x2"][seed % 3]
+    options = {"size": int(rng.integers(2, 5)), "tau": rng.choice([0.2, 0.5, 0.7, 1])}
+    options["over"] = "all" if seed % 5 == 0 else "optional"
+    problem = fs.Problem.from_scores(scores, rules=rules)
+    assert_best_team(problem, options, int(rng.integers(2, 5)), "sum", sum)
+
+
+def test_counting_finds_the_fano_plane_and_proves_that_it_has_no_eighth_line():
+    result = fs.Problem.from_scores(np.arange(7.0)).alternatives(8, 3, 0.6, search="sum")
+    assert (len(result), result.stop) == (7, "exhausted")
+    assert sum(each.quality for each in result) == 3 * 21

@@ -8,8 +8,10 @@ from brute import Brute, random_options, random_problem
 import fsconstraints as fs
 from fsconstraints.core.arrays import Pairwise
 from fsconstraints.runtime.clock import Clock
-from fsconstraints.search import best, scaling, swaps
-from fsconstraints.solvers import linear, objective
+from fsconstraints.search import best, scaling, sequential, swaps
+from fsconstraints.search.backbone import required_features
+from fsconstraints.search.request import Found
+from fsconstraints.solvers import linear, narrowing, objective
 from fsconstraints.solvers.kernel import tree
 from tests.search.test_exact import assert_best_team, assert_each_step_is_optimal
 
@@ -17,7 +19,7 @@ from tests.search.test_exact import assert_best_team, assert_each_step_is_optima
 @pytest.fixture
 def as_if_wide(monkeypatch):
     """Rows of pairs come one at a time, and clashes reach the general engines as cuts."""
-    for module in (best, scaling, linear, objective):
+    for module in (best, scaling, linear, narrowing, objective):
         monkeypatch.setattr(module, "WHOLE", 2)
     monkeypatch.setattr(tree, "_ROWS_AHEAD", 1)
     monkeypatch.setattr(objective, "_STORE_BYTES", 0)
@@ -54,7 +56,7 @@ def test_a_wide_table_is_searched_without_all_pairs(quality, monkeypatch):
 
 @pytest.mark.parametrize("seed", range(4000, 4030))
 def test_a_search_cut_short_has_a_true_bound_and_swaps_only_improve(seed, monkeypatch):
-    monkeypatch.setattr(swaps, "_CANDIDATES", 3)
+    monkeypatch.setattr(swaps, "THOROUGH", swaps.THOROUGH._replace(candidates=3))
     problem = random_problem(seed, table=seed % 2 == 0)
     brute = Brute(problem, 4)
     question = problem._prepared.at(4, Clock())
@@ -67,3 +69,57 @@ def test_a_search_cut_short_has_a_true_bound_and_swaps_only_improve(seed, monkey
         assert first.bound >= brute.values[brute.sets[0]] - 1e-8
         swaps.swap(search, Clock())
         assert question.selection(search.features, 1).objective >= first.objective
+
+
+@pytest.mark.parametrize("seed", range(5000, 5060))
+def test_a_narrowed_search_finds_the_best_set_of_its_features(seed, monkeypatch):
+    monkeypatch.setattr(narrowing, "WHOLE", 2)
+    problem = random_problem(seed, table=seed % 3 == 0)
+    brute, question = Brute(problem, (1, 4)), problem._prepared.at((1, 4), Clock())
+    names = question.catalog.names
+    kept = np.random.default_rng(seed).permutation(len(names))[2:].tolist()
+    within = [brute.values[s] for s in brute.sets if s <= {names[j] for j in kept}]
+    search = best.Best(question.model, question.objective)
+    search.climb_among(question.model.copy(), kept, Clock(), np.inf)
+    assert (search.features is None) == (not within)
+    if within:
+        assert question.selection(search.features, 1).objective == pytest.approx(max(within))
+
+
+def redundant_problem(seed, n):
+    rng = np.random.default_rng(seed)
+    costs = {"cost": {f"x{j}": int(rng.integers(1, 9)) for j in range(n)}}
+    return fs.Problem.from_scores(rng.random(n) / 4, rng.random((n, n)), "sum(cost) <= 22", costs)
+
+
+@pytest.mark.usefixtures("as_if_wide")
+@pytest.mark.parametrize("seed", range(6))
+def test_thousands_of_dense_features_are_proven_or_given_up_honestly(seed, monkeypatch):
+    monkeypatch.setattr(best, "_MOST_FOR_TANGENTS", 2)
+    monkeypatch.setattr(best, "FIRST_WORK", 10)
+    problem = redundant_problem(seed, 13)
+    assert_each_step_is_optimal(problem, {"size": 5, "tau": 0.4}, "auto")
+
+    monkeypatch.setattr(best, "_TRIAL_WORK_A_SECOND", 1e-9)
+    monkeypatch.setattr(best, "_PATIENCE", 0)
+    result, brute = problem.alternatives(3, 5, 0.4), Brute(problem, 5, 0.4)
+    assert result.stop == "time_limit"
+    assert result.notices[-1].startswith("A proof would take far longer")
+    for place, selection in enumerate(result):
+        top = brute.alternatives_to([frozenset(each.features) for each in result[:place]])[0]
+        assert selection.bound >= brute.values[top] - 1e-8
+
+
+def test_an_unproven_set_gives_way_to_a_better_one_found_later():
+    found = [Found((0,), 9), Found((1,), 5, 3), Found((2,), 6, 1), Found((3,), 4, 1)]
+    expected = [Found((0,), 9), Found((2,), 6, 2), Found((1,), 5, 3), Found((3,), 4, 4)]
+    assert sequential._best_first(found) == expected
+
+
+def test_a_wide_table_under_a_budget_needs_no_sat_solver_to_settle_what_is_required(monkeypatch):
+    monkeypatch.setattr("fsconstraints.solvers.sat.Feasibility", None)
+    costs = {f"x{j}": cost for j, cost in enumerate(np.random.default_rng(0).integers(1, 21, 4000))}
+    rules = "sum(cost) <= 60\nrequire x7"
+    problem = fs.Problem.from_scores(np.zeros(4000), None, rules, {"cost": costs})
+    question = problem._prepared.at(10, Clock())
+    assert required_features(question.model, Clock()) == ({question.catalog.number("x7")}, True)
