@@ -14,6 +14,7 @@ from numba.core import event
 
 from fsconstraints.core import __version__
 from fsconstraints.runtime.clock import progress
+from fsconstraints.runtime.steps import StepCompiler
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -34,9 +35,8 @@ def lean_kernel(function: F) -> F:
 
 
 def lean_step(function: F) -> F:
-    """A lean kernel that only other kernels call, which halves its compile time."""
-    options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(F, numba.njit(error_model="numpy", forceinline=True, **options)(function))
+    """A lean kernel that only other kernels call, and which is compiled as a part of them."""
+    return _step(function, forceinline=True)
 
 
 def numeric_kernel(function: F) -> F:
@@ -46,9 +46,7 @@ def numeric_kernel(function: F) -> F:
 
 def numeric_step(function: F) -> F:
     """A numeric kernel that only other kernels call."""
-    options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    compiler = numba.njit(error_model="numpy", fastmath={"reassoc", "contract"}, **options)
-    return cast(F, compiler(function))
+    return _step(function, fastmath={"reassoc", "contract"})
 
 
 def inlined_step(function: F) -> F:
@@ -57,6 +55,12 @@ def inlined_step(function: F) -> F:
     Each function is optimised again with everything that it calls, so flat kernels compile faster.
     """
     return cast(F, numba.njit(inline="always")(function))
+
+
+def _step(function: F, **options: object) -> F:
+    lean = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    compiler = numba.njit(error_model="numpy", pipeline_class=StepCompiler, **lean, **options)
+    return cast(F, compiler(function))
 
 
 @functools.cache
