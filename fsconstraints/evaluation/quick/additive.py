@@ -37,7 +37,7 @@ class AdditiveModel:
         """The shrinkage suits fits of about `n_fitted` rows."""
         self.sample, n = sample, sample.n_rows
         shares = (sample.weights / n).astype(np.float32)
-        self._curves = curves = np.array(sample.curves)
+        curves = np.array(sample.curves)
         self._shares, self._ridge = shares, _RIDGE_ROWS / n_fitted
         for k in range(CURVES):
             own = curves[:, k]
@@ -50,7 +50,7 @@ class AdditiveModel:
             scales = np.where(left > 1e-4 * before + 1e-12, np.maximum(left, 1e-12) ** -0.5, 0)
             own *= scales[:, None]
         self._flat = curves.reshape(-1, n)
-        self._present = np.asarray(curves.any(axis=2))
+        self._present = np.asarray(curves.any(axis=2))[sample.slots]
         self.freedom: Floats = (self._present / (1 + self._ridge)).sum(axis=1)
         """Each feature's degrees of freedom."""
         self._cross = self._covariances(sample.Y)
@@ -72,17 +72,17 @@ class AdditiveModel:
 
     def losses(self, features: Sequence[int]) -> Floats:
         """What the set would lose without each of its features."""
-        gram = self._ridged(self._gram(features, _places(features)))
+        gram = self._ridged(self._gram(features, self._curves_of(features)))
         return np.asarray(self.leaving(features, gram).changes.sum(axis=1))
 
     @one_blas_thread()
     def joining(self, features: Sequence[int], among: Ints) -> Effects:
         """What each feature `among` would add to the set."""
-        at = _places(among)
+        at = self._curves_of(among)
         cross, own = self._cross[at], np.tile(np.diag(1 + self._ridge), (len(among), 1, 1))
         explained = np.zeros(cross.shape[1])
         if len(features):
-            chosen, gram = _places(features), self._gram(features)
+            chosen, gram = self._curves_of(features), self._gram(features)
             factor = np.linalg.inv(np.linalg.cholesky(self._ridged(gram[:, chosen])))
             overlap, along = factor @ gram[:, at], factor @ self._cross[chosen]
             cross = cross - overlap.T @ along
@@ -95,7 +95,7 @@ class AdditiveModel:
     @one_blas_thread()
     def leaving(self, features: Sequence[int], gram: Floats | None = None) -> Effects:
         """What the set would lose without each of its features. `gram` is theirs, if known."""
-        chosen, each = _places(features), range(len(features))
+        chosen, each = self._curves_of(features), range(len(features))
         inverse = np.asarray(np.linalg.inv(self._among(features) if gram is None else gram), float)
         beta = inverse @ self._cross[chosen]
         blocks = inverse.reshape(len(features), CURVES, -1, CURVES)[each, :, each]
@@ -110,7 +110,7 @@ class AdditiveModel:
         The set is `features[inside]`, and a row flags those of `features` that join or leave it.
         Once the Gram matrix is swept on the set, a change needs only the block of those features.
         """
-        gram, cross = self._among(features), self._cross[_places(features)]
+        gram, cross = self._among(features), self._cross[self._curves_of(features)]
         own = _places(np.flatnonzero(inside))
         inverse = np.linalg.inv(gram[np.ix_(own, own)])
         slopes, beta = inverse @ gram[own], inverse @ cross[own]
@@ -126,7 +126,7 @@ class AdditiveModel:
     @one_blas_thread()
     def shrunk(self, features: Ints, penalty: float) -> tuple[Floats, Floats]:
         """A ridge fit of many features: its predictions, and each one's squared coefficients."""
-        at = _places(features)
+        at = self._curves_of(features)
         penalties = np.diag(np.tile(penalty * _STIFFNESS, len(features)))
         beta = np.linalg.solve(self._among(features) + penalties, self._cross[at])
         energies = np.square(beta).reshape(len(features), -1).sum(axis=1)
@@ -135,7 +135,7 @@ class AdditiveModel:
     @one_blas_thread()
     def predict(self, features: Sequence[int], train: Ints, test: Ints) -> Floats:
         """Fit to the `train` rows alone."""
-        sample, curves = self.sample, self._flat[_places(features)]
+        sample, curves = self.sample, self._flat[self._curves_of(features)]
         X, weights = curves[:, train].astype(np.float64), sample.weights[train]
         shares = weights / (weights.sum() or 1)
         centre, level = X @ shares, shares @ sample.Y[train]
@@ -143,6 +143,10 @@ class AdditiveModel:
         weighted = X * shares
         beta = np.linalg.solve(self._ridged(weighted @ X.T), weighted @ sample.Y[train])
         return np.asarray((curves[:, test].T - centre) @ beta + level)
+
+    def _curves_of(self, features: Sequence[int] | Ints) -> Ints:
+        """The places of these features' curves among all curves."""
+        return _places(self.sample.slots[np.asarray(features, np.int64)])
 
     def _ridged(self, gram: Floats) -> Floats:
         return np.asarray(gram + np.diag(np.tile(self._ridge + 1e-5, len(gram) // CURVES)))
@@ -152,12 +156,12 @@ class AdditiveModel:
         return np.asarray(self._flat @ (Y * self._shares[:, None]).astype(np.float32), float)
 
     def _among(self, features: Sequence[int] | Ints) -> Floats:
-        curves = self._flat[_places(features)] * np.sqrt(self._shares)
+        curves = self._flat[self._curves_of(features)] * np.sqrt(self._shares)
         return self._ridged(np.asarray(curves @ curves.T, float))
 
     def _gram(self, features: Sequence[int], columns: Ints | slice = slice(None)) -> Floats:
         if new := [j for j in features if j not in self._rows]:
-            rows = (self._flat[_places(new)] * self._shares) @ self._flat.T
+            rows = (self._flat[self._curves_of(new)] * self._shares) @ self._flat.T
             self._rows.update(zip(new, rows.reshape(len(new), CURVES, -1), strict=True))
         return np.vstack([self._rows[j][:, columns] for j in features], dtype=np.float64)
 
@@ -166,5 +170,5 @@ def _quadratic(matrices: Floats, vectors: Floats) -> Floats:
     return np.asarray((vectors * np.linalg.solve(matrices, vectors)).sum(axis=1))
 
 
-def _places(features: Sequence[int] | Ints) -> Ints:
-    return (CURVES * np.asarray(features, np.int64)[:, None] + np.arange(CURVES)).ravel()
+def _places(slots: Ints) -> Ints:
+    return (CURVES * slots[:, None] + np.arange(CURVES)).ravel()

@@ -35,6 +35,7 @@ class QuickScores:
     def __init__(self, sample: Sample, n_jobs: int = 1, n_fitted: int | None = None) -> None:
         """The models suit fits of about `n_fitted` rows, by default all of the sample's."""
         self.sample, self.n_jobs = sample, n_jobs
+        self._bins = np.ascontiguousarray(sample.bins)  # Another layout would be compiled anew.
         n = self._n_fitted = n_fitted or sample.n_rows
         depth = min(max(round(math.log2(n / 25)), 2), 6)
         self.growth = Growth(30, depth, 0.2, min(10.0, n / 20), 10**6)
@@ -126,7 +127,7 @@ class QuickScores:
         if Y is not self.sample.Y:
             return self.gains(features, Y, growth, rows)
         if (gains := self._gains.get(key)) is None:  # Eliminations share their first rounds.
-            if len(self._gains) * len(self.sample.curves) > _KEPT_CELLS:
+            if len(self._gains) * len(self.sample.slots) > _KEPT_CELLS:
                 self._gains = {}
             gains = self._gains[key] = self.gains(features, Y, growth, rows)
         return gains.copy()
@@ -159,8 +160,8 @@ class QuickScores:
     ) -> tuple[Floats, Floats]:
         sample, rows = self.sample, np.concatenate([train, test])
         columns, owners = sample.columns_of(features)
-        found = boost(sample.bins, columns, rows, len(train), Y, sample.weights[train], growth)
-        return found[0], np.bincount(owners, found[1], len(sample.curves)).astype(np.float64)
+        found = boost(self._bins, columns, rows, len(train), Y, sample.weights[train], growth)
+        return found[0], np.bincount(owners, found[1], len(sample.slots)).astype(np.float64)
 
     def _extend_in_time(self, sets: Sequence[Features], n_folds: int, clock: Clock) -> bool:
         for first in range(0, len(sets), 2):

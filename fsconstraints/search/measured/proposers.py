@@ -22,7 +22,7 @@ class Proposers:
     def __init__(self, scores: QuickScores, valid: ValidSets) -> None:
         self.scores, self.valid, self.sample = scores, valid, scores.sample
         self.candidates = self.sample.features[np.isin(self.sample.features, valid.possible)]
-        self.n = len(self.sample.curves)
+        self.n = len(self.sample.slots)
         self.floor = 0.0 if valid.fixed else math.log(len(self.candidates) + 1) / self.sample.n_rows
         """Where the size is free, a feature must promise to explain this much."""
         self.alone = self.additive_gains(())[1]

@@ -73,7 +73,7 @@ class TableEvidence(FeatureEvidence):
 
     def __init__(self, scores: QuickScores) -> None:
         sample = scores.sample
-        super().__init__(p := len(sample.curves))
+        super().__init__(p := len(sample.slots))
         n, usable, Y = sample.n_rows, sample.features, sample.Y
         alone = np.zeros(p)
         alone[usable] = np.maximum(scores.additive.gains((), usable)[1], 0)
@@ -100,6 +100,7 @@ class TableEvidence(FeatureEvidence):
         smoothed_alone = np.zeros(p)
         smoothed_alone[usable] = (self._model.joining((), usable).changes @ self._targets)[:, 1]
         counts = np.array([np.bincount(own, minlength=32) for own in sample.numbers.bins])
+        counts = counts[sample.slots]
         self.alone = np.column_stack([
             self._significance(alone), _share(alone), _share(smoothed_alone),
             self._significance(forest), _share(forest), self._significance(trees), _share(trees),
