@@ -8,6 +8,7 @@ from __future__ import annotations
 import functools
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -21,7 +22,7 @@ R = TypeVar("R")
 
 _BLOCK_CELLS = 1 << 16
 _THREAD_CELLS = 1 << 24
-"""Reading fewer cells than this is over before joblib has collected its first result."""
+"""Reading fewer cells than this takes too little time to be worth starting threads."""
 _BLAS_LOCK = threading.Lock()
 _blas_limits: list[Any] = []
 
@@ -33,10 +34,17 @@ def spread(work: Callable[[T], R], items: Sequence[T], n_jobs: int, cells: int) 
     """`work` on each item, on threads if it reads enough `cells` in all to gain from them."""
     if n_jobs == 1 or len(items) < 2 or cells < _THREAD_CELLS:
         return [work(item) for item in items]
-    from joblib import Parallel, delayed
+    # joblib's pool looks for results only every 10 ms, which is longer than much of this work.
+    with ThreadPoolExecutor(n_jobs if n_jobs > 0 else max(1, cores() + 1 + n_jobs)) as pool:
+        return list(pool.map(work, items))
 
-    threads = Parallel(n_jobs, prefer="threads", require="sharedmem")
-    return list(threads(delayed(work)(item) for item in items))
+
+@functools.cache
+def cores() -> int:
+    """How many cores this process may use, within the limits of its container."""
+    from joblib import cpu_count
+
+    return int(cpu_count())
 
 
 def by_blocks(work: Callable[[Ints], R], features: Ints, n_rows: int, n_jobs: int) -> list[R]:
