@@ -12,13 +12,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fsconstraints.core.arrays import Floats, Ints
-from fsconstraints.evaluation.linear.algebra import add_multiple, fill
+from fsconstraints.evaluation.linear.algebra import fill
 from fsconstraints.runtime.jit import numeric_kernel, numeric_step
+from fsconstraints.runtime.vectors import add_pair
 
 BINS = 32
 """Bin 0 holds the gaps."""
 
 _FEWEST_TO_SPLIT = 10
+_ROWS_COPIED = 256
+"""So many rows of a tree's columns stay in the processor's fastest cache."""
 
 Bytes = NDArray[np.uint8]
 
@@ -112,10 +115,12 @@ def _boost(
     n_train, size = residuals.shape
     for tree in range(growth.trees):
         draw = draws[tree % len(draws)]
-        for place in range(len(draw) if tree < len(draws) else 0):
-            own = bins[columns[draw[place]]]
-            for i in range(len(rows)):
-                drawn[i, place] = own[rows[i]]
+        for first in range(0, len(rows) if tree < len(draws) else 0, _ROWS_COPIED):
+            some, copies = rows[first : first + _ROWS_COPIED], drawn[first:]
+            for place in range(len(draw)):
+                own = bins[columns[draw[place]]]
+                for i in range(len(some)):
+                    copies[i, place] = own[np.uint64(some[i])]
         for i in range(len(rows)):
             node[i] = 0
         for level in range(growth.depth):
@@ -169,15 +174,14 @@ def _count(room: Room, first: int) -> None:
         if size == 2:
             weight, residual = row[0], row[1]
             for place in range(width):
-                cell = np.uint64(2 * (place * BINS + bins[place]))
-                following = cell + np.uint64(1)
-                counts[cell], counts[following] = (
-                    counts[cell] + weight,
-                    counts[following] + residual,
-                )
+                add_pair(counts, 2 * (place * BINS + bins[place]), weight, residual)
         else:
             for place in range(width):
-                add_multiple(counts[size * (place * BINS + bins[place]) :], 1.0, row, size)
+                cell = size * (place * BINS + bins[place])
+                for k in range(size // 2):
+                    add_pair(counts, cell + 2 * k, row[2 * k], row[2 * k + 1])
+                if size % 2:
+                    counts[np.uint64(cell + size - 1)] += row[np.uint64(size - 1)]
     for number in range(first, 2 * first):
         counts, parent, sibling = (
             histograms[number],
