@@ -69,22 +69,36 @@ def log_losses(truth: Floats, probabilities: Floats) -> Floats:
 
 
 def _macro_auc(truth: Floats, probabilities: Floats, weights: Weights) -> float:
-    """The mean, over the classes that occur, of each one's AUC against the rest."""
-    classes = np.unique(truth)
-    if len(classes) < 2:
-        return math.nan
-    return float(np.mean([_auc(truth == k, probabilities[:, int(k)], weights) for k in classes]))
+    weights = np.ones(len(truth)) if weights is None else weights
+    return float(macro_aucs(truth, probabilities, weights[None])[0])
 
 
-def _auc(positive: Flags, scores: Floats, weights: Weights) -> float:
-    if np.isnan(scores).any():
-        return math.nan
-    weights = np.ones(len(scores)) if weights is None else weights
-    order = np.argsort(scores[~positive])
-    others, own = scores[~positive][order], scores[positive]
-    below = np.concatenate([[0], np.cumsum(weights[~positive][order])])
-    beaten = below[others.searchsorted(own, "left")] + below[others.searchsorted(own, "right")]
-    return _mean(beaten, weights[positive]) / float(2 * below[-1])
+def macro_aucs(truth: Floats, probabilities: Floats, weights: Floats) -> Floats:
+    """For each row of `weights`, the mean AUC of each class that has weight against the rest.
+
+    The predictions are sorted only once, which makes a bootstrap quick.
+    """
+    classes, by_row = np.unique(truth), np.ascontiguousarray(weights.T)
+    aucs = np.empty((len(weights), len(classes)))
+    occurs = np.empty(aucs.shape, bool)
+    for at, k in enumerate(classes):
+        aucs[:, at], occurs[:, at] = _aucs(truth == k, probabilities[:, int(k)], by_row)
+    pairs = zip(aucs, occurs, strict=True)
+    return np.array([own[some].mean() if some.sum() > 1 else math.nan for own, some in pairs])
+
+
+def _aucs(positive: Flags, scores: Floats, weights: Floats) -> tuple[Floats, Flags]:
+    """For each column of `weights`, the AUC, and whether any positive row has weight."""
+    order = np.argsort(scores)
+    own, others = order[positive[order]], order[~positive[order]]
+    below = np.zeros((len(others) + 1, weights.shape[1]))
+    np.cumsum(weights[others], axis=0, out=below[1:])
+    place = functools.partial(scores[others].searchsorted, scores[own])
+    beaten, own_weights = below[place("left")] + below[place("right")], weights[own]
+    total = own_weights.sum(axis=0)
+    with np.errstate(invalid="ignore"):
+        aucs = np.einsum("ij,ij->j", beaten, own_weights) / total / (2 * below[-1])
+    return np.where(np.isnan(scores).any(), math.nan, aucs), total > 0
 
 
 def _concordance(truth: Any, risks: Floats, weights: Weights) -> float:

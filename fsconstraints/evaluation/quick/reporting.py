@@ -56,13 +56,13 @@ class MetricScores:
         sample, target = self.sample, self.sample.target
         predicted = predicted * sample.spread + sample.centre
         truth = target.labels(rows) if target.is_compound else target.values[rows]
+        weights = sample.weights[rows] * self._copies[:n_draws, rows]
         if target.classes is not None:
             rest = np.zeros((len(rows), len(target.classes))) + 1 - predicted.sum(axis=1)[:, None]
             rest[:, sample.classes] = predicted
-            predicted = rest
-        elif target.several is None:
+            return metrics.macro_aucs(truth, rest, weights)
+        if target.several is None:
             predicted = predicted[:, 0]
-        weights = sample.weights[rows] * self._copies[:n_draws, rows]
         scores = np.full(len(weights), np.nan)
         with np.errstate(all="ignore"):
             for at, w in enumerate(weights):
