@@ -32,16 +32,18 @@ from fsconstraints.dsl.logic import (
 
 
 def holds(condition: Condition, features: FeatureSet) -> bool:
+    # A search may call this millions of times for a long rules file. Patterns that capture fields,
+    # and generators, would make the commonest cases three times slower.
     selected = features.numbers
     match condition:
-        case AnyOf(members):
-            return not members.isdisjoint(selected)
-        case Not(operand):
-            return not holds(operand, features)
-        case Or(operands):
-            return any(holds(operand, features) for operand in operands)
-        case And(operands):
-            return all(holds(operand, features) for operand in operands)
+        case AnyOf():
+            return not condition.members.isdisjoint(selected)
+        case Not():
+            return not holds(condition.operand, features)
+        case Or():
+            return _any_is(True, condition.operands, features)
+        case And():
+            return not _any_is(False, condition.operands, features)
         case Compare(left, relation, right):
             return RELATIONS[relation](_total(left, features), _total(right, features))
         case AllOf(members):
@@ -66,7 +68,7 @@ def value(number: Sum, features: FeatureSet) -> Fraction:
 
 
 def broken(rules: Iterable[Rule], features: FeatureSet) -> list[Rule]:
-    return [rule for rule in rules if not all(holds(c, features) for c in rule.conditions)]
+    return [rule for rule in rules if _any_is(False, rule.conditions, features)]
 
 
 def bonus(preferences: Iterable[Preference], features: FeatureSet) -> Fraction:
@@ -84,6 +86,13 @@ def budgets(rules: Iterable[Rule], features: FeatureSet) -> list[BudgetUse]:
                 amounts = value(used, features), value(limit, features)
                 found.append(BudgetUse(rule.source, name, *amounts))
     return found
+
+
+def _any_is(truth: bool, conditions: Iterable[Condition], features: FeatureSet) -> bool:
+    for condition in conditions:  # noqa: SIM110
+        if holds(condition, features) == truth:
+            return True
+    return False
 
 
 def _total(number: Sum, features: FeatureSet) -> Exact:

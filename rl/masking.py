@@ -15,12 +15,11 @@ from typing import NamedTuple
 import numpy as np
 
 from fsconstraints.core.arrays import Flags, Floats, Ints
-from fsconstraints.dsl.logic import PairLimit
 from fsconstraints.runtime.clock import Clock
+from fsconstraints.search.screen import probing_tree, rows_are_exact
 from fsconstraints.solvers.kernel import probing
-from fsconstraints.solvers.kernel.tree import Matrix, Tree
-from fsconstraints.solvers.model import Model, shape_of
-from fsconstraints.solvers.objective import Objective
+from fsconstraints.solvers.kernel.tree import Matrix
+from fsconstraints.solvers.model import Model
 from fsconstraints.solvers.sat import Feasibility
 
 _ANSWERS_KEPT = 200_000
@@ -131,8 +130,8 @@ class BatchMask(Mask):
         super().__init__(Feasibility(model), Clock())
         self._model, n = model, model.n_features
         self._variables = np.array([*range(1, n + 1), *extra])
-        self._is_exact = not model.checks and all(row.in_range() is row for row in model.rows)
-        self._tree = _tree(Matrix.of(model.clauses, model.rows), n, model.n_variables)
+        self._is_exact = not model.checks and rows_are_exact(model)
+        self._tree = probing_tree(Matrix.of(model.clauses, model.rows), n, model.n_variables)
         self._answers: dict[tuple[bytes, bool], bool] = {}
         self._lock = threading.Lock()
         """A trained model may serve several threads, and both engines have state."""
@@ -189,42 +188,6 @@ class BatchMask(Mask):
             return self._engine.complete(decisions, clock) is not None
         finally:
             self._overtime -= max(0.0, clock.elapsed - in_time)
-
-
-class Screen:
-    """Tests many sets against the rules at once, far faster than a solver call for each.
-
-    It never refuses a valid set. It may pass one that breaks `vif` or a predicate.
-    """
-
-    def __init__(self, model: Model) -> None:
-        self._model, self._shape = model, shape_of(model)
-        self._matrix = Matrix.of(model.clauses, self._shape.rows)
-        only_pairs = all(isinstance(limit, PairLimit) for limit, _ in model.checks)
-        self.is_exact = only_pairs and all(row.in_range() is row for row in model.rows)
-        """Whether every set that passes is valid."""
-
-    def passes(self, features: Ints, joined: Flags) -> Flags:
-        """A verdict for each row of `joined`, which flags some of the sorted `features`."""
-        kept = np.arange(self._model.n_variables) >= self._model.n_features
-        kept[features] = True
-        tree = _tree(self._matrix.among(kept), len(features), int(kept.sum()))
-        passes: Flags = tree.probe(np.arange(len(features)), joined)[0] == probing.VALID
-        sizes = joined.sum(axis=1)
-        passes &= (max(self._shape.low, 1) <= sizes) & (sizes <= self._shape.high)
-        for limit, _ in self._model.checks:
-            if isinstance(limit, PairLimit):
-                limited = np.array([j in limit.members for j in features.tolist()], bool)
-                close = np.triu(limit.measure.among(features[limited]) > limit.limit, 1)
-                chosen = joined[:, limited].astype(np.float32)
-                passes &= ~(chosen @ close * chosen).any(axis=1)
-        return passes
-
-
-def _tree(matrix: Matrix, n_features: int, n_variables: int) -> Tree:
-    """A tree of the kernel that is only probed, and so needs no objective."""
-    nothing = Objective.of_weights(np.zeros(n_features))
-    return Tree(n_variables, matrix, (), (0, n_features), nothing, None, 1)
 
 
 def _decisions(decided: Mapping[int, bool]) -> list[int]:

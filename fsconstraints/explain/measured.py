@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from fsconstraints.core.errors import NO_SET_IN_TIME, OutOfTime, Source
+from fsconstraints.core.errors import OutOfTime, Source
 from fsconstraints.core.result import Selection
 from fsconstraints.dsl import evaluate
 from fsconstraints.dsl.logic import AnyOf, Members, Not, Rule, Truth
@@ -18,6 +18,7 @@ from fsconstraints.explain.finder import Finder
 from fsconstraints.explain.sampling import first_sets
 from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.best import any_set
+from fsconstraints.search.existence import some_valid_set
 from fsconstraints.search.measured.measure import Measure
 from fsconstraints.search.measured.valid import ValidSets
 from fsconstraints.search.question import Question
@@ -173,10 +174,8 @@ class MeasuredFinder(Finder):
     def search(self, question: Question, clock: Clock, near: Sequence[Features]) -> Features | None:
         """The best set that a search finds, or None if there is proven to be none."""
         try:
-            if (exists := any_set(question.model.copy()).run("auto", clock)).features is None:
-                if exists.proven:
-                    return None
-                raise OutOfTime(NO_SET_IN_TIME)
+            if some_valid_set(question.model, clock) is None:
+                return None
             return self.measure.best(question, clock, near)
         finally:
             self.out_of(clock)

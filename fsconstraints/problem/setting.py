@@ -37,7 +37,7 @@ def setting_for(
         trees = 1 if classes is None or len(classes) == 2 else len(classes)
         cells = _CELLS_A_SECOND * round(clock.elapsed + clock.remaining, 1)
         most = max(_FEWEST_ROWS, cells / trees / len(facts.catalog))
-    if sampled := int(min(most, len(rows))) < len(rows):
+    if sampled := most < len(rows):
         rows = np.sort(np.random.default_rng(dataset.random_state).permutation(rows)[: int(most)])
     part = dataset.subset(rows) if sampled else dataset.training()
 

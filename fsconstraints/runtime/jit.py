@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import functools
 import hashlib
+import multiprocessing
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from types import ModuleType
 from typing import Any, TypeVar, cast
 
@@ -13,10 +15,15 @@ import numba
 from numba.core import event
 
 from fsconstraints.core import __version__
-from fsconstraints.runtime.clock import progress
-from fsconstraints.runtime.steps import StepCompiler
+from fsconstraints.core.errors import OutOfTime
+from fsconstraints.runtime.clock import Clock, progress
+from fsconstraints.runtime.compilers import KernelCompiler, StepCompiler
+from fsconstraints.runtime.parallel import cores
+from fsconstraints.runtime.processes import ChildProcess
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+_SECONDS_FOR_THE_CHILD = 20
 
 
 def kernel(function: F) -> F:
@@ -83,26 +90,75 @@ def _compile(function: F, **options: object) -> F:
     # numba names the cache after the function. It would unpickle an old index before checking it,
     # and it does not notice a change in another file.
     function.__qualname__ += f"_{_source_digest(function.__module__)}"
-    compiler = functools.partial(numba.njit, nogil=True, error_model="numpy", **options)
+    compiler = functools.partial(
+        numba.njit, nogil=True, error_model="numpy", pipeline_class=KernelCompiler, **options
+    )
     try:
         return cast(F, compiler(cache=True)(function))
     except RuntimeError:  # No folder is writable, so there can be no cache.
-        _SayCompiling.outlook = "No folder is writable, so every run has to. Set NUMBA_CACHE_DIR."
+        _notice.has_cache = False
         return cast(F, compiler()(function))
 
 
-class _SayCompiling(event.Listener):  # type: ignore[misc]
-    said = False
-    outlook = "Each is compiled once, when it is first needed."
+@contextmanager
+def child_compiling(module: str) -> Iterator[None]:
+    """If the block compiles a kernel, let a child process compile others into the cache meanwhile.
+
+    The child runs `serve` of `module`, which takes one message and replies when it is done. The
+    block's end waits for that. Whatever the child fails to compile is compiled on first use.
+    """
+    starter = _ChildStarter(module)
+    try:
+        with event.install_listener("numba:compile", starter):
+            yield
+        if starter.child is not None:
+            with suppress(EOFError, OutOfTime):
+                starter.child.receive(Clock(_SECONDS_FOR_THE_CHILD))
+    finally:
+        if starter.child is not None:
+            starter.child.kill()
+
+
+class _OnFirstCompile(event.Listener):  # type: ignore[misc]
+    """Calls `act` when numba first starts to compile one of this package's kernels."""
+
+    _acted = False
+
+    def act(self) -> None:
+        raise NotImplementedError
 
     def on_start(self, compilation: Any) -> None:
         module = compilation.data["dispatcher"].py_func.__module__ or ""
-        if module.startswith("fsconstraints") and not self.said:
-            self.said = True
-            progress.warning("Compiling kernels for this machine. %s", self.outlook)
+        if module.startswith("fsconstraints") and not self._acted:
+            self._acted = True
+            self.act()
 
     def on_end(self, compilation: Any) -> None:
         pass
 
 
-event.register("numba:compile", _SayCompiling())
+class _Notice(_OnFirstCompile):
+    has_cache = True
+
+    def act(self) -> None:
+        outlook = "Each is compiled once, when it is first needed."
+        if not self.has_cache:
+            outlook = "No folder is writable, so every run has to. Set NUMBA_CACHE_DIR."
+        progress.warning("Compiling kernels for this machine. %s", outlook)
+
+
+class _ChildStarter(_OnFirstCompile):
+    def __init__(self, module: str) -> None:
+        self._module = module
+        self.child: ChildProcess | None = None
+
+    def act(self) -> None:
+        in_a_pool = multiprocessing.parent_process() is not None  # Its workers fill the cores.
+        if _notice.has_cache and cores() > 1 and not in_a_pool:
+            with suppress(OSError):
+                self.child = ChildProcess(self._module, NUMBA_CACHE_DIR=numba.config.CACHE_DIR)
+                self.child.send(None)
+
+
+_notice = _Notice()
+event.register("numba:compile", _notice)

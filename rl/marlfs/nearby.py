@@ -10,8 +10,9 @@ import numpy as np
 from fsconstraints.core.arrays import Flags, Floats, Ints
 from fsconstraints.evaluation.scorer import Features
 from fsconstraints.rl.marlfs.moves import Moves, membership
-from fsconstraints.rl.masking import Mask, Screen
+from fsconstraints.rl.masking import Mask
 from fsconstraints.search.blackbox.stage import Stage
+from fsconstraints.search.screen import Screen
 from fsconstraints.solvers.model import shape_of
 
 _OPTIMISM = 1.0

@@ -11,8 +11,9 @@ from random_rules import random_case
 from fsconstraints.dsl.evaluate import broken
 from fsconstraints.dsl.logic import VifLimit
 from fsconstraints.rl.marlfs.moves import Moves, membership
-from fsconstraints.rl.masking import Mask, Screen, exploring_turns, greedy_turns
+from fsconstraints.rl.masking import Mask, exploring_turns, greedy_turns
 from fsconstraints.runtime.clock import Clock
+from fsconstraints.search.screen import Screen
 from fsconstraints.solvers.lowering import lower
 from fsconstraints.solvers.model import shape_of
 from fsconstraints.solvers.sat import Feasibility

@@ -59,6 +59,7 @@ class ScoreCache:
         self.memory = {} if memory is None else memory
         self._ceilings: dict[Features, float] = {}
         """The most that a set counts for, if a method has passed it over for another."""
+        self._obeying: set[Features] = set()
         self._complete: list[ScoredSet] = []
         self._top, self._pace = -math.inf, Pace(self.clock)
 
@@ -87,8 +88,12 @@ class ScoreCache:
 
     def obeys(self, features: Features) -> bool:
         """Whether the plain evaluator finds that the set obeys the rules and the size."""
-        chosen = self.question.catalog.numbered(features)
-        return bool(chosen) and not evaluate.broken(self.question.rules, chosen)
+        if features not in self._obeying:
+            chosen = self.question.catalog.numbered(features)
+            if not chosen or evaluate.broken(self.question.rules, chosen):
+                return False
+            self._obeying.add(features)
+        return True
 
     def score(self, sets: Iterable[Iterable[int]], to_beat: float | None = None) -> list[float]:
         """Score valid sets. Only a set that is new costs an evaluation.

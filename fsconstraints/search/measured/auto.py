@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from fsconstraints.core.arrays import Floats, Ints
-from fsconstraints.core.errors import NO_SET_IN_TIME, Error, OutOfTime
+from fsconstraints.core.errors import Error, OutOfTime
 from fsconstraints.core.result import Selection
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.dsl import evaluate
@@ -20,6 +20,7 @@ from fsconstraints.evaluation.quick.rows import quick_scores
 from fsconstraints.evaluation.quick.scores import Lead, QuickScores, paired_lead
 from fsconstraints.evaluation.scorer import Features
 from fsconstraints.runtime.clock import Clock, progress
+from fsconstraints.search.measured.kernels import load_kernels
 from fsconstraints.search.measured.measure import NOTHING_FOUND, Loss
 from fsconstraints.search.measured.refining import Refiner
 from fsconstraints.search.measured.search import SetSearch
@@ -61,9 +62,10 @@ class AutoMeasure:
         self, dataset: Dataset, features: Ints, weights: Floats | None, refiner: Refiner
     ) -> None:
         """`dataset` and `weights` have only training rows. Too few to split raise `Error`."""
+        load_kernels()
         self._dataset, self._weights, self.refiner = dataset, weights, refiner
         self.scores = quick_scores(dataset, weights, features)
-        self.scores.score(tuple(features[:1].tolist()))  # Compiles now, outside any time limit.
+        self.scores.score(tuple(features[:1].tolist()))  # Sets up the models outside any clock.
         self.reported = MetricScores(self.scores)
         self._optimism: dict[object, Optimism] = {}
         self._firsts: dict[object, Features] = {}
@@ -83,12 +85,9 @@ class AutoMeasure:
         refiner: Refiner | None = None,
     ) -> Features | None:
         search = self.search(question, clock)
-        found = search.valid.first(search.proposers.alone)
-        if found.features is None:
-            if found.proven:
-                return None
-            raise OutOfTime(NO_SET_IN_TIME)
-        starts = [found.features, *(start for each in near for start in search.closest(each))]
+        if (first := search.valid.first(search.proposers.alone)) is None:
+            return None
+        starts = [first, *(start for each in near for start in search.closest(each))]
         best = (refiner or self.refiner).run(question, self._dataset, search, starts)
         if clock.expired:
             return best
@@ -137,10 +136,10 @@ class AutoMeasure:
         sample, first = self.scores.sample, None
         with suppress(OutOfTime):
             first = self._firsts.get(key) or self.best(question, clock)
-        folds = sample.folds[: sample.n_folds]
-        folds = folds[(0, -2, -1)[bisect_left(_ROWS_TO_CHECK, sample.n_rows)] :]
+        folds = range(sample.n_folds)[(0, -2, -1)[bisect_left(_ROWS_TO_CHECK, sample.n_rows)] :]
         rows, own, fresh, blank = list[Ints](), [], [], []
-        for train, test in folds:
+        for fold in folds:
+            train, test = sample.folds[fold]
             if first is None or clock.expired:
                 break
             if not rows:
@@ -152,9 +151,9 @@ class AutoMeasure:
                 start = inner.valid.best(inner.proposers.alone) or first
                 winner = _better_ranking(inner.run([start], 0), inner, MetricScores(inner.scores))
                 rows.append(test)
-                own.append(self.scores.predict(first, train, test))
-                fresh.append(self.scores.predict(winner, train, test))
-                blank.append(self.scores.predict((), train, test))
+                own.append(self.scores.out_of_fold(first, fold))
+                fresh.append(self.scores.out_of_fold(winner, fold))
+                blank.append(self.scores.out_of_fold((), fold))
         if not rows:
             return Optimism(unmeasured="time" if first is None or clock.expired else "rows")
         tested, predicted = np.concatenate(rows), np.vstack(fresh)

@@ -39,7 +39,7 @@ class Refiner:
         scores, clock = search.scores, search.valid.clock
         evaluations = self.evaluations or _EVALUATIONS
         cache = ScoreCache(question, QuickScorer(scores), clock, self.memory)
-        stage = Stage(question.model, cache, clock, search.valid.allows)
+        stage = Stage(question.model, cache, clock, search.valid.allows, search)
         setting = Setting(
             question, dataset, self.white_box, self.random_state, evaluations, lambda: scores
         )

@@ -11,11 +11,10 @@ from fsconstraints.core.arrays import Floats
 from fsconstraints.evaluation.scorer import Features
 from fsconstraints.quality.base import Quality
 from fsconstraints.runtime.clock import Clock
-from fsconstraints.search.best import Best, any_set
+from fsconstraints.search.existence import some_valid_set
 from fsconstraints.search.incumbent import Incumbent
 from fsconstraints.search.scaling import objective_for
 from fsconstraints.solvers.model import Model, shape_of
-from fsconstraints.solvers.objective import Objective
 
 _WORK = 2_000_000
 """A proposal need not be proven, so the kernel stops after about two milliseconds."""
@@ -41,22 +40,19 @@ class ValidSets:
         model.exclude(without)
         for j in having:
             model.add_clause((j + 1,))
-        found = Incumbent(model, self._objective(model, weights))
-        found.branch(clock or self.clock, _WORK)
-        return found.features
+        return self._briefly_searched(model, weights, clock or self.clock).features
 
     def allows(self, features: Features) -> bool:
         """Whether the model allows exactly this set."""
         others = set(self.shape.possible).difference(features)
         return self.best(np.zeros(self.model.n_features), features, others, Clock()) == features
 
-    def first(self, weights: Floats) -> Best:
-        """Search until there is a valid set, there is proven to be none, or the time is up."""
-        found = Best(self.model.copy(), self._objective(self.model, weights))
-        found.branch(self.clock, _WORK)
+    def first(self, weights: Floats) -> Features | None:
+        """Like `best`, but None means that no set is valid. It may raise `OutOfTime` instead."""
+        found = self._briefly_searched(self.model.copy(), weights, self.clock)
         if found.features is None and not found.proven:
-            return any_set(self.model.copy()).run("auto", self.clock)
-        return found
+            return some_valid_set(self.model, self.clock)
+        return found.features
 
     def dispensable(self, features: Iterable[int], most: int) -> list[int]:
         """The first `most` of these features that a valid set can lack together."""
@@ -80,5 +76,8 @@ class ValidSets:
                 prices[-literals[0] - 1] += shares[literals[1]] / 2
         return np.maximum(prices, 0.5 / max(self.shape.high, 1))
 
-    def _objective(self, model: Model, weights: Floats) -> Objective:
-        return objective_for(model, Quality("", np.round(weights, 9)), 1, self.fixed)
+    def _briefly_searched(self, model: Model, weights: Floats, clock: Clock) -> Incumbent:
+        quality = Quality("", np.round(weights, 9))
+        found = Incumbent(model, objective_for(model, quality, 1, self.fixed))
+        found.branch(clock, _WORK)
+        return found

@@ -12,7 +12,7 @@ from fsconstraints.rl.marlfs.moves import membership
 from fsconstraints.rl.marlfs.pretrained.evidence import ALONE, GIVEN, FeatureEvidence
 from fsconstraints.rl.marlfs.pretrained.opening import PROPOSED, Opening
 from fsconstraints.rl.marlfs.pretrained.standing import LEARNT, Standing
-from fsconstraints.rl.masking import Screen
+from fsconstraints.search.screen import Screen
 
 AGENTS = (*ALONE, *PROPOSED, *GIVEN, "price", *LEARNT, "member", "open")
 """Evidence in a feature's favour has its sign turned if the feature would leave."""

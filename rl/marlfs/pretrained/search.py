@@ -17,13 +17,13 @@ from fsconstraints.rl.marlfs.pretrained.networks import Agents, corrections, run
 from fsconstraints.rl.marlfs.pretrained.opening import Opening
 from fsconstraints.rl.marlfs.pretrained.options import Options
 from fsconstraints.rl.marlfs.pretrained.standing import CONTENDERS, Standing
-from fsconstraints.rl.masking import Screen
 from fsconstraints.runtime.parallel import one_blas_thread
 from fsconstraints.search.blackbox.score_cache import ScoredSet
 from fsconstraints.search.blackbox.stage import Setting, Stage
 from fsconstraints.search.measured.measure import loss_over_folds
 from fsconstraints.search.measured.search import SetSearch
 from fsconstraints.search.measured.valid import ValidSets
+from fsconstraints.search.screen import Screen
 
 _RENEW_EVERY = 4
 _FAVOURITES = 5
@@ -82,10 +82,12 @@ class AgentSearch:
             self._evidence = TableEvidence.of(self._scores)
 
     def explore(self, stage: Stage, evaluations: int) -> None:
-        cache, self._stage, valid = stage.cache, stage, ValidSets(stage.model, stage.clock)
+        cache, self._stage, search = stage.cache, stage, stage.search
         end = cache.spent + evaluations
         earliest_stop = cache.spent + max(_FEWEST_TO_STOP, evaluations // 2)
-        search = None if self._scores is None else SetSearch(self._scores, valid, lambda _: 0.0)
+        valid = ValidSets(stage.model, stage.clock) if search is None else search.valid
+        if search is None and self._scores is not None:
+            search = SetSearch(self._scores, valid, lambda _: 0.0)
         self._opening, self._screen = Opening(valid, search, self._rng), Screen(stage.model)
         self._options: dict[Features, Options] = {}
         self._visits: Counter[Features] = Counter()

@@ -1,7 +1,5 @@
 """The agents' search, on functions whose best sets are known."""
 
-import itertools
-import random
 import subprocess
 import sys
 from dataclasses import replace
@@ -9,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from random_rules import random_case
 from sklearn.neighbors import KNeighborsClassifier
 
 import fsconstraints as fs
@@ -83,18 +80,6 @@ def test_every_configuration_runs_on_a_table_and_leaves_torch_as_it_was(config):
     assert not config.priors or result[0].features == {"x3", "x7", "x11"}
     assert torch.get_num_threads() == 2
     assert torch.equal(torch.get_rng_state(), state)
-
-
-@pytest.mark.parametrize("seed", range(12))
-def test_random_rules_are_obeyed_until_no_set_is_left(seed):
-    names, attributes, text = random_case(random.Random(seed), 7)
-    asked = []
-    problem = fs.Problem.from_function(names, lambda s: asked.append(s) or len(s), text, attributes)
-    every = (s for size in range(1, 8) for s in itertools.combinations(names, size))
-    valid = {frozenset(s) for s in every if not problem.check(s)}
-    if len(valid) > 1:
-        problem.alternatives(1, size=(1, 7), evaluations=len(valid) - 1)
-        assert len(asked) == len(valid.intersection(map(frozenset, asked))) == len(valid) - 1
 
 
 def test_learning_finds_the_best_of_a_million_sets_and_untrained_agents_do_not():

@@ -67,15 +67,16 @@ def test_only_valid_sets_are_scored_under_random_rules(seed, quality, scored):
     assert {frozenset(s) for s in [*scored, best.features]} <= valid
 
 
-@pytest.mark.parametrize("seed", range(6))
-def test_without_a_table_they_reach_every_valid_set(seed):
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("method", ["bayes", "marlfs"])
+def test_without_a_table_every_valid_set_is_reached(seed, method):
     names, attributes, text = random_case(random.Random(seed), 7)
     asked = []
     problem = fs.Problem.from_function(names, lambda s: asked.append(s) or len(s), text, attributes)
     every = (s for size in range(1, 8) for s in itertools.combinations(names, size))
     valid = {frozenset(s) for s in every if not problem.check(s)}
     if len(valid) > 1:
-        result = problem.alternatives(1, (1, 7), method="marlfs", evaluations=len(valid) - 1)
+        result = problem.alternatives(1, (1, 7), method=method, evaluations=len(valid) - 1)
         assert len(asked) == len(valid.intersection(map(frozenset, asked))) == len(valid) - 1
         assert len(result[0].features) == max(map(len, asked))
 
