@@ -134,6 +134,16 @@ def test_on_noise_the_score_is_at_chance_and_the_result_says_so(classes):
     assert "Nothing was found" in str(result)
 
 
+def test_an_interaction_that_only_the_agents_find_is_not_taken_for_luck():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(1000, 5)), columns=["a", "b", "left", "right", "noise"])
+    X["copy"] = X.a + rng.normal(0, 0.1, 1000)
+    y = 2 * X.a + X.b + 2 * X.left * X.right + rng.normal(size=1000)
+    best = fs.Problem(X, y, holdout=0.25).best(4)
+    assert {"left", "right"} < set(best.features)
+    assert best.quality == pytest.approx(0.66, abs=0.03)  # Its cross-validated R² is 0.66.
+
+
 def test_the_selector_warns_that_it_found_nothing():
     with pytest.warns(UserWarning, match="Nothing was found"):
         fs.ConstrainedSelector(size=2).fit(*noise(100))

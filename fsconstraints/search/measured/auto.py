@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from bisect import bisect_left
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
@@ -32,6 +32,8 @@ _ROWS_TO_CHECK = 1500, 6000
 """Above these, the search is repeated in two folds and in one."""
 _TOO_SMALL_TO_TELL = 1e-3
 _CLEARLY_BETTER_RANKING = 0.01
+_LARGE_CORRECTION = 0.02
+"""One above this, and above the score's margin, is worth a full search in each fold."""
 
 
 class Optimism(NamedTuple):
@@ -133,42 +135,57 @@ class AutoMeasure:
         key = tuple(rule.source for rule in question.rules)
         if key in self._optimism:
             return self._optimism[key]
-        sample, first = self.scores.sample, None
+        first = None
         with suppress(OutOfTime):
             first = self._firsts.get(key) or self.best(question, clock)
-        folds = range(sample.n_folds)[(0, -2, -1)[bisect_left(_ROWS_TO_CHECK, sample.n_rows)] :]
-        rows, own, fresh, blank = list[Ints](), [], [], []
-        for fold in folds:
-            train, test = sample.folds[fold]
-            if first is None or clock.expired:
-                break
-            if not rows:
-                progress.info("Checking the score by searching again inside the folds")
-            with suppress(Error):  # These rows may be too few to split again.
-                inner = self.search(
-                    question, clock, QuickScores(sample.take(train), self.scores.n_jobs)
-                )
-                start = inner.valid.best(inner.proposers.alone) or first
-                winner = _better_ranking(inner.run([start], 0), inner, MetricScores(inner.scores))
-                rows.append(test)
-                own.append(self.scores.out_of_fold(first, fold))
-                fresh.append(self.scores.out_of_fold(winner, fold))
-                blank.append(self.scores.out_of_fold((), fold))
-        if not rows:
+        searches = {} if first is None else self._searches_in_folds(question, clock, first)
+        if first is None or not searches:
             return Optimism(unmeasured="time" if first is None or clock.expired else "rows")
-        tested, predicted = np.concatenate(rows), np.vstack(fresh)
-        honest = self.reported.of(tested, predicted)
-        half = self.reported.half_width(honest)
-        said, true = np.stack([predicted, sample.Y[tested]]) - np.vstack(blank)
-        covariance = paired_lead(sample, tested, (said * true).sum(axis=1))
-        amount = max(float(self.reported.of(tested, np.vstack(own), 1)[0] - honest[0]), 0.0)
-        # Each row also chose the other folds' sets, which under noise doubles the variance.
-        wider = math.sqrt(2 - 1 / len(rows))
-        nothing = not self._beats_chance(honest, covariance, 1.15 * wider)
-        found = Optimism(amount, half * (wider if nothing else len(rows) > 2), nothing)
+        winners = {fold: winner for fold, (_, winner) in searches.items()}
+        found, is_large = self._tested(first, winners)
+        if is_large and not clock.expired:
+            # The drop may be no luck, but a gain that only the agents find, as from an interaction.
+            for fold, (inner, winner) in searches.items():
+                refined = self.refiner.run(question, self._dataset, inner, [winner, winner])
+                winners[fold] = _better_ranking(refined, inner, MetricScores(inner.scores))
+            found = found if clock.expired else self._tested(first, winners)[0]
         if not clock.expired:
             self._optimism[key] = found
         return found
+
+    def _searches_in_folds(
+        self, question: Question, clock: Clock, fallback: Features
+    ) -> dict[int, tuple[SetSearch, Features]]:
+        """For some folds, a search of their training rows and the best set that it proposes."""
+        sample, searches = self.scores.sample, {}
+        first_fold = (0, -2, -1)[bisect_left(_ROWS_TO_CHECK, sample.n_rows)]
+        for fold in range(sample.n_folds)[first_fold:]:
+            if clock.expired:
+                break
+            progress.info("Checking the score by searching again inside the folds")
+            with suppress(Error):  # These rows may be too few to split again.
+                scores = QuickScores(sample.take(sample.folds[fold][0]), self.scores.n_jobs)
+                inner = self.search(question, clock, scores)
+                best = inner.run([inner.valid.best(inner.proposers.alone) or fallback], 0)
+                searches[fold] = inner, _better_ranking(best, inner, MetricScores(scores))
+        return searches
+
+    def _tested(self, first: Features, winners: Mapping[int, Features]) -> tuple[Optimism, bool]:
+        """How far each fold's winner falls below `first`, and whether that is a large drop."""
+        sample, predict = self.scores.sample, self.scores.out_of_fold
+        tested = np.concatenate([sample.folds[fold][1] for fold in winners])
+        own, blank = (np.vstack([predict(s, fold) for fold in winners]) for s in (first, ()))
+        fresh = np.vstack([predict(winner, fold) for fold, winner in winners.items()])
+        honest = self.reported.of(tested, fresh)
+        half = self.reported.half_width(honest)
+        products = (fresh - blank) * (sample.Y[tested] - blank)
+        covariance = paired_lead(sample, tested, products.sum(axis=1))
+        amount = max(float(self.reported.of(tested, own, 1)[0] - honest[0]), 0.0)
+        # Each row also chose the other folds' sets, which under noise doubles the variance.
+        wider = math.sqrt(2 - 1 / len(winners))
+        nothing = not self._beats_chance(honest, covariance, 1.15 * wider)
+        found = Optimism(amount, half * (wider if nothing else len(winners) > 2), nothing)
+        return found, amount > max(half, _LARGE_CORRECTION)
 
     def remember(self, question: Question, best: Features) -> None:
         """Spare `optimism` the search for this question's best set."""
