@@ -18,6 +18,7 @@ from fsconstraints.dsl.diagnostics import Diagnostic, Document, RuleError, State
 from fsconstraints.dsl.logic import Predicate, Rule
 from fsconstraints.dsl.mentions import mentions
 from fsconstraints.dsl.printer import show
+from fsconstraints.io.files import as_path
 
 _FILE_NAME = re.compile(r"[^\n#`\"'(){}<>=,]*\.(fsc|txt|rules)", re.IGNORECASE)
 
@@ -144,7 +145,7 @@ def _entries(rules: Rules) -> Iterator[Entry | Rule]:
             )
         yield from parsed(rules)
     elif isinstance(rules, os.PathLike):
-        yield from parsed(_read(Path(rules)), os.fspath(rules))
+        yield from parsed(_read(as_path(rules)), os.fspath(rules))
     elif isinstance(rules, Built):
         # Parsing its own printed form gives a built rule the same checks and carets as text.
         yield from parsed(str(rules), numbered=False)

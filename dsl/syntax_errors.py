@@ -53,7 +53,7 @@ _VERBS = {
 _FORMS = {
     "LET": "Write: let name = group",
     "FOR": "Write: for g in family: statement",
-    "PREFER": "Write: prefer weight: truth",
+    "PREFER": "Write: prefer weight: condition",
 }
 _PATTERN = 'A pattern goes in quotes, as in "Soil_*".'
 _BACKTICKS = "If it is part of a column's name, put the name in backticks."
