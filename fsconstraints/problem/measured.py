@@ -21,6 +21,7 @@ from fsconstraints.problem.options import SearchOptions
 from fsconstraints.problem.prepared import Prepared
 from fsconstraints.report.result import Result
 from fsconstraints.runtime.clock import Clock, progress
+from fsconstraints.search.measured.search import SetSearch
 from fsconstraints.search.question import Question
 from fsconstraints.search.request import Found, SearchRequest
 
@@ -111,38 +112,16 @@ class MeasuredSearcher:
     def _next(
         self, request: SearchRequest, question: Question, sets: Sequence[Features], clock: Clock
     ) -> Features | None:
-        """The next alternative. Where the size is free, useless features must not make it one."""
-        measure, others = self.measure, [*request.away_from, *sets]
-        for attempt in range(_PADDED_TRIES):
-            try:
-                found = measure.best(question, clock, sets[:1], self._refiner)
-            except OutOfTime:
-                found = measure.best(
-                    question, self.clock, (), replace(self._refiner, evaluations=0)
-                )
-            if found is None and sets and not attempt:
-                before, limit = [Found(s, 0) for s in sets], notices.SECONDS_TO_EXPLAIN
-                self._told.append(
-                    diagnosis.why_no_more(request, before, self.clock.share(at_most=limit))
-                )
-                return None
-            if not others or question.size is not None or (found is None and not attempt):
-                return found
-            if found is None:
-                break
-            core = measure.search(request.question, clock, wary=0.7).pruned(found)
-            if sets and measure.predicts(sets[0], _WON) and not measure.predicts(core, _WON):
-                break
-            if request.distance.all_apart([core], others):
-                return core
-            # Bar the weakest that it shares, then half, then all, so that others take their place.
-            search, taken = measure.search(question, clock), set().union(*others)
-            shared = [j for j in search.weakest_first(core) if j in taken]
-            shared += sorted(taken.difference(core)) if attempt >= _PADDED_TRIES - 2 else []
-            count = (1, (len(shared) + 1) // 2, len(shared))[min(attempt, 2)]
-            barred = search.valid.dispensable(shared, count) or set(found).difference(core)
-            question = replace(question, model=question.model.copy())
-            question.model.exclude(barred)
+        """The next alternative, or None with a notice that says why there is none."""
+        found = self._best(question, sets, clock)
+        if found is None and sets:
+            before, limit = [Found(s, 0) for s in sets], notices.SECONDS_TO_EXPLAIN
+            why = diagnosis.why_no_more(request, before, self.clock.share(at_most=limit))
+            self._told.append(why)
+        if found is None or question.size is not None or not (sets or request.away_from):
+            return found
+        if (useful := self._unpadded(request, question, sets, found, clock)) is not None:
+            return useful
         if not sets:
             raise Error(
                 "No set was found that differs enough from the given sets in useful features. "
@@ -153,6 +132,40 @@ class MeasuredSearcher:
             "was found that differs enough in features that add something. "
             "Lower tau, or fix the size."
         )
+        return None
+
+    def _best(self, question: Question, sets: Sequence[Features], clock: Clock) -> Features | None:
+        """If this set's share of the time is too short to find any, the whole call's is used."""
+        try:
+            return self.measure.best(question, clock, sets[:1], self._refiner)
+        except OutOfTime:
+            hurried = replace(self._refiner, evaluations=0)
+            return self.measure.best(question, self.clock, (), hurried)
+
+    def _unpadded(
+        self,
+        request: SearchRequest,
+        question: Question,
+        sets: Sequence[Features],
+        found: Features,
+        clock: Clock,
+    ) -> Features | None:
+        """A set that keeps its distance without useless features, starting from the one `found`."""
+        measure, others = self.measure, [*request.away_from, *sets]
+        for attempt in range(_PADDED_TRIES):
+            core = measure.search(request.question, clock, wary=0.7).pruned(found)
+            if sets and measure.predicts(sets[0], _WON) and not measure.predicts(core, _WON):
+                break
+            if request.distance.all_apart([core], others):
+                return core
+            if attempt + 1 == _PADDED_TRIES:
+                break
+            barred = _to_bar(measure.search(question, clock), core, others, attempt)
+            question = replace(question, model=question.model.copy())
+            question.model.exclude(barred or set(found).difference(core))
+            if (other := self._best(question, sets, clock)) is None:
+                break
+            found = other
         return None
 
     def _as_far_as_level(
@@ -199,3 +212,14 @@ class MeasuredSearcher:
         ]:
             which = f"Sets {listed(weak)} predict" if len(weak) > 1 else f"Set {weak[0]} predicts"
             yield f"{which} no better than chance. Lower tau to let the sets share more."
+
+
+def _to_bar(
+    search: SetSearch, core: Features, others: Sequence[Features], attempt: int
+) -> list[int]:
+    """The weakest feature that a set shares with others, and on later attempts half, then all."""
+    taken = set().union(*others)
+    shared = [j for j in search.weakest_first(core) if j in taken]
+    shared += sorted(taken.difference(core)) if attempt >= _PADDED_TRIES - 2 else []
+    count = (1, (len(shared) + 1) // 2, len(shared))[min(attempt, 2)]
+    return search.valid.dispensable(shared, count)
