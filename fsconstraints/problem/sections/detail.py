@@ -25,7 +25,7 @@ from fsconstraints.report.html import Block, Paragraph, Picture, Tabulated
 from fsconstraints.report.plots import as_image, step_plot
 from fsconstraints.runtime.clock import Clock
 
-_RESAMPLES = 20
+_RESAMPLES, _FEWEST_RESAMPLES = 20, 5
 _MOST_POINTS = 25
 _SETS_ACROSS = 4
 """More would not fit the width of a printed page."""
@@ -151,7 +151,7 @@ def stability(evidence: ReportEvidence, clock: Clock) -> Iterator[Block]:
     prepared.facts.table("Stability")
     if prepared.is_black_box:
         raise Error(f"This would repeat all the model fits of the search many times. {advice}")
-    if evidence.is_large and evidence.result.seconds > clock.remaining:
+    if evidence.is_large and _FEWEST_RESAMPLES * evidence.result.seconds > clock.remaining:
         raise Error(f"Repeating the search on a table of this size takes minutes. {advice}")
     answer = resampling.stability(prepared, evidence.options, _RESAMPLES, 0.5, clock)
     yield from _shown(answer, evidence, plotted=True)
