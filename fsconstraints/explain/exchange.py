@@ -11,7 +11,8 @@ from fsconstraints.core.result import Selection
 from fsconstraints.explain import wording
 from fsconstraints.search.measured.measure import Loss
 
-MEASURED = ("metric", "low", "high", "level")
+INTERVAL = ("low", "high", "level")
+MEASURED = ("metric", *INTERVAL)
 """What a measured loss adds to an answer's plain values."""
 
 
@@ -144,4 +145,4 @@ def legend(*steps: Exchange | None) -> list[str]:
 
 def loss_fields(step: Exchange) -> dict[str, Any]:
     """The plain values that a set gets in a list which compares each set with the best."""
-    return picked(step, "loss", "low", "high", "level")
+    return picked(step, "loss", *INTERVAL)

@@ -16,13 +16,12 @@ from fsconstraints.core.result import Selection
 from fsconstraints.dsl.logic import Members, Rule
 from fsconstraints.explain import wording
 from fsconstraints.explain.counting.count import pruned_shares
-from fsconstraints.explain.exchange import Exchange, WithInterval, legend, loss_shown
+from fsconstraints.explain.exchange import INTERVAL, Exchange, WithInterval, legend, loss_shown
 from fsconstraints.explain.finder import Finder
 from fsconstraints.runtime.clock import Clock, progress
 from fsconstraints.solvers.model import shape_of
 
 _COLUMNS = ["rule", "line", "cost", "proven", "pruned", "exact", "unfitted"]
-_MEASURED = ["low", "high", "level"]
 
 
 @dataclass(frozen=True)
@@ -72,7 +71,7 @@ class RuleImpact(WithInterval):
             Ready for JSON.
         """
         without = None if self.without is None else list(self.without.features)
-        measured = _MEASURED if self.exchange and self.exchange.metric else []
+        measured = INTERVAL if self.exchange and self.exchange.metric else ()
         return picked(self, "rule", *_COLUMNS[2:], *measured) | {"without": without}
 
     def _cells(self) -> list[str]:
@@ -123,7 +122,7 @@ class Impact(SequenceAnswer[RuleImpact]):
             A row for each rule, with its text, its line and the fields of `RuleImpact`.
         """
         rows = [r.to_dict() | {"rule": r.rule.text, "line": r.rule.line} for r in self.rules]
-        return pd.DataFrame(rows, columns=_COLUMNS + _MEASURED * bool(self.metric))
+        return pd.DataFrame(rows, columns=[*_COLUMNS, *(INTERVAL if self.metric else ())])
 
     def parts(self) -> Iterator[Part]:
         score, rows = wording.score(self.best, self.metric), [row._cells() for row in self.rules]

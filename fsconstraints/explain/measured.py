@@ -17,7 +17,6 @@ from fsconstraints.explain.exchange import Exchange, loses_nothing, measured_exc
 from fsconstraints.explain.finder import Finder
 from fsconstraints.explain.sampling import first_sets
 from fsconstraints.runtime.clock import Clock
-from fsconstraints.search.best import any_set
 from fsconstraints.search.existence import some_valid_set
 from fsconstraints.search.measured.measure import Measure
 from fsconstraints.search.measured.valid import ValidSets
@@ -263,5 +262,6 @@ def _is_implied(looser: Question, rule: Rule, clock: Clock) -> bool:
     if (broken := breach(model, rule)) is None:
         return False
     model.add_clause((broken,))
-    search = any_set(model).run("auto", clock.share(0.2, 0.2))
-    return search.features is None and search.proven
+    with suppress(OutOfTime):
+        return some_valid_set(model, clock.share(0.2, 0.2)) is None
+    return False

@@ -44,7 +44,8 @@ class Count(Answer):
     Attributes
     ----------
     value : int
-        The number.
+        The number. Only a proof makes it 0, so it is 1 if no draw found a valid set. `low` is
+        then 0, unless some set is known to be valid.
     exact : bool
         Whether it was counted rather than estimated.
     low, high : int
@@ -74,7 +75,7 @@ class Count(Answer):
 
     def parts(self) -> Iterator[Part]:
         value, low, high = map(_short, (self.value, self.low, self.high))
-        if not self.exact and self.value == 1 and self.high > 1000:
+        if not self.exact and self.value == 1 and (self.high > 1000 or not self.low):
             yield f"Valid sets are too rare to estimate: there are from {low} to {high}."
         elif not self.exact:
             yield f"About {value} valid sets (an estimate; 95% interval {low} to {high})."
