@@ -16,6 +16,7 @@ NAMES = (
     "rules",
     "wide",
     "scale",
+    "large",
     "selector",
     "queries",
     "substitutes",
@@ -42,7 +43,7 @@ NAMES = (
     "engineer",
     "automl",
 )
-NEED_NO_DATA = {"quick", "limits", "default_speed", "default_noise", "agents_speed"}
+NEED_NO_DATA = {"quick", "limits", "large", "default_speed", "default_noise", "agents_speed"}
 
 
 def main(arguments: list[str] | None = None) -> None:

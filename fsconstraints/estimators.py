@@ -13,7 +13,7 @@ from sklearn.utils.validation import validate_data
 
 from fsconstraints.core.errors import Error
 from fsconstraints.core.featureset import Catalog
-from fsconstraints.data.table import as_frame, is_frame
+from fsconstraints.data.table import as_frame, is_frame, refuse_partitions
 from fsconstraints.problem.lineage import Carried
 
 
@@ -30,6 +30,7 @@ def labels_of(X: Any) -> list[str] | None:
 
 def validated(estimator: Any, X: Any, **options: Any) -> Any:
     """Check `X` as scikit-learn does, but keep a frame as it is and convert no types."""
+    refuse_partitions(X)
     if hasattr(X, "column_names"):  # An Arrow table, whose `columns` are not its labels.
         X = as_frame(X)
     if is_frame(X):

@@ -163,9 +163,9 @@ def test_sparse_scores_as_dense_and_stays_sparse(kind, quality):
     assert np.array_equal(reduced.toarray(), dense[:, expected.features.support()])
 
 
-def test_a_vast_sparse_matrix_is_refused():
-    with pytest.raises(fs.Error, match="Sample its rows"):
-        Selector().fit(sparse.csr_array((100_000, 100_000)), np.arange(100_000) % 2)
+def test_a_vast_sparse_matrix_is_refused_where_it_would_become_dense():
+    with pytest.raises(fs.Error, match="filter quality"):
+        Selector(quality="linear").fit(sparse.eye_array(600_000, 1000), np.arange(600_000) % 2)
 
 
 def test_arrays_and_lists_go_by_position_past_ten_columns():

@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+from contextlib import ExitStack
 
 CRASHED = 4
 """Python's own code for an uncaught error is 1, which here says that the rules cannot be met."""
@@ -10,6 +11,8 @@ INTERRUPTED = 130
 
 owns_process = False
 """Whether the command line is all that this process runs."""
+resources = ExitStack()
+"""What the running command has opened, such as a Dask client. It is closed when that ends."""
 
 
 def main() -> None:

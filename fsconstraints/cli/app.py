@@ -16,6 +16,7 @@ from typing import Annotated, Any, cast, get_type_hints
 import typer
 from typer.core import TyperGroup
 
+from fsconstraints import cli
 from fsconstraints.cli.check import check
 from fsconstraints.cli.engineer import engineer
 from fsconstraints.cli.explain import explain
@@ -140,7 +141,8 @@ def run(args: Sequence[str]) -> int:
     forget_warnings()
     try:
         try:
-            return _dispatch(list(args) or ["--help"])
+            with cli.resources:
+                return _dispatch(list(args) or ["--help"])
         except (Error, OSError, MemoryError, typer.TyperException) as error:
             as_json = "--format=json" in args or ("--format", "json") in pairwise(args)
             return _report(error, as_json)

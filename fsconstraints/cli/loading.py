@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from fsconstraints import cli
 from fsconstraints.cli.options import (
@@ -14,15 +14,17 @@ from fsconstraints.cli.options import (
     maybe_no_features,
 )
 from fsconstraints.core.errors import Error
+from fsconstraints.io.files import as_path
 from fsconstraints.runtime.clock import progress
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from fsconstraints.dsl import Program, Rules
-    from fsconstraints.io.tables.reader import FileTable
+    from fsconstraints.io.tables.table import FileTable, ReadOptions
     from fsconstraints.problem import Problem
 
+_SECONDS_TO_CONNECT = 15
 _NEEDS = {
     **dict.fromkeys(("model", "scoring"), ("model",)),
     **dict.fromkeys(("coding", "bins", "criterion", "ridge"), ("linear",)),
@@ -43,16 +45,20 @@ def load_with_table(inputs: Inputs, reading: Reading) -> tuple[Problem, list[str
         from fsconstraints.engineer.formulas import load_formulas
 
         formulas = load_formulas(inputs.formulas)
-    saved, attributes, notices = read_tables(inputs.table, inputs, reading)
+    if inputs.is_partitioned:
+        table, saved, attributes, notices = _open_partitions(inputs, reading)
+    else:
+        saved, attributes, notices = read_tables(inputs.table, inputs, reading)
+        table = saved.frame
 
     from fsconstraints.problem import Problem
 
     boosts = inputs.quality in ("auto", "gain", "importance", "model") or bool(inputs.holdout)
     boosts = boosts and inputs.quality != "linear"
-    if boosts and inputs.weights is None:
+    if boosts and inputs.weights is None and not inputs.is_partitioned:
         _import_lightgbm_alone()
     problem = Problem(
-        saved.frame,
+        table,
         _target(inputs, saved),
         rules=rules,
         attributes=attributes,
@@ -60,6 +66,7 @@ def load_with_table(inputs: Inputs, reading: Reading) -> tuple[Problem, list[str
         derived=formulas,
         sample_weight=inputs.weights,
         psi_against=_second_table(inputs, reading, saved, notices),
+        sample_rows=inputs.sample_rows,
         n_jobs=inputs.jobs,
         **inputs.dataset_arguments(saved),
     )
@@ -85,16 +92,67 @@ def read_tables(
 ) -> tuple[FileTable, pd.DataFrame | None, list[str]]:
     """Return the table, its attributes if there are any, and notices."""
     progress.info("Reading the table")
-    from fsconstraints.io.tables.reader import read_attributes, read_data
+    from fsconstraints.io.tables.reader import read_data
 
-    options = reading.read_options(
-        roles.first_target, maybe_no_features(roles.ignore, roles.groups)
-    )
-    table, notices = read_data(file, options)
+    if as_path(file).is_dir():
+        raise Error(
+            f"{file} is a folder, and this command needs a table that fits in memory. Save a "
+            "sample of its rows as one file."
+        )
+    table, notices = read_data(file, _read_options(roles, reading))
+    return table, _attributes(roles, reading, table, notices), notices
+
+
+def _open_partitions(
+    inputs: Inputs, reading: Reading
+) -> tuple[Any, FileTable, pd.DataFrame | None, list[str]]:
+    """As `read_tables`, with a Dask DataFrame in front. The `FileTable` has only its columns."""
+    progress.info("Opening the Parquet files")
+    from fsconstraints.io.tables.cells import Spelling
+    from fsconstraints.io.tables.folders import read_folder
+    from fsconstraints.io.tables.table import FileTable
+
+    options = _read_options(inputs, reading)
+    table, empty, notices = read_folder(as_path(inputs.table), options)
+    saved = FileTable(empty, None, Spelling(missing=options.spelling.missing))
+    if inputs.scheduler is not None:
+        _connect(inputs.scheduler)
+    return table, saved, _attributes(inputs, reading, saved, notices), notices
+
+
+def _connect(address: str) -> None:
+    """Send Dask's work to this scheduler until the command ends."""
+    from fsconstraints.io.tables.folders import dask_module
+
+    progress.info("Connecting to the scheduler")
+    try:
+        client = dask_module("distributed").Client(address, timeout=_SECONDS_TO_CONNECT)
+    except (OSError, ValueError) as error:
+        raise Error(
+            f"No Dask scheduler answers at {address}: {error}. Give its address as in "
+            "tcp://host:8786, or leave --scheduler out to work on this machine."
+        ) from None
+    cli.resources.enter_context(client)
+    if not client.nthreads():
+        progress.warning("The scheduler at %s has no workers yet. Waiting for one.", address)
+
+
+def _read_options(roles: TableOptions, reading: Reading) -> ReadOptions:
+    return reading.read_options(roles.first_target, maybe_no_features(roles.ignore, roles.groups))
+
+
+def _attributes(
+    roles: TableOptions, reading: Reading, table: FileTable, notices: list[str]
+) -> pd.DataFrame | None:
+    """The table of `--attributes`, if there is one. Its notices are added to `notices`."""
     if roles.attributes is None:
-        return table, None, notices
-    attributes, more = read_attributes(roles.attributes, table.frame.columns, options.spelling)
-    return table, attributes, notices + more
+        return None
+    from fsconstraints.io.tables.reader import read_attributes
+
+    spelling = reading.read_options(None).spelling
+    attributes, more = read_attributes(roles.attributes, table.frame.columns, spelling)
+    notices += more
+    return attributes
 
 
 def _second_table(

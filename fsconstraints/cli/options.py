@@ -14,11 +14,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Argument, Option
 
 from fsconstraints.core.errors import Error
-from fsconstraints.io.files import writable
+from fsconstraints.io.files import as_path, writable
 from fsconstraints.solvers.registry import SOLVERS
 
 if TYPE_CHECKING:
-    from fsconstraints.io.tables.reader import FileTable, ReadOptions
+    from fsconstraints.io.tables.table import FileTable, ReadOptions
 
     Solver = str
 else:
@@ -91,7 +91,13 @@ class TableOptions:
 class Inputs(TableOptions):
     """What makes a problem: the table, the rules and the quality."""
 
-    table: TableArgument
+    table: Annotated[
+        str,
+        Argument(
+            metavar="TABLE",
+            help="CSV, Excel, Parquet, Stata and more; a folder of Parquet; - for standard input.",
+        ),
+    ]
     target: Annotated[
         list[str], option("COLUMN", "The column to predict. Repeat it for several quantities.")
     ] = dataclasses.field()  # type: ignore[assignment]
@@ -135,6 +141,12 @@ class Inputs(TableOptions):
         str | None, option("TABLE", "A second table, with which the attribute psi compares this.")
     ] = None
     jobs: Annotated[int, option("N", "Threads to use; -1 is all cores.")] = -1
+    scheduler: Annotated[
+        str | None, option("ADDRESS", "A Dask scheduler, whose workers read the Parquet files.")
+    ] = None
+    sample_rows: Annotated[
+        int | None, option("N", "For a folder: the rows kept in memory for fitting models.")
+    ] = None
     formulas: Annotated[
         Path | None, option("FILE", "Also choose among the features that engineer saved here.")
     ] = None
@@ -142,6 +154,11 @@ class Inputs(TableOptions):
     @property
     def first_target(self) -> str:
         return self.target[0]
+
+    @property
+    def is_partitioned(self) -> bool:
+        """Whether the table is read in partitions, and not loaded."""
+        return self.scheduler is not None or as_path(self.table).is_dir()
 
     def event_in(self, columns: Collection[str]) -> tuple[str, str | None] | None:
         """The column and the value that `--event` names. A column's whole name is never split."""
@@ -154,7 +171,8 @@ class Inputs(TableOptions):
 
     def files(self) -> list[str | Path]:
         tables = self.table, self.attributes, self.psi_against
-        return [file for file in (*tables, self.rules, self.formulas, self.bins) if file]
+        parts = as_path(self.table).rglob("*.par*") if self.is_partitioned else ()
+        return [file for file in (*tables, *parts, self.rules, self.formulas, self.bins) if file]
 
 
 @dataclass(frozen=True)
@@ -184,7 +202,7 @@ class Reading:
 
     def read_options(self, target: str | None, unchecked: Collection[str] = ()) -> ReadOptions:
         from fsconstraints.io.tables.cells import Spelling
-        from fsconstraints.io.tables.reader import ReadOptions
+        from fsconstraints.io.tables.table import ReadOptions
 
         spelling = Spelling(self.decimal, self.day_first, frozenset(self.missing or ()))
         return ReadOptions(

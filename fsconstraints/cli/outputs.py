@@ -49,6 +49,11 @@ class Outputs:
 
     def check(self, inputs: Inputs, n_sets: int, black_box: BlackBoxOptions) -> None:
         """Refuse before the search what would fail after it."""
+        if self.write_table is not None and inputs.is_partitioned:
+            raise Error(
+                "--write-table would load every row of a table in partitions. Save the result "
+                "with --output, and read the set's columns from the Parquet files."
+            )
         if self.use is not None and self.write_table is None:
             raise Error("--use needs --write-table.")
         if self.use is not None and self.use > n_sets:

@@ -16,8 +16,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fsconstraints.core.arrays import Flags, Floats, Ints
-from fsconstraints.data.table import Column, Table, level_codes
-from fsconstraints.runtime.jit import kernel, summing_kernel
+from fsconstraints.data.table import MAX_LEVELS, Column, Table, level_codes
+from fsconstraints.runtime.jit import inlined_step, kernel, summing_kernel
 from fsconstraints.runtime.parallel import by_blocks, by_tiles
 
 METHODS = ("pearson", "spearman")
@@ -26,6 +26,8 @@ FEWEST_SHARED = 10
 
 _LEAST_SPREAD = 1e-2
 """One pass is exact enough while this share of a sum of squares is about the mean."""
+_LEAST_SUMMED_SPREAD = 1e-11
+"""Sums over partitions cannot be taken again, and show a constant by a share below this."""
 
 
 class _Prepared(NamedTuple):
@@ -174,7 +176,7 @@ def _rank(block: Floats, order: Ints, present: Ints, ranks: Floats) -> None:
                 start = stop
 
 
-@kernel
+@summing_kernel
 def _whole_pairs(
     values: Floats, norms: Floats, rows: Ints, columns: Ints, upper: bool, out: Floats
 ) -> None:
@@ -182,7 +184,6 @@ def _whole_pairs(
 
     BLAS would add in an order that depends on the block, and so could round a pair two ways.
     """
-    n = values.shape[1]
     for r in range(len(rows)):
         x = values[rows[r]]
         for c in range(r if upper else 0, len(columns)):
@@ -190,16 +191,10 @@ def _whole_pairs(
             if not scale > 0:
                 out[r, c] = scale
                 continue
-            y = values[columns[c]]
-            s0 = s1 = s2 = s3 = 0.0
-            for i in range(n // 4):
-                s0 += x[4 * i] * y[4 * i]
-                s1 += x[4 * i + 1] * y[4 * i + 1]
-                s2 += x[4 * i + 2] * y[4 * i + 2]
-                s3 += x[4 * i + 3] * y[4 * i + 3]
-            for i in range(n - n % 4, n):
-                s0 += x[i] * y[i]
-            out[r, c] = abs(s0 + s1 + s2 + s3) / scale
+            y, total = values[columns[c]], 0.0
+            for i in range(len(x)):
+                total += x[i] * y[i]
+            out[r, c] = abs(total) / scale
 
 
 @kernel
@@ -264,8 +259,16 @@ def _pearson(x: Floats, y: Floats) -> float:
         sum_xx += u * u
         sum_yy += v * v
         sum_xy += u * v
+    return _correlation(n, sum_x, sum_y, sum_xx, sum_yy, sum_xy, _LEAST_SPREAD)
+
+
+@inlined_step
+def _correlation(
+    n: float, sum_x: float, sum_y: float, sum_xx: float, sum_yy: float, sum_xy: float, least: float
+) -> float:
+    """The absolute correlation, or NaN if a spread is under the `least` share of its squares."""
     spread_x, spread_y = sum_xx - sum_x * sum_x / n, sum_yy - sum_y * sum_y / n
-    if not (spread_x > _LEAST_SPREAD * sum_xx and spread_y > _LEAST_SPREAD * sum_yy):
+    if not (spread_x > least * sum_xx and spread_y > least * sum_yy):
         return np.nan
     return float(abs(sum_xy - sum_x * sum_y / n) / (np.sqrt(spread_x) * np.sqrt(spread_y)))
 
@@ -279,19 +282,26 @@ def _with_number(x: Floats, y: Floats, levels: int, tally: Floats) -> float:
     if not levels:
         return _pearson(x, y)
     tally[: 2 * levels] = 0.0
-    n = total = squares = explained = 0.0
+    squares = 0.0
     for i in range(len(y)):
         if y[i] == y[i]:
             tally[np.uint64(x[i])] += 1
             tally[np.uint64(levels + x[i])] += y[i]
             squares += y[i] * y[i]
+    return _ratio(tally, levels, squares, _LEAST_SPREAD)
+
+
+@inlined_step
+def _ratio(tally: Floats, levels: int, squares: float, least: float) -> float:
+    """The correlation ratio, from a `tally` of the levels' sizes and then of their sums."""
+    n = total = explained = 0.0
     for k in range(levels):
         n, total = n + tally[k], total + tally[levels + k]
     for k in range(levels):
         if tally[k]:
             explained += tally[k] * (tally[levels + k] / tally[k] - total / n) ** 2
     spread = squares - total * total / n
-    return float(np.sqrt(explained / spread)) if spread > _LEAST_SPREAD * squares else np.nan
+    return float(np.sqrt(explained / spread)) if spread > least * squares else np.nan
 
 
 @kernel
@@ -327,4 +337,42 @@ def _cramer(x: Floats, y: Floats, more: int, fewer: int, tally: Floats, cells: F
         if cells[k]:
             total += cells[k] * cells[k] / (tally[int(x[i])] * tally[more + int(y[i])])
             cells[k] = 0.0
+    return _cramer_of(total, fewer)
+
+
+@inlined_step
+def _cramer_of(total: float, fewer: int) -> float:
+    """Cramér's V, from the chi-squared statistic over the number of rows."""
     return float(np.sqrt(total / (fewer - 1))) if fewer > 1 and total > 1e-14 else 0.0
+
+
+@kernel
+def strengths_from_sums(sums: Floats, left: Ints, right: Ints, adjusted: bool) -> Floats:
+    """The association of each pair of features, from the sums that `data.products` describes.
+
+    `left` and `right` have each feature's first term, and below that its number of levels.
+    """
+    out, tally = np.zeros((left.shape[1], right.shape[1])), np.empty(2 * MAX_LEVELS)
+    for r in range(left.shape[1]):
+        for c in range(right.shape[1]):
+            a, b, more, fewer = left[0, r], right[0, c], left[1, r], right[1, c]
+            flip = int(fewer > more)  # The feature with more levels leads, on either side.
+            more, fewer = max(more, fewer), min(more, fewer)
+            total = -1.0
+            for k in range(more):
+                i, j = a + k * (1 - flip), b + k * flip
+                tally[k], tally[more + k] = sums[1 + flip, i, j], sums[5, i, j]
+                for m in range(fewer):
+                    u, v = i + m * flip, j + m * (1 - flip)
+                    total += sums[5, u, v] ** 2 / (sums[1, u, v] * sums[2, u, v])
+            if fewer:
+                found = _cramer_of(total, fewer)
+            elif more:
+                found = _ratio(tally, more, sums[4 - flip, a, b], _LEAST_SUMMED_SPREAD)
+            else:
+                s = sums[:, a, b]
+                found = _correlation(s[0], s[1], s[2], s[3], s[4], s[5], _LEAST_SUMMED_SPREAD)
+            if adjusted and more > 2 and found > 0:
+                found = _beyond_chance(found, tally[:more])
+            out[r, c] = found if found == found else 0.0
+    return out

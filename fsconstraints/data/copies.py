@@ -7,6 +7,7 @@ Copies need not be exact: they may differ in a batch or a time of loading, or ha
 
 from __future__ import annotations
 
+import functools
 import math
 
 import numpy as np
@@ -14,6 +15,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from fsconstraints.core.arrays import Flags, Floats, Ints
+from fsconstraints.data.sparse_table import SparseTable, Stored
 from fsconstraints.data.table import Table
 from fsconstraints.data.target import Target
 
@@ -93,8 +95,9 @@ def _alike(table: Table, keys: list[int], sample: Floats, n_rows: int) -> Ints:
     if not pairs.size:
         return pairs
     evidence, agreeing = np.zeros(pairs.shape[1]), np.zeros(pairs.shape[1], np.int64)
+    both = table.take(pairs.ravel())
     for j, ordered in enumerate(sample):
-        ours, theirs = (table.take(rows).block([j])[0] for rows in pairs)
+        ours, theirs = both.block([j])[0].reshape(2, -1)
         shares = _share(ordered, ours, theirs)
         rare = _agree(ours, theirs) & (shares <= _RARE)
         evidence -= rare * np.log(shares)
@@ -144,7 +147,7 @@ def _exact_copies(table: Table, target: Target) -> Ints | None:
 def _repeated_rows(table: Table, target: Floats) -> tuple[Ints, Hashes]:
     """The rows that equal another, and their hashes. Most tables need only two columns read."""
     rows, width = np.arange(table.n_rows), len(table.values)
-    hashes, start = _hashed(target[None], np.array([width])), 0
+    hashes, start = _cell_hashes(target, np.array([width])), 0
     while start < width and len(rows):
         stop = min(2 * start + 2, width)
         hashes += _row_hashes(table if len(rows) == table.n_rows else table.take(rows), start, stop)
@@ -157,11 +160,15 @@ def _are_copied(table: Table, counts: Ints, target: Target) -> Flags:
     """Which of these distinct rows, each of which occurs `counts` times, were copied."""
     n_rows, repeated, width = counts.sum(), counts > 1, len(table.values)
     expected = np.full(len(counts), float(n_rows))
-    for j in range(width):
+    if isinstance(table, SparseTable):
+        expected *= _sparse_chances(table.stored(), counts)
+    for j in range(0 if table.is_sparse else width):
         codes = pd.factorize(table.block([j])[0], use_na_sentinel=False)[0]
         expected *= (np.bincount(codes, counts) / n_rows)[codes]
         if expected[repeated].max() < _IMPOSSIBLE * n_rows:
-            return repeated
+            break
+    if expected[repeated].max() < _IMPOSSIBLE * n_rows:
+        return repeated
     if not (copied := _beyond_chance(repeated, expected, expected)).any():
         return copied
 
@@ -169,10 +176,35 @@ def _are_copied(table: Table, counts: Ints, target: Target) -> Flags:
     hashes = _row_hashes(table, 0, width)
     twins = _repeats(hashes)  # The same features with another target.
     neighbours = np.zeros(len(counts))
-    for j in range(width):
-        neighbours += _repeats(hashes - _row_hashes(table, j, j + 1)) & ~twins
+    if isinstance(table, SparseTable):
+        neighbours += _sparse_neighbours(table.stored(), hashes) * ~twins
+    for j in range(0 if table.is_sparse else width):
+        neighbours += _repeats(hashes - _cell_hashes(table.block([j])[0], np.array([j]))) & ~twins
     chance = np.maximum(expected, neighbours / width) + twins * (target.classes is not None)
     return _beyond_chance(repeated, expected, chance)
+
+
+def _sparse_chances(stored: Stored, counts: Ints) -> Floats:
+    """For each distinct row, the product of the shares of the rows that have each of its values."""
+    own = (changes := _beyond_fills(stored, 0)) != 0  # A stored cell may equal the fill.
+    rows, owners, n_rows = stored.rows[own], stored.owners[own], counts.sum()
+    codes = pd.factorize(changes[own])[0]
+    filled = n_rows - np.bincount(owners, counts[rows], len(stored.fills))
+    of_fills = np.log(np.where(filled > 0, filled, n_rows) / n_rows)
+    of_cells = np.log(np.bincount(codes, counts[rows]) / n_rows)[codes] - of_fills[owners]
+    return np.asarray(np.exp(of_fills.sum() + np.bincount(rows, of_cells, len(counts))))
+
+
+def _sparse_neighbours(stored: Stored, hashes: Hashes) -> Ints:
+    """For each row, the number of columns without which it equals another row."""
+    own = (changes := _beyond_fills(stored, 0)) != 0
+    rows, owners = stored.rows[own], stored.owners[own]
+    emptied, marks = hashes[rows] - changes[own], pd.util.hash_array(owners + 1)
+    distinct, first = np.unique(hashes, return_index=True)
+    places = np.minimum(distinct.searchsorted(emptied), len(distinct) - 1)
+    meets_fill, keys = distinct[places] == emptied, emptied ^ marks
+    with_fills = first[places[meets_fill]][np.unique(keys[meets_fill], return_index=True)[1]]
+    return np.bincount(np.append(rows[meets_fill | _repeats(keys)], with_fills), None, len(hashes))
 
 
 def _beyond_chance(repeated: Flags, expected: Floats, chance: Floats) -> Flags:
@@ -197,14 +229,30 @@ def _repeats(hashes: Hashes) -> Flags:
 
 def _row_hashes(table: Table, start: int, stop: int) -> Hashes:
     """A hash of each row's cells in this range of columns. Hashes of ranges add up."""
-    blocks = np.array_split(np.arange(start, stop), 1 + (stop - start) * table.n_rows // _CELLS)
-    return np.asarray(sum(_hashed(table.block(block), block) for block in blocks if len(block)))
+    return table.pick(range(start, stop)).by_rows(functools.partial(_hashes_from, start))
 
 
-def _hashed(block: Floats, features: Ints) -> Hashes:
-    """For each row of the table, the sum of a hash of each cell's value and column."""
-    bits = np.where(np.isnan(block), np.nan, block + 0.0).view(np.uint64)  # One NaN, and no -0.
+def _hashes_from(start: int, table: Table) -> Hashes:
+    """The hashes of the rows of some columns, of which the first has the number `start`."""
+    columns = np.arange(len(table.values))
+    if isinstance(table, SparseTable):
+        stored, hashes = table.stored(), np.zeros(table.n_rows, np.uint64)
+        np.add.at(hashes, stored.rows, _beyond_fills(stored, start))
+        return hashes + _cell_hashes(stored.fills, columns + start).sum(keepdims=True)
+    blocks = np.array_split(columns, 1 + len(columns) * table.n_rows // _CELLS)
+    parts = (_cell_hashes(table.block(b), b[:, None] + start).sum(axis=0) for b in blocks if len(b))
+    return np.asarray(sum(parts))
+
+
+def _beyond_fills(stored: Stored, start: int) -> Hashes:
+    """What each stored cell adds to the hash that its row would have with the fill instead."""
+    fills = _cell_hashes(stored.fills, np.arange(len(stored.fills)) + start)
+    return np.asarray(_cell_hashes(stored.values, stored.owners + start) - fills[stored.owners])
+
+
+def _cell_hashes(values: Floats, features: Ints) -> Hashes:
+    """A hash of each cell's value and column. `features` is broadcast against the values."""
+    bits = np.where(np.isnan(values), np.nan, values + 0.0).view(np.uint64)  # One NaN, and no -0.
     cells = pd.util.hash_array(bits.ravel()).reshape(bits.shape)
-    cells ^= pd.util.hash_array(features + 1)[:, None]
-    cells = pd.util.hash_array(cells.ravel()).reshape(bits.shape)
-    return np.asarray(cells.sum(axis=0))
+    cells ^= pd.util.hash_array(features.ravel() + 1).reshape(features.shape)
+    return np.asarray(pd.util.hash_array(cells.ravel()).reshape(bits.shape))

@@ -12,28 +12,32 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fsconstraints.core.arrays import Floats, Ints, Numbers, Pairwise
+from fsconstraints.core.arrays import Block, Floats, Ints, Numbers, Pairwise
 from fsconstraints.core.errors import Error, is_whole, one_of, suggest, whole
 from fsconstraints.core.text import listed
 from fsconstraints.data import leaks, outcomes, screen
-from fsconstraints.data.association import DIGITS, FEWEST_SHARED, METHODS, Association, with_column
+from fsconstraints.data.association import DIGITS, FEWEST_SHARED, METHODS, Association, Overlap
 from fsconstraints.data.copies import find_copies
-from fsconstraints.data.holdout import GivenHoldout, read_holdout, split_at, time_ranks
+from fsconstraints.data.holdout import Columns, GivenHoldout, read_holdout, split_at, time_ranks
+from fsconstraints.data.products import SummedAssociation, association_with
 from fsconstraints.data.splits import Design, Split, hold_out, make_folds
 from fsconstraints.data.table import (
     Column,
     Table,
+    Values,
     as_frame,
     as_series,
     encode,
     is_frame,
+    is_gap,
+    is_plain,
     kind_of,
     positions_of,
     type_column,
     type_frame,
 )
 from fsconstraints.data.target import Target, type_target
-from fsconstraints.data.vif import Inflation
+from fsconstraints.data.vif import Inflation, SummedInflation
 
 
 class Dataset:
@@ -62,8 +66,7 @@ class Dataset:
         self.notices: list[str] = []
         self.other_columns: dict[str, str] = {}
         """The role of each column that is no feature, as in "it is ...": "the target"."""
-        self._frame, self._from_array = as_frame(X), not is_frame(X)
-        self._position = positions_of(self._frame)
+        self._open(X)
 
         for name in [ignore] if isinstance(ignore, str | int) else ignore:
             self.other_columns[self._known(name, "ignore")] = "ignored"
@@ -71,7 +74,8 @@ class Dataset:
             self._series(weights_column, "the weights column")
         groups = None if groups is None else self._series(groups, "the groups column")
         time = None if time is None else self._series(time, "the time column")
-        self.holdout = read_holdout(holdout, self._frame, time)
+        readers = self._readers() if isinstance(holdout, str) else {}
+        self.holdout = read_holdout(holdout, readers, self._n_given, self._index, time)
         """The share of the rows to hold out, or the rows that the user chose."""
         given = self.holdout if isinstance(self.holdout, GivenHoldout) else None
         if given and given.column is not None:
@@ -87,7 +91,7 @@ class Dataset:
         self.names = tuple(sorted(self.columns))
         if not self.columns:
             raise Error("The table has no features. Add a column besides the target.")
-        self.table = type_frame(self._frame, [self._position[name] for name in self.names])
+        self.table, unusable = self._typed()
         identifiers = screen.identifiers(self.table, self.names, self.target, self._is_date)
         shared = [self.names[j] for j in identifiers if screen.repeats(self.table, j, self.target)]
         if shared and groups is None:
@@ -106,7 +110,7 @@ class Dataset:
             table = self.table.take(np.flatnonzero(~given.held[self.positions]))
             alike = screen.constants(table, np.arange(len(self.names))) if table.n_rows > 1 else ()
             reasons = dict.fromkeys(map(int, alike), "constant in the training rows") | reasons
-        self.left_out = dict(sorted(reasons.items()))
+        self.left_out = dict(sorted((reasons | unusable).items()))
 
         self._given_design = Design(
             self.n_rows,
@@ -119,12 +123,21 @@ class Dataset:
         """The notice of copied rows, once a split has found some."""
         self.train, self.test = self._split()
         """The rows to learn from, and the held-out rows (none without a holdout)."""
+        self.all_train = self.train
+        """All the training rows. In a partitioned table, `train` is only a sample of them."""
+        self.sampling_weights: Floats | None = None
+        """If that sample favours rare classes, a weight for each row that undoes this."""
         self._reset_caches()
 
     @property
     def n_rows(self) -> int:
         """How many rows have a target."""
         return self.table.n_rows
+
+    @property
+    def is_sampled(self) -> bool:
+        """Whether `train` is only a sample of the training rows."""
+        return len(self.train) < len(self.all_train)
 
     @property
     def positions(self) -> Ints:
@@ -153,7 +166,10 @@ class Dataset:
         """The features that alone predict the target almost perfectly."""
         times = self.target.times
         parts = self.target.each if times is None else [self.target, Target(times)]
-        found = [leaks.sole_predictors(self.table, self._usable, part) for part in parts]
+        table = self.table
+        if not table.in_memory:  # The sample spares several passes.
+            table, parts = table.take(self.train), [part.take(self.train) for part in parts]
+        found = [leaks.sole_predictors(table, self._usable, part) for part in parts]
         return np.unique(np.concatenate(found))
 
     @property
@@ -166,9 +182,22 @@ class Dataset:
 
     def missing(self) -> Floats:
         """Each feature's share of missing values."""
-        features = np.arange(len(self.names))
-        shares = self.table.measure(lambda x: np.isnan(x).mean(axis=1), features, self.n_jobs)
-        return shares.round(DIGITS)
+        if self._gaps is None:
+            self._gaps = self.table.count(is_gap, np.arange(len(self.names)), self.n_jobs)
+        return (self._gaps / self.n_rows).round(DIGITS)
+
+    def column_kinds(self, features: Numbers) -> list[tuple[str, Values]]:
+        """Whether each feature is a "number", "date", "duration" or "category", with any labels."""
+        dtypes = self._frame.dtypes.tolist()  # Taking each column out is slow in a wide table.
+        kinds: list[tuple[str, Values]] = []
+        for j in features:
+            if self.table.levels[j]:
+                kinds.append(("category", encode(self._column(self.names[j]))[1]))
+            else:
+                plain = is_plain(dtypes[self._position[self.names[j]]])
+                kind = "number" if plain else kind_of(self._column(self.names[j]))
+                kinds.append((kind, np.zeros(0)))
+        return kinds
 
     def column(self, name: str) -> Column:
         """Any column of the table as numbers or codes, whether or not it is a feature."""
@@ -178,15 +207,16 @@ class Dataset:
         """Each feature's absolute Pearson association with a column or the target."""
         name, table = str(column), self.table
         if name == self.target_name and name not in self.columns and self.target.several is None:
-            table, other = table.take(self.train), self.target.take(self.train).column
+            table, other = table.take(self.all_train), self.target.take(self.all_train).column
         else:
             series = self._in_view(self._column(self._known(name, "correlate with")))
             if self.other_columns.get(name) == "the target":
-                table, series = table.take(self.train), series.take(self.train)
+                table, series = table.take(self.all_train), series.take(self.all_train)
             other = type_column(series)
-        features, known = np.arange(len(self.names)), ~np.isnan(other.values)
-        found = with_column(table, features, other, self.n_jobs, adjusted=True).round(DIGITS)
-        shared = table.measure(lambda x: (~np.isnan(x) & known).sum(axis=1), features, self.n_jobs)
+        features, known = np.arange(len(self.names)), np.flatnonzero(~np.isnan(other.values))
+        found = association_with(table, features, other, self.n_jobs, adjusted=True).round(DIGITS)
+        paired = table if len(known) == table.n_rows else table.take(known)
+        shared = len(known) - paired.count(is_gap, features, self.n_jobs)
         thin = shared < min(FEWEST_SHARED, table.n_rows)
         if names := [self.names[j] for j in self._usable[thin[self._usable]]]:
             self._add_notice(
@@ -198,9 +228,12 @@ class Dataset:
     def association(self, method: str = "pearson") -> Pairwise:
         """How strongly each pair of features is associated, from 0 to 1, on all rows."""
         if one_of("correlation method", method, METHODS) not in self._associations:
-            blocks = Association(self.table, method, self.n_jobs)
-            self._associations[method] = Pairwise(len(self.names), blocks)
+            self._associations[method] = Pairwise(len(self.names), self._blocks_of(method))
         return self._associations[method]
+
+    def overlap(self) -> Overlap | SummedAssociation:
+        """What finds the pairs of features that share too few rows to be measured."""
+        return Overlap(self.table) if self.table.is_dense else self._summed
 
     def vif(self, features: Numbers) -> float:
         """The largest variance inflation factor among these features, on all rows."""
@@ -214,6 +247,7 @@ class Dataset:
         part._make_design = functools.partial(self._design_of, rows)
         part.__dict__.pop("design", None)
         part.train = np.flatnonzero(np.isin(rows, self.train))
+        part.all_train = part.train
         part.test = np.flatnonzero(np.isin(rows, self.test))
         part.notices = []
         part._reset_caches()
@@ -280,15 +314,11 @@ class Dataset:
 
     def _read_target(self, y: Any, task: str | None) -> tuple[tuple[str, ...], Target]:
         """The target and its names. The columns that it comes from are no features."""
-        given = outcomes.target_parts(y, self._position, len(self._frame))
+        given = outcomes.target_parts(y, self._position, self._n_given)
         parts, survival = [self._series(p, "the target") for p in given], outcomes.as_survival(y)
         if survival and isinstance(given[1], str) and parts[0].name == given[1]:
             raise Error(f"{given[1]} cannot be both the time and the event. Name two columns.")
-        features = {
-            name: functools.partial(self._column, name)
-            for name in self._position
-            if name not in self.other_columns
-        }
+        features = {n: read for n, read in self._readers().items() if n not in self.other_columns}
         if len(parts) == 1:
             name = "target" if parts[0].name is None else str(parts[0].name)
             in_table = parts[0].name is not None and name in features
@@ -321,6 +351,31 @@ class Dataset:
             return replace(design, copies=rows)
         return design
 
+    def _open(self, X: Any) -> None:
+        self._frame, self._from_array = as_frame(X), not is_frame(X)
+        self._position = positions_of(self._frame)
+
+    @property
+    def _n_given(self) -> int:
+        """How many rows the user's table has, with or without a target."""
+        return len(self._frame)
+
+    @property
+    def _index(self) -> pd.Index | None:
+        return self._frame.index
+
+    def _typed(self) -> tuple[Table, dict[int, str]]:
+        """The features of all rows, and the reason for each that could not be read."""
+        return type_frame(self._frame, [self._position[name] for name in self.names]), {}
+
+    def _blocks_of(self, method: str) -> Block:
+        if self.table.is_dense:
+            return Association(self.table, method, self.n_jobs)
+        return self._summed
+
+    def _readers(self) -> Columns:
+        return {name: functools.partial(self._column, name) for name in self._position}
+
     def _column(self, name: str) -> pd.Series[Any]:
         return self._frame.iloc[:, self._position[name]]
 
@@ -333,7 +388,9 @@ class Dataset:
 
     def _reset_caches(self) -> None:
         self._associations: dict[str, Pairwise] = {}
-        self._inflation = Inflation(self.table)
+        self._inflation = (Inflation if self.table.in_memory else SummedInflation)(self.table)
+        self._summed = SummedAssociation(self.table)
+        self._gaps: Ints | None = None
 
     def _source_rows(self, rows: Ints) -> Ints:
         return rows if self.table.rows is None else self.table.rows[rows]
@@ -353,9 +410,9 @@ class Dataset:
             return self._column(name)
         if (series := as_series(given)) is None:
             raise Error(f"Give {role} as one value for each row, or as a column's name.")
-        if len(series) != len(self._frame):
+        if len(series) != self._n_given:
             raise Error(
-                f"The table has {len(self._frame)} rows but {role} has {len(series)}. "
+                f"The table has {self._n_given} rows but {role} has {len(series)}. "
                 "Give one value for each row."
             )
         return series

@@ -14,6 +14,7 @@ import numpy as np
 
 from fsconstraints.core.arrays import Flags, Floats, Ints
 from fsconstraints.data.table import Table, Values
+from fsconstraints.data.table import unit_of as unit_of
 from fsconstraints.data.target import Target
 from fsconstraints.runtime.jit import kernel
 
@@ -136,11 +137,6 @@ def _find_bins(block: Floats, edges: Floats, out: Values) -> None:
                 k += step * (own[k + step - 1] <= x)
                 step //= 2
             out[c, i] = k + 1 if x == x else x
-
-
-def unit_of(values: Floats) -> Floats:
-    """A power of two for each row. Dividing by it is exact, and keeps squares within range."""
-    return np.asarray(np.ldexp(0.5, np.frexp(np.abs(values).max(axis=-1, keepdims=True))[1]))
 
 
 def quantile_ranks(values: Floats, n_knots: int) -> tuple[Floats, Floats]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime
 import hashlib
 import numbers
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -17,7 +17,10 @@ from fsconstraints.core.errors import Error, suggest
 from fsconstraints.core.text import listed
 from fsconstraints.data.outcomes import flags_of
 from fsconstraints.data.splits import Design, Split
-from fsconstraints.data.table import as_series, kind_of, positions_of, type_column
+from fsconstraints.data.table import as_series, kind_of, type_column
+
+Columns = Mapping[str, Callable[[], "pd.Series[Any]"]]
+"""For each column's name, a function that reads it."""
 
 _FORMS = (
     "a share between 0 and 1, such as 0.25, the rows as positions or a mask, a column that "
@@ -38,17 +41,23 @@ class GivenHoldout:
 
 
 def read_holdout(
-    holdout: Any, frame: pd.DataFrame, time: pd.Series[Any] | None
+    holdout: Any,
+    columns: Columns,
+    n_rows: int,
+    index: pd.Index | None,
+    time: pd.Series[Any] | None,
 ) -> float | GivenHoldout | None:
-    """Turn the `holdout` argument into a share of the rows, or into the rows themselves."""
+    """Turn the `holdout` argument into a share of the rows, or into the rows themselves.
+
+    `index` has the labels of the table's rows, or is None if they are not known.
+    """
     if holdout is None:
         return None
     if isinstance(holdout, numbers.Real) and 0 < float(holdout) < 1:
         return float(holdout)
     if isinstance(holdout, str):
-        columns = positions_of(frame)
         if holdout in columns or "=" in holdout:
-            return _marked(holdout, frame, columns)
+            return _marked(holdout, columns)
         return _from_time(holdout, time, columns)
     if isinstance(holdout, datetime.date | np.datetime64 | pd.Period):
         start = holdout.start_time if isinstance(holdout, pd.Period) else holdout
@@ -58,12 +67,12 @@ def read_holdout(
         if time is not None and isinstance(holdout, numbers.Real):
             hint = f' For the rows from that time on, write "{float(holdout):g}..".'
         raise Error(f"The holdout must be {_FORMS}, not {holdout!r}.{hint}")
-    if isinstance(holdout, pd.Index) and not frame.index.equals(pd.RangeIndex(len(frame))):
+    if isinstance(holdout, pd.Index) and not pd.RangeIndex(n_rows).equals(index):
         raise Error(
             "The holdout takes positions, and this table's index labels are not its positions. "
             "Give a mask instead, as in holdout=X.index.isin(labels)."
         )
-    held = _listed_rows(series, len(frame))
+    held = _listed_rows(series, n_rows)
     return GivenHoldout(held, f"{np.count_nonzero(held)} given rows")
 
 
@@ -166,12 +175,12 @@ def _from_time(text: str, time: pd.Series[Any] | None, columns: Collection[str])
     return GivenHoldout(type_column(typed).values >= start, f"from {first}", "time")
 
 
-def _marked(text: str, frame: pd.DataFrame, columns: dict[str, int]) -> GivenHoldout:
+def _marked(text: str, columns: Columns) -> GivenHoldout:
     """The rows that a column flags, or in which it has a value. A whole name is never split."""
     name, _, value = (text, "", None) if text in columns else text.rpartition("=")
     if name not in columns:
         raise Error(f"There is no column {name!r} to mark the holdout.{suggest(name, columns)}")
-    flags, texts = flags_of(frame.iloc[:, columns[name]], value)
+    flags, texts = flags_of(columns[name](), value)
     if flags is None and value is not None:
         raise Error(f"No row has {value!r} in {name}. Its values are {listed(texts)}.")
     if flags is None or (value is None and np.isnan(flags).any()):

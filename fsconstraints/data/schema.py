@@ -35,6 +35,7 @@ from fsconstraints.io.tables.cells import (
 from fsconstraints.runtime.clock import progress
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\d([ T].*)?")
+_PLURALS = {"number": "numbers", "date": "dates", "duration": "durations", "category": "categories"}
 _FEWEST_ROWS_TO_WARN = 10
 _FEW_NUMBERS, _FEW_LABELS = 20, 100
 
@@ -99,17 +100,10 @@ class ColumnSchema:
 
 def fit_schema(dataset: Dataset, features: Numbers) -> list[ColumnSchema]:
     """The schema of each of these features."""
-    frame, schema = dataset._frame, []
-    dtypes = frame.dtypes.tolist()  # Taking each column out would be slow in a wide table.
-    for j in features:
-        name, at = dataset.names[j], dataset._position[dataset.names[j]]
-        if dataset.table.levels[j]:
-            levels = tuple(map(_text, encode(frame.iloc[:, at])[1]))
-            schema.append(ColumnSchema(name, "categories", levels))
-        else:
-            kind = "number" if is_plain(dtypes[at]) else kind_of(frame.iloc[:, at])
-            schema.append(ColumnSchema(name, f"{kind}s"))
-    return schema
+    return [
+        ColumnSchema(dataset.names[j], _PLURALS[kind], tuple(map(_text, labels)))
+        for j, (kind, labels) in zip(features, dataset.column_kinds(features), strict=True)
+    ]
 
 
 def conform(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Callable, Sequence
 
@@ -50,7 +51,10 @@ _MEASURE = re.compile(
 def constants(table: Table, features: Ints) -> Ints:
     """Those of the features that have one value. Missing counts as a value."""
     suspects = features[_head(table, _HEAD).measure(_is_constant, features)]
-    return suspects[table.measure(_is_constant, suspects)]
+    if not len(suspects):
+        return suspects
+    first = _head(table, 1).block(suspects)[:, 0]
+    return suspects[table.count(functools.partial(_differs, first), suspects) == 0]
 
 
 def identifiers(
@@ -79,6 +83,11 @@ def _head(table: Table, n_rows: int) -> Table:
 
 def _is_constant(block: Floats) -> Flags:
     return np.asarray((block == block[:, :1]).all(axis=1) | np.isnan(block).all(axis=1))
+
+
+def _differs(first: Floats, values: Floats, columns: Ints) -> Flags:
+    own = first[columns]
+    return np.asarray((values != own) & ((values == values) | (own == own)))
 
 
 def _labels_rows(values: Floats) -> bool:

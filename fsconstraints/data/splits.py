@@ -139,6 +139,18 @@ def subsample(design: Design, share: float, rng: np.random.Generator) -> Ints:
     return np.flatnonzero(_cut(order, np.array([share])) == 0)
 
 
+def sampling_chances(strata: Ints | None, n_rows: int, size: int, n_counted: int = 0) -> Floats:
+    """Each row's chance to be in a sample of about `size` rows, which can come out above 1.
+
+    Rare classes together get up to a fifth more. Only `n_counted` rows count, by default all.
+    """
+    chances = np.full(n_rows, size / (n_counted or n_rows))
+    if strata is None:
+        return chances
+    counts = np.bincount(strata)
+    return np.asarray(np.maximum(chances, size / 5 / len(counts) / counts[strata]))
+
+
 def resampling_units(design: Design, rng: np.random.Generator) -> Ints:
     """Each row's unit, from 0. Copies, and rows of one group or time, are not independent."""
     if design.time is None:

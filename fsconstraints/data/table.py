@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fsconstraints.core.arrays import Floats, Ints, Numbers
+from fsconstraints.core.arrays import Flags, Floats, Ints, Numbers
 from fsconstraints.core.errors import Error
 from fsconstraints.core.featureset import Catalog
 from fsconstraints.runtime.parallel import by_blocks
@@ -32,6 +33,10 @@ _LONG = 20_000
 _NUMBERS = {"floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty"}
 
 Values = NDArray[Any]
+S = TypeVar("S")
+
+CellTest = Callable[[Floats, Ints], Flags]
+"""Tests values. With them come their columns' places among those that are being counted."""
 
 
 class CellError(Error, TypeError):
@@ -49,9 +54,14 @@ class Column:
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """A view of some rows of typed columns."""
+    """A view of some rows of typed columns.
 
-    values: Sequence[Values]
+    This class holds dense columns in memory. Its subclasses hold them sparse, or in partitions.
+    Code that asks for `summed`, `by_rows` or `count` serves all three without loading the table.
+    """
+
+    values: Any
+    """A sequence with an entry for each column, which here is an array of its values."""
     levels: Ints
     """How many levels each category has in the whole column, or 0 for numbers."""
     n_rows: int
@@ -60,11 +70,21 @@ class Table:
 
     is_sparse: ClassVar[bool] = False
 
-    def take(self, rows: Ints) -> Table:
+    @property
+    def is_dense(self) -> bool:
+        """Whether the rows in view are in memory as dense columns, so that `block` is cheap."""
+        return True
+
+    @property
+    def in_memory(self) -> bool:
+        """Whether the rows in view can be read without a pass over partitions."""
+        return self.is_dense or self.is_sparse
+
+    def take(self, rows: Ints) -> Self:
         """A view of these rows."""
         return replace(self, n_rows=len(rows), rows=rows if self.rows is None else self.rows[rows])
 
-    def pick(self, columns: Sequence[int]) -> Table:
+    def pick(self, columns: Sequence[int]) -> Self:
         """A view of these columns."""
         values = [self.values[j] for j in columns]
         return replace(self, values=values, levels=self.levels[list(columns)])
@@ -85,6 +105,90 @@ class Table:
         parts = by_blocks(lambda some: of(self.block(some)), columns, self.n_rows, n_jobs)
         return np.concatenate([np.zeros(0, bool), *parts])
 
+    def summed(self, of: Callable[..., S], *by_row: Values) -> S:
+        """Add up `of(rows, *their entries of by_row)` over blocks of rows. Here there is one.
+
+        `of` returns an array, or a list or tuple of arrays, and must be fit to pickle.
+        """
+        return of(self, *by_row)
+
+    def by_rows(self, of: Callable[[Table], Values]) -> Values:
+        """Join `of(rows)`, which has an entry for each row, over blocks of rows."""
+        return of(self)
+
+    def count(self, test: CellTest, columns: Ints, n_jobs: int = 1) -> Ints:
+        """For each of these columns, the number of rows whose value passes the test."""
+        if not len(columns):
+            return np.zeros(0, np.int64)
+        work = functools.partial(_count, test, n_jobs if self.is_dense else 1)
+        return self.pick(columns.tolist()).summed(work)
+
+    def level_counts(self, columns: Ints, *weights: Floats) -> dict[int, Values]:
+        """For each of these categories, the rows or their weight in the gaps and in each level."""
+        found = self.pick(columns.tolist()).summed(_level_counts, *weights) if len(columns) else []
+        return dict(zip(columns.tolist(), found, strict=True))
+
+    def rough_scales(self) -> tuple[Floats, Floats]:
+        """For each column a unit, and a typical value in that unit, to centre its sums on."""
+        columns = np.arange(len(self.values))
+        units, centres = np.array([_rough_scale(self.block([j])[0]) for j in columns]).T
+        return units, centres
+
+    def check_dense(self, n_columns: int) -> None:
+        """Raise `Error` if so many columns are too large to be made dense at once."""
+
+
+def is_gap(values: Floats, _: Ints) -> Flags:
+    """The `CellTest` for a missing value."""
+    return np.isnan(values)
+
+
+def is_finite(values: Floats, _: Ints) -> Flags:
+    """The `CellTest` for a value that is neither missing nor infinite."""
+    return np.isfinite(values)
+
+
+def unit_of(values: Floats) -> Floats:
+    """A power of two for each row. Dividing by it is exact, and keeps squares within range."""
+    return np.asarray(np.ldexp(0.5, np.frexp(np.abs(values).max(axis=-1, keepdims=True))[1]))
+
+
+def _count(test: CellTest, n_jobs: int, table: Table) -> Ints:
+    def in_block(columns: Ints) -> Ints:
+        return np.asarray(test(table.block(columns), columns[:, None]).sum(axis=1))
+
+    return np.concatenate(by_blocks(in_block, np.arange(len(table.values)), table.n_rows, n_jobs))
+
+
+def _level_counts(table: Table, weights: Floats | None = None) -> list[Values]:
+    return [
+        np.bincount(shifted_codes(table.block([j])[0]), weights, levels + 1)
+        for j, levels in enumerate(table.levels.tolist())
+    ]
+
+
+def _rough_scale(values: Floats) -> tuple[float, float]:
+    """The centre is one of the values, so that a constant becomes exactly 0."""
+    if not len(finite := values[np.isfinite(values)]):
+        return 1.0, 0.0
+    unit, some = unit_of(finite).item(), np.sort(finite[:: 1 + len(finite) // 1000])
+    return unit, some[len(some) // 2] / unit
+
+
+def is_partitioned(X: Any) -> bool:
+    """Whether this is a Dask DataFrame or Series."""
+    return type(X).__module__.startswith(("dask.dataframe", "dask_expr"))
+
+
+def refuse_partitions(X: Any) -> None:
+    """Refuse a Dask collection, of which the caller would otherwise load every row."""
+    if is_partitioned(X) or type(X).__module__.startswith("dask."):
+        raise Error(
+            "This needs a table in memory, and only Problem takes a Dask DataFrame. Give it a "
+            "sample, as in X.sample(frac=0.01).compute(), or to apply a fitted model to every "
+            "row, use X.map_partitions."
+        )
+
 
 def is_frame(X: Any) -> bool:
     """Whether the table names its columns. Those of an array are called x0, x1..."""
@@ -95,6 +199,7 @@ def as_frame(X: Any) -> pd.DataFrame:
     """The user's table as a frame, which shares the memory of a frame or an array."""
     if isinstance(X, pd.DataFrame):
         return X.copy(deep=False)
+    refuse_partitions(X)
     if is_frame(X) and _is_polars(X):
         return pd.DataFrame({column.name: _from_polars(column) for column in X}, copy=False)
     if is_frame(X):
@@ -147,7 +252,6 @@ def _from_polars(column: Any) -> pd.Series[Any]:
 
 
 def _dense(matrix: Any) -> Any:
-    """Every quality works on dense columns, so there is nothing to gain by putting this off."""
     if (cells := math.prod(matrix.shape)) > MAX_SPARSE_CELLS:
         raise Error(
             f"The sparse matrix has {cells:,} cells, and at most {MAX_SPARSE_CELLS:,} can be made "
@@ -213,11 +317,20 @@ def encode(series: pd.Series[Any]) -> tuple[Ints, Values]:
 
 def level_codes(values: Values, limit: int = MAX_LEVELS) -> Ints:
     """A category as codes without gaps. Missing is a level; the rarest past `limit` are pooled."""
-    codes = np.where(np.isnan(values), 0, values + 1).astype(np.int64)
-    counts = np.bincount(codes)
+    codes = shifted_codes(values)
+    return level_places(np.bincount(codes), limit)[codes]
+
+
+def shifted_codes(values: Values) -> Ints:
+    """A category's codes from 1, with 0 for a missing value."""
+    return np.where(np.isnan(values), 0, values + 1).astype(np.int64)
+
+
+def level_places(counts: Values, limit: int = MAX_LEVELS) -> Ints:
+    """Number levels from the commonest on. The rarest, past `limit`, share the last number."""
     place = np.empty(len(counts), np.int64)
     place[np.argsort(-counts, kind="stable")] = np.minimum(np.arange(len(counts)), limit - 1)
-    return place[codes]
+    return np.minimum(place, max(np.count_nonzero(counts), 1) - 1)
 
 
 def is_plain(dtype: object) -> bool:

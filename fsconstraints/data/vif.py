@@ -8,6 +8,7 @@ uncorrelated.
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 from collections import Counter
@@ -16,8 +17,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from fsconstraints.core.arrays import Floats, Ints, Numbers
-from fsconstraints.data.association import DIGITS, Overlap, centred
-from fsconstraints.data.table import Column, Table, Values, level_codes
+from fsconstraints.data.association import DIGITS, FEWEST_SHARED, Overlap, centred
+from fsconstraints.data.products import Terms, summed_pairs
+from fsconstraints.data.table import Table, Values, level_codes
 
 _LEVELS = 64
 _SINGULAR = 1e-11
@@ -73,7 +75,7 @@ class Inflation:
 
     def gram(self, features: Numbers) -> Gram:
         """The inner products of these features."""
-        bases = {j: basis for j in sorted(map(int, features)) if (basis := self._basis(j))}
+        bases = {j: basis for j in sorted(map(int, features)) if (basis := self._kept_basis(j))}
         places: dict[int, int | slice] = {}
         owners: list[int] = []
         for j, (_, contrasts) in bases.items():
@@ -84,26 +86,68 @@ class Inflation:
         for n, i in enumerate(order := list(bases)):
             for j in order[:n]:
                 if (i, j) not in self._products:
-                    thin = any(self._overlap.too_few(np.array([i]), np.array([j])))
-                    self._products[i, j] = 0.0 if thin else _product(*bases[i], *bases[j])
+                    self._products[i, j] = self._product(i, j, bases[i], bases[j])
                 matrix[places[i], places[j]] = self._products[i, j]
         return Gram(matrix, np.array(owners, np.int64))
 
-    def _basis(self, j: int) -> _Basis | None:
+    def _kept_basis(self, j: int) -> _Basis | None:
         if j not in self._bases:
-            self._bases[j] = _basis(self._table.column(j))
+            self._bases[j] = self._basis(j)
         return self._bases[j]
 
+    def _basis(self, j: int) -> _Basis | None:
+        """None for a constant."""
+        column = self._table.column(j)
+        if not column.levels:
+            filled = np.nan_to_num(centred(column.values[None])[0])
+            return (filled / math.sqrt((filled * filled).sum()), None) if filled.any() else None
+        codes = level_codes(column.values, _LEVELS)
+        return (codes, found) if (found := _contrasts(np.bincount(codes))).size else None
 
-def _basis(column: Column) -> _Basis | None:
-    """None for a constant."""
-    if not column.levels:
-        filled = np.nan_to_num(centred(column.values[None])[0])
-        return (filled / math.sqrt((filled * filled).sum()), None) if filled.any() else None
-    codes = level_codes(column.values, _LEVELS)
-    roots = np.sqrt(np.bincount(codes))[:, None]
-    contrasts = np.linalg.qr(roots, mode="complete").Q[:, 1:] / roots
-    return (codes, contrasts) if contrasts.size else None
+    def _product(self, i: int, j: int, own: _Basis, other: _Basis) -> Floats | float:
+        thin = any(self._overlap.too_few(np.array([i]), np.array([j])))
+        return 0.0 if thin else _product(*own, *other)
+
+
+class SummedInflation(Inflation):
+    """For a partitioned table. One pass sums the products of all pairs, and no column is kept.
+
+    In place of its values, a basis has the feature's terms in those sums.
+    """
+
+    @functools.cached_property
+    def _sums(self) -> tuple[Ints, Floats, Floats]:
+        """The layout of the terms, their centred products, and the rows that features share."""
+        terms, every = Terms.of(self._table, _LEVELS), np.arange(len(self._table.values))
+        (n, a, b, _, _, ab), shared = summed_pairs(self._table, terms, every, every)
+        means = np.diag(a) / np.maximum(np.diag(n), 1)
+        means[np.count_nonzero(terms.layout[1] == 0) :] = 0  # Contrasts centre the levels.
+        products = ab - a * means - means[:, None] * b + n * np.outer(means, means)
+        constant = np.diag(products) <= _SINGULAR * np.diag(ab)
+        return terms.layout, products * ~constant, shared
+
+    def _basis(self, j: int) -> _Basis | None:
+        (first, levels), squares = self._sums[0][:, j], np.diag(self._sums[1])
+        terms = np.arange(first, first + max(levels, 1))
+        if not levels:
+            return (terms, None) if squares[first] else None
+        return (terms, found) if (found := _contrasts(squares[terms])).size else None
+
+    def _product(self, i: int, j: int, own: _Basis, other: _Basis) -> Floats | float:
+        _, products, shared = self._sums
+        if shared[i, j] < min(FEWEST_SHARED, self._table.n_rows):
+            return 0.0
+        left, right = (
+            np.diag(products)[terms] ** -0.5 if contrasts is None else contrasts
+            for terms, contrasts in (own, other)
+        )
+        return np.asarray(left.T @ products[np.ix_(own[0], other[0])] @ right)
+
+
+def _contrasts(sizes: Values) -> Floats:
+    """Centred and orthonormal contrasts of levels that have these sizes."""
+    roots = np.sqrt(sizes)[:, None]
+    return np.asarray(np.linalg.qr(roots, mode="complete").Q[:, 1:] / roots)
 
 
 def _product(a: Values, of_a: Floats | None, b: Values, of_b: Floats | None) -> Floats | float:

@@ -131,10 +131,15 @@ class ModelEvaluator:
         self.dataset, self.spec, self.weights = dataset, spec or ModelScore(), weights
         self.own: UserEstimator | None = None
         self._plan = None
+        self._all_rows: tuple[Ints, Weights] | None = None
         if self.linear:
             from fsconstraints.evaluation.linear.plan import CodingPlan
+            from fsconstraints.evaluation.linear.summed import fits_all_rows
 
             self._plan = CodingPlan.of(self.linear, dataset)
+            if fits_all_rows(dataset, self._plan):
+                rows = dataset.all_train
+                self._all_rows = rows, None if weights is None else weights[rows]
         classes, scoring = dataset.target.classes, self.spec.scoring
         # Scikit-learn refuses numbers and booleans that are held as objects.
         labels = None if classes is None else pd.Series(classes).infer_objects().to_numpy()
@@ -163,8 +168,18 @@ class ModelEvaluator:
         """Return the metric that was asked for, or else one that is defined on each of `tests`."""
         return self._asked or metric_for(self.dataset, *tests)
 
-    def for_set(self, features: Numbers, metric: Metric | Scoring) -> SetEvaluator:
-        """Bind the model to these features' columns, in a form that can be sent to a worker."""
+    @property
+    def n_fitted(self) -> int:
+        """The number of rows to which a set's final model is fitted."""
+        return len(self.dataset.train if self._all_rows is None else self._all_rows[0])
+
+    def for_set(
+        self, features: Numbers, metric: Metric | Scoring, final: bool = True
+    ) -> SetEvaluator:
+        """Bind the model to these features' columns, in a form that can be sent to a worker.
+
+        A `final` model is one for the dataset's `train`, as opposed to a fold of those rows.
+        """
         dataset, chosen = self.dataset, sorted(set(features))
         if self.own:
             return SetEvaluator(self.own.on(chosen), self._target, self.weights, metric)
@@ -177,6 +192,7 @@ class ModelEvaluator:
             dataset.random_state,
             self.linear,
             plan=plan,
+            all_rows=self._all_rows if final else None,
         )
         return SetEvaluator(model, self._target, self.weights, metric)
 
@@ -184,7 +200,7 @@ class ModelEvaluator:
         """Fit on these features of `train`, and score on `test`. A failed fit scores NaN."""
         metric = self.metric(test)
         try:
-            return self.for_set(features, metric).evaluate(train, test)
+            return self.for_set(features, metric, train is self.dataset.train).evaluate(train, test)
         except Exception:
             if self.own is None and self.spec.scoring is None:  # None of the user's code ran.
                 raise

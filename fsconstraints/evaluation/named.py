@@ -52,11 +52,13 @@ class NamedModel:
     """Whether that model also keeps what its standard errors and p-values need."""
     plan: CodingPlan | None = None
     """How that model codes these columns."""
+    all_rows: tuple[Ints, Weights] | None = None
+    """Rows and weights to which that model is fitted in place of a sample that it is given."""
 
     def predictor(self, train: Ints, weights: Weights) -> Predict:
         """Fit the model to these rows, and return a function that predicts any rows."""
         fitted = self.fit(train, weights)
-        return lambda rows: fitted(self.table.take(rows))
+        return lambda rows: self.table.take(rows).by_rows(fitted)
 
     def fit(self, train: Ints, weights: Weights) -> Predictor:
         """Fit the model to these rows. The result predicts any table that has these columns."""
@@ -104,13 +106,12 @@ class NamedModel:
         return len(self.table.values) < min(_MOST_FOR_LIKELIHOOD, len(train))
 
     def _by_likelihood(self, spec: Linear, train: Ints, weights: Weights) -> Predictor:
-        from fsconstraints.evaluation.linear.model import LinearModels
         from fsconstraints.evaluation.linear.predictor import LinearPredictor
+        from fsconstraints.evaluation.linear.summed import linear_models
 
+        train, weights = self.all_rows or (train, weights)
         table, used = self.table.take(train), np.arange(len(self.table.values))
-        models = LinearModels.of(
-            table, self.target.take(train), used, weights, spec.ridge, self.plan
-        )
+        models = linear_models(table, self.target.take(train), used, weights, spec.ridge, self.plan)
         return LinearPredictor.of(models, models.fit(used), self.tested)
 
     def _without_features(self, y: Floats, weights: Weights) -> Predictor:

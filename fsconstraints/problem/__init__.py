@@ -32,7 +32,7 @@ from fsconstraints.problem import gains, queries, resampling, searching
 from fsconstraints.problem.facts import ProblemFacts
 from fsconstraints.problem.options import SearchOptions, Tau, TimeLimit
 from fsconstraints.problem.origin import origin_of
-from fsconstraints.problem.prepared import Names, Prepared, names_in, prepare
+from fsconstraints.problem.prepared import Names, Prepared, any_dataset, names_in, prepare
 from fsconstraints.problem.subjects import groups_of, subject_of
 from fsconstraints.quality import quality_from_scores
 from fsconstraints.report.result import Result
@@ -49,7 +49,8 @@ class Problem:
 
     Parameters
     ----------
-    {X}
+    X : DataFrame, array, sparse matrix or Dask DataFrame of shape (n_samples, n_features)
+        The table. It may hold text, dates and gaps. The columns of an array are named x0, x1...
     {any_y}
     {rules}
     {attributes}
@@ -69,6 +70,9 @@ class Problem:
     psi_against : DataFrame or array, default=None
         A second table with the same features, such as recent cases. The attribute `psi` compares
         the training rows with it. Without it, `psi` compares them over `time`.
+    sample_rows : int, default=None
+        For a Dask DataFrame, about how many training rows are kept in memory for fitting models.
+        With None it is 150,000, or fewer if there are more than 200 features.
     {random_state}
     {n_jobs}
 
@@ -98,6 +102,7 @@ class Problem:
         sample_weight: Any = None,
         holdout: Any = None,
         psi_against: Any = None,
+        sample_rows: int | None = None,
         random_state: int = 0,
         n_jobs: int | None = -1,
     ) -> None:
@@ -105,6 +110,7 @@ class Problem:
             X, y, rules, attributes, quality, derived, sample_weight, task=task,
             ignore=() if ignore is None else ignore, groups=groups, time=time, holdout=holdout,
             psi_against=psi_against, random_state=random_state, n_jobs=n_jobs,
+            open_dataset=any_dataset, sample_rows=sample_rows,
         ))  # fmt: skip
 
     def _hold(self, prepared: Prepared) -> Self:
@@ -183,7 +189,7 @@ class Problem:
     def training_rows(self) -> Ints:
         """The positions of the rows that are learnt from. Some rows may be on neither side."""
         dataset = self._prepared.facts.table("training_rows")
-        return dataset.positions[dataset.train]
+        return dataset.positions[dataset.all_train]
 
     @property
     def scores(self) -> dict[str, float]:
@@ -258,6 +264,8 @@ class Problem:
         """
         best = _finished(self.alternatives(1, size, **options))[0]
         self._warn_about(best)
+        if (quality := self._prepared.quality).of_sample:
+            warnings.warn(quality.notices[0], stacklevel=2)
         return best
 
     def _warn_about(self, selection: Selection) -> None:

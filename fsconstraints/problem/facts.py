@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from fsconstraints.dsl.logic import Members, ProxyMeasure
 from fsconstraints.evaluation.scorer import FunctionScorer, Scorer
 from fsconstraints.evaluation.spec import Linear, ModelScore
 from fsconstraints.quality import Quality, fit_quality, shares_credit
+from fsconstraints.quality.shortlist import shortlist, shortlist_length
 from fsconstraints.runtime.clock import progress
 from fsconstraints.search.backbone import unreachable
 from fsconstraints.solvers.model import Model
@@ -57,7 +58,11 @@ class ProblemFacts:
         psi_against: pd.DataFrame | None = None,
     ) -> None:
         self.catalog = catalog
-        self.dataset, self.weights, self.psi_against = dataset, weights, psi_against
+        self.dataset, self.given_weights, self.psi_against = dataset, weights, psi_against
+        self.weights = weights
+        """The user's weights, times any that undo the bias of a partitioned table's sample."""
+        if dataset is not None and dataset.sampling_weights is not None:
+            self.weights = dataset.sampling_weights * (1 if weights is None else weights)
         self.left_out: Members = frozenset(dataset.left_out if dataset else ())
         self.other_columns: Mapping[str, str] = dataset.other_columns if dataset else {}
         self.asked_quality = quality
@@ -65,6 +70,7 @@ class ProblemFacts:
         self._coefficients: dict[Members, Coefficients] = {}
         self._proxies: dict[str, ProxyMeasure] = {}
         self._tests = _Tests()
+        self._shortlists: dict[Members, Members] = {}
         self.model: Model | None = None
         """The lowered rules that do not read the quality, once they are bound."""
         self.scorer: Scorer | None = quality if isinstance(quality, FunctionScorer) else None
@@ -80,7 +86,10 @@ class ProblemFacts:
         from fsconstraints.evaluation.model import ModelEvaluator
 
         spec = self.asked_quality if isinstance(self.asked_quality, ModelScore | Linear) else None
-        return ModelEvaluator(self.table("A model"), spec, self.weights)
+        is_knn = isinstance(spec, ModelScore) and spec.named == "knn"  # It takes no weights.
+        return ModelEvaluator(
+            self.table("A model"), spec, self.given_weights if is_knn else self.weights
+        )
 
     def on_holdout(self, features: Sequence[int]) -> SplitScore:
         """The judge's test of these features on the held-out rows. The first ones are kept."""
@@ -135,12 +144,38 @@ class ProblemFacts:
     def _fit(self, name: str | None, without: Members) -> Quality:
         without -= self.left_out
         asked = name or self.asked_quality
-        name = asked if isinstance(asked, str) else None
+        is_guide, name = name is not None, asked if isinstance(asked, str) else None
         if (name, without) not in self._fitted:
             dataset = self.table("A feature's own quality")
             progress.info("Measuring the features")
-            self._fitted[name, without] = fit_quality(asked, dataset, without, self.weights)
+            unread = self.not_shortlisted(without) if shares_credit(asked) else without
+            self._fitted[name, without] = fit_quality(
+                asked, dataset, unread, self.weights, is_guide
+            )
         return self._fitted[name, without]
+
+    def not_shortlisted(self, without: Members, rows: Dataset | None = None) -> Members:
+        """These features and, in a vast sparse table, all others that models do not read.
+
+        The shortlist is chosen on the training rows, unless other `rows` are given.
+        """
+        if self.dataset is None or (length := shortlist_length(self.dataset)) is None:
+            return without
+        if rows is None and without in self._shortlists:
+            return self._shortlists[without]
+        every = frozenset(range(len(self.catalog)))
+        features = np.array(sorted(every - without - self.left_out), np.int64)
+        kept = shortlist(rows or self.dataset.training(), features, length, self._demanded())
+        found = every.difference(kept.tolist())
+        return found if rows else self._shortlists.setdefault(without, found)
+
+    def _demanded(self) -> Iterator[list[int]]:
+        """Groups of features of which the rules may demand a member."""
+        n = len(self.catalog)
+        for clause in self.model.clauses if self.model else ():
+            yield [literal - 1 for literal in clause.literals if 0 < literal <= n]
+        for row in self.model.rows if self.model else ():
+            yield [-literal - 1 for literal in row.literals if -n <= literal < 0]
 
     def quality(self, without: Members) -> Floats:
         """Each feature's score on its own. A black box has none, so `gain` stands in."""
@@ -191,14 +226,16 @@ class ProblemFacts:
         dataset = self.table("A rule on coefficients")
         if without not in self._coefficients:
             from fsconstraints.evaluation.linear.coefficients import SetCoefficients
-            from fsconstraints.evaluation.linear.model import LinearModels
             from fsconstraints.evaluation.linear.plan import CodingPlan
+            from fsconstraints.evaluation.linear.summed import fits_all_rows, linear_models
 
             used = np.setdiff1d(np.arange(len(self.catalog)), list(without))
             ridge = self.asked_quality.ridge if isinstance(self.asked_quality, Linear) else 0
-            training, plan = dataset.training(), CodingPlan.of(self.asked_quality, dataset)
-            weights = None if self.weights is None else self.weights[dataset.train]
-            models = LinearModels.of(training.table, training.target, used, weights, ridge, plan)
+            plan = CodingPlan.of(self.asked_quality, dataset)
+            rows = dataset.all_train if fits_all_rows(dataset, plan) else dataset.train
+            part = dataset.subset(rows) if len(rows) < dataset.n_rows else dataset
+            weights = None if self.weights is None else self.weights[rows]
+            models = linear_models(part.table, part.target, used, weights, ridge, plan)
             models.fit(used[:1]).pvalue(used[0])  # No time limit should pay for loading the code.
             unordered = [] if self._is_binned else np.flatnonzero(dataset.table.levels).tolist()
             self._coefficients[without] = SetCoefficients(models, frozenset(unordered))

@@ -10,10 +10,12 @@ import numpy as np
 from fsconstraints.core.featureset import Catalog
 from fsconstraints.core.result import Selection, Stop
 from fsconstraints.core.text import listed
-from fsconstraints.data.association import FEWEST_SHARED, Overlap
+from fsconstraints.data.association import FEWEST_SHARED
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.dsl.logic import DistanceLimit, Members, PairLimit, RuleSet, VifLimit
-from fsconstraints.quality.base import Quality
+from fsconstraints.problem.facts import is_auto
+from fsconstraints.quality import Quality, shares_credit
+from fsconstraints.quality.shortlist import shortlist_length
 
 SECONDS_TO_EXPLAIN = 5
 """The most time to spend on saying why there are no more sets."""
@@ -39,7 +41,7 @@ def on_columns(
     conditions = (condition for rule in bound.rules for condition in rule.conditions)
     of_rows = (each for each in conditions if not isinstance(each, DistanceLimit))
     groups = {each.members for each in of_rows if isinstance(each, PairLimit | VifLimit)}
-    overlap, pairs = Overlap(dataset.table), set[str]()
+    overlap, pairs = dataset.overlap(), set[str]()
     for group in sorted(map(sorted, groups)):
         members = np.setdiff1d(group, list(barred)).astype(np.int64)
         found = ((r, c) for r, thin in overlap.too_few(members, members) for c in thin if r < c)
@@ -50,6 +52,17 @@ def on_columns(
         yield (
             f"Gaps leave these pairs under {FEWEST_SHARED} shared rows, too few to measure, so "
             f"they count as uncorrelated: {shown}."
+        )
+
+
+def on_shortlist(dataset: Dataset, quality: object) -> Iterator[str]:
+    """Say that models read only some columns of a vast sparse table, if any model is fitted."""
+    has_model = len(dataset.test) or shares_credit(quality) or is_auto(quality)
+    if has_model and (length := shortlist_length(dataset)):
+        yield (
+            f"The sparse table has {len(dataset.names):,} columns. Models read the {length:,} that "
+            "predict best alone, and the best of any group that the rules demand. The score of all "
+            "features is that of those columns."
         )
 
 

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import hashlib
+import itertools
 import json
 import math
 import numbers
 import zlib
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -19,7 +21,8 @@ from fsconstraints.core.featureset import Catalog
 from fsconstraints.core.result import Deferred
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.holdout import GivenHoldout, digest_of
-from fsconstraints.data.table import encode, type_column
+from fsconstraints.data.sparse_table import SparseTable
+from fsconstraints.data.table import MAX_SPARSE_CELLS, Table, encode, type_column
 from fsconstraints.dsl.program import Entry
 from fsconstraints.evaluation.spec import Linear, ModelScore
 from fsconstraints.problem.options import SearchOptions
@@ -44,7 +47,7 @@ def deferred_origin(prepared: Prepared, options: SearchOptions) -> Deferred:
 
 def _checksum(dataset: Dataset | None) -> int:
     """A quick checksum of a table that shares its memory with the user's array, or else 0."""
-    if dataset is None or not dataset._from_array:
+    if dataset is None or not dataset._from_array or dataset.table.is_sparse:
         return 0
     cells = dataset._frame.to_numpy()
     if cells.dtype.kind not in "biuf" or cells.itemsize > 8:
@@ -104,8 +107,11 @@ def _data(dataset: Dataset) -> dict[str, Any]:
     rows, others = np.arange(dataset.n_rows), dataset.other_columns
     numeric = {name: j for j, name in enumerate(dataset.names) if not dataset.table.levels[j]}
     names = sorted({*dataset.names, *(name for name in others if others[name] != "the target")})
+    of_numbers = dict(
+        zip(numeric, _number_digests(dataset.table, [*numeric.values()]), strict=True)
+    )
     columns = [
-        _values_digest(dataset.table.column(numeric[name]).values)
+        of_numbers[name]
         if name in numeric
         else _column_digest(pd.DataFrame(dataset.original([name], rows)).iloc[:, 0])
         for name in names
@@ -117,8 +123,21 @@ def _data(dataset: Dataset) -> dict[str, Any]:
         "rows": dataset.n_rows,
         "target": dataset.target_name,
         "other_columns": dict(sorted(others.items())),
-        **({"split": digest_of((dataset.train, dataset.test))} if given else {}),
+        **({"split": digest_of((dataset.all_train, dataset.test))} if given else {}),
+        **({"sample_rows": len(dataset.train)} if dataset.is_sampled else {}),
     }
+
+
+def _number_digests(table: Table, features: list[int]) -> Iterator[str]:
+    """A digest of each column. If the dense table would be refused, it covers the stored cells."""
+    table = table.pick(features)
+    if not isinstance(table, SparseTable) or table.n_rows * len(features) <= MAX_SPARSE_CELLS:
+        yield from (_values_digest(table.column(j).values) for j in range(len(features)))
+        return
+    stored = table.stored()
+    for j, (start, stop) in enumerate(itertools.pairwise(stored.starts.tolist())):
+        own = slice(start, stop)
+        yield _values_digest(np.r_[stored.fills[j], stored.rows[own], stored.values[own]])
 
 
 def _column_digest(series: pd.Series[Any]) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import functools
 import numbers
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -20,8 +20,9 @@ from fsconstraints.core.result import Selection
 from fsconstraints.core.text import listed
 from fsconstraints.data.attributes import attribute_values
 from fsconstraints.data.dataset import Dataset
-from fsconstraints.data.splits import make_folds
-from fsconstraints.data.table import as_frame, is_frame
+from fsconstraints.data.sparse import SparseDataset, stays_sparse
+from fsconstraints.data.splits import make_folds, subsample
+from fsconstraints.data.table import as_frame, is_frame, is_partitioned
 from fsconstraints.dsl.logic import AnyOf, Members, Not, PairLimit, Rule, RuleSet
 from fsconstraints.evaluation.scorer import Features, Trial
 from fsconstraints.evaluation.spec import Linear, ModelScore
@@ -30,6 +31,7 @@ from fsconstraints.problem.derived import checked_sources, widened
 from fsconstraints.problem.facts import ProblemFacts, is_auto
 from fsconstraints.problem.options import SearchOptions
 from fsconstraints.quality import shares_credit
+from fsconstraints.quality.shortlist import shortlist_length
 from fsconstraints.runtime.clock import Clock, progress
 from fsconstraints.search.backbone import unreachable
 from fsconstraints.search.best import load_solver, load_subset_search
@@ -58,9 +60,10 @@ def prepare(
     sample_weight: Any = None,
     facts_type: type[ProblemFacts] = ProblemFacts,
     psi_against: Any = None,
+    open_dataset: Callable[..., Dataset] = Dataset,
     **options: Any,
 ) -> Prepared:
-    """Prepare a table with the parameters of `Problem`. The `options` go to `Dataset`."""
+    """Prepare a table with the parameters of `Problem`. The `options` go to `open_dataset`."""
     program = dsl.load(rules)
     if isinstance(quality, str) and quality in ("model", "linear"):
         quality = ModelScore() if quality == "model" else Linear()
@@ -69,8 +72,15 @@ def prepare(
     elif sample_weight is not None and not (isinstance(quality, Linear) or is_auto(quality)):
         raise Error('Only a model uses sample_weight. Give quality="auto", "linear" or "model".')
     named = sample_weight if isinstance(sample_weight, str | numbers.Integral) else None
+    if derived is not None and is_partitioned(X):
+        raise Error(
+            "Formulas cannot be added to a table in partitions. Write their columns into it "
+            "first: the rules see the sources in the columns' names."
+        )
     table, sources = widened(X, derived)
-    dataset = Dataset(table, y, weights_column=named, **options)
+    dataset = open_dataset(table, y, weights_column=named, **options)
+    if isinstance(quality, ModelScore) and not dataset.table.in_memory:
+        _check_for_partitions(quality)
     if isinstance(quality, Linear):  # Otherwise a mistake in the bins is blamed on a rule.
         from fsconstraints.evaluation.linear.plan import CodingPlan
 
@@ -81,6 +91,28 @@ def prepare(
     second = None if psi_against is None else _second_table(psi_against, derived)
     facts = facts_type(Catalog(dataset.columns, values, sources), dataset, quality, weights, second)
     return Prepared(facts, program, told, getattr(derived, "formulas_", derived))
+
+
+def any_dataset(X: Any, y: Any, sample_rows: int | None = None, **options: Any) -> Dataset:
+    """A dataset that leaves a Dask DataFrame in its partitions, and a sparse table sparse."""
+    if is_partitioned(X):
+        from fsconstraints.data.partitioned import PartitionedDataset
+
+        return PartitionedDataset(X, y, sample_rows=sample_rows, **options)
+    if sample_rows is not None:
+        raise Error(
+            "sample_rows (--sample-rows) is for a Dask DataFrame or a folder of Parquet files, "
+            "and this table is in memory. Leave it out."
+        )
+    return (SparseDataset if stays_sparse(X) else Dataset)(X, y, **options)
+
+
+def _check_for_partitions(quality: ModelScore) -> None:
+    if quality.named is None or not isinstance(quality.cv, numbers.Integral | None):
+        raise Error(
+            "A table in partitions takes only the models that go by name, such as lightgbm, and "
+            "cv as a number. For your own estimator or folds, give a sample of the rows in memory."
+        )
 
 
 def _second_table(given: Any, derived: Any) -> pd.DataFrame:
@@ -129,6 +161,7 @@ class Prepared:
             *(dataset.notices if dataset else ()),
             *notices.on_left_out(catalog, dataset.left_out if dataset else {}, bound.named),
             *(notices.on_columns(catalog, dataset, bound) if dataset else ()),
+            *(notices.on_shortlist(dataset, facts.asked_quality) if dataset else ()),
             *attribute_notices,
             *self.quality.notices,
         ]
@@ -146,9 +179,9 @@ class Prepared:
         dataset, weights = self.facts.table("auto"), self.facts.weights
         rows = dataset.train if weights is None else dataset.train[weights[dataset.train] > 0]
         enough = len(rows) >= (_FEWEST_IN_A_REPEAT if self._is_repeat else _FEWEST_ROWS)
-        if enough and self.usable and make_folds(dataset.design.take(rows), 2, 0)[0]:
+        if enough and self._candidates and make_folds(dataset.design.take(rows), 2, 0)[0]:
             return
-        if weights is not None and self.usable:
+        if self.facts.given_weights is not None and self._candidates:
             raise Error(
                 f"With sample weights, the default quality needs {_FEWEST_ROWS} rows of positive "
                 'weight that can be split into folds. Give quality="linear" or "model".'
@@ -167,11 +200,26 @@ class Prepared:
 
         progress.info("Measuring the features")
         dataset, weights = self.facts.table("auto"), self.facts.weights
-        own = None if weights is None else weights[dataset.train]
+        rows, features = dataset.train, self._candidates
+        if shortlist_length(dataset) is not None:
+            rows, features = self._shortlisted_apart(dataset)
+        own = None if weights is None else weights[rows]
         kind = UncorrectedMeasure if self._is_repeat else AutoMeasure
         white_box = functools.partial(self.facts.white_box, without=self.bound.unfitted)
         refiner = Refiner(method_named("auto"), white_box)
-        return kind(dataset.training(), np.array(self.usable, np.int64), own, refiner)
+        training = dataset.subset(rows) if len(rows) < dataset.n_rows else dataset
+        return kind(training, np.array(features, np.int64), own, refiner)
+
+    def _shortlisted_apart(self, dataset: Dataset) -> tuple[Ints, list[int]]:
+        """Half of the training rows, and a shortlist that is chosen on the other half.
+
+        On the rows that chose it, any shortlist would cross-validate better than chance.
+        """
+        rng = np.random.default_rng(dataset.random_state)
+        half = subsample(dataset.design.take(dataset.train), 0.5, rng)
+        others = dataset.subset(np.delete(dataset.train, half))
+        unread = self.facts.not_shortlisted(self.bound.unfitted | self.facts.unreachable, others)
+        return dataset.train[half], [j for j in self._candidates if j not in unread]
 
     @functools.cached_property
     def formula(self) -> Prepared:
@@ -190,7 +238,7 @@ class Prepared:
         """The problem that serves this search. Only the plain sequential one can be measured."""
         if search == "sequential" and solver == "auto":
             return self
-        if self.facts.is_auto and self.facts.weights is not None:
+        if self.facts.is_auto and self.facts.given_weights is not None:
             raise Error(
                 "Sets at once, the heuristics, a named solver and an export use the quality gain, "
                 "which takes no sample weights. Use the sequential search, or give no weights."
@@ -222,6 +270,11 @@ class Prepared:
     @property
     def usable(self) -> list[int]:
         """The features of the baseline that is shown as "all features"."""
+        unread = self.facts.not_shortlisted(self.bound.unfitted)
+        return [j for j in self._candidates if j not in unread]
+
+    @property
+    def _candidates(self) -> list[int]:
         return sorted(set(range(len(self.catalog))) - self.bound.unfitted - self.facts.left_out)
 
     def needs_white_box(self, query: str) -> None:
@@ -243,7 +296,7 @@ class Prepared:
     def on_rows(self, rows: Ints) -> Prepared:
         """The same problem, fitted again as if the table had only these rows."""
         facts, dataset = self.facts, self.facts.table("Resampling").subset(rows)
-        weights = None if facts.weights is None else facts.weights[rows]
+        weights = None if facts.given_weights is None else facts.given_weights[rows]
         part = ProblemFacts(self.catalog, dataset, facts.asked_quality, weights, facts.psi_against)
         return Prepared(part, self.program, is_repeat=True)
 

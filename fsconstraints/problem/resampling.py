@@ -164,7 +164,7 @@ def held_out(
         tuple(Score.of_draws(score, row.tolist()) for score, row in others),
         Score.of_draws(baseline, own.tolist()),
         tuple(Score.of_draws(score - baseline, (row - own).tolist()) for score, row in others),
-        f"{judge.name[0].upper()}{judge.name[1:]} was fitted on {len(dataset.train):,} rows "
+        f"{judge.name[0].upper()}{judge.name[1:]} was fitted on {judge.n_fitted:,} rows "
         f"and tested on {len(dataset.test):,} others. The intervals resample the held-out "
         f"{design.unit}.",
         (*told, *_on_baseline(prepared)),

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fsconstraints.core.arrays import Floats
+from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.core.errors import Error, one_of
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.screen import constants
@@ -18,7 +19,14 @@ from fsconstraints.quality.base import Quality
 from fsconstraints.quality.given import given, quality_from_scores
 from fsconstraints.quality.linear import linear
 
-__all__ = ["QUALITIES", "Quality", "fit_quality", "quality_from_scores", "shares_credit"]
+__all__ = [
+    "QUALITIES",
+    "Quality",
+    "fit_quality",
+    "is_summed",
+    "quality_from_scores",
+    "shares_credit",
+]
 
 _FITTERS = {
     "gain": gain.gain,
@@ -31,6 +39,8 @@ _FITTERS = {
     "jmi": filters.jmi,
 }
 QUALITIES = tuple(_FITTERS)
+_SUMS = ("mi", "correlation", "f", "fcbf", "mrmr", "jmi")
+"""The qualities that are sums over rows, and so need no sample of a partitioned table."""
 
 
 def shares_credit(quality: Any) -> bool:
@@ -49,19 +59,47 @@ def fit_quality(
     dataset: Dataset,
     without: frozenset[int] = frozenset(),
     weights: Floats | None = None,
+    sample_suffices: bool = False,
 ) -> Quality:
     """Fit a quality's name, an estimator or given scores to the training rows.
 
-    Features in `without`, left out, or constant in those rows take no part and score 0.
+    Features in `without`, left out, or constant in those rows take no part and score 0. If the
+    table has a sample, a sum over rows still uses all of them, unless the `sample_suffices`.
     """
-    training = dataset.training()
+    if not dataset.is_sampled or isinstance(quality, pd.Series | Mapping):
+        return _fitted(quality, dataset, dataset.train, without, weights)
+    is_sum = not sample_suffices and is_summed(quality, dataset)
+    rows = dataset.all_train if is_sum else dataset.train
+    found = _fitted(quality, dataset, rows, without, weights)
+    notice = f"The quality {found.name} was computed on " + (
+        f"all {len(rows):,} training rows."
+        if is_sum
+        else "the sample, so an optimal set is proven to be the best only on those rows."
+    )
+    return replace(found, notices=(notice, *found.notices), of_sample=not is_sum)
+
+
+def is_summed(quality: Any, dataset: Dataset) -> bool:
+    """Whether this quality is summed over all training rows of a table that has a sample."""
+    if not isinstance(quality, Linear):
+        return isinstance(quality, str) and quality in _SUMS
+    from fsconstraints.evaluation.linear.plan import CodingPlan
+    from fsconstraints.evaluation.linear.summed import fits_all_rows
+
+    return fits_all_rows(dataset, CodingPlan(quality.coding))
+
+
+def _fitted(
+    quality: Any, dataset: Dataset, rows: Ints, without: frozenset[int], weights: Floats | None
+) -> Quality:
+    training = dataset.subset(rows) if len(rows) < dataset.n_rows else dataset
     usable = np.ones(len(dataset.names), bool)
     usable[[*without, *dataset.left_out]] = False
     if training.table.rows is not None:
         usable[constants(training.table, np.flatnonzero(usable))] = False
     used = np.flatnonzero(usable)
     if isinstance(quality, Linear):
-        return linear(training, used, quality, None if weights is None else weights[dataset.train])
+        return linear(training, used, quality, None if weights is None else weights[rows])
     if isinstance(quality, str):
         return _FITTERS[one_of("quality", quality, ("auto", *QUALITIES, "linear", "model"))](
             training, used

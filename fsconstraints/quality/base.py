@@ -30,6 +30,8 @@ class Quality:
     """Scores up to this only order the features that have no measured value."""
     metric: str | None = None
     """What a set's quality measures, if it is a statistic that users know."""
+    of_sample: bool = False
+    """Whether it was fitted to only a sample of the training rows of a partitioned table."""
 
     def for_any_size(self) -> Quality:
         """The quality where sizes compete. Scores at chance level then count as 0."""

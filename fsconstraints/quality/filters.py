@@ -12,12 +12,12 @@ from dataclasses import replace
 import numpy as np
 
 from fsconstraints.core.arrays import Floats, Ints, Pairwise
-from fsconstraints.data.association import with_column
 from fsconstraints.data.dataset import Dataset
-from fsconstraints.data.table import Table, level_codes
+from fsconstraints.data.products import association_with
+from fsconstraints.data.table import is_finite, level_codes, level_places
 from fsconstraints.quality.base import Quality
 from fsconstraints.quality.information import CHANCE_SCORE, Information, JointInformation
-from fsconstraints.runtime.parallel import by_blocks
+from fsconstraints.quality.summed_information import SummedInformation
 
 _LEAST_RESIDUAL = 1e-9
 """Keeps the F statistic of a perfect predictor finite."""
@@ -38,20 +38,21 @@ def _mean_over_targets(of_one: _Filter) -> _Filter:
 @_mean_over_targets
 def mi(dataset: Dataset, used: Ints) -> Quality:
     """Each feature's mutual information with the target."""
-    return Quality("mi", Information(dataset, used).relevance(), negligible=CHANCE_SCORE)
+    return Quality("mi", _information(dataset, used).relevance(), negligible=CHANCE_SCORE)
 
 
 @_mean_over_targets
 def mrmr(dataset: Dataset, used: Ints) -> Quality:
     """Minimum redundancy, maximum relevance: mutual information, less what pairs share."""
-    information = Information(dataset, used)
+    information = _information(dataset, used)
     pairs = Pairwise(len(dataset.names), information.redundancy, (0, information.most_shared))
     return Quality("mrmr", information.relevance(), "mrmr", pairs, negligible=CHANCE_SCORE)
 
 
 def jmi(dataset: Dataset, used: Ints) -> Quality:
     """Joint mutual information: what each pair of features says about the target."""
-    each = [JointInformation(part, used) for part in dataset.by_target()]
+    kind = JointInformation if dataset.table.is_dense else SummedInformation
+    each = [kind(part, used) for part in dataset.by_target()]
     most = float(np.mean([information.target_entropy for information in each]))
     pairs = Pairwise(len(dataset.names), functools.partial(_mean_joint, each), (0, most))
     scores = np.mean([information.relevance() for information in each], axis=0)
@@ -60,7 +61,7 @@ def jmi(dataset: Dataset, used: Ints) -> Quality:
 
 def fcbf(dataset: Dataset, used: Ints) -> Quality:
     """Mutual information. Two features that share more than the weaker one scores clash."""
-    each = [Information(part, used) for part in dataset.by_target()]
+    each = [_information(part, used) for part in dataset.by_target()]
     information, scores = each[0], np.mean([one.relevance() for one in each], axis=0)
     clashes = Pairwise(len(scores), functools.partial(_clashes, information, scores))
     return Quality("fcbf", scores, clashes=clashes, negligible=CHANCE_SCORE)
@@ -84,7 +85,13 @@ def f(dataset: Dataset, used: Ints) -> Quality:
     return Quality("f", explained / terms * spare / np.maximum(1 - explained, _LEAST_RESIDUAL))
 
 
-def _mean_joint(each: Sequence[JointInformation], rows: Ints, columns: Ints) -> Floats:
+def _information(dataset: Dataset, used: Ints) -> Information:
+    return (Information if dataset.table.is_dense else SummedInformation)(dataset, used)
+
+
+def _mean_joint(
+    each: Sequence[JointInformation | SummedInformation], rows: Ints, columns: Ints
+) -> Floats:
     first, *others = (information.joint(rows, columns) for information in each)
     return sum(others, first) / len(each) if others else first
 
@@ -103,18 +110,14 @@ def _explained(dataset: Dataset, used: Ints) -> tuple[Floats, Floats]:
     """
     table, target = dataset.table, dataset.target.column
     explained, terms = np.zeros(len(dataset.names)), np.ones(len(dataset.names))
-    explained[used] = np.minimum(with_column(table, used, target, dataset.n_jobs), 1) ** 2
-
-    def count_gaps(block: Ints) -> None:
-        known = np.isfinite(table.block(block))
-        explained[block] *= known.mean(axis=1)
-        if len(gappy := np.flatnonzero(~known.all(axis=1))):
-            flags = Table(list(known), np.zeros(len(block), np.int64), table.n_rows)
-            by_gaps = np.minimum(with_column(flags, gappy, target, 1), 1) ** 2
-            explained[block[gappy]] = np.maximum(explained[block[gappy]], by_gaps)
-
-    by_blocks(count_gaps, used[table.levels[used] == 0], table.n_rows, dataset.n_jobs)
-    for j in used[table.levels[used] > 0].tolist():
-        terms[j] = level_codes(table.block([j])[0]).max()
+    explained[used] = np.minimum(association_with(table, used, target, dataset.n_jobs), 1) ** 2
+    numbers = used[table.levels[used] == 0]
+    known = table.count(is_finite, numbers, dataset.n_jobs)
+    explained[numbers] *= known / table.n_rows
+    if len(gappy := numbers[known < table.n_rows]):
+        by_gaps = association_with(table, gappy, target, dataset.n_jobs, of_gaps=True)
+        explained[gappy] = np.maximum(explained[gappy], np.minimum(by_gaps, 1) ** 2)
+    for j, counts in table.level_counts(used[table.levels[used] > 0]).items():
+        terms[j] = level_places(counts).max()
     target_terms = level_codes(target.values).max() if target.levels else 1
     return explained, np.maximum(terms, max(target_terms, 1))

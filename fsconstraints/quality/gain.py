@@ -23,6 +23,7 @@ from fsconstraints.data.splits import Split
 from fsconstraints.evaluation.boosting import Boosted, boost, scaled_labels
 from fsconstraints.quality.base import Quality
 from fsconstraints.quality.filters import mi
+from fsconstraints.quality.shortlist import shortlist_length
 from fsconstraints.runtime.parallel import spread
 
 _FEWEST_ROWS = 50
@@ -152,10 +153,12 @@ def _penalties(dataset: Dataset, scores: Floats) -> Block:
     Dividing by the number of near copies keeps a cluster's penalties below its scores.
     """
     earners, table = np.flatnonzero(scores), dataset.table
-    if table.n_rows > _RHO_ROWS:
+    # A few thousand rows of a vast sparse table would hold next to none of a column's values.
+    if table.n_rows > _RHO_ROWS and shortlist_length(dataset) is None:
         rng = np.random.default_rng(dataset.random_state)
         table = table.take(np.sort(rng.choice(table.n_rows, _RHO_ROWS, replace=False)))
-    rho = Pairwise(len(scores), Association(table, "spearman", dataset.n_jobs)).among(earners)
+    blocks = Association(table.pick(earners.tolist()), "spearman", dataset.n_jobs)
+    rho = Pairwise(len(earners), blocks).among(np.arange(len(earners)))
     rho[rho <= _NEAR_COPY] = 0
     close = rho.any(axis=1)
     features, rho = earners[close], rho[np.ix_(close, close)]

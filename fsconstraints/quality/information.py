@@ -31,9 +31,9 @@ class Information:
     """What the `used` features share with the target and with each other. Others share nothing."""
 
     def __init__(self, dataset: Dataset, used: Ints) -> None:
-        table, target, n = dataset.table, dataset.target.column, dataset.n_rows
+        target, n = dataset.target.column, dataset.n_rows
         self._n_rows, self._n_jobs = n, dataset.n_jobs
-        self._bins = make_bins(table, used, dataset.n_jobs)
+        self._bins = self._binned(dataset.table, used)
         alone = Table([target.values], np.array([target.levels]), n)
         self._target = make_bins(alone, np.zeros(1, np.int64), 1)
         self._unit = 2.0 ** (56 - n.bit_length())
@@ -55,8 +55,7 @@ class Information:
     def relevance(self) -> Floats:
         """Each feature's information about the target."""
         bins, n = self._bins, self._n_rows
-        first, every = np.zeros(1, np.int64), np.arange(len(bins.codes))
-        observed, chance = _pair_sums(self._target, bins, self._logs, first, every, False)
+        observed, chance = self._sums_with_target()
         independent = (
             np.add.reduceat(self._n_log_n[bins.sizes], bins.starts[:-1])
             + self._n_log_n[self._target.sizes].sum()
@@ -71,8 +70,18 @@ class Information:
         """The information that each pair of features shares."""
         return by_tiles(self._fill_redundancy, rows, columns, self._n_rows, self._n_jobs)
 
+    def _binned(self, table: Table, used: Ints) -> BinnedColumns:
+        return make_bins(table, used, self._n_jobs)
+
+    def _sums_with_target(self) -> tuple[Ints, Ints]:
+        first, every = np.zeros(1, np.int64), np.arange(len(self._bins.codes))
+        return pair_sums(self._target, self._bins, self._logs, first, every, False)
+
+    def _sums_of_pairs(self, rows: Ints, columns: Ints, upper: bool) -> tuple[Ints, Ints]:
+        return pair_sums(self._bins, self._bins, self._logs, rows, columns, upper)
+
     def _fill_redundancy(self, rows: Ints, columns: Ints, upper: bool, out: Floats) -> None:
-        observed, chance = _pair_sums(self._bins, self._bins, self._logs, rows, columns, upper)
+        observed, chance = self._sums_of_pairs(rows, columns, upper)
         out[:] = np.maximum(observed - chance, 0) / (self._unit * self._n_rows)
 
 
@@ -102,7 +111,7 @@ def _most_levels(bins: BinnedColumns, columns: Ints) -> int:
 
 
 @kernel
-def _chance(size: int, others: Ints, logs: _Logs) -> int:
+def by_chance(size: int, others: Ints, logs: _Logs) -> int:
     """The mean sum of n log n over the cells where a level of this size meets the other levels.
 
     Under shuffling a cell's count is hypergeometric. Small means are summed exactly, because
@@ -140,7 +149,7 @@ def _chance(size: int, others: Ints, logs: _Logs) -> int:
 
 
 @kernel
-def _pair_sums(
+def pair_sums(
     left: BinnedColumns, right: BinnedColumns, logs: _Logs, rows: Ints, columns: Ints, upper: bool
 ) -> tuple[Ints, Ints]:
     """The sum of n log n over each pair's cross table, and its mean under shuffling."""
@@ -168,7 +177,7 @@ def _pair_sums(
             for size in right.sizes[right.starts[j] : right.starts[j + 1]]:
                 slot = size % _MEMO
                 if memo[slot, 0] != size:
-                    memo[slot, 0], memo[slot, 1] = size, _chance(size, x_sizes, logs)
+                    memo[slot, 0], memo[slot, 1] = size, by_chance(size, x_sizes, logs)
                 chance[r, c] += memo[slot, 1]
     return observed, chance
 
@@ -209,6 +218,6 @@ def _triple_sums(
                     margins[k] = 0
                     slot = count % _MEMO
                     if memo[slot, 0] != count:
-                        memo[slot, 0], memo[slot, 1] = count, _chance(count, classes, logs)
+                        memo[slot, 0], memo[slot, 1] = count, by_chance(count, classes, logs)
                     total -= memo[slot, 1]
             out[r, c] = total / (logs[2] * n) if total > 0 else 0.0

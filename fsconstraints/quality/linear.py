@@ -94,11 +94,11 @@ class LinearQuality(Quality):
 
 def linear(dataset: Dataset, used: Ints, spec: Linear, weights: Floats | None) -> LinearQuality:
     """Code the `used` features of the training rows, and fit each of them alone."""
-    from fsconstraints.evaluation.linear.model import LinearModels
     from fsconstraints.evaluation.linear.plan import CodingPlan
+    from fsconstraints.evaluation.linear.summed import linear_models
 
     plan = CodingPlan.of(spec, dataset)
-    models = LinearModels.of(dataset.table, dataset.target, used, weights, spec.ridge, plan)
+    models = linear_models(dataset.table, dataset.target, used, weights, spec.ridge, plan)
     gaussian = models.design.family == GAUSSIAN
     scores = np.maximum(models.design.null - models.losses_alone(), 0) * (1 if gaussian else 2)
     metric = "R2" if gaussian else "Fall in deviance"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -20,7 +20,7 @@ Curve = TypeVar("Curve", Spline, Logarithm)
 
 _FEWEST_GAPS = 5
 """Fewer gaps only get the mean. A flag for so few rows would have no finite coefficient."""
-_MOST_LEVELS = 256
+MOST_LEVELS = 256
 _BLOCK_CELLS = 1 << 16
 
 
@@ -70,27 +70,44 @@ class Coding:
         Also return the coded table. It has a row for each column, and a last row of ones for the
         intercept.
         """
-        widths, flagged = np.zeros(len(table.values), np.int64), dict[int, Floats]()
-        repeats = are_repeats(weights)
-        widths[used] = table.levels[used] == 0
-        for block in _blocks(numbers := used[table.levels[used] == 0], table.n_rows):
-            gaps = ~np.isfinite(table.block(block))
-            gaps = gaps @ weights if repeats and gaps.any() else gaps.sum(axis=1)
-            flagged |= dict.fromkeys(block[gaps >= _FEWEST_GAPS].tolist(), np.array([-1.0]))
-        for j in used[table.levels[used] > 0].tolist():
-            totals = np.bincount(_codes(table, j).astype(np.int64) + 1, weights)
+        numbers, repeats = used[table.levels[used] == 0], are_repeats(weights)
+        gaps = [np.zeros(0)]
+        for block in _blocks(numbers, table.n_rows):
+            flags = ~np.isfinite(table.block(block))
+            gaps.append(flags @ weights if repeats and flags.any() else flags.sum(axis=1))
+        levels = table.level_counts(used[table.levels[used] > 0], weights)
+        splines = _fit_curves(Spline.fit, table, numbers, weights) if kind == "spline" else {}
+        coding = cls.outline(len(table.values), numbers, np.concatenate(gaps), levels, splines)
+        if kind == "log":
+            coding.logs.update(_fit_curves(Logarithm.fit, table, numbers, weights))
+        return coding, coding._fit_scales(table, weights)
+
+    @classmethod
+    def outline(
+        cls,
+        n_features: int,
+        numbers: Ints,
+        gaps: Floats,
+        levels: Mapping[int, Floats],
+        splines: dict[int, Spline] | None = None,
+    ) -> Coding:
+        """A coding whose scales are yet to be set.
+
+        `gaps` counts the gaps of each of the `numbers`, and `levels` is from `Table.level_counts`.
+        """
+        widths = np.zeros(n_features, np.int64)
+        widths[numbers] = 1
+        flagged = dict.fromkeys(numbers[gaps >= _FEWEST_GAPS].tolist(), np.array([-1.0]))
+        for j, totals in levels.items():
             common = np.argsort(-totals, kind="stable")[: np.count_nonzero(totals)]
-            flagged[j] = (common[1:_MOST_LEVELS] if len(common) > 1 else common).astype(float) - 1
+            flagged[j] = (common[1:MOST_LEVELS] if len(common) > 1 else common).astype(float) - 1
         for j, codes in flagged.items():
             widths[j] += len(codes)
-        splines = _fit_curves(Spline.fit, table, numbers, weights) if kind == "spline" else {}
-        logs = _fit_curves(Logarithm.fit, table, numbers, weights) if kind == "log" else {}
-        for j, spline in splines.items():
+        for j, spline in (splines := splines or {}).items():
             widths[j] += len(spline.mix)
         start = np.append(0, np.maximum(widths, 1).cumsum())
         units, centres, spreads = np.ones((3, start[-1]))
-        coding = cls(start, numbers, flagged, units, centres, spreads, splines=splines, logs=logs)
-        return coding, coding._fit_scales(table, weights)
+        return cls(start, numbers, flagged, units, centres, spreads, splines=splines)
 
     def labels(self, feature: int, name: str, levels: Sequence[str] = ()) -> list[str]:
         """A name for each of a feature's columns. A category needs the text of its `levels`."""
@@ -107,7 +124,9 @@ class Coding:
     def __call__(self, table: Table) -> Floats:
         """The columns of other rows, as `fit` returns them."""
         X = self.unscaled(table)
-        X[:-1] = (X[:-1] / self.units[:, None] - self.centres[:, None]) / self.spreads[:, None]
+        X[:-1] /= self.units[:, None]
+        X[:-1] -= self.centres[:, None]
+        X[:-1] /= self.spreads[:, None]
         X[~np.isfinite(X)] = 0
         return X
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.data.dataset import Dataset
+from fsconstraints.data.splits import sampling_chances
 from fsconstraints.evaluation.quick.sample import Sample
 from fsconstraints.evaluation.quick.scores import QuickScores
 
@@ -43,10 +44,8 @@ def quick_scores(
 def _thinned(dataset: Dataset, weights: Floats | None, most: int) -> tuple[Ints, Floats]:
     """About `most` rows that have weight. Rare classes keep more rows, at a lower weight."""
     weights = np.ones(dataset.n_rows) if weights is None else weights
-    chances = np.full(dataset.n_rows, most / np.count_nonzero(weights))
-    if (strata := dataset.target.strata) is not None:
-        counts = np.bincount(strata)
-        chances = np.maximum(chances, most / 5 / len(counts) / counts[strata])
+    counted = int(np.count_nonzero(weights))
+    chances = sampling_chances(dataset.target.strata, dataset.n_rows, most, counted)
     drawn = np.random.default_rng(dataset.random_state).random(dataset.n_rows) < chances
     rows = np.flatnonzero(drawn & (weights > 0))
     return rows, weights[rows] / np.minimum(chances[rows], 1)

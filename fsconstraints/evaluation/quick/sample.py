@@ -40,7 +40,7 @@ class Numbers:
     @classmethod
     def of(cls, table: Table, features: Ints) -> Numbers:
         n, slots = table.n_rows, np.arange(len(table.values))
-        if table.is_sparse and n * len(slots) > DENSE_CELLS:
+        if table.is_sparse and n * len(slots) > DENSE_CELLS and 2 * len(features) < len(slots):
             slots[:] = len(features)
             slots[features] = np.arange(len(features))
         bins = np.zeros((slots.max(initial=-1) + 1, n), np.uint8)
@@ -51,8 +51,8 @@ class Numbers:
             bins[slots[at]] = own = _binned(block, min(BINS - 1, max(8, n // 12)))
             curves[slots[at]] = _curves(block, own)
         for j in features[table.levels[features] > 0].tolist():
-            bins[slots[j]] = own = 1 + level_codes(table.block([j])[0], BINS - 1)
-            curves[slots[j]] = own == np.arange(2, 2 + CURVES)[:, None]
+            bins[slots[j]] = 1 + level_codes(table.block([j])[0], BINS - 1)
+            curves[slots[j]] = bins[slots[j]] == np.arange(2, 2 + CURVES)[:, None]
         return cls(bins, curves, slots)
 
 

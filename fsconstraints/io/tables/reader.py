@@ -123,7 +123,7 @@ def _table_in(content: Content, hints: ReadOptions, notices: list[str]) -> FileT
             "x0, x1 and so on. If these are the names, pass --header."
         ) from None
     if isinstance(table, Layout):
-        layout = replace(table, names=_checked(table.names, hints))
+        layout = replace(table, names=checked_names(table.names, hints))
         saved = typed_table(layout, spelling, hints, notices)
     else:
         saved = FileTable(
@@ -168,7 +168,7 @@ def _from_stored_types(frame: pd.DataFrame, hints: ReadOptions, notices: list[st
         frame = frame.reset_index(named)
     if has_row_labels(frame) and hints.needed is None:
         notices.append("The row index has no name, so it is no column.")
-    frame = frame.set_axis(_checked([str(name) for name in frame.columns], hints), axis=1)
+    frame = frame.set_axis(checked_names([str(name) for name in frame.columns], hints), axis=1)
     if missing := hints.spelling.missing | hints.earlier.missing:
         frame = pd.DataFrame({name: without(values, missing) for name, values in frame.items()})
     if hints.needed is None and (totals := stored_totals(frame)):
@@ -197,7 +197,7 @@ def read_attributes(
             best = max(named, key=named.__getitem__)
             has_key = named[best] and not has_row_labels(frame)
             return frame.set_index(best) if has_key else frame, notices
-        _checked(layout.names, ReadOptions())
+        checked_names(layout.names, ReadOptions())
         cells, lines = parse(layout, text=range(len(layout.names)))
         matches = {j: len(known.intersection(map(fold, cells[j]))) for j in cells}
         key = max(cells, key=lambda j: (matches[j], bool(layout.names[j])))
@@ -218,7 +218,7 @@ def _words(words: Collection[str] | str) -> frozenset[str]:
     return frozenset([words] if isinstance(words, str) else map(str, words))
 
 
-def _checked(names: Sequence[str], hints: ReadOptions) -> list[str]:
+def checked_names(names: Sequence[str], hints: ReadOptions) -> list[str]:
     """Check that the names are distinct and include the target, and return them.
 
     A name that differs from the target or from a model's column only in case, spaces or underscores
