@@ -4,6 +4,7 @@ The folders hold the first 1, 3 and 10 million of the same generated rows, in fi
 They have 200 float32 columns, which are noisy readings of 20 hidden factors, and a target that 10
 of the factors drive. The files take 8 GB under `--data`, and are written once. `fsconstraints
 select` finds three sets under a budget and a correlation limit, with a fifth of the rows held out.
+A feature costs 2 to 6, and the budget is 15.
 
 The sparse matrix has 100,000 x 50,000 cells, of which 0.1% are filled. Five columns drive the
 target, and a sixth is a copy of one of them. Three sets of five obey a correlation limit.
@@ -28,7 +29,7 @@ from benchmarks import child, summary
 from benchmarks.harness import Cell, Folders, Job, Record, grid
 
 FILE_ROWS, COLUMNS, FACTORS = 100_000, 200, 20
-RULES = "cost: sum(price) <= 20\ncorrelation(features) <= 0.7\n"
+RULES = "cost: sum(price) <= 15\ncorrelation(features) <= 0.7\n"
 SPARSE_SHAPE, DENSITY, PLANTED, COPY = (100_000, 50_000), 0.001, [11, 222, 3333, 24444, 45555], 7
 SPARSE_QUALITIES = "auto", "gain", "mi", "correlation", "f", "fcbf", "mrmr", "jmi"
 
@@ -55,7 +56,7 @@ def _folder(home: Path, rows: int) -> Path:
                 _file(number).to_parquet(partial := files / "partial", use_dictionary=False)
                 partial.rename(file)
             link.hardlink_to(file)
-    prices = np.random.default_rng(2).integers(1, 6, COLUMNS)
+    prices = np.random.default_rng(2).integers(2, 7, COLUMNS)
     names = pd.Index([f"x{j}" for j in range(COLUMNS)], name="feature")
     pd.Series(prices, names, name="price").to_csv(home / "prices.csv")
     (home / "rules.fsc").write_text(RULES, encoding="utf-8")
@@ -98,11 +99,11 @@ def _select(folder: Path, cell: Cell, *options: str) -> Record:
     home, other = folder.parent, {"amount": "label", "label": "amount"}[cell["target"]]
     arguments = ["select", folder, "--target", cell["target"], "--ignore", other, *options]
     arguments += ["--rules", home / "rules.fsc", "--attributes", home / "prices.csv"]
-    arguments += ["--quality", cell["quality"], "--holdout", "0.2"]
-    with contextlib.redirect_stdout(io.StringIO()) as printed:
+    arguments += ["--quality", cell["quality"], "--holdout", "0.2", "--time-limit", "600"]
+    with contextlib.redirect_stdout(io.TextIOWrapper(printed := io.BytesIO(), "utf-8")):
         if code := run(list(map(str, arguments))):
             raise RuntimeError(f"select ended with the code {code}")
-    return {"printed": printed.getvalue()}
+        return {"printed": printed.getvalue().decode()}
 
 
 def _on_folder(folder: Path, cell: Cell) -> Record:

@@ -391,6 +391,8 @@ class Dataset:
         self._inflation = (Inflation if self.table.in_memory else SummedInflation)(self.table)
         self._summed = SummedAssociation(self.table)
         self._gaps: Ints | None = None
+        self.derived: dict[object, Any] = {}
+        """A cache of what models have summed over these rows."""
 
     def _source_rows(self, rows: Ints) -> Ints:
         return rows if self.table.rows is None else self.table.rows[rows]

@@ -15,7 +15,7 @@ from fsconstraints.data.partition_types import ColumnType
 from fsconstraints.data.partitions import Partitions, in_order, joined
 from fsconstraints.data.table import DENSE_CELLS, S, Table, Values
 
-_BLOCK_CELLS = 1 << 21
+_BLOCK_CELLS = 1 << 20
 """A partition is worked on in blocks of rows that have about this many cells."""
 
 

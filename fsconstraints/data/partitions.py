@@ -11,6 +11,7 @@ import functools
 import warnings
 import zlib
 from collections.abc import Callable, Sequence
+from importlib import import_module
 from typing import Any, TypeVar
 
 import numpy as np
@@ -124,7 +125,11 @@ class Partitions:
         threads = min(effective_n_jobs(self._n_jobs), max(_BYTES_IN_FLIGHT // max(size, 1), 1))
         with warnings.catch_warnings():  # Row numbers and targets travel with the tasks.
             warnings.filterwarnings("ignore", "Sending large graph")
-            return results[0].compute(num_workers=threads)
+            result = results[0].compute(num_workers=threads)
+        import_module(
+            "pyarrow"
+        ).default_memory_pool().release_unused()  # It keeps whole partitions.
+        return result
 
 
 def in_order(rows: Ints | None) -> tuple[Ints | None, Ints | slice]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -131,15 +132,13 @@ class ModelEvaluator:
         self.dataset, self.spec, self.weights = dataset, spec or ModelScore(), weights
         self.own: UserEstimator | None = None
         self._plan = None
-        self._all_rows: tuple[Ints, Weights] | None = None
+        self._summed = None
         if self.linear:
             from fsconstraints.evaluation.linear.plan import CodingPlan
-            from fsconstraints.evaluation.linear.summed import fits_all_rows
+            from fsconstraints.evaluation.linear.summed import summed_least_squares
 
             self._plan = CodingPlan.of(self.linear, dataset)
-            if fits_all_rows(dataset, self._plan):
-                rows = dataset.all_train
-                self._all_rows = rows, None if weights is None else weights[rows]
+            self._summed = summed_least_squares(dataset, self.linear.coding, weights)
         classes, scoring = dataset.target.classes, self.spec.scoring
         # Scikit-learn refuses numbers and booleans that are held as objects.
         labels = None if classes is None else pd.Series(classes).infer_objects().to_numpy()
@@ -171,7 +170,7 @@ class ModelEvaluator:
     @property
     def n_fitted(self) -> int:
         """The number of rows to which a set's final model is fitted."""
-        return len(self.dataset.train if self._all_rows is None else self._all_rows[0])
+        return len(self.dataset.train if self._summed is None else self.dataset.all_train)
 
     def for_set(
         self, features: Numbers, metric: Metric | Scoring, final: bool = True
@@ -185,6 +184,10 @@ class ModelEvaluator:
             return SetEvaluator(self.own.on(chosen), self._target, self.weights, metric)
         used = [j for j in chosen if j not in dataset.left_out]
         table, plan = dataset.table.pick(used), self._plan and self._plan.pick(used)
+        of_all_rows = None
+        if final and self.linear and self._summed:
+            places = np.array(used, np.int64), np.arange(len(used))
+            of_all_rows = functools.partial(self._summed.models, *places, self.linear.ridge)
         model = NamedModel(
             self.spec.named or "",
             table,
@@ -192,7 +195,7 @@ class ModelEvaluator:
             dataset.random_state,
             self.linear,
             plan=plan,
-            all_rows=self._all_rows if final else None,
+            of_all_rows=of_all_rows,
         )
         return SetEvaluator(model, self._target, self.weights, metric)
 

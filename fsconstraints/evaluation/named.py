@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -27,6 +28,7 @@ from fsconstraints.evaluation.spec import Linear
 from fsconstraints.evaluation.trees import of_sklearn
 
 if TYPE_CHECKING:
+    from fsconstraints.evaluation.linear.model import LinearModels
     from fsconstraints.evaluation.linear.plan import CodingPlan
 
 Predict = Callable[[Ints], Floats]
@@ -52,8 +54,8 @@ class NamedModel:
     """Whether that model also keeps what its standard errors and p-values need."""
     plan: CodingPlan | None = None
     """How that model codes these columns."""
-    all_rows: tuple[Ints, Weights] | None = None
-    """Rows and weights to which that model is fitted in place of a sample that it is given."""
+    of_all_rows: Callable[..., LinearModels] | None = None
+    """Gives that model for all training rows of a partitioned table, in place of a sample's."""
 
     def predictor(self, train: Ints, weights: Weights) -> Predict:
         """Fit the model to these rows, and return a function that predicts any rows."""
@@ -63,8 +65,8 @@ class NamedModel:
     def fit(self, train: Ints, weights: Weights) -> Predictor:
         """Fit the model to these rows. The result predicts any table that has these columns."""
         if self.target.several is not None:
-            each = (replace(self, target=target).fit(train, weights) for target in self.target.each)
-            return EachTarget(tuple(each))
+            each = (self._of_one(*pair) for pair in enumerate(self.target.each))
+            return EachTarget(tuple(one.fit(train, weights) for one in each))
         if self.target.task == "survival":
             return self._fit_survival(train, weights)
         y, classes = self.target.values[train], self.target.classes
@@ -72,7 +74,7 @@ class NamedModel:
             return self._without_features(y, weights)
         if self.name == "lightgbm":
             return boost(self.table, self.target, train, 100, self.random_state, weights)
-        if self.linear and self._is_narrow(train):
+        if self.linear and (self.of_all_rows or self._is_narrow(train)):
             return self._by_likelihood(self.linear, train, weights)
         style: Style = "linear" if self.name in ("linear", "knn") else "trees"
         encoder, X = fit_encoder(self.table.take(train), self.target.take(train), style)
@@ -88,6 +90,11 @@ class NamedModel:
         assert scale is not None
         model = self._estimator(len(train)).fit(X, labels[train, 0], **weighted)
         return OnEncoded(encoder, self._as_arrays(model), None, scale)
+
+    def _of_one(self, output: int, target: Target) -> NamedModel:
+        """This model for one of several targets."""
+        summed = self.of_all_rows and functools.partial(self.of_all_rows, output=output)
+        return replace(self, target=target, of_all_rows=summed)
 
     def _fit_survival(self, train: Ints, weights: Weights) -> Predictor:
         """Boosting and Cox regression fit the hazard. Other models fit martingale residuals."""
@@ -106,12 +113,15 @@ class NamedModel:
         return len(self.table.values) < min(_MOST_FOR_LIKELIHOOD, len(train))
 
     def _by_likelihood(self, spec: Linear, train: Ints, weights: Weights) -> Predictor:
+        from fsconstraints.evaluation.linear.model import LinearModels
         from fsconstraints.evaluation.linear.predictor import LinearPredictor
-        from fsconstraints.evaluation.linear.summed import linear_models
 
-        train, weights = self.all_rows or (train, weights)
-        table, used = self.table.take(train), np.arange(len(self.table.values))
-        models = linear_models(table, self.target.take(train), used, weights, spec.ridge, self.plan)
+        used = np.arange(len(self.table.values))
+        if self.of_all_rows is not None:
+            models = self.of_all_rows()
+        else:
+            table, target = self.table.take(train), self.target.take(train)
+            models = LinearModels.of(table, target, used, weights, spec.ridge, self.plan)
         return LinearPredictor.of(models, models.fit(used), self.tested)
 
     def _without_features(self, y: Floats, weights: Weights) -> Predictor:

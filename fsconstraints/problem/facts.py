@@ -226,16 +226,20 @@ class ProblemFacts:
         dataset = self.table("A rule on coefficients")
         if without not in self._coefficients:
             from fsconstraints.evaluation.linear.coefficients import SetCoefficients
+            from fsconstraints.evaluation.linear.model import LinearModels
             from fsconstraints.evaluation.linear.plan import CodingPlan
-            from fsconstraints.evaluation.linear.summed import fits_all_rows, linear_models
+            from fsconstraints.evaluation.linear.summed import summed_least_squares
 
             used = np.setdiff1d(np.arange(len(self.catalog)), list(without))
             ridge = self.asked_quality.ridge if isinstance(self.asked_quality, Linear) else 0
             plan = CodingPlan.of(self.asked_quality, dataset)
-            rows = dataset.all_train if fits_all_rows(dataset, plan) else dataset.train
-            part = dataset.subset(rows) if len(rows) < dataset.n_rows else dataset
-            weights = None if self.weights is None else self.weights[rows]
-            models = linear_models(part.table, part.target, used, weights, ridge, plan)
+            dataset.table.check_dense(len(self.catalog))
+            if summed := summed_least_squares(dataset, plan.name, self.weights):
+                models = summed.models(np.arange(len(self.catalog)), used, ridge)
+            else:
+                part = dataset.training()
+                weights = None if self.weights is None else self.weights[dataset.train]
+                models = LinearModels.of(part.table, part.target, used, weights, ridge, plan)
             models.fit(used[:1]).pvalue(used[0])  # No time limit should pay for loading the code.
             unordered = [] if self._is_binned else np.flatnonzero(dataset.table.levels).tolist()
             self._coefficients[without] = SetCoefficients(models, frozenset(unordered))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -19,11 +19,13 @@ from fsconstraints.quality.base import Quality
 from fsconstraints.quality.given import given, quality_from_scores
 from fsconstraints.quality.linear import linear
 
+if TYPE_CHECKING:
+    from fsconstraints.evaluation.linear.summed import SummedLeastSquares
+
 __all__ = [
     "QUALITIES",
     "Quality",
     "fit_quality",
-    "is_summed",
     "quality_from_scores",
     "shares_credit",
 ]
@@ -68,9 +70,14 @@ def fit_quality(
     """
     if not dataset.is_sampled or isinstance(quality, pd.Series | Mapping):
         return _fitted(quality, dataset, dataset.train, without, weights)
-    is_sum = not sample_suffices and is_summed(quality, dataset)
+    summed = None
+    if isinstance(quality, Linear):
+        from fsconstraints.evaluation.linear.summed import summed_least_squares
+
+        summed = summed_least_squares(dataset, quality.coding, weights)
+    is_sum = bool(summed) or (isinstance(quality, str) and quality in _SUMS and not sample_suffices)
     rows = dataset.all_train if is_sum else dataset.train
-    found = _fitted(quality, dataset, rows, without, weights)
+    found = _fitted(quality, dataset, rows, without, weights, summed)
     notice = f"The quality {found.name} was computed on " + (
         f"all {len(rows):,} training rows."
         if is_sum
@@ -79,18 +86,13 @@ def fit_quality(
     return replace(found, notices=(notice, *found.notices), of_sample=not is_sum)
 
 
-def is_summed(quality: Any, dataset: Dataset) -> bool:
-    """Whether this quality is summed over all training rows of a table that has a sample."""
-    if not isinstance(quality, Linear):
-        return isinstance(quality, str) and quality in _SUMS
-    from fsconstraints.evaluation.linear.plan import CodingPlan
-    from fsconstraints.evaluation.linear.summed import fits_all_rows
-
-    return fits_all_rows(dataset, CodingPlan(quality.coding))
-
-
 def _fitted(
-    quality: Any, dataset: Dataset, rows: Ints, without: frozenset[int], weights: Floats | None
+    quality: Any,
+    dataset: Dataset,
+    rows: Ints,
+    without: frozenset[int],
+    weights: Floats | None,
+    summed: SummedLeastSquares | None = None,
 ) -> Quality:
     training = dataset.subset(rows) if len(rows) < dataset.n_rows else dataset
     usable = np.ones(len(dataset.names), bool)
@@ -99,7 +101,7 @@ def _fitted(
         usable[constants(training.table, np.flatnonzero(usable))] = False
     used = np.flatnonzero(usable)
     if isinstance(quality, Linear):
-        return linear(training, used, quality, None if weights is None else weights[rows])
+        return linear(training, used, quality, None if weights is None else weights[rows], summed)
     if isinstance(quality, str):
         return _FITTERS[one_of("quality", quality, ("auto", *QUALITIES, "linear", "model"))](
             training, used

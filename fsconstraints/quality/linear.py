@@ -20,6 +20,7 @@ from fsconstraints.quality.base import Quality
 if TYPE_CHECKING:
     from fsconstraints.evaluation.linear.model import LinearModels
     from fsconstraints.evaluation.linear.plan import CodingPlan
+    from fsconstraints.evaluation.linear.summed import SummedLeastSquares
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -92,13 +93,23 @@ class LinearQuality(Quality):
         return self.explained(self.models.fit(features).loss) - charge
 
 
-def linear(dataset: Dataset, used: Ints, spec: Linear, weights: Floats | None) -> LinearQuality:
+def linear(
+    dataset: Dataset,
+    used: Ints,
+    spec: Linear,
+    weights: Floats | None,
+    summed: SummedLeastSquares | None = None,
+) -> LinearQuality:
     """Code the `used` features of the training rows, and fit each of them alone."""
+    from fsconstraints.evaluation.linear.model import LinearModels
     from fsconstraints.evaluation.linear.plan import CodingPlan
-    from fsconstraints.evaluation.linear.summed import linear_models
 
     plan = CodingPlan.of(spec, dataset)
-    models = linear_models(dataset.table, dataset.target, used, weights, spec.ridge, plan)
+    dataset.table.check_dense(len(dataset.names))
+    if summed is None:
+        models = LinearModels.of(dataset.table, dataset.target, used, weights, spec.ridge, plan)
+    else:
+        models = summed.models(np.arange(len(dataset.names)), used, spec.ridge)
     gaussian = models.design.family == GAUSSIAN
     scores = np.maximum(models.design.null - models.losses_alone(), 0) * (1 if gaussian else 2)
     metric = "R2" if gaussian else "Fall in deviance"

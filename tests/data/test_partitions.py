@@ -92,6 +92,15 @@ def test_least_squares_has_the_model_and_held_out_scores_of_all_rows():
     assert ours.origin["data"]["digest"] == theirs.origin["data"]["digest"]
 
 
+def test_several_targets_and_forbidden_features_are_summed_too():
+    options = {"rules": 'forbid "colour"', "quality": "linear", "holdout": 0.3, "ignore": "label"}
+    targets = ["amount", "steps"]
+    ours = fs.Problem(cut(TABLE, 2), targets, sample_rows=100, **options).best(4)
+    theirs = fs.Problem(TABLE, targets, **options).best(4)
+    assert ours.features == theirs.features
+    assert (ours.quality, ours.holdout) == pytest.approx((theirs.quality, theirs.holdout))
+
+
 def test_a_rare_class_in_one_partition_is_sampled_whole_and_weighed_back():
     rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.normal(size=(6000, 3)), columns=list("abc"))

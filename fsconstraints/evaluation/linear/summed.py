@@ -10,6 +10,7 @@ from __future__ import annotations
 import functools
 import math
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,85 +20,117 @@ from fsconstraints.data.table import Table
 from fsconstraints.data.target import Target
 from fsconstraints.evaluation.linear.coding import MOST_LEVELS, Coding
 from fsconstraints.evaluation.linear.model import LinearModels
-from fsconstraints.evaluation.linear.plan import CodingPlan
 from fsconstraints.evaluation.linear.weights import counted_rows
+from fsconstraints.runtime.clock import progress
 
 _MOST_COLUMNS = 4000
 _CONSTANT = 1e-13
 """A column whose variance is under this share of its mean square counts as constant."""
 
 
-def fits_all_rows(dataset: Dataset, plan: CodingPlan) -> bool:
-    """Whether a table has a sample, and yet its linear models can be fitted to all its rows."""
+def summed_least_squares(
+    dataset: Dataset, coding: str, weights: Floats | None
+) -> SummedLeastSquares | None:
+    """The sums of all training rows, if the table has a sample and its model needs only sums.
+
+    `weights` has one for each row of the dataset, and must be the same in every call.
+    """
     width = np.clip(dataset.table.levels, 1, MOST_LEVELS).sum()
-    is_least_squares = dataset.task == "regression" and plan.name == "plain"
-    return dataset.is_sampled and is_least_squares and bool(width <= _MOST_COLUMNS)
-
-
-def linear_models(
-    table: Table,
-    target: Target,
-    used: Ints,
-    weights: Floats | None,
-    ridge: float = 0.0,
-    plan: CodingPlan | None = None,
-) -> LinearModels:
-    """`LinearModels.of` for any table. Rows in partitions are only for `fits_all_rows`."""
-    if table.in_memory:
-        table.check_dense(len(table.values))
-        return LinearModels.of(table, target, used, weights, ridge, plan)
-    rows, own, repeats = counted_rows(table.n_rows, weights)
-    if len(rows) < table.n_rows:
-        table, target = table.take(rows), target.take(rows)
-    by_row, total = () if weights is None else (own,), float(own.sum())
-    coding = _centred_coding(table, used, by_row, repeats)
-    units, centres = Table(list(target.outputs), np.zeros(0, np.int64), len(rows)).rough_scales()
-    outputs = target.outputs.T / units - centres
-    products = table.summed(functools.partial(_products, coding), outputs, *by_row) / total
-
-    width = coding.start[-1]
-    means = np.delete(products[width], width)
-    squares = np.delete(np.delete(products, width, axis=0), width, axis=1)
-    made_up, spreads = _standard_rows(squares - np.outer(means, means), np.diag(squares))
-    Y = ((centres + means[width:])[:, None] + spreads[width:, None] * made_up[width:]) * units[
-        :, None
-    ]
-    models = LinearModels.of(
-        Table(list(made_up[:width]), np.zeros(width, np.int64), made_up.shape[1]),
-        Target(Y[0], several=Y if len(Y) > 1 else None),
-        np.arange(width),
-        None,
+    is_least_squares = dataset.task == "regression" and coding == "plain"
+    if not (dataset.is_sampled and is_least_squares and width <= _MOST_COLUMNS):
+        return None
+    found: SummedLeastSquares = dataset.derived.setdefault(
+        SummedLeastSquares, SummedLeastSquares(dataset, weights)
     )
-    owner = np.repeat(np.arange(len(table.values)), np.diff(coding.start))
-    design = models.design._replace(
-        total_rows=total, start=coding.start, owner=owner, ridge=ridge / total
-    )
-    coding.centres[:] += means[:width]
-    coding.spreads[:] = np.where(spreads[:width] > 0, spreads[:width], np.inf)
-    return replace(models, design=design, coding=coding)
+    return found
 
 
-def _centred_coding(table: Table, used: Ints, by_row: tuple[Floats, ...], repeats: bool) -> Coding:
-    """The plain coding, with each number about its mean, which is what a gap then gets."""
-    numbers, sums = used[table.levels[used] == 0], np.zeros((4, 0))
-    units = centres = sums[0]
-    if len(numbers):
-        own = table.pick(numbers.tolist())
-        units, centres = own.rough_scales()
-        sums = own.summed(functools.partial(_moments, units, centres), *by_row)
-    gaps, gap_weights, present, totals = sums
-    levels = table.level_counts(used[table.levels[used] > 0], *by_row)
-    coding = Coding.outline(len(table.values), numbers, gap_weights if repeats else gaps, levels)
-    coding.centres[:], first = 0, coding.start[numbers]
-    coding.units[first], coding.centres[first] = (
-        units,
-        centres + totals / np.maximum(present, 1e-300),
-    )
-    return coding
+class _Sums(NamedTuple):
+    """What the passes found for all features. The targets follow the coding's columns."""
+
+    gaps: Floats
+    levels: dict[int, Floats]
+    coding: Coding
+    units: Floats
+    means: Floats
+    """In those units."""
+    covariances: Floats
+    spreads: Floats
+    """The standard deviations, or 0 for a constant."""
+    total_weight: float
+
+
+class SummedLeastSquares:
+    """Gives the linear models of any features. The passes are made once, when first needed."""
+
+    def __init__(self, dataset: Dataset, weights: Floats | None) -> None:
+        self._table, self._target, self._weights = dataset.table, dataset.target, weights
+        self._rows = dataset.all_train
+
+    def models(
+        self, features: Ints, used: Ints, ridge: float, output: int | None = None
+    ) -> LinearModels:
+        """As `LinearModels.of`, for a table of these features. `used` are places among them.
+
+        With an `output`, the models are those of that one of several targets.
+        """
+        sums, is_number = self._sums, self._table.levels[features[used]] == 0
+        levels = {at: sums.levels[features[at]] for at in used[~is_number].tolist()}
+        numbers = used[is_number]
+        coding = Coding.outline(len(features), numbers, sums.gaps[features[numbers]], levels)
+        owner = np.repeat(np.arange(len(features)), np.diff(coding.start))
+        columns = np.arange(len(owner)) + (sums.coding.start[features] - coding.start[:-1])[owner]
+        targets = np.arange(sums.coding.start[-1], len(sums.means))
+        targets = targets if output is None else targets[[output]]
+        at, width = np.append(columns, targets), len(columns)
+        spreads = sums.spreads[at] * np.append(np.isin(owner, used), np.ones(len(targets)))
+        coding.units[:], coding.centres[:] = sums.units[columns], sums.means[columns]
+        coding.spreads[:] = np.where(spreads[:width] > 0, spreads[:width], np.inf)
+
+        rows = _standard_rows(sums.covariances[np.ix_(at, at)], spreads)
+        Y = ((sums.means[targets] + spreads[width:] * rows[width:].T) * sums.units[targets]).T
+        table = Table(list(rows[:width]), np.zeros(width, np.int64), rows.shape[1])
+        target = Target(Y[0], several=Y if len(Y) > 1 else None)
+        models, total = LinearModels.of(table, target, np.arange(width), None), sums.total_weight
+        design = models.design._replace(
+            total_rows=total, start=coding.start, owner=owner, ridge=ridge / total
+        )
+        return replace(models, design=design, coding=coding)
+
+    @functools.cached_property
+    def _sums(self) -> _Sums:
+        progress.info("Summing the rows for least squares")
+        given = None if self._weights is None else self._weights[self._rows]
+        counted, own, repeats = counted_rows(len(self._rows), given)
+        rows, by_row, total = self._rows[counted], () if given is None else (own,), own.sum()
+        del counted, own
+        table, outputs = self._table.take(rows), self._target.outputs[:, rows]
+
+        units, centres = table.rough_scales()
+        moments = table.summed(functools.partial(_moments, units, centres), *by_row)
+        gaps, numbers = moments[int(repeats)], np.flatnonzero(table.levels == 0)
+        levels = table.level_counts(np.flatnonzero(table.levels), *by_row)
+        coding = Coding.outline(len(units), numbers, gaps[numbers], levels)
+        centres += moments[3] / np.maximum(moments[2], 1e-300)  # A gap gets this mean.
+        coding.centres[:], first = 0, coding.start[numbers]
+        coding.units[first], coding.centres[first] = units[numbers], centres[numbers]
+
+        units, centres = Table(outputs, np.zeros(len(outputs), np.int64), len(rows)).rough_scales()
+        work = functools.partial(_products, coding, units, centres)
+        products = table.summed(work, outputs.T, *by_row) / total
+        ones = coding.start[-1]
+        means, squares = (np.delete(each, ones) for each in (products[ones], np.diag(products)))
+        covariances = np.delete(np.delete(products, ones, 0), ones, 1) - np.outer(means, means)
+        varies = np.diag(covariances) > np.maximum(_CONSTANT * squares, 1e-30)
+        return _Sums(
+            gaps, levels, coding, np.append(coding.units, units),
+            np.append(coding.centres, centres) + means, covariances,
+            np.sqrt(np.diag(covariances) * varies), float(total),
+        )  # fmt: skip
 
 
 def _moments(units: Floats, centres: Floats, table: Table, weights: Floats | None = None) -> Floats:
-    """For each number: its gaps, their weight, the weight of its values, and their weighted sum."""
+    """For each column: its gaps, their weight, the weight of its values, and their weighted sum."""
     weights = np.ones(table.n_rows) if weights is None else weights
     values = table.block(np.arange(len(units)))
     values /= units[:, None]
@@ -109,23 +142,27 @@ def _moments(units: Floats, centres: Floats, table: Table, weights: Floats | Non
 
 
 def _products(
-    coding: Coding, table: Table, outputs: Floats, weights: Floats | None = None
+    coding: Coding,
+    units: Floats,
+    centres: Floats,
+    table: Table,
+    outputs: Floats,
+    weights: Floats | None = None,
 ) -> Floats:
     """The weighted inner products of the coded columns, a column of ones, and the targets."""
-    columns = np.vstack([coding(table), outputs.T])
+    X, Y = coding(table), (outputs / units - centres).T
     if weights is not None:
-        columns *= np.sqrt(weights)
-    return np.asarray(columns @ columns.T)
+        X, Y = X * np.sqrt(weights), Y * np.sqrt(weights)
+    cross = Y @ X.T
+    return np.block([[X @ X.T, cross.T], [cross, Y @ Y.T]])
 
 
-def _standard_rows(covariances: Floats, squares: Floats) -> tuple[Floats, Floats]:
-    """Rows whose columns have mean 0, variance 1 and these correlations, and the true spreads.
+def _standard_rows(covariances: Floats, spreads: Floats) -> Floats:
+    """Rows whose columns have mean 0, variance 1 and the correlations of these covariances.
 
-    As everywhere, the array has a row for each column. A constant has zeros, and a spread of 0.
+    As everywhere, the array has a row for each column. A column without a spread has zeros.
     """
-    variances = np.diag(covariances)
-    spreads = np.sqrt(np.where(variances > np.maximum(_CONSTANT * squares, 1e-30), variances, 0))
     scales = np.divide(1, spreads, out=np.zeros(len(spreads)), where=spreads > 0)
     values, vectors = np.linalg.eigh(covariances * np.outer(scales, scales))
     root = vectors * np.sqrt(np.maximum(values, 0)) * (spreads > 0)[:, None]
-    return np.hstack([root, -root]) * math.sqrt(len(root)), spreads
+    return np.hstack([root, -root]) * math.sqrt(len(root))
