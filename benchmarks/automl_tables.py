@@ -16,7 +16,7 @@ from sklearn.metrics import log_loss, roc_auc_score, root_mean_squared_error
 from sklearn.model_selection import train_test_split
 
 from benchmarks import tables
-from benchmarks.harness import Folders
+from benchmarks.harness import Cell, Folders
 
 BUDGET_SHARE = 0.25
 
@@ -32,8 +32,7 @@ class Source:
 
     def read(self, folders: Folders) -> tables.Table:
         """Text comes as categories and classes as numbers, which every peer can take."""
-        frame = pd.read_csv(folders.data / f"{self.name}.csv.gz", na_values="?")
-        frame = frame.dropna(subset=self.target)
+        frame = tables.frame(folders, self.name).dropna(subset=self.target)
         X = frame.drop(
             columns=[self.target, *self.dropped, *tables.NOT_FEATURES.get(self.name, [])]
         )
@@ -91,14 +90,18 @@ class Split:
     def task(self) -> str:
         return "regression" if self.regression else "classification"
 
-    def loss(self, model: object) -> float:
+    def loss(self, predicted: np.ndarray) -> float:
         """On the test rows: 1 - AUC for two classes, log loss for more, RMSE for amounts."""
         if self.regression:
-            return float(root_mean_squared_error(self.test_y, model.predict(self.test_X)))
-        chances = model.predict_proba(self.test_X)
+            return float(root_mean_squared_error(self.test_y, predicted.ravel()))
         if self.metric == "roc_auc":
-            return 1 - float(roc_auc_score(self.test_y, chances[:, 1]))
+            return 1 - float(roc_auc_score(self.test_y, predicted[:, 1]))
+        chances = predicted / predicted.sum(axis=1, keepdims=True)
         return float(log_loss(self.test_y, chances, labels=np.unique(self.y)))
+
+
+def split_of(folders: Folders, cell: Cell) -> Split:
+    return split(folders, REPORTED[cell["table"]], cell["seed"])
 
 
 def split(folders: Folders, source: Source, seed: int) -> Split:

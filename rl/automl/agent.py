@@ -1,4 +1,4 @@
-"""Tabular Q-learning over a pipeline's steps, after Xu, with local search on their settings.
+"""The agent that proposes pipelines: from a portfolio, and by tabular Q-learning after Xu.
 
 A state is the steps chosen so far. The only reward comes at the end: the least loss so far over
 the pipeline's own. It runs from 0 to 1 on every table, so values carry over to another.
@@ -10,10 +10,13 @@ import math
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from fsconstraints.rl.automl.space import Pipeline, PipelineSpace, Steps
+from fsconstraints.rl.automl.portfolio import Recommender
+from fsconstraints.rl.automl.space import Pipeline, PipelineSpace, Preset, Steps
+from fsconstraints.rl.automl.store import Run, WarmStart
 
 DEFAULTS = (
     ("standard", "all", "ridge"),
@@ -23,15 +26,14 @@ DEFAULTS = (
     ("standard", "all", "logistic"),
     ("standard", "all", "network"),
 )
-Preset = tuple[Steps, Mapping[str, float]]
-"""Steps, and settings that did well with them on another table."""
 
 _COLD, _WARM, _LEAST_EPSILON = 1.0, 0.3, 0.1
 _FALLING = 0.7
 """The share of the budget over which exploration falls."""
 _LEAST_RATE = 0.2
 _TRIES = 30
-_WARM_OPENING = 6
+_ONLY_PORTFOLIO = 16
+"""After this many pipelines, the portfolio takes turns with Q-learning."""
 
 
 class QTable:
@@ -74,28 +76,32 @@ class QTable:
 
 
 class PipelineAgent:
-    """Proposes pipelines. `start` and `presets` come from stored runs, or are empty."""
+    """Proposes pipelines. It tries the `known` ones first, which did well on similar columns."""
 
     def __init__(
-        self, space: PipelineSpace, seed: int, start: Mapping[Steps, float], presets: list[Preset]
+        self, space: PipelineSpace, seed: int, start: WarmStart, known: Sequence[Preset] = ()
     ) -> None:
         self.space, self.rng = space, np.random.default_rng(seed)
         self.table = QTable(space.paths(), {})
-        self._start = start
+        self._start = start.values
         self.table.reset(self._adapted({}))
         self.losses: dict[Pipeline, float] = {}
         self.proposed: set[Pipeline] = set()
-        self._presets = [space.pipeline(*each) for each in presets if each[0] in self.table.paths]
-        self._first_epsilon = _WARM if start else _COLD
-        defaults = [space.pipeline(steps) for steps in DEFAULTS if steps in self.table.paths]
-        self._opening = [*defaults[:2], *self._warm_opening()] if self._presets else defaults
+        self._seconds: dict[Pipeline, float] = {}
+        self._presets = self._suited(start.presets)
+        self._first_epsilon = _WARM if start.values else _COLD
+        self.recommender = start.portfolio and Recommender(start.portfolio, start.weights, space)
+        defaults = [(steps, {}) for steps in (DEFAULTS[:2] if self.recommender else DEFAULTS)]
+        self._opening = self._suited([*known, *defaults, *start.own])
 
-    def _warm_opening(self) -> list[Pipeline]:
-        """Return the first pipelines to try: the best stored preset of each leading model."""
-        first: dict[str, Pipeline] = {}
-        for preset in sorted(self._presets, key=lambda each: -self.table.values[each.steps]):
-            first.setdefault(preset.model, preset)
-        return list(first.values())[:_WARM_OPENING]
+    def _suited(self, presets: Sequence[Preset]) -> list[Pipeline]:
+        return [self.space.pipeline(*each) for each in presets if each[0] in self.table.paths]
+
+    def run(self, meta: dict[str, float]) -> Run:
+        """What this agent has learnt on a table with these meta-features."""
+        earned = self.rewards().items()
+        run = Run.of(meta, [((each.steps, dict(each.settings)), reward) for each, reward in earned])
+        return replace(run, values={state: self.table.values[state] for state in run.values})
 
     def epsilon(self, used: float) -> float:
         """The chance of exploring, once this share of the time or evaluations has been used."""
@@ -105,6 +111,9 @@ class PipelineAgent:
     def propose(self, used: float) -> Pipeline | None:
         """A pipeline that has not been tried, or None once every branch is exhausted."""
         pipeline = next((p for p in self._opening if p not in self.proposed), None)
+        count = len(self.proposed)
+        if pipeline is None and self.recommender and (count < _ONLY_PORTFOLIO or count % 2):
+            pipeline = self.recommender.best(self.rewards(), self._seconds, self.proposed)
         while pipeline is None and self.table.paths:
             steps = self.table.walk(self.epsilon(used), self.rng)
             pipeline = next((p for p in self._settings(steps) if p not in self.proposed), None)
@@ -114,9 +123,13 @@ class PipelineAgent:
             self.proposed.add(pipeline)
         return pipeline
 
-    def observe(self, pipeline: Pipeline, loss: float) -> None:
-        """Record a loss. A new least loss changes every reward, so all episodes are replayed."""
-        self.losses[pipeline] = loss
+    def observe(self, pipeline: Pipeline, loss: float, seconds: float = 0) -> None:
+        """Record a loss. A new least loss changes every reward, so all episodes are replayed.
+
+        `seconds` is 0 where no choice may depend on the clock.
+        """
+        self.proposed.add(pipeline)
+        self.losses[pipeline], self._seconds[pipeline] = loss, seconds
         rewards = self.rewards()
         self.table.reset(self._adapted(rewards))
         for seen, reward in rewards.items():

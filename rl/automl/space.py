@@ -11,6 +11,8 @@ import numpy as np
 
 Steps = tuple[str, ...]
 """The preprocessing, the feature step and the model, or the start of them."""
+Preset = tuple[Steps, Mapping[str, float]]
+"""Steps, and settings that did well with them on another table."""
 
 
 class Hyperparameter(NamedTuple):

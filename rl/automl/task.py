@@ -24,7 +24,7 @@ from fsconstraints.evaluation.folds import full_folds
 from fsconstraints.evaluation.spec import ModelScore
 from fsconstraints.explain.diagnosis import no_valid_set
 from fsconstraints.problem.facts import LearnerFacts
-from fsconstraints.problem.prepared import prepare
+from fsconstraints.problem.prepared import Prepared, prepare
 from fsconstraints.quality.base import Quality
 from fsconstraints.rl.automl.fitting import Data
 from fsconstraints.rl.automl.preprocessing import cleaned
@@ -53,7 +53,7 @@ class Task:
             X, y, rules, attributes, ModelScore(cv=2), facts_type=LearnerFacts, **options
         )
         self.catalog, self.notices = prepared.catalog, prepared.notices
-        self._question, self._bound = prepared.question, prepared.bound
+        self._prepared, self._question, self._bound = prepared, prepared.question, prepared.bound
         self.dataset: Dataset = prepared.facts.table("A model")
         self.dataset.require_one_target("AutoML")
         self.columns, self.named = tuple(self.dataset._position), not self.dataset._from_array
@@ -133,6 +133,15 @@ class Task:
         if (found := self._engine.complete((), at_least)) is None:
             raise no_valid_set(self._question, at_least)
         return self.greedy_set(data.correlations, clock.share(0.1)) or self._columns(found)
+
+    def default_selection(self, clock: Clock) -> Columns | None:
+        """The set that `Problem` selects by default, without its default limit on the size."""
+        facts = LearnerFacts(self.catalog, self.dataset, "auto")
+        if measure := Prepared(facts, self._prepared.program, is_repeat=True).auto:
+            with suppress(OutOfTime):
+                if found := measure.best(self._question, clock):
+                    return self._columns(found)
+        return None
 
     def greedy_set(self, weights: Floats, clock: Clock) -> Columns | None:
         """Takes the columns from the weightiest down, each if a valid set is still in reach."""

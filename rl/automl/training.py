@@ -1,4 +1,4 @@
-"""From a task to a finished model: race the sets, start warm, search, blend and refit."""
+"""From a task to a finished model: select valid sets, start warm, search, blend and refit."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import functools
 import math
 import os
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 
@@ -21,10 +21,10 @@ from fsconstraints.rl.automl.fitting import Data
 from fsconstraints.rl.automl.leaderboard import Leaderboard, LeaderboardRow, scores_of
 from fsconstraints.rl.automl.meta import Describe
 from fsconstraints.rl.automl.model import AutoModel
-from fsconstraints.rl.automl.race import SetRace
 from fsconstraints.rl.automl.refit import refitted
 from fsconstraints.rl.automl.search import PipelineSearch
-from fsconstraints.rl.automl.space import PipelineSpace
+from fsconstraints.rl.automl.sets import SetChoice
+from fsconstraints.rl.automl.space import PipelineSpace, Preset
 from fsconstraints.rl.automl.store import Run, WarmStart, warm_start
 from fsconstraints.rl.automl.task import Task
 from fsconstraints.rl.automl.trials import Columns, Evaluate, PipelineTrial
@@ -34,7 +34,6 @@ from fsconstraints.runtime.clock import Clock, progress
 _SECONDS = 60
 _MOST_WORKERS = 8
 _CELLS_FOR_WORKERS = 5000
-_RACE_SHARE, _MOST_SETS = 0.35, 60
 _FALLBACK_CELLS, _FALLBACK_COLUMNS = 100_000, 200
 
 
@@ -72,28 +71,27 @@ class Trainer:
     ) -> None:
         self.task, self.budget, self._runs, self._agent = task, budget, runs, agent
         self.data = task.sample(budget.seconds)
-        self.race = SetRace(task, self.data, task.first_set(self.data, budget.clock))
+        self.sets = SetChoice(task, self.data, task.first_set(self.data, budget.clock))
         self.start, self._meta = WarmStart(), dict[str, float]()
         self.chosen: list[PipelineTrial] = []
 
     @functools.cached_property
     def search(self) -> PipelineSearch:
-        """The search on the winning columns. It is first read once the race is over."""
-        data, columns, start = self.data, self.race.winner, self.start
-        space = PipelineSpace(bool(data.n_classes), len(columns), _is_skewed(data))
-        agent = self._agent(space, data.seed, start.values, start.presets)
-        raced = [trial for trial in self.race.trials if trial.columns == columns]
-        return PipelineSearch(data, columns, agent, raced)
+        """The search. It is first read once the sets and the warm start are known."""
+        return PipelineSearch(self.data, self.sets, self._agent_for)
+
+    def _agent_for(self, columns: Columns, known: Sequence[Preset]) -> PipelineAgent:
+        return self._agent(space_for(self.data, len(columns)), self.data.seed, self.start, known)
 
     def run(self) -> AutoModel:
         """Go through all stages, and return the best model that they leave."""
         clock, interrupted, ensemble = self.budget.clock, False, None
         with closing(Pool(self.data, self._processes(), clock)) as pool:
-            self.fallback, self._fallback_truth = _fallback(self.data, self.race.winner)
+            self.fallback, self._fallback_truth = _fallback(self.data, self.sets.leader)
             try:
                 progress.info("Starting the search")
                 if not self.task.is_free:
-                    self._race(pool)
+                    self.sets.gather(pool, self._working())
                 self._search(pool)
                 longest = (self.budget.seconds or math.inf) / 25
                 ensemble = self._blend(clock.share(0.5, at_most=longest))
@@ -121,18 +119,11 @@ class Trainer:
             return n
         return 0 if threading.current_thread() is threading.main_thread() else 1
 
-    def _race(self, pool: Pool) -> None:
-        clock, budget = self._working(), self.budget
-        pool.gather([Describe(self.race.winner[:1])], clock)  # Wait for a worker to start.
-        most = min(_MOST_SETS, math.ceil((budget.evaluations or 3 * _MOST_SETS) / 3))
-        self.race.run(pool, clock.share(_RACE_SHARE), most, pool.size if budget.seconds else 1)
-
     def _search(self, pool: Pool) -> None:
-        clock, budget, columns = self._working(), self.budget, self.race.winner
+        clock, budget, columns = self._working(), self.budget, self.sets.leader
         (meta,) = pool.gather([Describe(columns)], clock, clock.remaining / 5 + 1)
-        if isinstance(meta, dict):
-            self._meta, self.start = meta, warm_start(self._runs, meta)
-        left = (budget.evaluations or math.inf) - len(self.race.trials)
+        self._meta = meta if isinstance(meta, dict) else {}
+        self.start, left = warm_start(self._runs, self._meta), budget.evaluations or math.inf
         if budget.seconds is None:
             self.search.by_count(pool, int(left))
         else:
@@ -141,7 +132,7 @@ class Trainer:
 
     def _working(self) -> Clock:
         """The time left, less a moment to stop the workers and put the model together."""
-        clock, closing_up = self.budget.clock, 0.05 + 2e-5 * len(self.race.winner)
+        clock, closing_up = self.budget.clock, 0.05 + 2e-5 * len(self.sets.leader)
         return clock.share(at_most=max(clock.remaining - closing_up, 0))
 
     def _blend(self, clock: Clock) -> Ensemble:
@@ -172,11 +163,11 @@ class Trainer:
             task.unit,
             ensemble,
             self._leaderboard(ensemble, columns, interrupted),
-            Run.of(self._meta, self.search.agent) if self._meta else None,
+            self.search.agent.run(self._meta) if self._meta else None,
         )
 
     def _leaderboard(self, ensemble: Ensemble, columns: Columns, interrupted: bool) -> Leaderboard:
-        task, race, trials = self.task, self.race, self.search.trials
+        task, trials, everything = self.task, self.search.trials, self.search.everything
         weights = dict(zip(self.chosen, ensemble.blend.shares.tolist(), strict=True))
         scores = functools.partial(scores_of, self._truth, unit=task.unit)
         rows = [
@@ -190,8 +181,7 @@ class Trainer:
             )
             for trial in dict.fromkeys([*trials, *self.chosen])
         ]
-        evaluations = len(trials) + sum(trial.columns != race.winner for trial in race.trials)
-        spent = evaluations >= (self.budget.evaluations or math.inf)
+        spent = len(everything) >= (self.budget.evaluations or math.inf)
         stop = "evaluations" if spent else "time_limit"
         stop = stop if self.search.agent.table.paths else "exhausted"
         return Leaderboard(
@@ -200,12 +190,12 @@ class Trainer:
             task.budgets(columns),
             scores(self._predictions),
             rows,
-            len({trial.columns for trial in race.trials}),
-            evaluations,
+            0 if task.is_free else len({trial.columns for trial in everything}),
+            len(everything),
             self.start.neighbours,
             "interrupted" if interrupted else stop,
             self.budget.clock.elapsed,
-            [*task.notices, *self._notices(interrupted)],
+            [*task.notices, *self.sets.notices, *self._notices(interrupted)],
         )
 
     def _notices(self, interrupted: bool) -> Iterator[str]:
@@ -223,9 +213,11 @@ class Trainer:
             yield f"The search used {len(self.data.y):,} of the {rows:,} rows."
 
 
-def _is_skewed(data: Data) -> bool:
+def space_for(data: Data, n_columns: int) -> PipelineSpace:
+    """The pipelines that suit so many columns of this table."""
     y = data.y
-    return not data.n_classes and y.min() >= 0 and ((y - y.mean()) ** 3).mean() > 0.5 * y.std() ** 3
+    skewed = y.min() >= 0 and ((y - y.mean()) ** 3).mean() > 0.5 * y.std() ** 3
+    return PipelineSpace(bool(data.n_classes), n_columns, not data.n_classes and bool(skewed))
 
 
 def _fallback(data: Data, columns: Columns) -> tuple[PipelineTrial, Floats]:

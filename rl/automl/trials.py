@@ -64,6 +64,13 @@ class PipelineTrial:
     course: tuple[int, float] = (1, 1.0)
     """The number of rounds and the factor on the learning rate, so that a refit matches them."""
     failure: str = ""
+    share_done: float = 1.0
+    """The share of the folds that were fitted."""
+
+    @property
+    def whole_seconds(self) -> float:
+        """About how long all folds take."""
+        return self.seconds / self.share_done
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,11 +97,12 @@ class Evaluate:
                 self.pipeline, self.columns, "scored", self._mean(losses), clock.elapsed
             )
             if k + 1 < n and self.bar is not None:
+                cut = replace(trial, share_done=(k + 1) / n)
                 behind = paired_z(losses - self.bar[: len(losses)])
                 if len(losses) >= _FEWEST_TO_RACE and behind > _BEATEN:
-                    return replace(trial, status="dropped")
-                if clock.elapsed * n / (k + 1) > _PATIENCE * self.seconds:
-                    return replace(trial, status="too slow", loss=math.inf)
+                    return replace(cut, status="dropped")
+                if cut.whole_seconds > _PATIENCE * self.seconds:
+                    return replace(cut, status="too slow", loss=math.inf)
             course = stopping.best, stopping.rate_factor or 1.0
             return replace(trial, predictions=predictions, member=member, course=course)
 
@@ -104,7 +112,9 @@ class Evaluate:
         if isinstance(result, PipelineTrial):
             return result
         trial = PipelineTrial(self.pipeline, self.columns, "failed", failure=result.cause)
-        return replace(trial, status="too slow") if result.timed_out else trial
+        if result.timed_out:
+            return replace(trial, status="too slow", seconds=2 * min(self.seconds, 1e9))
+        return trial
 
     def _mean(self, losses: Floats) -> float:
         """Estimate the mean loss on all rows, if the gap to `bar` stays as it is so far."""

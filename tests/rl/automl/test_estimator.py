@@ -7,6 +7,7 @@ import os
 import pickle
 import runpy
 import sys
+import threading
 import zipfile
 from contextlib import closing
 from pathlib import Path
@@ -19,7 +20,9 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import fsconstraints as fs
 from fsconstraints.rl.automl import search, store, workers
+from fsconstraints.rl.automl.sets import SetChoice
 from fsconstraints.rl.automl.task import Task
+from fsconstraints.rl.automl.training import SearchBudget, Trainer
 from fsconstraints.runtime import progress as showing
 from fsconstraints.runtime.clock import Clock, progress
 
@@ -106,6 +109,47 @@ def test_every_kind_of_rule_holds(rules):
     fitted = quick(fs.AutoRegressor, rules, evaluations=4).fit(X, y)
     assert fs.Problem(X, y, rules, quality="f").check(fitted.features_) == []
     assert fitted.score(X, y) > 0.5
+
+
+def ruled_task():
+    X, y, _ = table(300)
+    task = Task(X, y, "sum(cost) <= 8", COSTS)
+    return task, task.sample(None)
+
+
+def test_the_search_starts_from_the_default_selection():
+    X, y, _ = table(300)
+    task, data = ruled_task()
+    sets = SetChoice(task, data, task.first_set(data, Clock()))
+    sets.gather(workers.Pool(data, 0, Clock()), Clock())
+    selected = fs.Problem(X, y, "sum(cost) <= 8", COSTS).best().features
+    assert set(task.set_of(sets.leader)) == set(selected) == {"a", "colour"}
+    assert set(sets.rivals[0]) > set(sets.leader) and all(map(task.obeys, sets.rivals))
+
+
+def test_a_better_rival_takes_the_lead_and_a_hopeless_one_is_tried_no_more():
+    task, data = ruled_task()
+    good, poor, hopeless = (
+        tuple(task.features.searchsorted(task.catalog.set(names).numbers).tolist())
+        for names in (["a", "colour"], ["a"], ["noise"])
+    )
+    trainer = Trainer(task, SearchBudget.starting_now(None, 8), {})
+    trainer.sets.leader, trainer.sets.rivals = poor, [hopeless, good]
+    trainer.search.by_count(workers.Pool(data, 0, Clock()), 12)
+    tried = [trial.columns for trial in trainer.search.everything]
+    assert trainer.sets.leader == good and tried.count(hopeless) == 1 and len(tried) == 12
+    assert {trial.columns for trial in trainer.search.library} == {good}
+    assert len({trial.pipeline for trial in trainer.search.trials}) == tried.count(good) > 4
+
+
+def test_a_selection_that_outlasts_its_time_is_not_waited_for(monkeypatch):
+    task, data = ruled_task()
+    released, first = threading.Event(), task.first_set(data, Clock())
+    monkeypatch.setattr(task, "default_selection", lambda _: released.wait())
+    sets = SetChoice(task, data, first)
+    sets.gather(workers.Pool(data, 0, Clock()), Clock(0.1))
+    released.set()
+    assert sets.leader == first and "no time to select" in sets.notices[0]
 
 
 def test_a_preference_counts():
@@ -243,7 +287,7 @@ def test_there_is_a_model_even_if_no_worker_answers(monkeypatch, python, seconds
     assert fitted.score(X, y) > 0.85 and "leak" not in fitted.features_
 
 
-@pytest.mark.parametrize("step", ["Starting", "Racing", "Pipelines", "Building", "Fitting"])
+@pytest.mark.parametrize("step", ["Starting", "Selecting", "Pipelines", "Building", "Fitting"])
 def test_ctrl_c_keeps_the_best_so_far(monkeypatch, step):
     def interrupt(text, *values):
         if (text % values).startswith(step):
@@ -299,7 +343,8 @@ def test_a_run_of_the_first_format_still_starts_a_search():
     runs = store.read_store(FIXTURES / "automl_runs")
     name = str(FIXTURES / "automl_runs" / "v1.json")
     start = store.warm_start(runs, runs[name].meta)
-    assert start.neighbours[0] == name and start.presets[0] == next(iter(runs[name].best.items()))
+    assert start.neighbours[0] == name
+    assert start.presets[0] == start.own[0] == next(iter(runs[name].best.items()))
 
 
 def test_a_damaged_model_is_refused(tmp_path):

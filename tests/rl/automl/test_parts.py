@@ -23,6 +23,7 @@ from fsconstraints.rl.automl.fitting import Data, fit
 from fsconstraints.rl.automl.meta import Describe
 from fsconstraints.rl.automl.preprocessing import fit_preprocessor
 from fsconstraints.rl.automl.space import PipelineSpace
+from fsconstraints.rl.automl.store import WarmStart
 from fsconstraints.rl.automl.training_set import Stopping, TrainingSet
 from fsconstraints.rl.automl.trials import Evaluate
 from fsconstraints.runtime.clock import Clock
@@ -158,7 +159,7 @@ def played(agent, best, rounds):
 
 
 def test_the_agent_explores_less_and_less_and_settles_on_the_best_steps():
-    agent, best = PipelineAgent(SPACE, 0, {}, []), ("ranks", "screen", "network")
+    agent, best = PipelineAgent(SPACE, 0, WarmStart()), ("ranks", "screen", "network")
     assert [agent.epsilon(used) for used in (0, 0.35, 0.7, 1)] == pytest.approx([1, 0.55, 0.1, 0.1])
     tried = played(agent, best, 150)
     assert len(set(tried)) == 150 and {p.steps for p in tried} <= set(SPACE.paths())
@@ -172,7 +173,7 @@ def test_steps_that_do_not_go_together_are_masked():
 
 
 def test_exhausted_branches_end_the_search():
-    agent = PipelineAgent(SPACE, 0, {}, [])
+    agent = PipelineAgent(SPACE, 0, WarmStart())
     agent.table.open([("standard", "all", "ridge")])
     assert len(list(iter(lambda: agent.propose(1), None))) < 20
 
@@ -180,20 +181,20 @@ def test_exhausted_branches_end_the_search():
 def test_the_nearest_run_starts_the_search(tmp_path):
     bests = {1: ("ranks", "screen", "network"), 9: ("plain", "all", "forest")}
     for size, best in bests.items():
-        played(agent := PipelineAgent(SPACE, 0, {}, []), best, 100)
-        store.Run.of({"size": size}, agent).save(tmp_path / f"{size}.json")
+        played(agent := PipelineAgent(SPACE, 0, WarmStart()), best, 100)
+        agent.run({"size": size}).save(tmp_path / f"{size}.json")
     runs = {name: run for name, run in store.read_store(tmp_path).items() if "size" in run.meta}
     for size, best in bests.items():
         start = store.warm_start(runs, {"size": size + 0.5})
-        agent = PipelineAgent(SPACE, 1, start.values, start.presets)
+        agent = PipelineAgent(SPACE, 1, start)
         assert start.neighbours[0] == str(tmp_path / f"{size}.json")
         assert agent.table.walk(0, agent.rng) == best
-        assert best in [pipeline.steps for pipeline in played(agent, best, 3)]
+        assert best in [pipeline.steps for pipeline in played(agent, best, 7)]
 
 
 def test_stored_values_follow_what_a_model_shows_on_the_new_table():
     ridge, other, forest = ("standard", "all", "ridge"), ("ranks", "all", "ridge"), DEFAULTS[2]
-    agent = PipelineAgent(SPACE, 0, {ridge: 1.0, other: 0.9, forest: 0.6}, [])
+    agent = PipelineAgent(SPACE, 0, WarmStart(values={ridge: 1.0, other: 0.9, forest: 0.6}))
     agent.observe(SPACE.pipeline(ridge), 2.0)
     agent.observe(SPACE.pipeline(forest), 1.0)
     assert agent.table.values[other] == pytest.approx(0.45) and agent.table.values[forest] == 1
@@ -212,8 +213,9 @@ def test_unknown_operators_and_settings_in_a_run_are_passed_over():
         (("new", "all", "ridge"), {}),
         (("ranks", "all", "ridge"), {"penalty": 2.5, "new": 1}),
     ]
-    tried = played(PipelineAgent(SPACE, 0, {("new",): 1.0, ("ranks",): 0.5}, presets), ("",), 10)
-    assert tried[2] == SPACE.pipeline(("ranks", "all", "ridge"), {"penalty": 3})
+    start = WarmStart([], {("new",): 1.0, ("ranks",): 0.5}, presets, presets)
+    tried = played(PipelineAgent(SPACE, 0, start), ("",), 10)
+    assert tried[len(DEFAULTS)] == SPACE.pipeline(("ranks", "all", "ridge"), {"penalty": 3})
 
 
 def test_other_files_are_neither_read_as_runs_nor_replaced(tmp_path):
