@@ -32,7 +32,7 @@ _FALLING = 0.7
 """The share of the budget over which exploration falls."""
 _LEAST_RATE = 0.2
 _TRIES = 30
-_ONLY_PORTFOLIO = 16
+_ONLY_PORTFOLIO = 12
 """After this many pipelines, the portfolio takes turns with Q-learning."""
 
 

@@ -10,7 +10,9 @@ from fsconstraints.rl.automl.predictors import Kernel, Neighbours, Network, kern
 from fsconstraints.rl.automl.training_set import TrainingSet
 from fsconstraints.rl.automl.trees import importances
 
-_EXACT_ROWS, _CENTRES = 3500, 1000
+_EXACT_ROWS, _FEWEST_CENTRES, _MOST_CENTRES = 3500, 1000, 2500
+_NYSTROM_WORK = 5e10
+"""In rows times the square of the centres."""
 _MOST_NEIGHBOURS = 15_000
 _CHUNK = 4000
 
@@ -39,12 +41,10 @@ def kernel_ridge(training: TrainingSet) -> Kernel:
         rows = X.astype(np.float64)
         weights = solve_ridge(kernel_matrix(rows, rows, smooth), targets, settings["penalty"])
         return Kernel(stretch, X, smooth, weights, level)
-    centres = X[np.random.default_rng(training.seed).permutation(len(X))[:_CENTRES]]
+    count = int(np.clip((_NYSTROM_WORK / len(X)) ** 0.5, _FEWEST_CENTRES, _MOST_CENTRES))
+    centres = X[np.random.default_rng(training.seed).permutation(len(X))[:count]]
     exact = centres.astype(np.float64)
-    gram, moments = (
-        settings["penalty"] * kernel_matrix(exact, exact, smooth),
-        0 * targets[:_CENTRES],
-    )
+    gram, moments = settings["penalty"] * kernel_matrix(exact, exact, smooth), 0 * targets[:count]
     for start in range(0, len(X), _CHUNK):
         block = kernel_matrix(X[start : start + _CHUNK].astype(np.float64), exact, smooth)
         gram += block.T @ block

@@ -50,7 +50,7 @@ def test_the_portfolio_leads_and_then_takes_turns_with_q_learning():
         tried.append(pipeline := agent.propose(i / 60))
         agent.observe(pipeline, np.inf if i == 5 else 1 + len(pipeline.model) / 10)
     stored = [pipeline in agent.recommender.pipelines for pipeline in tried]
-    assert len(set(tried)) == 60 and all(stored[:16]) and all(stored[17::2]) and not all(stored)
+    assert len(set(tried)) == 60 and all(stored[:12]) and all(stored[13::2]) and not all(stored)
 
 
 def test_the_order_favours_pipelines_whose_errors_differ():
