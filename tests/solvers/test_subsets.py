@@ -123,7 +123,7 @@ def test_split_trees_give_the_same_sets_on_any_number_of_cores(classes, monkeypa
 
     whole, splits, split = sets(1), [], search.SubsetTree.split
     monkeypatch.setattr(search, "_ROUND_WORK", 2000)
-    monkeypatch.setattr(search, "_WORK_A_TREE", 2000)
+    monkeypatch.setattr(search, "_WORK_PER_TREE", 2000)
     monkeypatch.setattr(search.SubsetTree, "split", lambda *a: splits.append(1) or split(*a))
     assert sets(1) == sets(2) == sets(4)
     assert splits and sets(2)[0][1:] == ("optimal", close(whole[0][2]))

@@ -86,7 +86,7 @@ def advance(node: SearchNode) -> int:
 
 @inlined_step
 def _must_pause(node: SearchNode) -> bool:
-    """There must be room for a set with each feature, which is the most that one step finds."""
+    """Whether the batch's work is done, or `found` lacks room for the sets of one more step."""
     trail, found = node.trail, node.found
     count, most = trail.at[main.N_FOUND], len(trail.free) + 1
     if trail.at[main.WORK] + node.work.counter[0] >= node.until:
@@ -98,7 +98,7 @@ def _must_pause(node: SearchNode) -> bool:
 def _step(node: SearchNode, d: int) -> int:
     """Decide on one feature, or leave the level to `_finish`."""
     design, trail, levels, at = node.design, node.trail, node.levels, node.trail.at
-    counts, exact = levels.counts[d], len(design.gram) > 0
+    counts, has_gram = levels.counts[d], len(design.gram) > 0
     at[main.WORK] += 150 + 6 * counts[s.WIDTH]
     if at[main.COUNT] + at[main.N_FREE] < at[main.LOW]:
         return CLOSED
@@ -112,10 +112,10 @@ def _step(node: SearchNode, d: int) -> int:
             _try(node, d, bonus, -1, -1)
         if not places or levels.numbers[d, s.BOUND] < trail.level[main.NEED]:
             return CLOSED
-        last_places, other_bound = 2 if exact else 1, 0.0
-        if places <= last_places and not exact:  # The last pass needs no inverse.
+        last_places, other_bound = 2 if has_gram else 1, 0.0
+        if places <= last_places and not has_gram:  # The last pass needs no inverse.
             counts[s.SOURCE], counts[s.INVERTED] = d, 0
-        if places > last_places or not exact:
+        if places > last_places or not has_gram:
             _drop_excluded(node, d)
         cutoff = _cutoff(node, d, bonus, places)
         if places > last_places:
@@ -123,7 +123,7 @@ def _step(node: SearchNode, d: int) -> int:
                 return s.NEEDS_INVERSE
             if levels.numbers[d, s.CERTAIN] > cutoff:
                 return CLOSED
-            if fresh and not exact:
+            if fresh and not has_gram:
                 score_candidates(design, levels, d, math.inf, node.scratch, node.work)
             places, other_bound = _bound(node, d, bonus, places)
         if not places:
@@ -131,7 +131,7 @@ def _step(node: SearchNode, d: int) -> int:
         if places <= last_places:
             counts[s.PHASE], counts[s.PLACES] = s.FINISHING, places
             counts[s.CURSOR] = counts[s.WIDTH]
-            if not exact:
+            if not has_gram:
                 cutoff = _cutoff(node, d, bonus, 1)
                 score_candidates(design, levels, d, cutoff, node.scratch, node.work)
             return OPEN
@@ -155,6 +155,7 @@ def _forced_feature(node: SearchNode, d: int) -> int:
 
 @inlined_step
 def _descend(node: SearchNode, d: int, feature: int, other_bound: float) -> None:
+    """Take the feature, and move to the next level."""
     levels, trail = node.levels, node.trail
     levels.counts[d, s.MARK], levels.counts[d, s.FEATURE] = trail.at[main.LENGTH], feature
     levels.numbers[d, s.OTHER_BOUND] = other_bound
@@ -170,6 +171,7 @@ def _descend(node: SearchNode, d: int, feature: int, other_bound: float) -> None
 
 @inlined_step
 def _drop_excluded(node: SearchNode, d: int) -> None:
+    """Remove the columns of the features that are ruled out from the level's candidates."""
     design, levels, value = node.design, node.levels, node.trail.value
     counts, excluded = levels.counts[d], 0
     area = counts[s.WIDTH] ** 2 // 10 * (len(design.gram) > 0 or counts[s.INVERTED])
@@ -196,7 +198,7 @@ def _most_added(trail: Trail) -> float:
 
 @inlined_step
 def _cutoff(node: SearchNode, d: int, bonus: float, places: int) -> float:
-    """The loss to reach with up to this many more features."""
+    """The largest loss at which a set with up to `places` more features is still wanted."""
     each, fewest = _most_added(node.trail), max(node.trail.at[main.LOW] - d, 1)
     need = node.trail.level[main.NEED] - bonus - max(each * places, each * fewest)
     return cutoff_for(node.design, node.scale, need)

@@ -16,11 +16,12 @@ from fsconstraints.solvers.subsets.state import NodeScratch
 
 _ACCURATE = 1e-5
 """With smaller pivots or losses the Gram matrix has too few digits, and the rows are used."""
-_ROUNDING_A_COLUMN = 1e-14
+_ROUNDING_PER_COLUMN = 1e-14
 
 
 @inlined_step
 def value_of(design: Regression, scale: ValueScale, loss: float) -> float:
+    """Convert a loss into the value that the search maximises, rounded to the scale's steps."""
     gain = design.null - max(loss, 0.0)
     if scale.rows:
         gain = -scale.rows * math.log(max(loss, LEAST_LOSS))
@@ -29,7 +30,7 @@ def value_of(design: Regression, scale: ValueScale, loss: float) -> float:
 
 @inlined_step
 def cutoff_for(design: Regression, scale: ValueScale, value: float) -> float:
-    """The largest loss that is worth this value. It is negative if none is."""
+    """Invert `value_of`: return the largest loss with this value, or a negative one if none."""
     gain = (math.ceil(value / scale.step) - 0.5) / scale.units
     if not scale.rows:
         return design.null - gain
@@ -39,7 +40,7 @@ def cutoff_for(design: Regression, scale: ValueScale, value: float) -> float:
 
 @inlined_step
 def free_bonus(trail: Trail) -> float:
-    """What the chosen features add beside their fit, with the most that preferences still can."""
+    """The most that charges and preferences can add to the value of the chosen features' fit."""
     total = trail.level[main.VALUE]
     for v in range(len(trail.free), len(trail.value)):
         if trail.value[v] == main.FREE:
@@ -62,9 +63,10 @@ def offer(
     a: int,
     b: int,
 ) -> None:
-    """Record the chosen features with `a` and `b`, either of which may be -1, if that is wanted.
+    """Check the chosen features plus `a` and `b` against the rules, and record a good set.
 
-    The set has `count` features. Its value depends on nothing but the set.
+    Either of `a` and `b` may be -1, for none, and the set has `count` features. It is fitted
+    afresh, so that its value does not depend on the path that led to it.
     """
     at, mark, valid = trail.at, trail.at[main.LENGTH], True
     for j in (a, b):
@@ -125,7 +127,7 @@ def _least_from_gram(design: Regression, scratch: NodeScratch, size: int) -> flo
 
     Taking more than the rounding errors off the diagonal can only lower the loss.
     """
-    block, members, shift = scratch.block, scratch.members, _ROUNDING_A_COLUMN * (size + 10)
+    block, members, shift = scratch.block, scratch.members, _ROUNDING_PER_COLUMN * (size + 10)
     for i in range(size):
         for j in range(i + 1):
             block[i, j] = design.gram[members[i], members[j]]
@@ -143,7 +145,7 @@ def _least_from_gram(design: Regression, scratch: NodeScratch, size: int) -> flo
 
 @numeric_step
 def _record(trail: Trail, found: Solutions, value: float, climb: bool) -> None:
-    """While climbing, each set replaces the one before."""
+    """Append the set to `found`. When climbing, it replaces the last one and raises the need."""
     at = trail.at
     place = 0 if climb else at[main.N_FOUND]
     for i in range(at[main.N_CHOSEN]):

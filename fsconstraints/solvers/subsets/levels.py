@@ -14,7 +14,6 @@ from fsconstraints.evaluation.linear.algebra import (
     backward,
     cholesky,
     copy,
-    dot,
     fill,
     forward,
     invert_factored,
@@ -148,7 +147,7 @@ def _blank(design: Regression, levels: Levels, d: int, position: int) -> None:
 
 @numeric_step
 def materialise(design: Regression, levels: Levels, d: int) -> None:
-    """Give the level matrices of its own. The last pass over pairs does without them."""
+    """Compute the level's own matrices, which `take` put off. The last pass needs none."""
     counts = levels.counts[d]
     width, source, pending = counts[WIDTH], counts[SOURCE], levels.vectors[d, PENDING]
     if len(design.gram) and (source != d or counts[STALE]):
@@ -197,9 +196,7 @@ def quadratic_form(block: Floats, count: int, outputs: int) -> float:
     """
     for i in range(count):
         row = block[i]
-        for j in range(i):
-            row[j] = (row[j] - dot(row, block[j], j)) / block[j, j]
-        pivot = row[i] - dot(row, row, i)
+        pivot = row[i] - forward(block, row, i)
         row[i] = math.sqrt(pivot) if pivot > 1e-9 * row[i] else math.nan
     total = 0.0
     for k in range(count, count + outputs):

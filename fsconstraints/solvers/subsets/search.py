@@ -30,11 +30,12 @@ from fsconstraints.solvers.subsets.tree import MOST_CELLS, SubsetTree
 
 _ROUND_WORK = 10_000_000
 _MOST_TREES = 32
-_WORK_A_TREE = 40_000_000
-"""The pool may grow by a tree for each so much work that has been done."""
+_WORK_PER_TREE = 40_000_000
+"""The pool may grow by one tree whenever this much more work has been done."""
 _RECHECK_WORK = 300_000
 _MOST_CLASH_ROWS = 4000
 _LISTED = 4096
+"""When sets are listed, a tree returns about this many at a time."""
 
 
 class SubsetSearch:
@@ -105,6 +106,7 @@ class SubsetSearch:
                 yield one
 
     def _rejects(self, found: Solutions) -> bool:
+        """Test a set against the rules that only Python can check, and learn cuts if it fails."""
         self._done += _RECHECK_WORK
         model, true = self._model, found.true_variables()
         cuts = long_row_cuts(model, true) or cuts_for(model, self._checks, model.features_in(true))
@@ -124,10 +126,10 @@ class SubsetSearch:
         if not trees:
             return
         cells = trees[0].cells if len(design.gram) else design.X.size
-        most = min(_MOST_TREES, 1 + work // _WORK_A_TREE, MOST_CELLS // 4 // max(cells, 1))
+        most = min(_MOST_TREES, 1 + work // _WORK_PER_TREE, MOST_CELLS // 4 // max(cells, 1))
         setup = _ROUND_WORK + cells * min(len(design.X), 400) * (0.05 if len(design.gram) else 5)
         for tree in sorted(trees, key=lambda tree: -tree.work):
-            paid_for = len(trees) < most and self._splits * setup < work - _WORK_A_TREE
+            paid_for = len(trees) < most and self._splits * setup < work - _WORK_PER_TREE
             if paid_for and (part := tree.split(self.need)):
                 trees.append(part)
                 self._splits += 1

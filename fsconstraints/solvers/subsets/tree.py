@@ -145,15 +145,15 @@ def _levels(
     design: Regression, columns: Ints, depth: int, most: int, together: int, convexity: float
 ) -> s.Levels:
     """The root, and room for `most` chosen columns and for Newton fits of `together` columns."""
-    width, outputs, exact = len(columns), len(design.Y), len(design.gram) > 0
-    side = width if exact else together
+    width, outputs, has_gram = len(columns), len(design.Y), len(design.gram) > 0
+    side = width if has_gram else together
     levels = s.Levels(
         np.zeros((depth, s.N_COUNTS), np.int64),
         np.zeros((depth, s.N_NUMBERS)),
         np.empty((depth, width), np.int64),
         np.empty((depth, len(design.X)), np.int64),
         np.zeros((depth, s.CROSS + 2 * outputs, width)),
-        np.empty((depth, width * exact, width * exact)),
+        np.empty((depth, width * has_gram, width * has_gram)),
         np.empty((depth, side, side)),
         np.zeros((depth, (most + 1) * outputs)),
         np.empty((depth, len(design.X)), np.int64),
@@ -166,7 +166,7 @@ def _levels(
     levels.column[0], levels.place[0, columns] = columns, np.arange(width)
     levels.own[0, : len(design.intercepts)] = design.intercepts
     levels.vectors[0, s.VARIANCE], levels.vectors[0, s.ERROR] = 1 + design.ridge, 1
-    if exact:
+    if has_gram:
         whole = width == len(design.gram)
         levels.covariance[0] = design.gram if whole else design.gram[np.ix_(columns, columns)]
         levels.vectors[0, s.CROSS : s.CROSS + outputs] = design.cross[:, columns]
