@@ -12,7 +12,8 @@ from fsconstraints.data.attributes import attribute_values
 from fsconstraints.io.tables import layout as reader_layout
 from fsconstraints.io.tables.cells import Spelling
 from fsconstraints.io.tables.dates import first_year
-from fsconstraints.io.tables.reader import ReadOptions, read_data
+from fsconstraints.io.tables.reader import read_data
+from fsconstraints.io.tables.table import ReadOptions
 
 
 @pytest.fixture

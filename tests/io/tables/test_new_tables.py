@@ -12,7 +12,8 @@ from fsconstraints.data.schema import ColumnSchema, places_among
 from fsconstraints.engineer.formulas import Feature, Formulas
 from fsconstraints.engineer.notation import parse
 from fsconstraints.io.tables.cells import Spelling
-from fsconstraints.io.tables.reader import ReadOptions, read_data
+from fsconstraints.io.tables.reader import read_data
+from fsconstraints.io.tables.table import ReadOptions
 
 
 @pytest.fixture(autouse=True)
