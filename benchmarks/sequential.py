@@ -12,7 +12,7 @@ from benchmarks import alfese_side, our_side, summary, tables, verdict
 from benchmarks.harness import Cell, Folders, Job, Record, draw, grid
 
 CAP, SETS = 20, 6
-QUALITIES = {"mrmr": "mRMR", "mi": "Linear"}
+QUALITIES = {"mrmr": "`mrmr`", "mi": "`mi`"}
 
 
 def peer(folders: Folders, cell: Cell) -> Record:

@@ -22,9 +22,9 @@ DRAWS = (  # size, quality, search, our cells, the peer's cells
     (10, "mrmr", "min", 10, 1),
 )
 ROWS: dict[str, Cell] = {
-    "mRMR, sum and minimum": {"size": 5, "quality": "mrmr"},
-    "Linear, sum": {"size": 5, "quality": "mi", "search": "sum"},
-    "Linear, minimum": {"size": 5, "quality": "mi", "search": "min"},
+    "`mrmr`, sum and minimum": {"size": 5, "quality": "mrmr"},
+    "`mi`, sum": {"size": 5, "quality": "mi", "search": "sum"},
+    "`mi`, minimum": {"size": 5, "quality": "mi", "search": "min"},
     "Size 10, all four": {"size": 10},
 }
 

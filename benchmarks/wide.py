@@ -1,6 +1,6 @@
 """arcene (200 x 10,000): 5 sets of 10, tau 0.5, under a budget of 80 and correlation at most 0.7.
 
-Each run is a fresh process with every core and a 50 s limit. The time covers imports, scoring and
+Each run is a fresh process with a 50 s limit. The time covers imports, scoring and
 search; the memory is the whole process's peak. The greedy baseline has the same rules and
 objective, and at each step it too must differ from our earlier sets.
 """

@@ -1,4 +1,7 @@
-"""Alternatives all at once, for the best sum or the best minimum, starting from the sequence."""
+"""Alternatives all at once, for the best sum or the best minimum.
+
+Unless counting alone gives the answer, the search starts from the sequential alternatives.
+"""
 
 from __future__ import annotations
 
@@ -9,7 +12,7 @@ from contextlib import suppress
 from fsconstraints.core.errors import OutOfTime, TooLarge
 from fsconstraints.core.result import Stop
 from fsconstraints.runtime.clock import Clock, progress
-from fsconstraints.search.counted import by_counting
+from fsconstraints.search.counted import by_counting, counted_sum
 from fsconstraints.search.joint import JointSearch
 from fsconstraints.search.request import Found, Outcome, SearchRequest
 from fsconstraints.search.sequential import sequential
@@ -25,6 +28,9 @@ MINIMUM_WORK = 10_000_000_000
 
 def simultaneous(request: SearchRequest, clock: Clock, summed: bool) -> Outcome:
     """If there are not so many alternatives, the best of as many as there are."""
+    may_count = summed and request.n_sets > 1 and request.solver not in ENGINES
+    if may_count and (counted := counted_sum(request, clock)):
+        return counted
     from fsconstraints.search.pooled import load_packing
 
     with clock.stopped():
@@ -93,7 +99,7 @@ def _solve(joint: JointSearch, solver: str, clock: Clock) -> None:
 
     alone = solver == "kernel" or joint.objective.dense
     if solver not in ENGINES:
-        by_counting(joint, clock)
+        by_counting(joint, clock.share(0.3))
     if solver not in ENGINES and not joint.proven:
         work = SUM_WORK if joint.summed else MINIMUM_WORK
         Pooled(joint, clock).run(math.inf if alone else work)

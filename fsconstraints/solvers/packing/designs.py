@@ -19,7 +19,7 @@ from fsconstraints.runtime.clock import Clock
 MOST_SETS = 10
 """A feature can be in any subset of the sets, and more sets than these have too many subsets."""
 _MOST_COUNTS = 300_000
-_STEPS, _STEPS_A_DEAL = 150_000, 30_000
+_STEPS, _STEPS_A_DEAL = 400_000, 100_000
 
 
 class Design(NamedTuple):
