@@ -71,7 +71,6 @@ def iterated_swaps(best: Incumbent, clock: Clock, patience: float = 1.0) -> None
     It ends once several tries and the share `patience` of the remaining time have gained nothing.
     """
     rng = np.random.default_rng(0)
-    _descend(best, QUICK, clock)
     misses, waiting = 0, clock.share(patience)
     while best.features and not best.proven and not clock.expired:
         if misses >= _FEWEST_TRIES and waiting.expired:
