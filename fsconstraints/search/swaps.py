@@ -19,7 +19,7 @@ from fsconstraints.solvers.objective import Objective
 _FEWEST_TRIES = 6
 
 
-class Neighbourhood(NamedTuple):
+class SwapRange(NamedTuple):
     """The sets that one step of a local search looks at."""
 
     candidates: int
@@ -29,8 +29,8 @@ class Neighbourhood(NamedTuple):
     work: int
 
 
-THOROUGH = Neighbourhood(120, (1, 4), 50_000_000)
-QUICK = Neighbourhood(80, (3,), 10_000_000)
+THOROUGH = SwapRange(120, (1, 4), 50_000_000)
+QUICK = SwapRange(80, (3,), 10_000_000)
 
 
 def swap(
@@ -42,7 +42,7 @@ def swap(
 
 def _descend(
     best: Incumbent,
-    near: Neighbourhood,
+    near: SwapRange,
     clock: Clock,
     keep: Sequence[int] = (),
     avoid: Sequence[int] = (),

@@ -22,28 +22,28 @@ _MOST_COUNTS = 300_000
 _STEPS, _STEPS_A_DEAL = 400_000, 100_000
 
 
-class Design(NamedTuple):
+class Deal(NamedTuple):
     """The best alternatives found, if any, as places in the ranking, and a bound on any better."""
 
     sets: list[list[int]]
     bound: float
 
 
-def best_design(scores: Floats, n_sets: int, size: int, overlap: int, clock: Clock) -> Design:
+def best_design(scores: Floats, n_sets: int, size: int, overlap: int, clock: Clock) -> Deal:
     """Sets of `size` that share at most `overlap` features in pairs. The `scores` are falling."""
     if (counts := _counts(len(scores), n_sets, size, overlap)) is None:
-        return Design([], math.inf)
+        return Deal([], math.inf)
     values = np.append(0, scores.cumsum())[counts].sum(axis=1)
     dealer, bound = _Dealer(n_sets, size, overlap), -math.inf
     for row in np.lexsort((counts @ np.arange(n_sets), -values)):  # Less sharing is easier to deal.
         if dealer.steps >= _STEPS or clock.expired:
-            return Design([], max(bound, values[row]))
+            return Deal([], max(bound, values[row]))
         uses = (counts[row] > np.arange(counts[row, 0])[:, None]).sum(axis=1).tolist()
         if (sets := dealer.deal(uses)) is not None:
-            return Design(sets, bound)
+            return Deal(sets, bound)
         if dealer.gave_up:
             bound = max(bound, values[row])
-    return Design([], bound)
+    return Deal([], bound)
 
 
 def _counts(n_features: int, n_sets: int, size: int, overlap: int) -> Ints | None:
