@@ -78,7 +78,7 @@ def _watching() -> Iterator[Record]:
         return found
 
     def watch() -> None:
-        while not done.wait(0.1):
+        while not done.wait(0.2):
             record["peak_mb"] = max(record["peak_mb"], total(lambda p: p.memory_info().rss) / 1e6)
 
     def cpu() -> float:
@@ -136,7 +136,9 @@ def _on_sparse(cell: Cell) -> Record:
         X = X[:, np.where(np.arange(shape[1]) == COPY, planted[0], np.arange(shape[1]))].tocsr()
         y = X[:, planted] @ np.linspace(5, 3, len(planted)) + rng.standard_normal(shape[0])
         problem = fs.Problem(X, y, "correlation(features) <= 0.9", None, cell["quality"])
-        return problem.alternatives(3, len(planted))
+        return problem.alternatives(
+            3, len(planted), time_limit=600 if cell["quality"] == "auto" else 60
+        )
 
     select((20_000, 60), 0.05, [11, 22])
     with _watching() as record:
