@@ -199,6 +199,10 @@ class Dataset:
                 kinds.append((kind, np.zeros(0)))
         return kinds
 
+    def unread_columns(self) -> set[str]:
+        """The columns that take no part and are too large to read whole, as for a digest."""
+        return set()
+
     def column(self, name: str) -> Column:
         """Any column of the table as numbers or codes, whether or not it is a feature."""
         return type_column(self._in_view(self._column(self._known(name, "read"))))

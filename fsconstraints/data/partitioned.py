@@ -24,12 +24,13 @@ from fsconstraints.data.partitioned_table import PartitionedTable
 from fsconstraints.data.partitions import Partitions
 from fsconstraints.data.splits import sampling_chances
 from fsconstraints.data.table import DENSE_CELLS, Table, Values, is_partitioned, positions_of
+from fsconstraints.data.tiles import measured_now
 from fsconstraints.runtime.clock import progress
 
 _SAMPLE_ROWS = 10_000, 150_000
 """The least and the most rows of the default sample, which otherwise has `DENSE_CELLS` cells."""
 _FEWEST_SAMPLE_ROWS = 100
-_HEAD_ROWS = 1000
+_HEAD_ROWS, _NEARLY_ALL = 1000, 0.9
 
 
 class PartitionedDataset(Dataset):
@@ -50,8 +51,10 @@ class PartitionedDataset(Dataset):
 
     def association(self, method: str = "pearson") -> Pairwise:
         """Ranks are no sums over rows, so Spearman's correlation is that of the sample."""
-        if method != "spearman" or self.table.is_dense:
+        if self.table.is_dense:
             return super().association(method)
+        if method != "spearman":
+            return measured_now(super().association(method))
         if method not in self._associations:
             self._associations[method] = self.training().association(method)
             self._add_notice("Spearman's correlations are measured on the sample of the rows.")
@@ -68,6 +71,15 @@ class PartitionedDataset(Dataset):
         names = list(names)
         labels = self._dask.columns[[self._position[name] for name in names]]
         return self._partitions.gather(names, self._source_rows(rows)).set_axis(labels, axis=1)
+
+    def unread_columns(self) -> set[str]:
+        """Text that has too many values, or is ignored and looks as if it had."""
+        unread = {name for name, column in self._types.items() if column.has_too_many_levels}
+        for name in self._position.keys() - self._types.keys():
+            head = self._frame[name]
+            if head.dtype.kind == "O" and head.astype(str).nunique() > _NEARLY_ALL * _HEAD_ROWS:
+                unread.add(name)
+        return unread
 
     def column_kinds(self, features: Numbers) -> list[tuple[str, Values]]:
         types = [self._types[self.names[j]] for j in features]

@@ -10,7 +10,8 @@ from __future__ import annotations
 import functools
 import warnings
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any, TypeVar
 
@@ -123,7 +124,8 @@ class Partitions:
             results = merged + results[2 * len(merged) :]
         size = _BYTES_A_CELL * width * int(np.diff(self._starts).max(initial=1))
         threads = min(effective_n_jobs(self._n_jobs), max(_BYTES_IN_FLIGHT // max(size, 1), 1))
-        with warnings.catch_warnings():  # Row numbers and targets travel with the tasks.
+        with _explaining_losses(), warnings.catch_warnings():
+            # Row numbers and targets travel with the tasks.
             warnings.filterwarnings("ignore", "Sending large graph")
             result = results[0].compute(num_workers=threads)
         import_module(
@@ -143,6 +145,22 @@ def in_order(rows: Ints | None) -> tuple[Ints | None, Ints | slice]:
 def joined(first: list[R], second: list[R]) -> list[R]:
     """The merge of a pass whose results are lists."""
     return first + second
+
+
+@contextmanager
+def _explaining_losses() -> Iterator[None]:
+    """Dask repeats the tasks of a lost worker, but gives up if it is always lost, or all are."""
+    try:
+        yield
+    except Exception as error:
+        if type(error).__name__ == "KilledWorker":
+            raise Error(
+                "Workers died again and again on one partition, most likely for want of memory. "
+                "Use smaller partitions, or give the workers more memory."
+            ) from error
+        if type(error).__name__ in ("FutureCancelledError", "CommClosedError"):
+            raise Error(f"The connection to the Dask cluster was lost: {error}") from error
+        raise
 
 
 def _named(frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:

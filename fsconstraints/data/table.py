@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self, TypeVar
 
@@ -212,6 +212,12 @@ def as_frame(X: Any) -> pd.DataFrame:
     if array.ndim != 2:
         raise Error("X must be a DataFrame or a 2-d array, with one column for each feature.")
     return pd.DataFrame(array, columns=[f"x{j}" for j in range(array.shape[1])], copy=False)
+
+
+def sparse_columns(matrix: Any, names: Collection[str]) -> pd.DataFrame:
+    """Those of a sparse matrix's columns x0, x1... that have these names, as a dense frame."""
+    found = {f"x{j}": j for j in range(matrix.shape[1]) if f"x{j}" in names}
+    return as_frame(matrix.tocsc()[:, list(found.values())]).set_axis(list(found), axis=1)
 
 
 def positions_of(frame: pd.DataFrame) -> dict[str, int]:

@@ -6,8 +6,20 @@ import math
 
 import numpy as np
 
-from fsconstraints.core.arrays import Block, Floats, Ints
+from fsconstraints.core.arrays import Block, Floats, Ints, Pairwise
 from fsconstraints.data.table import Table
+
+_MOST_AT_ONCE = 2000
+
+
+def measured_now(pairs: Pairwise) -> Pairwise:
+    """Make the passes for all pairs, so that they take none of a search's time limit.
+
+    With thousands of features, tiles are still computed only when a search reads them.
+    """
+    if pairs.n <= _MOST_AT_ONCE:
+        pairs.among(np.arange(pairs.n))
+    return pairs
 
 
 class Tiles:

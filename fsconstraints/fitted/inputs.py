@@ -9,7 +9,7 @@ import pandas as pd
 
 from fsconstraints.core.errors import Error
 from fsconstraints.data.schema import ColumnSchema, conform, find_columns
-from fsconstraints.data.table import Table, as_frame, is_frame
+from fsconstraints.data.table import Table, as_frame, is_frame, sparse_columns
 from fsconstraints.io.tables.cells import Spelling
 
 
@@ -42,11 +42,13 @@ class ModelInputs:
         """The table as a frame, with the derived features computed from its columns."""
         if isinstance(X, dict | pd.Series):
             raise Error("Give the rows as a table. For one row, use pandas.DataFrame([row]).")
-        frame = as_frame(X)
-        if not is_frame(X) and self.width not in (None, frame.shape[1]):
+        is_sparse = hasattr(X, "tocsc") and X.ndim == 2
+        frame = sparse_columns(X, {each.name for each in self.read}) if is_sparse else as_frame(X)
+        width = (X if is_sparse else frame).shape[1]
+        if not is_frame(X) and self.width not in (None, width):
             raise Error(
                 f"The model was fitted on an array of {self.width} columns, and this one has "
-                f"{frame.shape[1]}. Give all of them, or a frame that names them x0, x1 and so on."
+                f"{width}. Give all of them, or a frame that names them x0, x1 and so on."
             )
         if self.formulas is None:
             return frame

@@ -106,7 +106,8 @@ def _plain(value: Any) -> Any:
 def _data(dataset: Dataset) -> dict[str, Any]:
     rows, others = np.arange(dataset.n_rows), dataset.other_columns
     numeric = {name: j for j, name in enumerate(dataset.names) if not dataset.table.levels[j]}
-    names = sorted({*dataset.names, *(name for name in others if others[name] != "the target")})
+    given = {*dataset.names, *(name for name in others if others[name] != "the target")}
+    names = sorted(given - dataset.unread_columns())
     of_numbers = dict(
         zip(numeric, _number_digests(dataset.table, [*numeric.values()]), strict=True)
     )
@@ -117,13 +118,13 @@ def _data(dataset: Dataset) -> dict[str, Any]:
         for name in names
     ]
     target = pd.DataFrame(dataset.original_target(rows))
-    given = isinstance(dataset.holdout, GivenHoldout)  # Options alone would not tell which rows.
+    is_given = isinstance(dataset.holdout, GivenHoldout)  # The options do not tell its rows.
     return {
         "digest": _digest([names, columns, *(_column_digest(target[part]) for part in target)]),
         "rows": dataset.n_rows,
         "target": dataset.target_name,
         "other_columns": dict(sorted(others.items())),
-        **({"split": digest_of((dataset.all_train, dataset.test))} if given else {}),
+        **({"split": digest_of((dataset.all_train, dataset.test))} if is_given else {}),
         **({"sample_rows": len(dataset.train)} if dataset.is_sampled else {}),
     }
 

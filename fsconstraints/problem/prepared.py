@@ -23,7 +23,7 @@ from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.sparse import SparseDataset, stays_sparse
 from fsconstraints.data.splits import make_folds, subsample
 from fsconstraints.data.table import as_frame, is_frame, is_partitioned
-from fsconstraints.dsl.logic import AnyOf, Members, Not, PairLimit, Rule, RuleSet
+from fsconstraints.dsl.logic import AnyOf, Members, Not, PairLimit, Rule, RuleSet, VifLimit
 from fsconstraints.evaluation.scorer import Features, Trial
 from fsconstraints.evaluation.spec import Linear, ModelScore
 from fsconstraints.problem import notices
@@ -153,6 +153,9 @@ class Prepared:
             bound, rules, model = self._lowered()  # Now the scores leave those out.
         self.bound: RuleSet = bound
         """The rules and preferences that the user wrote."""
+        limits_vif = any(isinstance(condition, VifLimit) for condition, _ in model.checks)
+        if limits_vif and dataset is not None and not dataset.table.in_memory:
+            dataset.vif([0])  # Its pass over the partitions must take none of a search's time.
         if facts.is_auto:
             self._settle_default()
         self.quality = facts.fitted(bound.unfitted)

@@ -81,7 +81,7 @@ def stability(
     named = prepared.facts.left_out & prepared.bound.named
     candidates = {*prepared.usable, *named} - prepared.bound.unfitted
     method = f"A resample repeats the whole selection on {share:.0%} of the training {design.unit}."
-    told = (*tally.notices(), *_on_copies(prepared))
+    told = (*tally.notices(), *_on_copies(prepared), *_on_sample(dataset))
     return Stability(sets, len(tally.failures), len(candidates), method, told)
 
 
@@ -122,7 +122,13 @@ def cross_validate(
         tuple(Score.of_folds([f[k] - f[0] for f in have]) for k, have in enumerate(ranks, 1)),
         f"Each of {len(scores)} folds selected its own sets and tested {judge.name} on other "
         "rows. This scores the procedure, not one list of features.",
-        (*told, *tally.notices(), *_on_baseline(prepared), *_on_copies(prepared)),
+        (
+            *told,
+            *tally.notices(),
+            *_on_baseline(prepared),
+            *_on_copies(prepared),
+            *_on_sample(dataset),
+        ),
     )
 
 
@@ -174,6 +180,11 @@ def held_out(
 def _on_baseline(prepared: Prepared) -> Iterator[str]:
     if forbidden := prepared.catalog.in_table_order(prepared.bound.unfitted):
         yield f"All features leaves out those that are forbidden: {listed(forbidden)}."
+
+
+def _on_sample(dataset: Dataset) -> Iterator[str]:
+    if dataset.is_sampled:
+        yield f"The repeats draw only on the sample of {len(dataset.train):,} training rows."
 
 
 def _on_copies(prepared: Prepared) -> list[str]:

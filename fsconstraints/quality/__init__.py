@@ -13,6 +13,7 @@ from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.core.errors import Error, one_of
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.screen import constants
+from fsconstraints.data.tiles import measured_now
 from fsconstraints.evaluation.spec import Linear
 from fsconstraints.quality import filters, gain
 from fsconstraints.quality.base import Quality
@@ -78,6 +79,8 @@ def fit_quality(
     is_sum = bool(summed) or (isinstance(quality, str) and quality in _SUMS and not sample_suffices)
     rows = dataset.all_train if is_sum else dataset.train
     found = _fitted(quality, dataset, rows, without, weights, summed)
+    for pairs in filter(None, [found.pairs, found.clashes] * is_sum):
+        measured_now(pairs)
     notice = f"The quality {found.name} was computed on " + (
         f"all {len(rows):,} training rows."
         if is_sum

@@ -57,10 +57,21 @@ def test_types_are_widened_to_fit_every_file(tmp_path):
     assert table.compute().astype(object).fillna("-").to_dict("list") == {
         "n": [1, 2, 0.5], "text": ["-", "-", "x"], "price": [1.5, "-", 2], "late": ["-", "-", True],
     }  # fmt: skip
-    assert "README.txt" in notices[0] and "Some files lack late" in notices[1]
+    assert "README.txt" in notices[1] and "Some files lack late" in notices[0]
     pd.DataFrame({"n": ["one"]}).to_parquet(tmp_path / "2.parquet")
     with pytest.raises(fs.Error, match=r"'n' has the type \w*string in 2.parquet"):
         read_folder(tmp_path, ReadOptions())
+
+
+def test_subfolders_give_typed_columns_unless_the_files_have_them(tmp_path):
+    for year, day, shop in (2023, "2024-01-31", "a%2Fb"), (2024, "__HIVE_DEFAULT_PARTITION__", "c"):
+        place = tmp_path / f"year={year}" / f"day={day}" / f"shop={shop}" / f"kept={year}.0"
+        place.mkdir(parents=True)
+        pd.DataFrame({"kept": [f"text {year}"]}).to_parquet(place / "0.parquet")
+    assert read_folder(tmp_path, ReadOptions())[0].compute().to_dict("list") == {
+        "kept": ["text 2023", "text 2024"], "year": [2023, 2024],
+        "day": [pd.Timestamp("2024-01-31"), pd.NaT], "shop": ["a/b", "c"],
+    }  # fmt: skip
 
 
 def test_what_cannot_be_read_is_named(folder, tmp_path, capsys, monkeypatch):

@@ -95,4 +95,5 @@ def test_a_vast_table_is_searched_on_a_shortlist_that_serves_the_rules(quality, 
     result = problem.alternatives(1, 4)
     assert set(result[0].features) - {"x5", "x9"} == {"x17", "x23", "x77"}
     assert result[0].holdout > 0.8 and len(problem._prepared.usable) < 20
+    assert problem.model(result[0]).predict(planted(1000, 200, 0.05)[0]).std() > 1
     assert any("Models read the 10" in notice for notice in result.notices)

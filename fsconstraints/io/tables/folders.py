@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import pandas as pd
 
 from fsconstraints.core.errors import Error
+from fsconstraints.core.text import listed
 from fsconstraints.io.tables.formats import without
 from fsconstraints.io.tables.reader import checked_names
 from fsconstraints.io.tables.table import ReadOptions
@@ -20,6 +24,11 @@ from fsconstraints.io.tables.table import ReadOptions
 _PARTITION_CELLS = 20_000_000
 """A file's row groups are joined into partitions of up to about this many cells."""
 _ROW_LABELS = re.compile(r"__index_level_\d+__|__null_dask_index__")
+_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
+_SCAN = {"use_threads": False, "batch_size": 2**30}
+"""Dask reads several pieces at once, so each gets one thread."""
+_CONVERT = {"date_as_object": False, "split_blocks": True, "use_threads": False}
+"""With these, a column of numbers without gaps is not copied."""
 _TRANSACTION_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi", "metadata": "Iceberg"}
 
 
@@ -91,32 +100,61 @@ def _opened(folder: Path) -> tuple[list[Any], Any, list[str]]:
         (files if is_parquet else others).append(file)
     if not files:
         raise Error("It holds no Parquet files. Name a table's file, or a folder of such files.")
-    base = folder.absolute() if folder.is_dir() else folder.absolute().parent
-    paths = [str(file.absolute()) for file in files]
-    whole = datasets.dataset(paths, partitioning="hive", partition_base_dir=str(base))
-    fragments, notices = list(whole.get_fragments()), []
+    base, paths = folder.absolute(), [str(file.absolute()) for file in files]
+    schemas = list(map(_schema_of, files))
+    notices: list[str] = []
+    types = _common_types(schemas, files, notices)
+    keys = _subfolder_types([file.relative_to(folder) for file in files], types)
+    schema, layout = (dask_module("pyarrow").schema(each) for each in (types | keys, keys))
+    whole = datasets.dataset(
+        paths,
+        schema,
+        partitioning=datasets.partitioning(layout, flavor="hive") if keys else None,
+        partition_base_dir=str(base),
+    )
     if others:
-        names = ", ".join(str(file.relative_to(folder)) for file in others[:3])
-        notices.append(f"These are no Parquet files and are not read ({len(others)}): {names}.")
-    return fragments, _common_schema(fragments, whole.schema, notices), notices
+        names = listed([str(file.relative_to(folder)) for file in others])
+        notices.append(f"These files are not Parquet, and are not read: {names}.")
+    return list(whole.get_fragments()), schema, notices
 
 
-def _common_schema(fragments: Sequence[Any], first: Any, notices: list[str]) -> Any:
-    """Widen each column's type until it holds that of every file. `first` has the subfolders'."""
-    arrow = dask_module("pyarrow")
+def _schema_of(file: Path) -> Any:
+    try:
+        return dask_module("pyarrow.parquet").read_schema(file)
+    except dask_module("pyarrow").ArrowException:
+        raise Error(f"{file.name} is damaged or cut short. Write it again, or remove it.") from None
+
+
+def _common_types(
+    schemas: Sequence[Any], files: Sequence[Path], notices: list[str]
+) -> dict[str, Any]:
+    """Widen each column's type until it holds that of every file."""
     types: dict[str, Any] = {}
-    everywhere = set(fragments[0].physical_schema.names)
-    for fragment in fragments:
-        everywhere &= set((schema := fragment.physical_schema).names)
+    for schema, file in zip(schemas, files, strict=True):
+        if len(set(schema.names)) < len(schema.names):
+            raise Error(f"{file.name} has two columns of one name. Rename one of them.")
         for field in schema:
             own = _plain_type(field.type)
             if (known := types.setdefault(field.name, own)) != own:
-                types[field.name] = _wider_type(field.name, known, own, fragment.path)
+                types[field.name] = _wider_type(field.name, known, own, file)
     types = {name: kind for name, kind in types.items() if not _ROW_LABELS.fullmatch(name)}
+    everywhere = set(types).intersection(*(schema.names for schema in schemas))
     if partly := [name for name in types if name not in everywhere]:
-        notices.append(f"Some files lack {', '.join(partly)}, whose values count as missing there.")
-    of_subfolders = (f for f in first if f.name not in types and not _ROW_LABELS.fullmatch(f.name))
-    return arrow.schema([*types.items(), *of_subfolders])
+        notices.append(f"Some files lack {listed(partly)}, whose values count as missing there.")
+    return types
+
+
+def _subfolder_types(files: Sequence[Path], stored: Collection[str]) -> dict[str, Any]:
+    """The type of each column that subfolders give, and that the files do not store themselves."""
+    arrow, values = dask_module("pyarrow"), defaultdict(set)
+    for part in (part for file in files for part in file.parent.parts if "=" in part):
+        name, value = map(unquote, part.split("=", 1))
+        values[name].update({value} - {_NO_VALUE})
+    types = {name: arrow.string() for name in values if name not in stored}
+    for name, kind in itertools.product(types, ("date32", "bool", "float64", "int64")):
+        with suppress(arrow.ArrowException):  # The last type that fits all values is the narrowest.
+            types[name] = arrow.array(sorted(values[name]), arrow.string()).cast(kind).type
+    return types
 
 
 def _plain_type(kind: Any) -> Any:
@@ -127,18 +165,17 @@ def _plain_type(kind: Any) -> Any:
     return kind.value_type if arrow.types.is_dictionary(kind) and not kind.ordered else kind
 
 
-def _wider_type(name: str, known: Any, own: Any, path: str) -> Any:
+def _wider_type(name: str, known: Any, own: Any, file: Path) -> Any:
     arrow = dask_module("pyarrow")
-    if all(arrow.types.is_integer(k) or arrow.types.is_floating(k) for k in (known, own)):
-        floats = arrow.types.is_floating(known) or arrow.types.is_floating(own)
-        if floats:
-            return arrow.float64()
+    floats = [arrow.types.is_floating(kind) for kind in (known, own)]
+    if any(floats) and any(arrow.types.is_integer(kind) for kind in (known, own)):
+        return arrow.float64()  # Arrow would choose a float32, which loses digits.
     schemas = [arrow.schema([(name, kind)]) for kind in (known, own)]
     try:
         return arrow.unify_schemas(schemas, promote_options="permissive").field(name).type
     except arrow.ArrowException:
         raise Error(
-            f"The column {name!r} has the type {own} in {Path(path).name}, and {known} in an "
+            f"The column {name!r} has the type {own} in {file.name}, and {known} in an "
             "earlier file. Write it with one type in all of them."
         ) from None
 
@@ -176,9 +213,3 @@ def _read(
     if missing:
         frame = pd.DataFrame({name: without(values, missing) for name, values in frame.items()})
     return frame.astype({name: "category" for name in columns if name in categorical})
-
-
-_SCAN = {"use_threads": False, "batch_size": 2**30}
-"""Dask reads several pieces at once, so each gets one thread."""
-_CONVERT = {"date_as_object": False, "split_blocks": True, "use_threads": False}
-"""With these, a column of numbers without gaps is not copied."""
