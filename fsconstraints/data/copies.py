@@ -238,7 +238,7 @@ def _hashes_from(start: int, table: Table) -> Hashes:
     if isinstance(table, SparseTable):
         stored, hashes = table.stored(), np.zeros(table.n_rows, np.uint64)
         np.add.at(hashes, stored.rows, _beyond_fills(stored, start))
-        return hashes + _cell_hashes(stored.fills, columns + start).sum(keepdims=True)
+        return np.asarray(hashes + _cell_hashes(stored.fills, columns + start).sum(keepdims=True))
     blocks = np.array_split(columns, 1 + len(columns) * table.n_rows // _CELLS)
     parts = (_cell_hashes(table.block(b), b[:, None] + start).sum(axis=0) for b in blocks if len(b))
     return np.asarray(sum(parts))

@@ -182,9 +182,9 @@ class Dataset:
 
     def missing(self) -> Floats:
         """Each feature's share of missing values."""
-        if self._gaps is None:
-            self._gaps = self.table.count(is_gap, np.arange(len(self.names)), self.n_jobs)
-        return (self._gaps / self.n_rows).round(DIGITS)
+        if is_gap not in self.derived:
+            self.derived[is_gap] = self.table.count(is_gap, np.arange(len(self.names)), self.n_jobs)
+        return np.asarray(self.derived[is_gap] / self.n_rows).round(DIGITS)
 
     def column_kinds(self, features: Numbers) -> list[tuple[str, Values]]:
         """Whether each feature is a "number", "date", "duration" or "category", with any labels."""
@@ -394,9 +394,8 @@ class Dataset:
         self._associations: dict[str, Pairwise] = {}
         self._inflation = (Inflation if self.table.in_memory else SummedInflation)(self.table)
         self._summed = SummedAssociation(self.table)
-        self._gaps: Ints | None = None
         self.derived: dict[object, Any] = {}
-        """A cache of what models have summed over these rows."""
+        """A cache of what has been summed over these rows."""
 
     def _source_rows(self, rows: Ints) -> Ints:
         return rows if self.table.rows is None else self.table.rows[rows]

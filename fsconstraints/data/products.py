@@ -38,7 +38,7 @@ class _Presence(NamedTuple):
     @classmethod
     def of(cls, flags: Any, marks_values: Flags) -> _Presence:
         gappy = np.flatnonzero(flags.sum(axis=1))
-        return cls(1.0 - marks_values, gappy, flags[gappy].astype(np.float64))
+        return cls(np.where(marks_values, 0.0, 1.0), gappy, flags[gappy].astype(np.float64))
 
     def total(self, blocks: list[Any], totals: Floats) -> Floats:
         """The sum of each row of the `blocks`, over the rows where each column is present."""

@@ -54,7 +54,7 @@ def constants(table: Table, features: Ints) -> Ints:
     if not len(suspects):
         return suspects
     first = _head(table, 1).block(suspects)[:, 0]
-    return suspects[table.count(functools.partial(_differs, first), suspects) == 0]
+    return np.extract(table.count(functools.partial(_differs, first), suspects) == 0, suspects)
 
 
 def identifiers(

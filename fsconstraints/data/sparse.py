@@ -81,7 +81,7 @@ class SparseDataset(Dataset):
         if self._from_array:
             return pd.Series(self._matrix[:, [self._position[name]]].toarray()[:, 0], name=name)
         column = super()._column(name)
-        return column.sparse.to_dense() if _is_sparse(column.dtype) else column
+        return pd.Series(np.asarray(column), name=name) if _is_sparse(column.dtype) else column
 
     def _typed(self) -> tuple[Table, dict[int, str]]:
         positions = [self._position[name] for name in self.names]

@@ -130,7 +130,7 @@ class Table:
 
     def rough_scales(self) -> tuple[Floats, Floats]:
         """For each column a unit, and a typical value in that unit, to centre its sums on."""
-        columns = np.arange(len(self.values))
+        columns = range(len(self.values))
         units, centres = np.array([_rough_scale(self.block([j])[0]) for j in columns]).T
         return units, centres
 
@@ -336,7 +336,7 @@ def level_places(counts: Values, limit: int = MAX_LEVELS) -> Ints:
     """Number levels from the commonest on. The rarest, past `limit`, share the last number."""
     place = np.empty(len(counts), np.int64)
     place[np.argsort(-counts, kind="stable")] = np.minimum(np.arange(len(counts)), limit - 1)
-    return np.minimum(place, max(np.count_nonzero(counts), 1) - 1)
+    return np.minimum(place, max(int(np.count_nonzero(counts)), 1) - 1)
 
 
 def is_plain(dtype: object) -> bool:

@@ -165,4 +165,4 @@ def _standard_rows(covariances: Floats, spreads: Floats) -> Floats:
     scales = np.divide(1, spreads, out=np.zeros(len(spreads)), where=spreads > 0)
     values, vectors = np.linalg.eigh(covariances * np.outer(scales, scales))
     root = vectors * np.sqrt(np.maximum(values, 0)) * (spreads > 0)[:, None]
-    return np.hstack([root, -root]) * math.sqrt(len(root))
+    return np.asarray(np.hstack([root, -root]) * math.sqrt(len(root)))

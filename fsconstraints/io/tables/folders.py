@@ -93,7 +93,7 @@ def _files(folder: Path) -> list[Path]:
 
 def _opened(folder: Path) -> tuple[list[Any], Any, list[str]]:
     """Each file as a fragment of one data set, a schema that fits all of them, and notices."""
-    datasets, files, others = dask_module("pyarrow.dataset"), [], []
+    datasets, files, others = dask_module("pyarrow.dataset"), list[Path](), list[Path]()
     for file in _files(folder):
         with file.open("rb") as stream:
             is_parquet = stream.read(4) == b"PAR1" or file.suffix in (".parquet", ".parq", ".pq")
