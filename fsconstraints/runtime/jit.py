@@ -13,6 +13,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.core.types import unliteral
 
 from fsconstraints.core import __version__
 from fsconstraints.core.errors import OutOfTime
@@ -20,6 +21,7 @@ from fsconstraints.runtime.clock import Clock, progress
 from fsconstraints.runtime.compilers import KernelCompiler, StepCompiler
 from fsconstraints.runtime.parallel import cores
 from fsconstraints.runtime.processes import ChildProcess
+from fsconstraints.runtime.references import by_reference, by_value
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -52,22 +54,28 @@ def numeric_kernel(function: F) -> F:
 
 
 def numeric_step(function: F) -> F:
-    """A numeric kernel that only other kernels call."""
-    return _step(function, fastmath={"reassoc", "contract"})
+    """A numeric kernel that only other kernels call. LLVM decides whether to inline it."""
+    return _step(function, fastmath={"reassoc", "contract"}, forceinline=False)
 
 
 def inlined_step(function: F) -> F:
-    """A step that is pasted into its caller.
-
-    Each function is optimised again with everything that it calls, so flat kernels compile faster.
-    """
+    """A small step that is pasted into each caller, and so takes on that caller's options."""
     return cast(F, numba.njit(inline="always")(function))
 
 
 def _step(function: F, **options: object) -> F:
     lean = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     compiler = numba.njit(error_model="numpy", pipeline_class=StepCompiler, **lean, **options)
-    return cast(F, compiler(function))
+    # Without `unliteral`, numba would compile the step again for each constant that it is passed.
+    return cast(F, _taking(compiler(function), lambda kind: by_reference(unliteral(kind))))
+
+
+def _taking(compiled: Any, convert: Callable[[Any], Any]) -> Any:
+    """Make compiled callers convert the type of each argument."""
+    if numba.extending.is_jitted(compiled):
+        typed = compiled.get_call_template
+        compiled.get_call_template = lambda kinds, named: typed(tuple(map(convert, kinds)), named)
+    return compiled
 
 
 @functools.cache
@@ -94,10 +102,10 @@ def _compile(function: F, **options: object) -> F:
         numba.njit, nogil=True, error_model="numpy", pipeline_class=KernelCompiler, **options
     )
     try:
-        return cast(F, compiler(cache=True)(function))
+        return cast(F, _taking(compiler(cache=True)(function), by_value))
     except RuntimeError:  # No folder is writable, so there can be no cache.
         _notice.has_cache = False
-        return cast(F, compiler()(function))
+        return cast(F, _taking(compiler()(function), by_value))
 
 
 @contextmanager

@@ -22,7 +22,7 @@ from fsconstraints.evaluation.linear.design import (
     Regression,
     Workspace,
 )
-from fsconstraints.runtime.jit import inlined_step, numeric_step
+from fsconstraints.runtime.jit import numeric_step
 
 _SURE = 27.0
 """A row that is right by this margin counts as fitted exactly, so that separation converges."""
@@ -218,7 +218,7 @@ def add_curvature(
         add_products(work.risk_means, left, right, work.ones, -1.0, lower, out)
 
 
-@inlined_step
+@numeric_step
 def set_hessian(design: Regression, X: Floats, columns: Ints, work: Workspace) -> None:
     """The lower triangle of the Hessian at the last evaluation, without the ridge."""
     (outputs, n), count = design.Y.shape, len(columns)

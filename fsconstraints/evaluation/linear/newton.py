@@ -25,7 +25,7 @@ from fsconstraints.evaluation.linear.families import (
     logistic_gap,
     set_hessian,
 )
-from fsconstraints.runtime.jit import inlined_step, numeric_kernel, numeric_step
+from fsconstraints.runtime.jit import numeric_kernel, numeric_step
 
 CONVERGED = 1e-11
 """The Newton decrement at convergence, as a share of the null loss."""
@@ -116,7 +116,7 @@ def minimise(
     return lower, loss, False
 
 
-@inlined_step
+@numeric_step
 def _penalised(design: Regression, size: int, free: int, work: Workspace) -> float:
     penalised = work.beta[free:size]
     return evaluate(design, work) + design.ridge / 2 * dot(penalised, penalised, size - free)
@@ -163,7 +163,7 @@ def pinned_gap(design: Regression, X: Floats, columns: Ints, room: float, work: 
     return math.inf
 
 
-@inlined_step
+@numeric_step
 def _pin(design: Regression, X: Floats, columns: Ints, rows: Ints, work: Workspace) -> None:
     """Take these rows out of the pinned Hessian, and put their dual values into its gradient."""
     size, count, gathered = len(columns), len(rows), work.gathered

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from fsconstraints.evaluation.linear.design import Regression
-from fsconstraints.runtime.jit import inlined_step, numeric_step
+from fsconstraints.runtime.jit import numeric_step
 from fsconstraints.solvers.kernel import state as main
 from fsconstraints.solvers.kernel.propagation import assign, propagate, undo
 from fsconstraints.solvers.kernel.state import Pairs, Rows, Trail
@@ -53,7 +53,7 @@ def rank(
     return count
 
 
-@inlined_step
+@numeric_step
 def _worth(
     design: Regression, levels: Levels, d: int, first: int, size: int, scratch: NodeScratch
 ) -> float:

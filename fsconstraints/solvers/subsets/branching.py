@@ -10,7 +10,7 @@ import math
 from typing import NamedTuple
 
 from fsconstraints.evaluation.linear.design import Regression, Workspace
-from fsconstraints.runtime.jit import inlined_step, numeric_kernel, numeric_step
+from fsconstraints.runtime.jit import numeric_kernel, numeric_step
 from fsconstraints.solvers.kernel import state as main
 from fsconstraints.solvers.kernel.propagation import assign, propagate, undo
 from fsconstraints.solvers.kernel.state import CLOSED, OPEN, PAUSED, Pairs, Rows, Solutions, Trail
@@ -84,7 +84,7 @@ def advance(node: SearchNode) -> int:
             return status
 
 
-@inlined_step
+@numeric_step
 def _must_pause(node: SearchNode) -> bool:
     """Whether the batch's work is done, or `found` lacks room for the sets of one more step."""
     trail, found = node.trail, node.found
@@ -94,7 +94,7 @@ def _must_pause(node: SearchNode) -> bool:
     return bool(not node.climb and count and count + most > len(found.value))
 
 
-@inlined_step
+@numeric_step
 def _step(node: SearchNode, d: int) -> int:
     """Decide on one feature, or leave the level to `_finish`."""
     design, trail, levels, at = node.design, node.trail, node.levels, node.trail.at
@@ -140,7 +140,7 @@ def _step(node: SearchNode, d: int) -> int:
     return OPEN
 
 
-@inlined_step
+@numeric_step
 def _forced_feature(node: SearchNode, d: int) -> int:
     """A feature that the rules have made true, and that no level has taken yet."""
     trail = node.trail
@@ -153,7 +153,7 @@ def _forced_feature(node: SearchNode, d: int) -> int:
     return -1
 
 
-@inlined_step
+@numeric_step
 def _descend(node: SearchNode, d: int, feature: int, other_bound: float) -> None:
     """Take the feature, and move to the next level."""
     levels, trail = node.levels, node.trail
@@ -169,7 +169,7 @@ def _descend(node: SearchNode, d: int, feature: int, other_bound: float) -> None
         assign(trail, feature, 1)
 
 
-@inlined_step
+@numeric_step
 def _drop_excluded(node: SearchNode, d: int) -> None:
     """Remove the columns of the features that are ruled out from the level's candidates."""
     design, levels, value = node.design, node.levels, node.trail.value
@@ -196,7 +196,7 @@ def _most_added(trail: Trail) -> float:
     return most
 
 
-@inlined_step
+@numeric_step
 def _cutoff(node: SearchNode, d: int, bonus: float, places: int) -> float:
     """The largest loss at which a set with up to `places` more features is still wanted."""
     each, fewest = _most_added(node.trail), max(node.trail.at[main.LOW] - d, 1)
@@ -204,7 +204,7 @@ def _cutoff(node: SearchNode, d: int, bonus: float, places: int) -> float:
     return cutoff_for(node.design, node.scale, need)
 
 
-@inlined_step
+@numeric_step
 def _fit_all(node: SearchNode, d: int, cutoff: float) -> int:
     """Bring the fit of all remaining columns up to date, where it can give a bound."""
     design, levels = node.design, node.levels
@@ -229,7 +229,7 @@ def _fit_all(node: SearchNode, d: int, cutoff: float) -> int:
     return OPEN
 
 
-@inlined_step
+@numeric_step
 def _bound(node: SearchNode, d: int, bonus: float, places: int) -> tuple[int, float]:
     """Bound the level. Return how many more features a wanted set can have, which may be 0, and a
     bound on the sets without the top feature.
@@ -260,7 +260,7 @@ def _bound(node: SearchNode, d: int, bonus: float, places: int) -> tuple[int, fl
     return most, min(other, numbers[s.BOUND])
 
 
-@inlined_step
+@numeric_step
 def _finish(node: SearchNode, d: int) -> int:
     """Try each candidate as the last feature and, with two places left, each pair of them."""
     design, trail, levels, scaled = node.design, node.trail, node.levels, node.scratch.shrunk
@@ -303,7 +303,7 @@ def _finish(node: SearchNode, d: int) -> int:
     return CLOSED
 
 
-@inlined_step
+@numeric_step
 def _falls_short(node: SearchNode, d: int, position: int, cutoff: float) -> bool:
     """Whether this one column, added to the chosen ones, surely leaves a loss above `cutoff`."""
     vectors = node.levels.vectors[d]
@@ -316,7 +316,7 @@ def _falls_short(node: SearchNode, d: int, position: int, cutoff: float) -> bool
     return bool(variance > 0 and explained < variance * gain_needed(node.levels, d, cutoff))
 
 
-@inlined_step
+@numeric_step
 def _prepare_pairs(node: SearchNode, d: int, width: int, gain: float) -> int:
     """Keep all but free features of one column out of the vectorised pass.
 
@@ -337,7 +337,8 @@ def _prepare_pairs(node: SearchNode, d: int, width: int, gain: float) -> int:
 @numeric_step
 def _try(node: SearchNode, d: int, bonus: float, a: int, b: int) -> None:
     """Offer the chosen features with `a` and `b`, which may be -1, unless a bound rules it out."""
-    design, scale, trail, rows, pairs, levels, scratch, work, found, climb, _ = node
+    design, scale, trail, levels = node.design, node.scale, node.trail, node.levels
+    scratch, work = node.scratch, node.work
     trail.at[main.WORK] += 150
     need = trail.level[main.NEED] - bonus - (a >= 0) * trail.gain[a] - (b >= 0) * trail.gain[b]
     cutoff = cutoff_for(design, scale, need)
@@ -350,4 +351,5 @@ def _try(node: SearchNode, d: int, bonus: float, a: int, b: int) -> None:
         return
     trail.at[main.WORK] += 500
     count = d + (a >= 0) + (b >= 0)
+    rows, pairs, found, climb = node.rows, node.pairs, node.found, node.climb
     offer(design, scale, trail, rows, pairs, scratch, work, found, climb, count, a, b)

@@ -7,7 +7,7 @@ import math
 from fsconstraints.evaluation.linear.algebra import forward
 from fsconstraints.evaluation.linear.design import ALIASED, LEAST_LOSS, Regression, Workspace
 from fsconstraints.evaluation.linear.newton import fit
-from fsconstraints.runtime.jit import inlined_step, numeric_step
+from fsconstraints.runtime.jit import numeric_step
 from fsconstraints.solvers.kernel import state as main
 from fsconstraints.solvers.kernel.propagation import assign, propagate, undo
 from fsconstraints.solvers.kernel.state import Pairs, Rows, Solutions, Trail
@@ -19,7 +19,7 @@ _ACCURATE = 1e-5
 _ROUNDING_PER_COLUMN = 1e-14
 
 
-@inlined_step
+@numeric_step
 def value_of(design: Regression, scale: ValueScale, loss: float) -> float:
     """Convert a loss into the value that the search maximises, rounded to the scale's steps."""
     gain = design.null - max(loss, 0.0)
@@ -28,7 +28,7 @@ def value_of(design: Regression, scale: ValueScale, loss: float) -> float:
     return math.floor(gain * scale.units + 0.5) * scale.step
 
 
-@inlined_step
+@numeric_step
 def cutoff_for(design: Regression, scale: ValueScale, value: float) -> float:
     """Invert `value_of`: return the largest loss with this value, or a negative one if none."""
     gain = (math.ceil(value / scale.step) - 0.5) / scale.units
@@ -38,7 +38,7 @@ def cutoff_for(design: Regression, scale: ValueScale, value: float) -> float:
     return loss if loss >= LEAST_LOSS else -1.0
 
 
-@inlined_step
+@numeric_step
 def free_bonus(trail: Trail) -> float:
     """The most that charges and preferences can add to the value of the chosen features' fit."""
     total = trail.level[main.VALUE]
@@ -48,7 +48,7 @@ def free_bonus(trail: Trail) -> float:
     return float(total)
 
 
-@inlined_step
+@numeric_step
 def offer(
     design: Regression,
     scale: ValueScale,

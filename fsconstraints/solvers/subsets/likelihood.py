@@ -18,7 +18,7 @@ from fsconstraints.evaluation.linear.algebra import (
 from fsconstraints.evaluation.linear.design import COX, LOGISTIC, Regression, Workspace
 from fsconstraints.evaluation.linear.families import add_curvature, dual_gap, set_risk_means
 from fsconstraints.evaluation.linear.newton import minimise, pinned_gap
-from fsconstraints.runtime.jit import inlined_step, numeric_step
+from fsconstraints.runtime.jit import numeric_step
 from fsconstraints.solvers.subsets.state import (
     ANCHOR,
     CERTAIN,
@@ -53,7 +53,7 @@ def chosen_columns(design: Regression, levels: Levels, d: int, work: Workspace) 
     return count
 
 
-@inlined_step
+@numeric_step
 def fit_chosen(design: Regression, levels: Levels, d: int, work: Workspace) -> bool:
     """Roughly fit the chosen features. Say whether the workspace holds that fit's Newton step."""
     size = chosen_columns(design, levels, d, work) * len(design.Y)
@@ -137,7 +137,7 @@ def score_candidates(
             vectors[PENDING, i] = loss - gap
 
 
-@inlined_step
+@numeric_step
 def may_reach(
     design: Regression, levels: Levels, d: int, feature: int, cutoff: float, work: Workspace
 ) -> bool:
@@ -150,7 +150,7 @@ def may_reach(
     return bool(minimise(design, design.X, work.columns[:count], cutoff, 0.0, work)[0] <= cutoff)
 
 
-@inlined_step
+@numeric_step
 def refit_all(design: Regression, levels: Levels, d: int, cutoff: float, work: Workspace) -> None:
     """Fit the chosen columns with all candidates, far enough to compare the loss with `cutoff`.
 

@@ -6,7 +6,7 @@ import math
 
 from fsconstraints.core.arrays import Floats
 from fsconstraints.evaluation.linear.design import Regression
-from fsconstraints.runtime.jit import inlined_step, numeric_step
+from fsconstraints.runtime.jit import numeric_step
 from fsconstraints.solvers.subsets.levels import ROUNDING, gather, quadratic_form
 from fsconstraints.solvers.subsets.state import (
     CROSS,
@@ -21,7 +21,7 @@ from fsconstraints.solvers.subsets.state import (
 )
 
 
-@inlined_step
+@numeric_step
 def gain_needed(levels: Levels, d: int, cutoff: float) -> float:
     """What the added features must explain for the loss to reach `cutoff`, less rounding."""
     numbers = levels.numbers[d]
@@ -69,7 +69,7 @@ def prepare(
             out[0, i] = -1.0
 
 
-@inlined_step
+@numeric_step
 def flagged(covariance: Floats, pending: Floats, scaled: Floats, a: int) -> int:
     """Count the earlier candidates that may explain enough together with candidate `a`.
 
