@@ -29,12 +29,11 @@ _FEWEST_SHOWN = 5
 
 def model(evidence: ReportEvidence, clock: Clock) -> Iterator[Block]:
     dataset, fitted = evidence.prepared.facts.table("A model"), evidence.model(0)
-    yield (
-        f"The model of set 1 is {fitted.name}, fitted on "
-        f"{counted(len(dataset.train), 'training row')}. Its scores are the ones above."
-        if evidence.result.holdout
-        else f"The model of set 1 is {fitted.name}, fitted on all {dataset.n_rows:,} rows."
-    )
+    n_fitted, n_train = evidence.prepared.facts.judge.n_fitted, len(dataset.all_train)
+    rows = counted(n_train, "training row") if evidence.result.holdout else f"all {n_train:,} rows"
+    rows = f"a sample of {n_fitted:,} of {rows}" if n_fitted < n_train else rows
+    scores = " Its scores are the ones above." * bool(evidence.result.holdout)
+    yield f"The model of set 1 is {fitted.name}, fitted on {rows}.{scores}"
     if not fitted.is_linear or evidence.coding == "spline":
         yield "It has no short formula, so the table shows how it responds to each column."
         yield from _probed(fitted, evidence, dataset, clock)

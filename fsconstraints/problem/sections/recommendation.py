@@ -135,10 +135,12 @@ def _on_proof(evidence: ReportEvidence) -> str:
 
 def _criterion(evidence: ReportEvidence) -> str:
     result = evidence.result
-    what = f"the search score ({result.quality})"
+    sampled = evidence.question.quality.of_sample
+    rows = "a sample of " * sampled + "the training rows"
+    what = f"the search score ({result.quality})" + f" on {rows}" * sampled
     if result.quality == "linear":
         charged = (result.metric or "").endswith("IC")
-        what = "its fit to the training rows" + " less a charge for each term" * charged
+        what = f"its fit to {rows}" + " less a charge for each term" * charged
     return what + ", with the preferences" * bool(evidence.prepared.bound.preferences)
 
 

@@ -13,6 +13,8 @@ from fsconstraints.problem.sections.evidence import ReportEvidence
 from fsconstraints.report.html import Block, Names, Paragraph, Tabulated
 from fsconstraints.runtime.clock import Clock
 
+_NO_HOLDOUT = "None: all rows were used to choose the sets and to fit the models."
+
 
 def inputs(evidence: ReportEvidence, _: Clock) -> Iterator[Block]:
     bound, origin = evidence.prepared.bound, evidence.result.origin
@@ -52,8 +54,12 @@ def _on_table(evidence: ReportEvidence, dataset: Dataset) -> Iterator[tuple[str,
 
 
 def _split(dataset: Dataset) -> str:
+    sampled = dataset.is_sampled * (
+        f" The table is in partitions, and a sample of {len(dataset.train):,} training rows was "
+        "kept in memory."
+    )
     if not len(dataset.test):
-        return "None: all rows were used to choose the sets and to fit the models."
+        return f"None.{sampled}" if sampled else _NO_HOLDOUT
     if isinstance(dataset.holdout, GivenHoldout):
         how = f"as given ({dataset.holdout.text})"
     elif dataset.design.time is not None:
@@ -61,8 +67,8 @@ def _split(dataset: Dataset) -> str:
     else:
         how = f"{dataset.design.unit} drawn at random"
     return (
-        f"{len(dataset.train):,} rows to choose the sets and fit the models, and "
-        f"{len(dataset.test):,} held out to test them: {how}."
+        f"{len(dataset.all_train):,} rows to choose the sets and fit the models, and "
+        f"{len(dataset.test):,} held out to test them: {how}.{sampled}"
     )
 
 
