@@ -4,7 +4,8 @@ The small table is 500 x 24 and the large one 15,000 x 300, with gaps and a tent
 as text. The rules are a budget with shared fees, logic and a correlation limit. Seconds and peak
 memory are of the whole process, with imports and reading. The baseline is a script that reads the
 file with pandas and ranks the columns by one default LightGBM fit, with no rules. Kernels are
-compiled beforehand, except in the demo's first run. A query has 20 s.
+compiled beforehand, except in the demo's first run. A query has 20 s. If `--data` has arcene
+(200 x 10,000), `check` also reviews a correlation limit and a size limit on it.
 """
 
 from __future__ import annotations
@@ -26,6 +27,7 @@ from benchmarks.harness import Cell, Folders, Job, Record
 
 SHAPES = {"small": (500, 24), "large": (15_000, 300)}
 LONG_RULES = 5000
+_WIDE, _WIDE_OPTIONS = "wide/arcene.csv.gz", "--target target --rules wide.fsc"
 
 _READ = "import pandas as pd; table = pd.read_csv('t.csv')\n"
 _BASELINE = """import lightgbm
@@ -147,25 +149,35 @@ def baseline(folders: Folders, cell: Cell) -> Record:
     return _measured(["-c", script], inputs(folders, cell["size"]))
 
 
+def review(folders: Folders, cell: Cell) -> Record:
+    folder, rules = inputs(folders, "small"), "correlation(features) <= 0.7\ncount(features) <= 10"
+    (folder / "wide.fsc").write_text(rules)
+    table = str((folders.data / _WIDE).absolute())
+    return _measured(["-m", "fsconstraints", "check", table, *_WIDE_OPTIONS.split()], folder)
+
+
 def jobs(folders: Folders) -> list[Job]:
     cells = [(work, "small") for work in (*STARTS, *COMMANDS, *SCRIPTS, *SMALL_ONLY)]
     cells += [(work, "large") for work in (*COMMANDS, *SCRIPTS)]
     peers = [(work, size) for work in ("read_table", "rank") for size in SHAPES]
+    wide = [("check, arcene", "large")] * (folders.data / _WIDE).exists()
+    sides = ("peer", baseline, peers), ("ours", ours, cells), ("ours", review, wide)
     return [
         Job(side, {"work": work, "size": size}, run)
-        for side, run, listed in (("peer", baseline, peers), ("ours", ours, cells))
+        for side, run, listed in sides
         for work, size in listed
     ]
 
 
 def report(records: dict[str, list[Record]]) -> list[str]:
     rows: dict[str, summary.Row] = {}
-    for record in (*records["ours"], *records["baseline"]):
+    for record in (*records["ours"], *records["review"], *records["baseline"]):
         work, size = record["cell"]["work"], record["cell"]["size"]
         name = f"Baseline: {work}" if record["method"] == "baseline" else work
         row = rows.setdefault(name, {"Work": name})
         row |= {f"{size.title()}, s": record["wall"], f"MB, {size}": record["peak_mb"]}
         kind = "read_table" if work == "read_table" else "rank"
-        for peer in summary.where(records["baseline"], work=kind, size=size):
+        peers = summary.where(records["baseline"], work=kind, size=size)
+        for peer in peers if record["method"] != "review" else ():
             row[f"To the baseline, {size}"] = record["wall"] / peer["wall"]
     return [summary.table(rows.values())]
