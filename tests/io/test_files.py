@@ -190,3 +190,11 @@ def test_a_bad_stream_takes_one_line(line, cause):
     done = subprocess.run(command, capture_output=True, text=True)
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
     assert cause in done.stderr
+
+
+def test_a_rules_file_is_found_in_the_home_folder(tmp_path, monkeypatch):
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    (tmp_path / "a.fsc").write_text("require b")
+    problem = fs.Problem.from_function(["a", "b"], len, Path("~/a.fsc"))
+    assert problem.check(["a"]) and not problem.check(["b"])
