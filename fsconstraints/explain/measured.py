@@ -18,7 +18,7 @@ from fsconstraints.explain.finder import Finder
 from fsconstraints.explain.sampling import first_sets
 from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.existence import some_valid_set
-from fsconstraints.search.measured.measure import Measure
+from fsconstraints.search.measured.measure import Measure, bonus_of
 from fsconstraints.search.measured.valid import ValidSets
 from fsconstraints.search.question import Question
 from fsconstraints.solvers.lowering import breach
@@ -186,7 +186,7 @@ class MeasuredFinder(Finder):
             return top
         chosen = question.checked(features)
         score = top.quality - self.measure.loss(top.features.numbers, features).value
-        objective = score + float(evaluate.bonus(question.preferences, chosen))
+        objective = score + bonus_of(question, features)
         return Selection(chosen, score, objective, "feasible", math.inf, question.budgets(chosen))
 
     def obeys(self, features: Features) -> bool:

@@ -151,7 +151,7 @@ class MeasuredSearcher:
         clock: Clock,
     ) -> Features | None:
         """A set that keeps its distance without useless features, starting from the one `found`."""
-        measure, others = self.measure, list[Features]([*request.away_from, *sets])
+        measure, others = self.measure, [*request.away_from, *sets]
         for attempt in range(_PADDED_TRIES):
             core = measure.search(request.question, clock, wary=0.7).pruned(found)
             if sets and measure.predicts(sets[0], _WON) and not measure.predicts(core, _WON):
@@ -215,7 +215,7 @@ class MeasuredSearcher:
 
 
 def _to_bar(
-    search: SetSearch, core: Features, others: Sequence[Features], attempt: int
+    search: SetSearch, core: Features, others: Sequence[Sequence[int]], attempt: int
 ) -> list[int]:
     """The weakest feature that a set shares with others, and on later attempts half, then all."""
     taken = set().union(*others)

@@ -11,6 +11,7 @@ from typing import Any
 
 from numba.core import cgutils, types
 from numba.core.typeconv import Conversion
+from numba.core.types.containers import BaseNamedTuple
 from numba.core.typing.templates import AttributeTemplate
 from numba.extending import (
     infer_getattr,
@@ -21,7 +22,7 @@ from numba.extending import (
 )
 
 
-class Reference(types.Type):  # type: ignore[misc]
+class Reference(types.Type):
     """The numba type of a pointer to a named tuple, which converts to and from that tuple."""
 
     def __init__(self, target: Any) -> None:
@@ -37,8 +38,8 @@ class Reference(types.Type):  # type: ignore[misc]
 
 def by_reference(kind: Any) -> Any:
     """The type in which a step takes an argument of this type."""
-    has_arrays = isinstance(kind, types.BaseNamedTuple) and any(
-        isinstance(field, types.Array | types.BaseNamedTuple) for field in kind
+    has_arrays = isinstance(kind, BaseNamedTuple) and any(
+        isinstance(field, types.Array | BaseNamedTuple) for field in kind
     )
     return Reference(kind) if has_arrays else kind
 
@@ -76,11 +77,11 @@ def _field(_: Any, builder: Any, kind: Reference, pointer: Any, name: str) -> An
     return address if is_nested else builder.load(address)
 
 
-@lower_cast(types.BaseNamedTuple, Reference)  # type: ignore[untyped-decorator]
+@lower_cast(BaseNamedTuple, Reference)  # type: ignore[untyped-decorator]
 def _stored(_: Any, builder: Any, _from: Any, _to: Any, value: Any) -> Any:
     return cgutils.alloca_once_value(builder, value)
 
 
-@lower_cast(Reference, types.BaseNamedTuple)  # type: ignore[untyped-decorator]
+@lower_cast(Reference, BaseNamedTuple)  # type: ignore[untyped-decorator]
 def _loaded(_: Any, builder: Any, _from: Any, _to: Any, pointer: Any) -> Any:
     return builder.load(pointer)

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from fsconstraints.dsl import evaluate
 from fsconstraints.evaluation.scorer import Features
 from fsconstraints.runtime.clock import Clock
 from fsconstraints.search.measured.for_queries import DefaultMeasure
+from fsconstraints.search.measured.measure import bonus_of
 from fsconstraints.search.measured.search import SetSearch
 from fsconstraints.search.question import Question
 
@@ -36,8 +36,7 @@ class NearbyMeasure(DefaultMeasure):
         return max(found, key=lambda features: self.rank(question, features, clock))
 
     def rank(self, question: Question, features: Features, clock: Clock) -> float:
-        bonus = evaluate.bonus(question.preferences, question.catalog.numbered(features))
-        return self.auto.scores.lead(features, (), 1).value + float(bonus)
+        return self.auto.scores.lead(features, (), 1).value + bonus_of(question, features)
 
     def pruned(self, question: Question, features: Features, clock: Clock) -> Features:
         return features

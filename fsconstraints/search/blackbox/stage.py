@@ -19,7 +19,6 @@ from fsconstraints.solvers.sat import Feasibility
 
 if TYPE_CHECKING:
     from fsconstraints.evaluation.quick.scores import QuickScores
-    from fsconstraints.search.measured.search import SetSearch
 
 _SMALL_BATCH, _LARGE_BATCH, _EVALUATIONS_A_SIZE = 2, 8, 100
 _PATIENCE = 20
@@ -89,8 +88,6 @@ class Stage:
         Scores sets, through `cache.score(sets)`, and remembers them across stages.
     clock : Clock
         The deadline of this stage.
-    search : SetSearch or None
-        Under the default quality, its own search of this stage, which proposes sets to start from.
     """
 
     def __init__(
@@ -99,9 +96,8 @@ class Stage:
         cache: ScoreCache,
         clock: Clock,
         within_stage: Callable[[Features], bool] = lambda _: True,
-        search: SetSearch | None = None,
     ) -> None:
-        self.model, self.cache, self.clock, self.search = model, cache, clock, search
+        self.model, self.cache, self.clock = model, cache, clock
         self._within_stage = within_stage
         self._verdicts: dict[Features, bool] = {}
         self._blocked: set[Features] = set()

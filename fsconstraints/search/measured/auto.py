@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from bisect import bisect_left
 from collections.abc import Callable, Mapping, Sequence
@@ -14,14 +15,13 @@ from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.core.errors import Error, OutOfTime
 from fsconstraints.core.result import Selection
 from fsconstraints.data.dataset import Dataset
-from fsconstraints.dsl import evaluate
 from fsconstraints.evaluation.quick.reporting import MetricScores, margin
 from fsconstraints.evaluation.quick.rows import quick_scores
 from fsconstraints.evaluation.quick.scores import Lead, QuickScores, paired_lead
 from fsconstraints.evaluation.scorer import Features
 from fsconstraints.runtime.clock import Clock, progress
 from fsconstraints.search.measured.kernels import load_kernels
-from fsconstraints.search.measured.measure import NOTHING_FOUND, Loss
+from fsconstraints.search.measured.measure import NOTHING_FOUND, Loss, bonus_of
 from fsconstraints.search.measured.refining import Refiner
 from fsconstraints.search.measured.search import SetSearch
 from fsconstraints.search.measured.valid import ValidSets
@@ -100,11 +100,7 @@ class AutoMeasure:
     def search(
         self, question: Question, clock: Clock, scores: QuickScores | None = None, wary: float = 0.4
     ) -> SetSearch:
-        def bonus(features: Features) -> float:
-            if not question.preferences:
-                return 0.0
-            return float(evaluate.bonus(question.preferences, question.catalog.numbered(features)))
-
+        bonus = functools.partial(bonus_of, question)
         return SetSearch(
             self.scores if scores is None else scores, ValidSets(question.model, clock), bonus, wary
         )
@@ -125,7 +121,7 @@ class AutoMeasure:
         score = float(draws[0]) - optimism.amount
         half = max(self.reported.half_width(draws), optimism.margin)
         score = max(score, self.reported.chance) if optimism.nothing_found else score
-        objective = score + float(evaluate.bonus(question.preferences, chosen))
+        objective = score + bonus_of(question, features)
         ends = (score - half, min(score + half, 1.0)) if 0 < half < math.inf else None
         budgets = question.budgets(chosen)
         return Selection(chosen, score, objective, "feasible", math.inf, budgets, interval=ends)

@@ -16,7 +16,7 @@ from fsconstraints.dsl import evaluate
 from fsconstraints.dsl.logic import Rule
 from fsconstraints.evaluation.scorer import Features
 from fsconstraints.runtime.clock import Clock
-from fsconstraints.search.measured.measure import Loss
+from fsconstraints.search.measured.measure import Loss, bonus_of
 from fsconstraints.search.question import Question
 
 if TYPE_CHECKING:
@@ -56,8 +56,7 @@ class DefaultMeasure:
         return self.auto.scored()
 
     def rank(self, question: Question, features: Features, clock: Clock) -> float:
-        bonus = evaluate.bonus(question.preferences, question.catalog.numbered(features))
-        return self.auto.reported.value(features) + float(bonus)
+        return self.auto.reported.value(features) + bonus_of(question, features)
 
     def pruned(self, question: Question, features: Features, clock: Clock) -> Features:
         return self.auto.search(question, clock).pruned(features)

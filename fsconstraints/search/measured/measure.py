@@ -10,6 +10,7 @@ import numpy as np
 
 from fsconstraints.core.arrays import Floats
 from fsconstraints.core.result import Selection
+from fsconstraints.dsl import evaluate
 from fsconstraints.dsl.logic import Rule
 from fsconstraints.evaluation.scorer import Features
 from fsconstraints.runtime.clock import Clock
@@ -43,6 +44,13 @@ def loss_over_folds(before: Sequence[float], after: Sequence[float]) -> Loss:
         half = float(stdtrit(n - 1, 0.975) * losses.std(ddof=1)) / math.sqrt(n)
     value = float(losses.mean())
     return Loss(value, value - half, value + half)
+
+
+def bonus_of(question: Question, features: Features) -> float:
+    """What the preferences that hold for a set add to its score."""
+    if not question.preferences:
+        return 0.0
+    return float(evaluate.bonus(question.preferences, question.catalog.numbered(features)))
 
 
 class Measure(Protocol):

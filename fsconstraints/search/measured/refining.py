@@ -19,6 +19,14 @@ from fsconstraints.search.question import Question
 _EVALUATIONS, _SWAPS = 30, 24
 
 
+class MeasuredStage(Stage):
+    """A stage under the default quality. A method may start from the proposals of its `search`."""
+
+    def __init__(self, search: SetSearch, cache: ScoreCache) -> None:
+        super().__init__(search.valid.model, cache, search.valid.clock, search.valid.allows)
+        self.search = search
+
+
 @dataclass(frozen=True, eq=False)
 class Refiner:
     """How the best set is sought. Without a `method`, it is by the swaps of `SetSearch`."""
@@ -39,7 +47,7 @@ class Refiner:
         scores, clock = search.scores, search.valid.clock
         evaluations = self.evaluations or _EVALUATIONS
         cache = ScoreCache(question, QuickScorer(scores), clock, self.memory)
-        stage = Stage(question.model, cache, clock, search.valid.allows, search)
+        stage = MeasuredStage(search, cache)
         setting = Setting(
             question, dataset, self.white_box, self.random_state, evaluations, lambda: scores
         )

@@ -21,6 +21,7 @@ from fsconstraints.runtime.parallel import one_blas_thread
 from fsconstraints.search.blackbox.score_cache import ScoredSet
 from fsconstraints.search.blackbox.stage import Setting, Stage
 from fsconstraints.search.measured.measure import loss_over_folds
+from fsconstraints.search.measured.refining import MeasuredStage
 from fsconstraints.search.measured.search import SetSearch
 from fsconstraints.search.measured.valid import ValidSets
 from fsconstraints.search.screen import Screen
@@ -82,7 +83,8 @@ class AgentSearch:
             self._evidence = TableEvidence.of(self._scores)
 
     def explore(self, stage: Stage, evaluations: int) -> None:
-        cache, self._stage, search = stage.cache, stage, stage.search
+        cache, self._stage = stage.cache, stage
+        search = stage.search if isinstance(stage, MeasuredStage) else None
         end = cache.spent + evaluations
         earliest_stop = cache.spent + max(_FEWEST_TO_STOP, evaluations // 2)
         valid = ValidSets(stage.model, stage.clock) if search is None else search.valid
