@@ -237,8 +237,10 @@ def _implied(
     for rule, breach in reversed(breaches.items()):
         off, share = [rule, *implied], clock.share(0.3)
         with suppress(OutOfTime):
-            if engine.complete([breach], share, without=off) is None:
-                listing = pairs.get(rule)
+            listing = pairs.get(rule)
+            # Left to itself, the solver would try to fit in all the listed pairs at once.
+            fewest = range(-model.n_features, 0) if listing else ()
+            if engine.complete([breach], share, without=off, prefer=fewest) is None:
                 if listing and (not listing.complete or listing.n_pairs > len(listing.pairs)):
                     continue
                 others = [other for other in question.rules if other not in off]
