@@ -19,8 +19,8 @@ from fsconstraints.data import leaks, outcomes, screen
 from fsconstraints.data.association import DIGITS, FEWEST_SHARED, METHODS, Association, Overlap
 from fsconstraints.data.copies import find_copies
 from fsconstraints.data.holdout import Columns, GivenHoldout, read_holdout, split_at, time_ranks
-from fsconstraints.data.products import SummedAssociation, association_with
 from fsconstraints.data.splits import Design, Split, hold_out, make_folds
+from fsconstraints.data.summed_association import SummedAssociation, association_with
 from fsconstraints.data.table import (
     Column,
     Table,

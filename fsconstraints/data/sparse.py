@@ -12,8 +12,8 @@ import pandas as pd
 from fsconstraints.core.arrays import Block, Floats, Ints, Numbers
 from fsconstraints.data.association import Association
 from fsconstraints.data.dataset import Dataset
-from fsconstraints.data.products import SummedAssociation
 from fsconstraints.data.sparse_table import SparseTable
+from fsconstraints.data.summed_association import SummedAssociation
 from fsconstraints.data.table import Table, Values, as_frame, is_gap, type_column
 
 _FEWEST_CELLS = 1_000_000

@@ -13,7 +13,7 @@ import numpy as np
 
 from fsconstraints.core.arrays import Floats, Ints, Pairwise
 from fsconstraints.data.dataset import Dataset
-from fsconstraints.data.products import association_with
+from fsconstraints.data.summed_association import association_with
 from fsconstraints.data.table import is_finite, level_codes, level_places
 from fsconstraints.quality.base import Quality
 from fsconstraints.quality.information import CHANCE_SCORE, Information, JointInformation

@@ -9,7 +9,7 @@ import pytest
 from large_support import cut, mixed_table, of_pieces
 
 import fsconstraints as fs
-from fsconstraints.data import partition_types, partitioned_table, products
+from fsconstraints.data import partition_types, partitioned_table, summed_association
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.partitioned import PartitionedDataset
 from fsconstraints.quality import summed_information
@@ -45,7 +45,7 @@ def test_sums_give_the_sets_and_scores_of_memory(seed, quality, monkeypatch):
 
 
 def test_the_facts_that_rules_read_are_those_of_memory(monkeypatch):
-    monkeypatch.setattr(products, "_TILE_CELLS", 400)
+    monkeypatch.setattr(summed_association, "_TILE_CELLS", 400)
     table = TABLE.assign(amount=TABLE["amount"].mask(TABLE.index % 50 == 0))
     parts = PartitionedDataset(cut(table, 1), "amount", holdout=0.2, sample_rows=100)
     memory, every = Dataset(table, "amount", holdout=0.2), np.arange(table.shape[1] - 1)

@@ -7,8 +7,8 @@ from large_support import mixed_table
 from scipy import sparse
 
 import fsconstraints as fs
-from fsconstraints.data import products
 from fsconstraints.data import sparse as sparse_data
+from fsconstraints.data import summed_association
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.quality import shortlist, summed_information
 
@@ -56,7 +56,7 @@ def test_a_sparse_frame_gives_the_sets_of_the_dense_one(seed, quality, monkeypat
 
 
 def test_the_facts_that_rules_read_are_those_of_the_dense_table(monkeypatch):
-    monkeypatch.setattr(products, "_TILE_CELLS", 100)
+    monkeypatch.setattr(summed_association, "_TILE_CELLS", 100)
     frame, table = sparse_frame()
     for ignore in [], ["gappy", "other_half", "twin"]:
         ours = sparse_data.SparseDataset(frame, "amount", ignore=ignore, holdout=0.2)
