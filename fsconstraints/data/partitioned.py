@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import functools
 import numbers
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -31,6 +32,11 @@ _SAMPLE_ROWS = 10_000, 150_000
 """The least and the most rows of the default sample, which otherwise has `DENSE_CELLS` cells."""
 _FEWEST_SAMPLE_ROWS = 100
 _HEAD_ROWS, _NEARLY_ALL = 1000, 0.9
+_FEW_LABELS = 10
+_WERE_NO_TEXT = {
+    "astype(float)": re.compile(r"-?\d+\.\d+|-?\d(\.\d+)?E-\d+"),
+    "dask.dataframe.to_datetime": re.compile(r"\d{4}-\d\d-\d\d"),
+}
 
 
 class PartitionedDataset(Dataset):
@@ -138,12 +144,28 @@ class PartitionedDataset(Dataset):
 
     def _typed(self) -> tuple[Table, dict[int, str]]:
         types = [self._types[name] for name in self.names]
+        for column in types:
+            self._check_text(column)
         levels = np.array([column.levels for column in types], np.int64)
         table = PartitionedTable(types, levels, self._n_given, partitions=self._partitions)
         reason = f"text with over {MOST_LABELS:,} different values"
         unusable = {j: reason for j, column in enumerate(types) if column.has_too_many_levels}
         progress.info("Checking the columns of the partitions")
         return table.loaded() if table.n_rows <= self._sample_size else table, unusable
+
+    def _check_text(self, column: ColumnType) -> None:
+        """Refuse the text that Dask makes of decimals and dates. It would pass for a category."""
+        dtype = self._dask.dtypes.iloc[self._position[column.name]]
+        if column.kind != "category" or dtype != pd.StringDtype("pyarrow"):
+            return
+        labels = self._frame[column.name].dropna() if column.labels is None else column.labels
+        for conversion, pattern in _WERE_NO_TEXT.items():
+            if len(labels) > _FEW_LABELS and all(pattern.fullmatch(str(x)) for x in labels):
+                raise Error(
+                    f"The column {column.name!r} holds text such as {next(iter(labels))!r}, which "
+                    f"is how Dask reads decimals and dates. Convert it with {conversion}, or "
+                    'with astype("category") if these are codes.'
+                )
 
     def _is_date(self, feature: int) -> bool:
         return self._types[self.names[feature]].kind in ("date", "duration")
@@ -158,11 +180,11 @@ class PartitionedDataset(Dataset):
         if len(self.all_train) > self._sample_size:
             strata = self.target.strata
             own = None if strata is None else strata[self.all_train]
-            drawn, repeats = _sampled(own, len(self.train), self._sample_size, self.random_state)
+            drawn, weights = _sampled(own, len(self.train), self._sample_size, self.random_state)
             self.train = self.all_train[drawn]
-            if repeats.max() > 1:
+            if weights.min() < 1:
                 self.sampling_weights = np.ones(self.n_rows)
-                self.sampling_weights[self.train] = repeats
+                self.sampling_weights[self.train] = weights
             if not self.target.take(self.train).varies:
                 raise Error("The target has one value in the sample. Raise sample_rows.")
         self.table = table.keeping(self.train)
@@ -177,12 +199,10 @@ class PartitionedDataset(Dataset):
 def _sampled(strata: Ints | None, n_rows: int, size: int, seed: int) -> tuple[Ints, Floats]:
     """About `size` rows, with more than their share of any rare class, and the rows' weights.
 
-    The weights restore the shares of the classes. They are whole numbers, and 1 in the rarest
-    class, so a linear model counts as many cases of that class as the sample really has.
+    The weights restore the shares of the classes. They are 1 in the common classes and less in
+    the rare ones, so no row ever counts as more evidence than it is.
     """
     chances = np.minimum(sampling_chances(strata, n_rows, size), 1)
-    repeats = np.rint(chances.max() / chances)
     # This stream is apart from the one that thins the sample again for the quick models.
-    lots = np.random.default_rng([seed, 1]).random(n_rows)
-    drawn = np.flatnonzero(lots * repeats < chances.max())
-    return drawn, repeats[drawn]
+    drawn = np.flatnonzero(np.random.default_rng([seed, 1]).random(n_rows) < chances)
+    return drawn, chances.min() / chances[drawn]

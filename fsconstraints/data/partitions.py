@@ -97,13 +97,12 @@ class Partitions:
 
     def gather(self, names: Sequence[str], rows: Ints | None) -> pd.DataFrame:
         """These columns and rows with the user's types, as one frame in memory."""
-        from dask.dataframe.dispatch import concat
-
         if rows is not None and not len(rows):
             return pd.DataFrame(columns=list(names))
         rows, undo = in_order(rows)
         work = functools.partial(_selected, list(names))
-        frame: pd.DataFrame = concat(self.reduce(work, joined, names, rows), ignore_index=True)
+        parts = self.reduce(work, joined, names, rows)
+        frame = pd.DataFrame({name: _stacked([part[name] for part in parts]) for name in names})
         return frame.iloc[undo].reset_index(drop=True)
 
     def _read(self, names: Sequence[str]) -> tuple[list[Any], list[str]]:
@@ -197,6 +196,17 @@ def _visit(
     if _shape(frame := _named(frame, names), anchors) != expected:
         raise Error(_CHANGED)
     return work(frame, *arguments)
+
+
+def _stacked(parts: list[pd.Series]) -> pd.Series:
+    """One column of all partitions. A category stays one, although its levels may differ."""
+    if len({part.dtype for part in parts}) == 1:
+        return pd.concat(parts, ignore_index=True)
+    if any(isinstance(part.dtype, pd.CategoricalDtype) for part in parts):
+        return pd.concat([p.astype(object) for p in parts], ignore_index=True).astype("category")
+    typed = next((part for part in parts if part.notna().any()), parts[0]).iloc[:0]
+    alike = [part if part.notna().any() else typed.reindex(range(len(part))) for part in parts]
+    return pd.concat(alike, ignore_index=True)
 
 
 def _selected(names: list[str], frame: pd.DataFrame, places: Ints | None) -> list[pd.DataFrame]:

@@ -90,7 +90,6 @@ class SparseDataset(Dataset):
             fills, levels = np.zeros(len(positions)), np.zeros(len(positions), np.int64)
         else:
             matrix, fills, levels = _of_frame(self._frame, positions)
-        fills[np.diff(matrix.indptr) == self._n_given] = np.nan  # No cell of these is filled.
         columns = np.arange(len(positions))
         return SparseTable(columns, levels, self._n_given, matrix=matrix, fills=fills), {}
 

@@ -72,7 +72,7 @@ class SparseTable(Table):
         stored = self.stored()
         finite = np.isfinite(stored.values)
         owners, values = stored.owners[finite], stored.values[finite]
-        filled = np.isfinite(stored.fills)
+        filled = np.isfinite(stored.fills) & (np.diff(stored.starts) < self.n_rows)
         centres = np.zeros(len(filled))
         centres[owners] = values
         centres[filled] = stored.fills[filled]

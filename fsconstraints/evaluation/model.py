@@ -132,13 +132,15 @@ class ModelEvaluator:
         self.dataset, self.spec, self.weights = dataset, spec or ModelScore(), weights
         self.own: UserEstimator | None = None
         self._plan = None
-        self._summed = None
+        self._summed = self._sampling = None
         if self.linear:
+            from fsconstraints.evaluation.linear.case_control import CaseControl
             from fsconstraints.evaluation.linear.plan import CodingPlan
             from fsconstraints.evaluation.linear.summed import summed_least_squares
 
             self._plan = CodingPlan.of(self.linear, dataset)
             self._summed = summed_least_squares(dataset, self.linear.coding, weights)
+            self._sampling = CaseControl.of(dataset, self.linear.coding)
         classes, scoring = dataset.target.classes, self.spec.scoring
         # Scikit-learn refuses numbers and booleans that are held as objects.
         labels = None if classes is None else pd.Series(classes).infer_objects().to_numpy()
@@ -196,6 +198,7 @@ class ModelEvaluator:
             self.linear,
             plan=plan,
             of_all_rows=of_all_rows,
+            sampling=self._sampling,
         )
         return SetEvaluator(model, self._target, self.weights, metric)
 

@@ -28,6 +28,7 @@ from fsconstraints.evaluation.spec import Linear
 from fsconstraints.evaluation.trees import of_sklearn
 
 if TYPE_CHECKING:
+    from fsconstraints.evaluation.linear.case_control import CaseControl
     from fsconstraints.evaluation.linear.model import LinearModels
     from fsconstraints.evaluation.linear.plan import CodingPlan
 
@@ -56,6 +57,8 @@ class NamedModel:
     """How that model codes these columns."""
     of_all_rows: Callable[..., LinearModels] | None = None
     """Gives that model for all training rows of a partitioned table, in place of a sample's."""
+    sampling: CaseControl | None = None
+    """How that model allows for a sample that favours rare classes."""
 
     def predictor(self, train: Ints, weights: Weights) -> Predict:
         """Fit the model to these rows, and return a function that predicts any rows."""
@@ -121,8 +124,11 @@ class NamedModel:
             models = self.of_all_rows()
         else:
             table, target = self.table.take(train), self.target.take(train)
+            if self.sampling is not None and weights is not None:
+                weights = self.sampling.unweighted(weights, target.values)
             models = LinearModels.of(table, target, used, weights, spec.ridge, self.plan)
-        return LinearPredictor.of(models, models.fit(used), self.tested)
+        fitted = LinearPredictor.of(models, models.fit(used), self.tested)
+        return fitted if self.sampling is None else self.sampling.corrected(fitted)
 
     def _without_features(self, y: Floats, weights: Weights) -> Predictor:
         if self.target.classes is None:

@@ -225,6 +225,7 @@ class ProblemFacts:
     def coefficients(self, without: Members) -> Coefficients:
         dataset = self.table("A rule on coefficients")
         if without not in self._coefficients:
+            from fsconstraints.evaluation.linear.case_control import likelihood_weights
             from fsconstraints.evaluation.linear.coefficients import SetCoefficients
             from fsconstraints.evaluation.linear.model import LinearModels
             from fsconstraints.evaluation.linear.plan import CodingPlan
@@ -238,7 +239,7 @@ class ProblemFacts:
                 models = summed.models(np.arange(len(self.catalog)), used, ridge)
             else:
                 part = dataset.training()
-                weights = None if self.weights is None else self.weights[dataset.train]
+                weights = likelihood_weights(dataset, plan.name, self.weights)
                 models = LinearModels.of(part.table, part.target, used, weights, ridge, plan)
             models.fit(used[:1]).pvalue(used[0])  # No time limit should pay for loading the code.
             unordered = [] if self._is_binned else np.flatnonzero(dataset.table.levels).tolist()

@@ -104,7 +104,10 @@ def _fitted(
         usable[constants(training.table, np.flatnonzero(usable))] = False
     used = np.flatnonzero(usable)
     if isinstance(quality, Linear):
-        return linear(training, used, quality, None if weights is None else weights[rows], summed)
+        from fsconstraints.evaluation.linear.case_control import likelihood_weights
+
+        own = None if summed else likelihood_weights(dataset, quality.coding, weights)
+        return linear(training, used, quality, own, summed)
     if isinstance(quality, str):
         return _FITTERS[one_of("quality", quality, ("auto", *QUALITIES, "linear", "model"))](
             training, used

@@ -116,6 +116,21 @@ def test_a_rare_class_in_one_partition_is_sampled_whole_and_weighed_back():
     )
 
 
+def test_a_rare_class_makes_no_noise_significant():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(20_000, 8))).add_prefix("x")
+    table["y"] = rng.choice(list("abc"), len(table), p=[0.499, 0.499, 0.002])
+    rules = "pvalue(features) <= 0.001"
+    problem = fs.Problem(dd.from_pandas(table, 2), "y", rules, quality="linear", sample_rows=500)
+    assert all(problem.check([name]) for name in table.columns[:-1])
+
+
+def test_decimals_that_dask_made_text_are_refused():
+    table = TABLE[["a", "amount"]].assign(price=TABLE["far"].map("{:.2f}".format).astype(object))
+    with pytest.raises(fs.Error, match=r"'price' holds text .* astype\(float\)"):
+        fs.Problem(dd.from_pandas(table, 2), "amount")
+
+
 def test_the_default_quality_scores_all_held_out_rows(tmp_path):
     parts, _ = both("label", holdout=0.5, rules=RULES)
     result = parts.alternatives(1, 2, evaluations=0)
@@ -138,6 +153,9 @@ def test_types_and_levels_may_differ_between_partitions():
     pieces[0] = pieces[0].astype({"steps": int, "colour": object})
     parts = fs.Problem(of_pieces(pieces), "amount", quality="mi", sample_rows=100)
     assert parts.scores == fs.Problem(table, "amount", quality="mi").scores
+    codes = [piece.astype({"steps": "category"}) for piece in pieces]
+    gathered = PartitionedDataset(of_pieces(codes), "amount").original(table, np.arange(1200))
+    assert gathered.astype(object).fillna(-1).equals(table.astype(object).fillna(-1))
     for name in ("steps", "a"):
         pieces[2] = pieces[2].astype({name: str})
         with pytest.raises(fs.Error, match="numbers in one partition and text in another"):

@@ -68,6 +68,13 @@ def test_the_facts_that_rules_read_are_those_of_the_dense_table(monkeypatch):
             assert np.allclose(*(d.association(method).among(every) for d in (ours, dense)))
 
 
+def test_a_column_far_from_a_fill_that_no_training_row_has_keeps_its_digits():
+    X, y = planted(300, 30, 0.2)
+    X = np.column_stack([X.toarray(), np.append(0, 1e9 + y[1:])])
+    options = {"quality": "correlation", "holdout": np.arange(30)}
+    assert fs.Problem(sparse.csr_array(X), y, **options).scores["x30"] == pytest.approx(1)
+
+
 @pytest.mark.parametrize("seed, density", [(0, 0.02), (1, 0.06), (2, 0.3)])
 def test_copied_rows_are_those_of_the_dense_table(seed, density):
     X = (planted(400, 40, density, seed)[0] > 0)[np.r_[:400, :150]]
