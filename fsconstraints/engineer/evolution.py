@@ -10,7 +10,7 @@ import numpy as np
 
 from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.engineer.merit import MeritScorer, penalties
-from fsconstraints.engineer.sample import standard
+from fsconstraints.engineer.scaling import standard
 from fsconstraints.engineer.trees import (
     BINARY,
     OPERATORS,

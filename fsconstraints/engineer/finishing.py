@@ -15,7 +15,7 @@ from fsconstraints.data.dataset import Dataset
 from fsconstraints.engineer.aggregates import Aggregate
 from fsconstraints.engineer.formulas import Feature, Formulas
 from fsconstraints.engineer.notation import show
-from fsconstraints.engineer.sample import LARGEST, fences, finite_median, z_scores
+from fsconstraints.engineer.scaling import LARGEST, fences, finite_median, z_scores
 from fsconstraints.engineer.trees import (
     MEAN,
     Operation,

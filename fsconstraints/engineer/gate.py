@@ -17,8 +17,8 @@ from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.core.errors import Error
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.table import Table
+from fsconstraints.engineer.baseline import LinearBaseline
 from fsconstraints.engineer.finishing import finished
-from fsconstraints.engineer.merit import LinearBaseline
 from fsconstraints.engineer.sample import SearchRows
 from fsconstraints.engineer.trees import Tree
 from fsconstraints.evaluation.boosting import boost

@@ -14,20 +14,25 @@ import pandas as pd
 
 from fsconstraints.core.arrays import Flags, Floats, Ints
 from fsconstraints.data.dataset import Dataset
-from fsconstraints.data.encoding import Standard, one_hot
+from fsconstraints.data.encoding import one_hot
 from fsconstraints.data.splits import Design
 from fsconstraints.data.table import Table, level_codes
 from fsconstraints.data.target import Target
 from fsconstraints.engineer.aggregates import by_row
 from fsconstraints.engineer.safety import Guard, plausible_range
+from fsconstraints.engineer.scaling import (
+    TAIL,
+    clipped,
+    imputed,
+    leading_directions,
+    rounded,
+    standard,
+    z_scores,
+)
 from fsconstraints.engineer.trees import MEAN, Operation, Tree, TreeEvaluator, call
 
 _SOURCES, _CATEGORIES, _CONTEXT, _PAIRED = 32, 8, 64, 1000
 _LEVELS = 12
-LARGEST = 1e30
-"""Values are clipped to this size, which leaves room to add them in single precision."""
-
-_TAIL, _ROWS = 0.02, 500
 _SOARS, _LAW, _PEAKS = 3.0, 0.95, 3
 """A target has a formula's pole if its extremes lie this many central ranges out, the formula alone
 explains this share of it, and the two agree on so many of their most extreme rows."""
@@ -120,13 +125,9 @@ class SearchRows:
 
         With `outliers` the table's own columns are not clipped, as a user's model meets them.
         """
-        context = self.context if outliers else _clipped(self.context, self.n_train)
-        formulas = _clipped(self.block(trees), self.n_train)
+        context = self.context if outliers else clipped(self.context, self.n_train)
+        formulas = clipped(self.block(trees), self.n_train)
         return z_scores(np.vstack([context, formulas]), self.n_train)
-
-
-def rounded(number: float, digits: int) -> float:
-    return float(f"{number:.{digits}g}")
 
 
 def _extremes(values: Floats, count: int) -> Ints:
@@ -138,24 +139,7 @@ def _peaks(target: Target) -> Ints:
     values = target.values / (np.abs(target.values).max() or 1)
     low, middle, high = np.quantile(values, [0.05, 0.5, 0.95])
     soars = target.classes is None and np.abs(values - middle).max() > _SOARS * (high - low)
-    return _extremes(values, int(soars) * max(2 * _PEAKS, int(_TAIL * len(values))))
-
-
-def _imputed(block: Floats, n_train: int) -> Floats:
-    """Replace, in place, whatever is not finite by the median of the training rows."""
-    for row in np.flatnonzero(~np.isfinite(block).all(axis=1)):
-        block[row, ~np.isfinite(block[row])] = finite_median(block[row, :n_train])
-    return block
-
-
-def finite_median(values: Floats) -> float:
-    finite = values[np.isfinite(values)]
-    return float(np.quantile(finite, 0.5, method="lower")) if len(finite) else 0.0
-
-
-def _clipped(block: Floats, n_train: int) -> Floats:
-    low, high = fences(block[:, :n_train])
-    return _imputed(np.where(np.isnan(low), block, block.clip(low, high)), n_train)
+    return _extremes(values, int(soars) * max(2 * _PEAKS, int(TAIL * len(values))))
 
 
 def draw(
@@ -165,12 +149,12 @@ def draw(
     rows, n = np.r_[train, test], len(train)
     table, Y = dataset.table.take(rows), _target(dataset, rows, n)
     numeric = usable[table.levels[usable] == 0]
-    numbers = _imputed(table.block(numeric), n)
+    numbers = imputed(table.block(numeric), n)
     categories = usable[table.levels[usable] > 0]
     flags = [_flags(table.column(j).values) for j in categories]
     owners = np.r_[numeric, categories.repeat([len(each) for each in flags])]
     context = np.vstack([numbers, *flags])
-    scaled = z_scores(_clipped(context[:, :n], n), n)
+    scaled = z_scores(clipped(context[:, :n], n), n)
     strength = np.abs(scaled @ (Y[:n] - Y[:n].mean(axis=0))).max(axis=1)
     varied = np.flatnonzero(scaled[: len(numeric)].any(axis=1))
     ranked = varied[_promising(scaled[varied], strength[varied], Y[:n])]
@@ -206,7 +190,7 @@ def _target(dataset: Dataset, rows: Ints, n_train: int) -> Floats:
     if classes is not None:
         return one_hot(values, np.arange(len(classes)))
     values = values / (np.abs(values).max() or 1)
-    return z_scores(_clipped(values[None], n_train), n_train).T
+    return z_scores(clipped(values[None], n_train), n_train).T
 
 
 def _flags(codes: Floats) -> Floats:
@@ -228,40 +212,3 @@ def _promising(scaled: Floats, strength: Floats, Y: Floats) -> Ints:
     pairs = np.maximum(*np.hsplit(pairs, 2))
     paired = alone[np.argsort(-np.maximum(pairs, pairs.T).max(axis=1), kind="stable")]
     return np.asarray(pd.unique(np.r_[np.c_[alone[: len(paired)], paired].ravel(), alone]))
-
-
-def leading_directions(residuals: Floats) -> Floats:
-    """One or two columns that hold most of the residuals of all classes."""
-    left, _, _ = np.linalg.svd(residuals, full_matrices=False)
-    return np.asarray(left[:, : 1 + (residuals.shape[1] > 2)])
-
-
-def fences(block: Floats, in_random_order: bool = True) -> tuple[Floats, Floats]:
-    """The middle 96% of the values, widened by half on each side. NaN if too many are undefined."""
-    stride = -(-block.shape[-1] // _ROWS) if in_random_order else 1
-    ordered = np.sort(block[..., ::stride], axis=-1)
-    tail = int(_TAIL * ordered.shape[-1] + 0.5)
-    low, high = ordered[..., tail, None], ordered[..., -1 - tail, None]
-    with np.errstate(all="ignore"):
-        size = np.maximum(-low, high)
-        margin = np.where((high - low > 1e-9 * size) & (size < LARGEST), (high - low) / 2, np.nan)
-    return low - margin, high + margin
-
-
-def standard(block: Floats) -> Floats:
-    """Clip each row to its fences and standardise it. One without fences becomes all zeros."""
-    low, high = fences(block)
-    with np.errstate(all="ignore"):
-        held = np.clip(block, low, high)
-        held -= (low + high) / 2
-        held[np.isnan(held)] = 0
-        held -= held.mean(axis=-1, keepdims=True)
-        spread = np.sqrt(np.vecdot(held, held) / held.shape[-1])[..., None]
-        held *= np.where(spread > 0, 1 / spread, 0)
-    return np.asarray(held)
-
-
-def z_scores(block: Floats, n_known: int) -> Floats:
-    """Standardise each row by the mean and spread of its first `n_known` values."""
-    block = block.clip(-LARGEST, LARGEST)
-    return Standard.fit(block[:, :n_known]).scores(block).clip(-30, 30)

@@ -10,7 +10,8 @@ from functools import cached_property
 import numpy as np
 
 from fsconstraints.core.arrays import Floats
-from fsconstraints.engineer.sample import SearchRows, leading_directions, rounded, standard
+from fsconstraints.engineer.sample import SearchRows
+from fsconstraints.engineer.scaling import leading_directions, rounded, standard
 from fsconstraints.engineer.trees import Operation, Tree, call, tidy
 from fsconstraints.evaluation.network import Singles
 

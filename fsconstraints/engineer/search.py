@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from fsconstraints.core.arrays import Floats
 from fsconstraints.engineer import screen
 from fsconstraints.engineer.evolution import Evolution, mined
-from fsconstraints.engineer.merit import LinearBaseline, MeritScorer, penalties
+from fsconstraints.engineer.merit import MeritScorer, above, penalties
 from fsconstraints.engineer.refinement import improved, plainest
-from fsconstraints.engineer.sample import LARGEST, SearchRows, rounded, standard, z_scores
+from fsconstraints.engineer.sample import SearchRows
+from fsconstraints.engineer.scaling import standard
+from fsconstraints.engineer.source_rules import Allowed
+from fsconstraints.engineer.sums import weighted_sums
 from fsconstraints.engineer.tree_features import tree_features
 from fsconstraints.engineer.trees import (
     MISSING,
@@ -24,18 +26,13 @@ from fsconstraints.engineer.trees import (
     is_feature,
     numeric_columns,
     stripped,
-    tidy,
 )
 from fsconstraints.runtime.clock import Clock
-
-Allowed = Callable[[Sequence[Tree]], bool]
-"""Whether the rules allow these formulas together."""
 
 _PATTERNS, _REFINED = 20, 3
 _ENOUGH, _PROMISING = -0.5, -4.0
 """The least merit that a term ever needs, and that from which a candidate is refined."""
 _COPY = 0.995
-_ADDENDS, _CLASSES, _SUM_EVIDENCE = 6, 3, 0.5
 
 
 class Candidates(NamedTuple):
@@ -90,7 +87,7 @@ class FormulaSearch:
             return []
         scorer = self._beside([])
         scorer.guarded = False
-        best = self._best((pool[at] for at in _above(scorer.merits(pool), _PROMISING)), scorer, [])
+        best = self._best((pool[at] for at in above(scorer.merits(pool), _PROMISING)), scorer, [])
         return [best] if best is not None and self._sample.is_safe(best) else []
 
     def _terms(self, pool: Sequence[Tree], scorer: MeritScorer) -> list[Tree]:
@@ -101,7 +98,7 @@ class FormulaSearch:
             fresh = self._pairs.best(scorer.baseline.residuals) if chosen else []
             merits = np.r_[scorer.baseline.evidence(block) - costs, scorer.merits(fresh)]
             trees = [*pool, *fresh]
-            best = self._best((trees[at] for at in _above(merits, _PROMISING)), scorer, chosen)
+            best = self._best((trees[at] for at in above(merits, _PROMISING)), scorer, chosen)
             if best is None or best in chosen:
                 break
             chosen.append(best)
@@ -122,7 +119,7 @@ class FormulaSearch:
                 break
         found = [self._improved(tree, scorer, chosen) for tree in starts.values()]
         merits = scorer.merits(found)
-        return next((found[at] for at in _above(merits, max(self._bar, _ENOUGH))), None)
+        return next((found[at] for at in above(merits, max(self._bar, _ENOUGH))), None)
 
     def _improved(self, tree: Tree, scorer: MeritScorer, others: Sequence[Tree]) -> Tree:
         self._deadline.check()
@@ -151,48 +148,3 @@ class FormulaSearch:
 
     def _plainest(self, tree: Tree, scorer: MeritScorer, others: Sequence[Tree]) -> Tree:
         return plainest(tree, scorer, lambda new: self._is_admissible(new, others))
-
-
-def _above(merits: Floats, least: float) -> list[int]:
-    """Return the positions of the merits above `least`, best first."""
-    return list(np.argsort(-merits, kind="stable")[: (merits > least).sum()].tolist())
-
-
-def weighted_sums(sample: SearchRows, beside: Sequence[Tree], allowed: Allowed) -> list[Tree]:
-    """Return a short weighted sum of columns for the target, or one for each common class."""
-    Y, found = sample.Y, list[Tree]()
-    commonest = np.argsort(-Y.sum(axis=0), kind="stable")[:_CLASSES]
-    known = sample.bare().design(beside)
-    for target in [Y] if Y.shape[1] < 3 else [np.c_[1 - Y[:, k], Y[:, k]] for k in commonest]:
-        weights = _sum_weights(sample, known, target, allowed, [*beside, *found])
-        if len(weights) > 1:
-            found.append(_written(weights))
-    return found
-
-
-def _sum_weights(
-    sample: SearchRows, known: Floats, Y: Floats, allowed: Allowed, others: Sequence[Tree]
-) -> dict[str, float]:
-    """Return each chosen column's weight. The first two must be beyond chance."""
-    names = [name for name, values in sample.values.items() if np.abs(values).max() < LARGEST]
-    raw, by_chance = sample.block(names), math.log(sample.n_choices)
-    block, picked = z_scores(raw, sample.n_train), list[int]()
-    while True:
-        baseline = LinearBaseline(np.vstack([known, block[picked]]), Y)
-        least = _SUM_EVIDENCE if len(picked) > 1 else by_chance / (1 + len(picked))
-        ranked = (at for at in _above(baseline.evidence(block), least) if at not in picked)
-        fitting = (at for at in ranked if allowed([*others, *(names[j] for j in (*picked, at))]))
-        if len(picked) == _ADDENDS or (best := next(fitting, None)) is None:
-            weights = baseline.coefficients[1 + len(known) :, -1] / raw[picked].std(axis=1)
-            return {names[at]: float(weight) for at, weight in zip(picked, weights, strict=True)}
-        picked.append(best)
-
-
-def _written(weights: dict[str, float]) -> Tree:
-    """Write the sum as a tree, scaled so that the first column has the weight 1."""
-    (first, unit), *rest = weights.items()
-    total: Tree = first
-    for name, weight in rest:
-        term = tidy(call("*", rounded(abs(weight / unit), 2), name))
-        total = call("+" if weight * unit > 0 else "-", total, term)
-    return total

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -25,6 +25,9 @@ from fsconstraints.problem.lineage import Carried, all_sources
 from fsconstraints.runtime.clock import Clock
 from fsconstraints.solvers.lowering import lower
 from fsconstraints.solvers.sat import Feasibility
+
+Allowed = Callable[[Sequence[Tree]], bool]
+"""Whether the rules allow these formulas together."""
 
 _GRACE = 0.5
 

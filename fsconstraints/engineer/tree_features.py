@@ -15,7 +15,8 @@ import numpy as np
 from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.core.errors import Error
 from fsconstraints.data.encoding import Bins
-from fsconstraints.engineer.sample import SearchRows, leading_directions
+from fsconstraints.engineer.sample import SearchRows
+from fsconstraints.engineer.scaling import leading_directions
 from fsconstraints.engineer.trees import (
     COUNT,
     MEAN,

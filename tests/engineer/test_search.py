@@ -5,11 +5,14 @@ import pytest
 from engineer_support import noisy, sample_of, table
 
 from fsconstraints.engineer import evolution, trees
-from fsconstraints.engineer.merit import LinearBaseline, MeritScorer
+from fsconstraints.engineer.baseline import LinearBaseline
+from fsconstraints.engineer.merit import MeritScorer
 from fsconstraints.engineer.notation import parse, show
-from fsconstraints.engineer.refinement import plainest, tuned
-from fsconstraints.engineer.sample import standard
-from fsconstraints.engineer.search import FormulaSearch, weighted_sums
+from fsconstraints.engineer.refinement import plainest
+from fsconstraints.engineer.scaling import standard
+from fsconstraints.engineer.search import FormulaSearch
+from fsconstraints.engineer.sums import weighted_sums
+from fsconstraints.engineer.tuning import tuned
 from fsconstraints.runtime.clock import Clock
 
 
