@@ -1,8 +1,8 @@
-"""Means and counts by category. They are computed from features alone, never from the target."""
+"""A number for each level of a category. Means and counts never read the target."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,7 @@ import pandas as pd
 
 from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.data.schema import labels_in, note_unseen, places_among
+from fsconstraints.engineer.trees import Operation
 
 _FEWEST_FOR_MEAN, _FEWEST_FOR_COUNT, _MOST_LEVELS = 5, 2, 1000
 """The rows that a level needs to have a value of its own, and how many levels may have one."""
@@ -32,12 +33,35 @@ def by_level(codes: Ints, values: Floats | None) -> tuple[Ints, Floats, float]:
     return levels, means[levels].astype(np.float64), float((values[finite] / finite.sum()).sum())
 
 
-def by_row(codes: Ints, values: Floats | None, n_train: int) -> Floats:
-    """Return each row's mean or count, as the first `n_train` rows give it for the row's level."""
-    levels, found, other = by_level(codes[:n_train], None if values is None else values[:n_train])
-    table = np.full(codes.max() + 2, other)
-    table[levels] = found
-    return table[codes]
+@dataclass(frozen=True, eq=False)
+class Category:
+    """A category on the rows of one search, as codes. The code -1 is a gap."""
+
+    codes: Ints
+    labels: Sequence[str]
+    """Each code's label, as the table spells it."""
+
+    @classmethod
+    def of(cls, column: pd.Series[Any]) -> Category:
+        codes, labels = labels_in(column)
+        known, firsts = np.unique(codes, return_index=True)
+        for code, value in zip(known, column.iloc[firsts], strict=True):
+            if code >= 0 and isinstance(value, str):
+                labels[code] = value.strip()
+        return cls(codes, labels)
+
+    def by_row(self, values: Floats | None, n_train: int) -> Floats:
+        """Return each row's mean or count, as the first `n_train` rows give it for its level."""
+        known = None if values is None else values[:n_train]
+        levels, found, other = by_level(self.codes[:n_train], known)
+        table = np.full(len(self.labels) + 1, other)
+        table[levels] = found
+        return table[self.codes]
+
+    def looked_up(self, lookup: Operation) -> Floats:
+        """Return each row's number in a `lookup`."""
+        numbers = dict(lookup.levels)
+        return np.array([*(numbers.get(label, 0.0) for label in self.labels), 0.0])[self.codes]
 
 
 @dataclass(frozen=True)
@@ -56,11 +80,17 @@ class Aggregate:
             dict(sorted((labels[k], float(x)) for k, x in zip(levels, found, strict=True))), other
         )
 
+    @classmethod
+    def of_lookup(cls, lookup: Operation) -> Aggregate:
+        """Return the numbers that a formula's `lookup` spells out."""
+        codes, labels = labels_in(pd.Series([label for label, _ in lookup.levels], dtype=object))
+        pairs = zip(codes, lookup.levels, strict=True)
+        return cls({labels[code]: number for code, (_, number) in pairs if code >= 0}, 0.0)
+
     def __call__(self, category: pd.Series[Any]) -> Floats:
         codes, labels = labels_in(category)
         places = np.append(places_among(list(self.levels), labels), -1)[codes]
-        if (
-            places < 0
-        ).all():  # A few unknown levels are to be expected, as rare ones are not kept.
+        # A few unknown levels are to be expected, as rare ones are not kept.
+        if (places < 0).all():
             note_unseen(category.name, places[codes >= 0])
         return np.array([*self.levels.values(), self.other], np.float64).take(places)

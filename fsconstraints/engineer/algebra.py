@@ -6,8 +6,9 @@ import operator
 from typing import Any
 
 import sympy
+from sympy.core.symbol import Str
 
-from fsconstraints.engineer.trees import COUNT, MEAN, MISSING, Operation, Tree
+from fsconstraints.engineer.trees import COUNT, LOOKUP, MEAN, MISSING, Operation, Tree
 
 _TO_SYMPY: dict[str, Any] = {
     "+": operator.add,
@@ -24,6 +25,9 @@ _TO_SYMPY: dict[str, Any] = {
 
 
 def to_sympy(tree: Tree) -> Any:
+    if isinstance(tree, Operation) and tree.op == LOOKUP:
+        levels = sympy.Dict({Str(label): to_sympy(number) for label, number in tree.levels})
+        return sympy.Function(LOOKUP)(to_sympy(tree.args[0]), levels)
     if isinstance(tree, Operation):
         return _TO_SYMPY[tree.op](*map(to_sympy, tree.args))
     if isinstance(tree, str):

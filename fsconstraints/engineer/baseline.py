@@ -66,6 +66,11 @@ class LinearBaseline:
         by_rows = slope**2 / (np.vecdot(squares, unseen * unseen) + 1e-12)
         return log_tail(np.minimum(by_ratio, by_rows * freedom / n), 1)
 
+    def new_coefficients(self, block: Floats, signal: Floats, penalty: float) -> Floats:
+        """Fit a part of the residuals by the rows of `block`, as new columns beside the others."""
+        novel, weights = block - block @ self._solver @ self._X, self._variances.sum(axis=1)
+        return solve_ridge(novel * (weights / weights.mean()) @ novel.T, novel @ signal, penalty)
+
     def _ridge(self) -> tuple[Floats, float]:
         """Fit with the penalty that the prior and the estimated noise imply, and return both."""
         X, noise = self._X, 0.5

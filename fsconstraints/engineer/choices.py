@@ -5,6 +5,7 @@ Scores have a row for each choice, with the score on all rows first and then on 
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 from fsconstraints.core.arrays import Floats
@@ -14,13 +15,11 @@ from fsconstraints.evaluation.intervals import bootstrap_z
 
 Choice = tuple[Tree, ...]
 
-_LEADS = ((0.0, 0.0), (0.0, 0.0), (0.5, 0.02))
-"""The lead that each default choice needs, in standard errors and in worth. The search has tested
-its terms already."""
 _HARM = -1.0
 """A choice harms the trees if it leaves them behind by more than this many standard errors."""
 _TREE_WEIGHT = 2.0
 """A choice's worth is the share of a linear model's error that it saves, plus twice the trees'."""
+_LEAST_WORTH = 0.01
 _MODEL_Z = (0.0, 1.0, 0.5)
 _MORE_Z, _MORE_GAIN = 0.5, 0.1
 """Beside formulas that help the user's model, more need a larger lead, and this share more gain."""
@@ -38,25 +37,22 @@ def model_choices(found: Candidates, most: int) -> list[Choice]:
 
 
 def _with_tree_features(found: Candidates, most: int) -> Choice:
-    """Where room is short, the features for trees get up to a third of it."""
-    room = max(most - len(found.terms), min(most // 3, len(found.for_trees)))
+    """Where room is short, the features for trees get up to a third of it, rounded up."""
+    room = max(most - len(found.terms), min(math.ceil(most / 3), len(found.for_trees)))
     return (*found.terms[: most - room], *found.for_trees[:room])
 
 
 def best_by_default(choices: Sequence[Choice], linear: Floats, trees: Floats) -> int:
     """Return the choice that lowers the two models' errors most, and does not harm the trees."""
-    best, worth = 0, _share_saved(linear) + _TREE_WEIGHT * _share_saved(trees)
-    for at, (least_z, least_worth) in enumerate(_LEADS, 1):
-        harmless = bootstrap_z(trees[at] - trees[0]) > _HARM
-        lead = worth[at] - worth[best]
-        if choices[at] and harmless and bootstrap_z(lead) > least_z and lead[0] > least_worth:
-            best = at
-    return best
+    worth = _share_saved(linear[:, 0]) + _TREE_WEIGHT * _share_saved(trees[:, 0])
+    useful = (at for at, choice in enumerate(choices) if choice and worth[at] > _LEAST_WORTH)
+    harmless = (at for at in useful if bootstrap_z(trees[at] - trees[0]) > _HARM)
+    return max(harmless, key=lambda at: worth[at], default=0)
 
 
 def _share_saved(scores: Floats) -> Floats:
     """Turn shares of variance explained into shares of the plain model's error that are saved."""
-    saved: Floats = (scores - scores[0]) / max(1 - float(scores[0, 0]), 1e-6)
+    saved: Floats = (scores - scores[0]) / max(1 - float(scores[0]), 1e-6)
     return saved
 
 

@@ -17,14 +17,16 @@ from fsconstraints.engineer.formulas import Feature, Formulas
 from fsconstraints.engineer.notation import show
 from fsconstraints.engineer.scaling import LARGEST, fences, finite_median, z_scores
 from fsconstraints.engineer.trees import (
+    COUNT,
+    LOOKUP,
     MEAN,
     Operation,
     Tree,
     TreeEvaluator,
-    aggregates,
     call,
     columns,
     numeric_columns,
+    operations,
 )
 from fsconstraints.problem.lineage import numbered_name
 
@@ -48,6 +50,8 @@ def finished(trees: Sequence[Tree], dataset: Dataset, rows: Ints) -> Formulas:
 
     def aggregate(tree: Operation) -> Floats:
         category = pd.DataFrame(dataset.original([str(tree.args[-1])], rows)).iloc[:, 0]
+        if tree.op == LOOKUP:
+            return Aggregate.of_lookup(tree)(category)
         values = numbers[str(tree.args[0])] if tree.op == MEAN else None
         tables[show(tree)] = Aggregate.fit(category, values)
         return tables[show(tree)](category)
@@ -75,7 +79,9 @@ def _moderate(tree: Tree, evaluate: TreeEvaluator) -> Tree:
 def _name(tree: Tree, taken: Collection[str]) -> str:
     text = show(tree).replace("`", "")
     plain = all(_WORDS.fullmatch(name) for name in columns(tree))
-    plain &= not (aggregates(tree) and any(" by " in f" {name} " for name in columns(tree)))
+    plain &= not (
+        operations(tree, MEAN, COUNT) and any(" by " in f" {name} " for name in columns(tree))
+    )
     own = [text] if plain and _NAME.fullmatch(text) else []
     used = {int(found[1]) for name in taken if (found := re.match(r"formula_(\d{1,9})\b", name))}
     numbered = (

@@ -23,12 +23,15 @@ from fsconstraints.engineer.aggregates import Aggregate
 from fsconstraints.engineer.notation import parse, show
 from fsconstraints.engineer.seen import SeenRows
 from fsconstraints.engineer.trees import (
+    COUNT,
+    LOOKUP,
+    MEAN,
     Operation,
     Tree,
     TreeEvaluator,
-    aggregates,
     leaves,
     numeric_columns,
+    operations,
 )
 from fsconstraints.io.files import File, write_whole
 from fsconstraints.io.tables.cells import Spelling
@@ -143,7 +146,8 @@ class Formulas(SequenceAnswer[Feature]):
         numbers = {name: _numbers(_source(frame, labels, name)) for name in self.fills}
 
         def aggregate(tree: Operation) -> Floats:
-            return self.aggregates[show(tree)](_source(frame, labels, str(tree.args[-1])))
+            table = Aggregate.of_lookup(tree) if tree.op == LOOKUP else self.aggregates[show(tree)]
+            return table(_source(frame, labels, str(tree.args[-1])))
 
         evaluate = TreeEvaluator.filling(numbers, self.fills, aggregate)
         clipped = ((each, evaluate(each.tree).clip(each.low, each.high)) for each in self)
@@ -230,7 +234,7 @@ def _numbers(series: pd.Series[Any]) -> Floats:
 
 
 def _aggregate_texts(features: Iterable[Feature]) -> list[str]:
-    return [show(part) for feature in features for part in aggregates(feature.tree)]
+    return [show(part) for feature in features for part in operations(feature.tree, MEAN, COUNT)]
 
 
 def load_formulas(file: File) -> Formulas:

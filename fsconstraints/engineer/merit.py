@@ -11,13 +11,14 @@ from fsconstraints.core.arrays import Floats
 from fsconstraints.engineer.baseline import LinearBaseline
 from fsconstraints.engineer.sample import SearchRows
 from fsconstraints.engineer.scaling import standard
-from fsconstraints.engineer.trees import UNARY, Operation, Tree, columns, walk
+from fsconstraints.engineer.trees import MEAN, UNARY, Operation, Tree, columns, operations, walk
 from fsconstraints.runtime.clock import Clock
 
 MOST_NODES, _MOST_FUNCTIONS = 9, 2
 """A formula with more parts, or more functions, is too hard to read."""
 _SHARE, _CURVE = 0.02, 5.0
 """The share for each unit of price, and the units that any formula of one column counts as."""
+_DOUBT = 3.0
 
 
 class MeritScorer:
@@ -45,8 +46,17 @@ class MeritScorer:
 
 
 def penalties(trees: Sequence[Tree], sample: SearchRows) -> Floats:
-    """Return for each tree about the logarithm of the number of formulas that are as simple."""
-    return np.array([_penalty(tree, math.log(max(sample.n_choices, 4))) for tree in trees])
+    """Return for each tree about the logarithm of the number of formulas that are as simple.
+
+    Each column that may be pure noise adds to it.
+    """
+    of_column = math.log(max(sample.n_choices, 4))
+    return np.array([_penalty(tree, of_column) + doubt_of(tree, sample) for tree in trees])
+
+
+def doubt_of(tree: Tree, sample: SearchRows) -> float:
+    """Return the extra evidence that a formula needs for its columns that may be pure noise."""
+    return _DOUBT * len(columns(tree) & sample.doubtful)
 
 
 def _penalty(tree: Tree, of_column: float) -> float:
@@ -55,11 +65,13 @@ def _penalty(tree: Tree, of_column: float) -> float:
     functions = sum(isinstance(part, Operation) and part.op in UNARY for part in parts)
     if len(parts) > MOST_NODES or functions > _MOST_FUNCTIONS:
         return math.inf
-    sums = (part.args for part in parts if isinstance(part, Operation) and part.op in "+-")
-    sides = [(columns(a), columns(b)) for a, b in sums if not isinstance(b, float)]
+    steps = [part for part in parts if isinstance(part, Operation)]
+    sums = (step.args for step in steps if step.op in "+-")
+    sides = [(columns(a), columns(b)) for a, b in sums if not operations(b, MEAN)]
     if any(left & right for left, right in sides):  # As in `a + (a - 3)`, which hides a weight.
         return math.inf
-    return named * (of_column - 1) + len(parts) + functions**2 / 2
+    slopes = sum(len(step.levels) - 2 for step in steps if step.levels)
+    return named * (of_column - 1) + len(parts) + functions**2 / 2 + slopes
 
 
 def above(merits: Floats, least: float) -> list[int]:

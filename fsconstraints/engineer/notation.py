@@ -3,12 +3,23 @@
 from __future__ import annotations
 
 import functools
+import json
 import math
 from typing import Any
 
 from fsconstraints.core.errors import Error
 from fsconstraints.dsl.quoting import spell, unquote
-from fsconstraints.engineer.trees import BINARY, COUNT, MEAN, MISSING, UNARY, Operation, Tree, call
+from fsconstraints.engineer.trees import (
+    BINARY,
+    COUNT,
+    LOOKUP,
+    MEAN,
+    MISSING,
+    UNARY,
+    Operation,
+    Tree,
+    call,
+)
 
 _LONGEST, _MOST_NODES = 20_000, 200
 _SUM, _PRODUCT, _POWER, _ATOM = range(4)
@@ -19,6 +30,7 @@ _GRAMMAR = r"""
 ?power: atom | atom "^" "2" -> square
 ?atom: NUMBER -> number | column | NAME "(" sum ")" -> function | "(" sum ")"
     | NAME "(" column "by" column ")" -> aggregate
+    | NAME "(" column ("," ESCAPED_STRING ":" signed)+ ")" -> lookup
 column: NAME -> name | QUOTED -> quoted
 PLUS: "+"
 MINUS: "-"
@@ -26,7 +38,7 @@ TIMES: "*"
 OVER: "/"
 NAME: /[^\W\d][\w.]*/
 QUOTED: /`(\\.|[^`\\])*`/s
-%import common.NUMBER
+%import common (ESCAPED_STRING, NUMBER)
 %ignore " "
 """
 
@@ -46,6 +58,9 @@ def _shown(tree: Tree, place: int) -> str:
     elif tree.op in (MEAN, COUNT):
         what = show(tree.args[0]) if tree.op == MEAN else "rows"
         level, text = _ATOM, f"{tree.op}({what} by {show(tree.args[-1])})"
+    elif tree.op == LOOKUP:
+        pairs = (f"{json.dumps(label, ensure_ascii=False)}: {show(x)}" for label, x in tree.levels)
+        level, text = _ATOM, f"{LOOKUP}({show(tree.args[0])}, {', '.join(pairs)})"
     elif tree.op not in BINARY:
         level, text = _ATOM, f"{tree.op}({show(tree.args[0])})"
     else:
@@ -92,6 +107,11 @@ def _built(node: Any) -> Tree:
             return call(MEAN, _built(column), _built(category))
         case "aggregate", [name, rows, category] if name == COUNT and _built(rows) == "rows":
             return call(COUNT, _built(category))
+        case "lookup", [name, category, *pairs] if name == LOOKUP:
+            numbers = [number for number in map(_built, pairs[1::2]) if isinstance(number, float)]
+            if 2 * len(numbers) == len(pairs):
+                levels = tuple(zip(map(json.loads, pairs[::2]), numbers, strict=True))
+                return Operation(LOOKUP, (_built(category),), levels)
         case "name", [name]:
             return str(name)
         case "quoted", [name]:
@@ -100,6 +120,6 @@ def _built(node: Any) -> Tree:
             return number
     raise Error(
         f"A formula cannot use {''.join(node.children[0])!r:.60}. Its numbers are finite, and its "
-        f"functions are {', '.join(UNARY)}, {MISSING}(column), {MEAN}(column by category) and "
-        f"{COUNT}(rows by category)."
+        f"functions are {', '.join(UNARY)}, {MISSING}(column), {MEAN}(column by category), "
+        f'{COUNT}(rows by category) and {LOOKUP}(category, "label": number, ...).'
     )

@@ -8,7 +8,15 @@ from collections.abc import Mapping
 import numpy as np
 
 from fsconstraints.core.arrays import Floats
-from fsconstraints.engineer.trees import COUNT, MEAN, MISSING, Operation, Tree, TreeEvaluator
+from fsconstraints.engineer.trees import (
+    COUNT,
+    LOOKUP,
+    MEAN,
+    MISSING,
+    Operation,
+    Tree,
+    TreeEvaluator,
+)
 
 Range = tuple[float, float]
 
@@ -58,6 +66,9 @@ class Guard:
     def _bounds(self, tree: Operation) -> Range | None:
         if tree.op in (MISSING, COUNT):
             return (0.0, 1.0) if tree.op == MISSING else (1.0, 1e18)
+        if tree.op == LOOKUP:
+            numbers = [0.0, *(number for _, number in tree.levels)]
+            return min(numbers), max(numbers)
         if (first := self.bounds(tree.args[0])) is None or tree.op == MEAN:
             return first
         if len(tree.args) == 1:

@@ -8,6 +8,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,8 @@ from fsconstraints.data.encoding import one_hot
 from fsconstraints.data.splits import Design
 from fsconstraints.data.table import Table, level_codes
 from fsconstraints.data.target import Target
-from fsconstraints.engineer.aggregates import by_row
+from fsconstraints.engineer.aggregates import Category
+from fsconstraints.engineer.relevance import doubtful_columns
 from fsconstraints.engineer.safety import Guard, plausible_range
 from fsconstraints.engineer.scaling import (
     TAIL,
@@ -29,10 +31,12 @@ from fsconstraints.engineer.scaling import (
     standard,
     z_scores,
 )
-from fsconstraints.engineer.trees import MEAN, Operation, Tree, TreeEvaluator, call
+from fsconstraints.engineer.trees import LOOKUP, MEAN, Operation, Tree, TreeEvaluator, call
 
 _SOURCES, _CATEGORIES, _CONTEXT, _PAIRED = 32, 8, 64, 1000
-_LEVELS = 12
+_LEVELS, _FEW_LEVELS = 64, 12
+"""The most flags for one category. Larger categories may add as many to the context."""
+_ALIKE = 4.0
 _SOARS, _LAW, _PEAKS = 3.0, 0.95, 3
 """A target has a formula's pole if its extremes lie this many central ranges out, the formula alone
 explains this share of it, and the two agree on so many of their most extreme rows."""
@@ -56,8 +60,10 @@ class SearchRows:
     """The table's column that each row of the context comes from."""
     ranked: Ints
     """The usable columns, from the most telling on its own to the least."""
-    categories: dict[str, Ints]
-    """The codes of the categories that formulas may aggregate by. A gap is -1."""
+    categories: dict[str, Category]
+    """The categories that formulas may use."""
+    doubtful: frozenset[str]
+    """The columns and categories that show no relation to the target on their own."""
     guard: Guard
     peaks: Ints
     """The training rows on which the target soars, as it would near a pole. Most have none."""
@@ -74,7 +80,7 @@ class SearchRows:
             self,
             values={name: column[:n] for name, column in self.values.items()},
             gaps={name: column[:n] for name, column in self.gaps.items()},
-            categories={name: column[:n] for name, column in self.categories.items()},
+            categories={name: replace(c, codes=c.codes[:n]) for name, c in self.categories.items()},
             context=self.context[:, :n],
             Y=self.Y[:n],
             table=self.table.take(rows),
@@ -104,6 +110,22 @@ class SearchRows:
             return name
         return call("+", name, rounded(float(np.quantile(values[values > 0], 0.25)), 1))
 
+    def are_alike(self, a: str, b: str) -> bool:
+        """Whether two columns have so similar a spread that their difference may mean something."""
+        return self._spreads[a] / _ALIKE < self._spreads[b] < self._spreads[a] * _ALIKE
+
+    @cached_property
+    def _spreads(self) -> dict[str, float]:
+        return {name: np.ptp(np.quantile(v, [0.05, 0.95])) for name, v in self.values.items()}
+
+    def shuffled(self, name: str) -> SearchRows:
+        """Return the sample with one column or category in reverse, as rows have a random order."""
+        if name in self.values:
+            values, gaps = ({**each, name: each[name][::-1]} for each in (self.values, self.gaps))
+            return replace(self, values=values, gaps=gaps)
+        category = replace(self.categories[name], codes=self.categories[name].codes[::-1])
+        return replace(self, categories=self.categories | {name: category})
+
     def bare(self) -> SearchRows:
         """Return the sample without the context."""
         return replace(self, context=self.context[:0])
@@ -116,9 +138,11 @@ class SearchRows:
         return block
 
     def _aggregate(self, tree: Operation) -> Floats:
-        name, codes = str(tree.args[0]), self.categories[str(tree.args[-1])]
+        name, category = str(tree.args[0]), self.categories[str(tree.args[-1])]
+        if tree.op == LOOKUP:
+            return category.looked_up(tree)
         values = np.where(self.gaps[name], np.nan, self.values[name]) if tree.op == MEAN else None
-        return by_row(codes, values, self.n_train)
+        return category.by_row(values, self.n_train)
 
     def design(self, trees: Sequence[Tree], outliers: bool = False) -> Floats:
         """Return the context and these formulas, clipped and scaled by the training rows.
@@ -162,12 +186,16 @@ def draw(
     sources = sorted(itertools.islice(wanted, _SOURCES))
     by_strength = pd.unique(owners[np.argsort(-strength, kind="stable")])
     strength[sources] = np.inf
-    kept = np.sort(np.argsort(-strength, kind="stable")[:_CONTEXT])
+    best, rest = np.split(np.argsort(-strength, kind="stable"), [_CONTEXT])
+    # Without a flag for each town, say, formulas would be chosen only to tell the towns apart.
+    kept = np.sort(np.r_[best, rest[table.levels[owners[rest]] > _FEW_LEVELS][:_LEVELS]])
     values = {dataset.names[numeric[at]]: numbers[at] for at in sources}
     gaps = {dataset.names[j]: ~np.isfinite(table.column(j).values) for j in numeric[sources]}
     usable_keys = (j for j in by_strength if table.levels[j] and allowed(dataset.names[j]))
     keys = sorted(itertools.islice(usable_keys, _CATEGORIES))
-    codes = np.nan_to_num(table.block(keys), nan=-1).astype(np.int64)
+    key_names = [dataset.names[j] for j in keys]
+    texts = pd.DataFrame(dataset.original(key_names, rows))
+    by_name = {name: Category.of(texts.iloc[:, k]) for k, name in enumerate(key_names)}
     everywhere = dataset.table.take(dataset.train)
     ranges = {
         dataset.names[j]: plausible_range(everywhere.column(j).values) for j in numeric[sources]
@@ -175,7 +203,8 @@ def draw(
     picked, target = sorted({*owners[kept].tolist(), *keys}), dataset.target.take(rows)
     return SearchRows(
         values, gaps, context[kept], Y, n, len(varied), owners[kept], by_strength,
-        categories={dataset.names[j]: own for j, own in zip(keys, codes, strict=True)},
+        categories=by_name,
+        doubtful=doubtful_columns(values, by_name, Y[:n]),
         guard=Guard(ranges, {name: column[:n] for name, column in values.items()}),
         peaks=_peaks(dataset.target.take(train)),
         table=table.pick(picked),

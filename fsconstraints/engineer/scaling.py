@@ -5,6 +5,8 @@ A block holds one column of the table, or one formula's values, in each of its r
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from fsconstraints.core.arrays import Floats
@@ -19,6 +21,14 @@ _ROWS = 500
 
 def rounded(number: float, digits: int) -> float:
     return float(f"{number:.{digits}g}")
+
+
+def round_quantiles(values: Floats, shares: tuple[float, ...]) -> list[float]:
+    """Quantiles, rounded to a tenth or so of the spread."""
+    low, high, *found = np.quantile(values, [0, 1, *shares]).tolist()
+    spread = min(float(np.subtract(*np.quantile(values, [0.9, 0.1]))) or math.inf, high - low)
+    places = 1 - math.floor(math.log10(spread)) if 0 < spread < math.inf else 0
+    return list(dict.fromkeys(round(value, places) for value in found))
 
 
 def imputed(block: Floats, n_train: int) -> Floats:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
@@ -11,22 +10,12 @@ import numpy as np
 
 from fsconstraints.core.arrays import Floats
 from fsconstraints.engineer.sample import SearchRows
-from fsconstraints.engineer.scaling import leading_directions, rounded, standard
+from fsconstraints.engineer.scaling import leading_directions, round_quantiles, rounded, standard
 from fsconstraints.engineer.trees import Operation, Tree, call, tidy
 from fsconstraints.evaluation.network import Singles
 
 _SIMPLE, _COMPOUND = 30, 6
 _ROWS, _LEVELS = 1000, 7
-_ALIKE = 4
-"""Columns are subtracted only if their spreads are within this factor."""
-
-
-def _round_quantiles(values: Floats, shares: tuple[float, ...]) -> list[float]:
-    """Quantiles, rounded to a tenth or so of the spread."""
-    low, high, *found = np.quantile(values, [0, 1, *shares]).tolist()
-    spread = min(float(np.subtract(*np.quantile(values, [0.9, 0.1]))) or math.inf, high - low)
-    places = 1 - math.floor(math.log10(spread)) if 0 < spread < math.inf else 0
-    return list(dict.fromkeys(round(value, places) for value in found))
 
 
 def unary_candidates(sample: SearchRows) -> Iterator[Tree]:
@@ -41,7 +30,7 @@ def unary_candidates(sample: SearchRows) -> Iterator[Tree]:
             yield call("log", call("+", name, 1.0))
         width = float(f"{np.clip(values, -1e100, 1e100).std() / 2:.1g}")
         marks = [rounded(level, 6) for level in levels[: _LEVELS + 1]]
-        for mark in marks if len(levels) <= _LEVELS else _round_quantiles(values, (0.2, 0.5, 0.8)):
+        for mark in marks if len(levels) <= _LEVELS else round_quantiles(values, (0.2, 0.5, 0.8)):
             shifted = tidy(call("-", name, mark))
             yield from (call("abs", shifted), call("square", shifted))
             yield call("tanh", call("/", shifted, width))
@@ -53,11 +42,10 @@ class PairScreen:
     def __init__(self, sample: SearchRows) -> None:
         names, values = list(sample.values), sample.values
         self._step = -(-sample.n_train // _ROWS)
-        self._middle = {name: _round_quantiles(values[name], (0.5,))[0] for name in names}
-        spread = {name: np.ptp(np.quantile(values[name], [0.1, 0.9])) for name in names}
+        self._middle = {name: round_quantiles(values[name], (0.5,))[0] for name in names}
         self._divisors: dict[Tree, Tree] = {name: sample.divisor(name) for name in names}
         pairs = list(itertools.combinations(names, 2))
-        alike = [(a, b) for a, b in pairs if spread[a] / _ALIKE < spread[b] < spread[a] * _ALIKE]
+        alike = [pair for pair in pairs if sample.are_alike(*pair)]
         plain, gaps, products = (
             _Terms(trees, sample.block(trees)[:, :: self._step])
             for trees in (names, [call("-", *p) for p in alike], [call("*", *p) for p in pairs])

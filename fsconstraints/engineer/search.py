@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fsconstraints.engineer import screen
+from fsconstraints.engineer import by_category, screen
 from fsconstraints.engineer.evolution import Evolution, mined
 from fsconstraints.engineer.merit import MeritScorer, above, penalties
 from fsconstraints.engineer.refinement import improved, plainest
@@ -18,13 +18,14 @@ from fsconstraints.engineer.source_rules import Allowed
 from fsconstraints.engineer.sums import weighted_sums
 from fsconstraints.engineer.tree_features import tree_features
 from fsconstraints.engineer.trees import (
+    BY_CATEGORY,
     MISSING,
-    Operation,
     Tree,
     call,
     columns,
     is_feature,
     numeric_columns,
+    operations,
     stripped,
 )
 from fsconstraints.runtime.clock import Clock
@@ -69,6 +70,7 @@ class FormulaSearch:
         pool = list(dict.fromkeys(filter(is_feature, map(stripped, offered))))
         self._deadline.check()
         law = self._law(pool)
+        pool += by_category.relative_to_means(self._sample, self._sample.values)
         pool = [*filter(self._sample.guard.is_smooth, pool), *law]
         terms = tuple(self._revised(self._terms(pool, scorer)))
         self._deadline.check()
@@ -96,6 +98,8 @@ class FormulaSearch:
         chosen: list[Tree] = []
         while len(chosen) < self._most:
             fresh = self._pairs.best(scorer.baseline.residuals) if chosen else []
+            factors = [*self._sample.values, *filter(_is_editable, chosen)]
+            fresh += by_category.slopes(self._sample, factors, scorer.baseline)
             merits = np.r_[scorer.baseline.evidence(block) - costs, scorer.merits(fresh)]
             trees = [*pool, *fresh]
             best = self._best((trees[at] for at in above(merits, _PROMISING)), scorer, chosen)
@@ -123,7 +127,7 @@ class FormulaSearch:
 
     def _improved(self, tree: Tree, scorer: MeritScorer, others: Sequence[Tree]) -> Tree:
         self._deadline.check()
-        if self.clock.expired or (isinstance(tree, Operation) and tree.op == MISSING):
+        if self.clock.expired or not _is_editable(tree):
             return tree
         return improved(tree, scorer, lambda new: self._is_admissible(new, others))
 
@@ -147,4 +151,11 @@ class FormulaSearch:
         return kept
 
     def _plainest(self, tree: Tree, scorer: MeritScorer, others: Sequence[Tree]) -> Tree:
+        if not _is_editable(tree):
+            return tree
         return plainest(tree, scorer, lambda new: self._is_admissible(new, others))
+
+
+def _is_editable(tree: Tree) -> bool:
+    """Whether the formula is plain arithmetic on columns, which is all that refinement can edit."""
+    return not operations(tree, MISSING, *BY_CATEGORY)

@@ -9,7 +9,7 @@ import numpy as np
 
 from fsconstraints.core.arrays import Floats
 from fsconstraints.engineer.baseline import LinearBaseline
-from fsconstraints.engineer.merit import above
+from fsconstraints.engineer.merit import above, doubt_of
 from fsconstraints.engineer.sample import SearchRows
 from fsconstraints.engineer.scaling import LARGEST, rounded, z_scores
 from fsconstraints.engineer.source_rules import Allowed
@@ -37,10 +37,11 @@ def _sum_weights(
     names = [name for name, values in sample.values.items() if np.abs(values).max() < LARGEST]
     raw, by_chance = sample.block(names), math.log(sample.n_choices)
     block, picked = z_scores(raw, sample.n_train), list[int]()
+    doubts = np.array([doubt_of(name, sample) for name in names])
     while True:
         baseline = LinearBaseline(np.vstack([known, block[picked]]), Y)
         least = _SUM_EVIDENCE if len(picked) > 1 else by_chance / (1 + len(picked))
-        ranked = (at for at in above(baseline.evidence(block), least) if at not in picked)
+        ranked = (at for at in above(baseline.evidence(block) - doubts, least) if at not in picked)
         fitting = (at for at in ranked if allowed([*others, *(names[j] for j in (*picked, at))]))
         if len(picked) == _ADDENDS or (best := next(fitting, None)) is None:
             weights = baseline.coefficients[1 + len(known) :, -1] / raw[picked].std(axis=1)

@@ -8,18 +8,16 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.core.errors import Error
 from fsconstraints.data.encoding import Bins
+from fsconstraints.engineer.by_category import means_and_counts, relative_to_means
 from fsconstraints.engineer.sample import SearchRows
 from fsconstraints.engineer.scaling import leading_directions
 from fsconstraints.engineer.trees import (
-    COUNT,
-    MEAN,
     Operation,
     Tree,
     call,
@@ -33,11 +31,10 @@ from fsconstraints.runtime.clock import Clock
 
 _PAIRED, _AVERAGED = 14, 8
 """So many of the columns that the trees use most are paired, and so many averaged by category."""
-_ALIKE = 4.0
-"""Columns are related, and so added and subtracted, if their spreads are within this factor."""
 _TRIALS, _MOST = 12, 5
 """How many candidates are cross-validated, and how many of them may be kept."""
-_LEAST_Z = 1.0
+_LEAST_Z, _SURE_Z = 1.0, 3.0
+"""The lead that a formula needs, in standard errors, and that which a doubtful column needs."""
 _GROWTH = Growth(trees=40, depth=4, rate=0.15, penalty=10.0, columns=10**6)
 _OUTPUTS = 4
 
@@ -55,7 +52,11 @@ def tree_features(
         trees = _Trees(sample, beside)
     except Error:  # The rows have too few groups or times to be split once more.
         return []
-    pool = [*_pairs(sample, trees.ranked[:_PAIRED]), *_aggregates(sample, trees.ranked[:_AVERAGED])]
+    pool = [
+        *_pairs(sample, trees.ranked[:_PAIRED]),
+        *means_and_counts(sample, trees.ranked[:_AVERAGED]),
+        *relative_to_means(sample, trees.ranked[:_AVERAGED]),
+    ]
     pool = list(filter(sample.guard.is_smooth, pool))
     bins, chosen, tried = _binned(sample, pool), list[Tree](), set[int]()
     ranked = trees.ranking(bins)
@@ -69,18 +70,13 @@ def tree_features(
             longer = list(_longer_sums(sample, pool[at], trees.ranked[:_PAIRED]))
             pool, bins = [*pool, *longer], np.vstack([bins, _binned(sample, longer)])
             ranked = trees.ranking(bins)
-    return chosen
-
-
-def _are_related(sample: SearchRows, a: str, b: str) -> bool:
-    first, second = (np.ptp(np.quantile(sample.values[name], [0.05, 0.95])) for name in (a, b))
-    return bool(first / _ALIKE < second < first * _ALIKE)
+    return trees.still_needed(chosen)
 
 
 def _pairs(sample: SearchRows, names: Sequence[str]) -> Iterator[Tree]:
     names = sorted(name for name in names if len(np.unique(sample.values[name])) > 2)
     for a, b in itertools.combinations(names, 2):
-        if _are_related(sample, a, b):
+        if sample.are_alike(a, b):
             yield from (call("-", a, b), call("+", a, b))
         yield call("*", a, b)
         # For trees, a ratio and its inverse are the same feature. An unshifted divisor is shorter.
@@ -88,19 +84,10 @@ def _pairs(sample: SearchRows, names: Sequence[str]) -> Iterator[Tree]:
         yield call("/", top, sample.divisor(bottom))
 
 
-def _aggregates(sample: SearchRows, names: Sequence[str]) -> Iterator[Tree]:
-    for key, codes in sample.categories.items():
-        many = len(np.unique(codes)) > 3  # Trees can order fewer levels by themselves.
-        yield from [call(COUNT, key)] * many
-        for name in names:
-            yield from [mean := call(MEAN, name, key)] * many
-            yield from (call("-", name, mean), call("/", name, mean))
-
-
 def _longer_sums(sample: SearchRows, tree: Tree, names: Sequence[str]) -> Iterator[Tree]:
     if isinstance(tree, Operation) and tree.op in "+-" and set(tree.args) <= sample.values.keys():
         for name in names:
-            if name not in columns(tree) and _are_related(sample, str(tree.args[0]), name):
+            if name not in columns(tree) and sample.are_alike(str(tree.args[0]), name):
                 yield from (call("+", tree, name), call("-", tree, name))
 
 
@@ -109,8 +96,8 @@ def _binned(sample: SearchRows, formulas: Sequence[Tree]) -> Bytes:
     return np.nan_to_num(Bins.fit(block, BINS - 1)(block)).astype(np.uint8)
 
 
-def _is_ahead(residuals: Floats, others: Floats) -> bool:
-    return paired_z((np.square(others) - np.square(residuals)).sum(axis=1)) > _LEAST_Z
+def _is_ahead(residuals: Floats, others: Floats, least: float) -> bool:
+    return paired_z((np.square(others) - np.square(residuals)).sum(axis=1)) > least
 
 
 class _Trees:
@@ -138,24 +125,32 @@ class _Trees:
         """Add the formula if it lowers the error, and tell whether it did.
 
         A strong column times noise can help binned trees too. So a formula must also beat itself
-        with its weakest column shuffled.
+        with its weakest column shuffled, and by far with any column shuffled that may be noise.
         """
-        sample = self._sample
-        residuals = self._cross_validated(
-            bins := np.vstack([self._bins, _binned(sample, [formula])])
-        )
-        if not _is_ahead(residuals, self._residuals):
+        sample, names = self._sample, set(numeric_columns(formula))
+        residuals = self._residuals_with(sample, formula)
+        needed = {max(names, key=self.ranked.index): _LEAST_Z} if len(columns(formula)) > 1 else {}
+        needed |= dict.fromkeys(sorted(columns(formula) & sample.doubtful), _SURE_Z)
+        if not _is_ahead(residuals, self._residuals, _LEAST_Z) or not all(
+            _is_ahead(residuals, self._residuals_with(sample.shuffled(name), formula), least)
+            for name, least in needed.items()
+        ):
             return False
-        if len(names := set(numeric_columns(formula))) > 1:
-            weakest = max(names, key=self.ranked.index)
-            shuffled = sample.values | {
-                weakest: sample.values[weakest][::-1]
-            }  # Rows have no order.
-            placebo = _binned(replace(sample, values=shuffled), [formula])
-            if not _is_ahead(residuals, self._cross_validated(np.vstack([self._bins, placebo]))):
-                return False
-        self._bins, self._residuals = bins, residuals
+        self._bins, self._residuals = np.vstack([self._bins, _binned(sample, [formula])]), residuals
         return True
+
+    def still_needed(self, added: Sequence[Tree]) -> list[Tree]:
+        """Drop each of the added formulas that the later ones have made useless."""
+        kept = list(added)
+        for formula in added[:-1]:
+            fewer = np.delete(self._bins, kept.index(formula) - len(kept), axis=0)
+            if not _is_ahead(self._residuals, without := self._cross_validated(fewer), 0.0):
+                self._bins, self._residuals = fewer, without
+                kept.remove(formula)
+        return kept
+
+    def _residuals_with(self, sample: SearchRows, formula: Tree) -> Floats:
+        return self._cross_validated(np.vstack([self._bins, _binned(sample, [formula])]))
 
     def ranking(self, candidates: Bytes) -> Ints:
         """Rank the candidates by how well the means of eight bins of each fit the residuals."""

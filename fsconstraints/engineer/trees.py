@@ -23,11 +23,16 @@ MISSING = "missing"
 """An operator on one column. It gives 1 where the cell is missing or infinite, and else 0."""
 MEAN, COUNT = "mean", "count"
 """Aggregates by the category that is their last operand: a column's mean, and a count of rows."""
+LOOKUP = "lookup"
+"""An operator on a category. It gives the number that `levels` has for the row's label, or 0."""
+BY_CATEGORY = MEAN, COUNT, LOOKUP
 
 
 class Operation(NamedTuple):
     op: str
     args: tuple[Tree, ...]
+    levels: tuple[tuple[str, float], ...] = ()
+    """The labels and numbers of a lookup."""
 
 
 Tree: TypeAlias = Operation | str | float
@@ -57,16 +62,17 @@ def columns(tree: Tree) -> frozenset[str]:
     return frozenset(leaf for leaf in leaves(tree) if isinstance(leaf, str))
 
 
-def aggregates(tree: Tree) -> list[Operation]:
+def operations(tree: Tree, *operators: str) -> list[Operation]:
+    """Return the parts of the tree that have one of these operators."""
     parts = (part for _, part in walk(tree))
-    return [part for part in parts if isinstance(part, Operation) and part.op in (MEAN, COUNT)]
+    return [part for part in parts if isinstance(part, Operation) and part.op in operators]
 
 
 def numeric_columns(tree: Tree) -> list[str]:
     """Return the columns that are read as numbers, in the order in which the tree names them."""
     if not isinstance(tree, Operation):
         return [tree] if isinstance(tree, str) else []
-    operands = tree.args[:-1] if tree.op in (MEAN, COUNT) else tree.args
+    operands = tree.args[:-1] if tree.op in BY_CATEGORY else tree.args
     return [name for operand in operands for name in numeric_columns(operand)]
 
 
@@ -90,7 +96,7 @@ def filled(tree: Tree, values: Mapping[Any, Tree]) -> Tree:
 
 def tidy(tree: Tree) -> Tree:
     """Fold constants, drop steps that change nothing, and sort the operands of + and *."""
-    if not isinstance(tree, Operation):
+    if not isinstance(tree, Operation) or tree.op in BY_CATEGORY:
         return tree
     op, args = tree.op, tuple(map(tidy, tree.args))
     if all(isinstance(operand, float) for operand in args):
@@ -153,7 +159,7 @@ class TreeEvaluator:
     """Works out trees on whole columns, and each shared subexpression once.
 
     `values` have their `gaps` filled. A name may stand for a matrix with a row for each of its
-    values, and the result is then one too. `aggregate` gives each row's mean or count by category.
+    values, and the result is then one too. `aggregate` works out the operators on a category.
     """
 
     def __init__(
@@ -186,7 +192,7 @@ class TreeEvaluator:
             return self._values[tree] if isinstance(tree, str) else tree
         if tree.op == MISSING:
             return self._gaps[str(tree.args[0])].astype(np.float64)
-        if tree not in self._known and self._aggregate and tree.op in (MEAN, COUNT):
+        if tree not in self._known and self._aggregate and tree.op in BY_CATEGORY:
             self._known[tree] = self._aggregate(tree)
         if tree not in self._known:
             self._known[tree] = OPERATORS[tree.op](*map(self._value, tree.args))

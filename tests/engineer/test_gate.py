@@ -29,10 +29,14 @@ def test_formulas_that_help_the_trees_alone_are_kept():
     assert best_by_default(CHOICES, scores(*[0.5] * 4), scores(0.5, 0.5, 0.5, 0.6)) == 3
 
 
+def test_formulas_that_save_next_to_nothing_are_not_kept():
+    assert best_by_default(CHOICES, scores(0.5, 0.502, 0.502, 0.502), scores(*[0.5] * 4)) == 0
+
+
 def test_the_features_for_trees_share_the_room():
     found = Candidates(TERMS, tuple(map(parse, ["a - b", "a + c"])))
     assert default_choices(found, 3)[-1] == (*TERMS[:2], found.for_trees[0])
-    assert default_choices(found, 1)[-1] == TERMS[:1]
+    assert default_choices(found, 1)[-2:] == [TERMS, found.for_trees[:1]]
     assert default_choices(Candidates(), 10) == [()] * len(CHOICES)
 
 

@@ -7,7 +7,7 @@ from fsconstraints.data.dataset import Dataset
 from fsconstraints.engineer.formulas import Feature, Formulas
 from fsconstraints.engineer.notation import parse
 from fsconstraints.engineer.sample import draw
-from fsconstraints.engineer.trees import columns
+from fsconstraints.engineer.trees import numeric_columns
 
 
 def table(rows=300, noise=4, low=1, high=5, seed=0):
@@ -28,4 +28,6 @@ def sample_of(X, y):
 
 def formulas_of(**texts):
     features = [Feature(name, parse(text), -1e9, 1e9, 0.0) for name, text in texts.items()]
-    return Formulas(tuple(features), {name: 1.0 for f in features for name in columns(f.tree)})
+    return Formulas(
+        tuple(features), {name: 1.0 for f in features for name in numeric_columns(f.tree)}
+    )
