@@ -38,7 +38,8 @@ from fsconstraints.rl.acquire.records import (
     summary,
 )
 from fsconstraints.rl.acquire.saving import FORMAT
-from fsconstraints.rl.acquire.schema import Schema, infer, read_schema
+from fsconstraints.rl.acquire.schema import Schema, infer
+from fsconstraints.rl.acquire.schema_file import read_schema
 from fsconstraints.rl.acquire.trace import Acquisition
 
 

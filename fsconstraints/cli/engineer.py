@@ -25,7 +25,7 @@ from fsconstraints.runtime.clock import Clock
 if TYPE_CHECKING:
     from fsconstraints.engineer.fitting import Engineered
     from fsconstraints.engineer.formulas import Formulas
-    from fsconstraints.io.tables.reader import FileTable
+    from fsconstraints.io.tables.table import FileTable
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,9 +86,8 @@ def engineer(
             hints = replace(hints, earlier=formulas.spelling, needed=formulas.columns)
             hints = replace(hints, categorical=[*hints.categorical, *keys])
             table, notices = read_data(options.table, hints)
-    save_with(
-        formulas.save, files.save
-    )  # Files come first, so that a closed pipe cannot lose them.
+    # Files come first, so that a closed pipe cannot lose them.
+    save_with(formulas.save, files.save)
     if files.output is not None:
         wider = with_columns(table.as_it_stands(), formulas.compute(table.frame))
         content, changes = table_file(wider, list(wider.frame.columns), files.output)

@@ -19,17 +19,19 @@ from fsconstraints.core.docstrings import documented
 from fsconstraints.core.errors import Error, non_negative, one_of, whole
 from fsconstraints.dsl.logic import Rule
 from fsconstraints.estimators import FitMixin, NotSaved, seed_of
-from fsconstraints.explain.wording import counted
+from fsconstraints.explain.wording import amount, counted
 from fsconstraints.io.files import File
 from fsconstraints.problem.lineage import Carried
 from fsconstraints.rl.acquire.binding import CostModelBuilder
+from fsconstraints.rl.acquire.cost_model import CostModel
 from fsconstraints.rl.acquire.curve import Curve, Evaluation, Point
-from fsconstraints.rl.acquire.inference import Fit, Session, TrainedModel
-from fsconstraints.rl.acquire.labels import class_numbers, class_weights, labelled, name_in
+from fsconstraints.rl.acquire.inference import Fit, TrainedModel
+from fsconstraints.rl.acquire.labels import balanced_weights, class_numbers, labelled, name_in
 from fsconstraints.rl.acquire.paths import Paths
 from fsconstraints.rl.acquire.preparation import TableData, TrainingData, prepare
 from fsconstraints.rl.acquire.records import Cases, as_cases
-from fsconstraints.rl.acquire.schema import read_schema
+from fsconstraints.rl.acquire.schema_file import read_schema
+from fsconstraints.rl.acquire.session import Session
 from fsconstraints.rl.acquire.trace import Acquisition
 from fsconstraints.runtime.clock import Clock
 from fsconstraints.runtime.parallel import one_blas_thread
@@ -37,8 +39,6 @@ from fsconstraints.runtime.progress import show_progress
 from fsconstraints.runtime.pytorch import require_torch
 
 _METHODS = ("auto", "fixed", "greedy", "learnt", "a2c")
-_FEWEST_TO_BALANCE = 10
-"""A class with fewer cases gets no extra weight by default."""
 _LEAST_GAIN = 0.05
 """By default, the neural agent must gain this much accuracy by spending all that it can."""
 _HURRIED = "The time limit cut the training short. More time may give a better model."
@@ -392,9 +392,11 @@ class CostlyClassifier(FitMixin, ClassifierMixin, BaseEstimator):  # type: ignor
         else:
             fits = self._fit_agent(data, weights, clock, clocks, most_spent, seed)
         for fit in fits:
-            if hurried := fit.hurried or data.hurried:
-                warnings.warn(_HURRIED, stacklevel=3)
-            said = notices + [_HURRIED] * hurried
+            doubts = [_HURRIED] * (fit.hurried or data.hurried)
+            doubts += _on_low_limit(data.costs, self.mean_cost, budget, fit.cost)
+            for notice in doubts:
+                warnings.warn(notice, stacklevel=3)
+            said = notices + doubts
             model = copy.copy(self)._set_fitted(fit.model, fit.weight, full_cost, said, target)
             yield Point(fit.weight, fit.cost, fit.accuracy, model)
 
@@ -410,12 +412,7 @@ class CostlyClassifier(FitMixin, ClassifierMixin, BaseEstimator):  # type: ignor
         # A cost weight is in units of accuracy, which counts every case alike.
         stakes = data.weights
         if self.class_weight is None and None in weights:
-            labels = data.labels[data.dataset.train]
-            stakes = class_weights("balanced", data.classes, labels)
-            # A stray label cannot be learnt, and its noise would decide what is bought.
-            if (stray := np.bincount(labels, minlength=len(stakes)) < _FEWEST_TO_BALANCE).any():
-                stakes[stray] = stakes.min()
-                stakes /= stakes[labels].mean()
+            stakes = balanced_weights(data.classes, data.labels[data.dataset.train])
         with one_blas_thread():
             trainer = TableTrainer(data, stakes, self.mean_cost, self.method, clock)
             fits = list(map(trainer.train, weights, clocks))
@@ -466,3 +463,19 @@ class CostlyClassifier(FitMixin, ClassifierMixin, BaseEstimator):  # type: ignor
         for notice in builder.notices:
             warnings.warn(notice, stacklevel=4)
         return data, target, builder.notices
+
+
+def _on_low_limit(
+    costs: CostModel, mean_cost: float | None, budget: float, spent: float
+) -> list[str]:
+    """Return a notice if the model pays for nothing because a limit is below every price."""
+    name, limit = "budget", budget
+    if mean_cost is not None and mean_cost < budget:
+        name, limit = "mean cost", mean_cost
+    cheapest, unavoidable = costs.cheapest_purchase(), costs.total(np.zeros_like(costs.banned))
+    if limit >= cheapest or not math.isclose(spent, unavoidable):
+        return []
+    return [
+        f"The {name} of {amount(limit)} is below the cheapest purchase, which costs "
+        f"{amount(cheapest)}, so the model buys nothing that has a price. Raise the {name}."
+    ]

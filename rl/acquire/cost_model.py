@@ -6,6 +6,7 @@ import functools
 import graphlib
 import math
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, fields
 from fractions import Fraction
 from typing import Any
@@ -28,6 +29,7 @@ from fsconstraints.dsl.logic import (
 )
 from fsconstraints.rl.acquire.schema import Schema
 from fsconstraints.rl.masking import BatchMask
+from fsconstraints.runtime.clock import Clock
 from fsconstraints.solvers.lowering import literal, lower
 
 _RANGE = 2**40
@@ -87,6 +89,13 @@ class CostModel:
         units = self.prices @ bought + fees @ (members @ bought) + self.units(self.cost.constant)
         return float(self.amounts(units))
 
+    def cheapest_purchase(self) -> float:
+        """The least that a case can cost if anything is paid for. It is 0 if all is free."""
+        due = (self.prices + self.fees_due(np.zeros_like(self.banned)[None])[0])[~self.banned]
+        if not due.any():
+            return 0.0
+        return float(self.amounts(due[due > 0].min() + self.units(self.cost.constant)))
+
     def at_most(self, limit: Fraction, text: str) -> Rule:
         """Return the rule that a set costs no more than this."""
         return Rule(Source(text), (Compare(self.cost, "<=", Sum(constant=limit)),))
@@ -142,6 +151,10 @@ class CostModel:
         digits = [model.new_variable() for _ in range(self._n_digits)]
         model.add_at_most(terms | {v: 1 << k for k, v in enumerate(digits)}, room)
         return BatchMask(model, digits)
+
+    def limited(self, clock: Clock) -> AbstractContextManager[None]:
+        """Return a context in which the solver, if there is one, stops when the time is up."""
+        return nullcontext() if self.is_plain else self.mask.limited(clock)
 
     def joined(self, bought: Flags, repeats: Ints) -> Flags:
         """Build the mask's input from the fields bought and the spend on repeat purchases."""

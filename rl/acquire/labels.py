@@ -18,6 +18,9 @@ from fsconstraints.data.table import Values, as_series
 from fsconstraints.rl.acquire.records import Cases, as_cases, keys_of, rows_of
 from fsconstraints.rl.acquire.schema import LISTS
 
+_FEWEST_TO_BALANCE = 10
+"""A class with fewer cases gets no extra weight by default."""
+
 
 @dataclass(frozen=True, eq=False)
 class Labelled:
@@ -83,6 +86,13 @@ def class_weights(class_weight: Any, classes: Values, labels: Ints) -> Floats:
         weights[places] = given
     elif class_weight is not None:
         raise Error(f'class_weight is "balanced" or a weight by label, not {class_weight!r}.')
+    return np.asarray(weights / weights[labels].mean())
+
+
+def balanced_weights(classes: Values, labels: Ints) -> Floats:
+    """Weigh all classes alike, except for stray labels, whose noise would decide what is bought."""
+    weights = class_weights("balanced", classes, labels)
+    weights[np.bincount(labels, minlength=len(classes)) < _FEWEST_TO_BALANCE] = weights.min()
     return np.asarray(weights / weights[labels].mean())
 
 

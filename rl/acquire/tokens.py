@@ -126,9 +126,7 @@ def _fit(
         has_gaps = bool((codes < 0).any())
         if kind == "text":
             return FieldEncoder(kind, has_gaps, bins=min(_TEXT_BINS, 64 + 8 * len(names)))
-        counts = pd.Series(np.bincount(codes[codes >= 0], minlength=len(names)), names)
-        commonest = counts.sort_index().nlargest(_LABELS)
-        return FieldEncoder(kind, has_gaps, labels=sorted(commonest.index))
+        return FieldEncoder(kind, has_gaps, labels=sorted(commonest(codes, names, _LABELS)))
     values = numbers_in(column, kind)
     finite, has_gaps = np.isfinite(values), bool(np.isnan(values).any())
     if not finite.any():
@@ -138,6 +136,12 @@ def _fit(
     stepped = len(knots) > 2 and not clock.expired
     steps = _steps(values[finite], labels[finite], weights[finite]) if stepped else []
     return FieldEncoder(kind, has_gaps, knots=knots.tolist(), scores=scores.tolist(), steps=steps)
+
+
+def commonest(codes: Ints, labels: Sequence[str], count: int) -> list[str]:
+    """Return the commonest labels in order. Those that are equally common come by name."""
+    sizes = pd.Series(np.bincount(codes[codes >= 0], minlength=len(labels)), list(labels))
+    return list(sizes.sort_index().nlargest(count).index)
 
 
 def _steps(values: Floats, labels: Ints, weights: Floats) -> list[float]:

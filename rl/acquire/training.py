@@ -7,7 +7,7 @@ import functools
 import itertools
 import math
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -93,8 +93,7 @@ class AgentTrainer:
     def train(self, cost_weight: float, clock: Clock) -> tuple[Agent, ValidationScore]:
         """Train a policy, and return the checkpoint that is best on the validation cases."""
         data = self._reseeded()
-        limited = nullcontext() if data.costs.is_plain else data.costs.mask.limited(clock)
-        with isolated_torch(self.seed), limited:
+        with isolated_torch(self.seed), data.costs.limited(clock):
             policy = Policy(data.costs.schema, len(data.weights)).to(self.device)
             agent = Agent(copy.deepcopy(self.classifier), policy)
             checked = []

@@ -18,7 +18,7 @@ from fsconstraints.data.splits import Split
 from fsconstraints.evaluation.quick.trees import BINS, Bytes
 from fsconstraints.rl.acquire.preparation import TableData
 from fsconstraints.rl.acquire.schema import Kind
-from fsconstraints.rl.acquire.tokens import FieldEncoder
+from fsconstraints.rl.acquire.tokens import FieldEncoder, commonest
 
 CURVES = 3
 _FEW_LEVELS = CURVES + 1
@@ -112,11 +112,7 @@ def _fit(
         values = numbers_in(column, kind)
         fitted = FieldBins(kind, edges=(_edges(values[:n], encoder.steps),))
         return fitted, fitted.bins(column, values[:, None])
-    labels: list[str] = []
-    if encoder.labels:
-        codes, names = labels_in(column.iloc[:n])
-        counts = pd.Series(np.bincount(codes[codes >= 0], minlength=len(names)), names)
-        labels = list(counts.sort_index().nlargest(BINS - 1).index)
+    labels = commonest(*labels_in(column.iloc[:n]), BINS - 1) if encoder.labels else []
     if len(labels) <= _FEW_LEVELS and not encoder.bins:
         fitted = FieldBins(kind, tuple(labels))
         return fitted, fitted.bins(column)

@@ -24,6 +24,7 @@ from fsconstraints.rl.acquire.tables.stages import (
     GainModel,
     NextMoves,
     StagedPolicy,
+    expected_gains,
     losses_of,
 )
 from fsconstraints.runtime.clock import Clock
@@ -43,8 +44,7 @@ class Estimate:
     @functools.cached_property
     def in_use(self) -> Floats:
         """The estimates that the stored policy makes for the cases that rehearse it."""
-        inputs, doubt = self.own.in_use
-        return doubt[:, None] * sum((m(inputs) for m in self.models), np.zeros((len(doubt), 1)))
+        return expected_gains(self.models, *self.own.in_use)
 
 
 @dataclass(frozen=True, eq=False)

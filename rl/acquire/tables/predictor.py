@@ -11,6 +11,7 @@ from scipy.optimize import minimize
 
 from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.data.splits import Split
+from fsconstraints.evaluation.predictors import softmax
 from fsconstraints.evaluation.quick.trees import BINS, Bytes, Growth
 from fsconstraints.evaluation.trees import Trees
 from fsconstraints.rl.acquire.tables.bins import CURVES
@@ -36,7 +37,7 @@ class Predictor:
         logits = self.bias + sums * (self.shares[0] + self.shares[1] * np.abs(sums))
         for effects, column in zip(self.effects, bins.T, strict=True):
             logits += effects[column]
-        return _softmax(logits)
+        return _probabilities(logits)
 
 
 def fit_predictor(
@@ -56,7 +57,7 @@ def fit_predictor(
     parts = np.stack([by_trees, by_trees * np.abs(by_trees), by_line])
     shares, bias = _blend(parts, Y, start)
     predictor = Predictor(bias, shares[2] * effects, trees, shares[:2])
-    return predictor, _softmax(bias + np.tensordot(shares, parts, 1))
+    return predictor, _probabilities(bias + np.tensordot(shares, parts, 1))
 
 
 def _linear(
@@ -99,8 +100,7 @@ def _blend(parts: Floats, Y: Floats, start: Floats) -> tuple[Floats, Floats]:
     return found[:3], found[3:]
 
 
-def _softmax(logits: Floats) -> Floats:
+def _probabilities(logits: Floats) -> Floats:
     if logits.shape[1] == 1:
         logits = np.hstack([np.zeros_like(logits), logits])
-    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-    return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+    return softmax(logits)

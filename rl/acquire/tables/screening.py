@@ -20,10 +20,7 @@ class GainScreen:
     """Measures how much of a set's held-out error each column explains, beyond chance."""
 
     def __init__(self, models: SetModels) -> None:
-        self.models, binned = models, models.binned
-        sample = binned.bins[: models.n : 1 + models.n // _MOST_ROWS]
-        lines = binned.curves[np.arange(sample.shape[1]), sample, 0]
-        self._lines = lines / np.maximum(np.linalg.norm(lines, axis=0), 1e-9)
+        self.models = models
 
     def gains(self, own: FittedSet, rows: Ints, grouped: bool) -> tuple[Floats, Ints]:
         """Return the fall in the summed loss for each group and field, and the groups' sizes.
@@ -49,18 +46,11 @@ class GainScreen:
             binned.curves[:, :, 0] - (mass * binned.curves[:, :, 0]).sum(2, keepdims=True) / whole
         )
         slopes = ((line[..., None] * centred).sum(axis=2) ** 2).sum(axis=2)
-        straight = slopes / ((mass * line**2).sum(axis=2) + 1) / self._novelty(own)
+        straight = slopes / ((mass * line**2).sum(axis=2) + 1)
         by_column = np.maximum(splits.max(axis=2) - tried * noise, straight - noise)
         gains = np.full((len(own.fields), len(sums)), -np.inf)
         np.maximum.at(gains, binned.owners, by_column.T)
         return gains.T, np.bincount(groups)
-
-    def _novelty(self, own: FittedSet) -> Floats:
-        """The share of each column's variance that the set leaves, as only that part can help."""
-        known = self._lines[:, self.models.binned.columns_of(own.fields)]
-        overlap = known.T @ self._lines
-        slopes = np.linalg.solve(known.T @ known + 1e-3 * np.eye(len(overlap)), overlap)
-        return np.asarray(np.maximum(1 - (overlap * slopes).sum(axis=0), 0.2))
 
     def _groups(self, own: FittedSet, rows: Ints, weights: Floats) -> Ints:
         """Part the cases by their known values, with a small tree that mimics the set's model."""

@@ -58,6 +58,11 @@ class GainModel:
         return self.mean + self.trees(as_values(inputs))
 
 
+def expected_gains(models: Sequence[GainModel], inputs: Bytes, doubt: Floats) -> Floats:
+    """Return each case's gain from each move: its doubt times the sum of the predicted shares."""
+    return doubt[:, None] * sum((model(inputs) for model in models), np.zeros((len(doubt), 1)))
+
+
 @dataclass(frozen=True, eq=False)
 class NextMoves:
     """The stages that can follow one, and the rule that chooses among them."""
@@ -141,8 +146,7 @@ class StagedPolicy:
     def _gains(self, stage: BuyingStage, bins: Bytes) -> Floats:
         chances = stage.predictor(bins)
         inputs = with_summaries(bins, chances, self.stakes)
-        shares = sum((model(inputs) for model in stage.gains), np.zeros((len(bins), 1)))
-        return doubt_of(chances, self.stakes)[:, None] * shares
+        return expected_gains(stage.gains, inputs, doubt_of(chances, self.stakes))
 
     def _by_stage(
         self, pool: Episodes, episodes: Ints
@@ -152,10 +156,5 @@ class StagedPolicy:
         for number in np.unique(numbers):
             own = episodes[numbers == number]
             (seen,) = pool.see(own)
-            yield (
-                self.stages[number],
-                own,
-                (seen.tokens % BINS)
-                .astype(np.uint8)
-                .reshape(len(own), len(seen.tokens) // len(own)),
-            )
+            bins = (seen.tokens % BINS).astype(np.uint8)
+            yield self.stages[number], own, bins.reshape(len(own), len(bins) // len(own))

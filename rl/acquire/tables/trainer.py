@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import suppress
 
 import numpy as np
 
@@ -53,7 +53,7 @@ class TableTrainer:
         self.fixed = models.fitted(fields, clock)
         self._screen, self._line, growing = GainScreen(models), [self.fixed], clock.share(0.6)
         if method != "fixed":
-            with suppress(OutOfTime), self._limited(growing):
+            with suppress(OutOfTime), self.costs.limited(growing):
                 self._line.extend(self._lined_up(growing))
         self.hurried |= growing.expired
 
@@ -67,26 +67,21 @@ class TableTrainer:
             branched = self._branched(line, weight, growing := clock.share(0.7))
             self.hurried |= growing.expired
             progress.info("Learning what to buy")
-            for graph in dict.fromkeys([line, branched]):
-                rivals += self._rivals(graph, weight, clock)
+            rivals += self._rivals(branched, weight)
             if cost_weight is None and self.mean_cost is None and not clock.expired:
                 # So small a price can drown in the errors of the estimates, which wastes money.
-                rivals += self._rivals(branched, _THRIFT * weight, clock)
+                rivals += self._rivals(branched, _THRIFT * weight)
         best = self._chosen(line.fixed(self.fixed, weight), rivals, cost_weight is None)
         data, encoders, graph = self.models.data, [self.models.binned.encoders], best.graph
         model = TrainedModel(self.costs, encoders, data.classes, data.weights, graph.policy(best))
         figures = best.cost_weight, graph.accuracy(best), graph.mean_cost(best)
         return Fit(model, *figures, self.hurried)
 
-    def _rivals(self, graph: Graph, weight: float, clock: Clock) -> Iterator[Candidate]:
-        """Yield the greedy policy and those learnt from it, if they keep the mean cost.
-
-        Meeting the mean cost changes the weight, so a second sweep learns at the new one.
-        """
+    def _rivals(self, graph: Graph, weight: float) -> Iterator[Candidate]:
+        """Yield the greedy policy and the one learnt from it, if they keep the mean cost."""
         found = [graph.greedy(weight, self.mean_cost)]
-        for _ in range(0 if self.method == "greedy" else 1 if self.mean_cost is None else 2):
-            if len(found) == 1 or not clock.expired:
-                found.append(graph.learnt(found[-1], weight, self.mean_cost))
+        if self.method != "greedy":
+            found.append(graph.learnt(found[0], weight, self.mean_cost))
         for candidate in found:
             if self.method in ("auto", candidate.method):
                 rival = graph.rehearsed(candidate, self.mean_cost)
@@ -140,9 +135,8 @@ class TableTrainer:
         worth = np.where(gains > 0, gains / self._prices(own), gains)
         allowed = ~own.fields & (~self.costs.banned & (gains > 0) if among is None else among)
         fields, wanted = own.fields, 1 + (own.fields & ~self.models.first.fields).sum() // 5
-        for j in [j for j in np.argsort(-worth, kind="stable") if allowed[j]][
-            : wanted + _MOST_TRIES
-        ]:
+        ranked = np.argsort(-worth, kind="stable")
+        for j in ranked[allowed[ranked]][: wanted + _MOST_TRIES]:
             larger = self.models.completed(_plus(fields, j), among)
             if larger is not None and (among is None or not (larger & ~among).any()):
                 fields = larger
@@ -153,14 +147,13 @@ class TableTrainer:
     def _branched(self, graph: Graph, weight: float, clock: Clock) -> Graph:
         """Play the greedy policy, add the moves that its cases lack most, and repeat."""
         work = self.models.flags.size
-        with suppress(OutOfTime), self._limited(clock):
+        with suppress(OutOfTime), self.costs.limited(clock):
             for _ in range(round(_ROUNDS * min(1, _MOST_WORK / work))):
                 clock.check()
                 progress.info("Looking for better purchases, with %d sets so far", len(graph.sets))
                 wanted = self._wanted(graph, graph.greedy(weight, self.mean_cost))
-                if not (
-                    new := [self._fitted(f, clock) for f in itertools.islice(wanted, _BRANCHES)]
-                ):
+                new = [self._fitted(f, clock) for f in itertools.islice(wanted, _BRANCHES)]
+                if not new:
                     break
                 graph = Graph(self.models, [*graph.sets, *new], graph)
         return graph
@@ -198,9 +191,6 @@ class TableTrainer:
     def _fitted(self, fields: Flags, clock: Clock) -> FittedSet:
         clock.check()
         return self.models.fitted(fields, clock)
-
-    def _limited(self, clock: Clock) -> AbstractContextManager[None]:
-        return nullcontext() if self.costs.is_plain else self.costs.mask.limited(clock)
 
 
 def _plus(fields: Flags, *numbers: int) -> Flags:

@@ -106,6 +106,15 @@ def test_the_stored_policy_keeps_the_mean_cost_where_many_cases_are_alike():
         assert model.evaluate(table).mean_cost <= mean_cost
 
 
+@pytest.mark.parametrize("limit", ["mean_cost", "budget"])
+def test_a_limit_below_every_price_is_noticed(limit):
+    table, prices = switched(100), {"cost": {"switch": 2, "left": 3, "right": 3, "noise": 0}}
+    with pytest.warns(UserWarning, match="of 0.01 is below the cheapest purchase, which costs 2"):
+        model = fs.CostlyClassifier(attributes=prices, **{limit: 0.01}).fit(table, "y")
+    assert limit.replace("_", " ") in model.notices_[-1]
+    assert not any("cheapest" in n for n in model.set_params(**{limit: 3}).fit(table, "y").notices_)
+
+
 def test_given_validation_cases_set_the_mean_cost():
     hard = clinic(1500, seed=1).query("0 < screen < 1.5")
     model = fs.CostlyClassifier(attributes=PRICES, mean_cost=6)
