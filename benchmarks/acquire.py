@@ -19,7 +19,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from benchmarks import summary
+from benchmarks import summary, tables
+from benchmarks.acquire_tables import SHARED_FEES, THYROID_RULES
 from benchmarks.harness import Cell, Folders, Job, Record, grid, stopwatch
 
 WEIGHTS = {
@@ -30,8 +31,6 @@ WEIGHTS = {
     "ingredients": (0.02,),
 }
 BUDGET_SHARES = (0.03, 0.1, 0.25, 0.5)
-THYROID_COST = "sum(discounted_cost) + sum(cost - discounted_cost, by(group))"
-THYROID_RULES = "FTI needs {TT4, T4U}"
 
 
 @dataclass(frozen=True)
@@ -70,10 +69,10 @@ def synthetic(n: int, rng: np.random.Generator) -> list[dict[str, Any]]:
 def task(folders: Folders, cell: Cell) -> Task:
     name, rng = cell["data"], np.random.default_rng(cell["seed"])
     if name == "thyroid":
-        table = pd.read_csv(folders.data / "costs/ann_thyroid.csv.gz")
+        table = tables.frame(folders, "costs/ann_thyroid")
         costs = pd.read_csv(folders.data / "costs/ann_thyroid.features.csv", index_col=0)
         costs.loc["FTI", ["cost", "discounted_cost"]] = 0
-        options = {"rules": THYROID_RULES, "attributes": costs, "cost": THYROID_COST}
+        options = {"rules": THYROID_RULES, "attributes": costs, "cost": SHARED_FEES}
         known = table.iloc[rng.permutation(3772)]
         parts = known[754:], known[:754], table[3772:]
         return Task(*parts, "target", options | {"class_weight": "balanced", "method": "a2c"})
@@ -139,7 +138,7 @@ def fixed(folders: Folders, cell: Cell) -> Record:
     data, points = task(folders, cell), []
     table, costs = pd.concat([data.train, data.validation]), data.options["attributes"]
     with stopwatch() as times, warnings.catch_warnings(action="ignore"):
-        rules = [THYROID_RULES, f"all: {THYROID_COST} <= 1000"]
+        rules = [THYROID_RULES, f"all: {SHARED_FEES} <= 1000"]
         problem = fs.Problem(
             table, data.label, rules, costs, "gain", random_state=cell["seed"], n_jobs=1
         )

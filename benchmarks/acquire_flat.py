@@ -39,7 +39,7 @@ def jobs(folders: Folders) -> Iterator[Job]:
 
 def split(folders: Folders, cell: Cell) -> tuple[acquire_tables.Table, Any, Any]:
     """The table with its training and test rows. Copies of a row stay on one side."""
-    table = acquire_tables.load(folders.data, cell["data"])
+    table = acquire_tables.load(folders, cell["data"])
     copies = pd.util.hash_pandas_object(table.X, index=False).factorize()[0]
     folds = StratifiedGroupKFold(3, shuffle=True, random_state=cell["seed"])
     return table, *next(folds.split(table.X, table.y, copies))
@@ -108,5 +108,5 @@ def report(records: Mapping[str, list[Record]]) -> list[str]:
         tables = cells.groupby("data").mean().assign(worst=cells.auc.groupby("data").min())
         tables = pd.concat([tables, tables.agg(["mean", "sem", "median"])]).map("{:.4f}".format)
         parts += [f"At {share:.0%} of the cost, as differences from the fixed set:"]
-        parts += [summary.table(tables.reset_index(names="table").to_dict("records"))]
+        parts += [summary.frame_table(tables.rename_axis("table"))]
     return parts

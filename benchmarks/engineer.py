@@ -20,6 +20,7 @@ import pandas as pd
 from scipy import stats
 from threadpoolctl import threadpool_limits
 
+from benchmarks import engineer_ablation as ablation
 from benchmarks import engineer_recovery as recovery
 from benchmarks import engineer_tables as tables
 from benchmarks import summary
@@ -28,28 +29,25 @@ from benchmarks.harness import Cell, Folders, Job, Record, grid, stopwatch
 
 Made = tuple[pd.DataFrame, Record]
 """The features for the training rows and then the test rows, and what to record of them."""
-Maker = Callable[[Split, int], Made]
+Maker = Callable[[Split, Cell], Made]
 Records = dict[str, list[Record]]
 MODELS = (tables.linear, tables.lightgbm)
 
 
-def _both(given: Split) -> pd.DataFrame:
-    return pd.concat([given.X, given.X_test], ignore_index=True)
+def none(given: Split, cell: Cell) -> Made:
+    return given.all_rows[[]], {"features": []}
 
 
-def _task(given: Split) -> str:
-    return "classification" if given.classes else "regression"
-
-
-def none(given: Split, seed: int) -> Made:
-    return _both(given)[[]], {"features": []}
-
-
-def openfe(given: Split, seed: int) -> Made:
-    table = _both(given)
+def openfe(given: Split, cell: Cell) -> Made:
+    table = given.all_rows
     table.columns = [f"c{j}" for j in range(table.shape[1])]  # It parses names as formulas.
     categories = list(table.select_dtypes(exclude="number"))
-    facts = {"y": given.y.tolist(), "task": _task(given), "seed": seed, "categories": categories}
+    facts = {
+        "y": given.y.tolist(),
+        "task": given.task,
+        "seed": cell["split"],
+        "categories": categories,
+    }
     command = [
         os.environ["OPENFE_PYTHON"],
         Path(__file__).resolve().with_name("engineer_openfe.py"),
@@ -63,12 +61,12 @@ def openfe(given: Split, seed: int) -> Made:
         return pd.read_csv(folder / "made.csv", dtype=kinds), record
 
 
-def ours(given: Split, seed: int) -> Made:
+def ours(given: Split, cell: Cell) -> Made:
     import fsconstraints as fs
 
-    engineer = fs.FeatureEngineer(task=_task(given), random_state=seed, time_limit=None)
+    engineer = fs.FeatureEngineer(task=given.task, random_state=cell["split"], time_limit=None)
     formulas = engineer.fit(given.X, given.y).formulas_
-    return formulas.compute(_both(given)), {"features": [each.formula for each in formulas]}
+    return formulas.compute(given.all_rows), {"features": [each.formula for each in formulas]}
 
 
 def judged(maker: Maker, cell: Cell) -> Job:
@@ -78,18 +76,19 @@ def judged(maker: Maker, cell: Cell) -> Job:
         given = tables.split(folders, cell["table"], cell["split"])
         with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
             with stopwatch() as times:
-                made, record = maker(given, cell["split"])
+                made, record = maker(given, cell)
             wider = tables.widened(given, made)
             errors = {m.__name__: tables.row_errors(wider, m).tolist() for m in MODELS}
         return {**times, **record, **errors}
 
     run.__name__ = maker.__name__
-    return Job("ours" if maker is ours else "peer", cell, run)
+    return Job("peer" if maker in (none, openfe) else "ours", cell, run)
 
 
 def jobs(folders: Folders) -> list[Job]:
     cells = grid(split=SPLITS, table=REPORTED)
     made = [judged(maker, cell) for maker in (none, openfe, ours) for cell in cells]
+    made += (judged(ablation.ablated, cell) for cell in ablation.cells())
     return [*made, *(Job("ours", cell, recovery.recovered) for cell in recovery.CELLS)]
 
 
@@ -111,11 +110,11 @@ def _overall(records: Records) -> Iterator[summary.Row]:
         own = _changes(records, "ours", model)[:, 0]
         for maker in (name for name in ("ours", "openfe") if records[name]):
             change, _, p_value = _changes(records, maker, model).T
-            lead = f"{(change - own).mean():.1f} ± {stats.sem(change - own):.1f}"
+            lead = summary.mean_and_error(change - own, 1)
             yield {
                 "Model": model,
                 "Features": maker,
-                "Mean change, %": f"{change.mean():+.1f} ± {stats.sem(change):.1f}",
+                "Mean change, %": summary.mean_and_error(change, 1),
                 "Median, %": f"{np.median(change):+.1f}",
                 "Worse at p < 0.05": int((p_value < 0.05).sum()),
                 "Our lead, points": "" if maker == "ours" else lead,
@@ -143,4 +142,5 @@ def report(records: Records) -> list[str]:
         *("### Overall", summary.table(_overall(records))),
         *("### Change of the error by table, %", summary.table(_by_table(records))),
         *("### Known formulas", summary.table(recovery.rows(records["recovered"]))),
+        *("### What each part adds", summary.table(ablation.rows(records["ablated"]))),
     ]
