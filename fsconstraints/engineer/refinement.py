@@ -34,7 +34,8 @@ case the difference must be a small share of the formula's evidence."""
 
 def improved(tree: Tree, scorer: MeritScorer, allowed: Callable[[Tree], bool]) -> Tree:
     """Refine a formula. Its shape is edited first, as coefficients could hide a wrong shape."""
-    with_poles = () if scorer.guarded else _with_two_poles(tree, scorer)
+    may_be_law = not scorer.guarded or scorer.sample.is_law(tree)
+    with_poles = _with_two_poles(tree, scorer) if may_be_law else ()
     forms = [tree, *(tuned(form, scorer) for form in with_poles)]
     for _ in range(_MOST_EDITS):
         if (better := _best_neighbour(forms[0], scorer, allowed)) == forms[0]:
