@@ -121,8 +121,8 @@ class SearchRows:
     def shuffled(self, name: str) -> SearchRows:
         """Return the sample with one column or category in reverse, as rows have a random order."""
         if name in self.values:
-            values, gaps = ({**each, name: each[name][::-1]} for each in (self.values, self.gaps))
-            return replace(self, values=values, gaps=gaps)
+            values = self.values | {name: self.values[name][::-1]}
+            return replace(self, values=values, gaps=self.gaps | {name: self.gaps[name][::-1]})
         category = replace(self.categories[name], codes=self.categories[name].codes[::-1])
         return replace(self, categories=self.categories | {name: category})
 
