@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -165,9 +166,23 @@ class ProblemFacts:
             return self._shortlists[without]
         every = frozenset(range(len(self.catalog)))
         features = np.array(sorted(every - without - self.left_out), np.int64)
-        kept = shortlist(rows or self.dataset.training(), features, length, self._demanded())
+        training = rows or self.dataset.training()
+        kept = shortlist(training, features, length, self._demanded(), self._budgets())
         found = every.difference(kept.tolist())
         return found if rows else self._shortlists.setdefault(without, found)
+
+    def _budgets(self) -> Iterator[dict[int, float]]:
+        """For each upper limit in the rules, the share of it that each feature uses alone."""
+        n, members = len(self.catalog), defaultdict(list)
+        for literals, rule in self.model.clauses if self.model else ():
+            if rule is None and len(literals) == 2 and -n <= literals[0] < 0 < literals[1]:
+                members[literals[1]].append(-literals[0])  # A fee that a group pays once.
+        for row in self.model.rows if self.model else ():
+            shares: dict[int, float] = defaultdict(float)
+            for literal, weight in zip(row.literals, row.weights, strict=True):
+                for feature in [literal] if 0 < literal <= n else members.get(literal, ()):
+                    shares[feature - 1] += weight / max(row.bound, 0.5)
+            yield shares
 
     def _demanded(self) -> Iterator[list[int]]:
         """Groups of features of which the rules may demand a member."""

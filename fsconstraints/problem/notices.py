@@ -61,8 +61,8 @@ def on_shortlist(dataset: Dataset, quality: object) -> Iterator[str]:
     if has_model and (length := shortlist_length(dataset)):
         yield (
             f"The sparse table has {len(dataset.names):,} columns. Models read the {length:,} that "
-            "predict best alone, and the best of any group that the rules demand. The score of all "
-            "features is that of those columns."
+            "predict best alone, and some that the rules call for. The score of all features is "
+            "that of those columns."
         )
 
 

@@ -104,3 +104,15 @@ def test_a_vast_table_is_searched_on_a_shortlist_that_serves_the_rules(quality, 
     assert result[0].holdout > 0.8 and len(problem._prepared.usable) < 20
     assert problem.model(result[0]).predict(planted(1000, 200, 0.05)[0]).std() > 1
     assert any("Models read the 10" in notice for notice in result.notices)
+
+
+@pytest.mark.parametrize("rule", ["sum(cost) <= 11", "count(where(cost > 1)) <= 1"])
+def test_the_shortlist_has_cheap_columns_where_the_best_are_too_dear(rule, monkeypatch):
+    monkeypatch.setattr(shortlist, "_MOST_CELLS", 0)
+    monkeypatch.setattr(shortlist, "_LENGTHS", (10, 10))
+    X = planted(2000, 100, 0.2)[0]
+    y = X @ np.r_[np.zeros(30), [3] * 12, 2, 2, np.zeros(56)]
+    costs = {"cost": {f"x{j}": 9 if 30 <= j < 42 else 1 for j in range(100)}}
+    assert {"x42", "x43"} < set(
+        fs.Problem(X, y, rule, pd.DataFrame(costs), "gain").best(3).features
+    )
