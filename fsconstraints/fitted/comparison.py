@@ -35,10 +35,12 @@ class CoefficientGrid(Answer):
     def parts(self) -> Iterator[Part]:
         if not self.summaries:
             return
-        column = next(name for name in _SHOWN if name in next(iter(self.summaries.values())))
+        first = next(iter(self.summaries.values()))
+        column = next(name for name in _SHOWN if name in first)
+        whose = "".join(f" of the class {label}" for label in set(first.get("positive_class", ())))
         show = "{:.4g}".format if column == "coefficient" else ratio_shown
         step = "a high value against a low one" if self.of_quartiles else "one more unit"
-        yield f"{_SHOWN[column]} in the set of each cost. A number's is for {step}."
+        yield f"{_SHOWN[column]}{whose} in the set of each cost. A number's is for {step}."
         costs = list(self.summaries)
         across = math.ceil(len(costs) / math.ceil(len(costs) / _MOST_ACROSS))
         rows: dict[str, dict[str, str]] = {}

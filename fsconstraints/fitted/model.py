@@ -166,8 +166,9 @@ class FittedModel:
             A row for the intercept and each column of `transform`, with its `feature`,
             `coefficient`, `std_error`, interval (`low`, `high`), `p_value`, and the
             `feature_p_value` of the feature as a whole. Classes also have the `odds_ratio` and
-            survival the `hazard_ratio`, each with `ratio_low` and `ratio_high`. With more than
-            two classes or several targets, the index starts with the class or the target.
+            survival the `hazard_ratio`, each with `ratio_low` and `ratio_high`. With two
+            classes, `positive_class` names the one whose odds these are. With more
+            classes or several targets, the index starts with the class or the target.
         """
         return self._with_warning(self._tested("summary", level, None))
 
@@ -218,10 +219,11 @@ class FittedModel:
         ratio = {"classification": "odds_ratio", "survival": "hazard_ratio"}.get(self.task)
         terms = self._terms(method)
         tables = [table for each in terms for table in each.tables(level, ratio, ranges)]
-        if len(tables) == 1:
-            return tables[0]
         if self._classes is None:
-            return pd.concat(tables, keys=self.targets, names=["target"])
+            several = len(tables) > 1
+            return pd.concat(tables, keys=self.targets, names=["target"]) if several else tables[0]
+        if len(tables) == 1:
+            return tables[0].assign(positive_class=self._class_labels(terms[0])[-1])
         modelled = self._classes[terms[0].predictor.classes[1:]].tolist()
         return pd.concat(tables, keys=modelled, names=["class"])
 
@@ -246,7 +248,8 @@ class FittedModel:
         DataFrame
             The `points` of each `feature` and `bin`, after a first row of base points that every
             case gets. A case's score is their sum. Bins of weights of evidence also have their
-            `woe`, and their training `rows` and `events`.
+            `woe`, their training `rows` and `events`, and the `positive_class` that `woe` and
+            `events` refer to.
         """
         return self._scorecard(base_score, base_odds, pdo, good, rounded).table()
 
@@ -316,9 +319,12 @@ class FittedModel:
         terms = self._terms("A points table")[0]
         if len(terms.predictor.classes) != 2:
             raise Error(f"Points need a target of two classes, and this model is {self.name}.")
+        return Scorecard(terms, self._scale.changed(*options), self._class_labels(terms))
+
+    def _class_labels(self, terms: LinearTerms) -> list[Any]:
+        """The reference class and then the modelled ones, as the training file spelled them."""
         written = self._labels or self.classes_.tolist()
-        labels = [written[class_order(self._classes).index(k)] for k in terms.predictor.classes]
-        return Scorecard(terms, self._scale.changed(*options), labels)
+        return [written[class_order(self._classes).index(k)] for k in terms.predictor.classes]
 
 
 def class_order(classes: Any) -> list[int]:

@@ -65,7 +65,7 @@ class Scorecard:
     def __init__(self, terms: LinearTerms, scale: PointScale, labels: Sequence[Any]) -> None:
         self.terms, self.scale = terms, scale
         good = place_of(scale.good, labels)
-        self.good = labels[good]
+        self.good, self.positive_class = labels[good], labels[1]
         factor = scale.pdo / math.log(2)
         self._points = np.nan_to_num(terms.estimates(0)[0]) * (factor if good else -factor)
         self._base = self._points[-1] + scale.base_score - factor * math.log(scale.base_odds)
@@ -106,6 +106,7 @@ class Scorecard:
                 "woe": bins.woe,
                 "rows": bins.rows,
                 "events": bins.events,
+                "positive_class": pd.Series([self.positive_class] * len(bins.woe), dtype=object),
             }
         )
 

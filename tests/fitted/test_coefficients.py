@@ -7,6 +7,7 @@ import statsmodels.api as sm
 from fitted_support import SET, mixed
 
 import fsconstraints as fs
+from fsconstraints.fitted.comparison import CoefficientGrid
 
 X, TARGETS = mixed()
 PLAIN = ["income", "town", "owner"]
@@ -177,3 +178,14 @@ def test_rounded_points_add_up_exactly():
 def test_what_a_model_lacks_is_explained(ask, message):
     with pytest.raises(fs.Error, match=message):
         ask()
+
+
+@pytest.mark.parametrize("labels", [("bad", "good"), ("normal", "low"), (1, 2), (True, False)])
+def test_tables_name_the_class_that_their_figures_refer_to(labels):
+    y = np.where(TARGETS["two"] == "good", *labels)
+    model = fs.Problem(X, y, quality=fs.Linear("woe")).model(["income"])
+    bins = model.points()[1:]
+    for table in model.summary(), model.contrasts(), bins:
+        assert set(table["positive_class"]) == {max(labels)}
+    assert bins["events"].sum() == (y == max(labels)).sum()
+    assert f"Odds ratios of the class {max(labels)} " in str(CoefficientGrid({"1": model.summary()}))
