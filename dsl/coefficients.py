@@ -45,8 +45,8 @@ def _sign_rule(call: s.CallExpr, groups: Groups) -> CoefficientRule:
             "Take it out of the group, as in features - {name}, or code its levels as numbers.",
         )
     if call.function == "positive":
-        return CoefficientRule(members, coefficients.lowest, ">", 0)
-    return CoefficientRule(members, coefficients.highest, "<", 0)
+        return CoefficientRule(members, coefficients.lowest, ">", 0, coefficients.positive_class)
+    return CoefficientRule(members, coefficients.highest, "<", 0, coefficients.positive_class)
 
 
 def _coefficients(call: s.CallExpr, context: Context) -> Coefficients:

@@ -53,6 +53,10 @@ class Coefficients(Protocol):
     @property
     def categories(self) -> Members: ...
 
+    @property
+    def positive_class(self) -> str | None:
+        """The class whose odds a positive coefficient raises, or None if that goes unsaid."""
+
     def pvalue(self, features: Sequence[int], feature: int) -> float: ...
 
     def lowest(self, features: Sequence[int], feature: int) -> float:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 import operator
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Any, Literal, NamedTuple, Protocol
@@ -173,6 +173,8 @@ class CoefficientRule(Predicate):
     measure: Callable[[Sequence[int], int], float]
     relation: Relation
     limit: float
+    positive_class: str | None = None
+    """For a sign, the class that it refers to, if the user must be told."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "accepts", self._accepts)
@@ -283,6 +285,12 @@ class RuleSet:
     expansions: tuple[Expansion, ...] = ()
     reading_quality: frozenset[Source] = frozenset()
     """The statements that mention `quality`."""
+
+
+def class_of_signs(conditions: Iterable[Condition]) -> str | None:
+    """The class that the sign rules among these refer to, if the user must be told."""
+    named = (each.positive_class for each in conditions if isinstance(each, CoefficientRule))
+    return next(filter(None, named), None)
 
 
 def conjuncts(*conditions: Condition) -> Iterator[Condition]:

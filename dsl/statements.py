@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from fractions import Fraction
 from typing import TypeVar
 
@@ -23,7 +24,7 @@ from fsconstraints.dsl.diagnostics import (
 )
 from fsconstraints.dsl.distance import distance_limit
 from fsconstraints.dsl.groups import AlreadyReported, Definition, Family, Groups
-from fsconstraints.dsl.logic import Expansion, Members, Preference, Rule, RuleSet
+from fsconstraints.dsl.logic import Expansion, Members, Preference, Rule, RuleSet, class_of_signs
 from fsconstraints.dsl.mentions import Mentions, mentions
 from fsconstraints.dsl.program import Entry, Program, parsed
 from fsconstraints.dsl.quoting import spell
@@ -226,7 +227,10 @@ class _Binder:
             assert not isinstance(core, s.For | s.Label)
             bound = self._each(node, lambda: self._condition(core))
             groups = tuple(group for group, _ in bound) if s.loops(node) else ()
-            found.append(Rule(source, tuple(condition for _, condition in bound), groups))
+            conditions = tuple(condition for _, condition in bound)
+            if positive := class_of_signs(conditions):
+                source = replace(source, remark=f"for the odds of {positive}")
+            found.append(Rule(source, conditions, groups))
         if not isinstance(core, s.Let) and not s.forbids(core):
             self._refuse_outsiders()
         return found + [Expansion(source, *item) for item in self.groups.expansions.items()]

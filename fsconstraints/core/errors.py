@@ -6,7 +6,7 @@ import difflib
 import math
 import numbers
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any, Literal, TypeGuard
 
@@ -25,15 +25,28 @@ class Source:
     file : str or None
     label : str or None
         The name that the author gave the rule.
+    remark : str or None
+        What the text leaves unsaid, such as the class that a sign refers to. It is only printed.
     """
 
     text: str
     line: int | None = None
     file: str | None = None
     label: str | None = None
+    remark: str | None = field(default=None, compare=False, repr=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Give the rule and its place as plain values, ready for JSON.
+
+        Returns
+        -------
+        dict
+        """
+        return picked(self, "text", "line", "file", "label")
 
     def __str__(self) -> str:
         text = " ".join(part.strip() for part in self.text.splitlines())
+        text += f" ({self.remark})" if self.remark else ""
         if self.line is None:
             return text
         return f"{self.file}:{self.line}: {text}" if self.file else f"line {self.line}: {text}"

@@ -241,7 +241,10 @@ class ProblemFacts:
         dataset = self.table("A rule on coefficients")
         if without not in self._coefficients:
             from fsconstraints.evaluation.linear.case_control import likelihood_weights
-            from fsconstraints.evaluation.linear.coefficients import SetCoefficients
+            from fsconstraints.evaluation.linear.coefficients import (
+                SetCoefficients,
+                unclear_positive_class,
+            )
             from fsconstraints.evaluation.linear.model import LinearModels
             from fsconstraints.evaluation.linear.plan import CodingPlan
             from fsconstraints.evaluation.linear.summed import summed_least_squares
@@ -258,7 +261,9 @@ class ProblemFacts:
                 models = LinearModels.of(part.table, part.target, used, weights, ridge, plan)
             models.fit(used[:1]).pvalue(used[0])  # No time limit should pay for loading the code.
             unordered = [] if self._is_binned else np.flatnonzero(dataset.table.levels).tolist()
-            self._coefficients[without] = SetCoefficients(models, frozenset(unordered))
+            # Weights of evidence turn with the class, so their signs are the same for both.
+            positive = None if self._is_binned else unclear_positive_class(dataset.class_names)
+            self._coefficients[without] = SetCoefficients(models, frozenset(unordered), positive)
         return self._coefficients[without]
 
     def proxies(self, column: str) -> ProxyMeasure:

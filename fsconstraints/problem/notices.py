@@ -12,7 +12,14 @@ from fsconstraints.core.result import Selection, Stop
 from fsconstraints.core.text import listed
 from fsconstraints.data.association import FEWEST_SHARED
 from fsconstraints.data.dataset import Dataset
-from fsconstraints.dsl.logic import DistanceLimit, Members, PairLimit, RuleSet, VifLimit
+from fsconstraints.dsl.logic import (
+    DistanceLimit,
+    Members,
+    PairLimit,
+    RuleSet,
+    VifLimit,
+    class_of_signs,
+)
 from fsconstraints.problem.facts import is_auto
 from fsconstraints.quality import Quality, shares_credit
 from fsconstraints.quality.shortlist import shortlist_length
@@ -38,7 +45,13 @@ def on_columns(
             f"{who} predicts the target almost perfectly. Leave out any column that is made "
             "from the target, or known only after it."
         )
-    conditions = (condition for rule in bound.rules for condition in rule.conditions)
+    conditions = [condition for rule in bound.rules for condition in rule.conditions]
+    if positive := class_of_signs(conditions):
+        yield (
+            f"Signs refer to the class {positive}, which sorts last. positive() means that a "
+            f"higher value makes {positive} likelier, and negative() that it makes "
+            f"{dataset.class_names[0]} likelier."
+        )
     of_rows = (each for each in conditions if not isinstance(each, DistanceLimit))
     groups = {each.members for each in of_rows if isinstance(each, PairLimit | VifLimit)}
     overlap, pairs = dataset.overlap(), set[str]()

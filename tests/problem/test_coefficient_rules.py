@@ -89,6 +89,19 @@ def test_the_outcome_is_the_greater_class():
     for labels in (["yes", "no"], [1, 0], [True, False]):
         problem = fs.Problem(X, np.where(y > 0, *labels), "positive(a)")
         assert not problem.check(["a"])
+        assert not problem.notices and "odds" not in str(problem.audit(["a"]))
+
+
+def test_a_sign_rule_names_its_class_where_the_labels_leave_it_open():
+    labels = np.where(y > 0, "low", "normal")
+    problem = fs.Problem(X, labels, "positive(a)\nrequire a", quality="linear")
+    assert problem.notices[0].startswith("Signs refer to the class normal")
+    assert problem.notices[0].endswith("it makes low likelier.")
+    with pytest.raises(fs.Infeasible, match=r"positive\(a\) \(for the odds of normal\)"):
+        problem.best(1)
+    assert problem.audit(["a"]).to_dict()["rules"][0]["rule"]["text"] == "positive(a)"
+    assert not fs.Problem(X, labels, "pvalue(a) <= 0.1").notices
+    assert not fs.Problem(X, labels, "positive(a)", quality=fs.Linear("woe")).notices
 
 
 def test_a_derived_feature_has_its_own_coefficient():

@@ -15,6 +15,8 @@ class SetCoefficients:
 
     models: LinearModels
     categories: frozenset[int]
+    positive_class: str | None = None
+    """The class whose odds a positive coefficient raises, where a user might expect the other."""
 
     @property
     def n_classes(self) -> int:
@@ -38,3 +40,9 @@ class SetCoefficients:
         if scale is not None:
             slopes = slopes * (scale.spreads * scale.units).ravel()
         return slopes / float(coding.units[column])
+
+
+def unclear_positive_class(classes: Sequence[str]) -> str | None:
+    """The last of two sorted classes, unless its label already says that it is the positive one."""
+    is_unclear = len(classes) == 2 and classes[1].lower() not in ("1", "true", "yes")
+    return classes[1] if is_unclear else None
