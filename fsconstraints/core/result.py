@@ -54,7 +54,8 @@ class Selection:
     ----------
     features : FeatureSet
     quality : float
-        The set's search score or, under the default quality, its cross-validated metric.
+        The set's search score or, under the default quality, its cross-validated metric. The
+        result's `metric` names it. Under "linear" it depends on whether the size is fixed.
     objective : float
         The quality plus the weights of the preferences that hold.
     status : {"optimal", "feasible"}

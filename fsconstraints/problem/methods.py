@@ -7,6 +7,7 @@ from functools import partial
 
 from fsconstraints.core.errors import one_of
 from fsconstraints.rl.marlfs import MarlfsConfig
+from fsconstraints.runtime.clock import progress
 from fsconstraints.runtime.pytorch import require_torch
 from fsconstraints.search.blackbox.greedy import Greedy
 from fsconstraints.search.blackbox.stage import Method, Setting
@@ -20,6 +21,11 @@ def method_named(method: object, auto: str = "marlfs") -> Callable[[Setting], Me
     An unknown name or an unreadable file of agents raises an error here, before any search.
     """
     if isinstance(method, MarlfsConfig):
+        if method.agents is None and method.kind != "pretrained":
+            progress.warning(
+                "The pretrained agents do not have these settings, so a Gaussian process searches "
+                'in their place. To ask for it without this warning, give agents="bayesian".'
+            )
         return (
             _pretrained(method) if method.kind == "pretrained" else partial(_from_scratch, method)
         )

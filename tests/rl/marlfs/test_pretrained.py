@@ -16,6 +16,7 @@ import fsconstraints as fs
 from fsconstraints.cli.app import run
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.evaluation.quick.rows import quick_scores
+from fsconstraints.problem.methods import method_named
 from fsconstraints.rl.marlfs.pretrained.networks import by_hand, untrained
 from fsconstraints.search.blackbox.score_cache import ScoreCache
 
@@ -283,3 +284,11 @@ for method in "marlfs", "bayes":
 assert "torch" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_settings_that_replace_the_pretrained_agents_say_so(caplog):
+    method_named(fs.MarlfsConfig("bayesian", memory=50))
+    method_named(fs.MarlfsConfig(learn=False))
+    assert not caplog.records
+    method_named(fs.MarlfsConfig(memory=50))
+    assert "a Gaussian process searches in their place" in caplog.text
