@@ -91,7 +91,7 @@ def demo(
     if (code := run(args)) or format != "table":
         return code
     proven = ["--quality", "gain", "--sets", "1"]
-    say(f"\nAdd {shlex.join(proven)} for the proven best set by a formula:\n")
+    say(f"\nAdd {shlex.join(proven)} for a set that is proven best:\n")
     return run([*args, *proven])
 
 

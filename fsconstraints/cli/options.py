@@ -323,7 +323,7 @@ class CheapestOptions:
     cheapest: Annotated[str | None, option("COST", f"Lower this instead. {COST_HELP}")] = None
     within: Annotated[
         str | None,
-        option("SHARE", "How much of the best score they may lose, or level. Default: 0.05."),
+        option("SHARE", "The share of the best score they may lose (0.05), or level for a tie."),
     ] = None
 
     def arguments(self) -> dict[str, Any]:

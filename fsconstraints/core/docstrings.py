@@ -55,9 +55,9 @@ groups : array-like of shape (n_cases,), or the name of a field, default=None
     "n_jobs": """n_jobs : int, default=-1
     How many cores to use, or -1 for all. The answer does not depend on it.""",
     "quality": """quality : str, estimator, Series, mapping or ModelScore, default="auto"
-    What makes a set good. "auto" looks for the sets that cross-validate best. A formula, such as
-    "gain" or "linear", gives proofs. It may also be an estimator whose importances count, a score
-    for each feature, or a model's cross-validated score as "model" or a `ModelScore`.""",
+    What makes a set good. "auto" looks for the sets that cross-validate best. A white-box quality,
+    such as "gain" or "linear", gives proofs. It may also be an estimator whose importances count,
+    a score for each feature, or a model's cross-validated score as "model" or a `ModelScore`.""",
     "problem_task": """task : {"classification", "regression"} or None, default=None
     The kind of target. With None, its values decide.""",
     "checked_size": """size : int, (int, int) or None, default=None
@@ -71,11 +71,12 @@ groups : array-like of shape (n_cases,), or the name of a field, default=None
     The least distance between any two sets, up to 1, at which they share nothing.""",
     "search_tau": """tau : float or "auto", default=0.5
     The least distance between any two sets, up to 1, at which they share nothing. Under the
-    default quality, "auto" makes them as different as they can be while level with the best.""",
+    default quality, "auto" makes them as different as they can be while they stay statistically
+    tied with the best.""",
     "search": """search : {"sequential", "sum", "min", "replace", "balance"}, default="sequential"
     "sequential" finds one set after another. "sum" and "min" choose them together, for the best
     total or the best weakest set. "replace" and "balance" are quick heuristics. All but the first
-    need a formula, so under the default quality they use "gain".""",
+    need a white-box quality, so under the default quality they use "gain".""",
     "distance": """distance : str, default="dice"
     The name of the distance between two sets.""",
     "over": """over : str or None, default=None

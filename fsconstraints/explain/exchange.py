@@ -29,10 +29,10 @@ class Exchange:
     loss : float
         How much lower the objective of `after` is. It is 0 for a tie.
     metric : str or None
-        What a measured loss is in, such as "ROC AUC". It is None for a formula.
+        What a measured loss is in, such as "ROC AUC". It is None for a white-box quality.
     low, high : float or None
-        The 95% interval of the loss, from both sets on the same rows. Formulas and functions
-        have none.
+        The 95% interval of the loss, from both sets on the same rows. White-box qualities and
+        functions have none.
     level : bool
         Whether the data cannot tell the sets apart or, without an interval, whether they tie.
     proven : bool
@@ -130,17 +130,17 @@ def loses_nothing(step: Exchange) -> bool:
 
 
 def loss_shown(step: Exchange) -> str:
-    """Such as "0.0021 (-0.0013 to 0.0055), level"."""
+    """Such as "0.0021 (-0.0013 to 0.0055), tied"."""
     if step.low is None or step.high is None:
         return wording.amount(step.loss)
-    return f"{step.loss:z.4f} ({step.low:z.4f} to {step.high:z.4f}){', level' * step.level}"
+    return f"{step.loss:z.4f} ({step.low:z.4f} to {step.high:z.4f}){', tied' * step.level}"
 
 
 def legend(*steps: Exchange | None) -> list[str]:
     """The line that says how to read these losses, if any has an interval."""
     metric = next((step.metric for step in steps if step and step.low is not None), None)
     text = f"Differences are in {metric}, with a paired 95% interval."
-    return [f"{text} Level: the data cannot tell the sets apart."] if metric else []
+    return [f"{text} Tied: the data cannot tell the sets apart."] if metric else []
 
 
 def loss_fields(step: Exchange) -> dict[str, Any]:

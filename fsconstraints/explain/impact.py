@@ -100,7 +100,7 @@ class Impact(SequenceAnswer[RuleImpact]):
     notices : tuple of str
         Warnings about the sets' scores, such as that a model's fit does not exist.
     metric : str or None
-        What measured costs are in, such as "ROC AUC". It is None for a formula.
+        What measured costs are in, such as "ROC AUC". It is None for a white-box quality.
     """
 
     best: Selection

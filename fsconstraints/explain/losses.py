@@ -126,7 +126,7 @@ class WhyNot(Answer, WithInterval):
                 "better": f"gains {wording.amount(-exchange.loss)} on",
                 "tied": "ties at"
                 if exchange.low is None
-                else "is level with the best, which scores",
+                else "is statistically tied with the best, which scores",
             }[self.verdict]
             yield f"{name} is allowed. The best set{found} that has it {against} {score}{size}."
             yield f"Against the best set, {exchange}"
@@ -162,7 +162,7 @@ class Substitutes(Answer):
         Whether every option is proven, and none is missing for lack of time. Measured options
         are never proven.
     metric : str or None
-        What measured losses are in, such as "ROC AUC". It is None for a formula.
+        What measured losses are in, such as "ROC AUC". It is None for a white-box quality.
     size : str or None
         The limit on the size that was in force, in words.
     notices : tuple of str

@@ -42,7 +42,7 @@ def share_of(within: Within) -> Fraction:
 
 def range_shown(within: Within) -> str:
     if within == "level":
-        return "level with the best score"
+        return "tied with the best score"
     return f"within {float(within * 100):g}% of the best score"
 
 

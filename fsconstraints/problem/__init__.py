@@ -624,7 +624,7 @@ class Problem:
     ) -> Sets[Selection]:
         """List the valid sets that are nearly as good as the best.
 
-        A formula gives all of them. A measured quality gives those that a short search finds.
+        A white-box quality gives all of them. A measured one gives what a short search finds.
 
         Parameters
         ----------

@@ -190,12 +190,14 @@ class MeasuredSearcher:
         self._told.clear()
         if len(sets) > 1:
             self._told.append(
-                f"The sets are level with the best at tau {float(found.distance.tau):g}."
+                "The sets are statistically tied with the best at tau "
+                f"{float(found.distance.tau):g}."
             )
         if sets and len(sets) < request.n_sets:
             self._told.append(
                 f"Found {len(sets)} of the {request.n_sets} sets asked for: no other was found "
-                "that is level with the best. Give a number for tau to get weaker ones."
+                "that is statistically tied with the best. Give a number for tau to get "
+                "weaker ones."
             )
             stop = "exhausted"
         return found, "time_limit" if clock.expired else stop

@@ -283,8 +283,8 @@ class Prepared:
     def needs_white_box(self, query: str) -> None:
         if self.is_black_box:
             raise Error(
-                f"{query} needs a quality that is a formula, and this one can only be evaluated. "
-                'Ask it of a problem with a white-box quality, such as "gain".'
+                f"{query} needs a quality that a solver can optimise, and this one can only be "
+                'evaluated. Ask it of a problem with a white-box quality, such as "gain".'
             )
 
     def needs_sum(self, what: str) -> None:

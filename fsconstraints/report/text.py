@@ -122,6 +122,9 @@ def legend(result: PlainResult) -> Iterator[str]:
             yield "The search score only ranks the sets. It is not a model's performance."
         else:
             yield f"{result.metric} flatters the sets: it is measured on the rows that chose them."
+            if result.metric.endswith("IC"):
+                fit = "R2" if result.task == "regression" else "fall in deviance"
+                yield f"It charges for size. A feature's score does not: it is its own {fit}."
         if unproven:
             yield "A feasible set obeys the rules, but another may score higher by up to its gap."
     else:

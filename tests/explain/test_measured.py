@@ -62,7 +62,7 @@ def test_why_not_tells_a_level_feature_from_one_that_loses(problem):
     twin = "day_fee" if "day" in best.features else "day"
     level, worse = problem.why_not(twin, 3), problem.why_not("a", 3)
     assert (level.verdict, worse.verdict) == ("tied", "outscored")
-    assert level.exchange.before == best and "is level with the best" in str(level)
+    assert level.exchange.before == best and "is statistically tied with the best" in str(level)
     assert 0 < worse.low < worse.loss < worse.high and list(worse.exchange.removed) == ["calls"]
     assert problem.why_not("calls", 3).verdict == "chosen"
 

@@ -150,3 +150,9 @@ def test_what_has_no_coefficients_says_so():
     for learner in (fs.FeatureEngineer, fs.AutoClassifier, fs.CostlyClassifier):
         with pytest.raises(fs.RuleError, match="this learner does not fit"):
             learner(rules="positive(a)").fit(X, y > 0)
+
+
+def test_a_result_says_where_sets_and_features_are_scored_in_different_units():
+    problem = fs.Problem(X, y, quality="linear")
+    assert "it is its own R2" in " ".join(str(problem.alternatives(1, (1, 2))).split())
+    assert "charges for size" not in str(problem.alternatives(1, 2))

@@ -149,7 +149,7 @@ def test_feeds_show_their_loss_their_replacement_and_a_cheaper_set(report, monke
     result, page = report(fs.Problem(table, SIGNAL + NOISE, rules, feeds), size=2, n_sets=1)
     assert list(result[0].features) == ["a", "b"]
     dear, only = tables(page["fees"])[0]
-    assert dear[1].endswith("pays for cheap instead, and is level with set 1.")
+    assert dear[1].endswith("pays for cheap instead, and is statistically tied with set 1.")
     assert only[0] == "only (fee 20)" and only[1].endswith("scores lower.")
     assert "is b, d. It costs 25 in place of 60." in words(page["fees"])
     strongest, weaker = tables(page["model"])[0]

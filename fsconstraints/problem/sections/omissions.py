@@ -91,7 +91,7 @@ def _why_not(evidence: ReportEvidence, feature: int, step: Exchange) -> str:
     if len(step.added) == 1 and not step.removed and (step.level or step.loss > 0):
         return "It adds too little to set 1 to earn a place."
     if len(step.added) == len(step.removed) == 1 and step.level:
-        return f"It could stand in for {', '.join(step.removed)}, with a level score."
+        return f"It could stand in for {', '.join(step.removed)}, with a statistically tied score."
     joined = evidence.prepared.catalog.numbered([*evidence.first.features.numbers, feature])
     outcome = f"The best set found with it {_outcome(step)}."
     if broken := evaluate.broken(evidence.question.rules, joined):
@@ -147,7 +147,8 @@ def _on_cheaper(evidence: ReportEvidence) -> str:
         return "Set 1 was chosen as the cheapest good set. The frontier shows what more would buy."
     if (cheaper := evidence.cheaper) is not None:
         return (
-            f"The cheapest set found that is level with set 1 is {', '.join(cheaper)}. It costs "
+            "The cheapest set found that is statistically tied with set 1 is "
+            f"{', '.join(cheaper)}. It costs "
             f"{amount(cost.of(cheaper))} in place of {amount(cost.of(first.features))}."
         )
     searched = evidence.is_best and evidence.prepared.auto is not None
@@ -169,7 +170,7 @@ def _compared(
     told = ["Sets are compared with set 1 within the training rows."]
     told += ["The changes include the preferences."] * bool(evidence.question.preferences)
     if isinstance(finder, MeasuredFinder):
-        told.append("Level means that the 95% interval holds 0, so the change could be chance.")
+        told.append("Sets are statistically tied if the 95% interval of the change includes 0.")
         told += ["Only sets near set 1 were tried, as the table is large."] * evidence.is_large
         told += ["The time limit cut a search short."] * finder.cut_short
     else:
@@ -214,7 +215,7 @@ def _difference(step: Exchange) -> str:
 
 def _outcome(step: Exchange) -> str:
     if step.level:
-        return "ties with set 1" if step.low is None else "is level with set 1"
+        return "ties with set 1" if step.low is None else "is statistically tied with set 1"
     unproven = step.metric is None and step.after.status != "optimal"
     return (
         f"scores {'lower' if step.loss > 0 else 'higher'}" + ", as far as time allowed" * unproven

@@ -84,7 +84,7 @@ def _unscored(evidence: ReportEvidence) -> list[Scored]:
         for i, each in enumerate(evidence.result)
     ]
     if (cheaper := evidence.cheaper) is not None:
-        rows.append(Scored("cheaper", "Cheapest level set", cheaper, unknown))
+        rows.append(Scored("cheaper", "Cheapest tied set", cheaper, unknown))
     if evidence.options.cheapest is not None and evidence.best.features != evidence.first.features:
         rows.append(Scored("best", "Highest-scoring set", evidence.best.features, unknown))
     if evidence.required is not None:
