@@ -29,9 +29,10 @@ _REACH = 5
 _ID_NAME = re.compile(
     r"(?i:^(?:[pu]|[gu]u)?id$|^id[\W_]|[\W_](?:id|uuid|key)$|^unnamed: \d+$"
     r"|^(?:index|idx|key|mrn|no\.|nr|order|row|serial|#)$"
-    r"|(?:account|case|claim|client|cust|customer|employee|encounter|hospital|invoice|loan|member"
-    r"|order|participant|patient|person|phone|policy|record|respondent|row|sample|serial|student"
-    r"|subj|subject|ticket|transaction|user)[\W_]?(?:id|no|nr|num|number|index)$"
+    r"|(?:account|applicant|application|case|claim|client|cust|customer|employee|encounter"
+    r"|hospital|invoice|loan|member|order|participant|patient|person|phone|policy|record"
+    r"|respondent|row|sample|serial|student|subj|subject|ticket|transaction|user)"
+    r"[\W_]?(?:id|no|nr|num|number|index)$"
     r"|(?:event|item|product|session|study|visit)id$)"
     r"|[a-z]I[Dd]$|^No$"
 )

@@ -95,6 +95,7 @@ def test_identifiers_and_constants_are_left_out_but_measurements_stay():
         "text": [f"r{min(i, 96)}" for i in range(100)],
         "counter": np.arange(1, 101),
         **dict.fromkeys(["PID", "Order", "customer_id", "PassengerId", "phone number"], unique),
+        "Applicant no": unique,
     }
     constants = {"same": 4.2, "empty": np.nan, "word": "a"}
     kept = {
