@@ -52,7 +52,7 @@ def test_a_twin_is_the_first_substitute_and_loses_nothing_on_other_rows(problem,
         for names in (list(first.before.features), list(first.after.features))
     ]
     assert scores[0] - scores[1] < 0.005
-    assert not answer.proven and "time limit" not in str(answer) and "level" in str(answer)
+    assert not answer.proven and "time limit" not in str(answer) and ", tied" in str(answer)
     assert list(answer.to_frame()["level"][:2]) == [True, False]
     assert json.loads(json.dumps(answer.to_dict()))["metric"] == answer.metric
 
@@ -62,7 +62,7 @@ def test_why_not_tells_a_level_feature_from_one_that_loses(problem):
     twin = "day_fee" if "day" in best.features else "day"
     level, worse = problem.why_not(twin, 3), problem.why_not("a", 3)
     assert (level.verdict, worse.verdict) == ("tied", "outscored")
-    assert level.exchange.before == best and "is statistically tied with the best" in str(level)
+    assert level.exchange.before == best and "is statistically tied" in str(level)
     assert 0 < worse.low < worse.loss < worse.high and list(worse.exchange.removed) == ["calls"]
     assert problem.why_not("calls", 3).verdict == "chosen"
 
