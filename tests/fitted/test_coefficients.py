@@ -188,4 +188,6 @@ def test_tables_name_the_class_that_their_figures_refer_to(labels):
     for table in model.summary(), model.contrasts(), bins:
         assert set(table["positive_class"]) == {max(labels)}
     assert bins["events"].sum() == (y == max(labels)).sum()
-    assert f"Odds ratios of the class {max(labels)} " in str(CoefficientGrid({"1": model.summary()}))
+    assert f"Odds ratios of the class {max(labels)} " in str(
+        CoefficientGrid({"1": model.summary()})
+    )
