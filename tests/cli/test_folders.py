@@ -74,6 +74,14 @@ def test_subfolders_give_typed_columns_unless_the_files_have_them(tmp_path):
     }  # fmt: skip
 
 
+@pytest.mark.parametrize("codes", [["007", "8"], ["07", "7"]])
+def test_codes_in_subfolders_stay_text(codes, tmp_path):
+    for code in codes:
+        (tmp_path / f"zip={code}").mkdir()
+        pd.DataFrame({"x": [1]}).to_parquet(tmp_path / f"zip={code}" / "0.parquet")
+    assert sorted(read_folder(tmp_path, ReadOptions())[0]["zip"].compute()) == codes
+
+
 def test_what_cannot_be_read_is_named(folder, tmp_path, capsys, monkeypatch):
     def error(*arguments):
         assert run([*map(str, arguments), "--target", "amount"]) == 2

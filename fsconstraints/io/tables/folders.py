@@ -24,6 +24,9 @@ from fsconstraints.io.tables.table import ReadOptions
 _PARTITION_CELLS = 20_000_000
 """A file's row groups are joined into partitions of up to about this many cells."""
 _ROW_LABELS = re.compile(r"__index_level_\d+__|__null_dask_index__")
+_CODE = re.compile(r"0\d{2,}")
+_SUBFOLDER_TYPES = "date32", "bool", "float64", "int64"
+"""A subfolder's column gets the last of these that fits all its values, or else stays text."""
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 _SCAN = {"use_threads": False, "batch_size": 2**30}
 """Dask reads several pieces at once, so each gets one thread."""
@@ -52,7 +55,7 @@ def read_folder(folder: Path, hints: ReadOptions) -> tuple[Any, pd.DataFrame, li
     with _naming(folder):
         if hints.sheet is not None or hints.header is False:
             raise Error("Parquet has neither sheets nor a row of names. Leave out that option.")
-        fragments, schema, notices = _opened(folder)
+        fragments, schema, notices = _opened(folder, hints.categorical)
         names = dict(zip(checked_names(schema.names, hints), schema.names, strict=True))
     read = functools.partial(_read, schema, names, hints.spelling.missing, set(hints.categorical))
     pieces = [piece for fragment in fragments for piece in _pieces(fragment, len(names))]
@@ -91,7 +94,7 @@ def _files(folder: Path) -> list[Path]:
     return sorted(found, key=lambda file: (found[file], file))
 
 
-def _opened(folder: Path) -> tuple[list[Any], Any, list[str]]:
+def _opened(folder: Path, categorical: Collection[str]) -> tuple[list[Any], Any, list[str]]:
     """Each file as a fragment of one data set, a schema that fits all of them, and notices."""
     datasets, files, others = dask_module("pyarrow.dataset"), list[Path](), list[Path]()
     for file in _files(folder):
@@ -104,7 +107,7 @@ def _opened(folder: Path) -> tuple[list[Any], Any, list[str]]:
     schemas = list(map(_schema_of, files))
     notices: list[str] = []
     types = _common_types(schemas, files, notices)
-    keys = _subfolder_types([file.relative_to(folder) for file in files], types)
+    keys = _subfolder_types([file.relative_to(folder) for file in files], types, categorical)
     schema, layout = (dask_module("pyarrow").schema(each) for each in (types | keys, keys))
     whole = datasets.dataset(
         paths,
@@ -144,16 +147,21 @@ def _common_types(
     return types
 
 
-def _subfolder_types(files: Sequence[Path], stored: Collection[str]) -> dict[str, Any]:
+def _subfolder_types(
+    files: Sequence[Path], stored: Collection[str], categorical: Collection[str]
+) -> dict[str, Any]:
     """The type of each column that subfolders give, and that the files do not store themselves."""
     arrow, values = dask_module("pyarrow"), defaultdict(set)
     for part in (part for file in files for part in file.parent.parts if "=" in part):
         name, value = map(unquote, part.split("=", 1))
         values[name].update({value} - {_NO_VALUE})
     types = {name: arrow.string() for name in values if name not in stored}
-    for name, kind in itertools.product(types, ("date32", "bool", "float64", "int64")):
-        with suppress(arrow.ArrowException):  # The last type that fits all values is the narrowest.
-            types[name] = arrow.array(sorted(values[name]), arrow.string()).cast(kind).type
+    codes = {name for name in types if any(map(_CODE.fullmatch, values[name]))}
+    for name, kind in itertools.product(types.keys() - codes - set(categorical), _SUBFOLDER_TYPES):
+        with suppress(arrow.ArrowException):
+            cast = arrow.array(sorted(values[name]), arrow.string()).cast(kind)
+            if len(cast.unique()) == len(cast):  # 7 and 07 must not become one value.
+                types[name] = cast.type
     return types
 
 
