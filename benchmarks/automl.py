@@ -54,6 +54,14 @@ def _losses(columns: dict[str, list[Record]], key: str = "loss") -> pd.DataFrame
     return losses.loc[[name for name in automl_tables.REPORTED if name in losses.index]]
 
 
+def _timed(records: Records, limit: int) -> pd.DataFrame:
+    """On each table, AutoGluon gets whichever of its presets did better on the test rows."""
+    runs = {name: summary.where(records[name], seconds=limit) for name in _TITLES}
+    presets = runs.pop("autogluon_best") + runs.pop("autogluon_default")
+    columns = {_TITLES[name]: found for name, found in runs.items()}
+    return _losses(columns | {"AutoGluon": sorted(presets, key=lambda run: -run["loss"])})
+
+
 def _compared(losses: pd.DataFrame) -> str:
     """The losses, and how the first column does against each of the others."""
     if losses.empty:
@@ -90,11 +98,7 @@ def report(records: Records) -> list[str]:
     short = {"Ensemble": summary.where(records["ours"], seconds=LIMITS[0])}
     budget = {"Ours": "ours_on_a_budget", "CatBoost on the best value": "catboost_on_best_value"}
     comparisons = {
-        f"In {limit} seconds": _losses(
-            {title: summary.where(records[name], seconds=limit) for name, title in _TITLES.items()}
-        )
-        for limit in LIMITS
-    } | {
+        **{f"In {limit} seconds": _timed(records, limit) for limit in LIMITS},
         "Under a budget": _losses({title: records[name] for title, name in budget.items()}),
         "The ensemble": _losses(short).assign(Single=_losses(short, "single")["Ensemble"]),
         "Parts of the search": _losses(

@@ -15,7 +15,8 @@ from fsconstraints.cli.training_options import AutoMLFiles, AutoMLTraining
 from fsconstraints.core.errors import Error, suggest
 from fsconstraints.core.text import listed
 from fsconstraints.fitted.predictions import labels_in
-from fsconstraints.io.tables.reader import FileTable, ReadOptions, read_data
+from fsconstraints.io.tables.reader import read_data
+from fsconstraints.io.tables.table import FileTable, ReadOptions
 from fsconstraints.io.tables.writer import check_format
 from fsconstraints.rl.automl import predictions, saving, store
 from fsconstraints.rl.automl.leaderboard import scores_of

@@ -91,7 +91,9 @@ class PipelineAgent:
         self._presets = self._suited(start.presets)
         self._first_epsilon = _WARM if start.values else _COLD
         self.recommender = start.portfolio and Recommender(start.portfolio, start.weights, space)
-        defaults = [(steps, {}) for steps in (DEFAULTS[:2] if self.recommender else DEFAULTS)]
+        defaults: list[Preset] = [
+            (steps, {}) for steps in (DEFAULTS[:2] if self.recommender else DEFAULTS)
+        ]
         self._opening = self._suited([*known, *defaults, *start.own])
 
     def _suited(self, presets: Sequence[Preset]) -> list[Pipeline]:

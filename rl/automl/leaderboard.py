@@ -96,7 +96,7 @@ class Leaderboard(Answer):
         return replace(cls(**content), entries=rows)
 
     def to_frame(self) -> pd.DataFrame:
-        """List every pipeline with its scores and settings.
+        """List the pipelines tried on the final columns, with their scores and settings.
 
         Returns
         -------

@@ -11,7 +11,7 @@ import pandas as pd
 from fsconstraints.fitted.predictions import class_columns, with_predictions
 from fsconstraints.io.files import File
 from fsconstraints.io.tables.cells import Spelling
-from fsconstraints.io.tables.reader import ReadOptions
+from fsconstraints.io.tables.table import ReadOptions
 from fsconstraints.rl.automl.model import AutoModel
 
 

@@ -23,8 +23,10 @@ _MOST_WEIGHED = 1000
 _SELECTION_SHARE, _SELECTION_SECONDS, _WAITING_SHARE = 0.25, 60, 0.45
 _LAST_CHALLENGE = 0.5
 """After this share of the search, too little is left to build an ensemble on another set."""
-_TO_LEAD, _HOPELESS = 0.3, 3
+_TO_LEAD = 0.3
 """In standard errors."""
+_HOPELESS = 1.25
+"""A rival with this many times the leader's loss gets no further pipeline."""
 
 
 @dataclass(frozen=True)
@@ -54,10 +56,10 @@ class SetChoice:
         """Each set with the models that it has been given."""
 
     def gather(self, pool: Pool, clock: Clock) -> None:
-        """Lead with the default selection of `Problem`, against two sets that the solver fills.
+        """Lead with the default selection of `Problem`, filled up as far as the rules allow.
 
-        One is that selection with as many more columns as the rules allow, since an ensemble gains
-        from weak columns too. The other is the set of most importance to a forest.
+        An ensemble gains a little from weak columns, too little for a challenge to show. The rivals
+        are the selection as it was, and the valid set of most importance to a forest.
         """
         progress.info("Selecting valid sets of columns")
         self.leader = self._default_selection(clock) or self.leader
@@ -66,10 +68,13 @@ class SetChoice:
         (weights,) = pool.gather([Weigh(among)], clock.share(0.3))
         if isinstance(weights, np.ndarray):
             chosen = np.isin(np.arange(len(weights)), self.leader)
-            for each in (weights + chosen / len(self.leader) ** 0.5, weights):
-                found = self._task.best_set(each, among, clock.share(0.04, at_most=10))
-                if found and found not in (self.leader, *self.rivals):
-                    self.rivals.append(found)
+            filled, weightiest = (
+                self._task.best_set(each, among, clock.share(0.05, at_most=10))
+                for each in (weights + chosen / len(self.leader) ** 0.5, weights)
+            )
+            self.leader, *self.rivals = dict.fromkeys(
+                filter(None, (filled, self.leader, weightiest))
+            )
 
     def challenge(self, best: PipelineTrial, used: float, seconds: float) -> Evaluate | None:
         """The leader's best pipeline on a rival that has not yet had that model, if any."""
@@ -82,15 +87,17 @@ class SetChoice:
 
     def judge(self, trial: PipelineTrial, best: PipelineTrial) -> bool:
         """Compare a rival's trial with the leader's best, and say whether the rival now leads."""
-        if trial.predictions is None or trial.columns not in self.rivals:
+        if trial.columns not in self.rivals:
             return False
-        losses = row_losses(self._data.truth, trial.predictions)
-        lead = paired_z(self._bar(best, trial.columns) - losses)
-        if lead > _TO_LEAD:
-            self.rivals[self.rivals.index(trial.columns)], self.leader = self.leader, trial.columns
-        elif lead < -_HOPELESS:
+        bar = self._bar(best, trial.columns)
+        if _HOPELESS * bar.mean() < trial.loss < np.inf:
             self.rivals.remove(trial.columns)
-        return lead > _TO_LEAD
+        elif trial.predictions is not None:
+            losses = row_losses(self._data.truth, trial.predictions)
+            if paired_z(bar - losses) > _TO_LEAD:
+                self.rivals[self.rivals.index(trial.columns)] = self.leader
+                self.leader = trial.columns
+        return self.leader == trial.columns
 
     def _bar(self, best: PipelineTrial, rival: Columns) -> Floats:
         """The row losses for a rival to beat. A preference of weight 1 is a constant's loss."""

@@ -7,7 +7,8 @@ from acquire_support import patients, switched
 
 from fsconstraints.cli.app import run
 from fsconstraints.core.errors import Error
-from fsconstraints.io.tables.reader import ReadOptions, read_cases
+from fsconstraints.io.tables.reader import read_cases
+from fsconstraints.io.tables.table import ReadOptions
 
 TRAIN = ["acquire", "t.csv", "--target", "y", "--updates", "2"]
 

@@ -30,9 +30,7 @@ from fsconstraints.io.tables.notices import on_totals
 from fsconstraints.io.tables.parsing import parse
 from fsconstraints.io.tables.records import is_records, records_in
 from fsconstraints.io.tables.sheets import Rank, as_attributes, as_data, sheet_as_text
-from fsconstraints.io.tables.table import FileTable as FileTable
-from fsconstraints.io.tables.table import ReadOptions as ReadOptions
-from fsconstraints.io.tables.table import has_row_labels
+from fsconstraints.io.tables.table import FileTable, ReadOptions, has_row_labels
 from fsconstraints.io.tables.totals import stored_totals
 from fsconstraints.runtime.clock import progress
 

@@ -117,14 +117,14 @@ def ruled_task():
     return task, task.sample(None)
 
 
-def test_the_search_starts_from_the_default_selection():
+def test_the_search_starts_from_the_default_selection_filled_up():
     X, y, _ = table(300)
     task, data = ruled_task()
     sets = SetChoice(task, data, task.first_set(data, Clock()))
     sets.gather(workers.Pool(data, 0, Clock()), Clock())
     selected = fs.Problem(X, y, "sum(cost) <= 8", COSTS).best().features
-    assert set(task.set_of(sets.leader)) == set(selected) == {"a", "colour"}
-    assert set(sets.rivals[0]) > set(sets.leader) and all(map(task.obeys, sets.rivals))
+    assert set(task.set_of(sets.rivals[0])) == set(selected) == {"a", "colour"}
+    assert set(sets.leader) > set(sets.rivals[0]) and all(map(task.obeys, sets.rivals))
 
 
 def test_a_better_rival_takes_the_lead_and_a_hopeless_one_is_tried_no_more():
@@ -138,6 +138,7 @@ def test_a_better_rival_takes_the_lead_and_a_hopeless_one_is_tried_no_more():
     trainer.search.by_count(workers.Pool(data, 0, Clock()), 12)
     tried = [trial.columns for trial in trainer.search.everything]
     assert trainer.sets.leader == good and tried.count(hopeless) == 1 and len(tried) == 12
+    assert hopeless not in trainer.sets.rivals
     assert {trial.columns for trial in trainer.search.library} == {good}
     assert len({trial.pipeline for trial in trainer.search.trials}) == tried.count(good) > 4
 
