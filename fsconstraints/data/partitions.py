@@ -127,9 +127,8 @@ class Partitions:
             # Row numbers and targets travel with the tasks.
             warnings.filterwarnings("ignore", "Sending large graph")
             result = results[0].compute(num_workers=threads)
-        import_module(
-            "pyarrow"
-        ).default_memory_pool().release_unused()  # It keeps whole partitions.
+        # Arrow's allocator would keep the memory of whole partitions.
+        import_module("pyarrow").default_memory_pool().release_unused()
         return result
 
 
