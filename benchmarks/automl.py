@@ -11,7 +11,6 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from benchmarks import automl_ours as own
 from benchmarks import automl_peers as peers
 from benchmarks import automl_tables, summary
 from benchmarks.harness import Folders, Job, Record, draw, grid
@@ -31,6 +30,8 @@ Records = dict[str, list[Record]]
 
 def jobs(folders: Folders) -> list[Job]:
     """The tables come in a random order, so that a run that is cut short is a fair sample."""
+    from benchmarks import automl_ours as own
+
     names = list(automl_tables.REPORTED)
     short, long = (
         draw(grid(seconds=[seconds], seed=[seed], table=names), len(names), "automl")
@@ -95,6 +96,7 @@ def _times(records: Records) -> str:
 
 
 def report(records: Records) -> list[str]:
+    searches = dict.fromkeys(run["cell"]["search"] for run in records["ablated"])
     short = {"Ensemble": summary.where(records["ours"], seconds=LIMITS[0])}
     budget = {"Ours": "ours_on_a_budget", "CatBoost on the best value": "catboost_on_best_value"}
     comparisons = {
@@ -102,7 +104,7 @@ def report(records: Records) -> list[str]:
         "Under a budget": _losses({title: records[name] for title, name in budget.items()}),
         "The ensemble": _losses(short).assign(Single=_losses(short, "single")["Ensemble"]),
         "Parts of the search": _losses(
-            {name: summary.where(records["ablated"], search=name) for name in own.ABLATIONS}
+            {name: summary.where(records["ablated"], search=name) for name in searches}
         ),
     }
     parts = [f"### {title}\n\n{_compared(losses)}" for title, losses in comparisons.items()]

@@ -6,6 +6,7 @@ import json
 import os
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -14,7 +15,6 @@ import pandas as pd
 
 from benchmarks.automl_tables import Split, best_value, split_of
 from benchmarks.harness import Cell, Folders, Record, stopwatch
-from fsconstraints.runtime.clock import Clock
 
 
 def _autogluon(given: Split, seconds: float, best: bool) -> Record:
@@ -61,8 +61,8 @@ def _catboost(given: Split, seconds: float) -> Record:
     kind = CatBoostRegressor if given.regression else CatBoostClassifier
     model = kind(thread_count=1, verbose=False, allow_writing_files=False, cat_features=categories)
     with stopwatch() as times:
-        clock = Clock(seconds)
-        in_time = SimpleNamespace(after_iteration=lambda _: not clock.expired)
+        end = time.perf_counter() + seconds
+        in_time = SimpleNamespace(after_iteration=lambda _: time.perf_counter() < end)
         model.fit(X, given.y, callbacks=[in_time])
     predict = model.predict if given.regression else model.predict_proba
     return {**times, "loss": given.loss(predict(test_X)), "trees": model.tree_count_}

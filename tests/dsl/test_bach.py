@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from dsl_support import Table, subsets, valid
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "rules.md").read_text(encoding="utf-8")
+MANUAL = (Path(__file__).parents[2] / "docs" / "migrating.md").read_text(encoding="utf-8")
 
 
 def among(selected, names):
