@@ -22,7 +22,7 @@ lint: .venv/.lint
 FLOORS := .venv/floors
 floors:
 	$(PYTHON) -m venv --clear $(FLOORS)
-	sed -n '/^dependencies/,/^rl /s/.*"\([a-z0-9.-]*\)>=\([0-9a-z.]*\).*/\1==\2/p' pyproject.toml > $(FLOORS)/floors.txt
+	sed -n '/^dependencies/,/^rl /s/^[^"]*"\([a-z0-9.-]*\)[][a-z,]*>=\([0-9a-z.]*\).*/\1==\2/p' pyproject.toml > $(FLOORS)/floors.txt
 	$(FLOORS)/bin/python -m pip install --quiet -c $(FLOORS)/floors.txt -e '.[test,rl]'
 	$(FLOORS)/bin/python -m pytest $(TESTS)
 
