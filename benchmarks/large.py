@@ -132,7 +132,7 @@ def _on_sparse(cell: Cell) -> Record:
 
     def select(shape: tuple[int, int], density: float, planted: list[int]) -> fs.Result:
         rng = np.random.default_rng(0)
-        X = sparse.random_array(shape, density=density, rng=rng, format="csc")
+        X = sparse.random_array(shape, density=density, random_state=rng, format="csc")
         X = X[:, np.where(np.arange(shape[1]) == COPY, planted[0], np.arange(shape[1]))].tocsr()
         y = X[:, planted] @ np.linspace(5, 3, len(planted)) + rng.standard_normal(shape[0])
         problem = fs.Problem(X, y, "correlation(features) <= 0.9", None, cell["quality"])

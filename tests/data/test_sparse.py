@@ -31,7 +31,7 @@ def sparse_frame(seed=0):
 
 def planted(n, width, density, seed=0):
     rng = np.random.default_rng(seed)
-    X = sparse.random_array((n, width), density=density, rng=rng, format="lil")
+    X = sparse.random_array((n, width), density=density, random_state=rng, format="lil")
     X[:, [9]] = X[:, [5]]
     X = X.tocsr()
     return X, X[:, [5, 17, 23]] @ np.array([6, 5, 4]) + rng.normal(size=n) / 4

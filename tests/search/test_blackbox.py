@@ -278,11 +278,11 @@ def test_the_cheapest_good_set_is_the_cheapest_of_those_scored():
     ("ask", "message"),
     [
         (lambda p: p.alternatives(search="balance"), "black box"),
-        (lambda p: p.alternatives(solver="z3"), "formula"),
+        (lambda p: p.alternatives(solver="z3"), "white-box quality"),
         (lambda p: p.alternatives(method="gredy"), "Did you mean 'greedy'"),
         (lambda p: p.alternatives(evaluations=2), "whole number from 3"),
         (lambda p: p.alternatives(random_state=None), "random_state"),
-        (lambda p: p.export(), "formula"),
+        (lambda p: p.export(), "white-box quality"),
         (lambda p: p.stability(), "only a function"),
         (lambda p: Function(3).problem("forbid where(quality < 1)"), "only a function"),
         (lambda p: fs.Problem.from_function(["a"], 3), "Give a function"),
