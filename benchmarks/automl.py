@@ -70,8 +70,8 @@ def _compared(losses: pd.DataFrame) -> str:
     ranks, logs = losses.rank(axis=1), np.log(losses.rdiv(losses.iloc[:, 0], axis=0)).iloc[:, 1:]
     totals = {
         "Mean rank": ranks.apply(lambda each: f"{each.mean():.2f} ± {each.sem():.2f}"),
-        "Tables on which the first column is better": (logs < 0).sum(),
-        "Change from this loss to the first, median": logs.apply(
+        "Tables on which ours is better": (logs < 0).sum(),
+        "Our loss against this one, median": logs.apply(
             lambda each: f"{np.expm1(each.median()):+.1%}"
         ),
         "The same, geometric mean": logs.apply(
