@@ -108,7 +108,7 @@ class Leaderboard(Answer):
 
     def parts(self) -> Iterable[Part]:
         members = sum(entry.weight > 0 for entry in self.entries)
-        raced = f", on {counted(self.sets_raced, 'valid set')}" if self.sets_raced else ""
+        raced = f", comparing {counted(self.sets_raced, 'valid set')}" if self.sets_raced else ""
         yield (
             f"An ensemble of {counted(members, 'pipeline')} on "
             f"{counted(len(self.features), 'column')}, from "

@@ -6,11 +6,13 @@ The union of different sets would break a budget, so the ensemble is built on th
 from __future__ import annotations
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
 from fsconstraints.core.arrays import Floats
+from fsconstraints.core.errors import OutOfTime
 from fsconstraints.evaluation.intervals import paired_z
 from fsconstraints.rl.automl.combining import row_losses
 from fsconstraints.rl.automl.fitting import Data, usefulness
@@ -116,8 +118,9 @@ class SetChoice:
             threads = ThreadPoolExecutor(1)
             future = threads.submit(self._task.default_selection, share)
             threads.shutdown(wait=False)
-            if finished([future], clock.share(_WAITING_SHARE)):
-                return future.result()
+            with suppress(OutOfTime):
+                if finished([future], clock.share(_WAITING_SHARE)):
+                    return future.result()
         self.notices.append(
             "There was no time to select columns by cross-validation, so a quicker choice was used."
         )

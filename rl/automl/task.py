@@ -137,11 +137,10 @@ class Task:
     def default_selection(self, clock: Clock) -> Columns | None:
         """The set that `Problem` selects by default, without its default limit on the size."""
         facts = LearnerFacts(self.catalog, self.dataset, "auto")
-        if measure := Prepared(facts, self._prepared.program, is_repeat=True).auto:
-            with suppress(OutOfTime):
-                if found := measure.best(self._question, clock):
-                    return self._columns(found)
-        return None
+        with clock.stopped():  # On a machine's first run, this compiles the kernels.
+            measure = Prepared(facts, self._prepared.program, is_repeat=True).auto
+        found = measure and measure.best(self._question, clock)
+        return self._columns(found) if found else None
 
     def greedy_set(self, weights: Floats, clock: Clock) -> Columns | None:
         """Takes the columns from the weightiest down, each if a valid set is still in reach."""

@@ -1,5 +1,6 @@
 """AutoClassifier and AutoRegressor as their users meet them."""
 
+import functools
 import io
 import json
 import logging
@@ -8,6 +9,7 @@ import pickle
 import runpy
 import sys
 import threading
+import time
 import zipfile
 from contextlib import closing
 from pathlib import Path
@@ -151,6 +153,14 @@ def test_a_selection_that_outlasts_its_time_is_not_waited_for(monkeypatch):
     sets.gather(workers.Pool(data, 0, Clock()), Clock(0.1))
     released.set()
     assert sets.leader == first and "no time to select" in sets.notices[0]
+
+
+def test_compiling_does_not_use_up_the_time_of_the_selection(monkeypatch):
+    task, now = ruled_task()[0], time.perf_counter
+    later = functools.partial(monkeypatch.setattr, time, "perf_counter", lambda: now() + 1000)
+    monkeypatch.setattr("fsconstraints.search.measured.auto.load_kernels", later)
+    assert set(task.set_of(task.default_selection(clock := Clock(500)))) == {"a", "colour"}
+    assert clock.elapsed > 1000 and not clock.expired
 
 
 def test_a_preference_counts():
