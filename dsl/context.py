@@ -9,9 +9,10 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import Literal, Protocol
 
-from fsconstraints.core.arrays import Floats, Pairwise
+from fsconstraints.core.arrays import Floats
 from fsconstraints.core.errors import Error, suggest
 from fsconstraints.core.featureset import Catalog
+from fsconstraints.core.pairwise import Pairwise
 from fsconstraints.dsl import limits
 from fsconstraints.dsl import syntax as s
 from fsconstraints.dsl.diagnostics import Document, LimitExceeded, StatementError, brief

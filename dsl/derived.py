@@ -13,8 +13,9 @@ from typing import assert_never
 
 import numpy as np
 
-from fsconstraints.core.arrays import Floats, Ints, Pairwise
+from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.core.featureset import Catalog, FeatureSet
+from fsconstraints.core.pairwise import Pairwise
 from fsconstraints.dsl import evaluate
 from fsconstraints.dsl.logic import (
     AllOf,

@@ -8,7 +8,8 @@ from functools import partial
 
 import numpy as np
 
-from fsconstraints.core.arrays import Floats, Ints, Pairwise
+from fsconstraints.core.arrays import Floats, Ints
+from fsconstraints.core.pairwise import Pairwise
 from fsconstraints.dsl import patterns
 from fsconstraints.dsl import syntax as s
 from fsconstraints.dsl.diagnostics import StatementError

@@ -10,9 +10,9 @@ from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Any, Literal, NamedTuple, Protocol
 
-from fsconstraints.core.arrays import Pairwise
 from fsconstraints.core.errors import Source
 from fsconstraints.core.featureset import FeatureSet
+from fsconstraints.core.pairwise import Pairwise
 
 Exact = Fraction | int
 Members = frozenset[int]

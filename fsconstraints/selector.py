@@ -16,8 +16,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from fsconstraints import dsl
 from fsconstraints.core.arrays import Flags
+from fsconstraints.core.checks import whole
 from fsconstraints.core.docstrings import documented
-from fsconstraints.core.errors import Error, whole
+from fsconstraints.core.errors import Error
 from fsconstraints.data.table import as_frame, is_frame
 from fsconstraints.estimators import TableMixin, explaining_names, labels_of, seed_of, validated
 from fsconstraints.evaluation.spec import Linear, ModelScore

@@ -19,7 +19,8 @@ from fsconstraints.cli.terminal import show_answers, showing_progress
 from fsconstraints.cli.training_options import AcquireFiles, AcquireTraining
 from fsconstraints.core.answer import Answer, Part
 from fsconstraints.core.arrays import Ints
-from fsconstraints.core.errors import Error, whole
+from fsconstraints.core.checks import whole
+from fsconstraints.core.errors import Error
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.io.files import File, check_ending, writable
 from fsconstraints.io.tables.cells import Spelling

@@ -17,7 +17,8 @@ from fsconstraints.cli.options import (
     parse_size,
 )
 from fsconstraints.cli.terminal import show_answers, showing_progress
-from fsconstraints.core.errors import Error, one_of
+from fsconstraints.core.checks import one_of
+from fsconstraints.core.errors import Error
 
 if TYPE_CHECKING:
     from fsconstraints.report.result import Result

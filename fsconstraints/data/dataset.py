@@ -12,8 +12,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fsconstraints.core.arrays import Block, Floats, Ints, Numbers, Pairwise
-from fsconstraints.core.errors import Error, is_whole, one_of, suggest, whole
+from fsconstraints.core.arrays import Floats, Ints, Numbers
+from fsconstraints.core.checks import is_whole, one_of, whole
+from fsconstraints.core.errors import Error, suggest
+from fsconstraints.core.pairwise import Block, Pairwise
 from fsconstraints.core.text import listed
 from fsconstraints.data import leaks, outcomes, screen
 from fsconstraints.data.association import DIGITS, FEWEST_SHARED, METHODS, Association, Overlap

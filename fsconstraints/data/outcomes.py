@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from fsconstraints.core.arrays import Floats
-from fsconstraints.core.errors import Error, one_of
+from fsconstraints.core.checks import one_of
+from fsconstraints.core.errors import Error
 from fsconstraints.core.text import listed
 from fsconstraints.data import leaks
 from fsconstraints.data.table import as_frame, encode, is_frame, type_column

@@ -16,8 +16,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fsconstraints.core.arrays import Floats, Ints, Numbers, Pairwise
-from fsconstraints.core.errors import Error, whole
+from fsconstraints.core.arrays import Floats, Ints, Numbers
+from fsconstraints.core.checks import whole
+from fsconstraints.core.errors import Error
+from fsconstraints.core.pairwise import Pairwise
 from fsconstraints.data import outcomes
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.partition_types import MOST_LABELS, ColumnType, find_types

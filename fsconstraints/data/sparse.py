@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fsconstraints.core.arrays import Block, Floats, Ints, Numbers
+from fsconstraints.core.arrays import Floats, Ints, Numbers
+from fsconstraints.core.pairwise import Block
 from fsconstraints.data.association import Association
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.sparse_table import SparseTable

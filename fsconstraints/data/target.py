@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from fsconstraints.core.arrays import Flags, Floats, Ints
-from fsconstraints.core.errors import Error, one_of
+from fsconstraints.core.checks import one_of
+from fsconstraints.core.errors import Error
 from fsconstraints.data.table import Column, Values, encode, type_column
 
 TASKS = ("classification", "regression")

@@ -6,7 +6,8 @@ import math
 
 import numpy as np
 
-from fsconstraints.core.arrays import Block, Floats, Ints, Pairwise
+from fsconstraints.core.arrays import Floats, Ints
+from fsconstraints.core.pairwise import Block, Pairwise
 from fsconstraints.data.table import Table
 
 _MOST_AT_ONCE = 2000

@@ -8,7 +8,8 @@ from typing import Any
 
 from fsconstraints import dsl
 from fsconstraints.core.answer import Answer, Part
-from fsconstraints.core.errors import Error, whole
+from fsconstraints.core.checks import whole
+from fsconstraints.core.errors import Error
 from fsconstraints.core.featureset import FeatureSet
 from fsconstraints.core.records import picked
 from fsconstraints.data.dataset import Dataset

@@ -26,7 +26,7 @@ from fsconstraints.evaluation.intervals import bootstrap_rows
 from fsconstraints.evaluation.model import ModelEvaluator
 from fsconstraints.evaluation.spec import ModelScore
 from fsconstraints.runtime.clock import Clock
-from fsconstraints.runtime.progress import quietly
+from fsconstraints.runtime.silence import quietly
 
 Choices = Sequence[Sequence[Tree]]
 

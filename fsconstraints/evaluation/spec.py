@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from fsconstraints.core.errors import Error, non_negative, one_of
+from fsconstraints.core.checks import non_negative, one_of
+from fsconstraints.core.errors import Error
 from fsconstraints.core.text import decode
 from fsconstraints.io.files import as_path
 

@@ -8,9 +8,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
-from fsconstraints.core.arrays import Pairwise
 from fsconstraints.core.errors import OutOfTime, Source, TooLarge
 from fsconstraints.core.featureset import Catalog, FeatureSet
+from fsconstraints.core.pairwise import Pairwise
 from fsconstraints.dsl.logic import (
     PairLimit,
     Predicate,

@@ -10,26 +10,29 @@ from typing import TYPE_CHECKING, Any, Self
 
 from fsconstraints import dsl
 from fsconstraints.core.arrays import Ints
+from fsconstraints.core.checks import one_of, whole
 from fsconstraints.core.docstrings import documented
-from fsconstraints.core.errors import Error, Source, one_of, whole
+from fsconstraints.core.errors import Error, Source
 from fsconstraints.core.featureset import Catalog, FeatureSet
 from fsconstraints.core.result import Selection
 from fsconstraints.data.attributes import attribute_values
 from fsconstraints.dsl import evaluate
 from fsconstraints.evaluation.scorer import FunctionScorer
 from fsconstraints.explain import losses
-from fsconstraints.explain.audit import Audit, Recheck, changes
+from fsconstraints.explain.audit import Audit
 from fsconstraints.explain.counting.count import Count, count_sets
 from fsconstraints.explain.diagnosis import Conflict, conflict_of
 from fsconstraints.explain.forced import Forced, forced
 from fsconstraints.explain.frontier import Frontier
 from fsconstraints.explain.impact import Impact
 from fsconstraints.explain.performance import Performance
+from fsconstraints.explain.recheck import Recheck, changes
 from fsconstraints.explain.review import Review, review
 from fsconstraints.explain.sampling import Sets
 from fsconstraints.explain.stability import Stability
 from fsconstraints.problem import gains, queries, resampling, searching
 from fsconstraints.problem.facts import ProblemFacts
+from fsconstraints.problem.holdout import held_out
 from fsconstraints.problem.options import SearchOptions, Tau, TimeLimit
 from fsconstraints.problem.origin import origin_of
 from fsconstraints.problem.prepared import Names, Prepared, any_dataset, names_in, prepare
@@ -678,7 +681,7 @@ class Problem:
         Performance
             Each score beside that of all features, with an interval from resampling the rows.
         """
-        return resampling.held_out(self._prepared, sets, Clock(time_limit))
+        return held_out(self._prepared, sets, Clock(time_limit))
 
     @documented
     def cross_validate(

@@ -7,7 +7,8 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from fsconstraints.core.errors import Error, OutOfTime, one_of, whole
+from fsconstraints.core.checks import one_of, whole
+from fsconstraints.core.errors import Error, OutOfTime
 from fsconstraints.core.result import Priced, Selection
 from fsconstraints.evaluation.scorer import Features
 from fsconstraints.explain import diagnosis

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from fsconstraints.core.arrays import Floats, Pairwise
+from fsconstraints.core.arrays import Floats
 from fsconstraints.core.errors import Error
 from fsconstraints.core.featureset import Catalog
+from fsconstraints.core.pairwise import Pairwise
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.dsl.context import Coefficients
 from fsconstraints.dsl.logic import Members, ProxyMeasure

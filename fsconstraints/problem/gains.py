@@ -7,7 +7,7 @@ from dataclasses import replace
 from fsconstraints.explain.cost import cost_named
 from fsconstraints.explain.frontier import Frontier
 from fsconstraints.explain.gains import HeldOutGains
-from fsconstraints.problem import resampling
+from fsconstraints.problem.holdout import held_out
 from fsconstraints.problem.prepared import Prepared
 from fsconstraints.runtime.clock import Clock, progress
 from fsconstraints.search.backbone import required_features
@@ -33,7 +33,7 @@ def with_held_out(prepared: Prepared, frontier: Frontier) -> Frontier:
     n_draws = min(_MOST_DRAWS, _MOST_RESCORED_ROWS // (len(dataset.test) * (len(sets) + 1)))
     try:
         forced = sorted(_forced(prepared, frontier))
-        tested = resampling.held_out(prepared, sets, Clock(None), forced, n_draws)
+        tested = held_out(prepared, sets, Clock(None), forced, n_draws)
     except KeyboardInterrupt:
         return replace(frontier, stop="interrupted")
     gains = HeldOutGains(tested.metric, len(dataset.test), tested.sets[:-1], tested.sets[-1])

@@ -8,7 +8,8 @@ from fractions import Fraction
 
 import numpy as np
 
-from fsconstraints.core.errors import Error, OutOfTime, whole
+from fsconstraints.core.checks import whole
+from fsconstraints.core.errors import Error, OutOfTime
 from fsconstraints.core.result import Stop
 from fsconstraints.core.text import listed
 from fsconstraints.evaluation.quick.scorer import QuickScorer

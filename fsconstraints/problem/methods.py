@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
-from fsconstraints.core.errors import one_of
+from fsconstraints.core.checks import one_of
 from fsconstraints.rl.marlfs import MarlfsConfig
 from fsconstraints.runtime.clock import progress
 from fsconstraints.runtime.pytorch import require_torch

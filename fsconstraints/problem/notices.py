@@ -88,6 +88,12 @@ def on_left_out(catalog: Catalog, reasons: Mapping[int, str], named: Members) ->
             yield f"Named in a rule, so selectable although {reason}, at quality 0: {listed(kept)}."
 
 
+def on_baseline(catalog: Catalog, bound: RuleSet) -> Iterator[str]:
+    """Say what the score of all features is without."""
+    if forbidden := catalog.in_table_order(bound.unfitted):
+        yield f"All features leaves out those that are forbidden: {listed(forbidden)}."
+
+
 def on_stop(stop: Stop, found: int, asked: int, doubt: str) -> Iterator[str]:
     if stop in _CUT_SHORT:
         count = f" with {found} of {asked} sets found" if found < asked else ""

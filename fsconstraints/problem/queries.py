@@ -7,17 +7,19 @@ from collections.abc import Callable, Sequence
 from fractions import Fraction
 from typing import TypeVar
 
-from fsconstraints.core.errors import Error, whole
+from fsconstraints.core.checks import whole
+from fsconstraints.core.errors import Error
 from fsconstraints.core.featureset import FeatureSet
 from fsconstraints.core.result import Selection
 from fsconstraints.dsl import evaluate
 from fsconstraints.explain import diagnosis, near, sampling
-from fsconstraints.explain.audit import Audit, Rechecked, audit
+from fsconstraints.explain.audit import Audit, audit
 from fsconstraints.explain.finder import Finder
 from fsconstraints.explain.impact import Impact, impact
 from fsconstraints.explain.joint import one_set
 from fsconstraints.explain.limits import as_written
 from fsconstraints.explain.measured import MeasuredFinder
+from fsconstraints.explain.recheck import Rechecked
 from fsconstraints.explain.sampling import Sets
 from fsconstraints.explain.wording import counted
 from fsconstraints.problem.blackbox_measure import BlackBoxMeasure

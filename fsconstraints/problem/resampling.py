@@ -1,39 +1,33 @@
-"""The queries that repeat the selection, or the scoring, on other rows."""
+"""The queries that repeat the whole selection on other rows: stability and cross-validation."""
 
 from __future__ import annotations
 
-import itertools
 import numbers
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
 from fsconstraints.core.arrays import Ints
-from fsconstraints.core.errors import Error, Infeasible, OutOfTime, whole
-from fsconstraints.core.result import Selection
-from fsconstraints.core.text import listed
+from fsconstraints.core.checks import whole
+from fsconstraints.core.errors import Error, Infeasible, OutOfTime
 from fsconstraints.data.dataset import Dataset
-from fsconstraints.data.splits import resampling_units, subsample
+from fsconstraints.data.splits import subsample
 from fsconstraints.evaluation.folds import with_events
-from fsconstraints.evaluation.model import bootstrap
 from fsconstraints.evaluation.spec import ModelScore
 from fsconstraints.explain import diagnosis
 from fsconstraints.explain.joint import one_set, witness
 from fsconstraints.explain.performance import Performance, Score
 from fsconstraints.explain.stability import Stability
 from fsconstraints.problem.derived import check_unseen
+from fsconstraints.problem.notices import on_baseline
 from fsconstraints.problem.options import SearchOptions
-from fsconstraints.problem.prepared import Names, Prepared
+from fsconstraints.problem.prepared import Prepared
 from fsconstraints.problem.searching import alternatives
 from fsconstraints.report.result import Result
 from fsconstraints.runtime.clock import Clock, progress
 from fsconstraints.search.question import Size
-
-_DRAWS = 500
-_FEW_DRAWS = 40
-_FEW_UNITS = 5
 
 
 @dataclass
@@ -71,7 +65,7 @@ def stability(
     n_resamples = whole("n_resamples", n_resamples, 2)
     if not (isinstance(share, numbers.Real) and 0 < share < 1):
         raise Error(f"The share must be between 0 and 1, such as 0.5, not {share!r}.")
-    design, rng = dataset.design.take(dataset.train), _generator(dataset)
+    design, rng = dataset.design.take(dataset.train), np.random.default_rng(dataset.random_state)
     samples = (dataset.train[subsample(design, share, rng)] for _ in range(n_resamples))
     tally = _Tally("resamples", n_resamples)
     runs = _repeat(prepared, samples, replace(options, n_sets=1), tally, clock)
@@ -125,61 +119,11 @@ def cross_validate(
         (
             *told,
             *tally.notices(),
-            *_on_baseline(prepared),
+            *on_baseline(prepared.catalog, prepared.bound),
             *_on_copies(prepared),
             *_on_sample(dataset),
         ),
     )
-
-
-def held_out(
-    prepared: Prepared,
-    sets: Iterable[Names | Selection],
-    clock: Clock,
-    against: Sequence[int] = (),
-    n_draws: int = _DRAWS,
-) -> Performance:
-    """Each set's score on the held-out rows, with an interval from resampling those rows.
-
-    The features `against`, if any are given, take the place of all features as the baseline.
-    """
-    dataset = prepared.facts.table("A held-out score")
-    if not len(dataset.test):
-        raise Error("No rows are held out. Give a holdout share, or use cross_validate.")
-    judge, models = prepared.facts.judge, []
-    chosen = (each.numbers for each in prepared.feature_sets(sets))
-    for features in [against or prepared.usable, *chosen]:
-        clock.check()
-        models.append(prepared.facts.on_holdout(features))
-    design, rng = dataset.design.take(dataset.test), _generator(dataset)
-    units = resampling_units(design, rng)
-    drawn = bootstrap(dataset, models, units, rng)
-    enough = units.max() + 1 >= _FEW_UNITS
-    in_time = itertools.takewhile(lambda _: not clock.expired, drawn)
-    draws = list(filter(None, itertools.islice(in_time, n_draws if enough else 0)))
-    told = [] if enough else [f"There are too few held-out {design.unit} to give a spread."]
-    if enough and clock.expired:
-        told.append(f"Cut short by the time limit, after {len(draws)} of {n_draws} draws.")
-    table = np.array(draws if len(draws) >= _FEW_DRAWS else []).reshape(-1, len(models)).T
-    pairs = [(model.score, row) for model, row in zip(models, table, strict=True)]
-    (baseline, own), *others = pairs
-    return Performance(
-        "Held-out",
-        models[0].metric,
-        "95% interval",
-        tuple(Score.of_draws(score, row.tolist()) for score, row in others),
-        Score.of_draws(baseline, own.tolist()),
-        tuple(Score.of_draws(score - baseline, (row - own).tolist()) for score, row in others),
-        f"{judge.name[0].upper()}{judge.name[1:]} was fitted on {judge.n_fitted:,} rows "
-        f"and tested on {len(dataset.test):,} others. The intervals resample the held-out "
-        f"{design.unit}.",
-        (*told, *_on_baseline(prepared)),
-    )
-
-
-def _on_baseline(prepared: Prepared) -> Iterator[str]:
-    if forbidden := prepared.catalog.in_table_order(prepared.bound.unfitted):
-        yield f"All features leaves out those that are forbidden: {listed(forbidden)}."
 
 
 def _on_sample(dataset: Dataset) -> Iterator[str]:
@@ -260,7 +204,3 @@ def _raise_cause(prepared: Prepared, size: Size, tally: _Tally, clock: Clock) ->
             raise diagnosis.no_set(request, later)
     elif tally.constant < tally.asked:
         raise OutOfTime("The time limit passed before one repeat was done. Allow more time.")
-
-
-def _generator(dataset: Dataset) -> np.random.Generator:
-    return np.random.default_rng(dataset.random_state)

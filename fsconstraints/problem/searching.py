@@ -8,7 +8,8 @@ from dataclasses import replace
 import numpy as np
 
 from fsconstraints import dsl
-from fsconstraints.core.errors import Error, one_of, whole
+from fsconstraints.core.checks import one_of, whole
+from fsconstraints.core.errors import Error
 from fsconstraints.core.result import Holdout
 from fsconstraints.explain import diagnosis
 from fsconstraints.explain.cost import cost_named

@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from fsconstraints.core.arrays import Floats, Ints
-from fsconstraints.core.errors import Error, one_of
+from fsconstraints.core.checks import one_of
+from fsconstraints.core.errors import Error
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.screen import constants
 from fsconstraints.data.tiles import measured_now

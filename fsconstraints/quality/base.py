@@ -10,7 +10,8 @@ from typing import Literal
 
 import numpy as np
 
-from fsconstraints.core.arrays import Flags, Floats, Ints, Numbers, Pairwise
+from fsconstraints.core.arrays import Flags, Floats, Ints, Numbers
+from fsconstraints.core.pairwise import Pairwise
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from fsconstraints.core.arrays import Floats, Ints, Pairwise
+from fsconstraints.core.arrays import Floats, Ints
+from fsconstraints.core.pairwise import Pairwise
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.summed_association import association_with
 from fsconstraints.data.table import is_finite, level_codes, level_places

@@ -15,8 +15,9 @@ from typing import Any
 
 import numpy as np
 
-from fsconstraints.core.arrays import Block, Floats, Ints, Pairwise
+from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.core.errors import Error
+from fsconstraints.core.pairwise import Block, Pairwise
 from fsconstraints.data.association import Association
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.splits import Split

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fsconstraints.core.arrays import Floats, Ints, Pairwise
+from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.core.errors import Error, suggest
 from fsconstraints.core.featureset import Catalog
+from fsconstraints.core.pairwise import Pairwise
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.quality.base import Quality
 

@@ -17,7 +17,7 @@ from matplotlib.ticker import MaxNLocator
 from rich.cells import cell_len
 
 from fsconstraints.core.text import printable
-from fsconstraints.runtime.progress import quietly
+from fsconstraints.runtime.silence import quietly
 
 ACCENT, SOFT, _LINE, _INK = "#22619b", "#5b6875", "#dde3e9", "#1c2733"
 _WIDTH, _ROW, _CHARACTER = 9.0, 0.28, 0.09

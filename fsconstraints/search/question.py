@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fsconstraints.core.errors import NO_SET_IN_TIME, Error, OutOfTime, Source, is_whole
+from fsconstraints.core.checks import is_whole
+from fsconstraints.core.errors import NO_SET_IN_TIME, Error, OutOfTime, Source
 from fsconstraints.core.featureset import Catalog, FeatureSet
 from fsconstraints.core.result import BudgetUse, Selection
 from fsconstraints.dsl import evaluate

@@ -9,8 +9,9 @@ from fractions import Fraction
 
 import numpy as np
 
-from fsconstraints.core.arrays import Floats, Numbers, Pairwise
+from fsconstraints.core.arrays import Floats, Numbers
 from fsconstraints.core.errors import Error
+from fsconstraints.core.pairwise import Pairwise
 from fsconstraints.quality.base import Quality
 from fsconstraints.quality.linear import LinearQuality
 from fsconstraints.solvers.model import Model, shape_of

@@ -10,8 +10,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from fsconstraints.core.arrays import Block, Floats, Ints, Pairwise
+from fsconstraints.core.arrays import Floats, Ints
 from fsconstraints.core.featureset import Catalog
+from fsconstraints.core.pairwise import Block, Pairwise
 from fsconstraints.dsl.logic import PairLimit, Predicate, VifLimit
 from fsconstraints.solvers.model import Check, Model
 from fsconstraints.solvers.objective import WHOLE, Objective, PairTerms, RowStore

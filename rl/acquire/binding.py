@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from fsconstraints import dsl
-from fsconstraints.core.errors import Error, Source, non_negative, suggest
+from fsconstraints.core.checks import non_negative
+from fsconstraints.core.errors import Error, Source, suggest
 from fsconstraints.core.featureset import Catalog, Value
 from fsconstraints.core.text import listed
 from fsconstraints.data.attributes import as_fraction, attribute_values

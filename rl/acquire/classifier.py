@@ -15,8 +15,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from fsconstraints import dsl
 from fsconstraints.core.arrays import Floats
+from fsconstraints.core.checks import non_negative, one_of, whole
 from fsconstraints.core.docstrings import documented
-from fsconstraints.core.errors import Error, non_negative, one_of, whole
+from fsconstraints.core.errors import Error
 from fsconstraints.dsl.logic import Rule
 from fsconstraints.estimators import FitMixin, NotSaved, seed_of
 from fsconstraints.explain.wording import amount, counted

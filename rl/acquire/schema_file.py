@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from fsconstraints.core.errors import Error, one_of
+from fsconstraints.core.checks import one_of
+from fsconstraints.core.errors import Error
 from fsconstraints.io.tables.records import read_json
 from fsconstraints.rl.acquire.schema import MAX_DEPTH, Field, Kind, Schema
 

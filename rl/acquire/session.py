@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from fsconstraints.core.errors import Error, whole
+from fsconstraints.core.checks import whole
+from fsconstraints.core.errors import Error
 from fsconstraints.rl.acquire.inference import TrainedModel
 from fsconstraints.rl.acquire.records import Path
 from fsconstraints.rl.acquire.schema import LISTS, is_missing

@@ -13,7 +13,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fsconstraints.core.arrays import Floats
-from fsconstraints.core.errors import Error, whole
+from fsconstraints.core.checks import whole
+from fsconstraints.core.errors import Error
 from fsconstraints.explain.wording import counted
 from fsconstraints.rl.automl.agent import DEFAULTS, PipelineAgent
 from fsconstraints.rl.automl.ensemble import Ensemble, select

@@ -19,7 +19,7 @@ from fsconstraints.core.errors import OutOfTime
 from fsconstraints.rl.automl.trees import load_libraries
 from fsconstraints.runtime.clock import Clock
 from fsconstraints.runtime.processes import POLL_SECONDS, ChildProcess, connect_to_parent
-from fsconstraints.runtime.progress import quietly
+from fsconstraints.runtime.silence import quietly
 
 Task = Callable[[Any], Any]
 """Takes the data that all tasks share."""

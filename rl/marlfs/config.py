@@ -6,7 +6,8 @@ import os
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Literal, get_args
 
-from fsconstraints.core.errors import Error, non_negative, one_of, whole
+from fsconstraints.core.checks import non_negative, one_of, whole
+from fsconstraints.core.errors import Error
 
 if TYPE_CHECKING:
     from fsconstraints.rl.marlfs.pretrained.networks import Agents

@@ -19,8 +19,8 @@ import fsconstraints as fs
 from fsconstraints.engineer.evolution import Breeder
 from fsconstraints.evaluation import validation
 from fsconstraints.runtime import parallel as blocks
-from fsconstraints.runtime.progress import quietly
 from fsconstraints.runtime.pytorch import isolated_torch
+from fsconstraints.runtime.silence import quietly
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.normal(size=(80, 8))).add_prefix("f")

@@ -6,7 +6,7 @@ import pytest
 from brute import Brute, random_options, random_problem
 
 import fsconstraints as fs
-from fsconstraints.core.arrays import Pairwise
+from fsconstraints.core.pairwise import Pairwise
 from fsconstraints.runtime.clock import Clock
 from fsconstraints.search import best, scaling, sequential, swaps
 from fsconstraints.search.backbone import required_features

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from solver_support import Twin, ctrl_c_after, empty_model, market_split, mask, new_rule
 
-from fsconstraints.core.arrays import Pairwise
 from fsconstraints.core.errors import OutOfTime
+from fsconstraints.core.pairwise import Pairwise
 from fsconstraints.dsl.logic import PairLimit
 from fsconstraints.runtime.clock import Clock
 from fsconstraints.solvers import cpsat, sat

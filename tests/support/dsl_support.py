@@ -6,8 +6,8 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from fsconstraints.core.arrays import Pairwise
 from fsconstraints.core.featureset import Catalog
+from fsconstraints.core.pairwise import Pairwise
 from fsconstraints.dsl import bind, load
 from fsconstraints.dsl.evaluate import broken
 

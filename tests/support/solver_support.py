@@ -9,9 +9,9 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from fsconstraints.core.arrays import Pairwise
 from fsconstraints.core.errors import Source
 from fsconstraints.core.featureset import Catalog
+from fsconstraints.core.pairwise import Pairwise
 from fsconstraints.dsl.logic import PairLimit, Predicate, Rule, VifLimit
 from fsconstraints.solvers.linear import LinearProgram
 from fsconstraints.solvers.model import Check, Model, is_true

@@ -12,7 +12,8 @@ from typing import Any
 
 import pandas as pd
 
-from fsconstraints.core.errors import Error, non_negative, one_of, suggest
+from fsconstraints.core.checks import non_negative, one_of
+from fsconstraints.core.errors import Error, suggest
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.data.schema import ColumnSchema, fit_schema, numbers_in, places_among
 from fsconstraints.evaluation.linear.binning import BinPlan

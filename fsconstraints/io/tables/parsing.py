@@ -13,7 +13,7 @@ from pandas.api.types import infer_dtype
 from fsconstraints.core.errors import Error
 from fsconstraints.io.tables.cells import NO_NUMBER, Spelling, is_number
 from fsconstraints.io.tables.layout import Layout, RowStream
-from fsconstraints.runtime.progress import quietly
+from fsconstraints.runtime.silence import quietly
 
 _COMMON_MISSING = ["", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None"]
 _COUNTS_ZEROS = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)

@@ -10,7 +10,8 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from fsconstraints.core.errors import Error, one_of, suggest
+from fsconstraints.core.checks import one_of
+from fsconstraints.core.errors import Error, suggest
 from fsconstraints.core.featureset import Catalog
 from fsconstraints.io.files import File
 from fsconstraints.io.tables.cells import (

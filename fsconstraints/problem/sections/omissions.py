@@ -19,7 +19,7 @@ from fsconstraints.explain.forced import Reasons
 from fsconstraints.explain.measured import MeasuredFinder
 from fsconstraints.explain.performance import Score
 from fsconstraints.explain.wording import amount
-from fsconstraints.problem import resampling
+from fsconstraints.problem.holdout import held_out
 from fsconstraints.problem.sections.evidence import ReportEvidence
 from fsconstraints.problem.sections.rules import written
 from fsconstraints.problem.sections.scores import metric_name, with_span
@@ -190,7 +190,7 @@ def _held_out(
     evidence: ReportEvidence, steps: Sequence[Exchange | None], clock: Clock
 ) -> dict[str, list[str]]:
     sets, first = [step.after.features for step in steps if step], evidence.first.features.numbers
-    found = resampling.held_out(evidence.prepared, sets, clock, first)
+    found = held_out(evidence.prepared, sets, clock, first)
     cells = (with_span(difference, "+") for difference in found.differences)
     heading = f"Change in held-out {metric_name(found.metric)}"
     return {heading: [next(cells) if step else "" for step in steps]}

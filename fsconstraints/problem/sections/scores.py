@@ -11,6 +11,7 @@ from fsconstraints.core.errors import Error
 from fsconstraints.core.featureset import FeatureSet
 from fsconstraints.explain.performance import Score
 from fsconstraints.problem import resampling
+from fsconstraints.problem.holdout import held_out
 from fsconstraints.problem.sections.evidence import ReportEvidence
 from fsconstraints.runtime.clock import Clock
 
@@ -99,7 +100,7 @@ def _held_out(evidence: ReportEvidence, clock: Clock) -> Scores:
     with clock.stopped():  # A search for a cheaper or a better set has a limit of its own.
         first, *others = _unscored(evidence)
     sets = [row.features for row in others]
-    found = resampling.held_out(evidence.prepared, sets, clock, first.features.numbers)
+    found = held_out(evidence.prepared, sets, clock, first.features.numbers)
     rows = [replace(first, score=found.all_features)]
     for row, score, difference in zip(others, found.sets, found.differences, strict=True):
         rows.append(replace(row, score=score, difference=difference))

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
 
-from fsconstraints.core.errors import Error, whole
+from fsconstraints.core.checks import whole
+from fsconstraints.core.errors import Error
 from fsconstraints.data.dataset import Dataset
 from fsconstraints.problem import Problem
 from fsconstraints.problem.training.practice import (
