@@ -93,7 +93,7 @@ def _job(side: str, cell: Cell, search: Search) -> Job:
 def jobs(folders: Folders) -> list[Job]:
     peers = (all_features, k_best, mrmr, lasso, rfe, genetic, single_agent)
     agents = our_wrappers.agents, our_wrappers.agents_out_of_bag
-    sides = {"peer": peers, "ours": (*agents, our_wrappers.ours, our_wrappers.paper_preset)}
+    sides = {"peer": peers, "ours": (*agents, our_wrappers.bayes, our_wrappers.paper_preset)}
     return [
         _job(side, cell, search)
         for side, searches in sides.items()

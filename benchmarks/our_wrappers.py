@@ -39,7 +39,7 @@ def agents(trial: Trial) -> Record:
     return _search(trial, "marlfs")
 
 
-def ours(trial: Trial) -> Record:
+def bayes(trial: Trial) -> Record:
     return _search(trial, "bayes")
 
 
@@ -72,4 +72,4 @@ def changed(name: str, paper: bool = False, **changes: Any) -> Search:
     return search
 
 
-ours_untrained = changed("ours_untrained", learn=False)
+bayes_untrained = changed("bayes_untrained", learn=False)

@@ -56,11 +56,11 @@ def jobs(folders: Folders) -> list[Job]:
     cells = grid(seed=SEEDS, table=REPORTED + TUNING, model=["neighbours"])
     both = cells + grid(seed=SEEDS, table=CONFIRMED, model=["lightgbm"])
     others = (peers.genetic, peers.alfese_greedy, peers.random_sets)
-    variants = (our_wrappers.ours_untrained, our_wrappers.paper_preset, our_wrappers.our_greedy)
+    variants = (our_wrappers.bayes_untrained, our_wrappers.paper_preset, our_wrappers.our_greedy)
     return [
         *(job("peer", cell, peers.forward) for cell in both),
         *(job("peer", cell, search) for cell in cells for search in others),
-        *(job("ours", cell, our_wrappers.ours) for cell in both),
+        *(job("ours", cell, our_wrappers.bayes) for cell in both),
         *(job("ours", cell, search) for cell in cells for search in variants),
     ]
 
@@ -118,7 +118,7 @@ def report(records: dict[str, list[Record]]) -> list[str]:
         ("Nearest neighbours, the tuning tables", "neighbours", TUNING),
         ("LightGBM", "lightgbm", CONFIRMED),
     ):
-        runs = summary.where(records["ours"], model=model)
+        runs = summary.where(records["bayes"], model=model)
         own = [run for run in runs if run["cell"]["table"] in names]
         pairs = {method: summary.paired(own, runs) for method, runs in records.items()}
         leads = summary.table(lead(method, found) for method, found in pairs.items())

@@ -14,7 +14,7 @@ from fsconstraints.cli.terminal import show_answers, show_notices, showing_progr
 from fsconstraints.cli.training_options import AutoMLFiles, AutoMLTraining
 from fsconstraints.core.errors import Error, suggest
 from fsconstraints.core.text import listed
-from fsconstraints.fitted.predictions import labels_in
+from fsconstraints.fitted.predictions import written_classes
 from fsconstraints.io.tables.reader import read_data
 from fsconstraints.io.tables.table import FileTable, ReadOptions
 from fsconstraints.io.tables.writer import check_format
@@ -119,7 +119,7 @@ def _tested(model: AutoModel, task: Task) -> AutoModel:
 def _spelled(model: AutoModel, saved: FileTable) -> AutoModel:
     """A later table is read as this one was, and its predictions are written as its labels are."""
     options = saved.spelling.to_dict()
-    labels = labels_in(saved, model.target, model.classes)
+    labels = written_classes(saved, model.target, model.classes)
     return replace(model, spelling={**options, "labels": labels})
 
 

@@ -93,7 +93,7 @@ class ModelOptions:
             return None
         from fsconstraints.fitted.model import class_order
         from fsconstraints.fitted.points import PointScale, place_of
-        from fsconstraints.fitted.predictions import labels_in
+        from fsconstraints.fitted.predictions import written_classes
         from fsconstraints.io.codec import stored_labels
 
         classes, labels = problem._prepared.facts.table("A model").target.classes, None
@@ -108,7 +108,7 @@ class ModelOptions:
             return None
         if classes is not None:
             stored_labels(classes)  # It refuses classes that cannot be saved.
-            labels = labels_in(table, inputs.target[0], classes[class_order(classes)])
+            labels = written_classes(table, inputs.target[0], classes[class_order(classes)])
         return ModelSaver(self, problem, table.spelling, tuple(labels or ()), inputs.files())
 
     @property

@@ -17,7 +17,8 @@ from fsconstraints.search.question import Question
 from fsconstraints.solvers.lowering import add_rule
 from fsconstraints.solvers.model import Model
 
-Limit = tuple[Literal["<", "<="], Fraction]
+Cap = tuple[Literal["<", "<="], Fraction]
+"""An upper limit on a cost."""
 
 
 @dataclass(frozen=True)
@@ -36,11 +37,11 @@ class Cost:
         weights = [*self.number.weights.values(), *(term.weight for term in self.number.terms)]
         return Fraction(self.number.constant + sum(weight for weight in weights if weight < 0))
 
-    def rule(self, limit: Limit) -> Rule:
+    def rule(self, limit: Cap) -> Rule:
         within = Compare(self.number, limit[0], Sum(constant=limit[1]))
         return Rule(Source(f"a limit on {self.name}"), (within,))
 
-    def limited(self, model: Model, limit: Limit | None) -> Model:
+    def limited(self, model: Model, limit: Cap | None) -> Model:
         model = model.copy()
         if limit is not None:
             add_rule(model, self.rule(limit))
@@ -88,12 +89,12 @@ def _budget(label: str, rules: list[Rule]) -> Cost:
     return Cost(label, sums[0], rules[0])
 
 
-def upper_limits(rule: Rule) -> list[tuple[Sum, Limit]]:
+def upper_limits(rule: Rule) -> list[tuple[Sum, Cap]]:
     """Each number that the rule always keeps below a constant."""
     return [found for part in conjuncts(*rule.conditions) if (found := _capped(part))]
 
 
-def _capped(condition: Condition) -> tuple[Sum, Limit] | None:
+def _capped(condition: Condition) -> tuple[Sum, Cap] | None:
     match condition:
         case Compare(used, "<" | "<=", limit) | Compare(limit, ">" | ">=", used):
             if limit.is_constant and not used.is_constant:

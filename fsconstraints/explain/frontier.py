@@ -12,7 +12,7 @@ import pandas as pd
 
 from fsconstraints.core.answer import Part, SequenceAnswer
 from fsconstraints.core.result import Priced, Selection, Stop
-from fsconstraints.explain.cost import Cost, Limit
+from fsconstraints.explain.cost import Cap, Cost
 from fsconstraints.explain.exchange import Exchange, legend, loss_fields, loss_shown, really_loses
 from fsconstraints.explain.gains import HeldOutGains
 from fsconstraints.explain.near import worth
@@ -197,7 +197,7 @@ def _sweep(
     Stretches of the cost range take turns, so that a partial answer still spans it.
     """
     least, proven = cost.least, True
-    stretches: deque[tuple[Limit | None, Fraction]] = deque([(None, least)])
+    stretches: deque[tuple[Cap | None, Fraction]] = deque([(None, least)])
     while stretches and not (found and clock.expired):
         progress.info("Searching for point %d of the frontier", len(found) + 1)
         limit, bottom = stretches.popleft()

@@ -12,7 +12,7 @@ import numpy as np
 
 from fsconstraints.core.errors import Error
 from fsconstraints.core.result import Priced
-from fsconstraints.explain.cost import Cost, Limit
+from fsconstraints.explain.cost import Cap, Cost
 from fsconstraints.explain.wording import amount
 from fsconstraints.report.result import Result
 from fsconstraints.runtime.clock import Clock, progress
@@ -174,7 +174,7 @@ class Cheapest:
         self._proven = False
 
     def _good_enough(
-        self, model: Model, limit: Limit | None, clock: Clock
+        self, model: Model, limit: Cap | None, clock: Clock
     ) -> tuple[Found | None, bool]:
         """The best set within the limit, if it is near enough, and whether that is proven."""
         assert self.top is not None

@@ -18,7 +18,7 @@ from fsconstraints.io.tables.table import FileTable, ReadOptions
 from fsconstraints.io.tables.writer import table_file, with_columns
 
 
-def labels_in(table: FileTable, target: str, classes: Any) -> list[str] | None:
+def written_classes(table: FileTable, target: str, classes: Any) -> list[str] | None:
     """Return each class as the file most often spells it, such as "yes" for True or "01" for 1."""
     if classes is None or table.layout is None:
         return None

@@ -13,7 +13,7 @@ import pandas as pd
 from fsconstraints.core.answer import Answer, Part
 from fsconstraints.core.arrays import Flags
 from fsconstraints.explain.wording import amount, counted
-from fsconstraints.rl.acquire.trace import Acquisition, as_json
+from fsconstraints.rl.acquire.trace import Acquisition, json_value
 
 _USUALLY = 0.75
 """A condition is shown if its precision and its recall are at least this."""
@@ -53,7 +53,7 @@ class Branch:
     def _as_dict(self) -> dict[str, Any]:
         return vars(self) | {
             "buys": list(self.buys),
-            "predictions": {str(as_json(k)): share for k, share in self.predictions.items()},
+            "predictions": {str(json_value(k)): share for k, share in self.predictions.items()},
             "branches": [branch._as_dict() for branch in self.branches],
         }
 

@@ -80,12 +80,17 @@ class Acquisition(Answer):
 
     def to_dict(self) -> dict[str, Any]:
         return {
-            "prediction": as_json(self.prediction),
+            "prediction": json_value(self.prediction),
             "probabilities": {str(label): p for label, p in self.probabilities.items()},
             "cost": self.cost,
             "features": list(self.features),
             "purchases": [
-                {"field": p.field, "path": list(p.path), "cost": p.cost, "value": as_json(p.value)}
+                {
+                    "field": p.field,
+                    "path": list(p.path),
+                    "cost": p.cost,
+                    "value": json_value(p.value),
+                }
                 for p in self.purchases
             ],
         }
@@ -108,7 +113,7 @@ def plain_value(value: Any) -> Any:
     return value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
 
 
-def as_json(value: Any) -> Any:
+def json_value(value: Any) -> Any:
     """Return the value itself if JSON can hold it, and otherwise its text."""
     is_finite = isinstance(value, float) and np.isfinite(value)
     return value if is_finite or isinstance(value, str | int | None) else str(value)

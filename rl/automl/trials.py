@@ -75,7 +75,7 @@ class PipelineTrial:
 
 @dataclass(frozen=True, eq=False)
 class Evaluate:
-    """A task that cross-validates a pipeline, as long as it may still match the losses in `bar`."""
+    """A job that cross-validates a pipeline, as long as it may still match the losses in `bar`."""
 
     pipeline: Pipeline
     columns: Columns
@@ -124,7 +124,7 @@ class Evaluate:
 
 @dataclass(frozen=True, eq=False)
 class Refit:
-    """A task that fits a pipeline on all rows of `data`, or else of the worker's own data."""
+    """A job that fits a pipeline on all rows of `data`, or else of the worker's own data."""
 
     pipeline: Pipeline
     columns: Columns

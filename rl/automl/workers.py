@@ -1,4 +1,4 @@
-"""Runs tasks in processes that can be killed, so that no fit can outlast the time limit."""
+"""Runs jobs in processes that can be killed, so that no fit can outlast the time limit."""
 
 from __future__ import annotations
 
@@ -21,8 +21,8 @@ from fsconstraints.runtime.clock import Clock
 from fsconstraints.runtime.processes import POLL_SECONDS, ChildProcess, connect_to_parent
 from fsconstraints.runtime.silence import quietly
 
-Task = Callable[[Any], Any]
-"""Takes the data that all tasks share."""
+Job = Callable[[Any], Any]
+"""Takes the data that all jobs share."""
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 _LONGEST_WAIT = 3600 * 24 * 30
@@ -30,14 +30,14 @@ _LONGEST_WAIT = 3600 * 24 * 30
 
 @dataclass(frozen=True)
 class Failure:
-    """The result of a task that raised an error, crashed or ran out of time."""
+    """The result of a job that raised an error, crashed or ran out of time."""
 
     cause: str
     timed_out: bool = False
 
 
 class Pool:
-    """Worker processes that share `data`. With 0 `processes`, tasks run here when submitted."""
+    """Worker processes that share `data`. With 0 `processes`, jobs run here when submitted."""
 
     def __init__(self, data: Any, processes: int, clock: Clock) -> None:
         self.size, self._data = max(processes, 1), data
@@ -47,18 +47,18 @@ class Pool:
         for worker in self._workers:
             self._idle.put(worker)
 
-    def submit(self, task: Task, limit: float = math.inf) -> Future[Any]:
-        """The result is a `Failure` if the task raises, crashes or runs over `limit` seconds."""
+    def submit(self, job: Job, limit: float = math.inf) -> Future[Any]:
+        """The result is a `Failure` if the job raises, crashes or runs over `limit` seconds."""
         if self._workers:
-            return self._threads.submit(self._run, task, limit)
+            return self._threads.submit(self._run, job, limit)
         done: Future[Any] = Future()
         with _thread_pools().limit(limits=1):  # As in a worker, for the same results.
-            done.set_result(_guarded(task, self._data))
+            done.set_result(_guarded(job, self._data))
         return done
 
-    def gather(self, tasks: Iterable[Task], clock: Clock, limit: float = math.inf) -> list[Any]:
-        """A result for each task, in order. Those not done in time have failed."""
-        futures = [self.submit(task, limit) for task in tasks]
+    def gather(self, jobs: Iterable[Job], clock: Clock, limit: float = math.inf) -> list[Any]:
+        """A result for each job, in order. Those not done in time have failed."""
+        futures = [self.submit(job, limit) for job in jobs]
         finished(futures, clock)
         late = Failure("the time limit passed", timed_out=True)
         return [late if f.cancel() or not f.done() else f.result() for f in futures]
@@ -68,10 +68,10 @@ class Pool:
             worker.close()
         self._threads.shutdown(cancel_futures=True)
 
-    def _run(self, task: Task, limit: float) -> Any:
+    def _run(self, job: Job, limit: float) -> Any:
         worker = self._idle.get()
         try:
-            return worker.run(task, limit)
+            return worker.run(job, limit)
         finally:
             self._idle.put(worker)
 
@@ -90,22 +90,22 @@ def finished(
 
 
 class _Worker:
-    """One process at a time. After a crash or a kill, the next task starts another."""
+    """One process at a time. After a crash or a kill, the next job starts another."""
 
     def __init__(self, data: Any, clock: Clock) -> None:
         self._data, self._clock = data, clock
         self._lock, self._closed, self._ready = threading.Lock(), False, False
         self._child: ChildProcess | None = None
-        with suppress(OSError):  # The first task tries again, and reports it.
+        with suppress(OSError):  # The first job tries again, and reports it.
             self._start()
 
-    def run(self, task: Task, limit: float) -> Any:
+    def run(self, job: Job, limit: float) -> Any:
         try:
             child = self._start()
-            if not self._ready:  # Its start does not count against the task's limit.
+            if not self._ready:  # Its start does not count against the job's limit.
                 child.send((self._data, min(self._clock.remaining, _LONGEST_WAIT)))
                 self._ready = child.receive(Clock())
-            child.send(task)
+            child.send(job)
             return child.receive(Clock().share(at_most=limit))
         except OutOfTime:
             self._end()
@@ -131,21 +131,21 @@ class _Worker:
         return child.kill() if child else None
 
 
-def _guarded(task: Task, data: Any) -> Any:
+def _guarded(job: Job, data: Any) -> Any:
     try:
         with quietly():
-            return task(data)
+            return job(data)
     except Exception as error:
         return Failure(f"{type(error).__name__}: {' '.join(str(error).split())[:200]}")
 
 
 def serve() -> None:
-    """Run a worker. Its first message holds the shared data, and each later one is a task."""
+    """Run a worker. Its first message holds the shared data, and each later one is a job."""
     messages, reply = connect_to_parent()
     load_libraries()
     data, seconds = next(messages)
     # This ends even a fit that hangs with the interpreter's lock, and so misses the parent's end.
     faulthandler.dump_traceback_later(seconds + 5, exit=True)
     reply(True)
-    for task in messages:
-        reply(_guarded(task, data))
+    for job in messages:
+        reply(_guarded(job, data))

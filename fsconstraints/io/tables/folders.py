@@ -17,7 +17,7 @@ import pandas as pd
 
 from fsconstraints.core.errors import Error
 from fsconstraints.core.text import listed
-from fsconstraints.io.tables.formats import without
+from fsconstraints.io.tables.formats import with_gaps
 from fsconstraints.io.tables.reader import checked_names
 from fsconstraints.io.tables.table import ReadOptions
 
@@ -219,5 +219,5 @@ def _read(
             table = piece.to_table(schema=schema, columns=stored, **_SCAN)
         frame: pd.DataFrame = table.rename_columns(list(columns)).to_pandas(**_CONVERT)
     if missing:
-        frame = pd.DataFrame({name: without(values, missing) for name, values in frame.items()})
+        frame = pd.DataFrame({name: with_gaps(values, missing) for name, values in frame.items()})
     return frame.astype({name: "category" for name in columns if name in categorical})

@@ -111,7 +111,7 @@ def _labelled(
     values: pd.Series[Any], labels: Mapping[Any, str], missing: Collection[str], notices: list[str]
 ) -> pd.Series[Any]:
     """The labels as categories if each value has one. Otherwise the values, with a notice."""
-    values = without(values, [*missing, *(code for code in labels if labels[code] in missing)])
+    values = with_gaps(values, [*missing, *(code for code in labels if labels[code] in missing)])
     codes = sorted(values.dropna().unique().tolist())
     used = {code: labels[code] for code in codes if code in labels}
     if used and len(used) == len(codes):
@@ -128,7 +128,7 @@ def _labelled(
     return values
 
 
-def without(values: pd.Series[Any], missing: Collection[Any]) -> pd.Series[Any]:
+def with_gaps(values: pd.Series[Any], missing: Collection[Any]) -> pd.Series[Any]:
     """The column with gaps in place of these words, or of the numbers that they spell."""
     words = pd.Series(list(missing), dtype=object)
     numbers = pd.to_numeric(words, errors="coerce").dropna()

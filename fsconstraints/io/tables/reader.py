@@ -24,7 +24,7 @@ from fsconstraints.io.tables.cells import (
 )
 from fsconstraints.io.tables.column_types import typed_table, unnamed_column
 from fsconstraints.io.tables.files import Content, reading
-from fsconstraints.io.tables.formats import without
+from fsconstraints.io.tables.formats import with_gaps
 from fsconstraints.io.tables.header import fold
 from fsconstraints.io.tables.layout import Layout, NoHeader, find_layout
 from fsconstraints.io.tables.notices import on_totals
@@ -169,7 +169,7 @@ def _from_stored_types(frame: pd.DataFrame, hints: ReadOptions, notices: list[st
         notices.append("The row index has no name, so it is no column.")
     frame = frame.set_axis(checked_names([str(name) for name in frame.columns], hints), axis=1)
     if missing := hints.spelling.missing | hints.earlier.missing:
-        frame = pd.DataFrame({name: without(values, missing) for name, values in frame.items()})
+        frame = pd.DataFrame({name: with_gaps(values, missing) for name, values in frame.items()})
     if hints.needed is None and (totals := stored_totals(frame)):
         notices += on_totals("row", [row + 1 for row in totals])
         frame = frame.iloc[np.delete(np.arange(len(frame)), totals)].copy()
