@@ -33,6 +33,7 @@ from fsconstraints.explain.stability import Stability
 from fsconstraints.problem import gains, queries, resampling, searching
 from fsconstraints.problem.facts import ProblemFacts
 from fsconstraints.problem.holdout import held_out
+from fsconstraints.problem.notices import on_signs
 from fsconstraints.problem.options import SearchOptions, Tau, TimeLimit
 from fsconstraints.problem.origin import origin_of
 from fsconstraints.problem.prepared import Names, Prepared, any_dataset, names_in, prepare
@@ -267,8 +268,10 @@ class Problem:
         """
         best = _finished(self.alternatives(1, size, **options))[0]
         self._warn_about(best)
-        if (quality := self._prepared.quality).of_sample:
-            warnings.warn(quality.notices[0], stacklevel=2)
+        dataset, quality = self._prepared.dataset, self._prepared.quality
+        of_signs = on_signs(dataset, self._prepared.bound) if dataset else ()
+        for text in (*of_signs, *(quality.notices[:1] if quality.of_sample else ())):
+            warnings.warn(text, stacklevel=2)
         return best
 
     def _warn_about(self, selection: Selection) -> None:

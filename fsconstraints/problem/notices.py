@@ -45,13 +45,8 @@ def on_columns(
             f"{who} predicts the target almost perfectly. Leave out any column that is made "
             "from the target, or known only after it."
         )
+    yield from on_signs(dataset, bound)
     conditions = [condition for rule in bound.rules for condition in rule.conditions]
-    if positive := class_of_signs(conditions):
-        yield (
-            f"Signs refer to the class {positive}, which sorts last. positive() means that a "
-            f"higher value makes {positive} likelier, and negative() that it makes "
-            f"{dataset.class_names[0]} likelier."
-        )
     of_rows = (each for each in conditions if not isinstance(each, DistanceLimit))
     groups = {each.members for each in of_rows if isinstance(each, PairLimit | VifLimit)}
     overlap, pairs = dataset.overlap(), set[str]()
@@ -65,6 +60,17 @@ def on_columns(
         yield (
             f"Gaps leave these pairs under {FEWEST_SHARED} shared rows, too few to measure, so "
             f"they count as uncorrelated: {shown}."
+        )
+
+
+def on_signs(dataset: Dataset, bound: RuleSet) -> Iterator[str]:
+    """Name the class that the sign rules refer to, if the labels leave that open."""
+    conditions = (condition for rule in bound.rules for condition in rule.conditions)
+    if positive := class_of_signs(conditions):
+        yield (
+            f"Signs refer to the class {positive}, which sorts last. positive() means that a "
+            f"higher value makes {positive} likelier, and negative() that it makes "
+            f"{dataset.class_names[0]} likelier."
         )
 
 

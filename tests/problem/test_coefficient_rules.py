@@ -100,6 +100,9 @@ def test_a_sign_rule_names_its_class_where_the_labels_leave_it_open():
     with pytest.raises(fs.Infeasible, match=r"positive\(a\) \(for the odds of normal\)"):
         problem.best(1)
     assert problem.audit(["a"]).to_dict()["rules"][0]["rule"]["text"] == "positive(a)"
+    with pytest.warns(UserWarning, match="Signs refer to the class normal") as warned:
+        assert "a" not in fs.Problem(X, labels, "positive(a)", quality="linear").best(1).features
+    assert [each.filename for each in warned] == [__file__]
     assert not fs.Problem(X, labels, "pvalue(a) <= 0.1").notices
     assert not fs.Problem(X, labels, "positive(a)", quality=fs.Linear("woe")).notices
 
