@@ -1,13 +1,17 @@
 """A folder of Parquet files as the table, on the local scheduler and on a cluster."""
 
+import datetime
 import decimal
 import json
 import os
+import shutil
 import signal
 import sys
 
 import dask.dataframe as dd
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from large_support import mixed_table
 
@@ -57,7 +61,7 @@ def test_types_are_widened_to_fit_every_file(tmp_path):
     assert table.compute().astype(object).fillna("-").to_dict("list") == {
         "n": [1, 2, 0.5], "text": ["-", "-", "x"], "price": [1.5, "-", 2], "late": ["-", "-", True],
     }  # fmt: skip
-    assert "README.txt" in notices[1] and "Some files lack late" in notices[0]
+    assert "README.txt" in notices[0] and "Some files lack late" in notices[1]
     pd.DataFrame({"n": ["one"]}).to_parquet(tmp_path / "2.parquet")
     with pytest.raises(fs.Error, match=r"'n' has the type \w*string in 2.parquet"):
         read_folder(tmp_path, ReadOptions())
@@ -80,6 +84,73 @@ def test_codes_in_subfolders_stay_text(codes, tmp_path):
         (tmp_path / f"zip={code}").mkdir()
         pd.DataFrame({"x": [1]}).to_parquet(tmp_path / f"zip={code}" / "0.parquet")
     assert sorted(read_folder(tmp_path, ReadOptions())[0]["zip"].compute()) == codes
+
+
+@pytest.mark.parametrize(
+    ("texts", "values"),
+    [
+        (["2024", "NULL"], [2024, None]),
+        (["", "true"], [None, True]),
+        (["2024-01-31 10%3A30%3A00"], [pd.Timestamp("2024-01-31 10:30")]),
+        (["2024-01-31T10%3A30%3A00.500000"], [pd.Timestamp("2024-01-31 10:30:00.5")]),
+    ],
+)
+def test_subfolders_as_spark_duckdb_and_pandas_name_them(texts, values, tmp_path):
+    for text in texts:
+        (tmp_path / f"_key={text}").mkdir()
+        pd.DataFrame({"x": [1]}).to_parquet(tmp_path / f"_key={text}" / "0.parquet")
+    column = read_folder(tmp_path, ReadOptions())[0]["_key"].compute()
+    assert [None if pd.isna(value) else value for value in column] == values
+
+
+def test_sparks_times_may_lie_in_the_year_9999(tmp_path):
+    times = [datetime.datetime(2020, 1, 1), datetime.datetime(9999, 12, 31)]
+    file = tmp_path / "0.parquet"
+    pq.write_table(pa.table({"until": times}), file, flavor="spark", store_schema=False)
+    assert read_folder(tmp_path, ReadOptions())[0]["until"].compute().tolist() == times
+    assert fs.read_table(file)["until"].tolist() == times
+
+
+def test_links_are_followed_once_and_must_lead_somewhere(folder, tmp_path):
+    (folder / "label=lo").rename(tmp_path / "elsewhere")
+    (folder / "label=lo").symlink_to(tmp_path / "elsewhere")
+    (folder / "label=lo" / "back").symlink_to(folder)
+    table = read_folder(folder, ReadOptions())[0]
+    assert table["label"].compute().value_counts().equals(TABLE["label"].value_counts())
+    shutil.rmtree(tmp_path / "elsewhere")
+    with pytest.raises(fs.Error, match="label=lo is a link that leads nowhere"):
+        read_folder(folder, ReadOptions())
+
+
+def test_lost_and_repeated_rows_are_pointed_out(folder):
+    part = folder / "label=lo" / "part-2.snappy.parquet"
+    (unfinished,) = read_folder(folder, ReadOptions())[2]
+    assert "a job that has not finished" in unfinished
+    shutil.rmtree(folder / "_temporary")
+    shutil.copytree(part.parent, folder / "$RECYCLE.BIN")
+    shutil.copy(part.with_name("part-11.snappy.parquet"), part.with_name("also-no-rows.parquet"))
+    table, _, notices = read_folder(folder, ReadOptions())
+    assert len(table) == len(TABLE) and not notices
+    shutil.copy(part, part.with_name("part-2.snappy - Copy.parquet"))
+    (copied,) = read_folder(folder, ReadOptions())[2]
+    assert "rows count twice: part-2.snappy - Copy.parquet and part-2.snappy.parquet" in copied
+    for name, cause in (".part-3.parquet.icloud", "is in iCloud"), ("PART-3.PARQUET", "cut short"):
+        (file := part.with_name(name)).touch()
+        with pytest.raises(fs.Error, match=cause):
+            read_folder(folder, ReadOptions())
+        file.unlink()
+
+
+@pytest.mark.parametrize("log", ["_delta_log/0.json", "metadata/v1.metadata.json"])
+def test_a_table_with_transactions_is_refused_from_above_and_below(log, folder, tmp_path):
+    (folder / "metadata").mkdir()
+    (folder / "metadata" / "columns.json").write_text("{}")
+    assert len(read_folder(folder, ReadOptions())[0]) == len(TABLE)
+    (folder / log).parent.mkdir(exist_ok=True)
+    (folder / log).touch()
+    for place in tmp_path, folder, folder / "label=lo":
+        with pytest.raises(fs.Error, match="may hold deleted rows"):
+            read_folder(place, ReadOptions())
 
 
 def test_what_cannot_be_read_is_named(folder, tmp_path, capsys, monkeypatch):

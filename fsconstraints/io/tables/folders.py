@@ -6,7 +6,7 @@ import functools
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
@@ -17,7 +17,8 @@ import pandas as pd
 
 from fsconstraints.core.errors import Error
 from fsconstraints.core.text import listed
-from fsconstraints.io.tables.formats import with_gaps
+from fsconstraints.io.tables.folder_files import on_copies, parquet_files
+from fsconstraints.io.tables.formats import PARQUET_OPTIONS, with_gaps
 from fsconstraints.io.tables.reader import checked_names
 from fsconstraints.io.tables.table import ReadOptions
 
@@ -25,14 +26,14 @@ _PARTITION_CELLS = 20_000_000
 """A file's row groups are joined into partitions of up to about this many cells."""
 _ROW_LABELS = re.compile(r"__index_level_\d+__|__null_dask_index__")
 _CODE = re.compile(r"0\d{2,}")
-_SUBFOLDER_TYPES = "date32", "bool", "float64", "int64"
+_SUBFOLDER_TYPES = "timestamp[us]", "date32", "bool", "float64", "int64"
 """A subfolder's column gets the last of these that fits all its values, or else stays text."""
-_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
+_NO_VALUE = "__HIVE_DEFAULT_PARTITION__", "NULL", ""
+"""How a subfolder marks a missing value. The second is that of older releases of DuckDB."""
 _SCAN = {"use_threads": False, "batch_size": 2**30}
 """Dask reads several pieces at once, so each gets one thread."""
 _CONVERT = {"date_as_object": False, "split_blocks": True, "use_threads": False}
 """With these, a column of numbers without gaps is not copied."""
-_TRANSACTION_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi", "metadata": "Iceberg"}
 
 
 def dask_module(name: str) -> Any:
@@ -49,7 +50,7 @@ def dask_module(name: str) -> Any:
 def read_folder(folder: Path, hints: ReadOptions) -> tuple[Any, pd.DataFrame, list[str]]:
     """The table, an empty frame with its columns, and notices.
 
-    Subfolders named as in `year=2024` give columns. Names that start with _ or . are passed over.
+    Subfolders named as in `year=2024` give columns.
     """
     frames, dask = dask_module("dask.dataframe"), dask_module("dask")
     with _naming(folder):
@@ -76,56 +77,36 @@ def _naming(path: object) -> Iterator[None]:
         raise Error(f"{path} cannot be read as Parquet: {' '.join(str(error).split())}") from None
 
 
-def _files(folder: Path) -> list[Path]:
-    """The files in the order of their names, in which part-2 comes before part-10."""
-    if not folder.is_dir():
-        return [folder]
-    for log, program in _TRANSACTION_LOGS.items():
-        if (folder / log).is_dir():
-            raise Error(
-                f"It is a table of {program}, whose files may hold deleted rows. Export it as "
-                "plain Parquet, or load it as a Dask DataFrame in Python."
-            )
-    found = {
-        file: [int(x) if k % 2 else x for k, x in enumerate(re.split(r"(\d+)", str(file)))]
-        for file in folder.rglob("*")
-        if file.is_file() and not any(x[0] in "_." for x in file.relative_to(folder).parts)
-    }
-    return sorted(found, key=lambda file: (found[file], file))
-
-
 def _opened(folder: Path, categorical: Collection[str]) -> tuple[list[Any], Any, list[str]]:
-    """Each file as a fragment of one data set, a schema that fits all of them, and notices."""
-    datasets, files, others = dask_module("pyarrow.dataset"), list[Path](), list[Path]()
-    for file in _files(folder):
-        with file.open("rb") as stream:
-            is_parquet = stream.read(4) == b"PAR1" or file.suffix in (".parquet", ".parq", ".pq")
-        (files if is_parquet else others).append(file)
-    if not files:
-        raise Error("It holds no Parquet files. Name a table's file, or a folder of such files.")
-    base, paths = folder.absolute(), [str(file.absolute()) for file in files]
-    schemas = list(map(_schema_of, files))
+    """Each file as a fragment, a schema that fits all of them, and notices."""
     notices: list[str] = []
+    files = parquet_files(folder, notices)
+    schemas, counts = zip(*map(_schema_and_rows, files), strict=True)
+    notices += on_copies(itertools.compress(files, counts))
     types = _common_types(schemas, files, notices)
-    keys = _subfolder_types([file.relative_to(folder) for file in files], types, categorical)
-    schema, layout = (dask_module("pyarrow").schema(each) for each in (types | keys, keys))
-    whole = datasets.dataset(
-        paths,
-        schema,
-        partitioning=datasets.partitioning(layout, flavor="hive") if keys else None,
-        partition_base_dir=str(base),
-    )
-    if others:
-        names = listed([str(file.relative_to(folder)) for file in others])
-        notices.append(f"These files are not Parquet, and are not read: {names}.")
-    return list(whole.get_fragments()), schema, notices
+    cells = [_subfolder_cells(file.relative_to(folder), types) for file in files]
+    keys = _subfolder_types(cells, categorical)
+    fragments = [_fragment(file, own, keys) for file, own in zip(files, cells, strict=True)]
+    return fragments, dask_module("pyarrow").schema(types | keys), notices
 
 
-def _schema_of(file: Path) -> Any:
+def _schema_and_rows(file: Path) -> tuple[Any, int]:
     try:
-        return dask_module("pyarrow.parquet").read_schema(file)
+        with dask_module("pyarrow.parquet").ParquetFile(file, **PARQUET_OPTIONS) as opened:
+            return opened.schema_arrow, opened.metadata.num_rows
     except dask_module("pyarrow").ArrowException:
         raise Error(f"{file.name} is damaged or cut short. Write it again, or remove it.") from None
+
+
+def _fragment(file: Path, cells: Mapping[str, str | None], types: Mapping[str, Any]) -> Any:
+    """The file, with the values that its subfolders give to all its rows."""
+    arrow, datasets = dask_module("pyarrow"), dask_module("pyarrow.dataset")
+    given = datasets.scalar(True)
+    for name, text in cells.items():
+        if text is not None:
+            given &= datasets.field(name) == arrow.scalar(text).cast(types[name])
+    disk, parquet = dask_module("pyarrow.fs").LocalFileSystem(), datasets.ParquetFileFormat
+    return parquet(**PARQUET_OPTIONS).make_fragment(str(file.absolute()), disk, given)
 
 
 def _common_types(
@@ -147,15 +128,19 @@ def _common_types(
     return types
 
 
+def _subfolder_cells(file: Path, stored: Collection[str]) -> dict[str, str | None]:
+    """What the subfolders above a file say of the columns that the files do not store."""
+    pairs = (map(unquote, part.split("=", 1)) for part in file.parent.parts if "=" in part)
+    return {name: None if text in _NO_VALUE else text for name, text in pairs if name not in stored}
+
+
 def _subfolder_types(
-    files: Sequence[Path], stored: Collection[str], categorical: Collection[str]
+    cells: Sequence[Mapping[str, str | None]], categorical: Collection[str]
 ) -> dict[str, Any]:
-    """The type of each column that subfolders give, and that the files do not store themselves."""
-    arrow, values = dask_module("pyarrow"), defaultdict(set)
-    for part in (part for file in files for part in file.parent.parts if "=" in part):
-        name, value = map(unquote, part.split("=", 1))
-        values[name].update({value} - {_NO_VALUE})
-    types = {name: arrow.string() for name in values if name not in stored}
+    arrow, values = dask_module("pyarrow"), defaultdict[str, set[str]](set)
+    for name, text in (pair for own in cells for pair in own.items()):
+        values[name].update(filter(None, [text]))
+    types = dict.fromkeys(values, arrow.string())
     codes = {name for name in types if any(map(_CODE.fullmatch, values[name]))}
     for name, kind in itertools.product(types.keys() - codes - set(categorical), _SUBFOLDER_TYPES):
         with suppress(arrow.ArrowException):

@@ -19,6 +19,8 @@ from fsconstraints.io.tables.layout import check_width
 
 MAX_CELLS = 2_000_000_000
 
+PARQUET_OPTIONS = {"coerce_int96_timestamp_unit": "us"}
+"""Spark's times are otherwise read in nanoseconds, in which the year 9999 wraps round to 1816."""
 _STATISTICAL = {
     rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01": ("Stata", "read_dta"),
     rb"\$FL[23]@": ("SPSS", "read_sav"),
@@ -81,7 +83,8 @@ def _arrow_table(data: bytes, format: str) -> pd.DataFrame:
             kind = getattr(import_module("pyarrow.dataset"), f"{format.title()}FileFormat")
             file = kind().make_fragment(pyarrow.py_buffer(data))
             _check_shape(file.count_rows(), len(file.physical_schema))
-        frame: pd.DataFrame = getattr(pd, f"read_{format.lower()}")(io.BytesIO(data))
+        options = PARQUET_OPTIONS if format == "Parquet" else {}
+        frame: pd.DataFrame = getattr(pd, f"read_{format.lower()}")(io.BytesIO(data), **options)
     return frame
 
 
