@@ -5,12 +5,12 @@ import itertools
 import random
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from bench_support import nap
 
 from benchmarks import child, constraints, harness, summary, tables, verdict
 from benchmarks import sequential as sequential_benchmark
@@ -104,12 +104,6 @@ def test_speed_is_the_geometric_mean_over_cells_that_both_sides_ran():
     row = summary.speed("Work", pairs)
     assert (row["Cells"], row["Peer capped"], row["Lowest ratio"]) == (2, 1, "2 (n 1)")
     assert row["Times faster"] == pytest.approx(20)
-
-
-def nap(seconds, cap):
-    with child.cap(cap):
-        time.sleep(seconds)
-    return {"slept": seconds}
 
 
 def test_a_child_tells_a_cap_from_a_crash():
