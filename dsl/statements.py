@@ -13,6 +13,7 @@ from fsconstraints.core.errors import Error, Source
 from fsconstraints.dsl import build, limits, logic
 from fsconstraints.dsl import syntax as s
 from fsconstraints.dsl.coefficients import coefficient_rule
+from fsconstraints.dsl.collinearity import collinearity_limit
 from fsconstraints.dsl.context import Context, Facts
 from fsconstraints.dsl.derived import lifted_number, lifted_rules
 from fsconstraints.dsl.diagnostics import (
@@ -29,7 +30,7 @@ from fsconstraints.dsl.mentions import Mentions, mentions
 from fsconstraints.dsl.program import Entry, Program, parsed
 from fsconstraints.dsl.quoting import spell
 from fsconstraints.dsl.reveals import reveal_limit
-from fsconstraints.dsl.truths import Truths, whole_set_limit
+from fsconstraints.dsl.truths import Truths
 from fsconstraints.dsl.where import Undecided
 
 T = TypeVar("T")
@@ -289,7 +290,7 @@ class _Binder:
                 return logic.Not(logic.AnyOf(members))
             case s.NeedsStatement(wanting, needed):
                 return logic.Needs(self.groups.group(wanting), self.groups.group(needed))
-        for bind_limit in (whole_set_limit, coefficient_rule, distance_limit, reveal_limit):
+        for bind_limit in (collinearity_limit, coefficient_rule, distance_limit, reveal_limit):
             if limit := bind_limit(node, self.truths):
                 return limit
         return self.truths.truth(node)

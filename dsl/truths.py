@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import dataclasses
-import math
 from collections.abc import Sequence
-from typing import Literal, cast
+from typing import cast
 
 from fsconstraints.dsl import limits
 from fsconstraints.dsl import syntax as s
-from fsconstraints.dsl.context import asking, exact, times
+from fsconstraints.dsl.context import exact, times
 from fsconstraints.dsl.diagnostics import StatementError
 from fsconstraints.dsl.groups import Family, Groups
 from fsconstraints.dsl.logic import (
@@ -22,12 +21,10 @@ from fsconstraints.dsl.logic import (
     Members,
     Not,
     Or,
-    PairLimit,
     Relation,
     Sum,
     Term,
     Truth,
-    VifLimit,
 )
 from fsconstraints.dsl.quoting import decimal, spell
 
@@ -307,40 +304,3 @@ def _count(over: Members | Family) -> Sum:
     if isinstance(over, frozenset):
         return Sum(dict.fromkeys(sorted(over), 1))
     return Sum(terms=tuple(Term(1, AnyOf(members), name) for name, members in over))
-
-
-def whole_set_limit(node: s.Expr, truths: Truths) -> PairLimit | VifLimit | None:
-    """Bind a limit on `correlation` or `vif`, or return None for any other statement."""
-    if not (found := s.limit_on(node, "correlation", "vif")):
-        return None
-    call, sign, bound = found
-    if call.items and truths.groups.is_feature(call.items[0]):
-        name = truths.context.brief(call.items[0])
-        advice = f"Give a group, such as features, or write: forbid where(corr({name}) > 0.7)"
-        raise StatementError(call.span, f"{call.function}() of one feature limits nothing", advice)
-    limit = float(truths.constant(bound))
-    if "=" not in sign:
-        limit = math.nextafter(limit, -math.inf)
-    context, is_vif = truths.context, call.function == "vif"
-    group, *options = context.arguments(call, most=1 if is_vif else 2)
-    match options:
-        case [] | [s.Name("pearson") | s.Text("pearson")]:
-            method: Literal["pearson", "spearman"] = "pearson"
-        case [s.Name("spearman") | s.Text("spearman")]:
-            method = "spearman"
-        case _:
-            advice = "Use pearson or spearman. Features go in braces: correlation({a, b})"
-            raise context.misplaced(options[0], "a kind of correlation", advice)
-    members = truths.groups.group(group)
-    if is_vif and limit < 1:
-        advice = "Use a limit such as 5 or 10."
-        raise StatementError(bound.span, "a variance inflation factor is never below 1", advice)
-    if not is_vif and not 0 <= limit <= 1:
-        advice = "It is an absolute value: use a limit such as 0.7."
-        raise StatementError(bound.span, "a correlation is between 0 and 1", advice)
-    with asking(call, f"{call.function}()"):
-        if not is_vif:
-            return PairLimit(members, limit, context.facts.association(method))
-        if len(members) > 1:
-            context.facts.vif(sorted(members)[:2])  # A refusal belongs here, not in a search.
-        return VifLimit(members, limit, context.facts.vif)

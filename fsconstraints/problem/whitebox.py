@@ -8,9 +8,10 @@ from dataclasses import replace
 
 from fsconstraints.core.errors import Error
 from fsconstraints.explain import diagnosis
+from fsconstraints.explain.cheapest import Cheapest
 from fsconstraints.explain.cost import Cost
 from fsconstraints.explain.frontier import Frontier, frontier_of
-from fsconstraints.explain.near import Cheapest, Within, share_of
+from fsconstraints.explain.near import Within, share_of
 from fsconstraints.problem import notices
 from fsconstraints.problem.options import SearchOptions
 from fsconstraints.problem.prepared import Prepared
