@@ -15,6 +15,7 @@ from fsconstraints.cli.training_options import AutoMLFiles, AutoMLTraining
 from fsconstraints.core.errors import Error, suggest
 from fsconstraints.core.text import listed
 from fsconstraints.fitted.predictions import written_classes
+from fsconstraints.io.files import as_path
 from fsconstraints.io.tables.reader import read_data
 from fsconstraints.io.tables.table import FileTable, ReadOptions
 from fsconstraints.io.tables.writer import check_format
@@ -60,7 +61,7 @@ def _check(files: AutoMLFiles, options: AutoMLTraining, inputs: Inputs) -> None:
     SearchBudget.starting_now(time_limit_of(options.time_limit), options.evaluations)
     if (options.predict is None) != (files.output is None):
         raise Error("When training, --predict and --output go together. Give both or neither.")
-    if options.predict not in (None, "-") and not Path(options.predict).expanduser().exists():
+    if options.predict not in (None, "-") and not as_path(options.predict).exists():
         raise Error(f"There is no file {options.predict} to predict for.")
     _check_outputs(files, options, inputs)
     if options.save is not None:
@@ -102,7 +103,7 @@ def _trained(table: str, options: AutoMLTraining, reading: Reading) -> tuple[Aut
 
 def _columns_to_predict_from(table: str | None, reading: Reading) -> set[str] | None:
     """None for no table, and for a pipe, which can be read only once."""
-    if table is None or not Path(table).expanduser().is_file():
+    if table is None or not (as_path(table).is_file() or as_path(table).is_dir()):
         return None
     return set(read_data(table, ReadOptions(needed=(), header=reading.header))[0].frame.columns)
 

@@ -102,6 +102,12 @@ def test_a_table_that_lacks_a_column_is_refused_before_training(capsys):
     assert "may use: code, dose, lab" in capsys.readouterr().err and not Path("m").exists()
 
 
+def test_a_folder_to_predict_for_is_refused_before_training(capsys):
+    Path("new").mkdir()
+    assert run([*TRAIN, "--save", "m", "--predict", "new", "--output", "p.csv"]) == 2
+    assert "new: It is a folder" in capsys.readouterr().err and not Path("m").exists()
+
+
 def test_impossible_rules():
     Path("r.fsc").write_text("require dose\nforbid dose")
     assert run([*TRAIN, "--rules", "r.fsc"]) == 1

@@ -66,6 +66,8 @@ def _load(file: File, missing: Collection[str], notices: list[str]) -> Content:
     if str(file) == "-" and sys.stdin is None:
         raise Error("It is closed. Pipe a table in, or name a file.")
     try:
+        if str(file) != "-" and as_path(file).is_dir():  # Windows would say "Permission denied".
+            raise Error("It is a folder, and one file is needed here.")
         data = sys.stdin.buffer.read() if str(file) == "-" else as_path(file).read_bytes()
     except OSError as error:
         raise Error(f"The file cannot be read: {error.strerror}.") from None
