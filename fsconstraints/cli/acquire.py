@@ -15,7 +15,7 @@ import numpy as np
 from fsconstraints.cli.loading import load_rules
 from fsconstraints.cli.options import Reading, ignored_names, maybe_no_features, refuse_training
 from fsconstraints.cli.outputs import check_outputs, save_with, show_and_save, write_file
-from fsconstraints.cli.terminal import show_answers, showing_progress
+from fsconstraints.cli.terminal import hold_notices, show_answers, showing_progress
 from fsconstraints.cli.training_options import AcquireFiles, AcquireTraining
 from fsconstraints.core.answer import Answer, Part
 from fsconstraints.core.arrays import Ints
@@ -68,12 +68,14 @@ def train(files: AcquireFiles, options: AcquireTraining, reading: Reading, forma
         worded = described.schema.worded({target, *unread}) if described else []
         hints = reading.read_options(target, unread)
         cases, spelling, notices = read_cases(files.data, hints, worded)
+        hold_notices(notices)
         _check_case(files, cases)
         ignored, attributes = ignored_names(options.ignore, keys_of(cases)), None
         skip = [target, *ignored, *filter(None, [options.groups])]
         if options.attributes is not None:
             names = (described.schema if described else infer(cases, skip)).catalog.names
             attributes, more = read_attributes(options.attributes, names, hints.spelling)
+            hold_notices(more)
             notices += more
         given = labelled(cases, target, options.groups)
         schema = described.schema.without(skip) if described else infer(given.cases, skip)
@@ -121,6 +123,7 @@ def apply(
         hints = reading.read_options(files.target)
         hints = replace(hints, earlier=Spelling.of(model.spelling_), needed=needed, label=target)
         cases, _, notices = read_cases(files.data, hints, worded)
+        hold_notices(notices)
         _check_case(files, cases)
         answers: dict[str, Answer] = {}
         if files.target or (target and has_values(cases, target)):

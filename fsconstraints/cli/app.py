@@ -25,7 +25,14 @@ from fsconstraints.cli.frontier import frontier
 from fsconstraints.cli.options import AnswerFormat, FormatOption, Reading
 from fsconstraints.cli.predict import predict
 from fsconstraints.cli.select import select
-from fsconstraints.cli.terminal import OutputLost, forget_warnings, say, write
+from fsconstraints.cli.terminal import (
+    OutputLost,
+    forget_messages,
+    held_notices,
+    say,
+    show_notices,
+    write,
+)
 from fsconstraints.cli.training_options import (
     AcquireFiles,
     AcquireTraining,
@@ -138,7 +145,7 @@ def run(args: Sequence[str]) -> int:
     if sys.stdout is None:
         say("error: Standard output is closed.")
         return 2
-    forget_warnings()
+    forget_messages()
     try:
         try:
             with cli.resources:
@@ -198,7 +205,10 @@ def _report(error: Exception, as_json: bool) -> int:
             message = "There is not enough memory. Use fewer rows or columns."
         case typer.TyperException():
             message = " ".join(error.format_message().split())
+    notices = held_notices()
+    show_notices(notices)
     say(message if isinstance(error, RuleError) else f"error: {message}")
     if as_json:
-        write(scripts.as_json({"sets": [], "error": kind, "message": message, **details}))
+        failure = {"sets": [], "error": kind, "message": message, **details, "notices": notices}
+        write(scripts.as_json(failure))
     return code

@@ -17,7 +17,7 @@ from fsconstraints.cli.options import (
     option,
 )
 from fsconstraints.cli.outputs import check_outputs, save_with, write_file
-from fsconstraints.cli.terminal import show_answers, showing_progress
+from fsconstraints.cli.terminal import hold_notices, show_answers, showing_progress
 from fsconstraints.core.errors import Error
 from fsconstraints.io.files import File
 from fsconstraints.runtime.clock import Clock
@@ -86,6 +86,7 @@ def engineer(
             hints = replace(hints, earlier=formulas.spelling, needed=formulas.columns)
             hints = replace(hints, categorical=[*hints.categorical, *keys])
             table, notices = read_data(options.table, hints)
+            hold_notices(notices)
     # Files come first, so that a closed pipe cannot lose them.
     save_with(formulas.save, files.save)
     if files.output is not None:

@@ -13,6 +13,7 @@ from fsconstraints.cli.options import (
     TableOptions,
     maybe_no_features,
 )
+from fsconstraints.cli.terminal import hold_notices
 from fsconstraints.core.errors import Error
 from fsconstraints.io.files import as_path
 from fsconstraints.runtime.clock import progress
@@ -100,6 +101,7 @@ def read_tables(
             "sample of its rows as one file."
         )
     table, notices = read_data(file, _read_options(roles, reading))
+    hold_notices(notices)
     return table, _attributes(roles, reading, table, notices), notices
 
 
@@ -114,6 +116,7 @@ def _open_partitions(
 
     options = _read_options(inputs, reading)
     table, empty, notices = read_folder(as_path(inputs.table), options)
+    hold_notices(notices)
     saved = FileTable(empty, None, Spelling(missing=options.spelling.missing))
     if inputs.scheduler is not None:
         _connect(inputs.scheduler)
@@ -151,6 +154,7 @@ def _attributes(
 
     spelling = reading.read_options(None).spelling
     attributes, more = read_attributes(roles.attributes, table.frame.columns, spelling)
+    hold_notices(more)
     notices += more
     return attributes
 
@@ -170,6 +174,7 @@ def _second_table(
         sheet=None,
     )
     table, more = read_data(inputs.psi_against, options)
+    hold_notices(more)
     notices += more
     return table.frame
 

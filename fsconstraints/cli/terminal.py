@@ -81,17 +81,30 @@ def _show_parts(parts: Iterable[Part]) -> None:
 def show_notices(notices: Iterable[str]) -> None:
     from fsconstraints.report.text import notice_line
 
+    _held.clear()
     for notice in notices:
         say(notice_line(notice))
 
 
 _warned: set[str] = set()
 """The warnings that the current command has shown."""
+_held: list[str] = []
+"""The notices from reading the current command's files, until its answer has shown them."""
 
 
-def forget_warnings() -> None:
+def forget_messages() -> None:
     """Call this when a command starts. Each warning is shown only once in a command."""
     _warned.clear()
+    _held.clear()
+
+
+def hold_notices(notices: Iterable[str]) -> None:
+    """Keep the notices from reading a file, as they may explain why the command fails."""
+    _held.extend(notices)
+
+
+def held_notices() -> list[str]:
+    return list(_held)
 
 
 def _warn(message: str) -> None:

@@ -119,6 +119,18 @@ def test_bad_input_gives_one_line(cli, args, cause):
     assert cause in err
 
 
+@pytest.mark.parametrize("command", ["select", "explain", "frontier", "automl", "acquire"])
+def test_a_failure_shows_the_notices_from_reading(cli, command):
+    Path("t.csv").write_text(Path("t.csv").read_text() + "Total,6,6,6\n")
+    Path("a.csv").write_text("feature,cost\ngood,1\nweak,2\n")
+    args = command, "t.csv", "--target", "y", "--attributes", "a.csv", "--format", "json"
+    code, out, err = cli(*args, rules="sum(cost) <= 2")
+    (notice,) = json.loads(out)["notices"]
+    assert "sums up the table" in notice
+    assert (code, err.count(notice)) == (2, 1)
+    assert json.loads(cli("select", "none.csv", *args[2:])[1])["notices"] == []
+
+
 def test_out_of_time_and_progress(cli, monkeypatch):
     def slow(*_, **__):
         progress.info("Searching")
