@@ -13,6 +13,7 @@ from fsconstraints.rl.masking import BatchMask
 from fsconstraints.runtime.clock import Clock, progress
 from fsconstraints.search import best, simultaneous
 from fsconstraints.solvers import propagator, sat
+from fsconstraints.solvers.packing.designs import best_design
 
 SOLVERS = ["auto", "cpsat", "z3"]
 
@@ -31,6 +32,15 @@ def test_a_time_limit_gives_valid_sets_with_a_gap():
         assert (len(selection.features), problem.check(selection)) == (40, [])
         assert selection.status == "feasible"
         assert selection.objective < selection.bound < np.inf
+
+
+def test_counting_looks_at_the_clock_within_one_hard_deal():
+    class ShortClock(Clock):
+        expired = property(lambda _: next(looks) > 0)
+
+    scores, looks = np.arange(12.0, 0, -1), itertools.count()
+    assert len(best_design(scores, 9, 4, 1, Clock()).sets) == 9
+    assert best_design(scores, 9, 4, 1, ShortClock()) == ([], 3 * scores.sum())
 
 
 @pytest.mark.parametrize("solver", SOLVERS)

@@ -39,7 +39,7 @@ def best_design(scores: Floats, n_sets: int, size: int, overlap: int, clock: Clo
         if dealer.steps >= _STEPS or clock.expired:
             return Deal([], max(bound, values[row]))
         uses = (counts[row] > np.arange(counts[row, 0])[:, None]).sum(axis=1).tolist()
-        if (sets := dealer.deal(uses)) is not None:
+        if (sets := dealer.deal(uses, clock)) is not None:
             return Deal(sets, bound)
         if dealer.gave_up:
             bound = max(bound, values[row])
@@ -97,16 +97,17 @@ class _Dealer:
         self._guards = sum(1 << width * (i + 1) - 1 for i in range(len(full)))
         self._full = self._guards + sum(count << width * i for i, count in enumerate(full))
 
-    def deal(self, uses: list[int]) -> list[list[int]] | None:
+    def deal(self, uses: list[int], clock: Clock) -> list[list[int]] | None:
         """Sets in which feature j occurs `uses[j]` times, which must be falling, or None."""
         self._uses, self._until, self.gave_up = uses, self.steps + _STEPS_A_DEAL, False
         self._shared = [0, *itertools.accumulate(count - 1 for count in uses)]
         dealt: list[_Hand] = []
         stack = [self._choices(0, self._full, -1, [])]
         while stack and len(dealt) < len(uses):
+            went_back = len(dealt) >= len(stack)
             del dealt[len(stack) - 1 :]
             self.steps += 1
-            if self.steps > self._until:
+            if self.steps > self._until or (went_back and clock.expired):
                 self.gave_up = True
                 return None
             if (choice := next(stack[-1], None)) is None:
