@@ -28,6 +28,7 @@ from fsconstraints.search.question import Question
 from fsconstraints.search.request import Found, SearchRequest
 from fsconstraints.solvers.linear import check_size, fallback_engine
 from fsconstraints.solvers.model import Check, Clause, Model
+from fsconstraints.solvers.objective import WHOLE
 from fsconstraints.solvers.registry import FALLBACK
 from fsconstraints.solvers.sat import Feasibility
 
@@ -48,8 +49,9 @@ def witness(request: SearchRequest, clock: Clock) -> list[FeatureSet] | None:
     if request.distance.over_optional:  # A repair may have changed the rules that require them.
         required, _ = required_features(request.question.model, clock)
         request = replace(request, distance=replace(request.distance, required=required))
-    share = 0.2 if _fits_in_memory(request) else 1
-    if request.n_sets > 1 and (sets := _in_turn(request, clock.share(share))):
+    share = 0.2 if request.n_sets == 1 or _fits_in_memory(request) else 1
+    in_turn = request.n_sets > 1 or has_many_pairs(request.question.model)
+    if in_turn and (sets := _in_turn(request, clock.share(share))):
         return [catalog.numbered(each.features) for each in sets]
     if request.n_sets > _FEW and fallback_engine():
         search = any_set(Joint.of(request, clock, counting=True).model)
@@ -59,6 +61,12 @@ def witness(request: SearchRequest, clock: Clock) -> list[FeatureSet] | None:
     else:
         found = Feasibility(Joint.of(request, clock).model).complete((), clock)
     return None if found is None else [_part(found, catalog, i) for i in range(request.n_sets)]
+
+
+def has_many_pairs(model: Model) -> bool:
+    """Whether the kernel goes first, as the SAT solver needs a clause for each clashing pair."""
+    limits = (check.condition for check in model.checks)
+    return any(isinstance(limit, PairLimit) and len(limit.members) > WHOLE for limit in limits)
 
 
 def _fits_in_memory(request: SearchRequest) -> bool:

@@ -19,8 +19,9 @@ from fsconstraints.dsl.logic import DistanceLimit, PairLimit, Rule, RuleSet
 from fsconstraints.explain import wording
 from fsconstraints.explain.conflict import minimal_conflict
 from fsconstraints.explain.diagnosis import Conflict, conflict_of
-from fsconstraints.explain.joint import one_set
+from fsconstraints.explain.joint import has_many_pairs, one_set
 from fsconstraints.runtime.clock import Clock, progress
+from fsconstraints.search.best import load_solver
 from fsconstraints.search.question import Question
 from fsconstraints.solvers import lowering
 from fsconstraints.solvers.sat import Feasibility
@@ -171,6 +172,9 @@ class Review(Answer):
 
 def review(question: Question, bound: RuleSet, clock: Clock) -> Review:
     catalog = question.catalog
+    if has_many_pairs(question.model):
+        with clock.stopped():
+            load_solver("auto")
     try:
         conflict = conflict_of(one_set(question), clock.share(0.5))
     except OutOfTime:  # Without this, the rest of the time is of no use.

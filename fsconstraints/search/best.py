@@ -58,6 +58,8 @@ class Best(Incumbent):
 
     out_of_reach = False
     """Whether a proof, of this set or of one before it, would take far more than the time limit."""
+    follows_a_proof = False
+    """Whether the set before this one was proven best."""
 
     def run(self, solver: str, clock: Clock) -> Best:
         exact = clock.share(1 - _LAST_SWAPS)
@@ -136,6 +138,7 @@ class Best(Incumbent):
 
         With dense pair terms, each further quarter of the gap takes about ten times the work to
         close. So a proof is out of reach if half of the gap takes more than a little of the time.
+        That does not hold for the narrow gap that the proof of the set before has left.
         """
         self.branch(clock, FIRST_WORK // 10)
         if self.proven:
@@ -154,7 +157,7 @@ class Best(Incumbent):
             self.branch(clock, math.inf)
         elif not self.out_of_reach:
             top, work = self.bound, _TRIAL_WORK_A_SECOND * clock.remaining
-            for part in (1 / 4, 3 / 8, 1 / 2):
+            for part in () if self.follows_a_proof else (1 / 4, 3 / 8, 1 / 2):
                 if work > 0 and not self.proven and not clock.expired:
                     work = self.bound_by(top - part * (top - self.value) // 1, clock, work)
             self.out_of_reach = work <= 0

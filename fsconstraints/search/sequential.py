@@ -71,7 +71,7 @@ def one_by_one(
                 return Outcome(sets, "time_limit")
             question.keep_away(model, request.distance, sets[-1].features, f"set {len(sets)}")
             best.bound = done.bound  # Each set only takes choices away from the next.
-            best.out_of_reach = done.out_of_reach
+            best.out_of_reach, best.follows_a_proof = done.out_of_reach, done.proven
     except KeyboardInterrupt:
         return Outcome([*sets, _found(best)] if best.features else sets, "interrupted")
 

@@ -110,10 +110,33 @@ def test_thousands_of_dense_features_are_proven_or_given_up_honestly(seed, monke
         assert selection.bound >= brute.values[top] - 1e-8
 
 
+@pytest.mark.usefixtures("as_if_wide")
+def test_a_proof_is_not_called_out_of_reach_right_after_another(monkeypatch):
+    def mark_as_hard(self, top, clock, work):
+        """The trial passes for the first set, and fails within the gap that its proof leaves."""
+        return work if len(self.model.rows) == n_rows else 0
+
+    monkeypatch.setattr(best, "_MOST_FOR_TANGENTS", 2)
+    monkeypatch.setattr(best, "FIRST_WORK", 10)
+    monkeypatch.setattr(best.Best, "bound_by", mark_as_hard)
+    problem = redundant_problem(0, 30)
+    n_rows = len(problem._prepared.at(5, Clock()).model.rows)
+    result = problem.alternatives(3, 5, 0.4)
+    assert (result.stop, [each.status for each in result]) == ("complete", ["optimal"] * 3)
+
+
 def test_an_unproven_set_gives_way_to_a_better_one_found_later():
     found = [Found((0,), 9), Found((1,), 5, 3), Found((2,), 6, 1), Found((3,), 4, 1)]
     expected = [Found((0,), 9), Found((2,), 6, 2), Found((1,), 5, 3), Found((3,), 4, 4)]
     assert sequential._best_first(found) == expected
+
+
+def test_a_set_under_a_wide_correlation_limit_is_shown_to_exist_without_clauses(monkeypatch):
+    monkeypatch.setattr("fsconstraints.explain.joint.Feasibility", None)
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 450))).add_prefix("f")
+    problem = fs.Problem(X, X["f0"] > 0, "correlation(features) <= 0.2", quality="correlation")
+    assert problem.review(8).valid
+    assert not problem.conflict(size=8)
 
 
 def test_a_wide_table_under_a_budget_needs_no_sat_solver_to_settle_what_is_required(monkeypatch):
