@@ -30,6 +30,8 @@ _MOST_FOR_TANGENTS = 1000
 _LAST_SWAPS = 0.1
 """The share of the time that is kept for improving a set that cannot be proven."""
 _TRIAL_WORK_A_SECOND = 20_000_000
+_PASS_WORK, _TRIALS_A_PASS = 25, 5
+"""A pass takes this much work for each pair and member, and may take as much as so many trials."""
 _PATIENCE = 0.015
 """Where a proof is out of reach, swaps end once this share of the time has gained nothing."""
 
@@ -156,13 +158,21 @@ class Best(Incumbent):
         if self.features is None:
             self.branch(clock, math.inf)
         elif not self.out_of_reach:
-            top, work = self.bound, _TRIAL_WORK_A_SECOND * clock.remaining
+            top, work = self.bound, self._trial_work(clock)
             for part in () if self.follows_a_proof else (1 / 4, 3 / 8, 1 / 2):
                 if work > 0 and not self.proven and not clock.expired:
                     work = self.bound_by(top - part * (top - self.value) // 1, clock, work)
             self.out_of_reach = work <= 0
             if not self.out_of_reach:
                 self.branch(clock.share(0.8), math.inf)
+
+    def _trial_work(self, clock: Clock) -> float:
+        """Where pairs add to the value, the bound falls only after one pass over all of them."""
+        work, terms = _TRIAL_WORK_A_SECOND * clock.remaining, self.objective.pairs
+        one_pass = _PASS_WORK * shape_of(self.model).high * self.model.n_features**2
+        if terms and terms.ceiling.max() > 0 and one_pass <= _TRIALS_A_PASS * work:
+            return work + one_pass
+        return work
 
     def _try_at_random(self, clock: Clock) -> None:
         """A predicate's cut removes one set, so a search can stick among those it rejects."""

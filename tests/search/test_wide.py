@@ -125,6 +125,14 @@ def test_a_proof_is_not_called_out_of_reach_right_after_another(monkeypatch):
     assert (result.stop, [each.status for each in result]) == ("complete", ["optimal"] * 3)
 
 
+def test_the_first_pass_over_the_pairs_does_not_put_a_proof_out_of_reach(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.integers(0, 3, (60, 1200))).add_prefix("f")
+    monkeypatch.setattr(best, "_TRIAL_WORK_A_SECOND", 8e4)
+    problem = fs.Problem(X, X["f0"] + X["f1"] + X["f2"] > 3, quality="jmi")
+    assert problem.best(5, time_limit=600).status == "optimal"
+
+
 def test_an_unproven_set_gives_way_to_a_better_one_found_later():
     found = [Found((0,), 9), Found((1,), 5, 3), Found((2,), 6, 1), Found((3,), 4, 1)]
     expected = [Found((0,), 9), Found((2,), 6, 2), Found((1,), 5, 3), Found((3,), 4, 4)]
