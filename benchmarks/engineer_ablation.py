@@ -30,6 +30,8 @@ def patches() -> dict[str, tuple[Any, str, Any]]:
         "no screen of compound terms": (screen, "_COMPOUND", 0),
         "no slopes by level": (by_category, "slopes", lambda *_: []),
         "no features for trees": (search, "tree_features", lambda *_: []),
+        "no minor terms": (search.FormulaSearch, "_minor", lambda *_, **__: []),
+        "no weighted sums": (search, "weighted_sums", lambda *_: []),
         "no doubt of columns": (sample, "doubtful_columns", lambda *_: frozenset()),
     }
 
@@ -48,7 +50,7 @@ def ablated(given: Split, cell: Cell) -> tuple[pd.DataFrame, Record]:
     with patch.object(*change) if (change := patches().get(cell["variant"])) else nullcontext():
         rows = sample.draw(dataset, usable, lambda name: True, dataset.train, dataset.test)
         searcher = search.FormulaSearch(rows, 10, lambda trees: True, Clock(), 1)
-        found = searcher.run(np.random.default_rng(0), with_sums=False)
+        found = searcher.run(np.random.default_rng(0))
     formulas = finishing.finished(choices.default_choices(found, 10)[-1], dataset, dataset.train)
     return formulas.compute(given.all_rows), {"features": [each.formula for each in formulas]}
 

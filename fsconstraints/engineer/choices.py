@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from fsconstraints.core.arrays import Floats
 from fsconstraints.engineer.search import Candidates
-from fsconstraints.engineer.trees import Tree, columns
+from fsconstraints.engineer.trees import Tree
 from fsconstraints.evaluation.intervals import bootstrap_z
 
 Choice = tuple[Tree, ...]
@@ -20,31 +20,40 @@ _HARM = -1.0
 _TREE_WEIGHT = 2.0
 """A choice's worth is the share of a linear model's error that it saves, plus twice the trees'."""
 _LEAST_WORTH = 0.01
-_MODEL_Z = (0.0, 1.0, 0.5)
+_SUMS, _SUMS_COST = 2, 0.01
+"""So many weighted sums are offered. They are hard to read, so they must add this much worth."""
+_MODEL_Z = (0.0, 0.0, 1.0, 0.5)
 _MORE_Z, _MORE_GAIN = 0.5, 0.1
 """Beside formulas that help the user's model, more need a larger lead, and this share more gain."""
 
 
 def default_choices(found: Candidates, most: int) -> list[Choice]:
-    """Return no formula, the terms of one column, all terms, and everything."""
-    curves = tuple(tree for tree in found.terms if len(columns(tree)) == 1)
-    return [(), curves, found.terms, _with_tree_features(found, most)]
+    """Return no formula, the curves, two ways to share the room among the kinds, and sums too."""
+    mixes = (
+        (*found.terms, *found.for_trees),
+        _with_terms(found, found.for_trees, most),
+        _with_terms(found, (*found.for_trees, *found.sums[:_SUMS]), most),
+    )
+    return [(), found.curves, *((*mix, *found.minor)[:most] for mix in mixes)]
 
 
 def model_choices(found: Candidates, most: int) -> list[Choice]:
-    """Return no formula, the terms, the terms and sums, and the terms and features for trees."""
-    return [(), found.terms, (*found.terms, *found.sums)[:most], _with_tree_features(found, most)]
+    """Return no formula, the terms, and the terms with minor ones, sums or features for trees."""
+    longer = [(*found.terms, *more)[:most] for more in (found.minor, found.sums)]
+    return [(), found.terms, *longer, _with_terms(found, found.for_trees, most)]
 
 
-def _with_tree_features(found: Candidates, most: int) -> Choice:
+def _with_terms(found: Candidates, for_trees: Choice, most: int) -> Choice:
     """Where room is short, the features for trees get up to a third of it, rounded up."""
-    room = max(most - len(found.terms), min(math.ceil(most / 3), len(found.for_trees)))
-    return (*found.terms[: most - room], *found.for_trees[:room])
+    for_trees = tuple(dict.fromkeys(for_trees))
+    room = max(most - len(found.terms), min(math.ceil(most / 3), len(for_trees)))
+    return (*found.terms[: most - room], *for_trees[:room])
 
 
 def best_by_default(choices: Sequence[Choice], linear: Floats, trees: Floats) -> int:
     """Return the choice that lowers the two models' errors most, and does not harm the trees."""
     worth = _share_saved(linear[:, 0]) + _TREE_WEIGHT * _share_saved(trees[:, 0])
+    worth[-1] -= _SUMS_COST
     useful = (at for at, choice in enumerate(choices) if choice and worth[at] > _LEAST_WORTH)
     harmless = (at for at in useful if bootstrap_z(trees[at] - trees[0]) > _HARM)
     return max(harmless, key=lambda at: worth[at], default=0)

@@ -41,7 +41,9 @@ def improved(tree: Tree, scorer: MeritScorer, allowed: Callable[[Tree], bool]) -
         if (better := _best_neighbour(forms[0], scorer, allowed)) == forms[0]:
             break
         forms[0] = better
-    forms += filter(is_feature, [stripped(tuned(forms[0], scorer))])
+    best = stripped(tuned(forms[0], scorer))
+    if is_feature(best) and allowed(best):  # Tuning may flatten a curve into a copy of its column.
+        forms.append(best)
     return forms[int(scorer.merits(forms).argmax())]
 
 

@@ -33,6 +33,10 @@ from fsconstraints.runtime.clock import Clock
 _PATTERNS, _REFINED = 20, 3
 _ENOUGH, _PROMISING = -0.5, -4.0
 """The least merit that a term ever needs, and that from which a candidate is refined."""
+_MINOR, _MINOR_SHARE = 2.0, 0.3
+"""A minor term needs this evidence and, if it has two columns, this share of its penalty."""
+_SETTLED = 0.05
+"""If the terms leave less than this share of the linear model's error, they need no helpers."""
 _COPY = 0.995
 
 
@@ -44,6 +48,10 @@ class Candidates(NamedTuple):
     for_trees: tuple[Tree, ...] = ()
     sums: tuple[Tree, ...] = ()
     """Weighted sums of columns, which help some models and mislead others."""
+    minor: tuple[Tree, ...] = ()
+    """Short terms with weaker evidence, each of which adds a little to the `terms`."""
+    curves: tuple[Tree, ...] = ()
+    """Functions of one column, to be used without the other kinds. Trees hardly notice them."""
 
 
 class FormulaSearch:
@@ -59,14 +67,14 @@ class FormulaSearch:
         self._bar = math.log(sample.n_train / 1000) / 2
         """The merit needed. It is lower on few rows, where the gate is left to decide."""
 
-    def run(self, rng: np.random.Generator, with_sums: bool) -> Candidates:
+    def run(self, rng: np.random.Generator) -> Candidates:
         scorer = self._beside([])
-        seeds = list(screen.unary_candidates(self._sample))
-        seeds += self._pairs.best(scorer.baseline.residuals)
+        unary = list(screen.unary_candidates(self._sample))
+        seeds = [*unary, *self._pairs.best(scorer.baseline.residuals)]
         self._deadline.check()
         importance = Evolution(scorer, rng).run(seeds, self.clock.share(0.3))
-        offered = [*seeds, *importance, *mined(importance, _PATTERNS)]
-        offered += (call(MISSING, name) for name, gaps in self._sample.gaps.items() if gaps.any())
+        flags = [call(MISSING, name) for name, gaps in self._sample.gaps.items() if gaps.any()]
+        offered = [*seeds, *importance, *mined(importance, _PATTERNS), *flags]
         pool = list(dict.fromkeys(filter(is_feature, map(stripped, offered))))
         self._deadline.check()
         law = self._law(pool)
@@ -75,9 +83,14 @@ class FormulaSearch:
         terms = tuple(self._revised(self._terms(pool, scorer)))
         self._deadline.check()
         for_trees = tree_features(self._sample, terms, self._is_admissible, self.clock)
-        self._deadline.check()
-        sums = weighted_sums(self._sample, terms, self._allowed) if with_sums else []
-        return Candidates(terms, tuple(for_trees), tuple(sums))
+        left, plain = (np.square(s.baseline.residuals).sum() for s in (self._beside(terms), scorer))
+        if left < _SETTLED * plain:
+            return Candidates(terms, tuple(for_trees))
+        sums = weighted_sums(self._sample, terms, self._allowed)
+        minor = self._minor([*unary, *flags], terms, for_trees, paired=True)
+        curves = [tree for tree in terms if len(columns(tree)) == 1]
+        curves += self._minor([*unary, *flags], curves, [], paired=False)
+        return Candidates(terms, *map(tuple, (for_trees, sums, minor, curves)))
 
     def _beside(self, trees: Sequence[Tree]) -> MeritScorer:
         self._deadline.check()
@@ -110,6 +123,31 @@ class FormulaSearch:
                 break
             scorer = self._beside(chosen)
         return chosen
+
+    def _minor(
+        self, pool: Sequence[Tree], terms: Sequence[Tree], others: Sequence[Tree], paired: bool
+    ) -> list[Tree]:
+        """Go on from `terms` at a lower bar, with short formulas that are not refined.
+
+        So low a bar would let noise in, and so a doubtful column needs a term that vouches for it.
+        """
+        sample, chosen = self._sample, list(terms)
+        doubtful = sample.doubtful.difference(*map(columns, terms))
+        while len(chosen) < self._most and not self.clock.expired:
+            scorer, trees = self._beside(chosen), list(pool)
+            if paired:
+                trees += self._pairs.best(scorer.baseline.residuals)
+                trees += by_category.slopes(sample, list(sample.values), scorer.baseline)
+            trees = [t for t in trees if len(columns(t)) < 3 and doubtful.isdisjoint(columns(t))]
+            trees = list(filter(sample.guard.is_smooth, trees))
+            costs = np.where([len(columns(t)) > 1 for t in trees], penalties(trees, sample), 0)
+            merits = scorer.evidence(sample.block(trees)) - _MINOR_SHARE * costs
+            ranked = (trees[at] for at in above(merits, _MINOR))
+            best = next((t for t in ranked if self._is_admissible(t, [*chosen, *others])), None)
+            if best is None:
+                break
+            chosen.append(best)
+        return chosen[len(terms) :]
 
     def _best(
         self, ranked: Iterable[Tree], scorer: MeritScorer, chosen: Sequence[Tree]

@@ -204,9 +204,11 @@ class NestedSearch:
         found = Candidates()
         if sample.values:
             search = FormulaSearch(sample, self._most, self._rules.allows, deadline, share)
-            found = search.run(self._rng, with_sums=self._has_model)
+            found = search.run(self._rng)
             self.cut_short |= search.clock.expired
-        return (model_choices if self._has_model else default_choices)(found, self._most)
+        choices = (model_choices if self._has_model else default_choices)(found, self._most)
+        # Kinds that were found apart may break the rules together.
+        return [choice if self._rules.allows(choice) else () for choice in choices]
 
     def _pruned(self, trees: Sequence[Tree], folds: Sequence[Fold], clock: Clock) -> Sequence[Tree]:
         """Drop each formula that the model does as well without, though these rows picked it."""

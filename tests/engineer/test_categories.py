@@ -37,7 +37,7 @@ def houses(seed, n=600):
 @pytest.mark.parametrize("seed", [3, 12])
 def test_no_column_of_noise_is_used_beside_the_real_ones(seed):
     search = FormulaSearch(sample_of(*houses(seed)), 10, lambda trees: True, Clock(), 1)
-    found = search.run(np.random.default_rng(0), with_sums=True)
+    found = search.run(np.random.default_rng(0))
     assert parse("debt / income") in found.terms
     assert all(NOISE.isdisjoint(columns(tree)) for kind in found for tree in kind)
 

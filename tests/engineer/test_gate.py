@@ -9,7 +9,9 @@ from fsconstraints.engineer.notation import parse
 from fsconstraints.engineer.search import Candidates
 
 TERMS = tuple(map(parse, ["a * b", "log(a)", "c / d"]))
-CHOICES = default_choices(Candidates(TERMS, (parse("a - b"),)), 10)
+GAP, SUM, BEND = map(parse, ["a - b", "a + 2 * c", "abs(b - 3)"])
+FOUND = Candidates(TERMS, (GAP,), (SUM,), minor=(BEND,), curves=(TERMS[1], BEND))
+CHOICES = default_choices(FOUND, 10)
 
 
 def scores(*means):
@@ -19,24 +21,32 @@ def scores(*means):
 
 
 def test_formulas_that_harm_the_trees_are_refused_however_much_a_linear_model_gains():
-    linear = scores(0.1, 0.3, 0.9, 0.9)
-    assert best_by_default(CHOICES, linear, scores(0.5, 0.5, 0.5, 0.5)) == 2
-    assert best_by_default(CHOICES, linear, scores(0.5, 0.5, 0.47, 0.47)) == 1
-    assert best_by_default(CHOICES, linear, scores(0.5, 0.47, 0.47, 0.47)) == 0
+    linear = scores(0.1, 0.3, 0.9, 0.9, 0.9)
+    assert best_by_default(CHOICES, linear, scores(*[0.5] * 5)) == 2
+    assert best_by_default(CHOICES, linear, scores(0.5, 0.5, *[0.47] * 3)) == 1
+    assert best_by_default(CHOICES, linear, scores(0.5, *[0.47] * 4)) == 0
 
 
 def test_formulas_that_help_the_trees_alone_are_kept():
-    assert best_by_default(CHOICES, scores(*[0.5] * 4), scores(0.5, 0.5, 0.5, 0.6)) == 3
+    assert best_by_default(CHOICES, scores(*[0.5] * 5), scores(0.5, 0.5, 0.5, 0.6, 0.6)) == 3
+
+
+def test_a_weighted_sum_is_kept_only_for_a_clear_gain():
+    linear = scores(0.1, 0.1, *[0.5] * 3)
+    assert SUM not in CHOICES[best_by_default(CHOICES, linear, scores(*[0.5] * 4, 0.501))]
+    assert SUM in CHOICES[best_by_default(CHOICES, linear, scores(*[0.5] * 4, 0.52))]
 
 
 def test_formulas_that_save_next_to_nothing_are_not_kept():
-    assert best_by_default(CHOICES, scores(0.5, 0.502, 0.502, 0.502), scores(*[0.5] * 4)) == 0
+    assert best_by_default(CHOICES, scores(0.5, *[0.502] * 4), scores(*[0.5] * 5)) == 0
 
 
 def test_the_features_for_trees_share_the_room():
     found = Candidates(TERMS, tuple(map(parse, ["a - b", "a + c"])))
     assert default_choices(found, 3)[-1] == (*TERMS[:2], found.for_trees[0])
-    assert default_choices(found, 1)[-2:] == [TERMS, found.for_trees[:1]]
+    assert default_choices(found, 1)[2:4] == [TERMS[:1], found.for_trees[:1]]
+    assert default_choices(FOUND, 4)[-2:] == [(*TERMS, GAP), (*TERMS[:2], GAP, SUM)]
+    assert CHOICES[-1] == (*TERMS, GAP, SUM, BEND)
     assert default_choices(Candidates(), 10) == [()] * len(CHOICES)
 
 
@@ -47,3 +57,12 @@ def test_a_difference_is_found_for_trees_though_a_linear_model_needs_none():
     assert "a - b" in engineer.formulas_.sources
     plain, engineered = engineer.validation_.trees
     assert engineered > plain + 0.1 and "boosted trees" in str(engineer.validation_)
+
+
+def test_trees_get_a_weighted_sum_for_a_target_that_is_one():
+    X = table(500, noise=1)
+    y = noisy(4 * X.a - 3 * X.b + 2 * X.c + X.d)
+    engineer = fs.FeatureEngineer(time_limit=None, holdout=0.2).fit(X, y)
+    assert "a - 0.75 * b + 0.5 * c + 0.25 * d" in [each.formula for each in engineer.formulas_]
+    plain, engineered = engineer.validation_.trees
+    assert 1 - engineered < (1 - plain) / 2

@@ -8,7 +8,7 @@ from fsconstraints.engineer import evolution, trees
 from fsconstraints.engineer.baseline import LinearBaseline
 from fsconstraints.engineer.merit import MeritScorer
 from fsconstraints.engineer.notation import parse, show
-from fsconstraints.engineer.refinement import plainest
+from fsconstraints.engineer.refinement import improved, plainest
 from fsconstraints.engineer.scaling import standard
 from fsconstraints.engineer.search import FormulaSearch
 from fsconstraints.engineer.sums import weighted_sums
@@ -59,11 +59,47 @@ def test_known_formulas_are_recovered_among_ten_noise_columns(low, text, monkeyp
     monkeypatch.setattr(evolution, "GENERATIONS", 1)
     X = table(500, noise=10, low=low, high=low + 2)
     truth = 1 / (5 * X.a + 8 * X.a**2) if text == "quadratic" else X.eval(text)
-    sample = sample_of(X, noisy(truth))
-    found = (
-        FormulaSearch(sample, 10, lambda trees: True, Clock(), 1)
-        .run(np.random.default_rng(0), False)
-        .terms
-    )
+    sample, found = sample_of(X, noisy(truth)), searched(X, noisy(truth)).terms
     assert abs(np.corrcoef(sample.block(found)[0], truth)[0, 1]) > 0.9999
     assert trees.columns(found[0]) == set("abcd") & set(text.replace("quadratic", "a"))
+
+
+def searched(X, y):
+    search = FormulaSearch(sample_of(X, y), 10, lambda trees: True, Clock(), 1)
+    return search.run(np.random.default_rng(0))
+
+
+def test_faint_bends_become_minor_terms_and_noise_does_not(monkeypatch):
+    monkeypatch.setattr(evolution, "GENERATIONS", 1)
+    X = table(1000, noise=6)
+    bends = sum(
+        X[name] + size * abs(X[name] - 3)
+        for name, size in dict(a=1, b=0.17, c=0.17, d=0.25).items()
+    )
+    found = searched(X, bends + np.random.default_rng(1).normal(size=len(X)))
+    strict, both = (
+        set().union(*map(trees.columns, kind)) for kind in (found.terms, found.terms + found.minor)
+    )
+    assert strict < both <= set("abcd")
+
+
+def test_the_curves_stand_in_for_a_term_of_several_columns(monkeypatch):
+    monkeypatch.setattr(evolution, "GENERATIONS", 1)
+    X = table(500)
+    found = searched(X, noisy(X.a / X.b, 0.3))
+    assert found.terms == (parse("a / b"),)
+    assert {"b"} in map(trees.columns, found.curves)
+    assert all(len(trees.columns(tree)) == 1 for tree in found.curves)
+
+
+def test_a_term_that_settles_the_target_gets_no_helpers(monkeypatch):
+    monkeypatch.setattr(evolution, "GENERATIONS", 1)
+    X = table(500)
+    assert searched(X, noisy(X.a * X.b)) == ((parse("a * b"),), (), (), (), ())
+
+
+def test_tuning_gives_no_formula_that_is_not_allowed():
+    X = table()
+    scorer, start = MeritScorer(sample_of(X, noisy(X.a / (X.b + 2))), []), parse("a / b")
+    assert improved(start, scorer, bool) != start
+    assert improved(start, scorer, lambda tree: False) == start
