@@ -71,16 +71,14 @@ def searched(X, y):
 
 def test_faint_bends_become_minor_terms_and_noise_does_not(monkeypatch):
     monkeypatch.setattr(evolution, "GENERATIONS", 1)
-    X = table(1000, noise=6)
-    bends = sum(
-        X[name] + size * abs(X[name] - 3)
-        for name, size in dict(a=1, b=0.17, c=0.17, d=0.25).items()
-    )
-    found = searched(X, bends + np.random.default_rng(1).normal(size=len(X)))
+    X = table(1000, noise=12)
+    bent = X.iloc[:, :10]
+    y = (bent + 0.16 * abs(bent - 3)).sum(axis=1) + np.random.default_rng(1).normal(size=len(X))
+    found = searched(X, y)
     strict, both = (
         set().union(*map(trees.columns, kind)) for kind in (found.terms, found.terms + found.minor)
     )
-    assert strict < both <= set("abcd")
+    assert strict < both <= set(bent)
 
 
 def test_the_curves_stand_in_for_a_term_of_several_columns(monkeypatch):
