@@ -237,6 +237,7 @@ def fit_encoder(
         parts.append(own.T)
         owners.append(np.full(own.shape[1], j))
     matrix = np.vstack(parts, dtype=parts[0].dtype if numbers else None)
+    parts.clear()  # Sorting the columns makes another copy.
     order = _by_content(matrix)
     owner = np.concatenate(owners)[order]
     return Encoder(tuple(numbers), lookups, owner, np.isin(owner, coded), order), matrix[order].T

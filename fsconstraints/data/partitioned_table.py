@@ -12,7 +12,7 @@ import pandas as pd
 
 from fsconstraints.core.arrays import Floats, Ints, Numbers
 from fsconstraints.data.partition_types import ColumnType
-from fsconstraints.data.partitions import Partitions, in_order, joined
+from fsconstraints.data.partitions import Partitions, in_order, joined, release_memory
 from fsconstraints.data.table import DENSE_CELLS, S, Table, Values
 
 _BLOCK_CELLS = 1 << 20
@@ -45,6 +45,7 @@ class PartitionedTable(Table):
         for _ in self.values:  # Each piece is let go as soon as it is copied.
             pieces = [part.pop(0) for part in parts] or [np.zeros(0)]
             values.append(np.concatenate(pieces)[undo])
+        release_memory()
         return Table(values, self.levels, self.n_rows)
 
     @property

@@ -114,7 +114,7 @@ class Partitions:
 
     def _computed(self, results: list[Any], merge: Callable[[Any, Any], Any], width: int) -> Any:
         """Merge neighbours until one result is left, on the cluster or the local scheduler."""
-        from dask import delayed
+        from dask import config, delayed
         from joblib import effective_n_jobs
 
         while len(results) > 1:
@@ -123,13 +123,22 @@ class Partitions:
             results = merged + results[2 * len(merged) :]
         size = _BYTES_A_CELL * width * int(np.diff(self._starts).max(initial=1))
         threads = min(effective_n_jobs(self._n_jobs), max(_BYTES_IN_FLIGHT // max(size, 1), 1))
-        with _explaining_losses(), warnings.catch_warnings():
+        release_memory()
+        # Unless a read and its visit are one task, a worker reads ahead and holds more partitions.
+        fused = config.set({"optimization.fuse.delayed": True})
+        with fused, _explaining_losses(), warnings.catch_warnings():
             # Row numbers and targets travel with the tasks.
             warnings.filterwarnings("ignore", "Sending large graph")
             result = results[0].compute(num_workers=threads)
-        # Arrow's allocator would keep the memory of whole partitions.
-        import_module("pyarrow").default_memory_pool().release_unused()
+        release_memory()
         return result
+
+
+def release_memory() -> None:
+    """Hand freed memory back to the system. Arrow and malloc would keep whole partitions of it."""
+    arrow = import_module("pyarrow")
+    for pool in arrow.default_memory_pool(), arrow.system_memory_pool():
+        pool.release_unused()
 
 
 def in_order(rows: Ints | None) -> tuple[Ints | None, Ints | slice]:
@@ -194,6 +203,7 @@ def _visit(
 ) -> R:
     if _shape(frame := _named(frame, names), anchors) != expected:
         raise Error(_CHANGED)
+    release_memory()
     return work(frame, *arguments)
 
 

@@ -137,7 +137,7 @@ def boost(
     parameters.update(settings)
     data = lightgbm.Dataset(
         X,
-        labels[rows, 0] if len(start) == 1 else target.values[rows],
+        labels[:, 0] if len(start) == 1 else target.values[rows],
         weight=None if weights is None else weights / weights.mean(),
         init_score=offsets,
         categorical_feature=np.flatnonzero(encoder.coded).tolist(),
@@ -148,23 +148,24 @@ def boost(
 
 
 def scaled_labels(
-    target: Target, rows: Ints, weights: Floats | None = None
+    target: Target, rows: Ints, weights: Floats | None = None, *, of: Ints | None = None
 ) -> tuple[Any, Floats, tuple[float, float] | None]:
-    """Return the labels of all rows, and the `start` and `scale` of a `Boosted` fit to `rows`.
+    """Return the labels, `start` and `scale` of a `Boosted` fit to `rows`.
 
     The labels are the events, a flag for each class (only the second of two), or the standardised
-    target.
+    target. They are those of `rows`, unless `of` names others.
     """
+    of = rows if of is None else of
     if target.events is not None:
-        return target.events[:, None].astype(np.float64), np.zeros(1), None
-    values, classes = target.values, target.classes
+        return target.events[of, None].astype(np.float64), np.zeros(1), None
+    fitted, values, classes = target.values[rows], target.values[of, None], target.classes
     if classes is None:
         # Tree libraries hold labels in single precision, or have an absolute least gain.
-        unit = unit_of(values[rows]).item()
-        values = values / unit
-        mean = float(np.average(values[rows], weights=weights))
-        spread = float(values[rows].std()) or 1.0
-        return ((values - mean) / spread)[:, None], np.zeros(1), (mean * unit, spread * unit)
-    flags = values[:, None] == np.arange(len(classes))
-    start = np.log(np.maximum(np.average(flags[rows], axis=0, weights=weights), 1e-9))
+        unit = unit_of(fitted).item()
+        mean = float(np.average(fitted / unit, weights=weights))
+        spread = float((fitted / unit).std()) or 1.0
+        return (values / unit - mean) / spread, np.zeros(1), (mean * unit, spread * unit)
+    codes = np.arange(len(classes))
+    shares = np.average(fitted[:, None] == codes, axis=0, weights=weights)
+    flags, start = values == codes, np.log(np.maximum(shares, 1e-9))
     return (flags[:, 1:], np.diff(start), None) if len(classes) == 2 else (flags, start, None)

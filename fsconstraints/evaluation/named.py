@@ -91,7 +91,7 @@ class NamedModel:
             return OnEncoded(encoder, Affine(coefficients[:, None], np.array([intercept])))
         labels, _, scale = scaled_labels(self.target, train)
         assert scale is not None
-        model = self._estimator(len(train)).fit(X, labels[train, 0], **weighted)
+        model = self._estimator(len(train)).fit(X, labels[:, 0], **weighted)
         return OnEncoded(encoder, self._as_arrays(model), None, scale)
 
     def _of_one(self, output: int, target: Target) -> NamedModel:

@@ -107,7 +107,8 @@ def _gains(dataset: Dataset, used: Ints, fold: Split) -> Floats:
     )
     seen = model.booster.feature_importance("gain") / len(train)
     exposures = dataset.target.exposures(test)[:, None] if survival else 1.0
-    leaves, labels = model.leaves(table.take(test)), scaled_labels(dataset.target, train)[0][test]
+    leaves = model.leaves(table.take(test))
+    labels = scaled_labels(dataset.target, train, of=test)[0]
     by_column = seen, _unseen_gains(model, leaves, labels, exposures) / len(test)
     return np.array([np.bincount(model.encoder.owners, gains, len(used)) for gains in by_column])
 
