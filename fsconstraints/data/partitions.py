@@ -7,7 +7,9 @@ task that a lost worker held.
 
 from __future__ import annotations
 
+import ctypes
 import functools
+import sys
 import warnings
 import zlib
 from collections.abc import Callable, Iterator, Sequence
@@ -136,9 +138,9 @@ class Partitions:
 
 def release_memory() -> None:
     """Hand freed memory back to the system. Arrow and malloc would keep whole partitions of it."""
-    arrow = import_module("pyarrow")
-    for pool in arrow.default_memory_pool(), arrow.system_memory_pool():
-        pool.release_unused()
+    import_module("pyarrow").default_memory_pool().release_unused()
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
+        libc.malloc_trim(0)
 
 
 def in_order(rows: Ints | None) -> tuple[Ints | None, Ints | slice]:
