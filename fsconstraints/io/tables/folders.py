@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 import pandas as pd
@@ -36,6 +36,15 @@ _CONVERT = {"date_as_object": False, "split_blocks": True, "use_threads": False}
 """With these, a column of numbers without gaps is not copied."""
 
 
+class _Piece(NamedTuple):
+    """Where one partition is stored. Only the task that reads it holds the file's large footer."""
+
+    path: str
+    row_groups: list[int]
+    cells: Mapping[str, str | None]
+    """The values that the subfolders give to all its rows."""
+
+
 def dask_module(name: str) -> Any:
     """Import a module that partitions need, or say which extra installs it."""
     try:
@@ -56,10 +65,9 @@ def read_folder(folder: Path, hints: ReadOptions) -> tuple[Any, pd.DataFrame, li
     with _naming(folder):
         if hints.sheet is not None or hints.header is False:
             raise Error("Parquet has neither sheets nor a row of names. Leave out that option.")
-        fragments, schema, notices = _opened(folder, hints.categorical)
+        pieces, schema, notices = _opened(folder, hints.categorical)
         names = dict(zip(checked_names(schema.names, hints), schema.names, strict=True))
     read = functools.partial(_read, schema, names, hints.spelling.missing, set(hints.categorical))
-    pieces = [piece for fragment in fragments for piece in _pieces(fragment, len(names))]
     empty = read(None, columns=list(names))
     with dask.config.set({"dataframe.convert-string": False}):  # It would make text of booleans.
         table = frames.from_map(read, pieces or [None], meta=empty, label="read-parquet")
@@ -77,36 +85,31 @@ def _naming(path: object) -> Iterator[None]:
         raise Error(f"{path} cannot be read as Parquet: {' '.join(str(error).split())}") from None
 
 
-def _opened(folder: Path, categorical: Collection[str]) -> tuple[list[Any], Any, list[str]]:
-    """Each file as a fragment, a schema that fits all of them, and notices."""
+def _opened(folder: Path, categorical: Collection[str]) -> tuple[list[_Piece], Any, list[str]]:
+    """The partitions, a schema that fits all of them, and notices."""
     notices: list[str] = []
     files = parquet_files(folder, notices)
     schemas, counts = zip(*map(_schema_and_rows, files), strict=True)
-    notices += on_copies(itertools.compress(files, counts))
+    notices += on_copies(itertools.compress(files, map(any, counts)))
     types = _common_types(schemas, files, notices)
     cells = [_subfolder_cells(file.relative_to(folder), types) for file in files]
     keys = _subfolder_types(cells, categorical)
-    fragments = [_fragment(file, own, keys) for file, own in zip(files, cells, strict=True)]
-    return fragments, dask_module("pyarrow").schema(types | keys), notices
+    pieces = [
+        _Piece(str(file.absolute()), groups, own)
+        for file, rows, own in zip(files, counts, cells, strict=True)
+        for groups in _runs(rows, len(types | keys))
+    ]
+    return pieces, dask_module("pyarrow").schema(types | keys), notices
 
 
-def _schema_and_rows(file: Path) -> tuple[Any, int]:
+def _schema_and_rows(file: Path) -> tuple[Any, list[int]]:
+    """The file's schema, and the number of rows in each of its row groups."""
     try:
         with dask_module("pyarrow.parquet").ParquetFile(file, **PARQUET_OPTIONS) as opened:
-            return opened.schema_arrow, opened.metadata.num_rows
+            groups = map(opened.metadata.row_group, range(opened.num_row_groups))
+            return opened.schema_arrow, [group.num_rows for group in groups]
     except dask_module("pyarrow").ArrowException:
         raise Error(f"{file.name} is damaged or cut short. Write it again, or remove it.") from None
-
-
-def _fragment(file: Path, cells: Mapping[str, str | None], types: Mapping[str, Any]) -> Any:
-    """The file, with the values that its subfolders give to all its rows."""
-    arrow, datasets = dask_module("pyarrow"), dask_module("pyarrow.dataset")
-    given = datasets.scalar(True)
-    for name, text in cells.items():
-        if text is not None:
-            given &= datasets.field(name) == arrow.scalar(text).cast(types[name])
-    disk, parquet = dask_module("pyarrow.fs").LocalFileSystem(), datasets.ParquetFileFormat
-    return parquet(**PARQUET_OPTIONS).make_fragment(str(file.absolute()), disk, given)
 
 
 def _common_types(
@@ -173,18 +176,29 @@ def _wider_type(name: str, known: Any, own: Any, file: Path) -> Any:
         ) from None
 
 
-def _pieces(fragment: Any, width: int) -> Iterator[Any]:
-    """The file in runs of whole row groups."""
+def _runs(rows: Sequence[int], width: int) -> Iterator[list[int]]:
+    """The numbers of the row groups in each partition of a file."""
     groups: list[int] = []
     cells = 0
-    for group in fragment.row_groups:
-        if groups and cells + group.num_rows * width > _PARTITION_CELLS:
-            yield fragment.subset(row_group_ids=groups)
+    for group, count in enumerate(rows):
+        if cells and cells + count * width > _PARTITION_CELLS:
+            yield groups
             groups, cells = [], 0
-        groups.append(group.id)
-        cells += group.num_rows * width
+        groups.append(group)
+        cells += count * width
     if cells:
-        yield fragment.subset(row_group_ids=groups)
+        yield groups
+
+
+def _fragment(piece: _Piece, schema: Any) -> Any:
+    """The piece as Arrow reads it."""
+    arrow, datasets = dask_module("pyarrow"), dask_module("pyarrow.dataset")
+    given = datasets.scalar(True)
+    for name, text in piece.cells.items():
+        if text is not None:
+            given &= datasets.field(name) == arrow.scalar(text).cast(schema.field(name).type)
+    disk, parquet = dask_module("pyarrow.fs").LocalFileSystem(), datasets.ParquetFileFormat
+    return parquet(**PARQUET_OPTIONS).make_fragment(piece.path, disk, given, piece.row_groups)
 
 
 def _read(
@@ -192,16 +206,16 @@ def _read(
     names: dict[str, str],
     missing: Collection[str],
     categorical: Collection[str],
-    piece: Any,
+    piece: _Piece | None,
     columns: Sequence[str],
 ) -> pd.DataFrame:
     """Some columns of one piece of a file, or of no rows at all. `names` has the files' names."""
     stored = [names[name] for name in columns]
-    with _naming(getattr(piece, "path", "")):
+    with _naming(piece.path if piece else ""):
         if piece is None:
             table = schema.empty_table().select(stored)
         else:
-            table = piece.to_table(schema=schema, columns=stored, **_SCAN)
+            table = _fragment(piece, schema).to_table(schema=schema, columns=stored, **_SCAN)
         frame: pd.DataFrame = table.rename_columns(list(columns)).to_pandas(**_CONVERT)
     if missing:
         frame = pd.DataFrame({name: with_gaps(values, missing) for name, values in frame.items()})
