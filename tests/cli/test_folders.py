@@ -23,6 +23,11 @@ from fsconstraints.io.tables.table import ReadOptions
 TABLE = mixed_table(600).drop(columns=["shop", "few_gaps"])
 
 
+@pytest.fixture(autouse=True)
+def small_partitions(monkeypatch):
+    monkeypatch.setattr("fsconstraints.io.tables.folders._PARTITION_CELLS", 1200)
+
+
 @pytest.fixture
 def folder(tmp_path):
     """As Spark writes it: a subfolder for each label, with marks and checksums beside the files."""
@@ -49,6 +54,19 @@ def test_a_folder_gives_the_sets_and_the_model_of_one_file(folder, tmp_path, cap
     options = "--sample-rows", 100, "--save-model", tmp_path / "model.json"
     assert selected(folder, capsys, *options) == selected(file, capsys)
     assert fs.load_model(tmp_path / "model.json").predict(TABLE).std() > 1
+
+
+def test_small_files_are_joined_and_large_ones_cut_between_row_groups(tmp_path):
+    rows = pd.DataFrame({"n": range(2300)})
+    for day, (start, stop) in enumerate([(0, 100), (100, 100), (100, 300), (300, 2300)]):
+        (place := tmp_path / f"day={day}").mkdir()
+        rows[start:stop].to_parquet(place / "0.parquet", index=False, row_group_size=250)
+    table = read_folder(tmp_path, ReadOptions())[0]
+    assert table.map_partitions(len).compute().tolist() == [550, 500, 500, 500, 250]
+    assert table.compute().to_dict("list") == {
+        "n": list(range(2300)),
+        "day": [0] * 100 + [2] * 200 + [3] * 2000,
+    }
 
 
 def test_types_are_widened_to_fit_every_file(tmp_path):

@@ -23,7 +23,7 @@ from fsconstraints.io.tables.reader import checked_names
 from fsconstraints.io.tables.table import ReadOptions
 
 _PARTITION_CELLS = 20_000_000
-"""A file's row groups are joined into partitions of up to about this many cells."""
+"""Row groups and small files are joined into partitions of up to about this many cells."""
 _ROW_LABELS = re.compile(r"__index_level_\d+__|__null_dask_index__")
 _CODE = re.compile(r"0\d{2,}")
 _SUBFOLDER_TYPES = "timestamp[us]", "date32", "bool", "float64", "int64"
@@ -37,7 +37,7 @@ _CONVERT = {"date_as_object": False, "split_blocks": True, "use_threads": False}
 
 
 class _Piece(NamedTuple):
-    """Where one partition is stored. Only the task that reads it holds the file's large footer."""
+    """What a partition has of one file. Only the task that reads it holds the file's large footer."""
 
     path: str
     row_groups: list[int]
@@ -65,12 +65,12 @@ def read_folder(folder: Path, hints: ReadOptions) -> tuple[Any, pd.DataFrame, li
     with _naming(folder):
         if hints.sheet is not None or hints.header is False:
             raise Error("Parquet has neither sheets nor a row of names. Leave out that option.")
-        pieces, schema, notices = _opened(folder, hints.categorical)
+        partitions, schema, notices = _opened(folder, hints.categorical)
         names = dict(zip(checked_names(schema.names, hints), schema.names, strict=True))
     read = functools.partial(_read, schema, names, hints.spelling.missing, set(hints.categorical))
-    empty = read(None, columns=list(names))
+    empty = read([], columns=list(names))
     with dask.config.set({"dataframe.convert-string": False}):  # It would make text of booleans.
-        table = frames.from_map(read, pieces or [None], meta=empty, label="read-parquet")
+        table = frames.from_map(read, partitions, meta=empty, label="read-parquet")
     return table, empty, [f"{folder}: {notice}" for notice in notices]
 
 
@@ -85,7 +85,9 @@ def _naming(path: object) -> Iterator[None]:
         raise Error(f"{path} cannot be read as Parquet: {' '.join(str(error).split())}") from None
 
 
-def _opened(folder: Path, categorical: Collection[str]) -> tuple[list[_Piece], Any, list[str]]:
+def _opened(
+    folder: Path, categorical: Collection[str]
+) -> tuple[list[list[_Piece]], Any, list[str]]:
     """The partitions, a schema that fits all of them, and notices."""
     notices: list[str] = []
     files = parquet_files(folder, notices)
@@ -94,12 +96,8 @@ def _opened(folder: Path, categorical: Collection[str]) -> tuple[list[_Piece], A
     types = _common_types(schemas, files, notices)
     cells = [_subfolder_cells(file.relative_to(folder), types) for file in files]
     keys = _subfolder_types(cells, categorical)
-    pieces = [
-        _Piece(str(file.absolute()), groups, own)
-        for file, rows, own in zip(files, counts, cells, strict=True)
-        for groups in _runs(rows, len(types | keys))
-    ]
-    return pieces, dask_module("pyarrow").schema(types | keys), notices
+    partitions = _partitions(files, counts, cells, len(types | keys))
+    return partitions, dask_module("pyarrow").schema(types | keys), notices
 
 
 def _schema_and_rows(file: Path) -> tuple[Any, list[int]]:
@@ -176,29 +174,38 @@ def _wider_type(name: str, known: Any, own: Any, file: Path) -> Any:
         ) from None
 
 
-def _runs(rows: Sequence[int], width: int) -> Iterator[list[int]]:
-    """The numbers of the row groups in each partition of a file."""
-    groups: list[int] = []
-    cells = 0
-    for group, count in enumerate(rows):
-        if cells and cells + count * width > _PARTITION_CELLS:
-            yield groups
-            groups, cells = [], 0
-        groups.append(group)
-        cells += count * width
-    if cells:
-        yield groups
+def _partitions(
+    files: Sequence[Path],
+    counts: Sequence[Sequence[int]],
+    cells: Sequence[Mapping[str, str | None]],
+    width: int,
+) -> list[list[_Piece]]:
+    """Runs of whole row groups, which may span files. `counts` has the rows of each group."""
+    partitions: list[list[_Piece]] = [[]]
+    size = 0
+    for file, rows, own in zip(files, counts, cells, strict=True):
+        path = str(file.absolute())
+        for group in itertools.compress(range(len(rows)), rows):
+            if size and size + rows[group] * width > _PARTITION_CELLS:
+                partitions.append([])
+                size = 0
+            if not size or partitions[-1][-1].path != path:
+                partitions[-1].append(_Piece(path, [], own))
+            partitions[-1][-1].row_groups.append(group)
+            size += rows[group] * width
+    return partitions
 
 
-def _fragment(piece: _Piece, schema: Any) -> Any:
-    """The piece as Arrow reads it."""
+def _arrow_table(piece: _Piece, schema: Any, columns: list[str]) -> Any:
     arrow, datasets = dask_module("pyarrow"), dask_module("pyarrow.dataset")
     given = datasets.scalar(True)
     for name, text in piece.cells.items():
         if text is not None:
             given &= datasets.field(name) == arrow.scalar(text).cast(schema.field(name).type)
     disk, parquet = dask_module("pyarrow.fs").LocalFileSystem(), datasets.ParquetFileFormat
-    return parquet(**PARQUET_OPTIONS).make_fragment(piece.path, disk, given, piece.row_groups)
+    with _naming(piece.path):
+        file = parquet(**PARQUET_OPTIONS).make_fragment(piece.path, disk, given, piece.row_groups)
+        return file.to_table(schema=schema, columns=columns, **_SCAN)
 
 
 def _read(
@@ -206,16 +213,14 @@ def _read(
     names: dict[str, str],
     missing: Collection[str],
     categorical: Collection[str],
-    piece: _Piece | None,
+    pieces: Sequence[_Piece],
     columns: Sequence[str],
 ) -> pd.DataFrame:
-    """Some columns of one piece of a file, or of no rows at all. `names` has the files' names."""
+    """Some columns of one partition. `names` has the names that they have in the files."""
     stored = [names[name] for name in columns]
-    with _naming(piece.path if piece else ""):
-        if piece is None:
-            table = schema.empty_table().select(stored)
-        else:
-            table = _fragment(piece, schema).to_table(schema=schema, columns=stored, **_SCAN)
+    tables = [_arrow_table(piece, schema, stored) for piece in pieces]
+    table = dask_module("pyarrow").concat_tables(tables or [schema.empty_table().select(stored)])
+    with _naming(listed([piece.path for piece in pieces])):
         frame: pd.DataFrame = table.rename_columns(list(columns)).to_pandas(**_CONVERT)
     if missing:
         frame = pd.DataFrame({name: with_gaps(values, missing) for name, values in frame.items()})
