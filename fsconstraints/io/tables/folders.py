@@ -37,7 +37,7 @@ _CONVERT = {"date_as_object": False, "split_blocks": True, "use_threads": False}
 
 
 class _Piece(NamedTuple):
-    """What a partition has of one file. Only the task that reads it holds the file's large footer."""
+    """What a partition has of one file. Only the task that reads it holds the footer."""
 
     path: str
     row_groups: list[int]
