@@ -99,7 +99,8 @@ def _select(folder: Path, cell: Cell, *options: str) -> Record:
     home, other = folder.parent, {"amount": "label", "label": "amount"}[cell["target"]]
     arguments = ["select", folder, "--target", cell["target"], "--ignore", other, *options]
     arguments += ["--rules", home / "rules.fsc", "--attributes", home / "prices.csv"]
-    arguments += ["--quality", cell["quality"], "--holdout", "0.2", "--time-limit", "600"]
+    arguments += ["--quality", cell["quality"], "--holdout", "0.2"]
+    arguments += ["--time-limit", "600"] * (cell["quality"] == "auto")
     with contextlib.redirect_stdout(io.TextIOWrapper(printed := io.BytesIO(), "utf-8")):
         if code := run(list(map(str, arguments))):
             raise RuntimeError(f"select ended with the code {code}")

@@ -23,6 +23,7 @@ import pandas as pd
 from fsconstraints.core.arrays import Ints
 from fsconstraints.core.errors import Error
 from fsconstraints.data.table import Values, positions_of
+from fsconstraints.runtime.parallel import one_blas_thread
 
 R = TypeVar("R")
 
@@ -206,7 +207,8 @@ def _visit(
     if _shape(frame := _named(frame, names), anchors) != expected:
         raise Error(_CHANGED)
     release_memory()
-    return work(frame, *arguments)
+    with one_blas_thread():
+        return work(frame, *arguments)
 
 
 def _stacked(parts: list[pd.Series]) -> pd.Series:
