@@ -8,8 +8,13 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
 from fsconstraints.core.arrays import Floats
+from fsconstraints.engineer.sample import SearchRows
+from fsconstraints.engineer.scaling import standard
 from fsconstraints.engineer.search import Candidates
+from fsconstraints.engineer.source_rules import Allowed
 from fsconstraints.engineer.trees import Tree
 from fsconstraints.evaluation.intervals import bootstrap_z
 
@@ -22,9 +27,11 @@ _TREE_WEIGHT = 2.0
 _LEAST_WORTH = 0.01
 _SUMS, _SUMS_COST = 2, 0.01
 """So many weighted sums are offered. They are hard to read, so they must add this much worth."""
-_MODEL_Z = (0.0, 0.0, 1.0, 0.5)
+_MODEL_Z = (0.0, 0.0, 0.0, 1.0, 0.5)
 _MORE_Z, _MORE_GAIN = 0.5, 0.1
 """Beside formulas that help the user's model, more need a larger lead, and this share more gain."""
+_SAME = 1 - 1e-9
+"""Formulas with this correlation are one feature written in two ways, as `a - b` and `b - a`."""
 
 
 def default_choices(found: Candidates, most: int) -> list[Choice]:
@@ -37,10 +44,15 @@ def default_choices(found: Candidates, most: int) -> list[Choice]:
     return [(), found.curves, *((*mix, *found.minor)[:most] for mix in mixes)]
 
 
-def model_choices(found: Candidates, most: int) -> list[Choice]:
-    """Return no formula, the terms, and the terms with minor ones, sums or features for trees."""
+def model_choices(found: Candidates, most: int, all_columns: bool) -> list[Choice]:
+    """Return no formula, the terms, and the terms with minor ones, sums or features for trees.
+
+    Unless the model may have all columns, the terms' sources may crowd out better columns. The
+    curves need fewer sources, and so they then come before the terms.
+    """
+    curves = () if all_columns else found.curves
     longer = [(*found.terms, *more)[:most] for more in (found.minor, found.sums)]
-    return [(), found.terms, *longer, _with_terms(found, found.for_trees, most)]
+    return [(), curves, found.terms, *longer, _with_terms(found, found.for_trees, most)]
 
 
 def _with_terms(found: Candidates, for_trees: Choice, most: int) -> Choice:
@@ -48,6 +60,23 @@ def _with_terms(found: Candidates, for_trees: Choice, most: int) -> Choice:
     for_trees = tuple(dict.fromkeys(for_trees))
     room = max(most - len(found.terms), min(math.ceil(most / 3), len(for_trees)))
     return (*found.terms[: most - room], *for_trees[:room])
+
+
+def reconciled(choice: Choice, found: Candidates, sample: SearchRows, allowed: Allowed) -> Choice:
+    """Drop what repeats a formula or breaks the rules, as the kinds were found apart.
+
+    The sums have the first claim after the terms, because the other kinds have sets without them.
+    """
+    if len(choice) < 2:
+        return choice
+    block = standard(sample.block(choice))
+    repeats = np.tril(np.abs(block @ block.T) > _SAME * block.shape[1], -1).any(axis=1)
+    distinct = [tree for tree, repeat in zip(choice, repeats, strict=True) if not repeat]
+    kept: list[Tree] = []
+    for tree in sorted(distinct, key=lambda tree: tree not in (*found.terms, *found.sums)):
+        if allowed([*kept, tree]):
+            kept.append(tree)
+    return tuple(tree for tree in distinct if tree in kept)
 
 
 def best_by_default(choices: Sequence[Choice], linear: Floats, trees: Floats) -> int:

@@ -76,7 +76,7 @@ class SourceRules:
     def beside(self, trees: Sequence[Tree], ranked: Ints) -> list[int]:
         """Return the columns that a model may have beside these formulas, favoured as ranked."""
         usable: list[int] = self.usable.tolist()
-        if self._allows_all:
+        if self.allows_all:
             return usable
         found = self._preferring((ranked + 1).tolist(), self._sources(trees))
         return sorted(set(found.numbers).intersection(usable))
@@ -92,7 +92,7 @@ class SourceRules:
         return sources
 
     @cached_property
-    def _allows_all(self) -> bool:
+    def allows_all(self) -> bool:
         """Whether all usable columns may be had at once. Measuring them all would take too long."""
         conditions = (condition for rule in self._rules for condition in rule.conditions)
         if any(isinstance(each, PairLimit | VifLimit | RevealLimit) for each in conditions):

@@ -24,6 +24,7 @@ from fsconstraints.engineer.choices import (
     best_for_model,
     default_choices,
     model_choices,
+    reconciled,
 )
 from fsconstraints.engineer.gate import Fold, LinearGate, ModelGate, TreeGate, linear_scores
 from fsconstraints.engineer.sample import SearchRows, draw
@@ -206,9 +207,11 @@ class NestedSearch:
             search = FormulaSearch(sample, self._most, self._rules.allows, deadline, share)
             found = search.run(self._rng)
             self.cut_short |= search.clock.expired
-        choices = (model_choices if self._has_model else default_choices)(found, self._most)
-        # Kinds that were found apart may break the rules together.
-        return [choice if self._rules.allows(choice) else () for choice in choices]
+        if self._has_model:
+            choices = model_choices(found, self._most, self._rules.allows_all)
+        else:
+            choices = default_choices(found, self._most)
+        return [reconciled(choice, found, sample, self._rules.allows) for choice in choices]
 
     def _pruned(self, trees: Sequence[Tree], folds: Sequence[Fold], clock: Clock) -> Sequence[Tree]:
         """Drop each formula that the model does as well without, though these rows picked it."""

@@ -1,12 +1,13 @@
 """The default gate, which asks a linear model and boosted trees."""
 
 import numpy as np
-from engineer_support import noisy, table
+from engineer_support import noisy, sample_of, table
 
 import fsconstraints as fs
-from fsconstraints.engineer.choices import best_by_default, default_choices
+from fsconstraints.engineer.choices import best_by_default, default_choices, reconciled
 from fsconstraints.engineer.notation import parse
 from fsconstraints.engineer.search import Candidates
+from fsconstraints.engineer.trees import columns
 
 TERMS = tuple(map(parse, ["a * b", "log(a)", "c / d"]))
 GAP, SUM, BEND = map(parse, ["a - b", "a + 2 * c", "abs(b - 3)"])
@@ -66,3 +67,31 @@ def test_trees_get_a_weighted_sum_for_a_target_that_is_one():
     assert "a - 0.75 * b + 0.5 * c + 0.25 * d" in [each.formula for each in engineer.formulas_]
     plain, engineered = engineer.validation_.trees
     assert 1 - engineered < (1 - plain) / 2
+
+
+def test_a_sum_that_repeats_a_feature_for_trees_is_dropped():
+    X = table()
+    found = Candidates(TERMS, (GAP,), (parse("b - a"), SUM))
+    choice = default_choices(found, 10)[-1]
+    assert reconciled(choice, found, sample_of(X, noisy(X.a)), bool) == (*TERMS, GAP, SUM)
+
+
+def test_a_set_that_breaks_a_budget_keeps_its_terms_and_sums():
+    def two_columns(trees):
+        return len(set().union(*map(columns, trees))) <= 2
+
+    X, ratio = table(), parse("a / c")
+    found = Candidates((TERMS[1],), (GAP, ratio), (SUM,), minor=(BEND,))
+    choice = default_choices(found, 10)[-1]
+    assert reconciled(choice, found, sample_of(X, noisy(X.a)), two_columns) == (
+        TERMS[1],
+        ratio,
+        SUM,
+    )
+
+
+def test_a_named_model_gets_a_curve_where_a_product_would_crowd_out_better_columns():
+    X = table(400, noise=1).rename(columns={"n0": "e"})
+    y = noisy((X.a - 3) * (X.b - 3) + 2 * abs(X.c - 3) + X.c + 3 * X.d + 3 * X.e, 0.1)
+    engineer = fs.FeatureEngineer("count(features) <= 3", estimator="linear", time_limit=None)
+    assert engineer.fit(X, y).formulas_.columns == ("c",)
