@@ -35,10 +35,14 @@ _SAME = 1 - 1e-9
 
 
 def default_choices(found: Candidates, most: int) -> list[Choice]:
-    """Return no formula, the curves, two ways to share the room among the kinds, and sums too."""
+    """Return no formula, the curves, two ways to share the room, and two sets with sums.
+
+    One of those lacks the other features for trees, as a good sum often makes them needless.
+    """
     mixes = (
         (*found.terms, *found.for_trees),
         _with_terms(found, found.for_trees, most),
+        _with_terms(found, found.sums[:_SUMS], most),
         _with_terms(found, (*found.for_trees, *found.sums[:_SUMS]), most),
     )
     return [(), found.curves, *((*mix, *found.minor)[:most] for mix in mixes)]
@@ -82,7 +86,7 @@ def reconciled(choice: Choice, found: Candidates, sample: SearchRows, allowed: A
 def best_by_default(choices: Sequence[Choice], linear: Floats, trees: Floats) -> int:
     """Return the choice that lowers the two models' errors most, and does not harm the trees."""
     worth = _share_saved(linear[:, 0]) + _TREE_WEIGHT * _share_saved(trees[:, 0])
-    worth[-1] -= _SUMS_COST
+    worth[-2:] -= _SUMS_COST, 2 * _SUMS_COST
     useful = (at for at, choice in enumerate(choices) if choice and worth[at] > _LEAST_WORTH)
     harmless = (at for at in useful if bootstrap_z(trees[at] - trees[0]) > _HARM)
     return max(harmless, key=lambda at: worth[at], default=0)
@@ -99,6 +103,7 @@ def best_for_model(choices: Sequence[Choice], scores: Floats) -> int:
     best, gains = 0, scores[:, 0] - scores[0, 0]
     for at, needed in enumerate(_MODEL_Z, 1):
         sure = bootstrap_z(scores[at] - scores[best]) > needed + _MORE_Z * bool(best)
-        if sure and choices[at] != choices[best] and gains[at] > gains[best] * (1 + _MORE_GAIN):
+        is_new = choices[at] not in ((), choices[best])
+        if sure and is_new and gains[at] > gains[best] * (1 + _MORE_GAIN):
             best = at
     return best

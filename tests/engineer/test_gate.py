@@ -4,7 +4,12 @@ import numpy as np
 from engineer_support import noisy, sample_of, table
 
 import fsconstraints as fs
-from fsconstraints.engineer.choices import best_by_default, default_choices, reconciled
+from fsconstraints.engineer.choices import (
+    best_by_default,
+    best_for_model,
+    default_choices,
+    reconciled,
+)
 from fsconstraints.engineer.notation import parse
 from fsconstraints.engineer.search import Candidates
 from fsconstraints.engineer.trees import columns
@@ -22,31 +27,37 @@ def scores(*means):
 
 
 def test_formulas_that_harm_the_trees_are_refused_however_much_a_linear_model_gains():
-    linear = scores(0.1, 0.3, 0.9, 0.9, 0.9)
-    assert best_by_default(CHOICES, linear, scores(*[0.5] * 5)) == 2
-    assert best_by_default(CHOICES, linear, scores(0.5, 0.5, *[0.47] * 3)) == 1
-    assert best_by_default(CHOICES, linear, scores(0.5, *[0.47] * 4)) == 0
+    linear = scores(0.1, 0.3, *[0.9] * 4)
+    assert best_by_default(CHOICES, linear, scores(*[0.5] * 6)) == 2
+    assert best_by_default(CHOICES, linear, scores(0.5, 0.5, *[0.47] * 4)) == 1
+    assert best_by_default(CHOICES, linear, scores(0.5, *[0.47] * 5)) == 0
 
 
 def test_formulas_that_help_the_trees_alone_are_kept():
-    assert best_by_default(CHOICES, scores(*[0.5] * 5), scores(0.5, 0.5, 0.5, 0.6, 0.6)) == 3
+    assert best_by_default(CHOICES, scores(*[0.5] * 6), scores(*[0.5] * 3, *[0.6] * 3)) == 3
 
 
 def test_a_weighted_sum_is_kept_only_for_a_clear_gain():
-    linear = scores(0.1, 0.1, *[0.5] * 3)
-    assert SUM not in CHOICES[best_by_default(CHOICES, linear, scores(*[0.5] * 4, 0.501))]
-    assert SUM in CHOICES[best_by_default(CHOICES, linear, scores(*[0.5] * 4, 0.52))]
+    linear = scores(0.1, 0.1, *[0.5] * 4)
+    assert SUM not in CHOICES[best_by_default(CHOICES, linear, scores(*[0.5] * 4, 0.501, 0.501))]
+    with_sum = CHOICES[best_by_default(CHOICES, linear, scores(*[0.5] * 4, 0.52, 0.521))]
+    assert SUM in with_sum and GAP not in with_sum
+
+
+def test_a_set_that_only_the_folds_have_found_does_not_displace_another():
+    choices = [(), (), TERMS, (), (), ()]
+    assert best_for_model(choices, scores(0.1, 0.1, 0.3, 0.9, 0.3, 0.3)) == 2
 
 
 def test_formulas_that_save_next_to_nothing_are_not_kept():
-    assert best_by_default(CHOICES, scores(0.5, *[0.502] * 4), scores(*[0.5] * 5)) == 0
+    assert best_by_default(CHOICES, scores(0.5, *[0.502] * 5), scores(*[0.5] * 6)) == 0
 
 
 def test_the_features_for_trees_share_the_room():
     found = Candidates(TERMS, tuple(map(parse, ["a - b", "a + c"])))
     assert default_choices(found, 3)[-1] == (*TERMS[:2], found.for_trees[0])
     assert default_choices(found, 1)[2:4] == [TERMS[:1], found.for_trees[:1]]
-    assert default_choices(FOUND, 4)[-2:] == [(*TERMS, GAP), (*TERMS[:2], GAP, SUM)]
+    assert default_choices(FOUND, 4)[-2:] == [(*TERMS, SUM), (*TERMS[:2], GAP, SUM)]
     assert CHOICES[-1] == (*TERMS, GAP, SUM, BEND)
     assert default_choices(Candidates(), 10) == [()] * len(CHOICES)
 
