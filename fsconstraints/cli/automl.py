@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from fsconstraints.cli import INTERRUPTED
 from fsconstraints.cli.loading import load_rules, read_tables
 from fsconstraints.cli.options import Reading, refuse_training, time_limit_of
-from fsconstraints.cli.outputs import check_outputs, save_with, show_and_save, write_file
-from fsconstraints.cli.terminal import show_answers, show_notices, showing_progress, write
+from fsconstraints.cli.outputs import check_outputs, save_with, show_and_save
+from fsconstraints.cli.predict import write_predictions
+from fsconstraints.cli.terminal import show_answers, showing_progress
 from fsconstraints.cli.training_options import AutoMLFiles, AutoMLTraining
 from fsconstraints.core.errors import Error, suggest
 from fsconstraints.core.text import listed
@@ -136,13 +138,5 @@ def _keep(
 def _predict(
     model: AutoModel, table: str, reading: Reading, output: Path | None, inputs: Inputs
 ) -> None:
-    with showing_progress():
-        progress.info("Predicting")
-        content, notices = predictions.predicted_file(
-            model, table, reading.read_options(None), output or Path("-.csv")
-        )
-    if output is None:
-        write(content.decode(), "utf-8")
-    else:
-        write_file(output, content, inputs)
-    show_notices(notices)
+    predicted = partial(predictions.predicted_file, model, table, reading.read_options(None))
+    write_predictions(predicted, output, inputs)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Collection
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -12,6 +13,8 @@ from fsconstraints.cli.options import Reading, TableArgument, option
 from fsconstraints.cli.outputs import check_outputs, write_file
 from fsconstraints.cli.terminal import show_notices, showing_progress, write
 from fsconstraints.core.errors import Error
+from fsconstraints.io.files import File
+from fsconstraints.runtime.clock import progress
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -45,16 +48,29 @@ def predict(
     check_outputs({"--output": output}, [table, model])
     with showing_progress():
         fitted = load_model(model)
-        content, notices = with_predictions(
-            fitted._inputs.read, fitted._inputs.spelling, partial(_predictions, fitted), table,
-            reading.read_options(None), output or Path("-.csv"),
-        )  # fmt: skip
-    if output is None:
-        write(content.decode(), "utf-8")
-    else:
-        write_file(output, content, [table, model])
-    show_notices(notices)
+    known = fitted._inputs.read, fitted._inputs.spelling, partial(_predictions, fitted)
+    predicted = partial(with_predictions, *known, table, reading.read_options(None))
+    write_predictions(predicted, output, [table, model])
     return 0
+
+
+def write_predictions(
+    predicted: Callable[[Path, Callable[[list[str]], None]], bytes],
+    output: Path | None,
+    inputs: Collection[File],
+) -> None:
+    """Print or write a table with predictions, and then its notices, even after a failure."""
+    notices: list[str] = []
+    try:
+        with showing_progress():
+            progress.info("Predicting")
+            content = predicted(output or Path("-.csv"), notices.extend)
+        if output is None:
+            write(content.decode(), "utf-8")
+        else:
+            write_file(output, content, inputs)
+    finally:
+        show_notices(notices)
 
 
 def _predictions(model: FittedModel, frame: pd.DataFrame) -> pd.DataFrame:

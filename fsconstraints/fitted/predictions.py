@@ -34,24 +34,27 @@ def with_predictions(
     file: File,
     given: ReadOptions,
     output: Path,
-) -> tuple[bytes, list[str]]:
+    tell: Callable[[list[str]], None],
+) -> bytes:
     """Read a file, add the columns that `predict` gives, and return the content for `output`.
 
-    Notices are returned with it. The `inputs` are read as those of the training file were, whose
-    spelling is `earlier`. Other columns may hold anything.
+    The `inputs` are read as those of the training file were, whose spelling is `earlier`. Other
+    columns may hold anything. `tell` gets the notices as they arise, since a later step may fail.
     """
     categories = [each.name for each in inputs if each.kind == "categories"]
     names = [each.name for each in inputs]
     first = next(iter(names), None)  # The reader finds the header by it.
     hints = replace(given, target=first, categorical=categories, earlier=earlier, needed=names)
     table, notices = read_data(file, hints)
+    tell(notices)
     table = table if table.layout else table.as_it_stands()
     added = predict(table.frame)
     while table.frame.columns.isin(added.columns).any():
         added = added.add_prefix("new ")
     whole = with_columns(table, added)
-    content, more = table_file(whole, list(whole.frame.columns), output)
-    return content, notices + more
+    content, notices = table_file(whole, list(whole.frame.columns), output)
+    tell(notices)
+    return content
 
 
 def class_columns(target: str, labels: Any, probabilities: Floats, decided: Any) -> pd.DataFrame:

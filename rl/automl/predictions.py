@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -16,11 +17,15 @@ from fsconstraints.rl.automl.model import AutoModel
 
 
 def predicted_file(
-    model: AutoModel, file: File, given: ReadOptions, output: Path
-) -> tuple[bytes, list[str]]:
-    """The content for `output`, and notices. Columns that are not read may hold anything."""
+    model: AutoModel,
+    file: File,
+    given: ReadOptions,
+    output: Path,
+    tell: Callable[[list[str]], None],
+) -> bytes:
+    """The content for `output`. Columns that are not read may hold anything."""
     inputs, earlier = [each for each in model.inputs if each], Spelling.of(model.spelling)
-    return with_predictions(inputs, earlier, partial(_columns, model), file, given, output)
+    return with_predictions(inputs, earlier, partial(_columns, model), file, given, output, tell)
 
 
 def _columns(model: AutoModel, frame: pd.DataFrame) -> pd.DataFrame:

@@ -63,6 +63,13 @@ def test_a_new_file_is_read_as_the_training_file_was(cli):
     assert (scored["predicted late"] == "Yes").tolist() == (model.predict(meant) == "bad").tolist()
 
 
+def test_a_failure_to_predict_shows_the_notices_from_reading(cli):
+    assert cli(*SELECT, "--sets", "1", "--save-model", "m")[0] == 0
+    Path("new.csv").write_text("Monthly export\n\ntown,income,b\n1,2,1\n3,4,1\n5,6,1\n")
+    code, _, err = cli("predict", "m", "new.csv")
+    assert (code, err.count("above the header were skipped")) == (2, 1)
+
+
 def test_a_champion_and_its_challengers_get_their_tables_and_scale(cli):
     scale = ["--base-score", "500", "--pdo", "40", "--good", "yes", "--round-points"]
     woe = [*SELECT[:-1], "2", "--coding", "woe", "--save-model", "m.model"]
