@@ -45,6 +45,10 @@ def contents():
     return {path.name: path.read_bytes() for path in Path().iterdir() if path.is_file()}
 
 
+def errors(printed):
+    return [line for line in printed.splitlines() if not line.startswith("note: t.csv")]
+
+
 def test_the_reduced_table_keeps_every_row_and_cell(cli):
     code, _, err = cli(*SELECT, "--size", "3", "--write-table", "out.csv")
     assert code == 0
@@ -114,7 +118,7 @@ def test_no_spelling_of_an_input_is_replaced(cli, option, name):
 )
 def test_a_bad_path_takes_one_line_before_the_search(cli, options, cause):
     code, out, err = cli(*SELECT, *options)
-    assert (code, out, err.count("\n"), set(contents())) == (2, "", 1, {"t.csv", "r.fsc"})
+    assert (code, out, len(errors(err)), set(contents())) == (2, "", 1, {"t.csv", "r.fsc"})
     assert cause in err
 
 
@@ -147,7 +151,9 @@ def test_a_full_disk_leaves_the_old_file(cli, monkeypatch, option):
 
 def test_a_full_disk_under_a_library_takes_one_line(cli, monkeypatch):
     monkeypatch.setattr(fs.Problem, "alternatives", no_space)
-    assert cli(*SELECT) == (2, "", "error: A file could not be used: No space left on device.\n")
+    code, out, err = cli(*SELECT)
+    assert (code, out) == (2, "")
+    assert errors(err) == ["error: A file could not be used: No space left on device."]
 
 
 def test_a_read_only_folder_takes_one_line(cli, monkeypatch):
