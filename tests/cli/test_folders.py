@@ -9,6 +9,7 @@ import signal
 import sys
 
 import dask.dataframe as dd
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -17,6 +18,7 @@ from large_support import mixed_table
 
 import fsconstraints as fs
 from fsconstraints.cli.app import run
+from fsconstraints.io.tables.cells import Spelling
 from fsconstraints.io.tables.folders import read_folder
 from fsconstraints.io.tables.table import ReadOptions
 
@@ -94,6 +96,48 @@ def test_subfolders_give_typed_columns_unless_the_files_have_them(tmp_path):
         "kept": ["text 2023", "text 2024"], "year": [2023, 2024],
         "day": [pd.Timestamp("2024-01-31"), pd.NaT], "shop": ["a/b", "c"],
     }  # fmt: skip
+
+
+def read_as_lists(folder, files, options=None):
+    for name, columns in files.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        pd.DataFrame(columns).to_parquet(folder / name)
+    table, _, notices = read_folder(folder, options or ReadOptions())
+    return table.compute().astype(object).fillna("-").to_dict("list"), notices
+
+
+@pytest.mark.parametrize("year", [2020, 2020.0, "2020"])
+def test_a_file_that_stores_a_subfolders_column_does_not_hide_it_in_the_others(year, tmp_path):
+    files = {"year=2020/p.parquet": {"year": [year], "x": [1]}, "year=2021/p.parquet": {"x": [2]}}
+    files["no rows.parquet"] = {"year": [], "x": []}
+    expected = {"year": [year, type(year)(2021)], "x": [1, 2]}
+    assert read_as_lists(tmp_path, files) == (expected, [])
+
+
+def test_a_word_for_a_missing_value_leaves_a_subfolders_column_numeric(tmp_path):
+    files = {f"dose={text}/p.parquet": {"x": [1]} for text in ("5", "NA")}
+    options = ReadOptions(spelling=Spelling(missing=frozenset({"NA"})))
+    assert read_as_lists(tmp_path, files, options)[0]["dose"] == [5, "-"]
+
+
+@pytest.mark.parametrize("value", ["u", True, pd.Timestamp("2024-01-31")])
+def test_a_file_without_values_in_a_column_has_no_say_in_its_type(value, tmp_path):
+    files = {f"{k}.parquet": {"c": c} for k, c in enumerate([[], [np.nan], [value], [np.nan] * 2])}
+    assert read_as_lists(tmp_path, files) == ({"c": ["-", value, "-", "-"]}, [])
+
+
+def test_long_whole_numbers_are_widened_to_floats_too(tmp_path):
+    files = {"0.parquet": {"id": [2**60 + 1]}, "1.parquet": {"id": [0.5]}}
+    assert read_as_lists(tmp_path, files)[0] == {"id": [2.0**60, 0.5]}
+
+
+def test_an_error_gives_the_subfolders_of_the_files(tmp_path):
+    files = {"k=1/p.parquet": {"c": [1]}, "k=2/p.parquet": {"c": ["one"]}}
+    with pytest.raises(fs.Error, match=r"string in k=2.p.parquet, and int64 in k=1.p.parquet"):
+        read_as_lists(tmp_path, files)
+    (tmp_path / "k=2" / "p.parquet").write_text("PAR1 and cut short")
+    with pytest.raises(fs.Error, match=r"k=2.p.parquet is damaged"):
+        read_folder(tmp_path, ReadOptions())
 
 
 @pytest.mark.parametrize("codes", [["007", "8"], ["07", "7"]])

@@ -36,13 +36,23 @@ _CONVERT = {"date_as_object": False, "split_blocks": True, "use_threads": False}
 """With these, a column of numbers without gaps is not copied."""
 
 
+class _File(NamedTuple):
+    path: Path
+    place: Path
+    """The path within the folder."""
+    rows: list[int]
+    """The number of rows in each row group."""
+    types: Mapping[str, Any]
+    cells: Mapping[str, str | None]
+    """The values that the subfolders give to all its rows, in columns that it does not store."""
+
+
 class _Piece(NamedTuple):
     """What a partition has of one file. Only the task that reads it holds the footer."""
 
     path: str
     row_groups: list[int]
     cells: Mapping[str, str | None]
-    """The values that the subfolders give to all its rows."""
 
 
 def dask_module(name: str) -> Any:
@@ -65,7 +75,7 @@ def read_folder(folder: Path, hints: ReadOptions) -> tuple[Any, pd.DataFrame, li
     with _naming(folder):
         if hints.sheet is not None or hints.header is False:
             raise Error("Parquet has neither sheets nor a row of names. Leave out that option.")
-        partitions, schema, notices = _opened(folder, hints.categorical)
+        partitions, schema, notices = _opened(folder, hints)
         names = dict(zip(checked_names(schema.names, hints), schema.names, strict=True))
     read = functools.partial(_read, schema, names, hints.spelling.missing, set(hints.categorical))
     empty = read([], columns=list(names))
@@ -85,65 +95,75 @@ def _naming(path: object) -> Iterator[None]:
         raise Error(f"{path} cannot be read as Parquet: {' '.join(str(error).split())}") from None
 
 
-def _opened(
-    folder: Path, categorical: Collection[str]
-) -> tuple[list[list[_Piece]], Any, list[str]]:
+def _opened(folder: Path, hints: ReadOptions) -> tuple[list[list[_Piece]], Any, list[str]]:
     """The partitions, a schema that fits all of them, and notices."""
     notices: list[str] = []
-    files = parquet_files(folder, notices)
-    schemas, counts = zip(*map(_schema_and_rows, files), strict=True)
-    notices += on_copies(itertools.compress(files, map(any, counts)))
-    types = _common_types(schemas, files, notices)
-    cells = [_subfolder_cells(file.relative_to(folder), types) for file in files]
-    keys = _subfolder_types(cells, categorical)
-    partitions = _partitions(files, counts, cells, len(types | keys))
-    return partitions, dask_module("pyarrow").schema(types | keys), notices
-
-
-def _schema_and_rows(file: Path) -> tuple[Any, list[int]]:
-    """The file's schema, and the number of rows in each of its row groups."""
-    try:
-        with dask_module("pyarrow.parquet").ParquetFile(file, **PARQUET_OPTIONS) as opened:
-            groups = map(opened.metadata.row_group, range(opened.num_row_groups))
-            return opened.schema_arrow, [group.num_rows for group in groups]
-    except dask_module("pyarrow").ArrowException:
-        raise Error(f"{file.name} is damaged or cut short. Write it again, or remove it.") from None
-
-
-def _common_types(
-    schemas: Sequence[Any], files: Sequence[Path], notices: list[str]
-) -> dict[str, Any]:
-    """Widen each column's type until it holds that of every file."""
-    types: dict[str, Any] = {}
-    for schema, file in zip(schemas, files, strict=True):
-        if len(set(schema.names)) < len(schema.names):
-            raise Error(f"{file.name} has two columns of one name. Rename one of them.")
-        for field in schema:
-            own = _plain_type(field.type)
-            if (known := types.setdefault(field.name, own)) != own:
-                types[field.name] = _wider_type(field.name, known, own, file)
-    types = {name: kind for name, kind in types.items() if not _ROW_LABELS.fullmatch(name)}
-    everywhere = set(types).intersection(*(schema.names for schema in schemas))
+    files = [_footer(path, folder, hints) for path in parquet_files(folder, notices)]
+    files = [file for file in files if any(file.rows)] or files[:1]
+    notices += on_copies(file.path for file in files)
+    types = _common_types(files, hints.categorical)
+    everywhere = set(types).intersection(*({*file.types, *file.cells} for file in files))
     if partly := [name for name in types if name not in everywhere]:
         notices.append(f"Some files lack {listed(partly)}, whose values count as missing there.")
+    return _partitions(files, len(types)), dask_module("pyarrow").schema(types), notices
+
+
+def _footer(path: Path, folder: Path, hints: ReadOptions) -> _File:
+    place = path.relative_to(folder)
+    try:
+        with dask_module("pyarrow.parquet").ParquetFile(path, **PARQUET_OPTIONS) as opened:
+            groups = map(opened.metadata.row_group, range(opened.num_row_groups))
+            schema, rows = opened.schema_arrow, [group.num_rows for group in groups]
+    except dask_module("pyarrow").ArrowException:
+        raise Error(f"{place} is damaged or cut short. Write it again, or remove it.") from None
+    if len(set(schema.names)) < len(schema.names):
+        raise Error(f"{place} has two columns of one name. Rename one of them.")
+    types = {f.name: _plain_type(f.type) for f in schema if not _ROW_LABELS.fullmatch(f.name)}
+    pairs = (map(unquote, part.split("=", 1)) for part in place.parent.parts if "=" in part)
+    gaps = {*_NO_VALUE, *hints.spelling.missing}
+    cells = {name: None if text in gaps else text for name, text in pairs if name not in types}
+    return _File(path, place, rows, types, cells)
+
+
+def _common_types(files: Sequence[_File], categorical: Collection[str]) -> dict[str, Any]:
+    """Widen each column's type until it holds the values of every file and subfolder."""
+    first = {name: kind for file in files for name, kind in file.types.items()}
+    mixed = {name for file in files for name, kind in file.types.items() if kind != first[name]}
+    found: dict[str, tuple[Any, object]] = {}
+    for file in files if mixed else ():
+        for name in mixed.intersection(file.types).difference(_blank(file, mixed)):
+            known = found.setdefault(name, own := (file.types[name], file.place))
+            found[name] = _wider_type(name, known, own), known[1]
+    types = first | {name: kind for name, (kind, _) in found.items()}
+    for name, kind in _subfolder_types(files, types, categorical).items():
+        stored = types.get(name, kind), "the files"
+        types[name] = _wider_type(name, stored, (kind, "the names of the subfolders"))
     return types
 
 
-def _subfolder_cells(file: Path, stored: Collection[str]) -> dict[str, str | None]:
-    """What the subfolders above a file say of the columns that the files do not store."""
-    pairs = (map(unquote, part.split("=", 1)) for part in file.parent.parts if "=" in part)
-    return {name: None if text in _NO_VALUE else text for name, text in pairs if name not in stored}
+def _blank(file: _File, among: Collection[str]) -> set[str]:
+    """The columns without a value in this file. Writers can only guess at the type of those."""
+    footer = dask_module("pyarrow.parquet").read_metadata(file.path)
+    groups = [footer.row_group(number) for number, rows in enumerate(file.rows) if rows]
+    return {
+        name
+        for at, name in enumerate(column.path for column in footer.schema)
+        if name in among
+        and all(getattr(g.column(at).statistics, "null_count", 0) == g.num_rows for g in groups)
+    }
 
 
 def _subfolder_types(
-    cells: Sequence[Mapping[str, str | None]], categorical: Collection[str]
+    files: Sequence[_File], stored: Mapping[str, Any], categorical: Collection[str]
 ) -> dict[str, Any]:
+    """If some files store a subfolder's column too, their type has the first claim."""
     arrow, values = dask_module("pyarrow"), defaultdict[str, set[str]](set)
-    for name, text in (pair for own in cells for pair in own.items()):
+    for name, text in (pair for file in files for pair in file.cells.items()):
         values[name].update(filter(None, [text]))
     types = dict.fromkeys(values, arrow.string())
     codes = {name for name in types if any(map(_CODE.fullmatch, values[name]))}
-    for name, kind in itertools.product(types.keys() - codes - set(categorical), _SUBFOLDER_TYPES):
+    tries = itertools.product(types.keys() - codes - set(categorical), _SUBFOLDER_TYPES)
+    for name, kind in (*tries, *((name, stored[name]) for name in types if name in stored)):
         with suppress(arrow.ArrowException):
             cast = arrow.array(sorted(values[name]), arrow.string()).cast(kind)
             if len(cast.unique()) == len(cast):  # 7 and 07 must not become one value.
@@ -159,53 +179,55 @@ def _plain_type(kind: Any) -> Any:
     return kind.value_type if arrow.types.is_dictionary(kind) and not kind.ordered else kind
 
 
-def _wider_type(name: str, known: Any, own: Any, file: Path) -> Any:
-    arrow = dask_module("pyarrow")
-    floats = [arrow.types.is_floating(kind) for kind in (known, own)]
-    if any(floats) and any(arrow.types.is_integer(kind) for kind in (known, own)):
+def _wider_type(name: str, *sides: tuple[Any, object]) -> Any:
+    """Each of the two sides is a type, with the place where the column has it."""
+    arrow, kinds = dask_module("pyarrow"), [kind for kind, _ in sides]
+    if any(map(arrow.types.is_floating, kinds)) and any(map(arrow.types.is_integer, kinds)):
         return arrow.float64()  # Arrow would choose a float32, which loses digits.
-    schemas = [arrow.schema([(name, kind)]) for kind in (known, own)]
+    schemas = [arrow.schema([(name, kind)]) for kind in kinds]
     try:
         return arrow.unify_schemas(schemas, promote_options="permissive").field(name).type
     except arrow.ArrowException:
+        found = ", and ".join(f"{kind} in {place}" for kind, place in reversed(sides))
         raise Error(
-            f"The column {name!r} has the type {own} in {file.name}, and {known} in an "
-            "earlier file. Write it with one type in all of them."
+            f"The column {name!r} has the type {found}. Write it with one type in all files."
         ) from None
 
 
-def _partitions(
-    files: Sequence[Path],
-    counts: Sequence[Sequence[int]],
-    cells: Sequence[Mapping[str, str | None]],
-    width: int,
-) -> list[list[_Piece]]:
-    """Runs of whole row groups, which may span files. `counts` has the rows of each group."""
+def _partitions(files: Sequence[_File], width: int) -> list[list[_Piece]]:
+    """Runs of whole row groups, which may span files."""
     partitions: list[list[_Piece]] = [[]]
     size = 0
-    for file, rows, own in zip(files, counts, cells, strict=True):
-        path = str(file.absolute())
+    for file in files:
+        path, rows = str(file.path.absolute()), file.rows
         for group in itertools.compress(range(len(rows)), rows):
             if size and size + rows[group] * width > _PARTITION_CELLS:
                 partitions.append([])
                 size = 0
             if not size or partitions[-1][-1].path != path:
-                partitions[-1].append(_Piece(path, [], own))
+                partitions[-1].append(_Piece(path, [], file.cells))
             partitions[-1][-1].row_groups.append(group)
             size += rows[group] * width
     return partitions
 
 
 def _arrow_table(piece: _Piece, schema: Any, columns: list[str]) -> Any:
-    arrow, datasets = dask_module("pyarrow"), dask_module("pyarrow.dataset")
-    given = datasets.scalar(True)
-    for name, text in piece.cells.items():
-        if text is not None:
-            given &= datasets.field(name) == arrow.scalar(text).cast(schema.field(name).type)
-    disk, parquet = dask_module("pyarrow.fs").LocalFileSystem(), datasets.ParquetFileFormat
+    arrow, disk = dask_module("pyarrow"), dask_module("pyarrow.fs").LocalFileSystem()
+    parquet = dask_module("pyarrow.dataset").ParquetFileFormat(**PARQUET_OPTIONS)
+
+    def filled(name: str) -> Any:
+        kind = schema.field(name).type
+        if name in stored and (values := table[name]).null_count < len(values):
+            return values.cast(kind, safe=not arrow.types.is_floating(kind))  # Floats may round.
+        if (text := piece.cells.get(name)) is None:
+            return arrow.nulls(table.num_rows, kind)
+        return arrow.repeat(arrow.scalar(text).cast(kind), table.num_rows)
+
     with _naming(piece.path):
-        file = parquet(**PARQUET_OPTIONS).make_fragment(piece.path, disk, given, piece.row_groups)
-        return file.to_table(schema=schema, columns=columns, **_SCAN)
+        file = parquet.make_fragment(piece.path, disk, row_groups=piece.row_groups)
+        stored = set(file.physical_schema.names)
+        table = file.to_table(columns=[name for name in columns if name in stored], **_SCAN)
+        return arrow.table(list(map(filled, columns)), columns) if columns else table
 
 
 def _read(
