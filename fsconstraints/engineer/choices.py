@@ -52,7 +52,7 @@ def model_choices(found: Candidates, most: int, all_columns: bool) -> list[Choic
     """Return no formula, the terms, and the terms with minor ones, sums or features for trees.
 
     Unless the model may have all columns, the terms' sources may crowd out better columns. The
-    curves need fewer sources, and so they then come before the terms.
+    curves need no further sources, and so they then come before the terms.
     """
     curves = () if all_columns else found.curves
     longer = [(*found.terms, *more)[:most] for more in (found.minor, found.sums)]

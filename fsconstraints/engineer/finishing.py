@@ -15,7 +15,7 @@ from fsconstraints.data.dataset import Dataset
 from fsconstraints.engineer.aggregates import Aggregate
 from fsconstraints.engineer.formulas import Feature, Formulas
 from fsconstraints.engineer.notation import show
-from fsconstraints.engineer.scaling import LARGEST, fences, finite_median, z_scores
+from fsconstraints.engineer.scaling import LARGEST, fences, finite_median, round_quantiles, z_scores
 from fsconstraints.engineer.trees import (
     COUNT,
     LOOKUP,
@@ -68,7 +68,14 @@ def finished(trees: Sequence[Tree], dataset: Dataset, rows: Ints) -> Formulas:
 
 
 def _moderate(tree: Tree, evaluate: TreeEvaluator) -> Tree:
-    """Scale down a formula far larger than its sources, which would swamp them in some models."""
+    """Scale down a formula far larger than its sources, which would swamp them in some models.
+
+    One that lies so far from 0 that single precision would merge its values is centred first.
+    """
+    low, high = np.ravel(fences(evaluate(tree), False))
+    if abs(low) > _HUGE * (high - low):
+        (middle,) = round_quantiles(np.array([low, high]), (0.5,))
+        tree = call("-" if middle > 0 else "+", tree, abs(middle))
     parts = tree, *numeric_columns(tree)
     own, *sources = (np.ptp(fences(evaluate(part), False)) for part in parts)
     if own > _HUGE and own > 10 * max(np.nan_to_num(sources), default=math.inf):

@@ -207,6 +207,9 @@ class NestedSearch:
             search = FormulaSearch(sample, self._most, self._rules.allows, deadline, share)
             found = search.run(self._rng)
             self.cut_short |= search.clock.expired
+            # Curves of the columns that a model gets anyway crowd out no other column.
+            plain = {self._dataset.names[j] for j in self._rules.beside([], sample.ranked)}
+            found = found._replace(curves=tuple(t for t in found.curves if columns(t) <= plain))
         if self._has_model:
             choices = model_choices(found, self._most, self._rules.allows_all)
         else:

@@ -166,6 +166,16 @@ def test_the_validated_model_keeps_to_the_budget():
     assert 0.5 < engineer.validation_.engineered < 0.9  # With age too, it would be 0.98.
 
 
+def test_the_curve_of_a_dear_column_does_not_spoil_that_of_a_cheap_one():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(600, 5)), columns=["dear", "dose", "a", "b", "c"])
+    y = 2 * table.dose + table.a + table.b + table.c + 0.5 * table.dear**2 + rng.normal(size=600)
+    table["dose"] = np.exp(table.dose)
+    costs = {"cost": {"dear": 3, "dose": 1, "a": 1, "b": 1, "c": 1}}
+    engineer = fs.FeatureEngineer("sum(cost) <= 4", attributes=costs, time_limit=None)
+    assert set(engineer.fit(table, y).sources_) == {"dose"}
+
+
 @pytest.mark.parametrize("name", ["weight - height", "log(weight)", "formula_1"])
 @pytest.mark.parametrize("likeness", [0, 0.03])
 def test_a_name_that_the_values_do_not_bear_out_is_plain(name, likeness):

@@ -5,7 +5,9 @@ import pytest
 from engineer_support import noisy, sample_of, table
 
 import fsconstraints as fs
+from fsconstraints.data.dataset import Dataset
 from fsconstraints.engineer.evolution import Breeder
+from fsconstraints.engineer.finishing import finished
 from fsconstraints.engineer.merit import MeritScorer
 from fsconstraints.engineer.notation import parse
 from fsconstraints.engineer.safety import Guard, plausible_range
@@ -55,6 +57,13 @@ def test_a_pole_is_allowed_only_if_the_target_has_it():
     assert sample_of(X, noisy(law)).is_safe(parse("a / c"))
     assert not sample_of(X, noisy(law)).is_safe(parse("a / (c - 0.3)"))
     assert not sample_of(X, noisy(np.tanh(law))).is_safe(parse("a / c"))
+
+
+@pytest.mark.parametrize("offset", [1e8, -1e8])
+def test_a_formula_far_from_zero_keeps_its_values_in_single_precision(offset):
+    far = X.assign(a=X.a + offset)
+    made = finished([parse("a + b")], Dataset(far, noisy(X.b)), np.arange(len(X))).compute(far)
+    assert np.corrcoef(made.iloc[:, 0].astype(np.float32), X.a + X.b)[0, 1] > 0.9999
 
 
 def test_a_step_in_the_target_gives_smooth_formulas_with_moderate_values():
