@@ -12,6 +12,7 @@ NAMES = (
     "quick",
     "sequential",
     "simultaneous",
+    "sums",
     "cffs",
     "rules",
     "wide",

@@ -9,7 +9,7 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 
-from benchmarks import tables
+from benchmarks import default_tables, tables
 from benchmarks.harness import Cell, Folders, Record, stopwatch
 from benchmarks.scores import Scores
 
@@ -24,7 +24,7 @@ def stored_scores(folders: Folders, cell: Cell) -> tuple[Scores, Record]:
     """What `set_data` computed and how long it took. It runs once a table and quality."""
     path, quality = scores_path(folders, cell), cell["quality"]
     if not path.exists():
-        numbers = _set_data(*tables.read(folders, f"pmlb/{cell['table']}"), quality)
+        numbers = _set_data(*_table(folders, cell["table"]), quality)
         path.parent.mkdir(parents=True, exist_ok=True)
         partial = path.with_suffix(".part.npz")
         np.savez(partial, **numbers)
@@ -34,6 +34,14 @@ def stored_scores(folders: Folders, cell: Cell) -> tuple[Scores, Record]:
         redundancy = pd.DataFrame(file["redundancy"], names, names) if quality == "mrmr" else None
         times = {"wall": float(file["wall"]), "cpu": float(file["cpu"])}
         return Scores(pd.Series(file["relevance"], names), redundancy), times
+
+
+def _table(folders: Folders, name: str) -> tables.Table:
+    """Tables outside PMLB need their text and their gaps turned into numbers."""
+    if name in tables.pmlb_names(folders):
+        return tables.read(folders, f"pmlb/{name}")
+    data = default_tables.split(folders, name, 0)
+    return data.X.fillna(data.X.median()), pd.Series(data.y)
 
 
 def _set_data(X: pd.DataFrame, y: pd.Series, quality: str) -> Record:
