@@ -211,3 +211,15 @@ def test_names_and_levels_in_another_case_are_found_and_new_levels_are_named(cli
     west, shouted, new, commonest = pd.read_csv(io.StringIO(out))["predicted spend"]
     assert code == 0 and west == shouted != new == commonest
     assert "reads 'WEST.' as 'west'" in err and "not seen in training: 'Oslo'." in err
+
+
+def test_a_word_among_numbers_gets_only_advice_that_predict_takes(cli):
+    Path("no.fsc").write_text("forbid noise")
+    assert cli(*SELECT, "--sets", "1", "--rules", "no.fsc", "--save-model", "m")[0] == 0
+    table = pd.read_csv("t.csv", sep=";", dtype=str)
+    table.loc[3, "income"] = "pending"
+    table.to_csv("t.csv", sep=";", index=False)
+    assert "--categorical" in cli(*SELECT)[2]
+    code, _, error = cli("predict", "m", "t.csv")
+    assert code == 2 and "Line 5" in error and "--missing" in error and "--categorical" not in error
+    assert cli("predict", "m", "t.csv", "--missing", "pending")[0] == 0

@@ -182,8 +182,13 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     return None if votes == 0 else "." if votes > 0 else ","
 
 
-def data_values(column: TextColumn, spelling: Spelling, notices: list[str]) -> Any:
-    """The column as numbers, dates, booleans or text. A mix of kinds is refused."""
+def data_values(
+    column: TextColumn, spelling: Spelling, notices: list[str], for_model: bool = False
+) -> Any:
+    """The column as numbers, dates, booleans or text. A mix of kinds is refused.
+
+    A saved model has fixed its categories, so an error `for_model` does not offer to add one.
+    """
     filled = column.filled
     if not filled and len(set(column.texts) - {""}) < 2:
         return np.full(len(column.codes), np.nan)
@@ -200,9 +205,10 @@ def data_values(column: TextColumn, spelling: Spelling, notices: list[str]) -> A
         if stray := _stray(column, parsed):
             mixed = f"{column.place(stray)}, which otherwise holds {kind}."
             if len(filled) > _FEW_LEVELS or column.counts()[stray] == 1:
+                as_category = "" if for_model else ", or the column to --categorical"
                 raise Error(
                     f"{mixed} Correct the cell, or delete the line if it holds units or totals. "
-                    "Or pass the word to --missing, or the column to --categorical."
+                    f"Or pass the word to --missing{as_category}."
                 )
             notices.append(f"{mixed} The column is read as categories.")
     notices.extend(_look_alikes(column))
