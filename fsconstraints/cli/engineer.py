@@ -84,7 +84,7 @@ def engineer(
             hints = reading.read_options(options.target or next(iter(formulas.columns), None))
             keys = [name for name in formulas.columns if name not in formulas.fills]
             hints = replace(hints, earlier=formulas.spelling, needed=formulas.columns)
-            hints = replace(hints, categorical=[*hints.categorical, *keys])
+            hints = replace(hints, categorical=[*hints.categorical, *keys], fixed_kinds=True)
             table, notices = read_data(options.table, hints)
             hold_notices(notices)
     # Files come first, so that a closed pipe cannot lose them.

@@ -45,7 +45,7 @@ def with_predictions(
     names = [each.name for each in inputs]
     first = next(iter(names), None)  # The reader finds the header by it.
     hints = replace(given, target=first, categorical=categories, earlier=earlier, needed=names)
-    table, notices = read_data(file, hints)
+    table, notices = read_data(file, replace(hints, fixed_kinds=True))
     tell(notices)
     table = table if table.layout else table.as_it_stands()
     added = predict(table.frame)

@@ -261,3 +261,26 @@ def test_a_cluster_gives_the_same_sets_although_a_worker_is_killed(folder, tmp_p
         assert [(list(s.features), pytest.approx(s.holdout)) for s in result] == wanted
         remote = "--scheduler", cluster.scheduler_address, "--sample-rows", 100
         assert selected(folder, capsys, *remote) == selected(folder, capsys)
+
+
+@pytest.mark.parametrize(
+    ("blank", "values"), [("str", [1.5, 2.5]), ("float64", ["north", "south"])]
+)
+def test_a_file_without_values_leaves_the_type_to_the_subfolders(blank, values, tmp_path):
+    files = {f"v={value}/p.parquet": {"x": [1]} for value in values}
+    files["old.parquet"] = {"v": pd.Series([None], dtype=blank), "x": [1]}
+    assert read_as_lists(tmp_path, files)[0]["v"] == ["-", *values]
+
+
+def test_a_column_without_values_is_seen_in_a_file_without_statistics(tmp_path):
+    for k, value in enumerate([np.nan, "north"]):
+        pd.DataFrame({"v": [value]}).to_parquet(tmp_path / f"{k}.parquet", write_statistics=False)
+    assert read_as_lists(tmp_path, {})[0] == {"v": ["-", "north"]}
+
+
+@pytest.mark.parametrize("gap", [None, -1])
+def test_long_codes_stay_apart_beside_a_gap(gap, tmp_path):
+    codes = [2**60 + 1, 2**60 + 2]
+    pq.write_table(pa.table({"id": [*codes, gap]}), tmp_path / "0.parquet")
+    options = ReadOptions(spelling=Spelling(missing=frozenset({"-1"})), categorical=["id"])
+    assert read_as_lists(tmp_path, {}, options)[0] == {"id": [*codes, "-"]}

@@ -223,3 +223,11 @@ def test_a_word_among_numbers_gets_only_advice_that_predict_takes(cli):
     code, _, error = cli("predict", "m", "t.csv")
     assert code == 2 and "Line 5" in error and "--missing" in error and "--categorical" not in error
     assert cli("predict", "m", "t.csv", "--missing", "pending")[0] == 0
+
+
+def test_a_word_in_the_second_table_gets_the_advice_that_select_takes(cli):
+    table = pd.read_csv("t.csv", sep=";", dtype=str)
+    table.loc[3, "income"] = "pending"
+    table.to_csv("later.csv", sep=";", index=False)
+    code, _, error = cli(*SELECT, "--psi-against", "later.csv")
+    assert code == 2 and "later.csv" in error and "--categorical" in error

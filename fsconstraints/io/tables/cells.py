@@ -42,7 +42,7 @@ CURRENCY_SIGNS = "$€£¥₹"
 _CURRENCY = re.compile(f"[{CURRENCY_SIGNS}]")
 _NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
 _NO_LABEL = NO_NUMBER - {"none", "nat"}
-_LARGEST_EXACT = 2**53
+LARGEST_EXACT = 2**53
 _BARE = re.compile(r"(-?(0|[1-9]\d{0,14})(\.\d+)?(e[+-]?\d+)?)?", re.ASCII)
 
 
@@ -156,7 +156,7 @@ def whole_numbers(values: Any) -> Any:
     """Convert floats to integers if they are all whole, and so have no gaps."""
     if values.dtype.kind != "f" or not len(values) or not values[0].is_integer():
         return values
-    exact = np.all(np.abs(values) <= _LARGEST_EXACT) and np.all(values == np.rint(values))
+    exact = np.all(np.abs(values) <= LARGEST_EXACT) and np.all(values == np.rint(values))
     return values.astype(np.int64) if exact else values
 
 
@@ -183,11 +183,11 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
 
 
 def data_values(
-    column: TextColumn, spelling: Spelling, notices: list[str], for_model: bool = False
+    column: TextColumn, spelling: Spelling, notices: list[str], fixed_kinds: bool = False
 ) -> Any:
     """The column as numbers, dates, booleans or text. A mix of kinds is refused.
 
-    A saved model has fixed its categories, so an error `for_model` does not offer to add one.
+    With `fixed_kinds`, the column cannot become a category, so no message speaks of that.
     """
     filled = column.filled
     if not filled and len(set(column.texts) - {""}) < 2:
@@ -205,12 +205,12 @@ def data_values(
         if stray := _stray(column, parsed):
             mixed = f"{column.place(stray)}, which otherwise holds {kind}."
             if len(filled) > _FEW_LEVELS or column.counts()[stray] == 1:
-                as_category = "" if for_model else ", or the column to --categorical"
+                as_category = "" if fixed_kinds else ", or the column to --categorical"
                 raise Error(
                     f"{mixed} Correct the cell, or delete the line if it holds units or totals. "
                     f"Or pass the word to --missing{as_category}."
                 )
-            notices.append(f"{mixed} The column is read as categories.")
+            notices.append(mixed if fixed_kinds else f"{mixed} The column is read as categories.")
     notices.extend(_look_alikes(column))
     return column.as_text()
 
@@ -248,7 +248,7 @@ def _floats(column: TextColumn, numbers: Mapping[str, str]) -> Any:
 def _exactly(column: TextColumn, numbers: Mapping[str, str], notices: list[str]) -> Any:
     """Return the numbers as floats or, where those would lose digits, as integers or text."""
     values = _floats(column, numbers)
-    if np.nanmax(np.abs(values)) < _LARGEST_EXACT:
+    if np.nanmax(np.abs(values)) < LARGEST_EXACT:
         return values
     if not all(re.fullmatch(r"[+-]?\d{1,300}", number) for number in numbers.values()):
         return values

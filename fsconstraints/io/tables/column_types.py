@@ -93,7 +93,7 @@ def _interpreted(
     if column.name in hints.categorical:
         return column.as_text()
     if column.name and column.name not in hints.unchecked:
-        values = data_values(column, spelling, notices, for_model=hints.needed is not None)
+        values = data_values(column, spelling, notices, hints.fixed_kinds)
         is_label = column.name in (hints.target, hints.label) and values.dtype.kind == "O"
         return as_labels(column, notices).as_text() if is_label else values
     try:

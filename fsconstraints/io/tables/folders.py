@@ -18,7 +18,7 @@ import pandas as pd
 from fsconstraints.core.errors import Error
 from fsconstraints.core.text import listed
 from fsconstraints.io.tables.folder_files import on_copies, parquet_files
-from fsconstraints.io.tables.formats import PARQUET_OPTIONS, with_gaps
+from fsconstraints.io.tables.formats import PARQUET_OPTIONS, restore_digits, with_gaps
 from fsconstraints.io.tables.reader import checked_names
 from fsconstraints.io.tables.table import ReadOptions
 
@@ -129,28 +129,29 @@ def _common_types(files: Sequence[_File], categorical: Collection[str]) -> dict[
     """Widen each column's type until it holds the values of every file and subfolder."""
     first = {name: kind for file in files for name, kind in file.types.items()}
     mixed = {name for file in files for name, kind in file.types.items() if kind != first[name]}
+    mixed |= first.keys() & {name for file in files for name in file.cells}
     found: dict[str, tuple[Any, object]] = {}
     for file in files if mixed else ():
-        for name in mixed.intersection(file.types).difference(_blank(file, mixed)):
+        for name in _with_values(file, mixed.intersection(file.types)):
             known = found.setdefault(name, own := (file.types[name], file.place))
             found[name] = _wider_type(name, known, own), known[1]
-    types = first | {name: kind for name, (kind, _) in found.items()}
-    for name, kind in _subfolder_types(files, types, categorical).items():
-        stored = types.get(name, kind), "the files"
-        types[name] = _wider_type(name, stored, (kind, "the names of the subfolders"))
-    return types
+    stored = {name: kind for name, (kind, _) in found.items()}
+    for name, kind in _subfolder_types(files, stored, categorical).items():
+        in_files = stored.get(name, kind), "the files"
+        stored[name] = _wider_type(name, in_files, (kind, "the names of the subfolders"))
+    return first | stored
 
 
-def _blank(file: _File, among: Collection[str]) -> set[str]:
-    """The columns without a value in this file. Writers can only guess at the type of those."""
-    footer = dask_module("pyarrow.parquet").read_metadata(file.path)
-    groups = [footer.row_group(number) for number, rows in enumerate(file.rows) if rows]
-    return {
-        name
-        for at, name in enumerate(column.path for column in footer.schema)
-        if name in among
-        and all(getattr(g.column(at).statistics, "null_count", 0) == g.num_rows for g in groups)
-    }
+def _with_values(file: _File, among: Collection[str]) -> list[str]:
+    """The columns that have a value in this file. Writers can only guess at the others' types."""
+    fragment, field = _fragment(str(file.path.absolute())), dask_module("pyarrow.dataset").field
+    return [name for name in among if fragment.count_rows(filter=field(name).is_valid())]
+
+
+def _fragment(path: str, row_groups: list[int] | None = None) -> Any:
+    parquet = dask_module("pyarrow.dataset").ParquetFileFormat(**PARQUET_OPTIONS)
+    disk = dask_module("pyarrow.fs").LocalFileSystem()
+    return parquet.make_fragment(path, disk, row_groups=row_groups)
 
 
 def _subfolder_types(
@@ -212,8 +213,7 @@ def _partitions(files: Sequence[_File], width: int) -> list[list[_Piece]]:
 
 
 def _arrow_table(piece: _Piece, schema: Any, columns: list[str]) -> Any:
-    arrow, disk = dask_module("pyarrow"), dask_module("pyarrow.fs").LocalFileSystem()
-    parquet = dask_module("pyarrow.dataset").ParquetFileFormat(**PARQUET_OPTIONS)
+    arrow = dask_module("pyarrow")
 
     def filled(name: str) -> Any:
         kind = schema.field(name).type
@@ -224,7 +224,7 @@ def _arrow_table(piece: _Piece, schema: Any, columns: list[str]) -> Any:
         return arrow.repeat(arrow.scalar(text).cast(kind), table.num_rows)
 
     with _naming(piece.path):
-        file = parquet.make_fragment(piece.path, disk, row_groups=piece.row_groups)
+        file = _fragment(piece.path, piece.row_groups)
         stored = set(file.physical_schema.names)
         table = file.to_table(columns=[name for name in columns if name in stored], **_SCAN)
         return arrow.table(list(map(filled, columns)), columns) if columns else table
@@ -242,8 +242,11 @@ def _read(
     stored = [names[name] for name in columns]
     tables = [_arrow_table(piece, schema, stored) for piece in pieces]
     table = dask_module("pyarrow").concat_tables(tables or [schema.empty_table().select(stored)])
+    table, is_integer = table.rename_columns(list(columns)), dask_module("pyarrow").types.is_integer
     with _naming(listed([piece.path for piece in pieces])):
-        frame: pd.DataFrame = table.rename_columns(list(columns)).to_pandas(**_CONVERT)
+        frame: pd.DataFrame = table.to_pandas(**_CONVERT)
+    if gappy := [f.name for f in table.schema if is_integer(f.type) and table[f.name].null_count]:
+        restore_digits(frame, frame[gappy], lambda name: table[name].to_pylist())
     if missing:
         frame = pd.DataFrame({name: with_gaps(values, missing) for name, values in frame.items()})
     return frame.astype({name: "category" for name in columns if name in categorical})

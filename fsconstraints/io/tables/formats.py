@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import io
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
@@ -14,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from fsconstraints.core.errors import Error
-from fsconstraints.io.tables.cells import whole_numbers
+from fsconstraints.io.tables.cells import LARGEST_EXACT, whole_numbers
 from fsconstraints.io.tables.layout import check_width
 
 MAX_CELLS = 2_000_000_000
@@ -84,8 +85,25 @@ def _arrow_table(data: bytes, format: str) -> pd.DataFrame:
             file = kind().make_fragment(pyarrow.py_buffer(data))
             _check_shape(file.count_rows(), len(file.physical_schema))
         options = PARQUET_OPTIONS if format == "Parquet" else {}
-        frame: pd.DataFrame = getattr(pd, f"read_{format.lower()}")(io.BytesIO(data), **options)
+
+        def read(**which: Any) -> Any:
+            return getattr(pd, f"read_{format.lower()}")(io.BytesIO(data), **options, **which)
+
+        frame: pd.DataFrame = read()
+        nullable = functools.partial(read, dtype_backend="numpy_nullable")
+        restore_digits(frame, frame, lambda name: nullable(columns=[str(name)]).iloc[:, 0].array)
     return frame
+
+
+def restore_digits(frame: pd.DataFrame, among: pd.DataFrame, stored: Callable[[Any], Any]) -> None:
+    """Take long integers from `stored`, if a gap has made pandas round them to floats.
+
+    `among` has the columns of the frame that this may have happened to.
+    """
+    floats = among.select_dtypes(np.float64)
+    for name in floats.columns[(floats.max() >= LARGEST_EXACT) | (floats.min() <= -LARGEST_EXACT)]:
+        if (values := pd.array(stored(name))).dtype.kind in "iu":
+            frame[name] = values
 
 
 def _statistical(
@@ -139,7 +157,10 @@ def with_gaps(values: pd.Series[Any], missing: Collection[Any]) -> pd.Series[Any
         found = values.isin(numbers.astype(values.dtype) if values.dtype.kind == "f" else numbers)
     else:
         found = values.astype(str).isin(words) & values.notna()
-    return values.mask(found) if found.any() else values
+    if not found.any():
+        return values
+    is_long = values.dtype.kind in "iu" and (values.abs() >= LARGEST_EXACT).any()
+    return (values.convert_dtypes() if is_long else values).mask(found)
 
 
 def arff_table(text: str) -> pd.DataFrame:

@@ -24,7 +24,7 @@ from fsconstraints.io.tables.cells import (
 )
 from fsconstraints.io.tables.column_types import typed_table, unnamed_column
 from fsconstraints.io.tables.files import Content, reading
-from fsconstraints.io.tables.formats import with_gaps
+from fsconstraints.io.tables.formats import restore_digits, with_gaps
 from fsconstraints.io.tables.header import fold
 from fsconstraints.io.tables.layout import Layout, NoHeader, find_layout
 from fsconstraints.io.tables.notices import on_totals
@@ -149,6 +149,7 @@ def _located(
         if len(records) == 1 and all(isinstance(v, dict | list) for v in records[0].values()):
             raise Error("It is one JSON object, not records. Save it with an object for each row.")
         content = pd.DataFrame(records)
+        restore_digits(content, content, lambda name: [record.get(name) for record in records])
     if not isinstance(content, str):
         if hints.header is False:
             raise Error("Its format stores the columns' names. Leave out --no-header.")

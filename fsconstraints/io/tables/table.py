@@ -39,6 +39,8 @@ class ReadOptions:
     """Whether the table has a row of names. None means that the file has to show it."""
     label: str | None = None
     """A saved model's target. It is read as labels if the table has it."""
+    fixed_kinds: bool = False
+    """Whether something saved decides which columns are categories, so that the user cannot."""
 
 
 @dataclass(frozen=True, eq=False)

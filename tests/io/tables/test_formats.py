@@ -3,12 +3,15 @@
 import bz2
 import gzip
 import io
+import json
 import lzma
 import tarfile
 import zipfile
+from importlib import import_module
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyreadstat
 import pytest
 
@@ -162,3 +165,18 @@ def test_what_is_no_single_table_is_named(path, content, message):
     path.write_bytes(content)
     with pytest.raises(Error, match=message):
         read_table(path)
+
+
+@pytest.mark.parametrize("format", ["parquet", "feather", "orc", "json"])
+@pytest.mark.parametrize("gap", [None, -1])
+def test_long_integers_keep_their_digits_beside_a_gap(format, gap, tmp_path):
+    codes, file = [2**60 + 1, -(2**60) - 2], tmp_path / f"t.{format}"
+    table = pa.table({"id": [*codes, gap], "mass": [1e30, None, 0.5]})
+    if format == "json":
+        file.write_text(json.dumps(table.to_pylist()))
+    else:
+        library = import_module(f"pyarrow.{format}")
+        (library.write_feather if format == "feather" else library.write_table)(table, file)
+    frame = read_table(file, missing="-1")
+    assert frame["id"].tolist() == [*codes, pd.NA]
+    assert frame["mass"].dtype == np.float64
