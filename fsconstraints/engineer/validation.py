@@ -11,6 +11,7 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -85,6 +86,15 @@ class _NothingKept(Exception):
     """The search keeps no formula. The message says why."""
 
 
+class _Trial(NamedTuple):
+    """What the search found without one fold, and the scores on that fold."""
+
+    fold: Fold
+    choices: list[Choice]
+    by_choice: list[Floats]
+    linear: Floats
+
+
 class NestedSearch:
     """Searches for formulas on the training rows, and validates that search on folds of them."""
 
@@ -116,9 +126,9 @@ class NestedSearch:
             raise _NothingKept("no column of numbers may be used")
         if not any(choices := self._search(sample, clock, 0.3)):
             raise _NothingKept("no formula tells more than chance would")
-        folds, by_choice, by_linear = zip(*self._cross_validate(clock), strict=True)
-        constant, *linear = _pooled(by_linear)
-        if not any(bootstrap_z(scores - constant) > _SIGNAL for scores in linear):
+        trials = self._cross_validate(clock)
+        folds, _, by_choice, _ = zip(*trials, strict=True)
+        if not _beats_a_constant(trials, clock):
             raise _NothingKept("nothing found predicts the validation rows")
         scores = [_pooled(by_fold) for by_fold in zip(*by_choice, strict=True)]
         if self._has_model:
@@ -141,18 +151,19 @@ class NestedSearch:
         own, *by_trees = ((float(each[0, 0]), float(each[best, 0])) for each in scores)
         return Validation(self._gate.metric, *own, n_rows, trees=next(iter(by_trees), None))
 
-    def _cross_validate(self, clock: Clock) -> list[tuple[Fold, list[Floats], Floats]]:
-        """Search without each fold, and return it with the gate's and the linear models' scores."""
+    def _cross_validate(self, clock: Clock) -> list[_Trial]:
+        """Search without each fold, and score what was found on it."""
         splits = self._dataset.folds(_FOLDS, quiet=True)[::-1]  # By time, the last has most rows.
         n = int(np.cumsum([len(test) for _, test in splits[:-1]]).searchsorted(_ENOUGH_ROWS)) + 1
 
-        def validate(k: int) -> tuple[Fold, list[Floats], Floats]:
+        def validate(k: int) -> _Trial:
             progress.info(f"Validating on fold {k + 1} of {n}")
             clock.check()
             fold = self._in_time(self._fold(*splits[k]), clock)
             choices = self._search(fold.sample.training(), clock, 0.5 / (n - k))
             trees = list(dict.fromkeys(itertools.chain(*choices)))
-            return fold, self._scores(fold, choices, clock), linear_scores(fold, trees, clock)
+            by_choice = self._scores(fold, choices, clock)
+            return _Trial(fold, choices, by_choice, linear_scores(fold, trees, clock))
 
         results, timeout = run_folds(validate, min(n, len(splits)), catch=OutOfTime)
         self.cut_short |= timeout is not None
@@ -230,6 +241,15 @@ class NestedSearch:
                     trees, best = fewer, without
         self.cut_short |= clock.expired
         return trees
+
+
+def _beats_a_constant(trials: Sequence[_Trial], clock: Clock) -> bool:
+    """Whether a linear model, or else boosted trees, can predict the validation rows at all."""
+    constant, *linear = _pooled([trial.linear for trial in trials])
+    if any(bootstrap_z(scores - constant) > _SIGNAL for scores in linear):
+        return True
+    (by_trees,) = _pooled([TreeGate().scores(t.fold, t.choices[-1:], clock) for t in trials])
+    return bootstrap_z(by_trees - constant) > _SIGNAL
 
 
 def _pooled(by_fold: Sequence[Floats]) -> Floats:

@@ -1,6 +1,7 @@
 """The default gate, which asks a linear model and boosted trees."""
 
 import numpy as np
+import pandas as pd
 from engineer_support import noisy, sample_of, table
 
 import fsconstraints as fs
@@ -106,3 +107,11 @@ def test_a_named_model_gets_a_curve_where_a_product_would_crowd_out_better_colum
     y = noisy((X.a - 3) * (X.b - 3) + 2 * abs(X.c - 3) + X.c + 3 * X.d + 3 * X.e, 0.1)
     engineer = fs.FeatureEngineer("count(features) <= 3", estimator="linear", time_limit=None)
     assert engineer.fit(X, y).formulas_.columns == ("c",)
+
+
+def test_a_target_that_only_trees_can_predict_is_not_taken_for_noise():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.uniform(0, 3000, (500, 2)), columns=["a", "b"])
+    y = np.sin((X.a + X.b) / 500) + rng.normal(0, 0.1, 500)
+    plain, engineered = fs.FeatureEngineer().fit(X + 100_000, y).validation_.trees
+    assert 1 - engineered < 0.8 * (1 - plain)
