@@ -67,7 +67,7 @@ def train(files: AcquireFiles, options: AcquireTraining, reading: Reading, forma
     with showing_progress(), warnings.catch_warnings(action="ignore", category=UserWarning):
         worded = described.schema.worded({target, *unread}) if described else []
         hints = reading.read_options(target, unread)
-        cases, spelling, notices = read_cases(files.data, replace(hints, fixed_kinds=True), worded)
+        cases, spelling, notices = read_cases(files.data, hints, worded)
         hold_notices(notices)
         _check_case(files, cases)
         ignored, attributes = ignored_names(options.ignore, keys_of(cases)), None

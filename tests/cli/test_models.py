@@ -231,3 +231,11 @@ def test_a_word_in_the_second_table_gets_the_advice_that_select_takes(cli):
     table.to_csv("later.csv", sep=";", index=False)
     code, _, error = cli(*SELECT, "--psi-against", "later.csv")
     assert code == 2 and "later.csv" in error and "--categorical" in error
+
+
+def test_a_word_among_numbers_gets_the_advice_that_acquire_takes_in_training(cli):
+    table = pd.read_csv("t.csv", sep=";", dtype=str)
+    table.loc[3, "income"] = "pending"
+    table.to_csv("t.csv", sep=";", index=False)
+    code, _, error = cli("acquire", "t.csv", "--target", "late")
+    assert code == 2 and "Line 5" in error and "--categorical" in error
