@@ -128,7 +128,7 @@ class NestedSearch:
             raise _NothingKept("no formula tells more than chance would")
         trials = self._cross_validate(clock)
         folds, _, by_choice, _ = zip(*trials, strict=True)
-        if not _beats_a_constant(trials, clock):
+        if not self._beats_a_constant(trials, clock):
             raise _NothingKept("nothing found predicts the validation rows")
         scores = [_pooled(by_fold) for by_fold in zip(*by_choice, strict=True)]
         if self._has_model:
@@ -139,6 +139,17 @@ class NestedSearch:
             harm = "" if self._has_model else " or of boosted trees, without harming the trees"
             raise _NothingKept(f"nothing found raises the validation {self._gate.metric}{harm}")
         return trees, self._validation(scores, best, sum(len(fold.test) for fold in folds))
+
+    def _beats_a_constant(self, trials: Sequence[_Trial], clock: Clock) -> bool:
+        """Whether a linear model, or else boosted trees, can predict the validation rows at all."""
+        constant, *linear = _pooled([trial.linear for trial in trials])
+        if any(bootstrap_z(scores - constant) > _SIGNAL for scores in linear):
+            return True
+        if self._has_model:
+            by_trees = [TreeGate().scores(t.fold, t.choices[-1:], clock) for t in trials]
+        else:  # The default gate has asked the trees already.
+            by_trees = [t.by_choice[-1][-1:] for t in trials]
+        return bootstrap_z(_pooled(by_trees)[0] - constant) > _SIGNAL
 
     def _scores(self, fold: Fold, choices: Sequence[Choice], clock: Clock) -> list[Floats]:
         """Return the scores by the gate and, if the user has named no model, by boosted trees."""
@@ -241,15 +252,6 @@ class NestedSearch:
                     trees, best = fewer, without
         self.cut_short |= clock.expired
         return trees
-
-
-def _beats_a_constant(trials: Sequence[_Trial], clock: Clock) -> bool:
-    """Whether a linear model, or else boosted trees, can predict the validation rows at all."""
-    constant, *linear = _pooled([trial.linear for trial in trials])
-    if any(bootstrap_z(scores - constant) > _SIGNAL for scores in linear):
-        return True
-    (by_trees,) = _pooled([TreeGate().scores(t.fold, t.choices[-1:], clock) for t in trials])
-    return bootstrap_z(by_trees - constant) > _SIGNAL
 
 
 def _pooled(by_fold: Sequence[Floats]) -> Floats:

@@ -115,3 +115,5 @@ def test_a_target_that_only_trees_can_predict_is_not_taken_for_noise():
     y = np.sin((X.a + X.b) / 500) + rng.normal(0, 0.1, 500)
     plain, engineered = fs.FeatureEngineer().fit(X + 100_000, y).validation_.trees
     assert 1 - engineered < 0.8 * (1 - plain)
+    named = fs.FeatureEngineer(estimator="lightgbm").fit(X + 1.7e9, y).validation_
+    assert named.engineered > named.plain
